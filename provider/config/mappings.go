@@ -1,0 +1,64 @@
+package config
+
+import (
+	"path"
+	"slices"
+)
+
+// Mappings list the objects on the remote that workloads may use.
+type Mappings struct {
+	ServiceAccounts Map `json:"serviceAccounts,omitempty"`
+	// DefaultServiceAccount is for accounts that no entry matches. If it is empty, they are refused.
+	DefaultServiceAccount string `json:"defaultServiceAccount"`
+
+	// Secrets and ConfigMaps that match are taken from the remote, and not copied.
+	Secrets    Map `json:"secrets,omitempty"`
+	ConfigMaps Map `json:"configMaps,omitempty"`
+	// StorageClasses that do not match keep their names.
+	StorageClasses Map `json:"storageClasses,omitempty"`
+
+	// A workload that names one of these and matches no entry is refused.
+	Claims                 Map `json:"claims,omitempty"`
+	PriorityClasses        Map `json:"priorityClasses,omitempty"`
+	RuntimeClasses         Map `json:"runtimeClasses,omitempty"`
+	ResourceClaims         Map `json:"resourceClaims,omitempty"`
+	ResourceClaimTemplates Map `json:"resourceClaimTemplates,omitempty"`
+}
+
+// Map turns names on the host into names on the remote. The first entry that matches wins.
+type Map []Mapping
+
+// Mapping is one entry of a Map.
+type Mapping struct {
+	// Namespace and Name are patterns for the host's side. An empty Namespace matches any.
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+	// Remote is the name on the remote. Nil keeps the name. For a class, an empty one means none.
+	Remote *string `json:"remote,omitempty"`
+}
+
+// Lookup returns the remote's name for name, as a workload in the host's namespace uses it.
+func (m Map) Lookup(namespace, name string) (remote string, found bool) {
+	for _, entry := range m {
+		if (entry.Namespace == "" || matches(entry.Namespace, namespace)) && matches(entry.Name, name) {
+			if entry.Remote == nil {
+				return name, true
+			}
+			return *entry.Remote, true
+		}
+	}
+	return "", false
+}
+
+// Patterns are names that may hold *, ? and [a-z].
+type Patterns []string
+
+// Match reports whether any pattern matches name.
+func (p Patterns) Match(name string) bool {
+	return slices.ContainsFunc(p, func(pattern string) bool { return matches(pattern, name) })
+}
+
+func matches(pattern, name string) bool {
+	ok, err := path.Match(pattern, name)
+	return ok && err == nil
+}

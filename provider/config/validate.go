@@ -1,0 +1,166 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"path"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/validate/content"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// Validate returns the first mistake in c, in one line.
+func (c *Config) Validate() error {
+	return cmp.Or(c.checkNode(), c.checkClusters(), c.checkServers(), c.checkRoutes(), c.checkWorkloads(), c.Mappings.check())
+}
+
+func (c *Config) checkNode() error {
+	errs := []error{
+		require(c.NodeName != "", "--node-name (nodeName) is required"),
+		invalid("--node-name (nodeName)", c.NodeName, validation.IsDNS1123Subdomain, content.IsLabelValue),
+		invalid("--pool (pool)", c.Pool, content.IsLabelValue),
+		require(c.OutageGrace.Duration > 0, "--outage-grace (outageGrace) must be above zero"),
+	}
+	for _, key := range slices.Sorted(maps.Keys(c.NodeLabels)) {
+		errs = append(errs,
+			invalid("nodeLabels", key, content.IsLabelKey),
+			invalid("nodeLabels."+key, c.NodeLabels[key], content.IsLabelValue),
+			require(!marks.IsNodeLabel(key), "nodeLabels: farnode sets %q itself", key))
+	}
+	for name, amount := range c.Capacity {
+		errs = append(errs,
+			invalid("capacity", string(name), content.IsLabelKey),
+			require(amount.Sign() >= 0, "capacity.%s is negative", name))
+	}
+	return cmp.Or(errs...)
+}
+
+func (c *Config) checkClusters() error {
+	errs := []error{
+		require(c.Remote.Kubeconfig != "", "--remote-kubeconfig (remote.kubeconfig) is required"),
+		require(c.Remote.Namespace == "" || len(c.Remote.Namespaces) == 0, "give remote.namespace or remote.namespaces, not both"),
+		require(c.Host.QPS > 0 && c.Remote.QPS > 0, "host.qps and remote.qps must be above zero"),
+		invalid("host.leaseNamespace", c.Host.LeaseNamespace, validation.IsDNS1123Label),
+		checkPatterns("host.namespaces", c.Host.Namespaces...),
+		checkSelector("host.namespaceSelector", c.Host.NamespaceSelector),
+	}
+	if c.Remote.Namespace != "" {
+		errs = append(errs, invalid("--remote-namespace (remote.namespace)", c.Remote.Namespace, validation.IsDNS1123Label))
+	}
+	for _, namespace := range c.Remote.Namespaces {
+		errs = append(errs, invalid("remote.namespaces", namespace, validation.IsDNS1123Label))
+	}
+	return cmp.Or(errs...)
+}
+
+func (c *Config) checkServers() error {
+	api := c.KubeletAPI
+	address := net.ParseIP(api.Address)
+	_, _, metricsErr := net.SplitHostPort(c.MetricsAddress)
+	return cmp.Or(
+		require(api.Address == "" || address != nil && !address.IsUnspecified(),
+			"--address (kubeletAPI.address): %q is not an IP address that the host could reach", api.Address),
+		require(validation.IsValidPortNum(api.Port) == nil, "--port (kubeletAPI.port): %d is not a port", api.Port),
+		require(validation.IsValidPortNum(c.Webhook.Port) == nil, "webhook.port: %d is not a port", c.Webhook.Port),
+		require((api.CertFile == "") == (api.KeyFile == ""), "--tls-cert-file and --tls-key-file go together"),
+		require(api.CertFile == "" || !api.SelfSigned, "give --tls-cert-file or --tls-self-signed, not both"),
+		require(c.MetricsAddress == "" || metricsErr == nil, "--metrics-address (metricsAddress): %q is not like :8080", c.MetricsAddress),
+	)
+}
+
+func (c *Config) checkRoutes() error {
+	enabled, _, err := c.Plugins()
+	if err != nil {
+		return err
+	}
+	known, err := knownPlugins()
+	errs := []error{err, checkPlugins("--default-for (defaultFor)", c.DefaultFor, known, enabled)}
+	for i, route := range c.Routes {
+		where := fmt.Sprintf("routes[%d]", i)
+		errs = append(errs,
+			require(len(tidy(route.Plugins)) > 0, "%s names no plugins", where),
+			checkPlugins(where, route.Plugins, append(known, Pods), append(enabled, Pods)),
+			checkPatterns(where+".namespaces", route.Namespaces...),
+			checkSelector(where+".namespaceSelector", route.NamespaceSelector),
+			checkSelector(where+".selector", route.Selector))
+	}
+	errs = append(errs, require(c.Webhook.Enabled || len(c.RoutesFor(Pods)) == 0, "a route for pods needs webhook.enabled: true"))
+	return cmp.Or(errs...)
+}
+
+func (c *Config) checkWorkloads() error {
+	for _, selector := range c.AdmitOnHost {
+		if _, err := labels.Parse(selector); err != nil {
+			return fmt.Errorf("admitOnHost: %q is not a label selector: %w", selector, err)
+		}
+	}
+	return require(slices.Contains([]OnLost{"", OnLostFail, OnLostDelete}, c.OnLost), "onLost is %q; choose Fail or Delete", c.OnLost)
+}
+
+func (m *Mappings) check() error {
+	const class, object = true, false
+	var account error
+	if m.DefaultServiceAccount != "" {
+		account = invalid("mappings.defaultServiceAccount", m.DefaultServiceAccount, validation.IsDNS1123Subdomain)
+	}
+	return cmp.Or(account,
+		m.ServiceAccounts.check("serviceAccounts", object), m.Secrets.check("secrets", object),
+		m.ConfigMaps.check("configMaps", object), m.Claims.check("claims", object),
+		m.ResourceClaims.check("resourceClaims", object), m.ResourceClaimTemplates.check("resourceClaimTemplates", object),
+		m.StorageClasses.check("storageClasses", class), m.PriorityClasses.check("priorityClasses", class),
+		m.RuntimeClasses.check("runtimeClasses", class))
+}
+
+func (m Map) check(field string, mayBeNone bool) error {
+	var errs []error
+	for i, entry := range m {
+		where := fmt.Sprintf("mappings.%s[%d]", field, i)
+		errs = append(errs, require(entry.Name != "", "%s has no name", where), checkPatterns(where, entry.Namespace, entry.Name))
+		if entry.Remote != nil && (*entry.Remote != "" || !mayBeNone) {
+			errs = append(errs, invalid(where+".remote", *entry.Remote, validation.IsDNS1123Subdomain))
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+func require(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+func invalid(where, value string, rules ...func(string) []string) error {
+	for _, rule := range rules {
+		if problems := rule(value); len(problems) > 0 {
+			problem, _, _ := strings.Cut(problems[0], " (e.g.")
+			return fmt.Errorf("%s: %q: %s", where, value, problem)
+		}
+	}
+	return nil
+}
+
+func checkPatterns(where string, patterns ...string) error {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); errors.Is(err, path.ErrBadPattern) {
+			return fmt.Errorf("%s: %q is not a pattern such as team-*", where, pattern)
+		}
+	}
+	return nil
+}
+
+func checkSelector(where string, selector *metav1.LabelSelector) error {
+	if _, err := metav1.LabelSelectorAsSelector(selector); err != nil {
+		return fmt.Errorf("%s: %w", where, err)
+	}
+	return nil
+}

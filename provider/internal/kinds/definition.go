@@ -1,0 +1,146 @@
+// Package kinds describes custom resources to farnode.
+//
+// A Definition says where a kind keeps its pods and references, and how to read and write its
+// status. The built-in ones are the YAML files in builtin/. No Go code knows any one kind.
+package kinds
+
+import (
+	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Definition is one kind definition file.
+type Definition struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// Plugin is the name that switches the kind on. Several definitions may share one.
+	Plugin   string   `json:"plugin"`
+	Resource Resource `json:"resource"`
+
+	Pods       []Pod       `json:"pods"`
+	PodFields  PodFields   `json:"podFields"`
+	References []Reference `json:"references"`
+	// DefaultAccounts says where to name a service account when the object names none.
+	// If it is empty, every pod spec gets one.
+	DefaultAccounts []DefaultAccount `json:"defaultAccounts"`
+	// Refuse lists fields that cannot be forwarded.
+	Refuse []Refusal `json:"refuse"`
+	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
+	PodOwners []Resource `json:"podOwners"`
+	// ManagedBy is the field that tells the host's operator to leave the object alone.
+	ManagedBy Path `json:"managedBy"`
+
+	// Succeeded and Failed are CEL expressions over spec and status.
+	Succeeded string   `json:"succeeded"`
+	Failed    string   `json:"failed"`
+	Statuses  Statuses `json:"statuses"`
+
+	succeeded, failed cel.Program
+}
+
+// Resource names a kind in the API.
+type Resource struct {
+	Group   string `json:"group"`
+	Version string `json:"version"`
+	Kind    string `json:"kind"`
+	Plural  string `json:"plural"`
+}
+
+// GVR returns the resource as clients take it.
+func (r Resource) GVR() schema.GroupVersionResource {
+	return schema.GroupVersionResource{Group: r.Group, Version: r.Version, Resource: r.Plural}
+}
+
+// GVK returns the kind as objects carry it.
+func (r Resource) GVK() schema.GroupVersionKind {
+	return schema.GroupVersionKind{Group: r.Group, Version: r.Version, Kind: r.Kind}
+}
+
+// String returns the name of the CRD, such as rayjobs.ray.io.
+func (r Resource) String() string { return r.GVR().GroupResource().String() }
+
+// Pod is a place where an object describes pods. It has either Template or Spec.
+type Pod struct {
+	Template Path `json:"template"`
+	Spec     Path `json:"spec"`
+	// Labels and Annotations are maps outside the template that the operator also puts on these pods.
+	Labels      []Path `json:"labels"`
+	Annotations []Path `json:"annotations"`
+	// Container is set where the template is optional and the operator fills it in. It is the name
+	// of the main container, which farnode adds when the host's admission has something for it.
+	Container string `json:"container"`
+}
+
+// PodFields are parts of a pod spec that lie outside any, each in its Kubernetes type.
+type PodFields struct {
+	NodeSelector []Path `json:"nodeSelector"`
+	// NodeSelectorKeys are map entries whose key ends in a node label: the text of the path's last *.
+	NodeSelectorKeys []Path `json:"nodeSelectorKeys"`
+	Affinity         []Path `json:"affinity"`
+	Tolerations      []Path `json:"tolerations"`
+	Volumes          []Path `json:"volumes"`
+	HostNetwork      []Path `json:"hostNetwork"`
+	Containers       []Path `json:"containers"`
+	Env              []Path `json:"env"`
+	EnvFrom          []Path `json:"envFrom"`
+	// SecurityContext is that of a container.
+	SecurityContext []Path `json:"securityContext"`
+}
+
+// Target is the kind of thing that a name refers to.
+type Target string
+
+// The targets of references.
+const (
+	Secret                Target = "Secret"
+	PullSecret            Target = "PullSecret" // a Secret that may be missing
+	ConfigMap             Target = "ConfigMap"
+	ServiceAccount        Target = "ServiceAccount"
+	Claim                 Target = "PersistentVolumeClaim"
+	StorageClass          Target = "StorageClass"
+	PriorityClass         Target = "PriorityClass"
+	RuntimeClass          Target = "RuntimeClass"
+	ResourceClaim         Target = "ResourceClaim"
+	ResourceClaimTemplate Target = "ResourceClaimTemplate"
+	HostPath              Target = "HostPath"
+)
+
+// Format says how a name is written.
+type Format string
+
+// The formats of references. Without one, the value is the name.
+const (
+	NameAndKey Format = "nameAndKey" // the value is name:key
+	CommaList  Format = "commaList"  // the value is a,b,c
+	InKey      Format = "inKey"      // the name is the text of the path's last *
+)
+
+// Reference is a string outside any pod spec that names another object.
+type Reference struct {
+	To     Target `json:"to"`
+	Path   Path   `json:"path"`
+	Format Format `json:"format"`
+	// KeyField is a field beside the name that says which one key is used.
+	KeyField string `json:"keyField"`
+	// Except lists values that are not names.
+	Except []string `json:"except"`
+}
+
+// DefaultAccount is set at Path if Path and all of Unless are empty. Path is also a Reference.
+type DefaultAccount struct {
+	Path   Path   `json:"path"`
+	Unless []Path `json:"unless"`
+}
+
+// Refusal gets an object refused if it sets Path.
+type Refusal struct {
+	Path    Path   `json:"path"`
+	Because string `json:"because"`
+}
+
+// Statuses are what farnode writes while no operator does. Their strings may hold ${reason},
+// ${message}, ${created} and ${now}.
+type Statuses struct {
+	Waiting map[string]any `json:"waiting"`
+	Failed  map[string]any `json:"failed"`
+}

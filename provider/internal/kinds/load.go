@@ -1,0 +1,129 @@
+package kinds
+
+import (
+	"embed"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/yamlfile"
+)
+
+//go:embed builtin/*.yaml
+var builtinFiles embed.FS
+
+// Builtin returns the shipped definitions in the order of their file names. Where two are versions
+// of one resource, the first that the host serves is used.
+var Builtin = sync.OnceValues(func() ([]*Definition, error) {
+	entries, err := builtinFiles.ReadDir("builtin")
+	if err != nil {
+		return nil, err
+	}
+	var definitions []*Definition
+	for _, entry := range entries {
+		data, err := builtinFiles.ReadFile("builtin/" + entry.Name())
+		if err != nil {
+			return nil, err
+		}
+		definition, err := Parse(entry.Name(), data)
+		if err != nil {
+			return nil, err
+		}
+		definitions = append(definitions, definition)
+	}
+	return definitions, nil
+})
+
+// Parse reads and checks one definition file.
+func Parse(name string, data []byte) (*Definition, error) {
+	d := &Definition{}
+	if err := yamlfile.Decode(name, data, d); err != nil {
+		return nil, err
+	}
+	for _, check := range []func() error{d.checkNames, d.checkPaths, d.checkReferences, d.compileOutcomes} {
+		if err := check(); err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return d, nil
+}
+
+func (d *Definition) checkNames() error {
+	if d.APIVersion != "farnode.dev/v1alpha1" || d.Kind != "KindDefinition" {
+		return errors.New("want apiVersion: farnode.dev/v1alpha1 and kind: KindDefinition")
+	}
+	if d.Plugin == "" {
+		return errors.New("plugin is missing")
+	}
+	for _, r := range append([]Resource{d.Resource}, d.PodOwners...) {
+		if r.Version == "" || r.Kind == "" || r.Plural == "" {
+			return errors.New("resource and each of podOwners need a version, a kind and a plural")
+		}
+	}
+	return nil
+}
+
+func (d *Definition) checkPaths() error {
+	single := []Path{d.ManagedBy}
+	for i, pod := range d.Pods {
+		if pod.Template.IsZero() == pod.Spec.IsZero() {
+			return fmt.Errorf("pods[%d] needs either template or spec", i)
+		}
+		if pod.Container != "" {
+			single = append(single, pod.Template, pod.Spec)
+		}
+	}
+	for _, account := range d.DefaultAccounts {
+		single = append(single, account.Path)
+	}
+	for _, path := range single {
+		if !path.IsZero() && path.Fields() == nil {
+			return fmt.Errorf("%s is written to, so it cannot hold [] or *", path)
+		}
+	}
+	return nil
+}
+
+func (d *Definition) checkReferences() error {
+	targets := []Target{
+		Secret, PullSecret, ConfigMap, ServiceAccount, Claim, StorageClass,
+		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, HostPath,
+	}
+	formats := []Format{"", NameAndKey, CommaList, InKey}
+	for i, r := range d.References {
+		switch {
+		case r.Path.IsZero():
+			return fmt.Errorf("references[%d] has no path", i)
+		case !slices.Contains(targets, r.To):
+			return fmt.Errorf("references[%d]: to is %q; choose from %v", i, r.To, targets)
+		case !slices.Contains(formats, r.Format):
+			return fmt.Errorf("references[%d]: format is %q; choose from %v", i, r.Format, formats[1:])
+		case r.Format == InKey && !strings.HasSuffix(r.Path.String(), `*"]`):
+			return fmt.Errorf(`references[%d]: format inKey needs a path that ends in *"]`, i)
+		}
+	}
+	return nil
+}
+
+func (d *Definition) compileOutcomes() (err error) {
+	if d.succeeded, err = compile(d.Succeeded); err != nil {
+		return fmt.Errorf("succeeded: %w", err)
+	}
+	if d.failed, err = compile(d.Failed); err != nil {
+		return fmt.Errorf("failed: %w", err)
+	}
+	outcome := func(template map[string]any) Outcome {
+		return d.Outcome(&unstructured.Unstructured{Object: map[string]any{"status": Cause{}.Fill(template)}})
+	}
+	if outcome(d.Statuses.Failed) != Failed {
+		return errors.New("statuses.failed does not make the expression in failed true")
+	}
+	if outcome(d.Statuses.Waiting) != Unfinished {
+		return errors.New("statuses.waiting reads as an end")
+	}
+	return nil
+}

@@ -1,0 +1,89 @@
+// Package marks holds every label, annotation and finalizer that farnode stores on live objects.
+// They outlast the process and the release, so their names and formats only ever grow.
+package marks
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Prefix starts every key that is farnode's. Such keys never pass from a user to the remote, or back.
+const Prefix = "farnode.dev/"
+
+// On the virtual node.
+const (
+	ClusterLabel = Prefix + "cluster"
+	PoolLabel    = Prefix + "pool"
+	TypeLabel    = "type"
+	TypeValue    = "virtual-kubelet"
+
+	ProviderTaint    = "virtual-kubelet.io/provider"
+	ProviderValue    = "farnode"
+	UnreachableTaint = Prefix + "remote-unreachable"
+
+	RemoteReachable corev1.NodeConditionType = "RemoteReachable"
+	KubeletAPIReady corev1.NodeConditionType = "KubeletAPIReady"
+
+	// RemoteAnnotation says which cluster holds the node's work.
+	RemoteAnnotation = Prefix + "remote"
+)
+
+// On host objects.
+const (
+	RecordAnnotation = Prefix + "record"
+	PodIPAnnotation  = Prefix + "pod-ip"
+	// NeverLeave, as a label or an annotation, keeps a Secret or ConfigMap on the host.
+	NeverLeave = Prefix + "never-leave"
+
+	// ShadowScheduler marks a shadow. It is in the spec, where nobody can change it.
+	ShadowScheduler     = "shadow.farnode.dev"
+	ShadowLabel         = Prefix + "shadow"
+	RemoteUIDAnnotation = Prefix + "remote-uid"
+	ResourcesAnnotation = Prefix + "resources"
+)
+
+// On copies.
+const (
+	OwnerLabel         = Prefix + "owner"
+	KindLabel          = Prefix + "kind"
+	HostNamespaceLabel = Prefix + "host-namespace"
+
+	HostClusterAnnotation     = Prefix + "host-cluster"
+	NodeAnnotation            = Prefix + "node"
+	HostNamespaceAnnotation   = Prefix + "host-namespace"
+	HostNameAnnotation        = Prefix + "host-name"
+	HostUIDAnnotation         = Prefix + "host-uid"
+	HostLabelsAnnotation      = Prefix + "host-labels"
+	HostAnnotationsAnnotation = Prefix + "host-annotations"
+	// SentAnnotation holds what the host last sent, so that an update carries only the host's changes.
+	SentAnnotation = Prefix + "sent"
+
+	Gate      = Prefix + "unrecorded"
+	Finalizer = Prefix + "result"
+)
+
+// Manager is the field manager of farnode's writes.
+const Manager = "farnode"
+
+// MirrorManager is the field manager of a status that came from a node's remote.
+func MirrorManager(node string) string { return Manager + "/" + node }
+
+// Ours reports whether a label, annotation or taint key is farnode's.
+func Ours(key string) bool { return strings.HasPrefix(key, Prefix) }
+
+// IsNodeLabel reports whether farnode decides this label of the virtual node.
+func IsNodeLabel(key string) bool {
+	return Ours(key) || key == TypeLabel || key == corev1.LabelHostname
+}
+
+// IsShadow reports whether a host pod only shows a pod of the remote.
+func IsShadow(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == ShadowScheduler }
+
+// Digest returns length hex digits that depend on all of parts.
+func Digest(length int, parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:])[:length]
+}

@@ -1,0 +1,81 @@
+package marks
+
+import (
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Record is what a host object remembers of its forwarding, as JSON in RecordAnnotation.
+type Record struct {
+	// UID is the host object's own, so that an object made from another's YAML inherits nothing.
+	UID types.UID `json:"uid"`
+	// Node has claimed the object, for good.
+	Node string `json:"node"`
+	// Intent says that a copy may have been created which no gate or finalizer holds.
+	Intent bool `json:"intent,omitempty"`
+	// Copy is the only copy that may ever run.
+	Copy Copy `json:"copy,omitzero"`
+	// References are the Secrets and ConfigMaps to keep on the remote until the workload ends.
+	References []Reference `json:"references,omitempty"`
+	// Grace is what the pod's unreachable toleration was raised to, in seconds.
+	Grace int64 `json:"grace,omitempty"`
+}
+
+// Copy names an object on the remote.
+type Copy struct {
+	Namespace string    `json:"namespace"`
+	Name      string    `json:"name"`
+	UID       types.UID `json:"uid"`
+}
+
+// ReferenceKind is Secret or ConfigMap.
+type ReferenceKind string
+
+// The kinds of object that are copied for a workload.
+const (
+	Secret    ReferenceKind = "Secret"
+	ConfigMap ReferenceKind = "ConfigMap"
+)
+
+// Reference is the part of a Secret or ConfigMap that a workload uses.
+type Reference struct {
+	Kind ReferenceKind `json:"kind"`
+	Name string        `json:"name"`
+	// Keys are sorted. None means all.
+	Keys []string `json:"keys,omitempty"`
+}
+
+// RecordOf returns the record of a host object. It is the zero Record if the object has none of its own.
+func RecordOf(host metav1.Object) Record {
+	var record Record
+	text := host.GetAnnotations()[RecordAnnotation]
+	if text == "" || json.Unmarshal([]byte(text), &record) != nil || record.UID != host.GetUID() {
+		return Record{}
+	}
+	return record
+}
+
+// HasCopy reports whether a copy was recorded.
+func (r Record) HasCopy() bool { return r.Copy.UID != "" }
+
+// With returns the record with refs added. None is ever taken out: running pods may still use it.
+func (r Record) With(refs ...Reference) Record {
+	r.References = slices.Clone(r.References)
+	for _, ref := range refs {
+		if !slices.ContainsFunc(r.References, func(old Reference) bool {
+			return old.Kind == ref.Kind && old.Name == ref.Name && slices.Equal(old.Keys, ref.Keys)
+		}) {
+			r.References = append(r.References, ref)
+		}
+	}
+	return r
+}
+
+// String returns the value for RecordAnnotation.
+func (r Record) String() string {
+	data, _ := json.Marshal(r) //nolint:errchkjson // strings, numbers and booleans always encode
+	return string(data)
+}
