@@ -1,0 +1,140 @@
+package sandbox
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/rand"
+)
+
+const (
+	auditFile = "audit.json"
+	// auditBarrier is requested to learn when the log has caught up.
+	auditBarrier = "/version"
+)
+
+// The reads of the cluster's own parts and of polling tests would be most of the log.
+const auditPolicy = `apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+- {level: Metadata, users: [admin], nonResourceURLs: [` + auditBarrier + `]}
+- {level: None, users: ["system:apiserver"]}
+- level: None
+  verbs: [get, list, watch]
+  users: [admin, "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"]
+- {level: None, verbs: [get, list, watch], userGroups: ["system:nodes"]}
+- {level: Metadata}
+`
+
+// An AuditEvent is one request that an API server answered, or began to for a watch or stream.
+type AuditEvent struct {
+	// Time is when the request arrived.
+	Time                       time.Time
+	User, UserAgent, Verb, URI string
+	// Object is empty for a request that is not about a resource.
+	Object Object
+	Code   int
+}
+
+// An Object is what a request is about.
+type Object struct {
+	Group                                  string `json:"apiGroup"`
+	Resource, Subresource, Namespace, Name string
+}
+
+// IsWrite reports whether the request tried to change something.
+func (e AuditEvent) IsWrite() bool { return isWrite(e.Verb) }
+
+func (e AuditEvent) String() string {
+	return fmt.Sprintf("%s %s %s %s: %d", e.Time.Format("15:04:05.000"), e.User, e.Verb, e.URI, e.Code)
+}
+
+func isWrite(verb string) bool {
+	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, verb)
+}
+
+// Audit returns the requests that were answered before the call, in that order, and that match.
+// Reads by "admin" and by the cluster's own components are not recorded.
+func (c *Cluster) Audit(t T, match func(AuditEvent) bool) []AuditEvent {
+	t.Helper()
+	id := rand.String(16)
+	check(t, c.Client.CoreV1().RESTClient().Get().AbsPath(auditBarrier).SetHeader("Audit-ID", id).Do(t.Context()).Error())
+	var all []AuditEvent
+	Eventually(t, func() (err error) {
+		all, err = c.audit.readThrough(c.path(auditFile), id)
+		return err
+	})
+	return slices.DeleteFunc(all, func(e AuditEvent) bool { return !match(e) })
+}
+
+// By matches the requests of one user, for Audit.
+func By(user *User) func(AuditEvent) bool {
+	return func(e AuditEvent) bool { return e.User == user.Name }
+}
+
+type auditLog struct {
+	mu     sync.Mutex
+	offset int64
+	events []AuditEvent
+	// seen holds audit IDs, because a watch is logged when it starts and again when it ends.
+	seen map[string]bool
+}
+
+func (l *auditLog) readThrough(path, id string) ([]AuditEvent, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if _, err := file.Seek(l.offset, io.SeekStart); err != nil {
+		return nil, err
+	}
+	for lines := bufio.NewReader(file); ; {
+		line, err := lines.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err := errors.Join(err, l.add(line)); err != nil {
+			return nil, err
+		}
+		l.offset += int64(len(line))
+	}
+	if !l.seen[id] {
+		return nil, errors.New("the audit log has not caught up")
+	}
+	return slices.Clone(l.events), nil
+}
+
+func (l *auditLog) add(line []byte) error {
+	var entry struct {
+		AuditID, RequestURI, Verb, UserAgent string
+		User                                 struct{ Username string }
+		ObjectRef                            Object
+		ResponseStatus                       struct{ Code int }
+		RequestReceivedTimestamp             time.Time
+	}
+	if err := json.Unmarshal(line, &entry); err != nil {
+		return err
+	}
+	if l.seen == nil {
+		l.seen = map[string]bool{}
+	}
+	if barrier := entry.User.Username == "admin" && entry.RequestURI == auditBarrier; !barrier && !l.seen[entry.AuditID] {
+		l.events = append(l.events, AuditEvent{
+			Time: entry.RequestReceivedTimestamp, User: entry.User.Username, UserAgent: entry.UserAgent,
+			Verb: entry.Verb, URI: entry.RequestURI, Object: entry.ObjectRef, Code: entry.ResponseStatus.Code,
+		})
+	}
+	l.seen[entry.AuditID] = true
+	return nil
+}

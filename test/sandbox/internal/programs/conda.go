@@ -1,0 +1,39 @@
+package programs
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// Conda returns the prefix of a cached environment that holds these conda-forge packages.
+func (s *Store) Conda(name string, packages ...string) (string, error) {
+	list := strings.Join(packages, " ")
+	return s.Cached(name+"-"+Digest(list), "installing "+name+" from conda-forge", func(prefix string) error {
+		for _, installer := range []string{"micromamba", "mamba", "conda"} {
+			if _, err := exec.LookPath(installer); err != nil {
+				continue
+			}
+			args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+			cmd := exec.Command(installer, append(args, packages...)...)
+			// Left to themselves, the installers write to the home directory.
+			own := filepath.Join(s.Cache, "conda")
+			cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+own, "CONDA_PKGS_DIRS="+filepath.Join(own, "pkgs"),
+				"XDG_CACHE_HOME="+own, "CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false")
+			return s.locked("conda", func() error {
+				_, err := s.output(cmd)
+				return err
+			})
+		}
+		return fmt.Errorf("put micromamba, mamba or conda on PATH, so that these packages can be installed: %s", list)
+	})
+}
+
+// Digest is a short name for everything that decides the content of a cache entry.
+func Digest(inputs ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(inputs, "\x00")))
+	return fmt.Sprintf("%x", sum[:5])
+}

@@ -1,0 +1,74 @@
+package programs
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// A Tool is a Go program whose version is pinned by test/tools/<Name>/go.mod.
+type Tool struct {
+	Name, Module string
+	// Optimised is for programs whose speed matters more than the time to build them.
+	Optimised bool
+}
+
+// The tools.
+var (
+	Etcd             = Tool{Name: "etcd", Module: "go.etcd.io/etcd/server/v3", Optimised: true}
+	KubeRay          = Tool{Name: "kuberay", Module: "github.com/ray-project/kuberay/ray-operator"}
+	TrainingOperator = Tool{Name: "training-operator", Module: "github.com/kubeflow/training-operator"}
+	SparkOperator    = Tool{Name: "spark-operator", Module: "github.com/kubeflow/spark-operator/v2"}
+)
+
+// Build returns the path of the tool's binary.
+func (s *Store) Build(tool Tool) (string, error) {
+	dir := s.toolDir(tool)
+	pins, err := os.ReadFile(filepath.Join(dir, "go.mod"))
+	if err != nil {
+		return "", err
+	}
+	return s.Cached(tool.Name+"-"+Digest(string(pins)), "building "+tool.Name, func(path string) error {
+		args := []string{"build", "-o", path, "-ldflags=-s -w"}
+		if !tool.Optimised {
+			args = append(args, "-gcflags=all=-N -l -dwarf=false")
+		}
+		_, err := s.output(goCommand(dir, append(args, "tool")...))
+		return err
+	})
+}
+
+// Source returns the directory of the tool's module, which it downloads without its dependencies.
+func (s *Store) Source(tool Tool) (string, error) {
+	if _, err := s.output(goCommand(s.toolDir(tool), "mod", "download", tool.Module)); err != nil {
+		return "", err
+	}
+	return s.output(goCommand(s.toolDir(tool), "list", "-m", "-f", "{{.Dir}}", tool.Module))
+}
+
+// Farnode builds the product from the checkout, into dir.
+func (s *Store) Farnode(dir string, race bool) (string, error) {
+	path := filepath.Join(dir, "farnode")
+	cmd := goCommand(s.Repository, "build", "-o", path, "-ldflags=-s -w")
+	if race {
+		cmd.Args, cmd.Env = append(cmd.Args, "-race"), append(cmd.Env, "CGO_ENABLED=1")
+	}
+	cmd.Args = append(cmd.Args, "./cmd/farnode")
+	return path, Announce("building farnode", func() error {
+		_, err := s.output(cmd)
+		return err
+	})
+}
+
+func (s *Store) toolDir(tool Tool) string {
+	return filepath.Join(s.Repository, "test/tools", tool.Name)
+}
+
+func goCommand(dir string, args ...string) *exec.Cmd {
+	cmd := exec.Command("go", args...)
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOWORK=off")
+	// Trading memory for fewer collections makes the compiler markedly faster.
+	cmd.Env = append(cmd.Env, "GOGC=400")
+	return cmd
+}
