@@ -1,0 +1,28 @@
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: dask
+resource: {group: kubernetes.dask.org, version: v1, kind: DaskJob, plural: daskjobs}
+
+pods:
+- spec: spec.job.spec
+  labels: [metadata.labels, spec.job.metadata.labels]
+  annotations: [metadata.annotations, spec.job.metadata.annotations]
+- spec: spec.cluster.spec.scheduler.spec
+  labels: [metadata.labels, spec.cluster.spec.scheduler.metadata.labels]
+  annotations: [metadata.annotations, spec.cluster.spec.scheduler.metadata.annotations]
+- spec: spec.cluster.spec.worker.spec
+  labels: [metadata.labels, spec.cluster.spec.worker.metadata.labels]
+  annotations: [metadata.annotations, spec.cluster.spec.worker.metadata.annotations]
+podOwners:
+- {group: kubernetes.dask.org, version: v1, kind: DaskCluster, plural: daskclusters}
+- {group: kubernetes.dask.org, version: v1, kind: DaskWorkerGroup, plural: daskworkergroups}
+- {group: apps, version: v1, kind: Deployment, plural: deployments}
+- {group: apps, version: v1, kind: ReplicaSet, plural: replicasets}
+
+succeeded: status.jobStatus == "Successful"
+failed: status.jobStatus == "Failed"
+# The status has no field for a reason, so only events give it.
+statuses:
+  # The CRD requires jobStatus, and JobCreated would make an operator on the host start the job.
+  waiting: {jobStatus: ""}
+  failed: {jobStatus: Failed, endTime: "${now}"}

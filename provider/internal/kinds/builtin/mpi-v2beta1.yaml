@@ -1,0 +1,35 @@
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: mpi
+resource: {group: kubeflow.org, version: v2beta1, kind: MPIJob, plural: mpijobs}
+
+pods:
+- template: spec.mpiReplicaSpecs.*.template
+references:
+- {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+podOwners:
+- {group: batch, version: v1, kind: Job, plural: jobs}
+managedBy: spec.runPolicy.managedBy
+
+succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
+# An evicted worker sets Failed without a completionTime, and the job may still succeed.
+failed: has(status.completionTime) && status.conditions.exists(c, c.type == "Failed" && c.status == "True")
+statuses:
+  waiting:
+    startTime: "${created}"
+    conditions:
+    - type: Created
+      status: "True"
+      reason: "${reason}"
+      message: "${message}"
+      lastTransitionTime: "${created}"
+  failed:
+    startTime: "${created}"
+    completionTime: "${now}"
+    conditions:
+    - type: Failed
+      status: "True"
+      reason: "${reason}"
+      message: "${message}"
+      lastTransitionTime: "${now}"
+      lastUpdateTime: "${now}"

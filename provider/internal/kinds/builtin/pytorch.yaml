@@ -1,0 +1,33 @@
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: pytorch
+resource: {group: kubeflow.org, version: v1, kind: PyTorchJob, plural: pytorchjobs}
+
+pods:
+- template: spec.pytorchReplicaSpecs.*.template
+references:
+- {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+managedBy: spec.runPolicy.managedBy
+
+succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
+failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
+statuses:
+  # Flyte reads Created as queued, but gives up on a job that has no startTime after a minute.
+  waiting:
+    startTime: "${created}"
+    conditions:
+    - type: Created
+      status: "True"
+      reason: "${reason}"
+      message: "${message}"
+      lastTransitionTime: "${created}"
+  failed:
+    startTime: "${created}"
+    completionTime: "${now}"
+    conditions:
+    - type: Failed
+      status: "True"
+      reason: "${reason}"
+      message: "${message}"
+      lastTransitionTime: "${now}"
+      lastUpdateTime: "${now}"

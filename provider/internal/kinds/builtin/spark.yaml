@@ -1,0 +1,117 @@
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: spark
+resource: {group: sparkoperator.k8s.io, version: v1beta2, kind: SparkApplication, plural: sparkapplications}
+
+pods:
+- template: spec.driver.template
+  labels: [metadata.labels, spec.driver.labels]
+  annotations: [spec.driver.annotations]
+  container: spark-kubernetes-driver
+- template: spec.executor.template
+  labels: [metadata.labels, spec.executor.labels]
+  annotations: [spec.executor.annotations]
+  container: spark-kubernetes-executor
+podFields:
+  nodeSelector: [spec.nodeSelector, spec.driver.nodeSelector, spec.executor.nodeSelector]
+  nodeSelectorKeys:
+  - spec.sparkConf["spark.kubernetes.node.selector.*"]
+  - spec.sparkConf["spark.kubernetes.driver.node.selector.*"]
+  - spec.sparkConf["spark.kubernetes.executor.node.selector.*"]
+  affinity: [spec.driver.affinity, spec.executor.affinity]
+  tolerations: [spec.driver.tolerations, spec.executor.tolerations]
+  volumes: [spec.volumes]
+  hostNetwork: [spec.driver.hostNetwork, spec.executor.hostNetwork]
+  containers: [spec.driver.initContainers, spec.driver.sidecars, spec.executor.initContainers, spec.executor.sidecars]
+  env: [spec.driver.env, spec.executor.env]
+  envFrom: [spec.driver.envFrom, spec.executor.envFrom]
+  securityContext: [spec.driver.securityContext, spec.executor.securityContext]
+
+references:
+- {to: PullSecret, path: 'spec.imagePullSecrets[]'}
+- {to: ConfigMap, path: spec.sparkConfigMap}
+- {to: ConfigMap, path: spec.hadoopConfigMap}
+- {to: PriorityClass, path: spec.batchSchedulerOptions.priorityClassName}
+- {to: Secret, path: 'spec.sparkUIOptions.ingressTLS[].secretName'}
+- {to: Secret, path: 'spec.driverIngressOptions[].ingressTLS[].secretName'}
+- {to: PullSecret, path: 'spec.sparkConf["spark.kubernetes.container.image.pullSecrets"]', format: commaList}
+- {to: ConfigMap, path: 'spec.sparkConf["spark.kubernetes.hadoop.configMapName"]'}
+- {to: ConfigMap, path: 'spec.sparkConf["spark.kubernetes.executor.hadoopConfigMapName"]'}
+- {to: ConfigMap, path: 'spec.sparkConf["spark.kubernetes.kerberos.krb5.configMapName"]'}
+- to: Secret
+  path: spec.sparkConf["spark.kubernetes.kerberos.tokenSecret.name"]
+  keyField: spark.kubernetes.kerberos.tokenSecret.itemKey
+
+- {to: ServiceAccount, path: spec.driver.serviceAccount}
+- {to: PriorityClass, path: spec.driver.priorityClassName}
+- {to: ConfigMap, path: 'spec.driver.configMaps[].name'}
+- {to: Secret, path: 'spec.driver.secrets[].name'}
+- {to: Secret, path: spec.driver.envSecretKeyRefs.*.name, keyField: key}
+- {to: ServiceAccount, path: 'spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]'}
+- {to: Secret, path: 'spec.sparkConf["spark.kubernetes.driver.secrets.*"]', format: inKey}
+- {to: Secret, path: 'spec.sparkConf["spark.kubernetes.driver.secretKeyRef.*"]', format: nameAndKey}
+- {to: HostPath, path: 'spec.sparkConf["spark.kubernetes.driver.volumes.hostPath.*.options.path"]'}
+- {to: StorageClass, path: 'spec.sparkConf["spark.kubernetes.driver.volumes.persistentVolumeClaim.*.options.storageClass"]'}
+- to: PersistentVolumeClaim
+  path: spec.sparkConf["spark.kubernetes.driver.volumes.persistentVolumeClaim.*.options.claimName"]
+  except: [OnDemand]
+
+- {to: ServiceAccount, path: spec.executor.serviceAccount}
+- {to: PriorityClass, path: spec.executor.priorityClassName}
+- {to: ConfigMap, path: 'spec.executor.configMaps[].name'}
+- {to: Secret, path: 'spec.executor.secrets[].name'}
+- {to: Secret, path: spec.executor.envSecretKeyRefs.*.name, keyField: key}
+- {to: ServiceAccount, path: 'spec.sparkConf["spark.kubernetes.authenticate.executor.serviceAccountName"]'}
+- {to: Secret, path: 'spec.sparkConf["spark.kubernetes.executor.secrets.*"]', format: inKey}
+- {to: Secret, path: 'spec.sparkConf["spark.kubernetes.executor.secretKeyRef.*"]', format: nameAndKey}
+- {to: HostPath, path: 'spec.sparkConf["spark.kubernetes.executor.volumes.hostPath.*.options.path"]'}
+- {to: StorageClass, path: 'spec.sparkConf["spark.kubernetes.executor.volumes.persistentVolumeClaim.*.options.storageClass"]'}
+- to: PersistentVolumeClaim
+  path: spec.sparkConf["spark.kubernetes.executor.volumes.persistentVolumeClaim.*.options.claimName"]
+  except: [OnDemand]
+
+# Executors that name no account take the driver's.
+defaultAccounts:
+- path: spec.driver.serviceAccount
+  unless:
+  - spec.driver.template.spec.serviceAccountName
+  - spec.driver.template.spec.serviceAccount
+  - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
+
+# The remote's operator hands all of this to spark-submit, which runs with the operator's rights and files.
+refuse:
+- path: spec.sparkConf["spark.kubernetes.namespace"]
+  because: the pods must stay in the namespace of the copy; leave it out
+- path: spec.sparkConf["spark.master"]
+  because: &master the pods must stay on the remote; leave it out
+- {path: 'spec.sparkConf["spark.kubernetes.context"]', because: *master}
+- {path: 'spec.sparkConf["spark.kubernetes.driver.master"]', because: *master}
+- {path: spec.driver.kubernetesMaster, because: *master}
+- path: spec.sparkConf["spark.kubernetes.*TemplateFile"]
+  because: farnode cannot see what a file on the remote names; use spec.driver.template or spec.executor.template
+- path: spec.sparkConf["spark.kubernetes.authenticate.*oauthToken"]
+  because: &credentials the driver's credentials must be those of its service account; set spec.driver.serviceAccount
+- {path: 'spec.sparkConf["spark.kubernetes.authenticate.driver.*File"]', because: *credentials}
+- path: spec.driver.podName
+  because: &podName the remote's operator deletes the pod of that name, whoever owns it; leave it out
+- {path: 'spec.sparkConf["spark.kubernetes.driver.pod.name"]', because: *podName}
+- path: spec.sparkConf["*=*"]
+  because: spark-submit would end the key at the =
+
+# The driver owns the executors.
+podOwners:
+- {version: v1, kind: Pod, plural: pods}
+managedBy: spec.managedBy
+
+# SUBMISSION_FAILED is no end: the operator tries again, or moves on to FAILED.
+succeeded: status.applicationState.state == "COMPLETED"
+failed: status.applicationState.state == "FAILED"
+statuses:
+  # Flyte reads an empty state as queued, and one that it does not know as running.
+  waiting:
+    applicationState: {state: "", errorMessage: "${reason}: ${message}"}
+    driverInfo: {}
+  failed:
+    applicationState: {state: FAILED, errorMessage: "${reason}: ${message}"}
+    driverInfo: {}
+    terminationTime: "${now}"
