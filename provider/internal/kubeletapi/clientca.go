@@ -62,12 +62,9 @@ func (ca *clientCA) follow(ctx context.Context, report func(problem string)) {
 				"let farnode list and watch it, or set --client-ca-file", clientCAKey, metav1.NamespaceSystem, clientCAConfigMap)
 			ca.log.Warn("Kubelet API: " + problem)
 			report(problem)
-			overdue = nil
 		}
 	}
-	if overdue == nil {
-		report("")
-	}
+	report("")
 }
 
 // signal turns a dynamiccertificates.Listener's calls into a channel.

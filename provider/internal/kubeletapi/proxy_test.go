@@ -141,7 +141,7 @@ func echo(open *atomic.Int32) http.HandlerFunc {
 func (f *fixture) stream() io.ReadWriteCloser {
 	f.t.Helper()
 	response := f.open("POST", "/portForward/team/web", upgrading("admin", "SPDY/3.1")) //nolint:bodyclose // The caller does.
-	if response.StatusCode != 101 || response.Header.Get("X-Stream-Protocol-Version") != "v4" {
+	if response.StatusCode != http.StatusSwitchingProtocols || response.Header.Get("X-Stream-Protocol-Version") != "v4" {
 		f.t.Fatalf("got %s %v", response.Status, response.Header)
 	}
 	stream := response.Body.(io.ReadWriteCloser)

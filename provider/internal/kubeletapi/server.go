@@ -62,7 +62,7 @@ func newServer(o Options) (*Server, error) {
 		listener:    listener,
 		certificate: certificate,
 		clientCA:    ca,
-		problems:    &problems{notice: o.Notice},
+		problems:    &problems{notice: o.Notice, certificate: certificate.state(), clientCA: "no client CA yet"},
 		// There is no read or write timeout: a stream may be quiet for days.
 		http: &http.Server{
 			Handler:           routes(o, guard),

@@ -30,7 +30,7 @@ func TestCPUTimeIsTheIntegralOfTheRate(t *testing.T) {
 	var l ledger
 	for _, step := range []struct {
 		name         string
-		started, now time.Duration
+		started, now int64   // Unix time
 		cores, want  float64 // negative: not measured
 	}{
 		{"since the start", 0, 10, 0.5, 5},
@@ -46,7 +46,7 @@ func TestCPUTimeIsTheIntegralOfTheRate(t *testing.T) {
 			loads["shared"] = namespaceLoad{"web-x1": {"c": {cores: step.cores}}}
 		}
 		got := -1.0
-		if r := l.record(epoch.Add(step.now*time.Second), runningSince(epoch.Add(step.started*time.Second)), loads); len(r.pods) > 0 {
+		if r := l.record(time.Unix(step.now, 0), runningSince(time.Unix(step.started, 0)), loads); len(r.pods) > 0 {
 			got = r.pods[0].containers[0].cpuSeconds
 		}
 		if math.Abs(got-step.want) > 1e-9 || len(l.containers) != 1 {
