@@ -17,7 +17,7 @@ references:
 - {to: Secret, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redis*.valueFrom.secretKeyRef.name, keyField: key}
 - {to: ConfigMap, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redis*.valueFrom.configMapKeyRef.name, keyField: key}
 refuse:
-- path: spec.clusterSelector.*
+- path: spec.clusterSelector
   because: it would run the job on a RayCluster of the remote that may be somebody else's; use spec.rayClusterSpec
 podOwners:
 - {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}

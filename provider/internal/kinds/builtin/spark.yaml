@@ -97,6 +97,8 @@ refuse:
 - {path: 'spec.sparkConf["spark.kubernetes.driver.pod.name"]', because: *podName}
 - path: spec.sparkConf["*=*"]
   because: spark-submit would end the key at the =
+- path: spec.*.podSecurityContext.windowsOptions.hostProcess
+  because: it makes the pod privileged; set it in securityContext, where allow.privileged decides
 
 # The driver owns the executors.
 podOwners:

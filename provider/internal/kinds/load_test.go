@@ -1,0 +1,101 @@
+package kinds
+
+import (
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"sigs.k8s.io/yaml"
+)
+
+const smallest = `
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: toy
+resource: {group: example.com, version: v1, kind: Toy, plural: toys}
+succeeded: status.phase == "Done"
+failed: status.phase == "Broken"
+statuses: {failed: {phase: Broken}}`
+
+func parseWith(t *testing.T, change string) (*Definition, error) {
+	t.Helper()
+	fields := object(t, smallest)
+	maps.Copy(fields, object(t, change))
+	data, err := yaml.Marshal(fields)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Parse("toy.yaml", data)
+}
+
+func builtins(t *testing.T) map[string]*Definition {
+	t.Helper()
+	definitions, err := Builtin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	byName := map[string]*Definition{}
+	for _, d := range definitions {
+		byName[d.Resource.Kind+"."+d.Resource.Version] = d
+	}
+	return byName
+}
+
+func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
+	if _, err := parseWith(t, "{}"); err != nil {
+		t.Fatal(err)
+	}
+	for change, want := range map[string]string{
+		`kind: Config`:                      "kind: KindDefinition",
+		`plugin: ""`:                        "plugin is missing",
+		`resource: {kind: Toy}`:             "need a version, a kind and a plural",
+		`podOwners: [{kind: Job}]`:          "need a version, a kind and a plural",
+		`podOwner: []`:                      `"podOwners"`,
+		`pods: [{}]`:                        "pods[0] needs either template or spec",
+		`pods: [{template: a, spec: b}]`:    "pods[0] needs either template or spec",
+		`pods: [{template: "a[0]"}]`:        "not a path",
+		`pods: [{spec: a.*, container: c}]`: "a.* is written to",
+		`managedBy: "a[].b"`:                "a[].b is written to",
+		`defaultAccounts: [{path: a.*}]`:    "a.* is written to",
+
+		`references: [{to: Secret}]`:                         "references[0] has no path",
+		`references: [{to: secret, path: a}]`:                `to is "secret"`,
+		`references: [{to: Secret, path: a, format: csv}]`:   `format is "csv"`,
+		`references: [{to: Secret, path: a, format: inKey}]`: "inKey needs a path that ends in",
+
+		`succeeded: "status.phase =="`:                                "succeeded: ",
+		`failed: "1 + 1"`:                                             "is not a condition",
+		`failed: metadata.name == "a"`:                                "undeclared reference",
+		`statuses: {failed: {phase: Sad}}`:                            "statuses.failed does not make",
+		`statuses: {failed: {phase: Broken}, waiting: {phase: Done}}`: "statuses.waiting reads as an end",
+	} {
+		_, err := parseWith(t, change)
+		if err == nil || !strings.HasPrefix(err.Error(), "toy.yaml: ") || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error about %s", change, err, want)
+		}
+	}
+}
+
+func TestSixPluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
+	definitions, err := Builtin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, d := range definitions {
+		got = append(got, d.Plugin+" "+d.Resource.String()+" "+d.Resource.Version)
+	}
+	want := []string{
+		"dask daskjobs.kubernetes.dask.org v1",
+		"mpi mpijobs.kubeflow.org v1",
+		"mpi mpijobs.kubeflow.org v2beta1",
+		"pytorch pytorchjobs.kubeflow.org v1",
+		"ray rayjobs.ray.io v1",
+		"spark sparkapplications.sparkoperator.k8s.io v1beta2",
+		"tensorflow tfjobs.kubeflow.org v1",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
