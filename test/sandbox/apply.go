@@ -11,6 +11,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
@@ -47,7 +48,7 @@ func (c *Cluster) TryApply(ctx context.Context, namespace, manifest string) ([]*
 }
 
 func (c *Cluster) apply(ctx context.Context, namespace string, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	client, err := c.clientFor(ctx, namespace, object)
+	client, err := c.clientFor(ctx, namespace, object.GroupVersionKind())
 	if err != nil {
 		return nil, err
 	}
@@ -59,14 +60,14 @@ func (c *Cluster) apply(ctx context.Context, namespace string, object *unstructu
 }
 
 // clientFor asks discovery each time, since tests install and remove CRDs.
-func (c *Cluster) clientFor(ctx context.Context, namespace string, object *unstructured.Unstructured) (dynamic.ResourceInterface, error) {
-	kind, root := object.GroupVersionKind(), "/apis"
+func (c *Cluster) clientFor(ctx context.Context, namespace string, kind schema.GroupVersionKind) (dynamic.ResourceInterface, error) {
+	version, root := kind.GroupVersion().String(), "/apis"
 	if kind.Group == "" {
 		root = "/api"
 	}
 	var served metav1.APIResourceList
-	if err := c.Client.CoreV1().RESTClient().Get().AbsPath(path.Join(root, object.GetAPIVersion())).Do(ctx).Into(&served); err != nil {
-		return nil, fmt.Errorf("discovering %s: %w", object.GetAPIVersion(), err)
+	if err := c.Client.CoreV1().RESTClient().Get().AbsPath(path.Join(root, version)).Do(ctx).Into(&served); err != nil {
+		return nil, fmt.Errorf("discovering %s: %w", version, err)
 	}
 	for _, resource := range served.APIResources {
 		if resource.Kind != kind.Kind || strings.Contains(resource.Name, "/") {
@@ -78,5 +79,5 @@ func (c *Cluster) clientFor(ctx context.Context, namespace string, object *unstr
 		}
 		return client, nil
 	}
-	return nil, fmt.Errorf("%s has no kind %s", object.GetAPIVersion(), kind.Kind)
+	return nil, fmt.Errorf("%s has no kind %s", version, kind.Kind)
 }

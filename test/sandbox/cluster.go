@@ -150,7 +150,7 @@ func (c *Cluster) daemon(name, program string, args ...string) error {
 	c.daemons = append(c.daemons, p)
 	go func() {
 		<-p.exited
-		c.died(fmt.Errorf("%s exited; %s", name, p.tail(15)))
+		c.died(fmt.Errorf("%s exited; %s", name, tail(p.logPath, 15)))
 	}()
 	return nil
 }

@@ -41,6 +41,9 @@
 //		}
 //	})
 //
+// [Cluster.InstallCRDs] installs the real CRDs of the kinds that farnode forwards, and
+// [Cluster.NeedKubeRay] and [Cluster.NeedTrainingOperator] run their real operators.
+//
 // A test that changes a whole cluster, by removing a CRD or by [Cluster.Cut], starts its own with
 // [Sandbox.ControlPlane] or [Sandbox.PrivateCluster].
 //

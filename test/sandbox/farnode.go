@@ -109,12 +109,12 @@ func (f *Farnode) finish() {
 		f.t.Errorf("farnode %s has a data race:%s", f.NodeName, report)
 	}
 	if f.t.Failed() {
-		f.t.Logf("farnode %s, %s", f.NodeName, f.current().tail(60))
+		f.t.Logf("farnode %s, %s", f.NodeName, tail(f.logPath, 60))
 	}
 }
 
 // Log returns all that farnode has printed, across restarts.
-func (f *Farnode) Log() string { return f.current().log() }
+func (f *Farnode) Log() string { return readLog(f.logPath) }
 
 // Running reports whether the process has not exited.
 func (f *Farnode) Running() bool { return f.current().running() }

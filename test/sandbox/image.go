@@ -4,9 +4,12 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/farnode/farnode/test/sandbox/internal/image"
+	"github.com/farnode/farnode/test/sandbox/internal/programs"
 )
 
 // BusyboxImage is on every real node.
@@ -17,9 +20,60 @@ const BusyboxImage = "sandbox.local/busybox:1"
 func (c *Cluster) LoadImage(t T, name, dir string, command ...string) {
 	t.Helper()
 	c.needNode(t)
-	layer, err := image.Pack(dir, filepath.Join(c.sandbox.tempDir(t), "layer.tar"))
+	layer, err := image.NewLayer(filepath.Join(c.sandbox.tempDir(t), "layer.tar"), func(b *image.Builder) { b.Tree(dir, "/") })
 	check(t, err)
 	check(t, c.load(image.Image{Name: name, Layers: []image.Layer{c.sandbox.busybox, layer}, Command: command}))
+}
+
+// LoadCondaImage puts an image on the cluster's node that has these conda-forge packages in /opt/env,
+// and bash and wget. The image is cached, and is loaded once per cluster and name.
+func (c *Cluster) LoadCondaImage(t T, name string, packages ...string) {
+	t.Helper()
+	c.needNode(t)
+	check(t, c.loadConda(name, packages))
+}
+
+func (c *Cluster) loadConda(name string, packages []string) error {
+	return c.loadOnce(name, []string{"sh"}, func() (image.Layer, error) { return condaLayer(c.sandbox.store, name, packages) })
+}
+
+func (c *Cluster) loadOnce(name string, command []string, build func() (image.Layer, error)) error {
+	return c.provide(name, func() error {
+		// A sandbox that is being reused may have it from an earlier run.
+		if found, err := c.ctr("images", "list", "--quiet", "name=="+name).Output(); err == nil && len(found) > 0 {
+			return nil
+		}
+		layer, err := build()
+		if err != nil {
+			return err
+		}
+		return programs.Announce("loading "+name+" on cluster "+c.Name, func() error {
+			return c.load(image.Image{Name: name, Layers: []image.Layer{c.sandbox.busybox, layer}, Command: command})
+		})
+	})
+}
+
+func condaLayer(store *programs.Store, name string, packages []string) (image.Layer, error) {
+	short, _, _ := strings.Cut(path.Base(name), ":")
+	file, err := store.Cached(short+"-layer-"+programs.Digest(packages...), "making "+name, func(file string) error {
+		prefix, err := store.Conda(short, packages...)
+		if err != nil {
+			return err
+		}
+		// KubeRay's probes need both, and the wget of a static busybox crashes when it resolves a name.
+		if err := store.System("bash", "wget"); err != nil {
+			return err
+		}
+		_, err = image.NewLayer(file, func(b *image.Builder) {
+			// An environment has its own path written into it, so it keeps that path.
+			b.Tree(prefix, prefix)
+			b.Symlink("/opt/env", prefix)
+			b.Program("bash", "/bin/bash")
+			b.Program("wget", "/usr/local/bin/wget")
+		})
+		return err
+	})
+	return image.Layer{Path: file}, err
 }
 
 func (c *Cluster) needNode(t T) {

@@ -63,15 +63,15 @@ func (p *process) running() bool {
 	}
 }
 
-func (p *process) log() string {
-	data, err := os.ReadFile(p.logPath)
+func readLog(path string) string {
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return err.Error()
 	}
 	return string(data)
 }
 
-func (p *process) tail(lines int) string {
-	all := slices.Collect(strings.Lines(p.log()))
-	return fmt.Sprintf("the end of %s:\n%s", p.logPath, strings.Join(all[max(0, len(all)-lines):], ""))
+func tail(path string, lines int) string {
+	all := slices.Collect(strings.Lines(readLog(path)))
+	return fmt.Sprintf("the end of %s:\n%s", path, strings.Join(all[max(0, len(all)-lines):], ""))
 }

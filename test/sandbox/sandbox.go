@@ -37,6 +37,7 @@ type Sandbox struct {
 	kubernetes programs.Kubernetes
 	busybox    image.Layer
 	clusters   onceEach[*Cluster]
+	sources    onceEach[string]
 	farnode    func() (string, error)
 
 	mu      sync.Mutex
@@ -74,7 +75,8 @@ func enter() (s *Sandbox, err error) {
 	if jail.Hides(s.store.Cache) || jail.Hides(s.Dir()) {
 		return nil, errors.New("clusters cannot see /run, /var/lib or /var/log: set FARNODE_CACHE and TMPDIR to directories elsewhere")
 	}
-	s.busybox, err = image.Busybox(filepath.Join(s.Dir(), "busybox.tar"))
+	// An MPI launcher is handed kubectl, and runs it in its own image.
+	s.busybox, err = image.Busybox(filepath.Join(s.Dir(), "busybox.tar"), filepath.Join(s.kubernetes.Bin, "kubectl"))
 	return s, err
 }
 
@@ -86,13 +88,14 @@ func (s *Sandbox) Address() string { return s.jail.Address() }
 
 // Start starts shared clusters in parallel, ahead of their first use.
 func (s *Sandbox) Start(names ...string) error {
-	errs := make([]error, len(names))
-	var starts sync.WaitGroup
-	for i, name := range names {
-		starts.Go(func() { _, errs[i] = s.shared(name) })
+	var starts []func() error
+	for _, name := range names {
+		starts = append(starts, func() error {
+			_, err := s.shared(name)
+			return err
+		})
 	}
-	starts.Wait()
-	return errors.Join(errs...)
+	return together(starts...)
 }
 
 // Cluster returns the shared cluster of this name, and starts it if need be.

@@ -1,21 +1,17 @@
 package image
 
 import (
-	"archive/tar"
-	"errors"
+	"debug/elf"
 	"fmt"
-	"os"
+	"io"
 	"os/exec"
 	"strings"
 )
 
 // Busybox writes the layer that every image starts from: the machine's static busybox and a minimal tree.
-func Busybox(path string) (Layer, error) {
+// It can also run guest, a program that needs no libraries but may name a dynamic loader.
+func Busybox(path, guest string) (Layer, error) {
 	program, err := exec.LookPath("busybox")
-	if err != nil {
-		return Layer{}, err
-	}
-	binary, err := os.ReadFile(program)
 	if err != nil {
 		return Layer{}, err
 	}
@@ -23,31 +19,32 @@ func Busybox(path string) (Layer, error) {
 	if err != nil {
 		return Layer{}, fmt.Errorf("listing busybox's applets: %w", err)
 	}
-	file, err := os.Create(path)
+	return NewLayer(path, func(b *Builder) {
+		b.Dir("/tmp", 0o1777)
+		b.File("/etc/passwd", 0o644, []byte("root:x:0:0::/tmp:/bin/sh\n"))
+		b.File("/etc/group", 0o644, []byte("root:x:0:\n"))
+		b.copy(program, "/bin/busybox")
+		b.loaderOf(guest)
+		b.Symlink("/usr/bin/env", "/bin/busybox")
+		for applet := range strings.FieldsSeq(string(applets)) {
+			b.Symlink("/bin/"+applet, "busybox")
+		}
+	})
+}
+
+func (b *Builder) loaderOf(program string) {
+	file, err := elf.Open(program)
 	if err != nil {
-		return Layer{}, err
+		b.fail(err)
+		return
 	}
-	archive := tar.NewWriter(file)
-	add := func(header tar.Header, content []byte) {
-		header.Size = int64(len(content))
-		err = errors.Join(err, archive.WriteHeader(&header))
-		if len(content) > 0 {
-			_, writeErr := archive.Write(content)
-			err = errors.Join(err, writeErr)
+	defer file.Close()
+	for _, segment := range file.Progs {
+		if segment.Type == elf.PT_INTERP {
+			name, err := io.ReadAll(segment.Open())
+			b.fail(err)
+			loader := strings.TrimRight(string(name), "\x00")
+			b.copy(loader, loader)
 		}
 	}
-	for _, dir := range []string{"bin/", "etc/", "usr/", "usr/bin/"} {
-		add(tar.Header{Typeflag: tar.TypeDir, Name: dir, Mode: 0o755}, nil)
-	}
-	add(tar.Header{Typeflag: tar.TypeDir, Name: "tmp/", Mode: 0o1777}, nil)
-	add(tar.Header{Name: "etc/passwd", Mode: 0o644}, []byte("root:x:0:0::/tmp:/bin/sh\n"))
-	add(tar.Header{Name: "etc/group", Mode: 0o644}, []byte("root:x:0:\n"))
-	add(tar.Header{Name: "bin/busybox", Mode: 0o755}, binary)
-	add(tar.Header{Typeflag: tar.TypeSymlink, Name: "usr/bin/env", Linkname: "/bin/busybox"}, nil)
-	for applet := range strings.FieldsSeq(string(applets)) {
-		if applet != "busybox" {
-			add(tar.Header{Typeflag: tar.TypeSymlink, Name: "bin/" + applet, Linkname: "busybox"}, nil)
-		}
-	}
-	return Layer{Path: path}, errors.Join(err, archive.Close(), file.Close())
 }

@@ -12,19 +12,6 @@ import (
 	"runtime"
 )
 
-// A Layer is an uncompressed tar file.
-type Layer struct{ Path string }
-
-// Pack writes the content of dir as a layer.
-func Pack(dir, path string) (Layer, error) {
-	file, err := os.Create(path)
-	if err != nil {
-		return Layer{}, err
-	}
-	archive := tar.NewWriter(file)
-	return Layer{Path: path}, errors.Join(archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close())
-}
-
 // An Image is a stack of layers with a name.
 type Image struct {
 	Name    string

@@ -112,7 +112,8 @@ func runMachine() error {
 		return err
 	}
 	for _, dir := range privateDirs {
-		if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755"); err != nil {
+		// The size reserves nothing. It is the node's ephemeral storage, of which an MPI launcher requests 5Gi.
+		if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=755,size=256g"); err != nil {
 			return fmt.Errorf("mounting %s: %w", dir, err)
 		}
 	}

@@ -9,6 +9,8 @@ import (
 // A Tool is a Go program whose version is pinned by test/tools/<Name>/go.mod.
 type Tool struct {
 	Name, Module string
+	// CRDDir is where an operator's module keeps its CRDs.
+	CRDDir string
 	// Optimised is for programs whose speed matters more than the time to build them.
 	Optimised bool
 }
@@ -16,9 +18,9 @@ type Tool struct {
 // The tools.
 var (
 	Etcd             = Tool{Name: "etcd", Module: "go.etcd.io/etcd/server/v3", Optimised: true}
-	KubeRay          = Tool{Name: "kuberay", Module: "github.com/ray-project/kuberay/ray-operator"}
-	TrainingOperator = Tool{Name: "training-operator", Module: "github.com/kubeflow/training-operator"}
-	SparkOperator    = Tool{Name: "spark-operator", Module: "github.com/kubeflow/spark-operator/v2"}
+	KubeRay          = Tool{Name: "kuberay", Module: "github.com/ray-project/kuberay/ray-operator", CRDDir: "config/crd/bases"}
+	TrainingOperator = Tool{Name: "training-operator", Module: "github.com/kubeflow/training-operator", CRDDir: "manifests/base/crds"}
+	SparkOperator    = Tool{Name: "spark-operator", Module: "github.com/kubeflow/spark-operator/v2", CRDDir: "config/crd/bases"}
 )
 
 // Build returns the path of the tool's binary.
@@ -36,6 +38,12 @@ func (s *Store) Build(tool Tool) (string, error) {
 		_, err := s.output(goCommand(dir, append(args, "tool")...))
 		return err
 	})
+}
+
+// Download fetches the modules that Build needs, so that it can overlap with another build.
+func (s *Store) Download(tool Tool) error {
+	_, err := s.output(goCommand(s.toolDir(tool), "list", "-deps", "tool"))
+	return err
 }
 
 // Source returns the directory of the tool's module, which it downloads without its dependencies.

@@ -1,0 +1,35 @@
+version: "2"
+
+run:
+  timeout: 15m
+  build-tags: [operators]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - durationcheck
+    - errorlint
+    - misspell
+    - nolintlint
+    - revive
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/farnode/farnode]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

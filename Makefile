@@ -1,0 +1,40 @@
+# One setting for every step, so that they share Go's build cache.
+export CGO_ENABLED := 0
+
+# Extra flags for the end-to-end tests, such as ARGS='-run TestSandbox'.
+ARGS ?=
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: build test test-unit test-e2e test-operators fetch sandbox demo lint
+
+build:
+	go build -o bin/farnode ./cmd/farnode
+
+test: test-unit test-e2e
+
+test-unit:
+	go test ./...
+
+# Naming one package at a time makes go test print as it goes.
+test-e2e: fetch
+	go -C test test -count=1 -timeout=30m -v ./e2e $(ARGS)
+
+test-operators: fetch
+	go -C test test -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)
+
+fetch:
+	@echo 'Getting the programs that the tests need. With empty caches this takes about ten minutes.'
+	go -C test run ./sandbox/fetch
+
+sandbox:
+	go -C test run ./sandbox/up
+
+demo:
+	@echo 'Compiling the demo. With empty caches this takes a few minutes.'
+	go -C test run ./demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+lint:
+	go vet ./...
+	go -C test vet -tags=operators ./...
+	$(GOLANGCI_LINT) run
+	cd test && $(GOLANGCI_LINT) run

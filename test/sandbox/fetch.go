@@ -1,0 +1,42 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+
+	"github.com/farnode/farnode/test/sandbox/internal/programs"
+)
+
+// Fetch fills the cache with everything that this user's tests can need. Each piece is otherwise
+// fetched on first use, where a build would starve the tests that are running beside it.
+func Fetch() error {
+	store, err := programs.Open()
+	if err != nil {
+		return err
+	}
+	nodes, operators := os.Geteuid() == 0, []programs.Tool{programs.KubeRay}
+	if nodes {
+		operators = append(operators, programs.TrainingOperator)
+	}
+	return together(
+		func() error {
+			if _, err := store.Kubernetes(nodes); err != nil || !nodes {
+				return err
+			}
+			_, err := condaLayer(store, RayImage, rayPackages)
+			return err
+		},
+		// One after the other, so that the second reuses the first one's standard library.
+		func() error {
+			for _, tool := range operators {
+				if _, err := store.Build(tool); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+		func() error {
+			_, sparkErr := store.Source(programs.SparkOperator)
+			return errors.Join(sparkErr, store.Download(programs.TrainingOperator))
+		})
+}

@@ -1,0 +1,61 @@
+package sandbox
+
+import (
+	"fmt"
+	"os/exec"
+
+	"github.com/farnode/farnode/test/sandbox/internal/programs"
+)
+
+// RayImage holds real Ray. It is on the node of every cluster that runs KubeRay.
+const RayImage = "sandbox.local/ray:1"
+
+var rayPackages = []string{"python=3.11", "ray-default=2.54.0"}
+
+var kubeRay = operator{
+	tool:       programs.KubeRay,
+	kinds:      []Kind{RayJob, RayCluster, RayService},
+	loadImages: func(c *Cluster) error { return c.loadConda(RayImage, rayPackages) },
+	command: func(_ *Cluster, l launch) (*exec.Cmd, error) {
+		// The operator is outside the pod network, and reaches Ray's dashboard through the API server.
+		return exec.Command(l.binary, "--kubeconfig=kubeconfig", "--watch-namespace="+l.namespace, "--use-kubernetes-proxy",
+			"--enable-leader-election=false", "--metrics-addr=0", "--reconcile-concurrency=4"), nil
+	},
+}
+
+// NeedKubeRay makes sure that the real KubeRay runs on the cluster, for all namespaces and all tests.
+// Its user in the audit log is "kuberay".
+func (c *Cluster) NeedKubeRay(t T) {
+	t.Helper()
+	c.needOperator(t, kubeRay)
+}
+
+// StartKubeRay runs the real KubeRay until the test ends, for one namespace, or for all if that is empty.
+func (c *Cluster) StartKubeRay(t T, namespace string) {
+	t.Helper()
+	c.startOperator(t, kubeRay, namespace)
+}
+
+const rayJobManifest = `apiVersion: ray.io/v1
+kind: RayJob
+metadata:
+  name: %s
+spec:
+  entrypoint: %q
+  rayClusterSpec:
+    rayVersion: 2.54.0
+    headGroupSpec:
+      rayStartParams: {num-cpus: "1", object-store-memory: "100000000", disable-usage-stats: "true"}
+      template:
+        spec:
+          nodeSelector: {%s}
+          containers:
+          - name: ray-head
+            image: %s
+`
+
+// RayJobManifest returns a RayJob with a head and no workers, which requests no resources.
+// nodeSelector is empty, or like "farnode.dev/cluster: east".
+func RayJobManifest(name, entrypoint, nodeSelector string) string {
+	return fmt.Sprintf(rayJobManifest, name, entrypoint, nodeSelector, RayImage)
+}
