@@ -26,12 +26,15 @@ fetch:
 	@echo 'Getting the programs that the tests need. With empty caches this takes about ten minutes.'
 	go -C test run ./sandbox/fetch
 
+# Not go run, which does not pass SIGTERM on.
 sandbox:
-	go -C test run ./sandbox/up
+	go -C test build -o ../bin/sandbox ./sandbox/up
+	bin/sandbox
 
 demo:
 	@echo 'Compiling the demo. With empty caches this takes a few minutes.'
-	go -C test run ./demo $(if $(filter-out 0,$(KEEP)),-keep)
+	go -C test build -o ../bin/demo ./demo
+	bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 lint:
 	go vet ./...
