@@ -155,6 +155,7 @@ func (r kindsRig) checkSparkRefusals() {
 		{conf("spark.kubernetes.namespace=a"), "namespace=a"},
 		{conf("spark.kubernetes.driver.volumes.hostPath.v.options.path"), "allow.hostPath"},
 		{conf("spark.kubernetes.executor.volumes.persistentVolumeClaim.v.options.claimName"), "mappings.claims"},
+		{"driver: {}, mode: client", "spec.mode"},
 		{"driver: {podName: theirs}", "spec.driver.podName"},
 		{"driver: {hostNetwork: true}", "allow.hostNamespaces"},
 		{"driver: {securityContext: {privileged: true}}", "allow.privileged"},

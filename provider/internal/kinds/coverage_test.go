@@ -89,6 +89,7 @@ func checkPathsExist(t *testing.T, d *Definition, full map[string]any) {
 		paths = slices.Concat(paths, pod.Labels, pod.Annotations)
 	}
 	for _, path := range paths {
+		path.only = nil
 		if !path.IsZero() && !beyondSchema.MatchString(path.String()) && len(path.Find(full)) == 0 {
 			t.Errorf("the CRD has no %s", path)
 		}

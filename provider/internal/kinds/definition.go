@@ -134,8 +134,10 @@ type DefaultAccount struct {
 
 // Refusal gets an object refused if it sets Path.
 type Refusal struct {
-	Path    Path   `json:"path"`
-	Because string `json:"because"`
+	Path Path `json:"path"`
+	// Matching is a regular expression. If it is given, Path leads only to the values that match.
+	Matching string `json:"matching"`
+	Because  string `json:"because"`
 }
 
 // Statuses are what farnode writes while no operator does. Their strings may hold ${reason},

@@ -4,6 +4,7 @@ import (
 	"embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -44,7 +45,7 @@ func Parse(name string, data []byte) (*Definition, error) {
 	if err := yamlfile.Decode(name, data, d); err != nil {
 		return nil, err
 	}
-	for _, check := range []func() error{d.checkNames, d.checkPaths, d.checkReferences, d.compileOutcomes} {
+	for _, check := range []func() error{d.checkNames, d.checkPaths, d.checkReferences, d.compileRefusals, d.compileOutcomes} {
 		if err := check(); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -104,6 +105,21 @@ func (d *Definition) checkReferences() error {
 			return fmt.Errorf("references[%d]: format is %q; choose from %v", i, r.Format, formats[1:])
 		case r.Format == InKey && !strings.HasSuffix(r.Path.String(), `*"]`):
 			return fmt.Errorf(`references[%d]: format inKey needs a path that ends in *"]`, i)
+		}
+	}
+	return nil
+}
+
+func (d *Definition) compileRefusals() (err error) {
+	for i, r := range d.Refuse {
+		if r.Path.IsZero() || r.Because == "" {
+			return fmt.Errorf("refuse[%d] needs a path and a because", i)
+		}
+		if r.Matching == "" {
+			continue
+		}
+		if d.Refuse[i].Path.only, err = regexp.Compile(r.Matching); err != nil {
+			return fmt.Errorf("refuse[%d].matching: %w", i, err)
 		}
 	}
 	return nil

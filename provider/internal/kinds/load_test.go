@@ -64,6 +64,9 @@ func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
 		`references: [{to: Secret, path: a, format: csv}]`:   `format is "csv"`,
 		`references: [{to: Secret, path: a, format: inKey}]`: "inKey needs a path that ends in",
 
+		`refuse: [{path: a}]`:                            "refuse[0] needs a path and a because",
+		`refuse: [{path: a, because: b, matching: "("}]`: "refuse[0].matching: ",
+
 		`succeeded: "status.phase =="`:                                "succeeded: ",
 		`failed: "1 + 1"`:                                             "is not a condition",
 		`failed: metadata.name == "a"`:                                "undeclared reference",
@@ -74,6 +77,16 @@ func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), "toy.yaml: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error about %s", change, err, want)
 		}
+	}
+}
+
+func TestARefusalCanBeLimitedToSomeValues(t *testing.T) {
+	d, err := parseWith(t, `refuse: [{path: "modes[]", matching: ^client$, because: b}]`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if found := d.Refuse[0].Path.Find(object(t, `modes: [cluster, client]`)); len(found) != 1 || found[0].Where != "modes[1]" {
+		t.Errorf("it finds %v", found)
 	}
 }
 

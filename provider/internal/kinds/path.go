@@ -15,6 +15,8 @@ import (
 type Path struct {
 	text  string
 	steps []step
+	// only, if set, leaves out the values that do not match.
+	only *regexp.Regexp
 }
 
 type step struct {
@@ -106,7 +108,7 @@ func (p Path) Find(object map[string]any) []Place {
 		}
 		places = slices.DeleteFunc(next, func(p Place) bool { return p.Value == nil })
 	}
-	return places
+	return slices.DeleteFunc(places, func(place Place) bool { return p.only != nil && !p.only.MatchString(fmt.Sprint(place.Value)) })
 }
 
 func (s step) from(parent Place) []Place {

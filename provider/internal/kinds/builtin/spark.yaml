@@ -97,6 +97,12 @@ refuse:
 - {path: 'spec.sparkConf["spark.kubernetes.driver.pod.name"]', because: *podName}
 - path: spec.sparkConf["*=*"]
   because: spark-submit would end the key at the =
+- path: spec.mainApplicationFile
+  matching: ^-
+  because: spark-submit would read it as an option
+- path: spec.mode
+  matching: ^client$
+  because: in client mode the driver runs inside the remote's operator; use cluster
 - path: spec.*.podSecurityContext.windowsOptions.hostProcess
   because: it makes the pod privileged; set it in securityContext, where allow.privileged decides
 
