@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [operators]
+  build-tags: [operators, heavy]
 
 linters:
   default: standard

@@ -5,7 +5,7 @@ export CGO_ENABLED := 0
 ARGS ?=
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build test test-unit test-e2e test-operators fetch sandbox demo lint
+.PHONY: build test test-unit test-e2e test-operators test-heavy fetch sandbox demo lint
 
 build:
 	go build -o bin/farnode ./cmd/farnode
@@ -21,6 +21,10 @@ test-e2e: fetch
 
 test-operators: fetch
 	go -C test test -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)
+
+# Real Spark and PyTorch. Their images take gigabytes.
+test-heavy: fetch
+	go -C test test -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
 
 fetch:
 	@echo 'Getting the programs that the tests need. With empty caches this takes about ten minutes.'
@@ -38,6 +42,6 @@ demo:
 
 lint:
 	go vet ./...
-	go -C test vet -tags=operators ./...
+	go -C test vet -tags=operators,heavy ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run
