@@ -134,3 +134,6 @@ func (w debugWriter) Write(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
+
+// Close frees the port of a server that will not be run.
+func (s *Server) Close() { _ = s.listener.Close() }

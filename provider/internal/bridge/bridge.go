@@ -1,0 +1,223 @@
+// Package bridge puts the parts together: one process between one host and one remote.
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/kubeletapi"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/node"
+	"github.com/farnode/farnode/provider/internal/translate"
+	"github.com/farnode/farnode/provider/internal/version"
+)
+
+const (
+	retryInterval  = 2 * time.Second
+	requestTimeout = 10 * time.Second
+)
+
+// bridge is what lasts as long as the process. What lasts only while it leads is a term.
+type bridge struct {
+	config      *config.Config
+	log         logrus.FieldLogger
+	definitions []*kinds.Definition
+	host        *cluster.Host
+	remote      *cluster.Remote
+	owner       marks.Owner
+	guard       *node.Guard
+
+	// standingBy says that another replica was last seen to lead.
+	standingBy atomic.Bool
+	apiProblem atomic.Pointer[string]
+	term       atomic.Pointer[term]
+}
+
+// Run serves the node until ctx ends. It logs nothing before the config has been found usable.
+func Run(ctx context.Context, c config.Config, log logrus.FieldLogger) error {
+	b := &bridge{config: &c, log: log.WithField("cluster", c.NodeName)}
+	if err := b.connect(ctx); err != nil {
+		return err
+	}
+	api := c.KubeletAPI
+	server, err := kubeletapi.New(kubeletapi.Options{
+		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Vital, Remote: b.remote, Pods: locator{b},
+		CertFile: api.CertFile, KeyFile: api.KeyFile, SelfSigned: api.SelfSigned, SignerName: api.SignerName,
+		CertificateLifetime: api.CertificateLifetime.Duration, ClientCAFile: api.ClientCAFile,
+		Capacity: b.capacity, Notice: b.notice, Log: b.log,
+	})
+	if err != nil {
+		return err
+	}
+	monitor, err := b.listenForMonitoring(ctx)
+	if err != nil {
+		return err
+	}
+	group, running := errgroup.WithContext(ctx)
+	group.Go(func() error { return monitor(running) })
+	group.Go(func() error {
+		elector := newElector(b)
+		if err := b.untilHostAnswers(running, func(ctx context.Context) error { return b.checkIn(ctx, elector) }); err != nil {
+			server.Close()
+			return err
+		}
+		b.announce()
+		group.Go(func() error { return server.Run(running) })
+		group.Go(func() error { b.followKubeconfig(running); return nil })
+		return elector.run(running)
+	})
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+// connect reads the files, and makes no request.
+func (b *bridge) connect(ctx context.Context) (err error) {
+	c := b.config
+	if err := c.Validate(); err != nil {
+		return err
+	}
+	if b.definitions, err = Definitions(c); err != nil {
+		return err
+	}
+	if b.remote, err = cluster.NewRemote(c.NodeName, c.Remote); err != nil {
+		return err
+	}
+	if b.host, err = cluster.NewHost(c.Host); err != nil {
+		return err
+	}
+	b.guard = &node.Guard{Host: b.host, Name: c.NodeName, Definitions: b.definitions}
+	b.apiProblem.Store(new("starting"))
+	if c.KubeletAPI.Address == "" {
+		c.KubeletAPI.Address = os.Getenv("POD_IP")
+	}
+	if c.KubeletAPI.Address == "" {
+		if c.KubeletAPI.Address, err = b.host.LocalAddress(ctx); err != nil {
+			return fmt.Errorf("give --address, since no local address leads to the host: %w", err)
+		}
+	}
+	return nil
+}
+
+// Definitions returns the kind definitions of the enabled plugins.
+func Definitions(c *config.Config) ([]*kinds.Definition, error) {
+	enabled, _, err := c.Plugins()
+	if err != nil {
+		return nil, err
+	}
+	all, err := kinds.Builtin()
+	return slices.DeleteFunc(slices.Clone(all), func(d *kinds.Definition) bool { return !slices.Contains(enabled, d.Plugin) }), err
+}
+
+// checkIn learns who the host is, and refuses a node that is not this process's to serve.
+func (b *bridge) checkIn(ctx context.Context, e *elector) error {
+	system, err := b.host.Vital.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return fmt.Errorf("reading namespace kube-system on the host: %w", err)
+	}
+	b.owner = marks.Owner{Host: system.UID, Node: b.config.NodeName}
+	contested, err := e.contested(ctx)
+	if err != nil {
+		return fmt.Errorf("reading the leader's lease on the host: %w", err)
+	}
+	// Any other error may be the remote's. The leader checks again before it uses that.
+	if err := b.guard.Check(ctx, b.remote, contested); node.IsConflict(err) {
+		return err
+	}
+	return nil
+}
+
+// isFatal picks the errors that no wait will cure.
+func isFatal(err error) bool {
+	_, isSetup := errors.AsType[setupError](err)
+	return isSetup || node.IsConflict(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
+}
+
+func (b *bridge) untilHostAnswers(ctx context.Context, try func(context.Context) error) error {
+	for logged := false; ; logged = true {
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		err := try(attempt)
+		if cancel(); err == nil || isFatal(err) {
+			return err
+		}
+		if !logged && ctx.Err() == nil {
+			b.log.WithError(err).Warn("the host cannot be reached; farnode keeps trying")
+		}
+		if !pause(ctx, retryInterval) {
+			return ctx.Err()
+		}
+	}
+}
+
+// pause is false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (b *bridge) announce() {
+	enabled, ignored, _ := b.config.Plugins() // validated
+	b.log.WithField("version", version.String()).WithField("plugins", strings.Join(enabled, ",")).Info("farnode has started")
+	if len(ignored) > 0 {
+		b.log.Infof("ignoring Flyte's plugins that are not farnode's: %s", strings.Join(ignored, ", "))
+	}
+}
+
+func (b *bridge) followKubeconfig(ctx context.Context) {
+	for last := ""; pause(ctx, retryInterval); {
+		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		changed, err := b.remote.Reload(attempt, func(ctx context.Context, candidate *cluster.Remote) error {
+			return b.guard.Check(ctx, candidate, false)
+		})
+		cancel()
+		switch {
+		case changed:
+			last = ""
+			b.log.Info("the remote's changed kubeconfig is in use")
+		case err != nil && err.Error() != last && ctx.Err() == nil:
+			last = err.Error()
+			b.log.WithError(err).Warn("the remote's kubeconfig has changed but cannot be used; the last good one stays in force")
+			if t := b.term.Load(); t != nil && t.node.Object() != nil {
+				t.events.Warn(t.node.Object(), "KubeconfigRejected", "the remote's changed kubeconfig cannot be used: "+last)
+			}
+		}
+	}
+}
+
+func (b *bridge) rules() translate.Rules {
+	return translate.Rules{Config: b.config, Owner: b.owner, Account: b.remote.Account()}
+}
+
+func (b *bridge) notice(problem string) {
+	b.apiProblem.Store(&problem)
+	if t := b.term.Load(); t != nil {
+		t.node.Poke()
+	}
+}
+
+func (b *bridge) capacity() corev1.ResourceList {
+	if t := b.term.Load(); t != nil {
+		return t.node.Capacity().Total
+	}
+	return nil
+}

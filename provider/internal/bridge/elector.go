@@ -1,0 +1,142 @@
+package bridge
+
+import (
+	"context"
+	"net"
+	"os"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// A standby takes over within leaseDuration + 2 * 2.2 * retryPeriod of a crash, and 2.2 * retryPeriod of a clean stop.
+const (
+	leaseDuration = 12 * time.Second
+	renewDeadline = 9 * time.Second
+	retryPeriod   = time.Second
+	// leaseMargin is left between the last request of one leader and the first of the next.
+	leaseMargin = 2 * time.Second
+)
+
+// elector makes one replica at a time serve the node. It is also the lock, so that it sees each renewal.
+type elector struct {
+	*resourcelock.LeaseLock
+	bridge  *bridge
+	renewed atomic.Pointer[time.Time]
+}
+
+func newElector(b *bridge) *elector {
+	// No two live processes can have both of these, and one that restarts finds its own lease and need not wait it out.
+	machine, _ := os.Hostname()
+	identity := machine + "_" + net.JoinHostPort(b.config.KubeletAPI.Address, strconv.Itoa(b.config.KubeletAPI.Port))
+	e := &elector{bridge: b, LeaseLock: &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: b.config.Host.LeaseNamespace, Name: marks.Manager + "-" + b.config.NodeName},
+		Client:    b.host.Vital.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+	}}
+	e.renewed.Store(&time.Time{})
+	return e
+}
+
+func (e *elector) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return e.write(ctx, record, e.LeaseLock.Create)
+}
+
+func (e *elector) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return e.write(ctx, record, e.LeaseLock.Update)
+}
+
+// Get is bounded because a standby's reads have no other deadline.
+func (e *elector) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
+	defer cancel()
+	record, raw, err := e.LeaseLock.Get(ctx)
+	if ctx.Err() != nil && e.bridge.term.Load() == nil {
+		e.bridge.host.Reconnect()
+	}
+	if err == nil {
+		e.bridge.standingBy.Store(record.HolderIdentity != "" && record.HolderIdentity != e.Identity())
+	}
+	return record, raw, err
+}
+
+func (e *elector) write(ctx context.Context, record resourcelock.LeaderElectionRecord, do func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
+	defer cancel()
+	began := time.Now()
+	err := do(ctx, record)
+	if err == nil && record.HolderIdentity == e.Identity() {
+		e.renewed.Store(&began)
+	}
+	return err
+}
+
+// leaseEnd holds even for a process that was frozen, and has yet to learn that it no longer leads.
+func (e *elector) leaseEnd() time.Time { return e.renewed.Load().Add(leaseDuration - leaseMargin) }
+
+// contested reports whether another process leads right now.
+func (e *elector) contested(ctx context.Context) (bool, error) {
+	record, _, err := e.LeaseLock.Get(ctx)
+	if err != nil {
+		if apierrors.IsNotFound(err) {
+			err = nil
+		}
+		return false, err
+	}
+	return record.HolderIdentity != "" && record.HolderIdentity != e.Identity() && time.Since(record.RenewTime.Time) < leaseDuration, nil
+}
+
+// run serves a term whenever this replica holds the lease, until ctx ends or a term fails for good.
+func (e *elector) run(ctx context.Context) error {
+	for {
+		err := e.campaign(ctx)
+		if ctx.Err() != nil || isFatal(err) {
+			return err
+		}
+		e.bridge.log.WithError(err).Warn("no longer the leader; standing by")
+		pause(ctx, retryPeriod)
+	}
+}
+
+func (e *elector) campaign(ctx context.Context) error {
+	leading := make(chan context.Context, 1)
+	election, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: e, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(held context.Context) { leading <- held }, OnStoppedLeading: func() {}},
+	})
+	if err != nil {
+		return err
+	}
+	// The lease is renewed until the term has stopped, and only then handed on.
+	holding, resign := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	go func() { election.Run(holding); close(done) }()
+	select {
+	case <-ctx.Done():
+	case held := <-leading:
+		term, end := context.WithCancel(ctx)
+		context.AfterFunc(held, end)
+		err = e.bridge.lead(term, e.leaseEnd)
+		end()
+	}
+	resign()
+	<-done
+	e.release(context.WithoutCancel(ctx))
+	return err
+}
+
+// release lets a standby take over at once. If it fails, the lease runs out instead.
+func (e *elector) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, retryPeriod)
+	defer cancel()
+	if record, _, err := e.LeaseLock.Get(ctx); err == nil && record.HolderIdentity == e.Identity() {
+		record.HolderIdentity, record.LeaseDurationSeconds = "", 1
+		_ = e.LeaseLock.Update(ctx, *record)
+	}
+}

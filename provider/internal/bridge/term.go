@@ -1,0 +1,149 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/admission"
+	"github.com/farnode/farnode/provider/internal/anchor"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/events"
+	"github.com/farnode/farnode/provider/internal/node"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/references"
+	"github.com/farnode/farnode/provider/internal/services"
+	"github.com/farnode/farnode/provider/internal/shadow"
+	"github.com/farnode/farnode/provider/internal/workload"
+)
+
+// term is one spell as the leader. Each starts from empty caches, so nothing stale outlives a lost lease.
+type term struct {
+	node      *node.Node
+	events    *events.Recorder
+	pods      *workload.Pods
+	resources []*workload.Resources
+	shadows   *shadow.Controller
+	webhook   *admission.Server
+}
+
+func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
+	b.log.Info("leading")
+	group, ctx := errgroup.WithContext(ctx)
+	health := node.NewHealth(b.remote, b.guard, b.log)
+	if err := health.Probe(ctx); err != nil || ctx.Err() != nil {
+		return err
+	}
+	t := &term{events: events.NewRecorder(ctx, b.host, b.config.NodeName, b.log)}
+	t.node = node.New(node.Options{
+		Config: b.config, Host: b.host, Remote: b.remote, Health: health, Log: b.log,
+		APIProblem: func() string { return *b.apiProblem.Load() },
+		Pods: cluster.NewWatch(cluster.WatchOptions[*corev1.Pod]{
+			Source: b.host.Pods().Source, Fields: node.PodsOn(b.config.NodeName),
+			Index: func(pod *corev1.Pod) []string {
+				return append(shadow.IndexKeys(b.rules(), pod), services.IndexKeys(pod)...)
+			},
+		}),
+	})
+	options := workload.Options{
+		Config: b.config, Rules: b.rules, Host: b.host, Remote: b.remote, Node: t.node, Events: t.events, LeaseEnd: leaseEnd,
+		Policy: placement.NewPolicy(b.config, b.namespaceLabels), Anchors: anchor.New(b.remote, b.owner, b.config.Remote.CreateNamespaces),
+	}
+	options.References = references.New(ctx, references.Options{
+		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, Problem: health.Problem, AllHeld: t.allHeld,
+	})
+	t.resources = workload.NewResources(ctx, options, b.definitions)
+	t.pods = workload.NewPods(ctx, options, t.resources)
+	t.shadows = shadow.New(ctx, options, t.resources)
+	controllers := []func(context.Context, logrus.FieldLogger){
+		t.pods.Run, t.shadows.Run, options.References.Run,
+		placement.NewBinder(options.Policy, t.node, t.events).Run,
+		services.New(ctx, options).Run,
+		events.NewMirror(ctx, b.host, b.remote, options.Anchors, t.subjectOf).Run,
+	}
+	for _, r := range t.resources {
+		controllers = append(controllers, r.Run)
+	}
+	if err := b.openWebhook(t, options.Policy); err != nil {
+		return err
+	}
+
+	// Every subscription is in place, so the watches may start.
+	b.term.Store(t)
+	defer b.term.Store(nil)
+	for _, scope := range b.remote.Scopes() {
+		options.Anchors.Start(ctx, scope)
+	}
+	for _, run := range controllers {
+		group.Go(func() error { run(ctx, b.log); return nil })
+	}
+	if t.webhook != nil {
+		group.Go(func() error { return t.webhook.Run(ctx) })
+	}
+	group.Go(func() error { return health.Run(ctx) })
+	group.Go(func() error { return t.node.Run(ctx) })
+	return cmp.Or(group.Wait(), ctx.Err())
+}
+
+func (b *bridge) openWebhook(t *term, policy *placement.Policy) (err error) {
+	if !b.config.Webhook.Enabled {
+		return nil
+	}
+	webhook := placement.Webhook{Policy: policy, Definitions: b.definitions}
+	t.webhook, err = admission.New(admission.Options{
+		NodeName: b.config.NodeName, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
+		Host: b.host.Vital, Hooks: webhook.Hooks(), Mutate: webhook.Mutate, Log: b.log,
+	})
+	if err != nil {
+		return setupError{err}
+	}
+	return nil
+}
+
+// setupError is a mistake in the config that shows only once this replica leads.
+type setupError struct{ error }
+
+func (b *bridge) namespaceLabels(ctx context.Context, name string) (labels.Set, error) {
+	namespace, err := b.host.Core.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return namespace.Labels, nil
+}
+
+// allHeld answers for one of the resources that an anchor lists.
+func (t *term) allHeld(resource string) (held, watched bool) {
+	if slices.Contains([]string{"pods", "secrets", "configmaps", "services"}, resource) {
+		return t.node.Pods.State(metav1.NamespaceAll).Listed, true
+	}
+	held = true
+	for _, r := range t.resources {
+		if state := r.HostState(); r.Definition.Resource.String() == resource {
+			held, watched = held && (state.Listed || apierrors.IsNotFound(state.Err)), true
+		}
+	}
+	return held, watched
+}
+
+// subjectOf returns the host object that stands for a remote one, or nil.
+func (t *term) subjectOf(remote corev1.ObjectReference) events.Object {
+	key := types.NamespacedName{Namespace: remote.Namespace, Name: remote.Name}
+	if pod := cmp.Or(t.pods.HostOf(key, remote.UID), t.shadows.Of(key, remote.UID)); pod != nil {
+		return pod
+	}
+	for _, r := range t.resources {
+		if host := r.HostOf(key, remote.UID); host != nil {
+			return host
+		}
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+// Package cli is farnode's command line, one file to a command.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/farnode/farnode/provider/internal/spelling"
+)
+
+// Streams are a command's outputs.
+type Streams struct {
+	Out, Err io.Writer
+}
+
+type command struct {
+	summary, example string
+	// define adds the command's flags, and returns what runs once they are parsed.
+	define func(*pflag.FlagSet) func(context.Context, Streams) error
+}
+
+var commands = map[string]command{
+	"run":     {"Serve a remote cluster as a node of the host.", "farnode run --node-name east --remote-kubeconfig east.kubeconfig", defineRun},
+	"version": {"Print the version.", "farnode version", defineVersion},
+}
+
+// Main runs a command and returns the exit code. A failure is one line on the error stream.
+func Main(ctx context.Context, args []string, streams Streams) int {
+	if err := dispatch(ctx, args, streams); err != nil {
+		_, _ = fmt.Fprintln(streams.Err, "farnode:", strings.Join(strings.Fields(err.Error()), " "))
+		return 1
+	}
+	return 0
+}
+
+func dispatch(ctx context.Context, args []string, streams Streams) error {
+	names := slices.Sorted(maps.Keys(commands))
+	switch {
+	case len(args) == 0:
+		return fmt.Errorf("no command given; choose from %s, or see farnode --help", strings.Join(names, ", "))
+	case args[0] == "help" && len(args) > 1:
+		args = []string{args[1], "--help"}
+	case slices.Contains([]string{"help", "-h", "--help"}, args[0]):
+		return printUsage(streams.Out, names)
+	case args[0] == "--version":
+		args = []string{"version"}
+	}
+	c, known := commands[args[0]]
+	if !known {
+		return fmt.Errorf("unknown command %q; %s", args[0], spelling.Hint(args[0], names))
+	}
+	flags := pflag.NewFlagSet(args[0], pflag.ContinueOnError)
+	flags.SortFlags, flags.Usage = false, func() {}
+	flags.SetOutput(io.Discard)
+	run := c.define(flags)
+	switch err := flags.Parse(args[1:]); {
+	case errors.Is(err, pflag.ErrHelp):
+		_, err := fmt.Fprintf(streams.Out, "%s\n\nExample:\n  %s\n\n%s", c.summary, c.example, flags.FlagUsages())
+		return err
+	case err != nil:
+		return withHint(err, flags)
+	case flags.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q; see farnode %s --help", flags.Arg(0), args[0])
+	}
+	return run(ctx, streams)
+}
+
+func withHint(err error, flags *pflag.FlagSet) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok || !flags.HasFlags() {
+		return err
+	}
+	var known []string
+	flags.VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
+	return fmt.Errorf("%w; %s", err, spelling.Hint("--"+unknown.GetSpecifiedName(), known))
+}
+
+func printUsage(out io.Writer, names []string) error {
+	var text strings.Builder
+	text.WriteString("farnode makes a remote Kubernetes cluster a node of a host cluster.\n\nCommands:\n")
+	for _, name := range names {
+		fmt.Fprintf(&text, "  %-9s %s\n", name, commands[name].summary)
+	}
+	_, err := fmt.Fprintln(out, text.String()+"\nfarnode COMMAND --help lists its flags.")
+	return err
+}

@@ -1,0 +1,35 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bombsimon/logrusr/v3"
+	"github.com/sirupsen/logrus"
+	"github.com/spf13/pflag"
+	vklog "github.com/virtual-kubelet/virtual-kubelet/log"
+	vklogrus "github.com/virtual-kubelet/virtual-kubelet/log/logrus"
+	"k8s.io/klog/v2"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/bridge"
+)
+
+func defineRun(set *pflag.FlagSet) func(context.Context, Streams) error {
+	flags := config.AddFlags(set)
+	level := set.String("log-level", "info", "`level` of the log: debug, info, warning or error")
+	return func(ctx context.Context, streams Streams) error {
+		c, err := flags.Config()
+		if err != nil {
+			return err
+		}
+		log := logrus.New()
+		log.SetOutput(streams.Err)
+		if log.Level, err = logrus.ParseLevel(*level); err != nil {
+			return fmt.Errorf("--log-level: %q is not debug, info, warning or error", *level)
+		}
+		libraries := log.WithField("cluster", c.NodeName)
+		klog.SetLogger(logrusr.New(libraries))
+		return bridge.Run(vklog.WithLogger(ctx, vklogrus.FromLogrus(libraries)), c, log)
+	}
+}

@@ -1,0 +1,199 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// Object is a pointer to an API object. Nil means that there is none.
+type Object interface {
+	comparable
+	metav1.Object
+	runtime.Object
+}
+
+// resource is the part that client-go's typed clients have in common.
+type resource[T Object] interface {
+	Get(context.Context, string, metav1.GetOptions) (T, error)
+	Create(context.Context, T, metav1.CreateOptions) (T, error)
+	Update(context.Context, T, metav1.UpdateOptions) (T, error)
+	UpdateStatus(context.Context, T, metav1.UpdateOptions) (T, error)
+	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
+	Delete(context.Context, string, metav1.DeleteOptions) error
+}
+
+type dynamicResource struct{ dynamic.ResourceInterface }
+
+func (d dynamicResource) Get(ctx context.Context, name string, o metav1.GetOptions) (*unstructured.Unstructured, error) {
+	return d.ResourceInterface.Get(ctx, name, o)
+}
+
+func (d dynamicResource) Create(ctx context.Context, u *unstructured.Unstructured, o metav1.CreateOptions) (*unstructured.Unstructured, error) {
+	return d.ResourceInterface.Create(ctx, u, o)
+}
+
+func (d dynamicResource) Update(ctx context.Context, u *unstructured.Unstructured, o metav1.UpdateOptions) (*unstructured.Unstructured, error) {
+	return d.ResourceInterface.Update(ctx, u, o)
+}
+
+func (d dynamicResource) Delete(ctx context.Context, name string, o metav1.DeleteOptions) error {
+	return d.ResourceInterface.Delete(ctx, name, o)
+}
+
+// api is one resource on one cluster.
+type api[T Object] struct {
+	Source
+	clients *clients
+	in      func(namespace string) resource[T]
+}
+
+// HostAPI is one resource on the host.
+type HostAPI[T Object] struct{ api[T] }
+
+// RemoteAPI is one resource on the remote.
+type RemoteAPI[T Object] struct{ api[T] }
+
+func (c *clients) pods() api[*corev1.Pod] {
+	return api[*corev1.Pod]{c.CoreSource("pods"), c, func(ns string) resource[*corev1.Pod] { return c.Core.CoreV1().Pods(ns) }}
+}
+
+func (c *clients) services() api[*corev1.Service] {
+	return api[*corev1.Service]{c.CoreSource("services"), c, func(ns string) resource[*corev1.Service] { return c.Core.CoreV1().Services(ns) }}
+}
+
+func (c *clients) custom(gvr schema.GroupVersionResource) api[*unstructured.Unstructured] {
+	return api[*unstructured.Unstructured]{c.dynamicSource(gvr), c, func(ns string) resource[*unstructured.Unstructured] {
+		return dynamicResource{c.Dynamic.Resource(gvr).Namespace(ns)}
+	}}
+}
+
+// Pods returns the host's pods.
+func (h *Host) Pods() HostAPI[*corev1.Pod] { return HostAPI[*corev1.Pod]{h.pods()} }
+
+// Services returns the host's Services.
+func (h *Host) Services() HostAPI[*corev1.Service] { return HostAPI[*corev1.Service]{h.services()} }
+
+// Custom returns a custom resource of the host.
+func (h *Host) Custom(gvr schema.GroupVersionResource) HostAPI[*unstructured.Unstructured] {
+	return HostAPI[*unstructured.Unstructured]{h.custom(gvr)}
+}
+
+// Pods returns the remote's pods.
+func (r *Remote) Pods() RemoteAPI[*corev1.Pod] { return RemoteAPI[*corev1.Pod]{r.pods()} }
+
+// Services returns the remote's Services.
+func (r *Remote) Services() RemoteAPI[*corev1.Service] {
+	return RemoteAPI[*corev1.Service]{r.services()}
+}
+
+// Custom returns a custom resource of the remote.
+func (r *Remote) Custom(gvr schema.GroupVersionResource) RemoteAPI[*unstructured.Unstructured] {
+	return RemoteAPI[*unstructured.Unstructured]{r.custom(gvr)}
+}
+
+// Live reads an object from the API server. It returns nil only if the object surely does not
+// exist: a 404 from a proxy, or for a version that is no longer served, is an error.
+func (a api[T]) Live(ctx context.Context, namespace, name string) (T, error) {
+	var none T
+	object, err := a.in(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case err == nil:
+		return object, nil
+	case IsGone(err, name), apierrors.IsNotFound(err) && a.GVR.Group != "" && a.crdIsGone(ctx):
+		return none, nil
+	default:
+		return none, err
+	}
+}
+
+// IsGone reports whether an API server said of the named object itself that it does not exist.
+func IsGone(err error, name string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
+}
+
+func (a api[T]) crdIsGone(ctx context.Context) bool {
+	discovery := a.clients.Core.Discovery().RESTClient()
+	var groups metav1.APIGroupList
+	if err := discovery.Get().AbsPath("/apis").Do(ctx).Into(&groups); err != nil || len(groups.Groups) == 0 {
+		return false
+	}
+	at := slices.IndexFunc(groups.Groups, func(g metav1.APIGroup) bool { return g.Name == a.GVR.Group })
+	if at < 0 {
+		return true
+	}
+	for _, version := range groups.Groups[at].Versions {
+		var served metav1.APIResourceList
+		err := discovery.Get().AbsPath("/apis", version.GroupVersion).Do(ctx).Into(&served)
+		if err != nil || slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == a.GVR.Resource }) {
+			return false
+		}
+	}
+	return true
+}
+
+// Create fails rather than let the server drop a field that it does not know.
+func (a api[T]) Create(ctx context.Context, object T) (T, error) {
+	return a.in(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()})
+}
+
+// Update is as strict as Create.
+func (a api[T]) Update(ctx context.Context, object T) (T, error) {
+	return a.in(object.GetNamespace()).Update(ctx, object, metav1.UpdateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()})
+}
+
+// validation is empty for built-in kinds, as protobuf has no strict mode.
+func (a api[T]) validation() string {
+	if a.GVR.Group == "" {
+		return ""
+	}
+	return metav1.FieldValidationStrict
+}
+
+// Patch patches an object. The patch must carry its own precondition.
+func (a api[T]) Patch(ctx context.Context, object T, kind types.PatchType, patch []byte, subresources ...string) (T, error) {
+	return a.in(object.GetNamespace()).Patch(ctx, object.GetName(), kind, patch, metav1.PatchOptions{FieldManager: marks.Manager}, subresources...)
+}
+
+// Delete deletes this very object, never another of its name, and leaves its dependents to the garbage collector.
+// It is no error if the object has gone.
+func (a api[T]) Delete(ctx context.Context, object T, graceSeconds *int64) error {
+	err := a.in(object.GetNamespace()).Delete(ctx, object.GetName(), deleteOptions(object, graceSeconds))
+	if IsGone(err, object.GetName()) || apierrors.IsConflict(err) {
+		return nil
+	}
+	return err
+}
+
+func deleteOptions(object metav1.Object, graceSeconds *int64) metav1.DeleteOptions {
+	return metav1.DeleteOptions{
+		GracePeriodSeconds: graceSeconds,
+		Preconditions:      metav1.NewUIDPreconditions(string(object.GetUID())),
+		PropagationPolicy:  new(metav1.DeletePropagationBackground),
+	}
+}
+
+// DeleteUnchanged deletes an object only if nobody has written it since it was read.
+func (a HostAPI[T]) DeleteUnchanged(ctx context.Context, object T) error {
+	options := deleteOptions(object, nil)
+	options.Preconditions.ResourceVersion = new(object.GetResourceVersion())
+	return a.in(object.GetNamespace()).Delete(ctx, object.GetName(), options)
+}
+
+// UpdateStatus writes a status, if nobody has written the object since it was read.
+func (a HostAPI[T]) UpdateStatus(ctx context.Context, object T, manager string) (T, error) {
+	return a.in(object.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: manager})
+}

@@ -1,0 +1,64 @@
+// Package cluster connects to the two clusters.
+//
+// Host and Remote are two types, as are the APIs that they hand out, so that code which takes one
+// does not compile with the other. Watch is the cache that both sides use.
+package cluster
+
+import (
+	"net"
+	"net/http"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/connrotation"
+	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/farnode/farnode/provider/internal/version"
+)
+
+type clients struct {
+	Core     kubernetes.Interface
+	Dynamic  dynamic.Interface
+	Metadata metadata.Interface
+	// Vital has no rate limit, so that leases and probes never queue behind work.
+	Vital kubernetes.Interface
+
+	// silent is told of a watch that neither delivered nor ended in time.
+	silent func()
+}
+
+func newClients(server string, transport http.RoundTripper, qps int) (c clients, err error) {
+	client := &http.Client{Transport: transport}
+	plain := &rest.Config{
+		Host: server, UserAgent: userAgent(), WarningHandler: rest.NoWarnings{},
+		RateLimiter: flowcontrol.NewTokenBucketRateLimiter(float32(qps), 2*qps),
+	}
+	typed := rest.CopyConfig(plain)
+	typed.ContentType = runtime.ContentTypeProtobuf
+	typed.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	vital := rest.CopyConfig(typed)
+	vital.RateLimiter, vital.QPS = nil, -1
+
+	if c.Core, err = kubernetes.NewForConfigAndClient(typed, client); err != nil {
+		return c, err
+	}
+	if c.Vital, err = kubernetes.NewForConfigAndClient(vital, client); err != nil {
+		return c, err
+	}
+	if c.Dynamic, err = dynamic.NewForConfigAndClient(plain, client); err != nil {
+		return c, err
+	}
+	c.Metadata, err = metadata.NewForConfigAndClient(plain, client)
+	return c, err
+}
+
+func userAgent() string { return "farnode/" + version.String() }
+
+// newDialer tracks its connections, so that those which a cut link left hanging can be closed.
+func newDialer() *connrotation.Dialer {
+	return connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 15 * time.Second}).DialContext)
+}

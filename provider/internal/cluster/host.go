@@ -1,0 +1,67 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/farnode/farnode/provider/config"
+)
+
+// Host is the cluster that the virtual node belongs to.
+type Host struct {
+	clients
+	server *url.URL
+	dialer *connrotation.Dialer
+}
+
+// NewHost reads the host's kubeconfig. It makes no request.
+func NewHost(c config.Host) (*Host, error) {
+	restConfig, err := hostConfig(c.Kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
+	}
+	h := &Host{dialer: newDialer()}
+	restConfig.Dial, restConfig.UserAgent = h.dialer.DialContext, userAgent()
+	if h.server, _, err = rest.DefaultServerUrlFor(restConfig); err != nil {
+		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
+	}
+	transport, err := rest.TransportFor(restConfig)
+	if err != nil {
+		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
+	}
+	h.clients, err = newClients(h.server.String(), transport, c.QPS)
+	return h, err
+}
+
+func hostConfig(file string) (*rest.Config, error) {
+	if file != "" {
+		return readKubeconfig(file)
+	}
+	if c, err := rest.InClusterConfig(); err == nil {
+		return c, nil
+	}
+	c, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("none found; give --kubeconfig, set KUBECONFIG, or run farnode in a pod")
+	}
+	return c, err
+}
+
+// Reconnect closes every connection to the host.
+func (h *Host) Reconnect() { h.dialer.CloseAll() }
+
+// LocalAddress returns this machine's address on the way to the host's API server. It sends nothing there.
+func (h *Host) LocalAddress(ctx context.Context) (string, error) {
+	conn, err := (&net.Dialer{}).DialContext(ctx, "udp", net.JoinHostPort(h.server.Hostname(), "443"))
+	if err != nil {
+		return "", err
+	}
+	return conn.LocalAddr().(*net.UDPAddr).IP.String(), conn.Close()
+}

@@ -1,0 +1,145 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/connrotation"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// Remote is the cluster that runs the work. Its credentials can change under its clients.
+type Remote struct {
+	clients
+	// Name is that of the virtual node.
+	Name string
+
+	config  config.Remote
+	dialer  *connrotation.Dialer
+	first   *url.URL
+	current atomic.Pointer[credentials]
+	stalled atomic.Bool
+}
+
+// NewRemote reads the remote's kubeconfig. It makes no request.
+func NewRemote(name string, c config.Remote) (*Remote, error) {
+	return newRemote(name, c, newDialer())
+}
+
+func newRemote(name string, c config.Remote, dialer *connrotation.Dialer) (*Remote, error) {
+	read, err := readCredentials(c.Kubeconfig, dialer)
+	if err != nil {
+		return nil, fmt.Errorf("the remote's kubeconfig: %w", err)
+	}
+	r := &Remote{Name: name, config: c, dialer: dialer, first: read.server}
+	r.current.Store(read)
+	r.clients, err = newClients(r.first.String(), currentTransport{r}, c.QPS)
+	r.silent = func() { r.stalled.Store(true) }
+	return r, err
+}
+
+// currentTransport sends a request with the newest credentials, to the server that they name.
+type currentTransport struct{ remote *Remote }
+
+func (t currentTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	now, first := t.remote.current.Load(), t.remote.first
+	if *now.server != *first {
+		request = request.Clone(request.Context())
+		request.Host, request.URL.Scheme, request.URL.Host = "", now.server.Scheme, now.server.Host
+		request.URL.Path, request.URL.RawPath = now.server.Path+strings.TrimPrefix(request.URL.Path, first.Path), ""
+	}
+	return now.transport.RoundTrip(request)
+}
+
+// Reload takes up a changed kubeconfig, once it has been seen to work and accept has agreed.
+// Until then the old one stays in force.
+func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remote) error) (changed bool, err error) {
+	old := r.current.Load()
+	if slices.Equal(old.contents, contents(r.config.Kubeconfig, old.config)) {
+		return false, nil
+	}
+	candidate, err := newRemote(r.Name, r.config, r.dialer)
+	if err != nil {
+		return false, err
+	}
+	if err := candidate.Probe(ctx); err != nil {
+		return false, err
+	}
+	if err := accept(ctx, candidate); err != nil {
+		return false, err
+	}
+	r.current.Store(candidate.current.Load())
+	return true, nil
+}
+
+// Probe makes one small request that needs no right beyond a Role.
+func (r *Remote) Probe(ctx context.Context) (err error) {
+	for _, namespace := range r.Scopes() {
+		err = r.Vital.CoreV1().RESTClient().Get().Namespace(namespace).Resource("configmaps").MaxRetries(0).
+			Param("fieldSelector", "metadata.name="+marks.Manager+"-probe").Param("resourceVersion", "0").Do(ctx).Error()
+		if !apierrors.IsForbidden(err) {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.current.Load().identify(ctx, r.Vital)
+}
+
+// Stalled reports whether a watch went silent since the last call.
+func (r *Remote) Stalled() bool { return r.stalled.Swap(false) }
+
+// Reconnect closes every connection to the remote.
+func (r *Remote) Reconnect() { r.dialer.CloseAll() }
+
+// Scopes returns the namespaces that farnode watches. One empty name means all.
+func (r *Remote) Scopes() []string {
+	if r.config.Namespace == "" && len(r.config.Namespaces) > 0 {
+		return r.config.Namespaces
+	}
+	return []string{r.config.Namespace}
+}
+
+// Scope returns the one of Scopes that holds a namespace.
+func (r *Remote) Scope(namespace string) string {
+	if r.Scopes()[0] == metav1.NamespaceAll {
+		return metav1.NamespaceAll
+	}
+	return namespace
+}
+
+// Fault sorts the error of a request, in words for the user.
+func (r *Remote) Fault(err error, verb, resource, namespace string) error {
+	where := fmt.Sprintf("in %q", namespace)
+	if namespace == metav1.NamespaceAll {
+		where = "in all namespaces"
+	}
+	return fault.FromRemote(r.Name, verb+" "+resource+" "+where, err)
+}
+
+// Account returns farnode's own service account, if it is one. It is known after a Probe.
+func (r *Remote) Account() types.NamespacedName { return r.current.Load().account() }
+
+// Fingerprint stands for the server and its CA. Two that differ may still be one cluster.
+func (r *Remote) Fingerprint() string { return r.current.Load().fingerprint }
+
+// URL returns the API server's address.
+func (r *Remote) URL() *url.URL { return new(*r.current.Load().server) }
+
+// Transport sends authenticated requests to URL.
+func (r *Remote) Transport() http.RoundTripper { return r.current.Load().transport }
+
+// UpgradeTransport is Transport for requests that switch protocols.
+func (r *Remote) UpgradeTransport() http.RoundTripper { return r.current.Load().upgrade }

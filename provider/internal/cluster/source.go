@@ -1,0 +1,58 @@
+package cluster
+
+import (
+	"context"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Source is what a Watch reads: one resource of one cluster.
+type Source struct {
+	GVR    schema.GroupVersionResource
+	in     func(namespace string) cache.ListerWatcherWithContext
+	silent func()
+}
+
+// Resource returns the name that RBAC rules and messages use, such as rayjobs.ray.io.
+func (s Source) Resource() string { return s.GVR.GroupResource().String() }
+
+// CoreSource returns a resource of the core group, as typed objects.
+func (c *clients) CoreSource(resource string) Source {
+	return c.source(schema.GroupVersionResource{Version: "v1", Resource: resource}, func(namespace string) cache.ListerWatcherWithContext {
+		return cache.NewFilteredListWatchFromClient(c.Core.CoreV1().RESTClient(), resource, namespace, func(*metav1.ListOptions) {})
+	})
+}
+
+func (c *clients) dynamicSource(gvr schema.GroupVersionResource) Source {
+	return c.source(gvr, func(namespace string) cache.ListerWatcherWithContext {
+		return listWatch(c.Dynamic.Resource(gvr).Namespace(namespace))
+	})
+}
+
+// MetadataSource returns a resource of the core group, without the contents of its objects.
+func (c *clients) MetadataSource(resource string) Source {
+	gvr := schema.GroupVersionResource{Version: "v1", Resource: resource}
+	return c.source(gvr, func(namespace string) cache.ListerWatcherWithContext {
+		return listWatch(c.Metadata.Resource(gvr).Namespace(namespace))
+	})
+}
+
+func (c *clients) source(gvr schema.GroupVersionResource, in func(string) cache.ListerWatcherWithContext) Source {
+	return Source{GVR: gvr, in: in, silent: c.silent}
+}
+
+type lister[L runtime.Object] interface {
+	List(context.Context, metav1.ListOptions) (L, error)
+	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
+}
+
+func listWatch[L runtime.Object](client lister[L]) *cache.ListWatch {
+	return &cache.ListWatch{
+		ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return client.List(ctx, o) },
+		WatchFuncWithContext: client.Watch,
+	}
+}

@@ -1,0 +1,69 @@
+// Package events writes events on the host: farnode's own, and those that the remote has for copies.
+package events
+
+import (
+	"context"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/scheme"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/lru"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+const remembered = 16384
+
+// Object is a host object that can have events.
+type Object interface {
+	metav1.Object
+	runtime.Object
+}
+
+// Recorder says each thing once, however often a controller comes upon it.
+type Recorder struct {
+	recorder record.EventRecorder
+	log      logrus.FieldLogger
+	said     *lru.Cache
+}
+
+type saying struct {
+	object types.UID
+	digest string
+}
+
+// NewRecorder returns a Recorder that writes until ctx ends.
+func NewRecorder(ctx context.Context, host *cluster.Host, node string, log logrus.FieldLogger) *Recorder {
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: host.Core.CoreV1().Events(metav1.NamespaceAll)})
+	return &Recorder{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: marks.Manager, Host: node}), log, lru.New(remembered)}
+}
+
+// Note records a Normal event.
+func (r *Recorder) Note(object Object, reason, message string) {
+	r.say(object, corev1.EventTypeNormal, reason, message)
+}
+
+// Warn records a Warning event, and logs it.
+func (r *Recorder) Warn(object Object, reason, message string) {
+	if r.say(object, corev1.EventTypeWarning, reason, message) {
+		r.log.WithField("object", cluster.Key(object).String()).WithField("reason", reason).Info(message)
+	}
+}
+
+func (r *Recorder) say(object Object, kind, reason, message string) bool {
+	key := saying{object.GetUID(), marks.Digest(16, reason, message)}
+	if _, said := r.said.Get(key); said {
+		return false
+	}
+	r.said.Add(key, struct{}{})
+	r.recorder.Event(object, kind, reason, fault.Clip(message, fault.MaxMessage))
+	return true
+}

@@ -1,0 +1,109 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// gauge reads the remote's quotas and nodes.
+type gauge struct {
+	config *config.Config
+	remote *cluster.Remote
+	pods   *cluster.Watch[*corev1.Pod]
+	quotas *cluster.Watch[*corev1.ResourceQuota]
+	nodes  *cluster.Watch[*corev1.Node]
+}
+
+func newGauge(c *config.Config, remote *cluster.Remote, pods *cluster.Watch[*corev1.Pod], changed func()) *gauge {
+	g := &gauge{
+		config: c, remote: remote, pods: pods,
+		quotas: cluster.NewWatch(cluster.WatchOptions[*corev1.ResourceQuota]{
+			Source: remote.CoreSource("resourcequotas"), Relaxed: true,
+			Index: func(q *corev1.ResourceQuota) []string { return []string{q.Namespace, metav1.NamespaceAll} },
+		}),
+		nodes: cluster.NewWatch(cluster.WatchOptions[*corev1.Node]{
+			Source: remote.CoreSource("nodes"), Relaxed: true,
+			Keep: func(n *corev1.Node) bool {
+				n.ManagedFields, n.Annotations, n.Labels, n.Status.Images = nil, nil, nil, nil
+				return true
+			},
+		}),
+	}
+	g.quotas.OnChange(func(*corev1.ResourceQuota, bool) { changed() })
+	g.nodes.OnChange(func(*corev1.Node, bool) { changed() })
+	pods.OnChange(func(*corev1.Pod, bool) {
+		if g.quotas.Count(metav1.NamespaceAll) > 0 {
+			changed()
+		}
+	})
+	return g
+}
+
+// namespaces is empty where any namespace may be used, as no sum of quotas bounds the node then.
+func (g *gauge) namespaces() []string {
+	if scopes := g.remote.Scopes(); scopes[0] != metav1.NamespaceAll {
+		return scopes
+	}
+	return nil
+}
+
+// start asks once whether nodes may be read, so that a Role alone meets a single 403.
+func (g *gauge) start(ctx context.Context) {
+	for _, namespace := range g.namespaces() {
+		g.quotas.Start(ctx, namespace)
+	}
+	for g.config.Remote.ReadNodes {
+		_, err := g.remote.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{Limit: 1})
+		if err == nil {
+			g.nodes.Start(ctx, metav1.NamespaceAll)
+		}
+		if err == nil || apierrors.IsForbidden(err) {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(probeInterval):
+		}
+	}
+}
+
+func (g *gauge) read() Capacity {
+	r := readings{
+		configured: g.config.Capacity, nodes: g.nodes.List(),
+		quotas: map[string][]*corev1.ResourceQuota{}, ours: map[string]corev1.ResourceList{},
+	}
+	for _, namespace := range g.namespaces() {
+		r.quotas[namespace], r.ours[namespace] = g.quotas.Indexed(namespace), corev1.ResourceList{}
+	}
+	if g.quotas.Count(metav1.NamespaceAll) == 0 {
+		return r.capacity()
+	}
+	rules := translate.Rules{Config: g.config}
+	for _, pod := range g.pods.List() {
+		ours := r.ours[rules.Namespace(pod.Namespace)]
+		if ours != nil && translate.PodOutcome(pod) == kinds.Unfinished && (marks.IsShadow(pod) || marks.RecordOf(pod).HasCopy()) {
+			Add(ours, Requests(pod))
+		}
+	}
+	return r.capacity()
+}
+
+// Requests returns what a pod takes of a node, itself included.
+func Requests(pod *corev1.Pod) corev1.ResourceList {
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	requests[corev1.ResourcePods] = *resource.NewQuantity(1, resource.DecimalSI)
+	return requests
+}

@@ -1,0 +1,125 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// maxWitnesses bounds the copies that are looked for. One that is found settles it.
+const maxWitnesses = 20
+
+// Conflict says that this farnode must not serve the node.
+type Conflict struct{ message string }
+
+func (c *Conflict) Error() string { return c.message }
+
+// IsConflict reports whether err holds a Conflict.
+func IsConflict(err error) bool {
+	_, ok := errors.AsType[*Conflict](err)
+	return ok
+}
+
+// Guard keeps farnode from taking a node that is somebody else's, and from calling every running
+// job lost because its kubeconfig leads to another cluster.
+type Guard struct {
+	Host        *cluster.Host
+	Name        string
+	Definitions []*kinds.Definition
+}
+
+type witness struct {
+	resource schema.GroupVersionResource
+	marks.Copy
+}
+
+// Check returns a Conflict if the node is not this remote's to take. Other errors mean that it cannot
+// tell yet. contested says that another farnode is serving the node right now.
+func (g *Guard) Check(ctx context.Context, remote *cluster.Remote, contested bool) error {
+	node, err := g.Host.Vital.CoreV1().Nodes().Get(ctx, g.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("reading the node on the host: %w", err)
+	}
+	if err := checkVirtual(node); err != nil {
+		return err
+	}
+	if known := node.Annotations[marks.RemoteAnnotation]; known == "" || known == remote.Fingerprint() {
+		return nil
+	}
+	witnesses, err := g.witnesses(ctx)
+	if err != nil {
+		return fmt.Errorf("looking for the node's running jobs on the host: %w", err)
+	}
+	for _, w := range witnesses {
+		found, err := remote.Metadata.Resource(w.resource).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err == nil && found.UID == w.UID {
+			return nil
+		}
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	switch {
+	case contested:
+		return &Conflict{fmt.Sprintf("another farnode serves node %q with a different remote; choose another --node-name", g.Name)}
+	case len(witnesses) > 0:
+		return &Conflict{fmt.Sprintf("the remote's kubeconfig leads to another cluster than the one that holds the running jobs of node %q; "+
+			"put the old one back, or give those jobs up with: kubectl annotate node %s %s-", g.Name, g.Name, marks.RemoteAnnotation)}
+	}
+	return nil
+}
+
+func checkVirtual(node *corev1.Node) error {
+	if node.Labels[marks.ClusterLabel] != node.Name && node.Annotations[marks.RemoteAnnotation] == "" ||
+		node.Status.NodeInfo.MachineID != "" {
+		return &Conflict{fmt.Sprintf("the host already has a node %q that is not farnode's; choose another --node-name", node.Name)}
+	}
+	return nil
+}
+
+// witnesses returns copies that the node's unfinished workloads have recorded.
+func (g *Guard) witnesses(ctx context.Context) ([]witness, error) {
+	var found []witness
+	add := func(resource schema.GroupVersionResource, host metav1.Object, outcome kinds.Outcome) {
+		if record := marks.RecordOf(host); record.Node == g.Name && record.HasCopy() && outcome == kinds.Unfinished && len(found) < maxWitnesses {
+			found = append(found, witness{resource, record.Copy})
+		}
+	}
+	pods, err := g.Host.Core.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: PodsOn(g.Name)})
+	if err != nil {
+		return nil, err
+	}
+	for i := range pods.Items {
+		add(g.Host.Pods().GVR, &pods.Items[i], translate.PodOutcome(&pods.Items[i]))
+	}
+	for _, d := range g.Definitions {
+		list, err := g.Host.Dynamic.Resource(d.Resource.GVR()).List(ctx, metav1.ListOptions{})
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+			list = &unstructured.UnstructuredList{}
+		} else if err != nil {
+			return nil, err
+		}
+		for i := range list.Items {
+			add(d.Resource.GVR(), &list.Items[i], d.Outcome(&list.Items[i]))
+		}
+	}
+	return found, nil
+}
+
+// PodsOn returns the field selector for the pods of a node. An empty name selects those of none.
+func PodsOn(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }

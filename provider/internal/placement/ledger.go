@@ -1,0 +1,58 @@
+package placement
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/node"
+)
+
+// ledger sums the requests of the node's unfinished pods, with those that are being bound.
+type ledger struct {
+	mu   sync.Mutex
+	pods map[types.UID]corev1.ResourceList
+	used corev1.ResourceList
+}
+
+func newLedger() *ledger {
+	return &ledger{pods: map[types.UID]corev1.ResourceList{}, used: corev1.ResourceList{}}
+}
+
+// set enters a pod's requests. Nil takes it out.
+func (l *ledger) set(uid types.UID, requests corev1.ResourceList) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.setLocked(uid, requests)
+}
+
+func (l *ledger) setLocked(uid types.UID, requests corev1.ResourceList) {
+	for name, amount := range l.pods[uid] {
+		l.used[name] = node.Minus(l.used[name], amount)
+	}
+	delete(l.pods, uid)
+	if requests != nil {
+		l.pods[uid] = requests
+		node.Add(l.used, requests)
+	}
+}
+
+// reserve enters a pod unless a resource for which binds is true would run out.
+func (l *ledger) reserve(pod *corev1.Pod, nodeName string, capacity node.Capacity, binds func(corev1.ResourceName) bool) error {
+	requests := node.Requests(pod)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.setLocked(pod.UID, nil)
+	for _, name := range slices.Sorted(maps.Keys(requests)) {
+		wanted, offered := requests[name], capacity.Allocatable[name]
+		if wanted.Cmp(node.Minus(offered, l.used[name])) > 0 && binds(name) {
+			return fault.Wait(fault.NoRoom, "node %q has too little %s free: the pod needs %s, and the node offers %s in all", nodeName, name, &wanted, &offered)
+		}
+	}
+	l.setLocked(pod.UID, requests)
+	return nil
+}

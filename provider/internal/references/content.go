@@ -1,0 +1,91 @@
+package references
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// content is what farnode takes from a Secret or ConfigMap: none of its labels or annotations,
+// since one annotation can hold every key.
+type content struct {
+	source     marks.Source
+	version    string
+	neverLeave bool
+	secretType corev1.SecretType
+	text       map[string]string
+	binary     map[string][]byte
+}
+
+func contentOf(source metav1.Object) *content {
+	marked := func(entries map[string]string) bool {
+		value, set := entries[marks.NeverLeave]
+		return set && !strings.EqualFold(value, "false")
+	}
+	return &content{
+		source: marks.SourceOf(source), version: source.GetResourceVersion(),
+		neverLeave: marked(source.GetLabels()) || marked(source.GetAnnotations()),
+	}
+}
+
+// selectFor returns what may travel, or nil if there must be no copy, and why a workload with
+// that need cannot start. c is nil if the source does not exist.
+func (c *content) selectFor(need translate.Need) (*content, error) {
+	switch {
+	case c == nil && need.Required:
+		return nil, fault.Wait(fault.MissingReference, "%s %q not found on the host", need.Kind, need.Name)
+	case c == nil:
+		return nil, nil
+	case c.neverLeave:
+		return nil, fault.Refuse("%s %q is marked %s, so it cannot leave the host", need.Kind, need.Name, marks.NeverLeave)
+	case c.secretType == corev1.SecretTypeServiceAccountToken:
+		return nil, fault.Refuse("Secret %q holds a service account token of the host, which never leaves it", need.Name)
+	}
+	selected := *c
+	if len(need.Keys) > 0 {
+		selected.text, selected.binary = only(c.text, need.Keys), only(c.binary, need.Keys)
+		// A type such as TLS demands keys that may not be among these.
+		selected.secretType = corev1.SecretTypeOpaque
+	}
+	for _, key := range need.RequiredKeys {
+		_, isText := c.text[key]
+		if _, isBinary := c.binary[key]; !isText && !isBinary {
+			return &selected, fault.Wait(fault.MissingReference, "%s %q on the host has no key %q", need.Kind, need.Name, key)
+		}
+	}
+	return &selected, nil
+}
+
+func only[V any](entries map[string]V, keys []string) map[string]V {
+	kept := maps.Clone(entries)
+	maps.DeleteFunc(kept, func(key string, _ V) bool { return !slices.Contains(keys, key) })
+	return kept
+}
+
+// hideValues keeps a remote that quotes a Secret in its refusal from getting it into an event.
+func (c *content) hideValues(err error) error {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return err
+	}
+	hidden := &apierrors.StatusError{ErrStatus: status.ErrStatus}
+	for _, value := range c.binary {
+		// Shorter ones would match ordinary words.
+		if trimmed := string(bytes.TrimSpace(value)); len(trimmed) >= 4 {
+			hide := strings.NewReplacer(trimmed, "[hidden]", base64.StdEncoding.EncodeToString(value), "[hidden]")
+			hidden.ErrStatus.Message = hide.Replace(hidden.ErrStatus.Message)
+		}
+	}
+	return hidden
+}

@@ -1,0 +1,37 @@
+package translate
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// ServiceKind is the kind of a Service's copy, for marks.
+const ServiceKind = "Service"
+
+// Service returns the copy of a host Service: a name inside the remote for the copies of its pods.
+// It is never exposed, and takes none of the metadata, which could order a load balancer or a DNS record.
+func (r Rules) Service(host *corev1.Service) *corev1.Service {
+	from := host.Spec.DeepCopy()
+	selector := labels.Merge(without(from.Selector, isHostKey), r.Owner.Labels(PodKind))
+	selector[marks.HostNamespaceLabel] = host.Namespace
+	service := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: host.Name, Namespace: r.Namespace(host.Namespace)},
+		Spec: corev1.ServiceSpec{
+			Selector: selector, Ports: from.Ports, PublishNotReadyAddresses: from.PublishNotReadyAddresses,
+			SessionAffinity: from.SessionAffinity, SessionAffinityConfig: from.SessionAffinityConfig,
+			InternalTrafficPolicy: from.InternalTrafficPolicy, TrafficDistribution: from.TrafficDistribution,
+		},
+	}
+	if from.ClusterIP == corev1.ClusterIPNone {
+		service.Spec.ClusterIP = corev1.ClusterIPNone
+	}
+	for i := range service.Spec.Ports {
+		service.Spec.Ports[i].NodePort = 0
+	}
+	service.Annotations = map[string]string{marks.SentAnnotation: marks.Digest(16, service.Spec.String())}
+	r.Owner.Stamp(service, ServiceKind, marks.SourceOf(host))
+	return service
+}

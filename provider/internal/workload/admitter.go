@@ -1,0 +1,59 @@
+package workload
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+)
+
+// admitter asks the host about the pods of one custom resource. It gives the same question the
+// same answer, so that a webhook's random names never look like a change by the user.
+type admitter struct {
+	Options
+	ctx      context.Context //nolint:containedctx // it lasts for one pass
+	host     object
+	trials   []trial
+	accounts map[string][]corev1.LocalObjectReference
+}
+
+type trial struct{ asked, answer *corev1.Pod }
+
+func (k *Resources) admitter(ctx context.Context, host object) *admitter {
+	return &admitter{Options: k.Options, ctx: ctx, host: host, accounts: map[string][]corev1.LocalObjectReference{}}
+}
+
+func (a *admitter) DryRun(pod *corev1.Pod) (*corev1.Pod, error) {
+	for _, t := range a.trials {
+		if equality.Semantic.DeepEqual(t.asked, pod) {
+			return t.answer, nil
+		}
+	}
+	// A fixed name keeps the message of a refusal the same from one try to the next.
+	named := pod.DeepCopy()
+	named.Name = "farnode-dry-run-" + string(a.host.GetUID())
+	answer, err := a.Host.Core.CoreV1().Pods(pod.Namespace).Create(a.ctx, named, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err != nil {
+		return nil, fault.Wait(fault.HostAdmission, "a dry run of its pods on the host, which adds their secrets, failed: %v", err)
+	}
+	a.trials = append(a.trials, trial{pod, answer})
+	return answer, nil
+}
+
+func (a *admitter) PullSecrets(account string) ([]corev1.LocalObjectReference, error) {
+	if secrets, asked := a.accounts[account]; asked {
+		return secrets, nil
+	}
+	found, err := a.Host.Core.CoreV1().ServiceAccounts(a.host.GetNamespace()).Get(a.ctx, account, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		found = &corev1.ServiceAccount{}
+	} else if err != nil {
+		return nil, fault.Wait(fault.HostError, "farnode cannot read service account %q on the host, for its image pull secrets: %v", account, err)
+	}
+	a.accounts[account] = found.ImagePullSecrets
+	return found.ImagePullSecrets, nil
+}

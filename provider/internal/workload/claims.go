@@ -1,0 +1,122 @@
+package workload
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/lineage"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// keepStatusWriters trims an object's managed fields to who wrote its status, which tells who has taken it.
+func keepStatusWriters(o object) bool {
+	writers := slices.DeleteFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource != "status" })
+	for i := range writers {
+		writers[i] = metav1.ManagedFieldsEntry{Manager: writers[i].Manager, Subresource: writers[i].Subresource}
+	}
+	o.SetManagedFields(writers)
+	return true
+}
+
+func (*Resources) ranOn(host object) string {
+	for _, writer := range host.GetManagedFields() {
+		if node, mirrored := strings.CutPrefix(writer.Manager, marks.MirrorManager("")); mirrored && len(translate.StatusOf(host)) > 0 {
+			return node
+		}
+	}
+	return ""
+}
+
+// operatorOf returns who, other than farnode, has written a host object's status.
+func operatorOf(host object) string {
+	for _, writer := range host.GetManagedFields() {
+		if writer.Manager != marks.Manager && !strings.HasPrefix(writer.Manager, marks.MirrorManager("")) && len(translate.StatusOf(host)) > 0 {
+			return writer.Manager
+		}
+	}
+	return ""
+}
+
+// accept claims nothing that this node cannot send at once, so that another node of the pool can take it.
+func (k *Resources) accept(ctx context.Context, host object) (bool, error) {
+	choice, err := k.Policy.Resource(ctx, k.Definition, host)
+	if err != nil || !choice.Wanted {
+		return false, err
+	}
+	if operator := operatorOf(host); operator != "" {
+		return false, fault.Wait(fault.HostOperator, "the host's own operator (%s) took this %s first, so farnode leaves it alone; %s",
+			operator, k.kindName, k.remedy())
+	}
+	if choice.Refusal != nil {
+		return choice.Exclusive, choice.Refusal
+	}
+	if !k.Node.Registered() {
+		k.queue.AddRateLimited(types.NamespacedName{Namespace: host.GetNamespace(), Name: host.GetName()})
+		return false, errLater
+	}
+	if err := k.Node.Closed(nil); err != nil {
+		return false, err
+	}
+	err = k.remoteProblemIn(k.Rules().Namespace(host.GetNamespace()))
+	return err == nil, err
+}
+
+func (k *Resources) remedy() string {
+	const scope = "scope that operator away from this namespace"
+	if k.Definition.ManagedBy.IsZero() {
+		return "to forward such objects, " + scope
+	}
+	return "to forward such objects, set webhook.enabled in farnode's config or " + scope
+}
+
+func (k *Resources) warnOfHostOperator(host object) {
+	if operator := operatorOf(host); operator != "" {
+		k.Events.Warn(host, fault.HostOperator,
+			"the host's own operator ("+operator+") also acts on this forwarded "+k.kindName+", so it may run twice; "+k.remedy())
+	}
+}
+
+// refuseChild returns a fault if the host's operator made a pod for an object that is forwarded, or is about to be.
+func (k *Resources) refuseChild(ctx context.Context, tracer *lineage.Tracer, pod *corev1.Pod) error {
+	if !lineage.MayLeadTo(k.Definition, pod) {
+		return nil
+	}
+	if k.HostState().Pending() {
+		return fault.Wait(fault.HostError, "farnode has yet to read the host's %s", k.host.Resource())
+	}
+	if k.hosts.Count(pod.Namespace) == 0 {
+		return nil
+	}
+	root, err := tracer.Root(ctx, k.Definition, pod)
+	if err != nil {
+		return fault.Wait(fault.HostError, "farnode cannot tell whether the pod belongs to a forwarded %s: %v", k.kindName, err)
+	}
+	if root == nil {
+		return nil
+	}
+	host := k.hosts.Get(types.NamespacedName{Namespace: pod.Namespace, Name: root.Name})
+	if host == nil || host.GetUID() != root.UID {
+		return nil
+	}
+	forwarded := k.recordOf(host, false).Node != ""
+	if !forwarded && operatorOf(host) == "" && k.outcome(host) == kinds.Unfinished {
+		choice, err := k.Policy.Resource(ctx, k.Definition, host)
+		if err != nil {
+			return err
+		}
+		forwarded = choice.Wanted
+	}
+	if !forwarded {
+		return nil
+	}
+	return fault.Wait(fault.HostOperator, "the host's own operator made this pod for %s %q, which farnode forwards whole; running it would run the job twice; %s",
+		k.kindName, root.Name, k.remedy())
+}

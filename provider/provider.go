@@ -1,0 +1,29 @@
+// Package provider is farnode as a library: Main is the whole command, and Run is farnode run.
+package provider
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/sirupsen/logrus"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/bridge"
+	"github.com/farnode/farnode/provider/internal/cli"
+)
+
+// Main runs the command in os.Args, and exits.
+func Main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	os.Exit(cli.Main(ctx, os.Args[1:], cli.Streams{Out: os.Stdout, Err: os.Stderr}))
+}
+
+// Run serves one remote cluster as a node of the host until ctx ends, and logs to logrus's standard
+// logger. It fails only for what no wait can cure, such as a bad config. Work goes on running after it returns.
+func Run(ctx context.Context, c config.Config) error {
+	return bridge.Run(ctx, c, logrus.StandardLogger())
+}
