@@ -1,0 +1,241 @@
+package e2e
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+const configHeader = "apiVersion: farnode.dev/v1alpha1\nkind: Config\n"
+
+// setup says how a rig differs from the usual one.
+type setup struct {
+	// host and remote default to the shared host and east.
+	host, remote *sandbox.Cluster
+	// plugins is the value of --enabled-plugins. The default is none.
+	plugins string
+	// config is the config file after its header.
+	config string
+	flags  []string
+	// namespace is an existing host namespace to use instead of a new one.
+	namespace string
+	// before may change the rig, or farnode's options, before farnode starts.
+	before func(*rig, *sandbox.FarnodeOptions)
+	// noWait leaves it to the test to wait for the node.
+	noWait bool
+}
+
+// rig is one farnode under the shipped rights: a ClusterRole on the host, and a Role in one remote
+// namespace, which it reaches through a link.
+type rig struct {
+	*testing.T
+	host, remote               *sandbox.Cluster
+	namespace, remoteNamespace string
+	hostUser, remoteUser       *sandbox.User
+	link                       *sandbox.Link
+	node                       string
+	farnode                    *sandbox.Farnode
+}
+
+func newRig(t *testing.T, s setup) *rig {
+	t.Helper()
+	r := &rig{T: t, host: s.host, remote: s.remote, namespace: s.namespace, node: sandbox.UniqueName(t)}
+	if r.host == nil {
+		r.host = box.Cluster(t, "host")
+	}
+	if r.remote == nil {
+		r.remote = box.Cluster(t, "east")
+	}
+	if r.namespace == "" {
+		r.namespace = sandbox.Namespace(t, r.host)
+	}
+	r.remoteNamespace = sandbox.Namespace(t, r.remote)
+	r.hostUser = r.host.ServiceAccount(t, r.namespace, sandbox.UniqueName(t))
+	r.host.GrantClusterWide(t, r.hostUser, r.shippedRules("host/rbac.yaml")...)
+	r.remoteUser = r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", r.shippedRules("remote/role.yaml")...)
+	r.link = r.remote.Link(t)
+
+	options := sandbox.FarnodeOptions{
+		NodeName: r.node, HostKubeconfig: r.hostUser.Kubeconfig, RemoteKubeconfig: r.link.As(r.remoteUser).Kubeconfig,
+		Config: configHeader + s.config,
+		Flags:  append([]string{"--remote-namespace", r.remoteNamespace, "--enabled-plugins", s.plugins}, s.flags...),
+	}
+	if s.before != nil {
+		s.before(r, &options)
+	}
+	r.farnode = box.StartFarnode(t, options)
+	if !s.noWait {
+		r.awaitCondition("RemoteReachable", corev1.ConditionTrue)
+		r.awaitCondition("KubeletAPIReady", corev1.ConditionTrue)
+	}
+	return r
+}
+
+// run runs a parallel subtest on the same farnode.
+func (r *rig) run(name string, test func(*rig)) {
+	r.Run(name, func(t *testing.T) {
+		t.Parallel()
+		sub := *r
+		sub.T = t
+		test(&sub)
+	})
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// shippedRules returns the RBAC rules in a file under manifests, with this node's name for east.
+func (r *rig) shippedRules(file string) (rules []rbacv1.PolicyRule) {
+	r.Helper()
+	text, err := os.ReadFile("../../manifests/" + file)
+	r.must(err)
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(strings.ReplaceAll(string(text), "farnode-east", "farnode-"+r.node))); ; {
+		var role rbacv1.Role
+		err := decoder.Decode(&role)
+		if errors.Is(err, io.EOF) {
+			return rules
+		}
+		r.must(err)
+		rules = append(rules, role.Rules...)
+	}
+}
+
+// expand fills in $NODE and $BUSYBOX.
+func (r *rig) expand(manifest string) string {
+	return strings.NewReplacer("$NODE", r.node, "$BUSYBOX", sandbox.BusyboxImage).Replace(manifest)
+}
+
+// apply applies YAML in the host namespace.
+func (r *rig) apply(manifest string) {
+	r.Helper()
+	r.host.Apply(r, r.namespace, r.expand(manifest))
+}
+
+// kubectl runs in the host namespace, and must succeed.
+func (r *rig) kubectl(args ...string) string {
+	r.Helper()
+	return r.host.Kubectl(r, append([]string{"--namespace", r.namespace}, args...)...)
+}
+
+// create makes a pod that selects the node and runs a shell script once, in a container named main.
+func (r *rig) create(name, script string, edits ...func(*corev1.Pod)) *corev1.Pod {
+	r.Helper()
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: r.namespace}, Spec: corev1.PodSpec{
+		NodeSelector: map[string]string{"farnode.dev/cluster": r.node}, RestartPolicy: corev1.RestartPolicyNever,
+		Containers: []corev1.Container{{Name: "main", Image: sandbox.BusyboxImage, Command: []string{"sh", "-c", script}}},
+	}}
+	for _, edit := range edits {
+		edit(pod)
+	}
+	pod, err := r.host.Client.CoreV1().Pods(pod.Namespace).Create(r.Context(), pod, metav1.CreateOptions{})
+	r.must(err)
+	return pod
+}
+
+// untilStopped is a script that runs until SIGTERM, and then exits 0 at once.
+const untilStopped = "trap 'exit 0' TERM; sleep 86400 & wait"
+
+func (r *rig) hostPod(name string) (*corev1.Pod, error) {
+	return r.host.Client.CoreV1().Pods(r.namespace).Get(r.Context(), name, metav1.GetOptions{})
+}
+
+func (r *rig) remotePod(name string) (*corev1.Pod, error) {
+	return r.remote.Client.CoreV1().Pods(r.remoteNamespace).Get(r.Context(), name, metav1.GetOptions{})
+}
+
+// awaitPod waits until a host pod passes a check.
+func (r *rig) awaitPod(name string, check func(*corev1.Pod) bool) (pod *corev1.Pod) {
+	r.Helper()
+	sandbox.Eventually(r, func() (err error) {
+		if pod, err = r.hostPod(name); err == nil && !check(pod) {
+			err = fmt.Errorf("pod %s is on node %q with status %s", name, pod.Spec.NodeName, &pod.Status)
+		}
+		return err
+	})
+	return pod
+}
+
+func (r *rig) awaitPhase(name string, phase corev1.PodPhase) *corev1.Pod {
+	r.Helper()
+	return r.awaitPod(name, func(pod *corev1.Pod) bool { return pod.Status.Phase == phase })
+}
+
+// awaitCopy waits for a pod on the remote that is free to run.
+func (r *rig) awaitCopy(name string) (copied *corev1.Pod) {
+	r.Helper()
+	sandbox.Eventually(r, func() (err error) {
+		if copied, err = r.remotePod(name); err == nil && len(copied.Spec.SchedulingGates) > 0 {
+			err = errors.New("the copy is still gated")
+		}
+		return err
+	})
+	return copied
+}
+
+// awaitGone waits until get, such as hostPod or remotePod, finds nothing.
+func awaitGone[T any](r *rig, get func(name string) (T, error), name string) {
+	r.Helper()
+	sandbox.Eventually(r, func() error {
+		if _, err := get(name); !apierrors.IsNotFound(err) {
+			return cmp.Or(err, fmt.Errorf("%s is still there", name))
+		}
+		return nil
+	})
+}
+
+// awaitEvent waits for an event on a host object, with a reason and a message that holds text.
+func (r *rig) awaitEvent(object, reason, text string) {
+	r.Helper()
+	sandbox.Eventually(r, func() error {
+		list, err := r.host.Client.CoreV1().Events(r.namespace).List(r.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + object})
+		if err != nil {
+			return err
+		}
+		var seen []string
+		for _, event := range list.Items {
+			if seen = append(seen, event.Reason+": "+event.Message); event.Reason == reason && strings.Contains(event.Message, text) {
+				return nil
+			}
+		}
+		return fmt.Errorf("%s has no event %s with %q, only %q", object, reason, text, seen)
+	})
+}
+
+func (r *rig) hostNode() (*corev1.Node, error) {
+	return r.host.Client.CoreV1().Nodes().Get(r.Context(), r.node, metav1.GetOptions{})
+}
+
+// awaitCondition waits for a condition of the node, and returns it.
+func (r *rig) awaitCondition(kind corev1.NodeConditionType, status corev1.ConditionStatus) (found corev1.NodeCondition) {
+	r.Helper()
+	sandbox.Eventually(r, func() error {
+		node, err := r.hostNode()
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind && c.Status == status })
+		if at < 0 {
+			return fmt.Errorf("%s is not %s in %v", kind, status, node.Status.Conditions)
+		}
+		found = node.Status.Conditions[at]
+		return nil
+	})
+	return found
+}
