@@ -3,11 +3,18 @@ package sandbox
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 )
 
 // Patience is how long Eventually waits. It is generous since parallel tests share few cores.
-const Patience = 2 * time.Minute
+// FARNODE_PATIENCE shortens it, for work on a failing test.
+var Patience = func() time.Duration {
+	if d, err := time.ParseDuration(os.Getenv("FARNODE_PATIENCE")); err == nil {
+		return d
+	}
+	return 2 * time.Minute
+}()
 
 // Eventually waits until condition returns nil, and otherwise fails the test with its last error.
 func Eventually(t T, condition func() error) {
