@@ -88,7 +88,7 @@ func (r kindsRig) awaitCopy(job kindsJob) (copied *unstructured.Unstructured) {
 // awaitStatus waits until a JSONPath template over the host's status matches want, in full.
 func (r kindsRig) awaitStatus(job kindsJob, template, want string) {
 	r.Helper()
-	query, pattern := jsonpath.New(""), regexp.MustCompile("(?s)^"+want+"$")
+	query, pattern := jsonpath.New("").AllowMissingKeys(true), regexp.MustCompile("(?s)^"+want+"$")
 	if err := query.Parse(template); err != nil {
 		r.Fatal(err)
 	}

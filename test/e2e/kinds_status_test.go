@@ -38,7 +38,7 @@ func unsentKinds() map[string]unsentKind {
 				return fmt.Sprintf("apiVersion: ray.io/v1\nkind: RayJob\nmetadata: {name: %s}\n"+
 					"spec: {entrypoint: ls, rayClusterSpec: {headGroupSpec: {template: {spec: %s}}}}", name, pod)
 			},
-			statusReading{"{..jobDeploymentStatus}|{.message}", `\|.*absent.*`},
+			statusReading{"{.jobDeploymentStatus}|{.message}", `\|.*absent.*`},
 			statusReading{"{.jobDeploymentStatus}|{.message}", `Failed\|.*hostPath.*`},
 		},
 		"spark": {

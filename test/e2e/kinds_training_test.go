@@ -79,18 +79,20 @@ func TestShadowsFollowATrainingJobThatIsSuspendedResumedScaledAndDeleted(t *test
 	r := newTrainingRig(t)
 	pod := r.gatedPod("pytorch", "true")
 	job := r.submit(pytorchKind.Resource, pytorchKind.manifest("job", pod, pod))
-	change := func(spec string) { r.kubectl("patch", "pytorchjob", "job", "--type=merge", "--patch={spec: "+spec+"}") }
+	change := func(spec string) {
+		r.kubectl("patch", "pytorchjob", "job", "--type=merge", `--patch={"spec": `+spec+"}")
+	}
 	const all = trainingJobLabel + "job"
 	r.awaitShadows(job, all, 2, corev1.PodRunning)
 
-	change("{runPolicy: {suspend: true}}")
+	change(`{"runPolicy": {"suspend": true}}`)
 	r.awaitMirror(job, trainingConditions, ".*Suspended")
 	r.awaitShadows(job, all, 0, "")
 
-	change("{runPolicy: {suspend: false}}")
+	change(`{"runPolicy": {"suspend": false}}`)
 	r.awaitShadows(job, all, 2, corev1.PodRunning)
 
-	change("{pytorchReplicaSpecs: {Worker: {replicas: 2}}}")
+	change(`{"pytorchReplicaSpecs": {"Worker": {"replicas": 2}}}`)
 	r.awaitShadows(job, all, 3, corev1.PodRunning)
 	r.deleteAndAwaitCascade(job, all)
 }
