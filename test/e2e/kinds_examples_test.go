@@ -24,7 +24,7 @@ func exampleManifest(t *testing.T, file, node string) string {
 	return strings.ReplaceAll(string(data), selector+"east", selector+node)
 }
 
-// The remote gets no operator for them, since their images come from a registry.
+// The remote has no node and no operator, since the examples' images come from a registry.
 func TestTheExamplesPassTheRealCRDsAndAreForwarded(t *testing.T) {
 	t.Parallel()
 	host, remote := box.Cluster(t, "host"), box.ControlPlane(t, "remote")
@@ -39,6 +39,6 @@ func TestTheExamplesPassTheRealCRDsAndAreForwarded(t *testing.T) {
 		"tfjob.yaml":            sandbox.TFJob.Resource,
 		"mpijob.yaml":           sandbox.MPIJob.Resource,
 	} {
-		r.run(file, func(r kindsRig) { r.awaitCopy(r.submit(resource, exampleManifest(r.T, file, r.node))) })
+		r.run(file, func(r kindsRig) { r.awaitJobCopy(r.submit(resource, exampleManifest(r.T, file, r.node))) })
 	}
 }

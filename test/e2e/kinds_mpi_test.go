@@ -27,7 +27,7 @@ kind: Job
 metadata:
   name: pi-launcher
   ownerReferences: [{apiVersion: kubeflow.org/v2beta1, kind: MPIJob, name: pi, uid: %s, controller: true}]
-spec: {template: {spec: {restartPolicy: Never, containers: [{name: launcher, image: none}]}}}`, r.awaitCopy(job).GetUID()))
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: launcher, image: none}]}}}`, r.awaitJobCopy(job).GetUID()))
 	r.awaitShadows(job, "job-name=pi-launcher", 1, corev1.PodPending)
 
 	r.writeStatus(job, `{"conditions": [{"type": "Failed", "status": "True", "reason": "MPIJobEvicted"}]}`)
@@ -42,7 +42,5 @@ func (r kindsRig) writeStatus(job kindsJob, status string) {
 	r.Helper()
 	_, err := r.remote.Dynamic.Resource(job.resource).Namespace(r.remoteNamespace).
 		Patch(r.Context(), job.GetName(), types.MergePatchType, []byte(`{"status": `+status+`}`), metav1.PatchOptions{}, "status")
-	if err != nil {
-		r.Fatal(err)
-	}
+	r.must(err)
 }

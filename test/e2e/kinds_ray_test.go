@@ -54,17 +54,11 @@ func (r kindsRig) rayDashboard(head, path string) string {
 	r.Helper()
 	address := r.stream("port-forward", "--address=127.0.0.1", head, ":8265")(`Forwarding from (\S+) -> 8265`)[1]
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+address+path, nil)
-	if err != nil {
-		r.Fatal(err)
-	}
+	r.must(err)
 	response, err := (&http.Client{Timeout: sandbox.Patience}).Do(request)
-	if err != nil {
-		r.Fatal(err)
-	}
+	r.must(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		r.Fatal(err)
-	}
+	r.must(err)
 	return string(body)
 }

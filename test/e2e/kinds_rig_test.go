@@ -16,40 +16,21 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// A kindsRig is one farnode between a host namespace and a remote namespace of another name.
+// A kindsRig is a rig for custom resources and their shadows.
 type kindsRig struct {
-	*testing.T
-	host, remote               *sandbox.Cluster
-	namespace, remoteNamespace string
+	*rig
 	// selector is the entry of a nodeSelector that selects the node.
 	selector string
-	node     string
 }
 
 func newKindsRig(t *testing.T, host, remote *sandbox.Cluster, plugins, config string) kindsRig {
 	t.Helper()
-	r := kindsRig{T: t, host: host, remote: remote, namespace: sandbox.Namespace(t, host), remoteNamespace: sandbox.Namespace(t, remote)}
-	r.node = box.StartFarnode(t, sandbox.FarnodeOptions{
-		HostKubeconfig: host.Admin(t).Kubeconfig, RemoteKubeconfig: remote.Admin(t).Kubeconfig,
-		Config: fmt.Sprintf("apiVersion: farnode.dev/v1alpha1\nkind: Config\nhost: {namespaces: [%s]}\n%s", r.namespace, config),
-		Flags:  []string{"--enabled-plugins", plugins, "--remote-namespace", r.remoteNamespace},
-	}).NodeName
-	r.selector = "farnode.dev/cluster: " + r.node
-	return r
+	r := newRig(t, setup{host: host, remote: remote, plugins: plugins, config: config})
+	return kindsRig{r, "farnode.dev/cluster: " + r.node}
 }
 
-// run starts a parallel subtest that shares the rig.
 func (r kindsRig) run(name string, test func(kindsRig)) {
-	r.Run(name, func(t *testing.T) {
-		t.Parallel()
-		r.T = t
-		test(r)
-	})
-}
-
-func (r kindsRig) kubectl(args ...string) string {
-	r.Helper()
-	return r.host.Kubectl(r, append([]string{"--namespace", r.namespace}, args...)...)
+	r.rig.run(name, func(sub *rig) { test(kindsRig{sub, r.selector}) })
 }
 
 // A kindsJob is a custom resource on the host.
@@ -73,7 +54,7 @@ func (r kindsRig) onRemote(job kindsJob) (*unstructured.Unstructured, error) {
 	return r.remote.Dynamic.Resource(job.resource).Namespace(r.remoteNamespace).Get(r.Context(), job.GetName(), metav1.GetOptions{})
 }
 
-func (r kindsRig) awaitCopy(job kindsJob) (copied *unstructured.Unstructured) {
+func (r kindsRig) awaitJobCopy(job kindsJob) (copied *unstructured.Unstructured) {
 	r.Helper()
 	sandbox.Eventually(r, func() (err error) {
 		if copied, err = r.onRemote(job); err != nil {
@@ -89,9 +70,7 @@ func (r kindsRig) awaitCopy(job kindsJob) (copied *unstructured.Unstructured) {
 func (r kindsRig) awaitStatus(job kindsJob, template, want string) {
 	r.Helper()
 	query, pattern := jsonpath.New("").AllowMissingKeys(true), regexp.MustCompile("(?s)^"+want+"$")
-	if err := query.Parse(template); err != nil {
-		r.Fatal(err)
-	}
+	r.must(query.Parse(template))
 	sandbox.Within(r, 2*sandbox.Patience, func() error {
 		source, err := r.onHost(job)
 		if err != nil {

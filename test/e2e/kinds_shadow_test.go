@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -77,6 +78,26 @@ func (r kindsRig) checkShadow(job kindsJob, pod, shadow *corev1.Pod, phase corev
 		}
 	}
 	return nil
+}
+
+// forbidFailedShadows watches until its result is called. A pod that its operator deletes exits with
+// an error, and Flyte v2 would fail the task if the shadow showed that.
+func (r kindsRig) forbidFailedShadows() (stop func()) {
+	r.Helper()
+	watcher, err := r.host.Client.CoreV1().Pods(r.namespace).Watch(r.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	r.must(err)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for event := range watcher.ResultChan() {
+			if pod, ok := event.Object.(*corev1.Pod); ok && pod.Status.Phase == corev1.PodFailed {
+				r.Errorf("the shadow %s was Failed", pod.Name)
+			}
+		}
+	})
+	return func() {
+		watcher.Stop()
+		watching.Wait()
+	}
 }
 
 // deleteAndAwaitCascade deletes the host's object, and waits until the copy, the selected pods and their shadows are gone.

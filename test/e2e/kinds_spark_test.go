@@ -88,7 +88,7 @@ func (r kindsRig) checkSparkReferences() {
 	for _, role := range []string{"", "driver.", "executor."} {
 		fmt.Fprintf(&confSelectors, "spark.kubernetes.%snode.selector.%s, ", role, r.selector)
 	}
-	copied := r.awaitCopy(r.submit(sandbox.SparkApplication.Resource, sparkWithEveryReference(map[string]string{
+	copied := r.awaitJobCopy(r.submit(sandbox.SparkApplication.Resource, sparkWithEveryReference(map[string]string{
 		"secret": "secret", "map": "map", "account": "account", "class": "class", "storage": "storage", "claim": "claim",
 		"selector": r.selector + ",", "confSelectors": confSelectors.String(),
 		"toleration":  "{key: virtual-kubelet.io/provider, operator: Exists},",
@@ -99,9 +99,7 @@ func (r kindsRig) checkSparkReferences() {
 	mapName, _, _ := unstructured.NestedString(copied.Object, "spec", "sparkConfigMap")
 	secret, secretErr := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).Get(r.Context(), strings.Join(pullSecrets, ","), metav1.GetOptions{})
 	configMap, mapErr := r.remote.Client.CoreV1().ConfigMaps(r.remoteNamespace).Get(r.Context(), mapName, metav1.GetOptions{})
-	if err := errors.Join(secretErr, mapErr); err != nil {
-		r.Fatal(err)
-	}
+	r.must(errors.Join(secretErr, mapErr))
 	if secret.Name == "secret" || string(secret.Data["k"]) != "hidden" || configMap.Name == "map" || configMap.Data["k"] != "plain" {
 		r.Errorf("the copy names %v and %v", secret, configMap)
 	}
@@ -119,7 +117,7 @@ func (r kindsRig) checkSparkReferences() {
 func (r kindsRig) checkSparkRun() {
 	box.NeedNodes(r)
 	job := r.submit(sandbox.SparkApplication.Resource, sparkManifest("run", "executor: {}, driver: {nodeSelector: {"+r.selector+"}}"))
-	owner := r.awaitCopy(job)
+	owner := r.awaitJobCopy(job)
 	report := func(state string) {
 		r.writeStatus(job, fmt.Sprintf(`{"applicationState": {"state": %q}, "driverInfo": {"podName": "run-driver"}}`, state))
 		r.awaitMirror(job, "{.applicationState.state}", state)

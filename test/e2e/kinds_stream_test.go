@@ -18,9 +18,7 @@ func (r kindsRig) stream(args ...string) func(want string) []string {
 	cmd := r.host.KubectlCommand(ctx, append([]string{"--namespace", r.namespace}, args...)...)
 	out, err := cmd.StdoutPipe()
 	cmd.Stderr = cmd.Stdout
-	if err := errors.Join(err, cmd.Start()); err != nil {
-		r.Fatal(err)
-	}
+	r.must(errors.Join(err, cmd.Start()))
 	r.Cleanup(func() {
 		cancel()
 		_ = cmd.Wait()
@@ -41,7 +39,7 @@ func (r kindsRig) stream(args ...string) func(want string) []string {
 
 // gatedPod is a pod spec that prints "started", waits for release, prints "released" and runs last.
 func (r kindsRig) gatedPod(container, last string) string {
-	script := "trap exit TERM; echo started; until [ -e /tmp/go ]; do sleep 0.2; done; echo released; " + last
+	script := "trap 'exit 143' TERM; echo started; until [ -e /tmp/go ]; do sleep 0.2; done; echo released; " + last
 	return fmt.Sprintf(`{nodeSelector: {%s}, restartPolicy: Never, containers: [{name: %s, image: %s, command: [sh, -c, %q],
       resources: {requests: {cpu: 1m}, limits: {cpu: 500m, memory: 256Mi}}}]}`, r.selector, container, sandbox.BusyboxImage, script)
 }

@@ -84,6 +84,7 @@ func TestShadowsFollowATrainingJobThatIsSuspendedResumedScaledAndDeleted(t *test
 	}
 	const all = trainingJobLabel + "job"
 	r.awaitShadows(job, all, 2, corev1.PodRunning)
+	defer r.forbidFailedShadows()()
 
 	change(`{"runPolicy": {"suspend": true}}`)
 	r.awaitMirror(job, trainingConditions, ".*Suspended")
