@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -76,6 +77,10 @@ func newRig(t *testing.T, s setup) *rig {
 	if s.before != nil {
 		s.before(r, &options)
 	}
+	// Dead nodes would pile up on the shared host. This runs after farnode has been ended.
+	t.Cleanup(func() {
+		_ = r.host.Client.CoreV1().Nodes().Delete(context.Background(), r.node, metav1.DeleteOptions{})
+	})
 	r.farnode = box.StartFarnode(t, options)
 	if !s.noWait {
 		r.awaitCondition("RemoteReachable", corev1.ConditionTrue)

@@ -17,7 +17,7 @@ import (
 
 const (
 	// A server ends each watch after watchSeconds. One that is still open watchSlack later is silent.
-	watchSeconds = 18
+	watchSeconds = 15
 	watchSlack   = 5 * time.Second
 	listTimeout  = time.Minute
 )

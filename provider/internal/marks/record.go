@@ -76,6 +76,6 @@ func (r Record) With(refs ...Reference) Record {
 
 // String returns the value for RecordAnnotation.
 func (r Record) String() string {
-	data, _ := json.Marshal(r) //nolint:errchkjson // strings, numbers and booleans always encode
+	data, _ := json.Marshal(r) // strings, numbers and booleans always encode
 	return string(data)
 }

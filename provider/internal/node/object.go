@@ -49,7 +49,7 @@ func (s situation) object(last *corev1.Node) *corev1.Node {
 		Status: corev1.NodeStatus{
 			Capacity: s.capacity.Total, Allocatable: s.capacity.Allocatable,
 			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: c.KubeletAPI.Address}},
-			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(c.KubeletAPI.Port)}}, //nolint:gosec // validated
+			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(c.KubeletAPI.Port)}},
 			NodeInfo: corev1.NodeSystemInfo{
 				KubeletVersion: kubeletVersion, ContainerRuntimeVersion: "farnode://" + version.String(),
 				OperatingSystem: "linux", Architecture: runtime.GOARCH,

@@ -38,7 +38,7 @@ type Options struct {
 // Keeper keeps the copies of one node.
 type Keeper struct {
 	Options
-	ctx    context.Context //nolint:containedctx // the lifetime of the watches that Hold starts
+	ctx    context.Context // the lifetime of the watches that Hold starts
 	stores map[marks.ReferenceKind]*store
 	queue  queue.Queue[copyKey]
 

@@ -14,7 +14,7 @@ type injection struct {
 	env          []string
 }
 
-const tokenVolumePrefix = "kube-api-access-" //nolint:gosec // the name of a volume
+const tokenVolumePrefix = "kube-api-access-"
 
 var (
 	awsRegionEnv = []string{"AWS_DEFAULT_REGION", "AWS_REGION"}

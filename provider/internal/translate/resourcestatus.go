@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 // MaxResourceStatus bounds the status of a custom resource, in bytes of JSON.
@@ -26,9 +29,8 @@ func WithStatus(host *unstructured.Unstructured, status map[string]any) *unstruc
 	return next
 }
 
-// ResourceStatus returns the copy's status for the host. If it is too large, its largest fields
-// are left out and named, so that the outcome still arrives.
-func ResourceStatus(host, copied *unstructured.Unstructured) (status map[string]any, leftOut []string) {
+// ResourceStatus returns the copy's status for the host, and the fields that were cut down to fit.
+func ResourceStatus(d *kinds.Definition, host, copied *unstructured.Unstructured) (status map[string]any, cut []string) {
 	status = maps.Clone(StatusOf(copied))
 	const observed = "observedGeneration"
 	if generation, ok := status[observed].(int64); ok {
@@ -38,21 +40,62 @@ func ResourceStatus(host, copied *unstructured.Unstructured) (status map[string]
 			delete(status, observed)
 		}
 	}
-	sizes, total := map[string]int{}, 0
-	for key, value := range status {
-		data, _ := json.Marshal(value) //nolint:errchkjson // it was decoded from JSON
-		sizes[key] = len(key) + len(data)
-		total += sizes[key]
+	if jsonSize(status) <= MaxResourceStatus {
+		return status, nil
 	}
-	keys := slices.Sorted(maps.Keys(sizes))
+	return status, shrink(d, copied, status)
+}
+
+// shrink cuts down the largest fields until the status fits, but never so that it reads as another outcome.
+func shrink(d *kinds.Definition, copied *unstructured.Unstructured, status map[string]any) (cut []string) {
+	sizes, total := map[string]int{}, jsonSize(status)
+	for key, value := range status {
+		sizes[key] = jsonSize(value)
+	}
+	keys := slices.Sorted(maps.Keys(status))
 	slices.SortStableFunc(keys, func(a, b string) int { return sizes[b] - sizes[a] })
-	for _, key := range keys {
-		if total <= MaxResourceStatus {
+	outcome, view := d.Outcome(copied), &unstructured.Unstructured{Object: map[string]any{"spec": copied.Object["spec"], "status": status}}
+	for _, key := range keys[:min(len(keys), maxItems)] {
+		whole := status[key]
+		status[key] = abridge(whole)
+		if d.Outcome(view) != outcome {
+			status[key] = whole
+			continue
+		}
+		cut = append(cut, key)
+		if total -= sizes[key] - jsonSize(status[key]); total <= MaxResourceStatus {
 			break
 		}
-		total -= sizes[key]
-		delete(status, key)
-		leftOut = append(leftOut, key)
 	}
-	return status, leftOut
+	return cut
+}
+
+// maxItems is what an abridged list or map keeps.
+const maxItems = 64
+
+// abridge clips text, and keeps the last items of a list, which are the newest.
+func abridge(value any) any {
+	switch value := value.(type) {
+	case string:
+		return fault.Clip(value, fault.MaxMessage)
+	case []any:
+		kept := slices.Clone(value[max(0, len(value)-maxItems):])
+		for i := range kept {
+			kept[i] = abridge(kept[i])
+		}
+		return kept
+	case map[string]any:
+		kept := map[string]any{}
+		for _, key := range slices.Sorted(maps.Keys(value))[:min(len(value), maxItems)] {
+			kept[key] = abridge(value[key])
+		}
+		return kept
+	default:
+		return value
+	}
+}
+
+func jsonSize(value any) int {
+	data, _ := json.Marshal(value) // it was decoded from JSON
+	return len(data)
 }

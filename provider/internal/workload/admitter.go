@@ -15,7 +15,7 @@ import (
 // same answer, so that a webhook's random names never look like a change by the user.
 type admitter struct {
 	Options
-	ctx      context.Context //nolint:containedctx // it lasts for one pass
+	ctx      context.Context // it lasts for one pass
 	host     object
 	trials   []trial
 	accounts map[string][]corev1.LocalObjectReference

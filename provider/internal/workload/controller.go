@@ -79,7 +79,7 @@ type controller[T cluster.Object] struct {
 	Options
 	kind     kind[T]
 	kindName string
-	lifetime context.Context //nolint:containedctx // of the watches that are started on demand
+	lifetime context.Context // of the watches that are started on demand
 
 	host   cluster.HostAPI[T]
 	remote cluster.RemoteAPI[T]

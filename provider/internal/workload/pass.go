@@ -26,7 +26,7 @@ var errLater = errors.New("not yet")
 // pass is one look at one host object. Its host, record and copy follow the writes that it makes.
 type pass[T cluster.Object] struct {
 	*controller[T]
-	ctx    context.Context //nolint:containedctx // a pass lasts for one call
+	ctx    context.Context // a pass lasts for one call
 	key    types.NamespacedName
 	host   T
 	record marks.Record

@@ -172,10 +172,10 @@ func (k *Resources) mirror(p *resourcePass) error {
 	if len(translate.StatusOf(p.copy)) == 0 {
 		return k.awaitOperator(p)
 	}
-	status, leftOut := translate.ResourceStatus(p.host, p.copy)
-	if len(leftOut) > 0 {
-		k.Events.Warn(p.host, "StatusIncomplete", fmt.Sprintf("the copy's status is over %d KiB, so these fields are left out: %s",
-			translate.MaxResourceStatus>>10, strings.Join(leftOut, ", ")))
+	status, cut := translate.ResourceStatus(k.Definition, p.host, p.copy)
+	if len(cut) > 0 {
+		k.Events.Warn(p.host, "StatusIncomplete", fmt.Sprintf("the copy's status is over %d KiB, so these fields are cut short: %s",
+			translate.MaxResourceStatus>>10, strings.Join(cut, ", ")))
 	}
 	return p.writeStatus(translate.WithStatus(p.host, status), marks.MirrorManager(k.Config.NodeName))
 }
@@ -211,7 +211,7 @@ func (k *Resources) send(p *resourcePass) error {
 		if err != nil {
 			return err
 		}
-		last, err := rules.Admit(k.Definition, translate.LastEssence(p.host, p.copy), admitter)
+		last, err := rules.AdmitLast(k.Definition, translate.LastEssence(p.host, p.copy), essence, admitter)
 		if err != nil {
 			return err
 		}
