@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/yamlfile"
+	"github.com/farnode/farnode/provider/plugin"
 )
 
 // APIVersion and Kind head every config file.
@@ -20,6 +21,9 @@ const (
 type Config struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
+
+	// Metadata is ignored. kustomize needs it.
+	Metadata Metadata `json:"metadata"`
 
 	// NodeName names the virtual node, and so the remote cluster.
 	NodeName string `json:"nodeName"`
@@ -38,14 +42,18 @@ type Config struct {
 	Webhook        Webhook    `json:"webhook"`
 	MetricsAddress string     `json:"metricsAddress"`
 
-	// EnabledPlugins are the plugins whose kinds are watched. Nil means Flyte's list in Tasks, or else all.
+	// EnabledPlugins are the plugins whose kinds are watched. Nil means Flyte's list in Tasks, or else all that are present.
 	EnabledPlugins []string `json:"enabledPlugins"`
+	// PluginDirs hold kind definitions and runtime plugins.
+	PluginDirs []string `json:"pluginDirs,omitempty"`
+	// Compiled are the plugins that are built into this program.
+	Compiled []plugin.Plugin `json:"-"`
 	// Tasks takes Flyte's block of that name as it is.
 	Tasks FlyteTasks `json:"tasks"`
 	// DefaultFor lists plugins whose objects come here when they select no cluster.
 	DefaultFor []string `json:"defaultFor,omitempty"`
 	// Routes do the same by namespace and label.
-	Routes []Route `json:"routes,omitempty"`
+	Routes []Route `json:"routes,omitempty" patchMergeKey:"name"`
 	// OnLost says what becomes of a custom resource whose copy is lost. If it is empty,
 	// Flyte's objects are deleted and all others fail.
 	OnLost OnLost `json:"onLost,omitempty"`
@@ -55,6 +63,15 @@ type Config struct {
 
 	Mappings Mappings `json:"mappings"`
 	Allow    Allow    `json:"allow"`
+
+	Rewrites Rewrites `json:"rewrites"`
+	// Overlays patch copies, in order, after the rewrites.
+	Overlays []Overlay `json:"overlays,omitempty" patchMergeKey:"name"`
+}
+
+// Metadata is that of a Kubernetes object.
+type Metadata struct {
+	yamlfile.Open
 }
 
 // Host is the cluster that the virtual node belongs to.
@@ -128,6 +145,8 @@ const Pods = "pod"
 
 // Route takes the workloads that select no cluster and match all of its fields.
 type Route struct {
+	// Name lets a later layer of the config change the route.
+	Name string `json:"name,omitempty"`
 	Plugins           []string              `json:"plugins"`
 	Namespaces        Patterns              `json:"namespaces,omitempty"`
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`

@@ -2,18 +2,23 @@ package config
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
+	"regexp"
 
 	"github.com/spf13/pflag"
 
 	"github.com/farnode/farnode/provider/internal/yamlfile"
+	"github.com/farnode/farnode/provider/plugin"
 )
 
 // Flags are the flags of farnode run.
 type Flags struct {
-	set  *pflag.FlagSet
-	file string
+	// Compiled goes into each Config.
+	Compiled []plugin.Plugin
+	// Offline says that no cluster will be contacted, so that no kubeconfig is required.
+	Offline bool
+
+	set   *pflag.FlagSet
+	files []string
 }
 
 // AddFlags defines the flags on set.
@@ -21,19 +26,20 @@ func AddFlags(set *pflag.FlagSet) *Flags {
 	f := &Flags{set: set}
 	defaults := Default()
 	defaults.bind(set)
-	set.StringVar(&f.file, "config", "", "config `file`; a flag beats the file")
+	set.StringArrayVar(&f.files, "config", nil, "config `file`; repeat it to layer one over another. A flag beats them all")
 	return f
 }
 
-// Config returns the defaults, overridden by the file and then by the flags that were parsed.
+// Files returns the config files that were given.
+func (f *Flags) Files() []string { return f.files }
+
+// Config returns the defaults, overridden by the files as they are now, and then by the flags that were parsed.
 func (f *Flags) Config() (Config, error) {
-	c := Default()
-	var err error
-	if f.file != "" {
-		if c, err = Load(f.file); err != nil {
-			return Config{}, err
-		}
+	c, layers, err := load(f.files)
+	if err != nil {
+		return Config{}, err
 	}
+	c.Compiled = f.Compiled
 	onConfig := pflag.NewFlagSet("", pflag.ContinueOnError)
 	c.bind(onConfig)
 	f.set.Visit(func(given *pflag.Flag) {
@@ -53,7 +59,27 @@ func (f *Flags) Config() (Config, error) {
 	if f.set.Changed("remote-namespace") {
 		c.Remote.Namespaces = nil
 	}
-	return c, c.Validate()
+	validate := c.Validate
+	if f.Offline {
+		validate = c.checkSettings
+	}
+	return c, f.locate(validate(), layers)
+}
+
+// mistake matches how Validate's errors begin: with a key, or with a flag and its key in brackets.
+var mistake = regexp.MustCompile(`^(?:--(\S+) \()?([\w.\[\]]+)`)
+
+// locate adds the file and line to a mistake that a file made.
+func (f *Flags) locate(err error, layers *yamlfile.Layers[Config]) error {
+	if err == nil {
+		return nil
+	}
+	if found := mistake.FindStringSubmatch(err.Error()); found != nil && !f.set.Changed(found[1]) {
+		if position := layers.Position(found[2]); position != "" {
+			return fmt.Errorf("%s: %w", position, err)
+		}
+	}
+	return err
 }
 
 func (c *Config) bind(set *pflag.FlagSet) {
@@ -64,7 +90,8 @@ func (c *Config) bind(set *pflag.FlagSet) {
 	text(&c.Host.Kubeconfig, "kubeconfig", "kubeconfig `file` of the host (default: in-cluster, then kubectl's rules)")
 	text(&c.Remote.Namespace, "remote-namespace", "put everything in this remote `namespace` (default: the same name as on the host)")
 	text(&c.Pool, "pool", "`name` of the pool that the node belongs to")
-	set.StringSliceVar(&c.EnabledPlugins, "enabled-plugins", c.EnabledPlugins, "`plugins` whose kinds are watched (default: all built-in ones)")
+	set.StringSliceVar(&c.EnabledPlugins, "enabled-plugins", c.EnabledPlugins, "`plugins` that are on (default: all that are present)")
+	set.StringArrayVar(&c.PluginDirs, "plugin-dir", c.PluginDirs, "`directory` of kind definitions and runtime plugins; may be repeated")
 	set.StringSliceVar(&c.DefaultFor, "default-for", c.DefaultFor, "take every object of these `plugins` that selects no cluster")
 	set.DurationVar(&c.OutageGrace.Duration, "outage-grace", c.OutageGrace.Duration, "how long running work outlasts an outage")
 	text(&api.Address, "address", "`IP` at which the host's API server reaches farnode (default: $POD_IP, then the local address that leads to the host)")
@@ -76,25 +103,3 @@ func (c *Config) bind(set *pflag.FlagSet) {
 	text(&c.MetricsAddress, "metrics-address", "`address` of /metrics, /healthz and /readyz; empty for none")
 }
 
-// Load reads a config file over the defaults. Files that it names are relative to it.
-func Load(file string) (Config, error) {
-	data, err := os.ReadFile(filepath.Clean(file))
-	if err != nil {
-		return Config{}, fmt.Errorf("cannot read the config: %w", err)
-	}
-	c := Default()
-	c.APIVersion, c.Kind = "", ""
-	if err := yamlfile.Decode(file, data, &c); err != nil {
-		return Config{}, err
-	}
-	if c.APIVersion != APIVersion || c.Kind != Kind {
-		return Config{}, fmt.Errorf("%s: want apiVersion: %s and kind: %s, not %q and %q", file, APIVersion, Kind, c.APIVersion, c.Kind)
-	}
-	api := &c.KubeletAPI
-	for _, path := range []*string{&c.Host.Kubeconfig, &c.Remote.Kubeconfig, &api.CertFile, &api.KeyFile, &api.ClientCAFile} {
-		if *path != "" && !filepath.IsAbs(*path) {
-			*path = filepath.Join(filepath.Dir(file), *path)
-		}
-	}
-	return c, nil
-}

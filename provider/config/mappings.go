@@ -7,22 +7,22 @@ import (
 
 // Mappings list the objects on the remote that workloads may use.
 type Mappings struct {
-	ServiceAccounts Map `json:"serviceAccounts,omitempty"`
+	ServiceAccounts Map `json:"serviceAccounts,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	// DefaultServiceAccount is for accounts that no entry matches. If it is empty, they are refused.
 	DefaultServiceAccount string `json:"defaultServiceAccount"`
 
 	// Secrets and ConfigMaps that match are taken from the remote, and not copied.
-	Secrets    Map `json:"secrets,omitempty"`
-	ConfigMaps Map `json:"configMaps,omitempty"`
+	Secrets    Map `json:"secrets,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	ConfigMaps Map `json:"configMaps,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	// StorageClasses that do not match keep their names.
-	StorageClasses Map `json:"storageClasses,omitempty"`
+	StorageClasses Map `json:"storageClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 
 	// A workload that names one of these and matches no entry is refused.
-	Claims                 Map `json:"claims,omitempty"`
-	PriorityClasses        Map `json:"priorityClasses,omitempty"`
-	RuntimeClasses         Map `json:"runtimeClasses,omitempty"`
-	ResourceClaims         Map `json:"resourceClaims,omitempty"`
-	ResourceClaimTemplates Map `json:"resourceClaimTemplates,omitempty"`
+	Claims                 Map `json:"claims,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	PriorityClasses        Map `json:"priorityClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	RuntimeClasses         Map `json:"runtimeClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	ResourceClaims         Map `json:"resourceClaims,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	ResourceClaimTemplates Map `json:"resourceClaimTemplates,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 }
 
 // Map turns names on the host into names on the remote. The first entry that matches wins.

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/catalog"
 	"github.com/farnode/farnode/provider/internal/spelling"
 )
 
 // Plugins returns the names of the enabled plugins, and the names in Flyte's block that are not farnode's.
 func (c *Config) Plugins() (enabled, ignored []string, err error) {
-	known, err := knownPlugins()
+	present, err := catalog.Load(c.PluginDirs, c.Compiled)
 	if err != nil {
 		return nil, nil, err
 	}
-	flyte := c.Tasks.TaskPlugins.EnabledPlugins
+	known, flyte := present.Names(), c.Tasks.TaskPlugins.EnabledPlugins
 	switch {
 	case c.EnabledPlugins != nil:
 		enabled = tidy(c.EnabledPlugins)
@@ -23,14 +23,10 @@ func (c *Config) Plugins() (enabled, ignored []string, err error) {
 	case flyte == nil:
 		return known, nil, nil
 	}
-	for _, name := range tidy(flyte) {
-		if slices.Contains(known, name) {
-			enabled = append(enabled, name)
-		} else {
-			ignored = append(ignored, name)
-		}
-	}
-	return enabled, ignored, nil
+	// Flyte's list knows nothing of a plugin that somebody added, so it does not switch one off.
+	flyte = tidy(flyte)
+	enabled = slices.DeleteFunc(slices.Clone(known), func(name string) bool { return present.IsBuiltin(name) && !slices.Contains(flyte, name) })
+	return enabled, slices.DeleteFunc(flyte, func(name string) bool { return slices.Contains(known, name) }), nil
 }
 
 // RoutesFor returns the routes for a plugin, or for Pods. DefaultFor counts as a route that matches everything.
@@ -42,15 +38,6 @@ func (c *Config) RoutesFor(plugin string) []Route {
 		}
 	}
 	return routes
-}
-
-func knownPlugins() ([]string, error) {
-	definitions, err := kinds.Builtin()
-	var names []string
-	for _, d := range definitions {
-		names = append(names, d.Plugin)
-	}
-	return tidy(names), err
 }
 
 // tidy makes case, spaces and repeats not matter.

@@ -15,12 +15,24 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/farnode/farnode/provider/internal/catalog"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // Validate returns the first mistake in c, in one line.
 func (c *Config) Validate() error {
-	return cmp.Or(c.checkNode(), c.checkClusters(), c.checkServers(), c.checkRoutes(), c.checkWorkloads(), c.Mappings.check())
+	return cmp.Or(c.checkNode(), require(c.Remote.Kubeconfig != "", "--remote-kubeconfig (remote.kubeconfig) is required"), c.checkSettings())
+}
+
+// checkSettings leaves out what only a connection needs.
+func (c *Config) checkSettings() error {
+	present, err := catalog.Load(c.PluginDirs, c.Compiled)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(c.checkNode(), c.checkClusters(), c.checkServers(), c.checkRoutes(present.Names()), c.checkWorkloads(),
+		c.Mappings.check(), c.Rewrites.check(), c.checkOverlays(append(present.Definitions(present.Names()), kinds.PlainPod)))
 }
 
 func (c *Config) checkNode() error {
@@ -46,9 +58,9 @@ func (c *Config) checkNode() error {
 
 func (c *Config) checkClusters() error {
 	errs := []error{
-		require(c.Remote.Kubeconfig != "", "--remote-kubeconfig (remote.kubeconfig) is required"),
-		require(c.Remote.Namespace == "" || len(c.Remote.Namespaces) == 0, "give remote.namespace or remote.namespaces, not both"),
-		require(c.Host.QPS > 0 && c.Remote.QPS > 0, "host.qps and remote.qps must be above zero"),
+		require(c.Remote.Namespace == "" || len(c.Remote.Namespaces) == 0, "remote.namespaces cannot go with remote.namespace"),
+		require(c.Host.QPS > 0, "host.qps must be above zero"),
+		require(c.Remote.QPS > 0, "remote.qps must be above zero"),
 		invalid("host.leaseNamespace", c.Host.LeaseNamespace, validation.IsDNS1123Label),
 		checkPatterns("host.namespaces", c.Host.Namespaces...),
 		checkSelector("host.namespaceSelector", c.Host.NamespaceSelector),
@@ -77,13 +89,12 @@ func (c *Config) checkServers() error {
 	)
 }
 
-func (c *Config) checkRoutes() error {
+func (c *Config) checkRoutes(known []string) error {
 	enabled, _, err := c.Plugins()
 	if err != nil {
 		return err
 	}
-	known, err := knownPlugins()
-	errs := []error{err, checkPlugins("--default-for (defaultFor)", c.DefaultFor, known, enabled)}
+	errs := []error{checkPlugins("--default-for (defaultFor)", c.DefaultFor, known, enabled)}
 	for i, route := range c.Routes {
 		where := fmt.Sprintf("routes[%d]", i)
 		errs = append(errs,
@@ -93,7 +104,7 @@ func (c *Config) checkRoutes() error {
 			checkSelector(where+".namespaceSelector", route.NamespaceSelector),
 			checkSelector(where+".selector", route.Selector))
 	}
-	errs = append(errs, require(c.Webhook.Enabled || len(c.RoutesFor(Pods)) == 0, "a route for pods needs webhook.enabled: true"))
+	errs = append(errs, require(c.Webhook.Enabled || len(c.RoutesFor(Pods)) == 0, "routes: a route for pods needs webhook.enabled: true"))
 	return cmp.Or(errs...)
 }
 

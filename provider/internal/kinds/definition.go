@@ -27,6 +27,10 @@ type Definition struct {
 	Refuse []Refusal `json:"refuse"`
 	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
 	PodOwners []Resource `json:"podOwners"`
+	// MergeKeys say how overlays tell apart the items of lists outside pod specs.
+	MergeKeys []MergeKey `json:"mergeKeys"`
+	// Rewrites are the strings outside pod specs that the config's rewrites apply to.
+	Rewrites Rewrites `json:"rewrites"`
 	// ManagedBy is the field that tells the host's operator to leave the object alone.
 	ManagedBy Path `json:"managedBy"`
 
@@ -85,6 +89,28 @@ type PodFields struct {
 	EnvFrom          []Path `json:"envFrom"`
 	// SecurityContext is that of a container.
 	SecurityContext []Path `json:"securityContext"`
+}
+
+// MergeKey is the field that identifies the items of the list at Path.
+type MergeKey struct {
+	Path Path   `json:"path"`
+	Key  string `json:"key"`
+}
+
+// Rewrites are paths to strings, by what they hold.
+type Rewrites struct {
+	Images []Path `json:"images"`
+	// Addresses lead to any text that may hold one.
+	Addresses []Path `json:"addresses"`
+	// Resources lead to the names of resources, such as nvidia.com/gpu.
+	Resources []Path `json:"resources"`
+}
+
+// PlainPod describes a pod as if it were a custom resource, for what treats both alike.
+var PlainPod = &Definition{
+	Plugin:   "pod",
+	Resource: Resource{Version: "v1", Kind: "Pod", Plural: "pods"},
+	Pods:     []Pod{{Spec: Path{text: "spec", steps: []step{{key: "spec"}}}}},
 }
 
 // Target is the kind of thing that a name refers to.

@@ -72,6 +72,14 @@ func (p Path) Fields() []string {
 	return fields
 }
 
+// Leads reports whether the path goes through exactly these fields, whichever items of lists it takes.
+func (p Path) Leads(fields []string) bool {
+	steps := slices.DeleteFunc(slices.Clone(p.steps), func(s step) bool { return s.items })
+	return !p.IsZero() && slices.EqualFunc(steps, fields, func(s step, field string) bool {
+		return s.key == field || s.pattern != nil && s.pattern.MatchString(field)
+	})
+}
+
 // Place is one value that a path leads to.
 type Place struct {
 	// Where is the path with its wildcards filled in, for messages.

@@ -1,6 +1,8 @@
-// Package merge carries a change from one JSON value over to another.
+// Package merge merges JSON values, with lists by key.
 //
-// It lets farnode edit a custom resource through Kubernetes' types without losing the fields that
+// Patch applies a patch that a person wrote: an overlay, or a layer of the config.
+//
+// Graft carries a change from one value over to another. It lets farnode edit a custom resource through Kubernetes' types without losing the fields that
 // they lack, and update a copy without undoing what the remote added. Strategic merge cannot do
 // either, since custom resources have no merge keys.
 package merge

@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/spelling"
 )
 
@@ -18,9 +19,12 @@ const nullTag = "!!null"
 // Open is embedded in a struct that ignores the fields it does not know.
 type Open struct{}
 
+// converter reads nodes. For a layer it has the file's name, takes $patch, and notes where each field stands.
+type converter struct{ layer string }
+
 // convert turns a node into the JSON value for type t. Going by the type keeps "007" a string
 // where a string is wanted, and gives every error a line.
-func convert(node *yaml.Node, t reflect.Type, path string) (any, error) {
+func (c converter) convert(node *yaml.Node, t reflect.Type, path string) (any, error) {
 	for node.Kind == yaml.AliasNode {
 		node = node.Alias
 	}
@@ -30,14 +34,17 @@ func convert(node *yaml.Node, t reflect.Type, path string) (any, error) {
 	if node.Tag == nullTag {
 		return nil, nil
 	}
+	if t == reflect.TypeFor[Raw]() {
+		return convertRaw(node, path)
+	}
 	if custom, ok := reflect.New(t).Interface().(json.Unmarshaler); ok {
 		return convertCustom(node, custom, path)
 	}
 	switch t.Kind() {
 	case reflect.Struct, reflect.Map:
-		return convertMapping(node, t, path)
+		return c.convertMapping(node, t, path)
 	case reflect.Slice:
-		return convertList(node, t.Elem(), path)
+		return c.convertList(node, t.Elem(), path)
 	default:
 		value := reflect.New(t)
 		if node.Decode(value.Interface()) != nil {
@@ -61,21 +68,21 @@ func convertCustom(node *yaml.Node, custom json.Unmarshaler, path string) (any, 
 	return node.Value, nil
 }
 
-func convertList(node *yaml.Node, element reflect.Type, path string) (any, error) {
+func (c converter) convertList(node *yaml.Node, element reflect.Type, path string) (any, error) {
 	if node.Kind != yaml.SequenceNode {
 		return nil, errorAt(node, path, "want a list, as in [a, b]")
 	}
 	list := make([]any, len(node.Content))
 	for i, child := range node.Content {
 		var err error
-		if list[i], err = convert(child, element, fmt.Sprintf("%s[%d]", path, i)); err != nil {
+		if list[i], err = c.convert(child, element, fmt.Sprintf("%s[%d]", path, i)); err != nil {
 			return nil, err
 		}
 	}
 	return list, nil
 }
 
-func convertMapping(node *yaml.Node, t reflect.Type, path string) (any, error) {
+func (c converter) convertMapping(node *yaml.Node, t reflect.Type, path string) (any, error) {
 	var children map[string]yaml.Node
 	if node.Kind != yaml.MappingNode || node.Decode(&children) != nil {
 		return nil, errorAt(node, path, "want a mapping, as in key: value")
@@ -86,6 +93,8 @@ func convertMapping(node *yaml.Node, t reflect.Type, path string) (any, error) {
 		child := children[key]
 		childType, known := fields[key]
 		switch {
+		case key == merge.Directive && c.layer != "":
+			childType = reflect.TypeFor[string]()
 		case t.Kind() == reflect.Map:
 			childType = t.Elem()
 		case !known && open:
@@ -95,8 +104,11 @@ func convertMapping(node *yaml.Node, t reflect.Type, path string) (any, error) {
 			return nil, errorAt(keyNode(node, key), path, fmt.Sprintf("unknown field %q; %s", key, hint))
 		}
 		var err error
-		if mapping[key], err = convert(&child, childType, strings.TrimPrefix(path+"."+key, ".")); err != nil {
+		if mapping[key], err = c.convert(&child, childType, strings.TrimPrefix(path+"."+key, ".")); err != nil {
 			return nil, err
+		}
+		if known && c.layer != "" {
+			mapping[positionPrefix+key] = fmt.Sprintf("%s: line %d", c.layer, keyNode(node, key).Line)
 		}
 	}
 	return mapping, nil

@@ -12,54 +12,60 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
 
 // Decode reads the one YAML or JSON document in data over what into already holds.
 func Decode[T any](name string, data []byte, into *T) error {
-	root, err := onlyDocument(data)
-	if err == nil {
-		err = decode(root, into)
-	}
+	roots, err := Documents(name, data)
 	if err != nil {
-		cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")
-		return fmt.Errorf("%s: %s", name, cause)
+		return err
 	}
-	return nil
+	if len(roots) > 1 {
+		return fmt.Errorf("%s: line %d: a second document; the file must hold one", name, roots[1].Line)
+	}
+	value, err := converter{}.convert(roots[0], reflect.TypeFor[T](), "")
+	if err == nil {
+		err = store(value, into)
+	}
+	return inFile(name, err)
 }
 
-func onlyDocument(data []byte) (*yaml.Node, error) {
-	var root *yaml.Node
+func inFile(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", name, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+}
+
+// Documents returns the documents of a file that hold something. There is at least one.
+func Documents(name string, data []byte) ([]*yaml.Node, error) {
+	var roots []*yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the file is empty")
+		// The library's own decoding finds repeated keys and aliases that expand without end.
+		var untyped any
+		err := decoder.Decode(&document)
+		if err == nil {
+			err = document.Decode(&untyped)
+		}
+		switch {
+		case errors.Is(err, io.EOF) && len(roots) == 0:
+			return nil, fmt.Errorf("%s: the file is empty", name)
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return roots, nil
 		case err != nil:
-			return nil, err
-		case document.Content[0].Tag == nullTag:
-		case root != nil:
-			return nil, fmt.Errorf("line %d: a second document; the file must hold one", document.Content[0].Line)
-		default:
-			root = document.Content[0]
+			return nil, inFile(name, err)
+		case untyped != nil:
+			roots = append(roots, document.Content[0])
 		}
 	}
 }
 
-func decode[T any](root *yaml.Node, into *T) error {
-	// The library's own decoding finds repeated keys and aliases that expand without end.
-	var untyped any
-	if err := root.Decode(&untyped); err != nil {
-		return err
-	}
-	value, err := convert(root, reflect.TypeFor[T](), "")
-	if err != nil {
-		return err
-	}
+func store[T any](value any, into *T) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return json.Unmarshal(data, into)
+	return utiljson.Unmarshal(data, into)
 }

@@ -24,6 +24,12 @@ podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
 managedBy: spec.managedBy
 
+mergeKeys:
+- {path: spec.rayClusterSpec.workerGroupSpecs, key: groupName}
+rewrites:
+  images: [spec.rayClusterSpec.autoscalerOptions.image]
+  addresses: [spec.entrypoint, spec.runtimeEnvYAML]
+
 # An attempt that backoffLimit lets KubeRay repeat is Retrying, never Failed.
 succeeded: status.jobDeploymentStatus == "Complete"
 failed: status.jobDeploymentStatus in ["Failed", "ValidationFailed"]

@@ -111,6 +111,16 @@ podOwners:
 - {version: v1, kind: Pod, plural: pods}
 managedBy: spec.managedBy
 
+mergeKeys:
+- {path: spec.*.volumeMounts, key: mountPath}
+- {path: spec.*.secrets, key: path}
+- {path: spec.*.configMaps, key: path}
+- {path: spec.*.ports, key: name}
+rewrites:
+  images: [spec.image, spec.driver.image, spec.executor.image, 'spec.sparkConf["spark.kubernetes.*container.image"]']
+  addresses: [spec.sparkConf.*, spec.hadoopConf.*, 'spec.arguments[]', spec.mainApplicationFile, spec.*.envVars.*, spec.*.javaOptions]
+  resources: [spec.driver.gpu.name, spec.executor.gpu.name]
+
 # SUBMISSION_FAILED is no end: the operator tries again, or moves on to FAILED.
 succeeded: status.applicationState.state == "COMPLETED"
 failed: status.applicationState.state == "FAILED"

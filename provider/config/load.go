@@ -1,0 +1,59 @@
+package config
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/farnode/farnode/provider/internal/yamlfile"
+)
+
+// Load reads config files over the defaults, each document over those before it. Lists with a key
+// merge by it, and others are replaced. Files that one names are relative to it.
+func Load(files ...string) (Config, error) {
+	c, _, err := load(files)
+	return c, err
+}
+
+func load(files []string) (Config, *yamlfile.Layers[Config], error) {
+	layers := &yamlfile.Layers[Config]{}
+	for _, file := range files {
+		data, err := os.ReadFile(filepath.Clean(file))
+		if err != nil {
+			return Config{}, nil, fmt.Errorf("cannot read the config: %w", err)
+		}
+		if err := layers.Add(file, data, func(document map[string]any) error {
+			if document["apiVersion"] != APIVersion || document["kind"] != Kind {
+				return fmt.Errorf("want apiVersion: %s and kind: %s", APIVersion, Kind)
+			}
+			resolvePaths(document, filepath.Dir(file))
+			return nil
+		}); err != nil {
+			return Config{}, nil, err
+		}
+	}
+	c := Default()
+	err := layers.Decode(&c)
+	return c, layers, err
+}
+
+func resolvePaths(document map[string]any, dir string) {
+	resolve := func(value any) any {
+		if path, _ := value.(string); path != "" && !filepath.IsAbs(path) {
+			return filepath.Join(dir, path)
+		}
+		return value
+	}
+	for section, keys := range map[string][]string{"host": {"kubeconfig"}, "remote": {"kubeconfig"}, "kubeletAPI": {"certFile", "keyFile", "clientCAFile"}} {
+		fields, _ := document[section].(map[string]any)
+		for _, key := range keys {
+			if fields[key] != nil {
+				fields[key] = resolve(fields[key])
+			}
+		}
+	}
+	dirs, _ := document["pluginDirs"].([]any)
+	for i := range dirs {
+		dirs[i] = resolve(dirs[i])
+	}
+}

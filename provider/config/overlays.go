@@ -1,0 +1,152 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/merge"
+	"github.com/farnode/farnode/provider/internal/spelling"
+	"github.com/farnode/farnode/provider/internal/yamlfile"
+)
+
+// Overlay patches the copies of some workloads.
+type Overlay struct {
+	// Name appears in events and diffs, and lets a later layer of the config change the overlay.
+	Name   string `json:"name"`
+	Target Target `json:"target"`
+	// Patch is a mapping, for a strategic merge patch, or a list, for a JSON Patch.
+	Patch Patch `json:"patch"`
+}
+
+// Patch is YAML or JSON text.
+type Patch = yamlfile.Raw
+
+// Target picks the workloads that match all of its fields, as they are on the host.
+type Target struct {
+	// Plugin is one such as ray, or pod for plain pods.
+	Plugin string `json:"plugin,omitempty"`
+	// Kind is one such as RayJob, or Pod.
+	Kind       string                `json:"kind,omitempty"`
+	Namespaces Patterns              `json:"namespaces,omitempty"`
+	Selector   *metav1.LabelSelector `json:"selector,omitempty"`
+	// PodSpecs applies the patch to each pod spec of the workload, and not to the whole of it.
+	PodSpecs bool `json:"podSpecs,omitempty"`
+}
+
+// Covers reports whether the target takes in a plugin's kind.
+func (t Target) Covers(plugin, kind string) bool {
+	return strings.EqualFold(cmp.Or(t.Plugin, plugin), plugin) && strings.EqualFold(cmp.Or(t.Kind, kind), kind)
+}
+
+func (c *Config) checkOverlays(definitions []*kinds.Definition) error {
+	var errs []error
+	var plugins, kindNames []string
+	for _, d := range definitions {
+		plugins, kindNames = append(plugins, d.Plugin), append(kindNames, d.Resource.Kind)
+	}
+	for i, o := range c.Overlays {
+		where, t := fmt.Sprintf("overlays[%d]", i), o.Target
+		covers := func(t Target) bool {
+			return slices.ContainsFunc(definitions, func(d *kinds.Definition) bool { return t.Covers(d.Plugin, d.Resource.Kind) })
+		}
+		errs = append(errs,
+			require(o.Name != "", "%s has no name", where),
+			require(!slices.ContainsFunc(c.Overlays[:i], func(other Overlay) bool { return other.Name == o.Name }), "%s.name: %q is taken", where, o.Name),
+			require(covers(Target{Plugin: t.Plugin}), "%s.target.plugin: unknown plugin %q; %s", where, t.Plugin, spelling.Hint(t.Plugin, plugins)),
+			require(covers(Target{Kind: t.Kind}), "%s.target.kind: unknown kind %q; %s", where, t.Kind, spelling.Hint(t.Kind, kindNames)),
+			require(covers(t), "%s.target: plugin %q has no kind %q", where, t.Plugin, t.Kind),
+			checkPatterns(where+".target.namespaces", t.Namespaces...),
+			checkSelector(where+".target.selector", t.Selector))
+		if err := o.checkPatch(); err != nil {
+			errs = append(errs, fmt.Errorf("%s.patch: %w", where, err))
+		}
+	}
+	return cmp.Or(errs...)
+}
+
+func (o Overlay) checkPatch() error {
+	value, err := o.Patch.Value()
+	if err != nil {
+		return err
+	}
+	switch patch := value.(type) {
+	case []any:
+		return checkOperations(patch)
+	case map[string]any:
+		if o.Target.PodSpecs {
+			return tryOn[corev1.PodSpec](patch)
+		}
+		if o.Target.Plugin+o.Target.Kind != "" && o.Target.Covers(Pods, "Pod") {
+			return cmp.Or(checkMetadata(patch), tryOn[corev1.Pod](patch))
+		}
+		if patch["spec"] != nil && o.Target.Plugin+o.Target.Kind == "" {
+			return errors.New("no spec fits every kind; set target.plugin, target.kind or target.podSpecs")
+		}
+		for _, key := range slices.Sorted(maps.Keys(patch)) {
+			if o.Target.Plugin+o.Target.Kind == "" && key != "metadata" {
+				return fmt.Errorf("%q is no field of every kind; set target.podSpecs to patch pod specs", key)
+			}
+		}
+		return checkMetadata(patch)
+	default:
+		return errors.New("want a mapping to merge, or a list of JSON Patch operations")
+	}
+}
+
+// tryOn finds fields that Kubernetes does not know, and values of the wrong type.
+func tryOn[T any](patch map[string]any) error {
+	patched, err := merge.Patch(nil, patch, merge.SchemaOf[T]())
+	if err != nil {
+		return err
+	}
+	_, err = merge.Strictly[T](patched)
+	return err
+}
+
+func checkMetadata(patch map[string]any) error {
+	metadata, _ := patch["metadata"].(map[string]any)
+	for field, value := range metadata {
+		if field != "labels" && field != "annotations" {
+			return fmt.Errorf("an overlay cannot change metadata.%s", field)
+		}
+		entries, _ := value.(map[string]any)
+		for key := range entries {
+			if marks.Ours(key) {
+				return fmt.Errorf("an overlay cannot change %s", key)
+			}
+		}
+	}
+	return nil
+}
+
+func checkOperations(list []any) error {
+	data, err := json.Marshal(list)
+	if err != nil {
+		return err
+	}
+	operations, err := jsonpatch.DecodePatch(data)
+	if err != nil {
+		return errors.New("each operation must be a mapping with op and path")
+	}
+	known := []string{"add", "remove", "replace", "move", "copy", "test"}
+	for i, operation := range operations {
+		if op := operation.Kind(); !slices.Contains(known, op) {
+			return fmt.Errorf("operation %d: unknown op %q; %s", i, op, spelling.Hint(op, known))
+		}
+		if path, err := operation.Path(); err != nil || !strings.HasPrefix(path, "/") {
+			return fmt.Errorf("operation %d needs a path that starts with /", i)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package translate
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+)
+
+// Address is a name in a copy that could be a Service's.
+type Address struct {
+	Service types.NamespacedName
+	// Certain says that it ends in .svc, so that it can be nothing else.
+	Certain bool
+}
+
+// hostName matches a name with what stands around it: a scheme before, or a port after.
+var hostName = regexp.MustCompile(`(://)?([a-z0-9][a-z0-9.-]*)(:\d)?`)
+
+// Addresses finds the names in a copy's env, commands and the like that could be those of Services.
+func Addresses(d *kinds.Definition, hostNamespace string, copied map[string]any) []Address {
+	var found []Address
+	scan := func(text *string) {
+		for _, match := range hostName.FindAllStringSubmatch(*text, -1) {
+			parts, address := strings.Split(match[2], "."), Address{}
+			switch svc := slices.Index(parts, "svc"); {
+			case svc >= 2:
+				address = Address{types.NamespacedName{Name: parts[svc-2], Namespace: parts[svc-1]}, true}
+			case len(parts) == 2, len(parts) == 1 && match[1]+match[3] != "":
+				address.Service = types.NamespacedName{Name: parts[0], Namespace: cmp.Or(strings.Join(parts[1:], ""), hostNamespace)}
+			default:
+				continue
+			}
+			// Every cluster has this one.
+			if address.Service.String() != "default/kubernetes" && !slices.Contains(found, address) {
+				found = append(found, address)
+			}
+		}
+	}
+	for _, spec := range PodSpecs(d, copied) {
+		eachText(spec, scan)
+	}
+	for _, path := range d.Rewrites.Addresses {
+		for _, place := range path.Find(copied) {
+			text, _ := place.Value.(string)
+			scan(&text)
+		}
+	}
+	return found
+}

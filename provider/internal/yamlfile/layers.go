@@ -1,0 +1,76 @@
+package yamlfile
+
+import (
+	"cmp"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/farnode/farnode/provider/internal/merge"
+)
+
+// positionPrefix starts the keys that say where a field was read. They travel through merges with
+// their fields, and no struct has them.
+const positionPrefix = "__at "
+
+// Layers are documents of one type, each merged over those before it. The zero value has none.
+type Layers[T any] struct{ merged map[string]any }
+
+// Add merges in each document of a file. prepare may check or change one first.
+func (l *Layers[T]) Add(name string, data []byte, prepare func(document map[string]any) error) error {
+	roots, err := Documents(name, data)
+	if err != nil {
+		return err
+	}
+	for _, root := range roots {
+		var document map[string]any
+		value, err := converter{layer: name}.convert(root, reflect.TypeFor[T](), "")
+		if err == nil {
+			err = store(value, &document)
+		}
+		if err != nil {
+			return inFile(name, err)
+		}
+		if err = prepare(document); err == nil {
+			l.merged, err = merge.Patch(l.merged, document, merge.SchemaOf[T]())
+		}
+		if err != nil {
+			return inFile(name, errorAt(root, "", err.Error()))
+		}
+	}
+	return nil
+}
+
+// Decode stores the result over what into already holds.
+func (l *Layers[T]) Decode(into *T) error { return store(l.merged, into) }
+
+// Position returns the file and line that last set a path such as routes[1].selector, or the nearest
+// field around it. It is empty if no file set any part.
+func (l *Layers[T]) Position(path string) (position string) {
+	var value any = l.merged
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
+		list, _ := value.([]any)
+		if i, err := strconv.Atoi(name); err == nil && i < len(list) {
+			value, position = list[i], firstPosition(list[i], position)
+			continue
+		}
+		fields, _ := value.(map[string]any)
+		at, set := fields[positionPrefix+name].(string)
+		if !set {
+			break
+		}
+		value, position = fields[name], at
+	}
+	return position
+}
+
+func firstPosition(item any, otherwise string) string {
+	var first string
+	fields, _ := item.(map[string]any)
+	for key, value := range fields {
+		if at, _ := value.(string); strings.HasPrefix(key, positionPrefix) && (first == "" || len(at) < len(first) || len(at) == len(first) && at < first) {
+			first = at
+		}
+	}
+	return cmp.Or(first, otherwise)
+}
