@@ -44,6 +44,19 @@ func (r Rules) Admit(d *kinds.Definition, essence *unstructured.Unstructured, ho
 	return admitted, nil
 }
 
+// AdmitLast is Admit for the Essence that was last sent, to be compared with the present one. It asks
+// with the present labels, which Spark's pods inherit: a new label must never change the spec.
+func (r Rules) AdmitLast(d *kinds.Definition, last, present *unstructured.Unstructured, host Admitter) (*unstructured.Unstructured, error) {
+	relabelled := last.DeepCopy()
+	relabelled.SetLabels(present.GetLabels())
+	admitted, err := r.Admit(d, relabelled, host)
+	if err != nil {
+		return nil, err
+	}
+	admitted.SetLabels(last.GetLabels())
+	return admitted, nil
+}
+
 func (r Rules) admitsOnHost(podLabels map[string]string) bool {
 	return slices.ContainsFunc(r.Config.AdmitOnHost, func(text string) bool {
 		selector, err := labels.Parse(text)
