@@ -3,7 +3,7 @@ package events
 import (
 	"cmp"
 	"context"
-	"sync"
+	"errors"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -23,15 +23,12 @@ import (
 	"github.com/farnode/farnode/provider/internal/queue"
 )
 
-// Limits on what a remote's events can cost the host. Events past them are dropped.
+// Limits on what a remote's events can cost the host.
 const (
 	perObjectBurst = 30
 	perObjectQPS   = 0.2
 	totalQPS       = 50
-	maxPending     = 5000
-	// An event can arrive before its object is in a cache, so it gets a few more looks.
-	looks        = 5
-	lookInterval = time.Second
+	lookInterval   = time.Second
 )
 
 // Subject returns the host object that shows a remote object's events, or nil.
@@ -43,29 +40,23 @@ type Mirror struct {
 	node    string
 	subject Subject
 	watch   *cluster.Watch[*corev1.Event]
-	queue   queue.Queue[types.UID]
+	queue   queue.Queue[corev1.ObjectReference]
 	started time.Time
 
 	total     flowcontrol.RateLimiter
 	perObject *lru.Cache
 	// shown holds the count that the host has, by the UID of the remote's event.
-	shown *lru.Cache
-
-	mu      sync.Mutex
-	pending map[types.UID]*pending
+	shown   *lru.Cache
+	backlog backlog
 }
 
-type pending struct {
-	event *corev1.Event
-	looks int
-}
+var errRationed = errors.New("the object has had its share of events")
 
 // NewMirror returns a Mirror for the namespaces that have an anchor.
 func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, anchors *anchor.Anchors, subject Subject) *Mirror {
 	m := &Mirror{
-		host: host, node: remote.Name, subject: subject, queue: queue.New[types.UID](), started: time.Now(),
+		host: host, node: remote.Name, subject: subject, queue: queue.New[corev1.ObjectReference](), started: time.Now(),
 		total: flowcontrol.NewTokenBucketRateLimiter(totalQPS, 2*totalQPS), perObject: lru.New(remembered), shown: lru.New(remembered),
-		pending: map[types.UID]*pending{},
 	}
 	m.watch = cluster.NewWatch(cluster.WatchOptions[*corev1.Event]{
 		Source: remote.CoreSource("events"), Relaxed: true,
@@ -89,19 +80,10 @@ func (m *Mirror) take(remote *corev1.Event) {
 	if count, shown := m.shown.Get(remote.UID); shown && count == event.Count {
 		return
 	}
-	subject := m.subject(remote.InvolvedObject)
-	// Those of a known object are rationed here, so that one flood cannot fill the queue.
-	if subject != nil && !m.ration(subject.GetUID()) {
-		return
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if room := maxPending - len(m.pending); room > maxPending/2 || room > 0 && subject != nil {
-		m.pending[remote.UID] = &pending{event: event}
-		if subject == nil {
-			m.pending[remote.UID].looks = 1
-		}
-		m.queue.Add(remote.UID)
+	about := remote.InvolvedObject
+	object := corev1.ObjectReference{Namespace: about.Namespace, Name: about.Name, UID: about.UID}
+	if m.backlog.add(object, entry{remote.UID, remote.ResourceVersion, event}, m.subject(object) != nil) {
+		m.queue.Add(object)
 	}
 }
 
@@ -132,30 +114,30 @@ func (m *Mirror) hostEvent(remote *corev1.Event) *corev1.Event {
 	return event
 }
 
-func (m *Mirror) show(ctx context.Context, uid types.UID) error {
-	m.mu.Lock()
-	p := m.pending[uid]
-	m.mu.Unlock()
-	if p == nil {
+// show writes one event of an object, so that objects take turns.
+func (m *Mirror) show(ctx context.Context, object corev1.ObjectReference) error {
+	next, waiting := m.backlog.newest(object)
+	if !waiting {
 		return nil
 	}
-	subject := m.subject(p.event.InvolvedObject)
-	if subject == nil && p.looks < looks {
-		p.looks++
-		m.queue.AddAfter(uid, lookInterval)
-		return nil
-	}
-	if subject != nil && (p.looks == 0 || m.ration(subject.GetUID())) {
-		// Events are best effort, as a kubelet's are: only a fault that may pass gets another try.
-		if err := m.write(ctx, uid, p.event.DeepCopy(), subject); err != nil && m.queue.NumRequeues(uid) < looks {
-			return err
+	subject := m.subject(object)
+	if subject == nil {
+		if m.backlog.miss(object) {
+			m.queue.AddAfter(object, lookInterval)
 		}
+		return nil
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.pending[uid] == p {
-		delete(m.pending, uid)
+	err := m.write(ctx, next.uid, next.event.DeepCopy(), subject)
+	if errors.Is(err, errRationed) {
+		m.queue.AddAfter(object, time.Duration(float64(time.Second)/perObjectQPS))
+		return nil
 	}
+	// Events are best effort, as a kubelet's are: each gets only a few tries.
+	if err != nil && m.queue.NumRequeues(object) < looks {
+		return err
+	}
+	m.backlog.remove(object, next)
+	m.queue.Add(object)
 	return nil
 }
 
@@ -167,18 +149,28 @@ func (m *Mirror) write(ctx context.Context, uid types.UID, event *corev1.Event, 
 	}
 	event.InvolvedObject, event.Namespace = *about, about.Namespace
 	event.Name = marks.Source{NamespacedName: cluster.Key(subject)}.SpareName() + "." + marks.Digest(16, string(uid))
-	if err := m.total.Wait(ctx); err != nil {
-		return err
-	}
 	client := m.host.Core.CoreV1().Events(event.Namespace)
 	var old *corev1.Event
 	if err = apierrors.NewNotFound(corev1.Resource("events"), event.Name); event.Count > 1 || event.FirstTimestamp.Time.Before(m.started) {
+		if err := m.total.Wait(ctx); err != nil {
+			return err
+		}
 		old, err = client.Get(ctx, event.Name, metav1.GetOptions{})
+	}
+	// What the host has already is not charged, or a restart would spend the object's share on it.
+	stale := err == nil && old.Count != event.Count
+	if stale || apierrors.IsNotFound(err) {
+		if !m.ration(subject.GetUID()) {
+			return errRationed
+		}
+		if err := m.total.Wait(ctx); err != nil {
+			return err
+		}
 	}
 	switch {
 	case apierrors.IsNotFound(err):
 		_, err = client.Create(ctx, event, metav1.CreateOptions{})
-	case err == nil && old.Count != event.Count:
+	case stale:
 		old.Count, old.LastTimestamp, old.Message = event.Count, event.LastTimestamp, event.Message
 		_, err = client.Update(ctx, old, metav1.UpdateOptions{})
 	}
