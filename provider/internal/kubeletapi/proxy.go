@@ -75,6 +75,10 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, sub subresource,
 		},
 		ModifyResponse: func(response *http.Response) error {
 			answered = true
+			// A pod that the remote has not scheduled has an empty log.
+			if !sub.upgrades && response.StatusCode == http.StatusNoContent {
+				response.StatusCode = success
+			}
 			// Redirects end here too: the host would follow one with its own credentials.
 			if response.StatusCode != success {
 				return remoteFailure(response).renamed(target.Name, r.PathValue("pod"))

@@ -2,8 +2,10 @@ package translate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -39,7 +41,7 @@ func (r Rules) Mirrored(host, remote *corev1.Pod) *corev1.Pod {
 
 	ephemeral := make([]corev1.Container, len(host.Spec.EphemeralContainers))
 	for i, c := range host.Spec.EphemeralContainers {
-		ephemeral[i].Name = c.Name
+		ephemeral[i] = corev1.Container(c.EphemeralContainerCommon)
 	}
 	to.InitContainerStatuses = mirrorContainers(host, host.Spec.InitContainers, to.InitContainerStatuses, from.InitContainerStatuses)
 	to.ContainerStatuses = mirrorContainers(host, host.Spec.Containers, to.ContainerStatuses, from.ContainerStatuses)
@@ -73,12 +75,22 @@ func mirrorContainers(host *corev1.Pod, containers []corev1.Container, old, remo
 			status = old[was]
 		}
 		status.AllocatedResourcesStatus = nil
-		status.VolumeMounts = slices.DeleteFunc(status.VolumeMounts, func(m corev1.VolumeMountStatus) bool {
-			return !slices.ContainsFunc(host.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == m.Name })
-		})
+		status.VolumeMounts = mirrorMounts(containers[at].VolumeMounts, status.VolumeMounts)
 		clipState(&status.State)
 		clipState(&status.LastTerminationState)
 		mirrored = append(mirrored, status)
+	}
+	return mirrored
+}
+
+// mirrorMounts goes by path, since each cluster has its own name for the token's volume.
+func mirrorMounts(host []corev1.VolumeMount, remote []corev1.VolumeMountStatus) (mirrored []corev1.VolumeMountStatus) {
+	for _, mount := range host {
+		if at := slices.IndexFunc(remote, func(m corev1.VolumeMountStatus) bool { return m.MountPath == mount.MountPath }); at >= 0 {
+			status := remote[at]
+			status.Name = mount.Name
+			mirrored = append(mirrored, status)
+		}
 	}
 	return mirrored
 }
@@ -127,18 +139,25 @@ func scheduled(pod *corev1.Pod, old *corev1.PodStatus) corev1.PodCondition {
 
 // throughReadinessGates does what a kubelet does with the conditions that the host's controllers set.
 func throughReadinessGates(pod *corev1.Pod, ready corev1.PodCondition, was *corev1.PodCondition) corev1.PodCondition {
+	var closed []string
 	for _, gate := range pod.Spec.ReadinessGates {
 		c := condition(&pod.Status, gate.ConditionType)
-		if ready.Status == corev1.ConditionTrue && (c == nil || c.Status != corev1.ConditionTrue) {
-			ready.Status, ready.Reason = corev1.ConditionFalse, "ReadinessGatesNotReady"
-			ready.Message = "the status of pod readiness gate \"" + string(gate.ConditionType) + "\" is not True"
+		if c == nil {
+			closed = append(closed, fmt.Sprintf("corresponding condition of pod readiness gate %q does not exist.", gate.ConditionType))
+			continue
 		}
-		if c != nil && ready.LastTransitionTime.Before(&c.LastTransitionTime) {
+		if c.Status != corev1.ConditionTrue {
+			closed = append(closed, fmt.Sprintf(`the status of pod readiness gate %q is not "True", but %s`, gate.ConditionType, c.Status))
+		}
+		if ready.LastTransitionTime.Before(&c.LastTransitionTime) {
 			ready.LastTransitionTime = c.LastTransitionTime
 		}
-		if was != nil && was.Status == ready.Status {
-			ready.LastTransitionTime = was.LastTransitionTime
-		}
+	}
+	if ready.Status == corev1.ConditionTrue && len(closed) > 0 {
+		ready.Status, ready.Reason, ready.Message = corev1.ConditionFalse, "ReadinessGatesNotReady", strings.Join(closed, ", ")
+	}
+	if len(pod.Spec.ReadinessGates) > 0 && was != nil && was.Status == ready.Status {
+		ready.LastTransitionTime = was.LastTransitionTime
 	}
 	return ready
 }
