@@ -4,6 +4,7 @@ package services
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -166,7 +167,11 @@ func (c *Controller) write(ctx context.Context, source, copied *corev1.Service) 
 	wanted.OwnerReferences = []metav1.OwnerReference{controller}
 	switch {
 	case copied == nil:
-		if _, err = remote.Create(ctx, wanted); !apierrors.IsAlreadyExists(err) {
+		if _, err = remote.Create(ctx, wanted); err == nil && wanted.Namespace != source.Namespace {
+			c.Events.Note(source, "Translated", fmt.Sprintf("on remote %q pods find this Service as %s or %[2]s.%s, but not as %[2]s.%[4]s",
+				c.Remote.Name, source.Name, wanted.Namespace, source.Namespace))
+		}
+		if !apierrors.IsAlreadyExists(err) {
 			return c.Remote.Fault(err, "creating", resource, wanted.Namespace)
 		}
 		if holder, err := remote.Live(ctx, wanted.Namespace, wanted.Name); err != nil || holder != nil && c.isCopyOf(holder, source) {
