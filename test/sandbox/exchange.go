@@ -78,6 +78,13 @@ func (e *Exchange) Answer(code int) {
 	_ = json.NewEncoder(e.reply).Encode(status)
 }
 
+// Reply answers with this JSON, in the API server's place.
+func (e *Exchange) Reply(body string) {
+	e.reply = httptest.NewRecorder()
+	e.reply.Header().Set("Content-Type", "application/json")
+	_, _ = e.reply.WriteString(body)
+}
+
 func (e *Exchange) finish(w http.ResponseWriter) {
 	switch {
 	case e.dropped:

@@ -86,6 +86,15 @@ func (s *Sandbox) Dir() string { return s.jail.Dir }
 // Address is the IP address at which clusters and their pods reach servers that a test starts.
 func (s *Sandbox) Address() string { return s.jail.Address() }
 
+// SecondAddress is like Address, for a server that moves. It needs root.
+func (s *Sandbox) SecondAddress(t T) string {
+	t.Helper()
+	s.NeedNodes(t)
+	address, err := jail.SecondAddress()
+	check(t, err)
+	return address
+}
+
 // Start starts shared clusters in parallel, ahead of their first use.
 func (s *Sandbox) Start(names ...string) error {
 	var starts []func() error

@@ -26,6 +26,12 @@ func (j *Jail) Address() string {
 	return "127.0.0.1"
 }
 
+// SecondAddress gives the program one more address on the LAN, beyond those of machines. It needs root.
+func SecondAddress() (string, error) {
+	address := (lastPort + 1).Address()
+	return address, ip(exec.Command, "addr replace "+address+"/24 dev "+bridge)
+}
+
 // NetworkPath names the network namespace of the jail in dir, for nsenter --net.
 func NetworkPath(dir string) string { return filepath.Join(dir, "net") }
 
