@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farnode/farnode/provider/internal/yamlfile"
@@ -45,6 +46,19 @@ func Parse(name string, data []byte) (*Definition, error) {
 	if err := yamlfile.Decode(name, data, d); err != nil {
 		return nil, err
 	}
+	return checked(name, d)
+}
+
+// ParseDocument is Parse for one document of a file that may hold several.
+func ParseDocument(name string, document *yaml.Node) (*Definition, error) {
+	d := &Definition{}
+	if err := yamlfile.DecodeDocument(name, document, d); err != nil {
+		return nil, err
+	}
+	return checked(name, d)
+}
+
+func checked(name string, d *Definition) (*Definition, error) {
 	for _, check := range []func() error{d.checkNames, d.checkPaths, d.checkReferences, d.compileRefusals, d.compileOutcomes} {
 		if err := check(); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)

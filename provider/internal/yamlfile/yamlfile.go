@@ -24,7 +24,12 @@ func Decode[T any](name string, data []byte, into *T) error {
 	if len(roots) > 1 {
 		return fmt.Errorf("%s: line %d: a second document; the file must hold one", name, roots[1].Line)
 	}
-	value, err := converter{}.convert(roots[0], reflect.TypeFor[T](), "")
+	return DecodeDocument(name, roots[0], into)
+}
+
+// DecodeDocument is Decode for one of a file's Documents.
+func DecodeDocument[T any](name string, document *yaml.Node, into *T) error {
+	value, err := converter{}.convert(document, reflect.TypeFor[T](), "")
 	if err == nil {
 		err = store(value, into)
 	}
