@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,7 +17,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/catalog"
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/extension"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/kubeletapi"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -34,7 +35,11 @@ const (
 
 // bridge is what lasts as long as the process. What lasts only while it leads is a term.
 type bridge struct {
-	config      *config.Config
+	// config is the first one. It holds the settings that only a restart can change.
+	config *config.Config
+	// latest is the last good one.
+	latest      atomic.Pointer[config.Config]
+	plugins     extension.Chain
 	log         logrus.FieldLogger
 	definitions []*kinds.Definition
 	host        *cluster.Host
@@ -49,11 +54,13 @@ type bridge struct {
 }
 
 // Run serves the node until ctx ends. It logs nothing before the config has been found usable.
-func Run(ctx context.Context, c config.Config, log logrus.FieldLogger) error {
+// reload may be nil.
+func Run(ctx context.Context, c config.Config, reload *Reload, log logrus.FieldLogger) error {
 	b := &bridge{config: &c, log: log.WithField("cluster", c.NodeName)}
 	if err := b.connect(ctx); err != nil {
 		return err
 	}
+	defer b.plugins.Close()
 	api := c.KubeletAPI
 	server, err := kubeletapi.New(kubeletapi.Options{
 		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Vital, Remote: b.remote, Pods: locator{b},
@@ -79,6 +86,9 @@ func Run(ctx context.Context, c config.Config, log logrus.FieldLogger) error {
 		b.announce()
 		group.Go(func() error { return server.Run(running) })
 		group.Go(func() error { b.followKubeconfig(running); return nil })
+		if reload != nil {
+			group.Go(func() error { b.followConfig(running, *reload); return nil })
+		}
 		return elector.run(running)
 	})
 	if err := group.Wait(); ctx.Err() == nil {
@@ -93,7 +103,8 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	if err := c.Validate(); err != nil {
 		return err
 	}
-	if b.definitions, err = Definitions(c); err != nil {
+	b.latest.Store(c)
+	if b.definitions, b.plugins, err = OpenPlugins(ctx, c); err != nil {
 		return err
 	}
 	if b.remote, err = cluster.NewRemote(c.NodeName, c.Remote); err != nil {
@@ -115,14 +126,18 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	return nil
 }
 
-// Definitions returns the kind definitions of the enabled plugins.
-func Definitions(c *config.Config) ([]*kinds.Definition, error) {
+// OpenPlugins returns the kind definitions and the code of the enabled plugins. The caller closes the chain.
+func OpenPlugins(ctx context.Context, c *config.Config) ([]*kinds.Definition, extension.Chain, error) {
 	enabled, _, err := c.Plugins()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	all, err := kinds.Builtin()
-	return slices.DeleteFunc(slices.Clone(all), func(d *kinds.Definition) bool { return !slices.Contains(enabled, d.Plugin) }), err
+	present, err := catalog.Load(c.PluginDirs, c.Compiled)
+	if err != nil {
+		return nil, nil, err
+	}
+	chain, err := extension.Open(ctx, present, enabled)
+	return present.Definitions(enabled), chain, err
 }
 
 // checkIn learns who the host is, and refuses a node that is not this process's to serve.
@@ -205,7 +220,7 @@ func (b *bridge) followKubeconfig(ctx context.Context) {
 }
 
 func (b *bridge) rules() translate.Rules {
-	return translate.Rules{Config: b.config, Owner: b.owner, Account: b.remote.Account()}
+	return translate.Rules{Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account()}
 }
 
 func (b *bridge) notice(problem string) {

@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/adapt"
 	"github.com/farnode/farnode/provider/internal/admission"
 	"github.com/farnode/farnode/provider/internal/anchor"
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -36,8 +39,19 @@ type term struct {
 	webhook   *admission.Server
 }
 
+// errReconfigured ends a term so that the next can start from a changed config. The lease is kept.
+var errReconfigured = errors.New("the config has changed")
+
 func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	b.log.Info("leading")
+	for {
+		if err := b.serve(ctx, b.latest.Load(), leaseEnd); !errors.Is(err, errReconfigured) {
+			return err
+		}
+	}
+}
+
+func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() time.Time) error {
 	group, ctx := errgroup.WithContext(ctx)
 	health := node.NewHealth(b.remote, b.guard, b.log)
 	if err := health.Probe(ctx); err != nil || ctx.Err() != nil {
@@ -45,7 +59,7 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	}
 	t := &term{events: events.NewRecorder(ctx, b.host, b.config.NodeName, b.log)}
 	t.node = node.New(node.Options{
-		Config: b.config, Host: b.host, Remote: b.remote, Health: health, Log: b.log,
+		Config: c, Host: b.host, Remote: b.remote, Health: health, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() },
 		Pods: cluster.NewWatch(cluster.WatchOptions[*corev1.Pod]{
 			Source: b.host.Pods().Source, Fields: node.PodsOn(b.config.NodeName),
@@ -55,9 +69,12 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 		}),
 	})
 	options := workload.Options{
-		Config: b.config, Rules: b.rules, Host: b.host, Remote: b.remote, Node: t.node, Events: t.events, LeaseEnd: leaseEnd,
-		Policy: placement.NewPolicy(b.config, b.namespaceLabels), Anchors: anchor.New(b.remote, b.owner, b.config.Remote.CreateNamespaces),
+		Config: c, Rules: b.rules, Host: b.host, Remote: b.remote, Node: t.node, Events: t.events, LeaseEnd: leaseEnd,
+		Policy: placement.NewPolicy(c, b.namespaceLabels), Anchors: anchor.New(b.remote, b.owner, b.config.Remote.CreateNamespaces),
 	}
+	options.Adapter = func() adapt.Adapter { return adapt.Adapter{Config: b.latest.Load(), Plugins: b.plugins} }
+	copiedServices := services.New(ctx, options)
+	options.IsHostService = copiedServices.StaysOnHost
 	options.References = references.New(ctx, references.Options{
 		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, Problem: health.Problem, AllHeld: t.allHeld,
 	})
@@ -67,7 +84,7 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	controllers := []func(context.Context, logrus.FieldLogger){
 		t.pods.Run, t.shadows.Run, options.References.Run,
 		placement.NewBinder(options.Policy, t.node, t.events).Run,
-		services.New(ctx, options).Run,
+		copiedServices.Run,
 		events.NewMirror(ctx, b.host, b.remote, options.Anchors, t.subjectOf).Run,
 	}
 	for _, r := range t.resources {
@@ -89,6 +106,7 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	if t.webhook != nil {
 		group.Go(func() error { return t.webhook.Run(ctx) })
 	}
+	group.Go(func() error { return b.awaitReconfiguration(ctx, t, c) })
 	group.Go(func() error { return health.Run(ctx) })
 	group.Go(func() error { return t.node.Run(ctx) })
 	return cmp.Or(group.Wait(), ctx.Err())

@@ -13,34 +13,38 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/farnode/farnode/provider/internal/spelling"
+	"github.com/farnode/farnode/provider/plugin"
 )
 
-// Streams are a command's outputs.
+// Streams are a command's input and outputs.
 type Streams struct {
+	In       io.Reader
 	Out, Err io.Writer
 }
 
 type command struct {
 	summary, example string
 	// define adds the command's flags, and returns what runs once they are parsed.
-	define func(*pflag.FlagSet) func(context.Context, Streams) error
+	define func(*pflag.FlagSet, []plugin.Plugin) func(context.Context, Streams) error
 }
 
 var commands = map[string]command{
 	"run":     {"Serve a remote cluster as a node of the host.", "farnode run --node-name east --remote-kubeconfig east.kubeconfig", defineRun},
+	"render":  {"Print what the remote would get for a workload, offline.", "farnode render -f job.yaml --config east.yaml --diff", defineRender},
+	"plugin":  {summary: "List, search, install and check plugins."},
 	"version": {"Print the version.", "farnode version", defineVersion},
 }
 
 // Main runs a command and returns the exit code. A failure is one line on the error stream.
-func Main(ctx context.Context, args []string, streams Streams) int {
-	if err := dispatch(ctx, args, streams); err != nil {
+func Main(ctx context.Context, args []string, streams Streams, compiled ...plugin.Plugin) int {
+	if err := dispatch(ctx, args, streams, compiled); err != nil {
 		_, _ = fmt.Fprintln(streams.Err, "farnode:", strings.Join(strings.Fields(err.Error()), " "))
 		return 1
 	}
 	return 0
 }
 
-func dispatch(ctx context.Context, args []string, streams Streams) error {
+func dispatch(ctx context.Context, args []string, streams Streams, compiled []plugin.Plugin) error {
 	names := slices.Sorted(maps.Keys(commands))
 	switch {
 	case len(args) == 0:
@@ -52,6 +56,9 @@ func dispatch(ctx context.Context, args []string, streams Streams) error {
 	case args[0] == "--version":
 		args = []string{"version"}
 	}
+	if args[0] == "plugin" {
+		return runPlugin(ctx, args[1:], streams, compiled)
+	}
 	c, known := commands[args[0]]
 	if !known {
 		return fmt.Errorf("unknown command %q; %s", args[0], spelling.Hint(args[0], names))
@@ -59,7 +66,7 @@ func dispatch(ctx context.Context, args []string, streams Streams) error {
 	flags := pflag.NewFlagSet(args[0], pflag.ContinueOnError)
 	flags.SortFlags, flags.Usage = false, func() {}
 	flags.SetOutput(io.Discard)
-	run := c.define(flags)
+	run := c.define(flags, compiled)
 	switch err := flags.Parse(args[1:]); {
 	case errors.Is(err, pflag.ErrHelp):
 		_, err := fmt.Fprintf(streams.Out, "%s\n\nExample:\n  %s\n\n%s", c.summary, c.example, flags.FlagUsages())

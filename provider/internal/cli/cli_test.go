@@ -28,7 +28,7 @@ func TestBadInputIsOneLineThatNamesTheCause(t *testing.T) {
 		"type.yaml":  header + "outageGrace: 5\n",
 		"list.yaml":  header + "enabledPlugins: ray\n",
 		"twice.yaml": header + "pool: a\npool: b\n",
-		"two.yaml":   header + "---\n" + header,
+		"two.yaml":   header + "---\n" + header + "pool: a b\n",
 		"kind.yaml":  "pool: a\n",
 		"route.yaml": header + "routes: [{plugins: [pod]}]\n",
 		"map.yaml":   header + "mappings: {claims: [{name: '[', remote: a}]}\n",
@@ -74,7 +74,7 @@ func TestBadInputIsOneLineThatNamesTheCause(t *testing.T) {
 		run + "--config type.yaml":                                       "type.yaml: line 3: outageGrace",
 		run + "--config list.yaml":                                       "line 3: enabledPlugins: want a list",
 		run + "--config twice.yaml":                                      `line 4: mapping key "pool" already defined`,
-		run + "--config two.yaml":                                        "a second document",
+		run + "--config two.yaml":                                        `two.yaml: line 6: --pool (pool): "a b"`,
 		run + "--config kind.yaml":                                       "want apiVersion: farnode.dev/v1alpha1",
 		run + "--config route.yaml":                                      "needs webhook.enabled",
 		run + "--config map.yaml":                                        `mappings.claims[0]: "[" is not a pattern`,
@@ -82,7 +82,7 @@ func TestBadInputIsOneLineThatNamesTheCause(t *testing.T) {
 	} {
 		var out, errs bytes.Buffer
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
-		code := Main(ctx, strings.Fields(args), Streams{&out, &errs})
+		code := Main(ctx, strings.Fields(args), Streams{Out: &out, Err: &errs})
 		cancel()
 		if line := errs.String(); code == 0 || out.Len() > 0 || strings.Count(line, "\n") != 1 || !strings.Contains(line, want) || strings.Contains(line, "hunter2") {
 			t.Errorf("farnode %s: exit code %d and %q, want one line with %q", args, code, line, want)
@@ -93,7 +93,7 @@ func TestBadInputIsOneLineThatNamesTheCause(t *testing.T) {
 func TestHelpAndVersionSucceed(t *testing.T) {
 	for args, want := range map[string]string{"--help": "run ", "help run": "--remote-kubeconfig", "run -h": "--outage-grace", "version": "farnode "} {
 		var out bytes.Buffer
-		if code := Main(t.Context(), strings.Fields(args), Streams{&out, &out}); code != 0 || !strings.Contains(out.String(), want) {
+		if code := Main(t.Context(), strings.Fields(args), Streams{Out: &out, Err: &out}); code != 0 || !strings.Contains(out.String(), want) {
 			t.Errorf("farnode %s: exit code %d and %q", args, code, &out)
 		}
 	}

@@ -13,10 +13,12 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/bridge"
+	"github.com/farnode/farnode/provider/plugin"
 )
 
-func defineRun(set *pflag.FlagSet) func(context.Context, Streams) error {
+func defineRun(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Context, Streams) error {
 	flags := config.AddFlags(set)
+	flags.Compiled = compiled
 	level := set.String("log-level", "info", "`level` of the log: debug, info, warning or error")
 	return func(ctx context.Context, streams Streams) error {
 		c, err := flags.Config()
@@ -30,6 +32,6 @@ func defineRun(set *pflag.FlagSet) func(context.Context, Streams) error {
 		}
 		libraries := log.WithField("cluster", c.NodeName)
 		klog.SetLogger(logrusr.New(libraries))
-		return bridge.Run(vklog.WithLogger(ctx, vklogrus.FromLogrus(libraries)), c, log)
+		return bridge.Run(vklog.WithLogger(ctx, vklogrus.FromLogrus(libraries)), c, &bridge.Reload{Files: flags.Files(), Read: flags.Config}, log)
 	}
 }

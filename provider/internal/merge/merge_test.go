@@ -3,8 +3,6 @@ package merge
 import (
 	"reflect"
 	"testing"
-
-	"sigs.k8s.io/yaml"
 )
 
 func TestGraftCarriesOnlyTheChange(t *testing.T) {
@@ -27,17 +25,11 @@ func TestGraftCarriesOnlyTheChange(t *testing.T) {
 		},
 		"what was appended to a plain list stays": {`{l: [a]}`, `{l: [b, c]}`, `{l: [a, z]}`, `{l: [b, c, z]}`},
 	} {
-		parse := func(text string) (value map[string]any) {
-			if err := yaml.Unmarshal([]byte(text), &value); err != nil {
-				t.Fatal(err)
-			}
-			return value
-		}
-		target := parse(c.target)
-		if got := Graft(parse(c.before), parse(c.after), target); !reflect.DeepEqual(got, parse(c.want)) {
+		target := parse(t, c.target)
+		if got := Graft(parse(t, c.before), parse(t, c.after), target); !reflect.DeepEqual(got, parse(t, c.want)) {
 			t.Errorf("%s: got %v, want %s", name, got, c.want)
 		}
-		if !reflect.DeepEqual(target, parse(c.target)) {
+		if !reflect.DeepEqual(target, parse(t, c.target)) {
 			t.Errorf("%s: the target was changed", name)
 		}
 	}

@@ -101,12 +101,18 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 	c.queue.Run(ctx, log, 2, c.reconcile)
 }
 
+// StaysOnHost reports whether the host has a Service that does not select a workload, and so gets no copy for it.
+func (c *Controller) StaysOnHost(key types.NamespacedName, workload metav1.Object) bool {
+	s := c.sources.Get(key)
+	return s != nil && (s.Namespace != workload.GetNamespace() || !selects(s, workload))
+}
+
 func isCopyable(s *corev1.Service) bool {
 	return len(s.Spec.Selector) > 0 && s.Spec.Type != corev1.ServiceTypeExternalName && s.DeletionTimestamp == nil
 }
 
-func selects(s *corev1.Service, pod *corev1.Pod) bool {
-	return labels.ValidatedSetSelector(s.Spec.Selector).Matches(labels.Set(pod.Labels))
+func selects(s *corev1.Service, pod metav1.Object) bool {
+	return labels.ValidatedSetSelector(s.Spec.Selector).Matches(labels.Set(pod.GetLabels()))
 }
 
 func (c *Controller) sourceOf(copied *corev1.Service) marks.Source {

@@ -44,15 +44,19 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	spec.ReadinessGates, spec.EvictionResponders = nil, nil
 	// A pod cannot be created with these. They follow as a change.
 	spec.EphemeralContainers = nil
-	spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: marks.Gate}}
+	spec.SchedulingGates = nil
 
 	needs, notes, err := r.rename(host.Namespace, func(n *names) { n.podSpec(spec) })
+	if err == nil {
+		pod, err = r.adaptPod(host, pod)
+	}
 	if err == nil {
 		pod.Annotations[marks.SentAnnotation], err = encodeSent(r.podState(host))
 	}
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
+	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})
 	r.stamp(pod, PodKind, host)
 	return Copy[*corev1.Pod]{Object: pod, Needs: needs, Notes: notes}, nil
 }

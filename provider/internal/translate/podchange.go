@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -125,20 +126,24 @@ func (r Rules) PodEdit(host, copied *corev1.Pod) ([]PodPatch, error) {
 	if err != nil {
 		return nil, err
 	}
+	wanted, err := r.podValues(host)
+	if err != nil {
+		return nil, err
+	}
 	var p podPatch
-	p.Metadata.Labels = changedEntries(old.Labels, now.Labels, now.Labels)
-	p.Metadata.Annotations = changedEntries(old.Annotations, now.Annotations, podAnnotations(host))
+	p.Metadata.Labels = changedEntries(old.Labels, now.Labels, wanted.Labels)
+	p.Metadata.Annotations = changedEntries(old.Annotations, now.Annotations, wanted.Annotations)
 	p.Metadata.Annotations[marks.SentAnnotation] = &sent
 	p.patchContainers(copied, func(c *containerPatch) {
 		if now.Images[c.Name] != old.Images[c.Name] {
-			c.Image = now.Images[c.Name]
+			c.Image = containerNamed(&wanted.Spec, c.Name).Image
 		}
 	})
 	if !equality.Semantic.DeepEqual(old.Deadline, now.Deadline) {
-		p.Spec.ActiveDeadlineSeconds = now.Deadline
+		p.Spec.ActiveDeadlineSeconds = wanted.Spec.ActiveDeadlineSeconds
 	}
 	if !equality.Semantic.DeepEqual(old.Tolerations, now.Tolerations) {
-		p.Spec.Tolerations = mergeTolerations(copied.Spec.Tolerations, now.Tolerations)
+		p.Spec.Tolerations = mergeTolerations(copied.Spec.Tolerations, wanted.Spec.Tolerations)
 	}
 	patch, err := p.on(copied)
 	return []PodPatch{patch}, err
@@ -150,15 +155,21 @@ func (r Rules) PodResize(host, copied *corev1.Pod) ([]PodPatch, error) {
 	if equality.Semantic.DeepEqual(state.Resources, wanted) {
 		return nil, nil
 	}
-	changed := func(name string) *corev1.ResourceRequirements {
-		if resources := wanted[name]; !equality.Semantic.DeepEqual(state.Resources[name], resources) {
-			return &resources
+	values, err := r.podValues(host)
+	if err != nil {
+		return nil, err
+	}
+	changed := func(name string, resources *corev1.ResourceRequirements) *corev1.ResourceRequirements {
+		if equality.Semantic.DeepEqual(state.Resources[name], wanted[name]) {
+			return nil
 		}
-		return nil
+		return resources
 	}
 	var resize, note podPatch
-	resize.patchContainers(copied, func(c *containerPatch) { c.Resources = changed(c.Name) })
-	resize.Spec.Resources = changed("")
+	resize.patchContainers(copied, func(c *containerPatch) {
+		c.Resources = changed(c.Name, new(containerNamed(&values.Spec, c.Name).Resources))
+	})
+	resize.Spec.Resources = changed("", values.Spec.Resources)
 	first, err := resize.on(copied, "resize")
 	if err != nil {
 		return nil, err
@@ -173,17 +184,28 @@ func (r Rules) PodResize(host, copied *corev1.Pod) ([]PodPatch, error) {
 	return []PodPatch{first, second}, err
 }
 
+// podValues returns a pod with the values to send for the fields that the host changes.
+func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
+	if r.Adapt != nil {
+		copied, err := r.Pod(host)
+		return copied.Object, err
+	}
+	values := *host
+	values.Annotations, values.Spec.Tolerations = podAnnotations(host), r.podTolerations(host)
+	return &values, nil
+}
+
 // changedEntries compares two maps and takes the new values from a third. Nil deletes.
 func changedEntries(old, now, values map[string]string) map[string]*string {
 	changed := map[string]*string{}
-	for key := range old {
-		if _, kept := now[key]; !kept {
-			changed[key] = nil
+	for key := range labels.Merge(old, now) {
+		was, had := old[key]
+		if is, has := now[key]; had == has && was == is {
+			continue
 		}
-	}
-	for key, value := range now {
-		if was, had := old[key]; !had || was != value {
-			changed[key] = new(values[key])
+		changed[key] = nil
+		if value, wanted := values[key]; wanted {
+			changed[key] = &value
 		}
 	}
 	return changed
@@ -223,6 +245,7 @@ func (r Rules) EphemeralContainer(host, remote *corev1.Pod, added corev1.Ephemer
 	if err != nil {
 		return Copy[PodPatch]{}, err
 	}
+	rewriter(r.Config.Rewrites).podSpec(&spec)
 	added.EphemeralContainerCommon = corev1.EphemeralContainerCommon(spec.Containers[0])
 	var p podPatch
 	p.Spec.EphemeralContainers = append(slices.Clone(remote.Spec.EphemeralContainers), added)

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -116,7 +117,10 @@ func containerField(field string, place kinds.Place) podPart {
 func selectorKey(field string, place kinds.Place) podPart {
 	return podPart{place.Where, map[string]any{field: map[string]any{place.Tail: fmt.Sprint(place.Value)}}, func(spec map[string]any) {
 		selector, _ := spec[field].(map[string]any)
-		setOrDelete(place, selector[place.Tail])
+		delete(place.Parent, place.Key)
+		for label, value := range selector {
+			place.Parent[strings.TrimSuffix(place.Key, place.Tail)+label] = value
+		}
 	}}
 }
 

@@ -48,7 +48,7 @@ func LastEssence(host, copied *unstructured.Unstructured) *unstructured.Unstruct
 
 // Resource returns the copy of a custom resource. admitted is its Essence, with what the host adds to its pods.
 func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
-	copied, err := r.resource(d, admitted)
+	copied, err := r.resource(d, host, admitted)
 	if err == nil {
 		err = noteSent(copied.Object, host)
 	}
@@ -62,13 +62,16 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 // ResourceEdit returns the copy with the host's change from one admitted Essence to the next.
 // What the remote's webhooks and operator wrote stays.
 func (r Rules) ResourceEdit(d *kinds.Definition, host, last, admitted, copied *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
-	edit, err := r.resource(d, admitted)
+	edit, err := r.resource(d, host, admitted)
 	if err != nil {
 		return edit, err
 	}
 	var before map[string]any
-	if old, err := r.resource(d, last); err == nil {
+	// Both go through today's overlays and plugins, so a change to those is no change to the copy.
+	if old, err := r.resource(d, host, last); err == nil {
 		before = old.Object.Object
+	} else if last.Object["spec"] != nil && !fault.IsTerminal(err) {
+		return edit, err
 	}
 	edit.Object = (&unstructured.Unstructured{Object: merge.Graft(before, edit.Object.Object, copied.Object)}).DeepCopy()
 	edit.Object.SetManagedFields(nil)
@@ -83,7 +86,7 @@ func noteSent(copied, host *unstructured.Unstructured) error {
 	return unstructured.SetNestedField(copied.Object, sent, "metadata", "annotations", marks.SentAnnotation)
 }
 
-func (r Rules) resource(d *kinds.Definition, essence *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
+func (r Rules) resource(d *kinds.Definition, host, essence *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
 	copied := essence.DeepCopy()
 	object := copied.Object
 	for _, refusal := range d.Refuse {
@@ -114,6 +117,9 @@ func (r Rules) resource(d *kinds.Definition, essence *unstructured.Unstructured)
 		}
 	})
 	copied.SetNamespace(r.Namespace(essence.GetNamespace()))
+	if err == nil {
+		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
+	}
 	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes}, err
 }
 

@@ -1,6 +1,6 @@
 // Package translate turns host objects into copies, and the remote's status into the host's.
 //
-// Every function here is pure: it has no client and never changes its input. A copy is the whole
+// Every function here is pure, but for those that a caller passes in: it has no client and never changes its input. A copy is the whole
 // workload less what belongs to the host, so a field that this package has never heard of still
 // arrives. What cannot arrive gets the workload refused with a terminal fault.
 package translate
@@ -24,6 +24,8 @@ type Rules struct {
 	Owner  marks.Owner
 	// Account is farnode's own service account on the remote, if it is one.
 	Account types.NamespacedName
+	// Adapt may be nil.
+	Adapt Adapt
 }
 
 // Copy is a translated workload.

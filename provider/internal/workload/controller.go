@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/adapt"
 	"github.com/farnode/farnode/provider/internal/anchor"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/events"
@@ -37,6 +38,10 @@ type Options struct {
 	Anchors    *anchor.Anchors
 	References *references.Keeper
 	Events     *events.Recorder
+	// Adapter returns the rewrites, overlays and plugins in force.
+	Adapter func() adapt.Adapter
+	// IsHostService reports whether the host has a Service that will not be copied for a workload with these labels.
+	IsHostService func(service types.NamespacedName, workload metav1.Object) bool
 	// LeaseEnd returns a time before which no other replica can lead.
 	LeaseEnd func() time.Time
 }
@@ -110,9 +115,9 @@ func (c *controller[T]) connect(isCopy func(T) bool) {
 		c.queue.Add(source.NamespacedName)
 	})
 	c.hosts.OnChange(c.hostChanged)
-	c.hosts.OnState(c.requeueAll)
-	c.copies.OnState(c.requeueAll)
-	c.Node.Health.OnChange(c.requeueAll)
+	c.hosts.OnState(c.RequeueAll)
+	c.copies.OnState(c.RequeueAll)
+	c.Node.Health.OnChange(c.RequeueAll)
 	c.Node.OnQuota(func() { c.wake(fault.QuotaFull, workers) })
 	c.Node.OnChange(func() { c.wake(fault.NodeUnschedulable, -1) })
 	c.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) {
@@ -154,7 +159,8 @@ func (c *controller[T]) wake(reason string, most int) {
 	}
 }
 
-func (c *controller[T]) requeueAll() {
+// RequeueAll looks at every workload again, oldest first.
+func (c *controller[T]) RequeueAll() {
 	hosts := c.hosts.List()
 	slices.SortFunc(hosts, func(a, b T) int { return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time) })
 	for _, host := range hosts {

@@ -18,6 +18,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/lineage"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -111,8 +112,14 @@ func (k *Pods) accept(ctx context.Context, host *corev1.Pod) (bool, error) {
 	return true, choice.Refusal
 }
 
-func (k *Pods) translate(_ context.Context, host *corev1.Pod) (translate.Copy[*corev1.Pod], error) {
-	return k.Rules().Pod(host)
+func (k *Pods) translate(ctx context.Context, host *corev1.Pod) (translate.Copy[*corev1.Pod], error) {
+	copied, err := k.adaptingRules(ctx).Pod(host)
+	if err != nil {
+		return copied, err
+	}
+	object, err := translate.PodObject(copied.Object)
+	k.warnOfHostServices(host, kinds.PlainPod, object)
+	return copied, err
 }
 
 // claim has nothing to do: the binding is the claim, and the gate makes a second copy harmless.
@@ -177,8 +184,18 @@ func (k *Pods) patch(p *podPass, patches ...translate.PodPatch) error {
 }
 
 func (k *Pods) mirror(p *podPass) error {
-	next, manager := k.Rules().Mirrored(p.host, p.copy), marks.MirrorManager(k.Config.NodeName)
-	err := p.writeStatus(next, manager)
+	copied, err := p.adjusted(translate.PodObject, func(status map[string]any) (*corev1.Pod, error) {
+		typed, err := merge.Strictly[corev1.PodStatus](status)
+		if err != nil {
+			return nil, err
+		}
+		return &corev1.Pod{ObjectMeta: p.copy.ObjectMeta, Spec: p.copy.Spec, Status: *typed}, nil
+	})
+	if copied == nil {
+		return err
+	}
+	next, manager := k.Rules().Mirrored(p.host, copied), marks.MirrorManager(k.Config.NodeName)
+	err = p.writeStatus(next, manager)
 	if !apierrors.IsInvalid(err) {
 		return err
 	}
@@ -190,7 +207,7 @@ func (k *Pods) mirror(p *podPass) error {
 }
 
 func (k *Pods) send(p *podPass) error {
-	rules := k.Rules()
+	rules := k.adaptingRules(p.ctx)
 	if translate.PodOutcome(p.copy) != kinds.Unfinished || rules.PodIsCurrent(p.host, p.copy) {
 		return nil
 	}
@@ -199,6 +216,9 @@ func (k *Pods) send(p *podPass) error {
 		patches, err := change(p.host, p.copy)
 		if len(patches) > 0 && err == nil {
 			err = p.once(string(patches[0].Data), func() error { return k.patch(p, patches...) })
+		}
+		if fault.IsTerminal(err) {
+			err = p.once(err.Error(), func() error { return err })
 		}
 		errs = append(errs, err)
 	}

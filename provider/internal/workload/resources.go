@@ -60,7 +60,7 @@ func NewResources(ctx context.Context, options Options, definitions []*kinds.Def
 		for _, other := range all {
 			if other.Definition.Resource.String() == d.Resource.String() {
 				k.preferred = append(k.preferred, other)
-				other.hosts.OnState(k.requeueAll)
+				other.hosts.OnState(k.RequeueAll)
 			}
 		}
 		all = append(all, k)
@@ -116,7 +116,11 @@ func (k *Resources) translate(ctx context.Context, host object) (translate.Copy[
 	if err != nil {
 		return translate.Copy[object]{}, err
 	}
-	return k.Rules().Resource(k.Definition, host, admitted)
+	copied, err := k.adaptingRules(ctx).Resource(k.Definition, host, admitted)
+	if err == nil {
+		k.warnOfHostServices(host, k.Definition, copied.Object.Object)
+	}
+	return copied, err
 }
 
 func (k *Resources) claim(p *resourcePass, record marks.Record) error {
@@ -172,7 +176,12 @@ func (k *Resources) mirror(p *resourcePass) error {
 	if len(translate.StatusOf(p.copy)) == 0 {
 		return k.awaitOperator(p)
 	}
-	status, cut := translate.ResourceStatus(k.Definition, p.host, p.copy)
+	copied, err := p.adjusted(func(o object) (map[string]any, error) { return o.Object, nil },
+		func(status map[string]any) (object, error) { return translate.WithStatus(p.copy, status), nil })
+	if copied == nil {
+		return err
+	}
+	status, cut := translate.ResourceStatus(k.Definition, p.host, copied)
 	if len(cut) > 0 {
 		k.Events.Warn(p.host, "StatusIncomplete", fmt.Sprintf("the copy's status is over %d KiB, so these fields are cut short: %s",
 			translate.MaxResourceStatus>>10, strings.Join(cut, ", ")))
@@ -206,7 +215,7 @@ func (k *Resources) send(p *resourcePass) error {
 		return err
 	}
 	return p.once(string(change), func() error {
-		rules, admitter := k.Rules(), k.admitter(p.ctx, p.host)
+		rules, admitter := k.adaptingRules(p.ctx), k.admitter(p.ctx, p.host)
 		admitted, err := rules.Admit(k.Definition, essence, admitter)
 		if err != nil {
 			return err

@@ -1,0 +1,123 @@
+package bridge
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/farnode/farnode/provider/config"
+)
+
+const reloadInterval = time.Second
+
+// Reload says where the config came from.
+type Reload struct {
+	Files []string
+	// Read returns the checked config that the files and flags give now.
+	Read func() (config.Config, error)
+}
+
+func (r Reload) contents() (all []string) {
+	for _, file := range r.Files {
+		data, _ := os.ReadFile(filepath.Clean(file)) // Read will say what is wrong
+		all = append(all, string(data))
+	}
+	return all
+}
+
+// followConfig reads files only once they have stood still, so that it never takes half of a save for the whole.
+func (b *bridge) followConfig(ctx context.Context, r Reload) {
+	var seen, taken []string
+	for pause(ctx, reloadInterval) {
+		now := r.contents()
+		if slices.Equal(now, seen) && !slices.Equal(now, taken) {
+			taken = now
+			b.takeConfig(r.Read())
+		}
+		seen = now
+	}
+}
+
+func (b *bridge) takeConfig(c config.Config, err error) {
+	if err != nil {
+		b.warnOnNode("ConfigRejected", "the changed config is rejected, and the last good one stays in force: "+err.Error())
+		return
+	}
+	if c.KubeletAPI.Address == "" {
+		c.KubeletAPI.Address = b.config.KubeletAPI.Address
+	}
+	if kept := keepFixed(&c, b.config); len(kept) > 0 {
+		b.warnOnNode("RestartNeeded", "these settings change only when farnode restarts: "+strings.Join(kept, ", "))
+	}
+	// What changes may not fit what stays, as with a route for a plugin that is not on yet.
+	if err := c.Validate(); err != nil {
+		b.warnOnNode("ConfigRejected", "the changed config needs a restart, and the last good one stays in force: "+err.Error())
+		return
+	}
+	if !same(c, *b.latest.Load()) {
+		b.latest.Store(&c)
+		b.log.Info("the changed config is in force")
+	}
+}
+
+// keepFixed puts back the settings that the process was built around, and names those that differed.
+func keepFixed(c, first *config.Config) (differed []string) {
+	keep(&differed, "nodeName", &c.NodeName, first.NodeName)
+	keep(&differed, "host.kubeconfig", &c.Host.Kubeconfig, first.Host.Kubeconfig)
+	keep(&differed, "host.leaseNamespace", &c.Host.LeaseNamespace, first.Host.LeaseNamespace)
+	keep(&differed, "host.qps", &c.Host.QPS, first.Host.QPS)
+	keep(&differed, "remote", &c.Remote, first.Remote)
+	keep(&differed, "kubeletAPI", &c.KubeletAPI, first.KubeletAPI)
+	keep(&differed, "webhook", &c.Webhook, first.Webhook)
+	keep(&differed, "metricsAddress", &c.MetricsAddress, first.MetricsAddress)
+	keep(&differed, "enabledPlugins", &c.EnabledPlugins, first.EnabledPlugins)
+	keep(&differed, "tasks", &c.Tasks, first.Tasks)
+	keep(&differed, "pluginDirs", &c.PluginDirs, first.PluginDirs)
+	return differed
+}
+
+func keep[T any](differed *[]string, name string, setting *T, first T) {
+	if !reflect.DeepEqual(*setting, first) {
+		*setting, *differed = first, append(*differed, name)
+	}
+}
+
+// same leaves compiled plugins out, as they may hold anything.
+func same(a, b config.Config) bool {
+	a.Compiled, b.Compiled = nil, nil
+	return reflect.DeepEqual(a, b)
+}
+
+// awaitReconfiguration lets a term go on through changes to translation, which it reads afresh each time, and ends it for any other.
+func (b *bridge) awaitReconfiguration(ctx context.Context, t *term, c *config.Config) error {
+	for pause(ctx, reloadInterval/4) {
+		next := b.latest.Load()
+		if next == c {
+			continue
+		}
+		rest := *next
+		rest.Overlays, rest.Rewrites, rest.Mappings, rest.Allow, rest.AdmitOnHost = c.Overlays, c.Rewrites, c.Mappings, c.Allow, c.AdmitOnHost
+		if !same(rest, *c) {
+			return errReconfigured
+		}
+		c = next
+		t.pods.RequeueAll()
+		for _, r := range t.resources {
+			r.RequeueAll()
+		}
+	}
+	return nil
+}
+
+// warnOnNode logs, and on the leader also leaves an event.
+func (b *bridge) warnOnNode(reason, message string) {
+	if t := b.term.Load(); t != nil && t.node.Object() != nil {
+		t.events.Warn(t.node.Object(), reason, message)
+	} else {
+		b.log.WithField("reason", reason).Warn(message)
+	}
+}

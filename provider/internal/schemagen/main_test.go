@@ -1,0 +1,51 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"k8s.io/kube-openapi/pkg/validation/spec"
+	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/kube-openapi/pkg/validation/validate"
+	"sigs.k8s.io/yaml"
+)
+
+func TestTheShippedSchemasAreCurrent(t *testing.T) {
+	files, err := generate()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range files {
+		if got, _ := os.ReadFile(filepath.Join(output, name)); !bytes.Equal(got, want) {
+			t.Errorf("%s is out of date; run go generate ./...", name)
+		}
+	}
+}
+
+func TestTheSchemaTakesTheExampleAndNoMisspelling(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(output, "config.schema.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var shipped spec.Schema
+	if err := json.Unmarshal(data, &shipped); err != nil {
+		t.Fatal(err)
+	}
+	example, err := os.ReadFile(filepath.Join(output, "../config/flyte-eks-to-gke.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for text, valid := range map[string]bool{string(example): true, strings.Replace(string(example), "podSpecs:", "podSpec:", 1): false} {
+		var document map[string]any
+		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+			t.Fatal(err)
+		}
+		if err := validate.AgainstSchema(&shipped, document, strfmt.Default); (err == nil) != valid {
+			t.Errorf("valid is %v, but the schema says: %v", valid, err)
+		}
+	}
+}
