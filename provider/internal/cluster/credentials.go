@@ -35,11 +35,15 @@ type credentials struct {
 }
 
 func readCredentials(file string, dialer *connrotation.Dialer) (*credentials, error) {
+	// Read first, so that a change while it is parsed still shows as one.
+	text := contents(file, &rest.Config{})[0]
 	config, err := readKubeconfig(file)
 	if err != nil {
 		return nil, err
 	}
 	c := &credentials{config: config, contents: contents(file, config)}
+	c.contents[0] = text
+	config = c.pinned()
 	config.Dial, config.UserAgent = dialer.DialContext, userAgent()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tokenReader{c, next} })
 	if c.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
@@ -54,6 +58,20 @@ func readCredentials(file string, dialer *connrotation.Dialer) (*credentials, er
 	http1.NextProtos = []string{"http/1.1"}
 	c.upgrade, err = rest.TransportFor(http1)
 	return c, err
+}
+
+// pinned returns the config with the contents of its files in their place. client-go would
+// otherwise read them again by itself, and take up a broken one that Reload has rejected.
+func (c *credentials) pinned() *rest.Config {
+	config := rest.CopyConfig(c.config)
+	token, cert, key := c.contents[1], c.contents[2], c.contents[3]
+	if token = strings.TrimSpace(token); token != "" {
+		config.BearerToken, config.BearerTokenFile = token, ""
+	}
+	if cert != "" && key != "" {
+		config.CertData, config.KeyData, config.CertFile, config.KeyFile = []byte(cert), []byte(key), "", ""
+	}
+	return config
 }
 
 // tokenReader sees the token that is really sent, wherever it came from.

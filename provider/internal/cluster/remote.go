@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/util/connrotation"
 
 	"github.com/farnode/farnode/provider/config"
@@ -73,6 +74,8 @@ func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remot
 	if err != nil {
 		return false, err
 	}
+	// A rejected one is tried again every few seconds, each time on a new connection.
+	defer utilnet.CloseIdleConnectionsFor(candidate.Transport())
 	if err := candidate.Probe(ctx); err != nil {
 		return false, err
 	}
