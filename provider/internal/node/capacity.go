@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // Origin says where the amount of a resource comes from, and so how far it binds.
@@ -98,8 +100,11 @@ func (r readings) nodeSum() corev1.ResourceList {
 	sum := corev1.ResourceList{}
 	for _, node := range r.nodes {
 		ready := condition(node, corev1.NodeReady)
-		controlPlane := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "node-role.kubernetes.io/control-plane" })
-		if ready.Status == corev1.ConditionTrue && !node.Spec.Unschedulable && !controlPlane {
+		// A copy loses its toleration for virtual nodes, so it cannot go to the remote's own.
+		closed := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+			return t.Key == "node-role.kubernetes.io/control-plane" || t.Key == marks.ProviderTaint
+		})
+		if ready.Status == corev1.ConditionTrue && !node.Spec.Unschedulable && !closed {
 			Add(sum, node.Status.Allocatable)
 		}
 	}

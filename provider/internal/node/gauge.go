@@ -2,12 +2,15 @@ package node
 
 import (
 	"context"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/farnode/farnode/provider/config"
@@ -17,6 +20,9 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
+// firstReading bounds how long a slow remote holds up the registration of the node.
+const firstReading = 3 * time.Second
+
 // gauge reads the remote's quotas and nodes.
 type gauge struct {
 	config *config.Config
@@ -24,6 +30,8 @@ type gauge struct {
 	pods   *cluster.Watch[*corev1.Pod]
 	quotas *cluster.Watch[*corev1.ResourceQuota]
 	nodes  *cluster.Watch[*corev1.Node]
+	// noNodes says that the nodes will not be read.
+	noNodes atomic.Bool
 }
 
 func newGauge(c *config.Config, remote *cluster.Remote, pods *cluster.Watch[*corev1.Pod], changed func()) *gauge {
@@ -68,9 +76,10 @@ func (g *gauge) start(ctx context.Context) {
 		_, err := g.remote.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{Limit: 1})
 		if err == nil {
 			g.nodes.Start(ctx, metav1.NamespaceAll)
-		}
-		if err == nil || apierrors.IsForbidden(err) {
 			return
+		}
+		if apierrors.IsForbidden(err) {
+			break
 		}
 		select {
 		case <-ctx.Done():
@@ -78,6 +87,15 @@ func (g *gauge) start(ctx context.Context) {
 		case <-time.After(probeInterval):
 		}
 	}
+	g.noNodes.Store(true)
+}
+
+// awaitReading waits for the first answers, so that a start does not show a guess in place of a quota.
+func (g *gauge) awaitReading(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, firstReading, true, func(context.Context) (bool, error) {
+		pending := slices.ContainsFunc(g.namespaces(), func(namespace string) bool { return g.quotas.State(namespace).Pending() })
+		return !pending && (g.noNodes.Load() || !g.nodes.State(metav1.NamespaceAll).Pending()), nil
+	})
 }
 
 func (g *gauge) read() Capacity {

@@ -129,6 +129,10 @@ func (n *Node) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	background.Go(func() { n.gauge.start(ctx) })
+	if n.Health.Problem() == nil {
+		n.gauge.awaitReading(ctx)
+		n.capacity.Store(new(n.gauge.read()))
+	}
 	n.watch.Start(ctx, metav1.NamespaceAll)
 
 	nodes := n.Host.Vital.CoreV1().Nodes()
