@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -99,12 +100,17 @@ func (n *names) volume(v *corev1.VolumeSource) {
 	}
 }
 
+// rootCA is the ConfigMap in which every cluster publishes the CA of its API server.
+const rootCA = "kube-root-ca.crt"
+
 func (n *names) projected(sources []corev1.VolumeProjection) {
+	// A token is the remote's, so the CA that goes with it must be too.
+	hasToken := slices.ContainsFunc(sources, func(p corev1.VolumeProjection) bool { return p.ServiceAccountToken != nil })
 	for _, source := range sources {
 		if s := source.Secret; s != nil {
 			n.copied(marks.Secret, &s.Name, s.Optional, keysOf(s.Items)...)
 		}
-		if c := source.ConfigMap; c != nil {
+		if c := source.ConfigMap; c != nil && (!hasToken || c.Name != rootCA) {
 			n.copied(marks.ConfigMap, &c.Name, c.Optional, keysOf(c.Items)...)
 		}
 	}
