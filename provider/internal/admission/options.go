@@ -32,6 +32,9 @@ type Hook struct {
 	// Namespaces and Objects select by label; nil selects all. kube-system is
 	// never selected.
 	Namespaces, Objects *metav1.LabelSelector
+	// NamespacePrefixes, if there are any, select only the namespaces whose
+	// names start with one of them.
+	NamespacePrefixes []string
 	// FailClosed makes the host refuse what the hook selects while the webhook
 	// cannot be reached. By default it admits it unchanged.
 	FailClosed bool

@@ -3,6 +3,7 @@ package admission
 import (
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -49,6 +50,7 @@ func webhooks(o Options, caBundle []byte) []registrationv1.MutatingWebhook {
 			Rules:                   hook.rules(),
 			NamespaceSelector:       withoutKubeSystem(hook.Namespaces),
 			ObjectSelector:          hook.Objects,
+			MatchConditions:         hook.conditions(),
 			FailurePolicy:           &failurePolicy,
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			TimeoutSeconds:          new(int32(hookTimeout / time.Second)),
@@ -74,6 +76,17 @@ func (h Hook) rules() []registrationv1.RuleWithOperations {
 		})
 	}
 	return rules
+}
+
+func (h Hook) conditions() []registrationv1.MatchCondition {
+	if len(h.NamespacePrefixes) == 0 {
+		return nil
+	}
+	var tests []string
+	for _, prefix := range h.NamespacePrefixes {
+		tests = append(tests, "request.namespace.startsWith("+strconv.Quote(prefix)+")")
+	}
+	return []registrationv1.MatchCondition{{Name: "namespaces", Expression: strings.Join(tests, " || ")}}
 }
 
 func withoutKubeSystem(namespaces *metav1.LabelSelector) *metav1.LabelSelector {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,10 +42,19 @@ func (w Webhook) Hooks() []admission.Hook {
 	for i, route := range w.Policy.config.RoutesFor(config.Pods) {
 		hooks = append(hooks, admission.Hook{
 			Name: fmt.Sprintf("pod-route-%d", i), Resources: []schema.GroupVersionResource{podResource},
-			Namespaces: route.NamespaceSelector, Objects: route.Selector,
+			Namespaces: route.NamespaceSelector, Objects: route.Selector, NamespacePrefixes: prefixes(route.Namespaces),
 		})
 	}
 	return hooks
+}
+
+// prefixes let the host skip the webhook for other namespaces, whose pods would wait for it while farnode hangs.
+func prefixes(patterns config.Patterns) []string {
+	var literal []string
+	for _, pattern := range patterns {
+		literal = append(literal, pattern[:strings.IndexAny(pattern+"*", `*?[\`)])
+	}
+	return literal
 }
 
 // Mutate changes an object that this node will take.
