@@ -186,10 +186,15 @@ func (b *bridge) announce() {
 func (b *bridge) followKubeconfig(ctx context.Context) {
 	for last := ""; pause(ctx, retryInterval); {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		before := b.remote.Fingerprint()
 		changed, err := b.remote.Reload(attempt, func(ctx context.Context, candidate *cluster.Remote) error {
 			return b.guard.Check(ctx, candidate, false)
 		})
 		cancel()
+		if b.remote.Fingerprint() != before {
+			// It may be another cluster, where the cached anchors and the watches' versions mean nothing.
+			b.endTerm(errRemoteChanged)
+		}
 		switch {
 		case changed:
 			last = ""

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"strconv"
@@ -62,6 +63,10 @@ func (e *elector) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, 
 	}
 	if err == nil {
 		e.bridge.standingBy.Store(record.HolderIdentity != "" && record.HolderIdentity != e.Identity())
+		if record.HolderIdentity != e.Identity() {
+			// client-go would let a leader that was frozen act for another renewDeadline.
+			e.bridge.endTerm(errSuperseded)
+		}
 	}
 	return record, raw, err
 }
@@ -122,7 +127,9 @@ func (e *elector) campaign(ctx context.Context) error {
 	case held := <-leading:
 		term, end := context.WithCancel(ctx)
 		context.AfterFunc(held, end)
-		err = e.bridge.lead(term, e.leaseEnd)
+		for again := true; again; again = errors.Is(err, errRemoteChanged) {
+			err = e.bridge.lead(term, e.leaseEnd)
+		}
 		end()
 	}
 	resign()

@@ -3,6 +3,7 @@ package bridge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -34,16 +35,30 @@ type term struct {
 	resources []*workload.Resources
 	shadows   *shadow.Controller
 	webhook   *admission.Server
+	end       context.CancelCauseFunc
+}
+
+var (
+	errRemoteChanged = errors.New("the remote has another address or CA")
+	errSuperseded    = errors.New("another replica holds the lease")
+)
+
+func (b *bridge) endTerm(cause error) {
+	if t := b.term.Load(); t != nil {
+		t.end(cause)
+	}
 }
 
 func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	b.log.Info("leading")
-	group, ctx := errgroup.WithContext(ctx)
+	lifetime, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	group, ctx := errgroup.WithContext(lifetime)
 	health := node.NewHealth(b.remote, b.guard, b.log)
 	if err := health.Probe(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	t := &term{events: events.NewRecorder(ctx, b.host, b.config.NodeName, b.log)}
+	t := &term{events: events.NewRecorder(ctx, b.host, b.config.NodeName, b.log), end: end}
 	t.node = node.New(node.Options{
 		Config: b.config, Host: b.host, Remote: b.remote, Health: health, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() },
@@ -91,7 +106,8 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	}
 	group.Go(func() error { return health.Run(ctx) })
 	group.Go(func() error { return t.node.Run(ctx) })
-	return cmp.Or(group.Wait(), ctx.Err())
+	err := group.Wait()
+	return cmp.Or(context.Cause(lifetime), err, ctx.Err())
 }
 
 func (b *bridge) openWebhook(t *term, policy *placement.Policy) (err error) {
