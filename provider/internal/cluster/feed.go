@@ -65,6 +65,10 @@ func (f *feed[T]) list(ctx context.Context, options metav1.ListOptions) (runtime
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
 	options.LabelSelector, options.FieldSelector = f.watch.options.Labels, f.watch.options.Fields
+	if options.ResourceVersion == "0" {
+		// That allows an answer of any age, even one from before what the last leader acted on.
+		options.ResourceVersion = ""
+	}
 	list, err := f.source.ListWithContext(ctx, options)
 	if err != nil {
 		f.report(false, err)

@@ -65,5 +65,11 @@ func decide(f facts) step {
 	}
 }
 
-// needsLiveRead reports whether a step would act on the absence of a copy, which a cache cannot vouch for.
-func needsLiveRead(f facts) bool { return f.copy == nil && !f.ended && (f.recorded || f.doubt) }
+// needsLiveRead reports whether a step would act on what a cache cannot vouch for: that there is no copy,
+// or that a copy still runs after its host object has ended.
+func needsLiveRead(f facts) bool {
+	if f.copy == nil {
+		return !f.ended && (f.recorded || f.doubt)
+	}
+	return f.ended && f.recorded && !f.copy.stopped && !f.copy.interrupted
+}

@@ -32,6 +32,14 @@ func TestTheNextStep(t *testing.T) {
 	}
 }
 
+func TestACacheThatIsBehindCannotHaveAFinishedCopyDeleted(t *testing.T) {
+	for _, cached := range []copyFacts{{}, {gated: true}} {
+		if !needsLiveRead(facts{ended: true, recorded: true, copy: &cached}) {
+			t.Errorf("a copy that is cached as %+v is deleted on the cache's word", cached)
+		}
+	}
+}
+
 func TestNoFactsLeadToASecondStartOrToALossWithoutALiveRead(t *testing.T) {
 	for bits := range 1 << 8 {
 		bit := func(n int) bool { return bits&(1<<n) != 0 }

@@ -46,7 +46,8 @@ func (p *pass[T]) stop() error {
 	grace, have := p.host.GetDeletionGracePeriodSeconds(), p.copy.GetDeletionGracePeriodSeconds()
 	f := p.kind.inspect(p.copy)
 	if p.record.HasCopy() && !f.gated && p.kind.outcome(p.host) == kinds.Unfinished && (!f.interrupted || !p.kind.outlives()) {
-		if err := p.kind.mirror(p); err != nil {
+		// A status that the host will never accept must not keep the copy running.
+		if err := p.kind.mirror(p); err != nil && !apierrors.IsInvalid(err) {
 			return err
 		}
 	}

@@ -35,6 +35,9 @@ type written struct {
 type waiter struct {
 	reason  string
 	created time.Time
+	// notBefore puts off the next attempt for as long as the object stays at version.
+	version   string
+	notBefore time.Time
 }
 
 func newMemory() *memory {
@@ -72,6 +75,12 @@ func (m *memory) wait(key types.NamespacedName, w waiter) {
 	if delete(m.waiting, key); w.reason != "" {
 		m.waiting[key] = w
 	}
+}
+
+func (m *memory) waiter(key types.NamespacedName) waiter {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.waiting[key]
 }
 
 // waitingFor returns the oldest objects that wait for a reason: all of them, if most is negative.

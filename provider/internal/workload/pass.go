@@ -49,7 +49,7 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 		c.memory.wait(key, waiter{})
 		return sweepErr
 	}
-	err := p.show(p.advance())
+	err := p.paced(func() error { return p.show(p.advance()) })
 	// The object may have gone, or ended, while this pass took hold of things for it.
 	if now := c.hosts.Get(key); now == none || now.GetUID() != p.host.GetUID() {
 		c.memory.forget(p.host.GetUID())
@@ -61,6 +61,22 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 		err = nil
 	}
 	return cmp.Or(err, sweepErr)
+}
+
+// paced keeps the backoff of a workload that fails to get a copy and is written to at each attempt, as when
+// the remote's words differ every time. The watch reports each write, which would start the next attempt at once.
+func (p *pass[T]) paced(attempt func() error) error {
+	last, version := p.memory.waiter(p.key), p.host.GetResourceVersion()
+	if last.version == version && time.Now().Before(last.notBefore) {
+		return fault.Wait(last.reason, "the last attempt has only just failed")
+	}
+	err := attempt()
+	now := p.memory.waiter(p.key)
+	if now.reason == last.reason && !p.record.HasCopy() && p.host.GetResourceVersion() != version {
+		now.version, now.notBefore = p.host.GetResourceVersion(), time.Now().Add(rewritePause)
+		p.memory.wait(p.key, now)
+	}
+	return err
 }
 
 // pickCopy sets the host object's copy from the cache, and returns all others that carry its name.

@@ -21,7 +21,7 @@ func (p *pass[T]) show(err error) error {
 		p.memory.wait(p.key, waiter{})
 		return err
 	}
-	p.memory.wait(p.key, waiter{f.Reason, p.host.GetCreationTimestamp().Time})
+	p.memory.wait(p.key, waiter{reason: f.Reason, created: p.host.GetCreationTimestamp().Time})
 	now := p.facts()
 	// The node speaks for all that runs there, and every object is looked at when the outage ends.
 	if f.Reason == fault.RemoteUnreachable {

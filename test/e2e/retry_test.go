@@ -1,0 +1,59 @@
+package e2e
+
+import (
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+func TestAnAttemptThatWritesOnTheHostStillBacksOff(t *testing.T) {
+	t.Parallel()
+	// Without the finalizer, each attempt records its intent and takes it back.
+	r := playedRig(t, setup{config: "remote: {finalizer: false}\n"})
+	r.remote.Apply(t, r.remoteNamespace, `{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: taken}, spec: {tfReplicaSpecs: {}}}`)
+	var attempts atomic.Int32
+	r.link.Hook(func(e *sandbox.Exchange) {
+		if e.Verb == "create" && e.Object.Resource == "tfjobs" {
+			attempts.Add(1)
+		}
+	})
+	r.createJob("taken")
+	r.awaitJob("taken", "Created/NameTaken")
+	sandbox.Consistently(t, 3*time.Second, func() error {
+		return wantThat(attempts.Load() < 10, "farnode has made %d attempts", attempts.Load())
+	})
+	r.remote.Kubectl(t, "delete", "tfjob", "-n", r.remoteNamespace, "taken")
+	r.playJob("taken", "Succeeded")
+	r.awaitJob("taken", "Succeeded")
+}
+
+func TestAnIdleNodeFollowsItsKubeconfigToAnotherCluster(t *testing.T) {
+	t.Parallel()
+	var kubeconfig string
+	r := newRig(t, setup{before: func(_ *rig, o *sandbox.FarnodeOptions) { kubeconfig = o.RemoteKubeconfig }})
+	r.create("first", "true", unschedulable)
+	r.awaitCopy("first")
+	r.kubectl("delete", "pod", "first", "--timeout=2m")
+
+	r.remote = box.Cluster(t, "west")
+	r.remote.CreateNamespace(t, r.remoteNamespace)
+	west, err := os.ReadFile(r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", r.shippedRules("remote/role.yaml")...).Kubeconfig)
+	r.must(err)
+	r.must(os.WriteFile(kubeconfig, west, 0o600))
+	sandbox.Eventually(t, func() error {
+		return wantThat(strings.Contains(r.farnode.Log(), "changed kubeconfig is in use"), "the old kubeconfig is in use")
+	})
+
+	// A copy that named the other cluster's anchor would be collected as garbage.
+	r.create("second", "true", unschedulable)
+	owner := r.awaitCopy("second").OwnerReferences[0]
+	anchor, err := r.remote.Client.CoreV1().ConfigMaps(r.remoteNamespace).Get(t.Context(), owner.Name, metav1.GetOptions{})
+	r.must(err)
+	r.equal("the copy's owner", owner.UID, anchor.UID)
+}
