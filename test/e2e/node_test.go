@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,6 +97,30 @@ func TestPodsThatTolerateTheTaintAreTheSchedulersUntilItGivesUp(t *testing.T) {
 
 	r.kubectl("patch", "pod", "queued", "--type=merge", "-p", `{"spec":{"schedulingGates":null}}`)
 	r.awaitCopy("queued")
+}
+
+func TestAPodThatLandsOnTheNodeWithoutOptingInStaysPendingWithoutChurn(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, setup{})
+	r.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}},
+  template: {metadata: {labels: {app: agent}}, spec: {nodeSelector: {farnode.dev/cluster: $NODE}, tolerations: [{operator: Exists}],
+  containers: [{name: main, image: "$BUSYBOX"}]}}}}`)
+	r.create("tolerant", "true", func(p *corev1.Pod) {
+		p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: r.node}
+		p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	})
+	pods := func(fields string) string {
+		return r.kubectl("get", "pods", "-o", "jsonpath={range .items[*]}"+fields+" {end}")
+	}
+	sandbox.Eventually(t, func() error {
+		got := pods("{.status.phase}/{.status.reason}")
+		return wantThat(got == "Pending/NotForwarded Pending/NotForwarded ", "the pods are %s", got)
+	})
+	versions := pods("{.metadata.resourceVersion}")
+	sandbox.Consistently(t, 3*time.Second, func() error {
+		return wantThat(pods("{.metadata.resourceVersion}") == versions, "the pods are still being written")
+	})
+	r.equal("copies made", r.creations(""), 0)
 }
 
 func wantThat(holds bool, otherwise string, args ...any) error {

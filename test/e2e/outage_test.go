@@ -3,6 +3,7 @@ package e2e
 import (
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -88,6 +89,25 @@ func TestASilentOrExpiredWatchIsReplaced(t *testing.T) {
 	r.link.Hook(nil)
 	r.awaitJob("job", "Succeeded")
 	r.awaitCondition("RemoteReachable", corev1.ConditionTrue)
+}
+
+func TestASilentWatchOnTheHostIsReplaced(t *testing.T) {
+	t.Parallel()
+	var hostLink *sandbox.Link
+	silenced := make(chan struct{})
+	var once sync.Once
+	r := playedRig(t, setup{before: func(r *rig, options *sandbox.FarnodeOptions) {
+		linkToHost(&hostLink)(r, options)
+		hostLink.Hook(func(e *sandbox.Exchange) {
+			if e.Verb == "watch" && e.Object.Resource == "tfjobs" {
+				once.Do(func() { close(silenced); <-e.Request.Context().Done(); e.Drop() })
+			}
+		})
+	}})
+	<-silenced
+	r.createJob("job")
+	r.playJob("job", "Running")
+	r.awaitJob("job", "Running")
 }
 
 func TestAnOutageOfTheHostLosesNothing(t *testing.T) {

@@ -3,6 +3,7 @@ package events
 
 import (
 	"context"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -19,7 +20,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-const remembered = 16384
+const (
+	remembered = 16384
+	// repeatAfter keeps the reason for a long wait in sight: the host deletes an event after an hour.
+	repeatAfter = 30 * time.Minute
+)
 
 // Object is a host object that can have events.
 type Object interface {
@@ -27,7 +32,7 @@ type Object interface {
 	runtime.Object
 }
 
-// Recorder says each thing once, however often a controller comes upon it.
+// Recorder says each thing once in repeatAfter, however often a controller comes upon it.
 type Recorder struct {
 	recorder record.EventRecorder
 	log      logrus.FieldLogger
@@ -60,10 +65,10 @@ func (r *Recorder) Warn(object Object, reason, message string) {
 
 func (r *Recorder) say(object Object, kind, reason, message string) bool {
 	key := saying{object.GetUID(), marks.Digest(16, reason, message)}
-	if _, said := r.said.Get(key); said {
+	if at, said := r.said.Get(key); said && time.Since(at.(time.Time)) < repeatAfter {
 		return false
 	}
-	r.said.Add(key, struct{}{})
+	r.said.Add(key, time.Now())
 	r.recorder.Event(object, kind, reason, fault.Clip(message, fault.MaxMessage))
 	return true
 }

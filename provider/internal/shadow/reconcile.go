@@ -45,6 +45,12 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	if owner == nil || owner.GetDeletionTimestamp() != nil {
 		return nil
 	}
+	// Only a change of phase is worth the request.
+	if len(shadows) > 0 && shadows[0].Status.Phase != original.Status.Phase {
+		for _, r := range c.candidates(original) {
+			r.WarnOfTwin(ctx, owner, original)
+		}
+	}
 	for _, shadow := range shadows {
 		if shows(shadow, original, owner) {
 			return cmp.Or(c.mirror(ctx, shadow, original), c.debug(ctx, shadow, original))

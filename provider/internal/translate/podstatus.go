@@ -132,7 +132,10 @@ func mirrorConditions(pod *corev1.Pod, remote []corev1.PodCondition) {
 // scheduled puts right a host scheduler that wrote PodScheduled=False after farnode bound the pod.
 func scheduled(pod *corev1.Pod, old *corev1.PodStatus) corev1.PodCondition {
 	if c := condition(old, corev1.PodScheduled); c != nil && c.Status == corev1.ConditionTrue {
-		return *c
+		// Its patch for a pod that was gated changes only the reason and the message.
+		bound := *c
+		bound.Reason, bound.Message = "", ""
+		return bound
 	}
 	return corev1.PodCondition{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: pod.CreationTimestamp}
 }

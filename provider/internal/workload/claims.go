@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -79,8 +80,31 @@ func (k *Resources) remedy() string {
 
 func (k *Resources) warnOfHostOperator(host object) {
 	if operator := operatorOf(host); operator != "" {
-		k.Events.Warn(host, fault.HostOperator,
-			"the host's own operator ("+operator+") also acts on this forwarded "+k.kindName+", so it may run twice; "+k.remedy())
+		k.warnOfSecondRun(host, "("+operator+") also acts on")
+	}
+}
+
+func (k *Resources) warnOfSecondRun(host object, deed string) {
+	k.Events.Warn(host, fault.HostOperator, "the host's own operator "+deed+" this forwarded "+k.kindName+", so it may run twice; "+k.remedy())
+}
+
+// WarnOfTwin looks on the host for a twin of what owns a remote pod, such as its RayCluster. An operator
+// on the host that finds the mirrored status makes one of the same name, and may never write a status itself.
+func (k *Resources) WarnOfTwin(ctx context.Context, host *unstructured.Unstructured, remote *corev1.Pod) {
+	ref := metav1.GetControllerOfNoCopy(remote)
+	// The twin of a pod is its shadow.
+	if ref == nil || ref.Kind == translate.PodKind {
+		return
+	}
+	for _, r := range k.Definition.PodOwners {
+		if !lineage.Is(*ref, r) {
+			continue
+		}
+		// An error is the usual answer: most hosts lack even the CRD.
+		twin, err := k.Host.Metadata.Resource(r.GVR()).Namespace(host.GetNamespace()).Get(ctx, ref.Name, metav1.GetOptions{})
+		if err == nil && metav1.IsControlledBy(twin, host) {
+			k.warnOfSecondRun(host, "has made a "+ref.Kind+" for")
+		}
 	}
 }
 
@@ -107,7 +131,9 @@ func (k *Resources) refuseChild(ctx context.Context, tracer *lineage.Tracer, pod
 		return nil
 	}
 	forwarded := k.recordOf(host, false).Node != ""
-	if !forwarded && operatorOf(host) == "" && k.outcome(host) == kinds.Unfinished {
+	if forwarded {
+		k.warnOfSecondRun(host, "has made pods for")
+	} else if operatorOf(host) == "" && k.outcome(host) == kinds.Unfinished {
 		choice, err := k.Policy.Resource(ctx, k.Definition, host)
 		if err != nil {
 			return err
