@@ -37,10 +37,21 @@ type term struct {
 	resources []*workload.Resources
 	shadows   *shadow.Controller
 	webhook   *admission.Server
+	end       context.CancelCauseFunc
 }
 
-// errReconfigured ends a term so that the next can start from a changed config. The lease is kept.
-var errReconfigured = errors.New("the config has changed")
+var (
+	errRemoteChanged = errors.New("the remote has another address or CA")
+	errSuperseded    = errors.New("another replica holds the lease")
+	// errReconfigured ends a term so that the next can start from a changed config. The lease is kept.
+	errReconfigured = errors.New("the config has changed")
+)
+
+func (b *bridge) endTerm(cause error) {
+	if t := b.term.Load(); t != nil {
+		t.end(cause)
+	}
+}
 
 func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	b.log.Info("leading")
@@ -52,12 +63,14 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 }
 
 func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() time.Time) error {
-	group, ctx := errgroup.WithContext(ctx)
+	lifetime, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	group, ctx := errgroup.WithContext(lifetime)
 	health := node.NewHealth(b.remote, b.guard, b.log)
 	if err := health.Probe(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	t := &term{events: events.NewRecorder(ctx, b.host, b.config.NodeName, b.log)}
+	t := &term{events: events.NewRecorder(ctx, b.host, b.config.NodeName, b.log), end: end}
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() },
@@ -109,7 +122,8 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() ti
 	group.Go(func() error { return b.awaitReconfiguration(ctx, t, c) })
 	group.Go(func() error { return health.Run(ctx) })
 	group.Go(func() error { return t.node.Run(ctx) })
-	return cmp.Or(group.Wait(), ctx.Err())
+	err := group.Wait()
+	return cmp.Or(context.Cause(lifetime), err, ctx.Err())
 }
 
 func (b *bridge) openWebhook(t *term, policy *placement.Policy) (err error) {
