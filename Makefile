@@ -5,10 +5,16 @@ export CGO_ENABLED := 0
 ARGS ?=
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build test test-unit test-e2e test-operators test-heavy fetch sandbox demo lint
+.PHONY: build examples test test-unit test-e2e test-operators test-heavy fetch sandbox demo lint
 
 build:
 	go build -o bin/farnode ./cmd/farnode
+
+# The example plugin in its three forms.
+examples:
+	go -C examples/plugins build -ldflags='-s -w' -o ../../bin/examples/farnode ./billing/compiled
+	go -C examples/plugins build -ldflags='-s -w' -o ../../bin/examples/billing-sidecar ./billing/sidecar
+	GOOS=wasip1 GOARCH=wasm go -C examples/plugins build -o ../../bin/examples/billing.wasm ./billing/wasm
 
 test: test-unit test-e2e
 
@@ -45,3 +51,4 @@ lint:
 	go -C test vet -tags=operators,heavy ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run
+	cd examples/plugins && $(GOLANGCI_LINT) run

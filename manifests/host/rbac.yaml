@@ -78,8 +78,11 @@ rules:
 - apiGroups: [kubeflow.org]
   resources: [pytorchjobs, tfjobs, mpijobs]
   verbs: *claim
-- apiGroups: [ray.io, sparkoperator.k8s.io, kubernetes.dask.org, kubeflow.org]
-  resources: [rayjobs/status, sparkapplications/status, daskjobs/status, pytorchjobs/status, tfjobs/status, mpijobs/status]
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: *claim
+- apiGroups: [ray.io, sparkoperator.k8s.io, kubernetes.dask.org, kubeflow.org, jobset.x-k8s.io]
+  resources: [rayjobs/status, sparkapplications/status, daskjobs/status, pytorchjobs/status, tfjobs/status, mpijobs/status, jobsets/status]
   verbs: [update]
 # The owners between a job and its pods, to notice pods that an operator on the host made for a forwarded job.
 - apiGroups: [ray.io]

@@ -11,10 +11,10 @@ spec:
       apiVersions: [v1]
       operations: [UPDATE]
       resources: [pods, pods/status]
-    - apiGroups: [ray.io, sparkoperator.k8s.io, kubernetes.dask.org, kubeflow.org]
+    - apiGroups: [ray.io, sparkoperator.k8s.io, kubernetes.dask.org, kubeflow.org, jobset.x-k8s.io]
       apiVersions: ["*"]
       operations: [UPDATE]
-      resources: [rayjobs, sparkapplications, daskjobs, pytorchjobs, tfjobs, mpijobs]
+      resources: [rayjobs, sparkapplications, daskjobs, pytorchjobs, tfjobs, mpijobs, jobsets]
   variables:
   - name: record
     expression: object.metadata.?annotations[?'farnode.dev/record'].orValue('')

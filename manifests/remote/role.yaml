@@ -45,6 +45,9 @@ rules:
 - apiGroups: [kubeflow.org]
   resources: [pytorchjobs, tfjobs, mpijobs]
   verbs: *forward
+- apiGroups: [jobset.x-k8s.io]
+  resources: [jobsets]
+  verbs: *forward
 # The owners between a job and its pods, for shadows.
 - apiGroups: [ray.io]
   resources: [rayclusters]

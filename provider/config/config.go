@@ -146,7 +146,7 @@ const Pods = "pod"
 // Route takes the workloads that select no cluster and match all of its fields.
 type Route struct {
 	// Name lets a later layer of the config change the route.
-	Name string `json:"name,omitempty"`
+	Name              string                `json:"name,omitempty"`
 	Plugins           []string              `json:"plugins"`
 	Namespaces        Patterns              `json:"namespaces,omitempty"`
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`

@@ -102,4 +102,3 @@ func (c *Config) bind(set *pflag.FlagSet) {
 	text(&api.ClientCAFile, "client-ca-file", "CA `file` for clients of the kubelet API (default: the host's client CA)")
 	text(&c.MetricsAddress, "metrics-address", "`address` of /metrics, /healthz and /readyz; empty for none")
 }
-

@@ -38,7 +38,9 @@ type LabelRewrite struct {
 }
 
 // IsZero reports whether there is nothing to rewrite.
-func (r Rewrites) IsZero() bool { return len(r.Images)+len(r.NodeLabels)+len(r.Resources)+len(r.Addresses) == 0 }
+func (r Rewrites) IsZero() bool {
+	return len(r.Images)+len(r.NodeLabels)+len(r.Resources)+len(r.Addresses) == 0
+}
 
 func (r Rewrites) check() error {
 	word := func(text string) []string {

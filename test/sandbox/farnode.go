@@ -14,6 +14,8 @@ import (
 
 // FarnodeOptions say how to run farnode.
 type FarnodeOptions struct {
+	// Binary defaults to FarnodeBinary.
+	Binary string
 	// NodeName defaults to a unique name.
 	NodeName string
 	// HostKubeconfig and RemoteKubeconfig are paths.
@@ -70,7 +72,7 @@ func (s *Sandbox) StartFarnode(t T, options FarnodeOptions) *Farnode {
 		logPath:        filepath.Join(dir, "farnode.log"),
 	}
 	f.args = []string{
-		s.FarnodeBinary(t), "run", "--node-name", f.NodeName,
+		cmp.Or(options.Binary, s.FarnodeBinary(t)), "run", "--node-name", f.NodeName,
 		"--kubeconfig", options.HostKubeconfig, "--remote-kubeconfig", options.RemoteKubeconfig,
 		"--address", s.Address(), "--port", strconv.Itoa(port), "--metrics-address", f.MetricsAddress,
 	}

@@ -6,11 +6,7 @@ package adapt
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,14 +16,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/extension"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
-)
-
-// The reasons of a workload that waits for a step.
-const (
-	OverlayFailed = "OverlayFailed"
-	PluginFailed  = "PluginFailed"
 )
 
 // Adapter applies one config and the plugins.
@@ -72,19 +61,19 @@ func (a Adapter) Copy(ctx context.Context) translate.Adapt {
 func (a Adapter) steps(ctx context.Context, d *kinds.Definition, host map[string]any) []step {
 	var steps []step
 	if !a.Config.Rewrites.IsZero() {
-		steps = append(steps, step{"rewrites", OverlayFailed, func(copied map[string]any) (map[string]any, error) {
+		steps = append(steps, step{"rewrites", fault.OverlayFailed, func(copied map[string]any) (map[string]any, error) {
 			return translate.Rewrite(a.Config.Rewrites, d, copied)
 		}})
 	}
 	for _, o := range a.Config.Overlays {
 		if targets(o.Target, d, &unstructured.Unstructured{Object: host}) {
-			steps = append(steps, step{fmt.Sprintf("overlay %q", o.Name), OverlayFailed, func(copied map[string]any) (map[string]any, error) {
+			steps = append(steps, step{fmt.Sprintf("overlay %q", o.Name), fault.OverlayFailed, func(copied map[string]any) (map[string]any, error) {
 				return overlay(o, d, copied)
 			}})
 		}
 	}
 	for _, p := range a.Plugins {
-		steps = append(steps, step{fmt.Sprintf("plugin %q", p.Name()), PluginFailed, func(copied map[string]any) (map[string]any, error) {
+		steps = append(steps, step{fmt.Sprintf("plugin %q", p.Name()), fault.PluginFailed, func(copied map[string]any) (map[string]any, error) {
 			return p.Copy(ctx, a.Config.NodeName, host, copied)
 		}})
 	}
@@ -97,45 +86,6 @@ func targets(t config.Target, d *kinds.Definition, host metav1.Object) bool {
 		(t.Selector == nil || err == nil && selector.Matches(labels.Set(host.GetLabels())))
 }
 
-// check keeps a step from changing what the copy is, where it goes, or whose it is.
-func check(d *kinds.Definition, before, after map[string]any) error {
-	if _, hasSpec := after["spec"].(map[string]any); !hasSpec && before["spec"] != nil {
-		return errors.New("it left no spec")
-	}
-	for _, field := range []string{"apiVersion", "kind", "status"} {
-		if !reflect.DeepEqual(before[field], after[field]) {
-			return fmt.Errorf("it may not change %s", field)
-		}
-	}
-	was, _ := before["metadata"].(map[string]any)
-	now, _ := after["metadata"].(map[string]any)
-	for _, field := range slices.Sorted(maps.Keys(merged(was, now))) {
-		if field != "labels" && field != "annotations" {
-			if !reflect.DeepEqual(was[field], now[field]) {
-				return fmt.Errorf("it may not change metadata.%s", field)
-			}
-			continue
-		}
-		entries, _, err := unstructured.NestedNullCoercingStringMap(now, field)
-		if err != nil {
-			return fmt.Errorf("metadata.%s must hold only text", field)
-		}
-		for key := range entries {
-			if marks.Ours(key) {
-				return fmt.Errorf("it may not set %s", key)
-			}
-		}
-	}
-	return translate.CheckPods(d, after)
-}
-
-func merged(a, b map[string]any) map[string]any {
-	both := map[string]any{}
-	maps.Copy(both, a)
-	maps.Copy(both, b)
-	return both
-}
-
 // Status passes a status from the remote through the plugins. ended reads a status as the host would:
 // a plugin may change how a workload ended, but not whether it has.
 func (a Adapter) Status(ctx context.Context, host, status map[string]any, ended func(map[string]any) (bool, error)) (map[string]any, error) {
@@ -145,12 +95,12 @@ func (a Adapter) Status(ctx context.Context, host, status map[string]any, ended 
 	}
 	for _, p := range a.Plugins {
 		if status, err = p.Status(ctx, a.Config.NodeName, host, status); err != nil {
-			return nil, fault.Wait(PluginFailed, "%v", err)
+			return nil, fault.Wait(fault.PluginFailed, "%v", err)
 		}
 		if now, err := ended(status); err != nil {
-			return nil, fault.Wait(PluginFailed, "plugin %q returned a status that is not valid: %v", p.Name(), err)
+			return nil, fault.Wait(fault.PluginFailed, "plugin %q returned a status that is not valid: %v", p.Name(), err)
 		} else if now != was {
-			return nil, fault.Wait(PluginFailed, "plugin %q may not change whether the workload has ended", p.Name())
+			return nil, fault.Wait(fault.PluginFailed, "plugin %q may not change whether the workload has ended", p.Name())
 		}
 	}
 	return status, nil

@@ -1,5 +1,5 @@
 // Package catalog is the one registry of plugins: built-in kinds, the files in plugin directories,
-// and what is compiled in. It reads files and starts nothing.
+// and what is compiled in. It starts nothing.
 package catalog
 
 import (
@@ -49,6 +49,14 @@ type Catalog struct {
 
 // Load finds the built-in kinds, the plugins in dirs, and the compiled ones.
 func Load(dirs []string, compiled []plugin.Plugin) (*Catalog, error) {
+	inDirs, err := readDirs(dirs)
+	if err != nil {
+		return nil, err
+	}
+	return assemble(compiled, inDirs)
+}
+
+func assemble(compiled []plugin.Plugin, inDirs []Entry) (*Catalog, error) {
 	builtin, err := kinds.Builtin()
 	if err != nil {
 		return nil, err
@@ -63,13 +71,9 @@ func Load(dirs []string, compiled []plugin.Plugin) (*Catalog, error) {
 		}
 		found = append(found, Entry{Name: p.Name(), Form: Compiled, Source: CompiledIn, Compiled: p})
 	}
-	inDirs, err := readDirs(dirs)
-	if err != nil {
-		return nil, err
-	}
 	c := &Catalog{entries: map[string]*Entry{}}
-	for _, entry := range append(found, inDirs...) {
-		if err := c.Add(entry); err != nil {
+	for _, entry := range append(found, withoutDescribedModules(inDirs)...) {
+		if err := c.add(entry); err != nil {
 			return nil, err
 		}
 	}
@@ -93,8 +97,8 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Add adds a plugin, unless its name or one of its kinds is taken.
-func (c *Catalog) Add(entry Entry) error {
+// add adds a plugin, unless its name or one of its kinds is taken.
+func (c *Catalog) add(entry Entry) error {
 	if err := CheckName(entry.Name); err != nil {
 		return fmt.Errorf("%s: %w", entry.Source, err)
 	}

@@ -15,11 +15,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/yamlfile"
 )
 
-// WasmExtension ends the name of a WebAssembly module.
-const WasmExtension = ".wasm"
+// wasmExtension ends the name of a WebAssembly module.
+const wasmExtension = ".wasm"
 
-// Extensions end the names of the files that hold plugins. Other files are ignored.
-var Extensions = []string{".yaml", ".yml", ".json", WasmExtension}
+// extensions end the names of the files that hold plugins. Other files are ignored.
+var extensions = []string{".yaml", ".yml", ".json", wasmExtension}
 
 func readDirs(dirs []string) ([]Entry, error) {
 	var entries []Entry
@@ -29,23 +29,34 @@ func readDirs(dirs []string) ([]Entry, error) {
 			continue
 		}
 		seen = append(seen, filepath.Clean(dir))
-		files, err := os.ReadDir(dir)
+		found, err := readDir(dir, "")
 		if err != nil {
-			return nil, fmt.Errorf("reading a plugin directory: %w", err)
+			return nil, err
 		}
-		for _, file := range files {
-			// A mounted ConfigMap keeps its files in a hidden directory, and links to each.
-			if strings.HasPrefix(file.Name(), ".") || file.IsDir() || !slices.Contains(Extensions, filepath.Ext(file.Name())) {
-				continue
-			}
-			found, err := ReadFile(filepath.Join(dir, file.Name()))
-			if err != nil {
-				return nil, err
-			}
-			entries = append(entries, found...)
-		}
+		entries = append(entries, found...)
 	}
-	return withoutDescribedModules(entries), nil
+	return entries, nil
+}
+
+func readDir(dir, except string) ([]Entry, error) {
+	files, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, fmt.Errorf("reading a plugin directory: %w", err)
+	}
+	var entries []Entry
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name())
+		// A mounted ConfigMap keeps its files in a hidden directory, and links to each.
+		if strings.HasPrefix(file.Name(), ".") || file.IsDir() || !slices.Contains(extensions, filepath.Ext(path)) || path == except {
+			continue
+		}
+		found, err := ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, found...)
+	}
+	return entries, nil
 }
 
 // withoutDescribedModules keeps a module that a RuntimePlugin names from also running by itself.
@@ -69,14 +80,14 @@ func ReadFile(path string) ([]Entry, error) {
 	if err := checkRegular(path); err != nil {
 		return nil, err
 	}
-	if filepath.Ext(path) == WasmExtension {
+	if filepath.Ext(path) == wasmExtension {
 		return []Entry{moduleEntry(path)}, nil
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
+	return parse(path, data)
 }
 
 func checkRegular(path string) error {
@@ -87,12 +98,11 @@ func checkRegular(path string) error {
 	return err
 }
 
-// Parse returns the plugins that a file at path would hold if it had this content.
-func Parse(path string, data []byte) ([]Entry, error) {
-	if filepath.Ext(path) == WasmExtension {
-		if !bytes.HasPrefix(data, []byte("\x00asm")) {
-			return nil, fmt.Errorf("%s is not a WebAssembly module", path)
-		}
+func isModule(data []byte) bool { return bytes.HasPrefix(data, []byte("\x00asm")) }
+
+// parse returns the plugins that a file at path would hold if it had this content.
+func parse(path string, data []byte) ([]Entry, error) {
+	if filepath.Ext(path) == wasmExtension {
 		return []Entry{moduleEntry(path)}, nil
 	}
 	documents, err := yamlfile.Documents(path, data)

@@ -26,42 +26,62 @@ type command struct {
 	summary, example string
 	// define adds the command's flags, and returns what runs once they are parsed.
 	define func(*pflag.FlagSet, []plugin.Plugin) func(context.Context, Streams) error
+	// operands is how many arguments it takes besides flags, at most.
+	operands int
+	// delegate, in place of define, takes the arguments as they are.
+	delegate func(context.Context, []string, Streams, []plugin.Plugin) error
 }
 
-var commands = map[string]command{
-	"run":     {"Serve a remote cluster as a node of the host.", "farnode run --node-name east --remote-kubeconfig east.kubeconfig", defineRun},
-	"render":  {"Print what the remote would get for a workload, offline.", "farnode render -f job.yaml --config east.yaml --diff", defineRender},
-	"plugin":  {summary: "List, search, install and check plugins."},
-	"version": {"Print the version.", "farnode version", defineVersion},
+// group is a name that commands follow.
+type group struct {
+	name, summary string
+	commands      map[string]command
+}
+
+var root = group{
+	name: "farnode", summary: "farnode makes a remote Kubernetes cluster a node of a host cluster.",
+	commands: map[string]command{
+		"run": {
+			summary: "Serve a remote cluster as a node of the host.",
+			example: "farnode run --node-name east --remote-kubeconfig east.kubeconfig", define: defineRun,
+		},
+		"render": {
+			summary: "Print what the remote would get for a workload, offline.",
+			example: "farnode render -f job.yaml --config east.yaml --diff", define: defineRender,
+		},
+		"plugin":  {summary: "List, search, install and check plugins.", delegate: runPlugin},
+		"version": {summary: "Print the version.", example: "farnode version", define: defineVersion},
+	},
 }
 
 // Main runs a command and returns the exit code. A failure is one line on the error stream.
 func Main(ctx context.Context, args []string, streams Streams, compiled ...plugin.Plugin) int {
-	if err := dispatch(ctx, args, streams, compiled); err != nil {
+	if len(args) > 0 && args[0] == "--version" {
+		args = []string{"version"}
+	}
+	if err := root.run(ctx, args, streams, compiled); err != nil {
 		_, _ = fmt.Fprintln(streams.Err, "farnode:", strings.Join(strings.Fields(err.Error()), " "))
 		return 1
 	}
 	return 0
 }
 
-func dispatch(ctx context.Context, args []string, streams Streams, compiled []plugin.Plugin) error {
-	names := slices.Sorted(maps.Keys(commands))
+func (g group) run(ctx context.Context, args []string, streams Streams, compiled []plugin.Plugin) error {
+	names := slices.Sorted(maps.Keys(g.commands))
 	switch {
 	case len(args) == 0:
-		return fmt.Errorf("no command given; choose from %s, or see farnode --help", strings.Join(names, ", "))
+		return fmt.Errorf("no command given; choose from %s, or see %s --help", strings.Join(names, ", "), g.name)
 	case args[0] == "help" && len(args) > 1:
-		args = []string{args[1], "--help"}
+		args = append(slices.Clone(args[1:]), "--help")
 	case slices.Contains([]string{"help", "-h", "--help"}, args[0]):
-		return printUsage(streams.Out, names)
-	case args[0] == "--version":
-		args = []string{"version"}
+		return g.printUsage(streams.Out, names)
 	}
-	if args[0] == "plugin" {
-		return runPlugin(ctx, args[1:], streams, compiled)
-	}
-	c, known := commands[args[0]]
+	c, known := g.commands[args[0]]
 	if !known {
 		return fmt.Errorf("unknown command %q; %s", args[0], spelling.Hint(args[0], names))
+	}
+	if c.delegate != nil {
+		return c.delegate(ctx, args[1:], streams, compiled)
 	}
 	flags := pflag.NewFlagSet(args[0], pflag.ContinueOnError)
 	flags.SortFlags, flags.Usage = false, func() {}
@@ -73,8 +93,8 @@ func dispatch(ctx context.Context, args []string, streams Streams, compiled []pl
 		return err
 	case err != nil:
 		return withHint(err, flags)
-	case flags.NArg() > 0:
-		return fmt.Errorf("unexpected argument %q; see farnode %s --help", flags.Arg(0), args[0])
+	case flags.NArg() > c.operands:
+		return fmt.Errorf("unexpected argument %q; see %s %s --help", flags.Arg(c.operands), g.name, args[0])
 	}
 	return run(ctx, streams)
 }
@@ -89,12 +109,12 @@ func withHint(err error, flags *pflag.FlagSet) error {
 	return fmt.Errorf("%w; %s", err, spelling.Hint("--"+unknown.GetSpecifiedName(), known))
 }
 
-func printUsage(out io.Writer, names []string) error {
+func (g group) printUsage(out io.Writer, names []string) error {
 	var text strings.Builder
-	text.WriteString("farnode makes a remote Kubernetes cluster a node of a host cluster.\n\nCommands:\n")
+	text.WriteString(g.summary + "\n\nCommands:\n")
 	for _, name := range names {
-		fmt.Fprintf(&text, "  %-9s %s\n", name, commands[name].summary)
+		fmt.Fprintf(&text, "  %-9s %s\n", name, g.commands[name].summary)
 	}
-	_, err := fmt.Fprintln(out, text.String()+"\nfarnode COMMAND --help lists its flags.")
+	_, err := fmt.Fprintln(out, text.String()+"\n"+g.name+" COMMAND --help lists its flags.")
 	return err
 }

@@ -91,7 +91,10 @@ func TestBadInputIsOneLineThatNamesTheCause(t *testing.T) {
 }
 
 func TestHelpAndVersionSucceed(t *testing.T) {
-	for args, want := range map[string]string{"--help": "run ", "help run": "--remote-kubeconfig", "run -h": "--outage-grace", "version": "farnode "} {
+	for args, want := range map[string]string{
+		"--help": "run ", "help run": "--remote-kubeconfig", "run -h": "--outage-grace",
+		"version": "farnode ", "plugin --help": "install ", "help plugin check": "--sample",
+	} {
 		var out bytes.Buffer
 		if code := Main(t.Context(), strings.Fields(args), Streams{Out: &out, Err: &out}); code != 0 || !strings.Contains(out.String(), want) {
 			t.Errorf("farnode %s: exit code %d and %q", args, code, &out)

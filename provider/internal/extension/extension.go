@@ -22,9 +22,6 @@ import (
 	"github.com/farnode/farnode/provider/plugin"
 )
 
-// PluginFailed is the reason of a workload that waits for a plugin.
-const PluginFailed = "PluginFailed"
-
 // describeEvery is how soon farnode notices that a sidecar was replaced by one that wants other calls.
 const describeEvery = 30 * time.Second
 
@@ -165,7 +162,7 @@ func (e *Extension) Describe(ctx context.Context) (wire.Description, error) {
 }
 
 func (e *Extension) failed(err error) error {
-	return fault.Wait(PluginFailed, "plugin %q failed: %v", e.name, err)
+	return fault.Wait(fault.PluginFailed, "plugin %q failed: %v", e.name, err)
 }
 
 func (e *Extension) call(ctx context.Context, request wire.Request) (wire.Answer, error) {

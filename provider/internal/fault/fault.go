@@ -26,6 +26,8 @@ const (
 	HostAdmission     = "HostAdmission"
 	HostOperator      = "HostOperator"
 	HostError         = "HostError"
+	OverlayFailed     = "OverlayFailed"
+	PluginFailed      = "PluginFailed"
 	NotForwarded      = "NotForwarded"
 )
 

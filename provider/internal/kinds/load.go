@@ -92,6 +92,15 @@ func (d *Definition) checkPaths() error {
 			single = append(single, pod.Template, pod.Spec)
 		}
 	}
+	for i, key := range d.MergeKeys {
+		if key.Path.IsZero() || key.Key == "" {
+			return fmt.Errorf("mergeKeys[%d] needs a path and a key", i)
+		}
+		// The list and its items are the same to a patch.
+		if text, ok := strings.CutSuffix(key.Path.text, "[]"); ok {
+			d.MergeKeys[i].Path = Path{text: text, steps: key.Path.steps[:len(key.Path.steps)-1]}
+		}
+	}
 	for _, account := range d.DefaultAccounts {
 		single = append(single, account.Path)
 	}

@@ -57,6 +57,7 @@ func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
 		`pods: [{template: "a[0]"}]`:        "not a path",
 		`pods: [{spec: a.*, container: c}]`: "a.* is written to",
 		`managedBy: "a[].b"`:                "a[].b is written to",
+		`mergeKeys: [{path: a}]`:            "mergeKeys[0] needs a path and a key",
 		`defaultAccounts: [{path: a.*}]`:    "a.* is written to",
 
 		`references: [{to: Secret}]`:                         "references[0] has no path",
@@ -90,7 +91,7 @@ func TestARefusalCanBeLimitedToSomeValues(t *testing.T) {
 	}
 }
 
-func TestSixPluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
+func TestSevenPluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 	definitions, err := Builtin()
 	if err != nil {
 		t.Fatal(err)
@@ -101,6 +102,7 @@ func TestSixPluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 	}
 	want := []string{
 		"dask daskjobs.kubernetes.dask.org v1",
+		"jobset jobsets.jobset.x-k8s.io v1alpha2",
 		"mpi mpijobs.kubeflow.org v1",
 		"mpi mpijobs.kubeflow.org v2beta1",
 		"pytorch pytorchjobs.kubeflow.org v1",

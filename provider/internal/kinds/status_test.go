@@ -43,6 +43,12 @@ func TestOnlyAStatusThatTheOperatorNeverLeavesIsAnEnd(t *testing.T) {
 			`applicationState: {state: COMPLETED}`:         Succeeded,
 			`applicationState: {state: FAILED}`:            Failed,
 		},
+		"JobSet.v1alpha2": {
+			`conditions: [{type: Suspended, status: "True"}]`:                       Unfinished,
+			`{restarts: 1, conditions: [{type: RestartingJobSet, status: "True"}]}`: Unfinished,
+			`conditions: [{type: Completed, status: "True"}]`:                       Succeeded,
+			`conditions: [` + failed + `]`:                                          Failed,
+		},
 		"DaskJob.v1": {`jobStatus: Running`: Unfinished, `jobStatus: Successful`: Succeeded, `jobStatus: Failed`: Failed},
 	}
 	for name, d := range builtins(t) {

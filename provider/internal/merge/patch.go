@@ -175,7 +175,9 @@ func objects(list []any) ([]map[string]any, error) {
 	return items, nil
 }
 
-func (k ListKey) isEvery(item map[string]any) bool { return len(k.Fields) == 1 && item[k.Fields[0]] == every }
+func (k ListKey) isEvery(item map[string]any) bool {
+	return len(k.Fields) == 1 && item[k.Fields[0]] == every
+}
 
 // picks reports whether an item of a patch is about an item of the original. A deletion may leave parts of the key out.
 func (k ListKey) picks(item, old map[string]any) bool {

@@ -46,17 +46,13 @@ type Renderer struct {
 
 // File renders each workload in a file.
 func (r *Renderer) File(ctx context.Context, name string, data []byte) error {
-	documents, err := yamlfile.Documents(name, data)
+	objects, err := yamlfile.Objects(name, data)
 	if err != nil {
 		return err
 	}
-	for _, document := range documents {
-		value, err := yamlfile.Untyped(document)
-		if err == nil {
-			err = r.document(ctx, value)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: line %d: %w", name, document.Line, err)
+	for _, object := range objects {
+		if err := r.object(ctx, object.Unstructured); err != nil {
+			return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
 		}
 	}
 	return nil
@@ -70,20 +66,7 @@ func (r *Renderer) Finish() error {
 	return nil
 }
 
-func (r *Renderer) document(ctx context.Context, value any) error {
-	fields, _ := value.(map[string]any)
-	host := &unstructured.Unstructured{Object: fields}
-	if host.GetKind() == "" || host.GetAPIVersion() == "" {
-		return errors.New("not a Kubernetes object: it needs apiVersion and kind")
-	}
-	if items, isList := fields["items"].([]any); isList {
-		for _, item := range items {
-			if err := r.document(ctx, item); err != nil {
-				return err
-			}
-		}
-		return nil
-	}
+func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) error {
 	all := append(slices.Clip(r.Definitions), kinds.PlainPod)
 	at := slices.IndexFunc(all, func(d *kinds.Definition) bool { return d.Resource.GVK() == host.GroupVersionKind() })
 	if at < 0 {

@@ -200,6 +200,8 @@ func isWhole(text string, start, end int) bool {
 	inName := func(i int) bool {
 		return i >= 0 && i < len(text) && (unicode.IsLetter(rune(text[i])) || strings.ContainsRune("0123456789-_", rune(text[i])))
 	}
-	continues := func(i, step int) bool { return inName(i) || i >= 0 && i < len(text) && text[i] == '.' && inName(i+step) }
+	continues := func(i, step int) bool {
+		return inName(i) || i >= 0 && i < len(text) && text[i] == '.' && inName(i+step)
+	}
 	return (!inName(start) || !continues(start-1, -1)) && (!inName(end-1) || !continues(end, 1))
 }

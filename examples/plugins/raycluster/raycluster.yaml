@@ -1,0 +1,29 @@
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: raycluster
+resource: {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
+
+pods:
+- template: spec.headGroupSpec.template
+- template: spec.workerGroupSpecs[].template
+podFields:
+  env: [spec.autoscalerOptions.env]
+  envFrom: [spec.autoscalerOptions.envFrom]
+  securityContext: [spec.autoscalerOptions.securityContext]
+references:
+# The user name and the password for Redis.
+- {to: Secret, path: spec.gcsFaultToleranceOptions.redis*.valueFrom.secretKeyRef.name, keyField: key}
+- {to: ConfigMap, path: spec.gcsFaultToleranceOptions.redis*.valueFrom.configMapKeyRef.name, keyField: key}
+managedBy: spec.managedBy
+
+mergeKeys:
+- {path: spec.workerGroupSpecs, key: groupName}
+rewrites:
+  images: [spec.autoscalerOptions.image]
+
+# A cluster runs until it is deleted.
+succeeded: "false"
+failed: status.state == "failed"
+statuses:
+  waiting: {reason: "${message}"}
+  failed: {state: failed, reason: "${message}"}

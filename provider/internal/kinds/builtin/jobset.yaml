@@ -1,0 +1,31 @@
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: jobset
+resource: {group: jobset.x-k8s.io, version: v1alpha2, kind: JobSet, plural: jobsets}
+
+pods:
+- template: spec.replicatedJobs[].template.spec.template
+refuse:
+- path: spec.volumeClaimPolicies
+  because: the operator would mount any claim of the remote that has the generated name; name a mapped claim in the pod's volumes
+- path: spec.replicatedJobs[].template.spec.manualSelector
+  because: the Job could adopt and delete other pods of the remote
+podOwners:
+- {group: batch, version: v1, kind: Job, plural: jobs}
+managedBy: spec.managedBy
+
+mergeKeys:
+- {path: spec.replicatedJobs, key: name}
+- {path: "spec.replicatedJobs[].dependsOn", key: name}
+- {path: spec.failurePolicy.rules, key: name}
+
+succeeded: status.conditions.exists(c, c.type == "Completed" && c.status == "True")
+failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
+statuses:
+  waiting:
+    conditions:
+    - {type: Waiting, status: "True", reason: "${reason}", message: "${message}", lastTransitionTime: "${created}"}
+  failed:
+    terminalState: Failed
+    conditions:
+    - {type: Failed, status: "True", reason: "${reason}", message: "${message}", lastTransitionTime: "${now}"}

@@ -1,0 +1,146 @@
+package kinds
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/google/cel-go/cel"
+	celast "github.com/google/cel-go/common/ast"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Report is what checks of a definition have found. Only Problems make it unusable.
+type Report struct{ Notes, Warnings, Problems []string }
+
+func (r *Report) problem(format string, args ...any) {
+	r.Problems = appendNew(r.Problems, fmt.Sprintf(format, args...))
+}
+
+func (r *Report) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
+// CheckCRD compares a definition with its kind's CRD.
+func (r *Report) CheckCRD(d *Definition, crd *CRD) {
+	if crd.plural != d.Resource.Plural {
+		r.problem("the CRD's plural is %q, not %q", crd.plural, d.Resource.Plural)
+	}
+	if crd.scope != "Namespaced" {
+		r.problem("the CRD's scope is %q; farnode forwards only namespaced kinds", crd.scope)
+	}
+	if !crd.servesStatus {
+		r.problem("the CRD has no status subresource, through which farnode reports")
+	}
+	for _, path := range d.paths() {
+		// No CRD describes an object's own metadata.
+		if !path.IsZero() && path.steps[0].key != "metadata" && !crd.schema.allows(path.steps) {
+			r.problem("the CRD has no %s", path)
+		}
+	}
+	cause := Cause{Reason: "Reason", Message: "message", Created: time.Now(), Now: time.Now()}
+	for _, fault := range crd.schema.judge("status", cause.Fill(d.Statuses.Waiting)) {
+		r.problem("statuses.waiting: %s", fault)
+	}
+	for _, fault := range crd.schema.judge("status", cause.Fill(d.Statuses.Failed)) {
+		r.problem("statuses.failed: %s", fault)
+	}
+	r.checkCoverage(d, map[string]any{"spec": crd.schema.field("spec").full()})
+}
+
+// CheckSample says what a definition finds in an object of its kind. crd may be nil.
+func (r *Report) CheckSample(d *Definition, crd *CRD, sample *unstructured.Unstructured) {
+	name, pods := sample.GetKind()+" "+sample.GetName(), 0
+	if crd != nil {
+		for _, fault := range crd.schema.judge("spec", sample.Object["spec"]) {
+			r.problem("%s: %s", name, fault)
+		}
+	}
+	for _, pod := range d.Pods {
+		for _, place := range append(pod.Template.Find(sample.Object), pod.Spec.Find(sample.Object)...) {
+			fields, _ := place.Value.(map[string]any)
+			if !pod.Template.IsZero() {
+				fields, _ = fields["spec"].(map[string]any)
+			}
+			if pods++; fields["containers"] == nil && pod.Container == "" {
+				r.problem("%s: %s has no containers; is it a template, or a spec?", name, place.Where)
+			} else {
+				r.note("%s: pods at %s", name, place.Where)
+			}
+		}
+	}
+	if pods == 0 && slices.ContainsFunc(d.Pods, func(pod Pod) bool { return pod.Container == "" }) {
+		r.problem("%s: no path under pods leads to anything", name)
+	}
+	for _, reference := range d.References {
+		for _, place := range reference.Path.Find(sample.Object) {
+			r.note("%s: a %s at %s", name, reference.To, place.Where)
+		}
+	}
+	if sample.Object["status"] != nil {
+		r.note("%s: its status reads as %s", name, map[Outcome]string{Unfinished: "unfinished", Succeeded: "succeeded", Failed: "failed"}[d.Outcome(sample)])
+	}
+	r.checkCoverage(d, runtime.DeepCopyJSON(sample.Object))
+}
+
+func (r *Report) checkCoverage(d *Definition, object map[string]any) {
+	left := d.unhandledIn(object)
+	for _, where := range left.podSpecs {
+		r.problem("%s is a pod spec that pods does not list, so it would reach the remote unchecked", where)
+	}
+	for _, where := range left.suspects() {
+		r.Warnings = appendNew(r.Warnings, where+" may pick a node, name an object or reach into a machine, and no path covers it")
+	}
+}
+
+// paths returns every place that the definition names.
+func (d *Definition) paths() []Path {
+	paths := slices.Concat(d.handled(), d.Rewrites.Images, d.Rewrites.Addresses, d.Rewrites.Resources,
+		[]Path{d.ManagedBy}, fieldsRead(d.Succeeded), fieldsRead(d.Failed))
+	for _, pod := range d.Pods {
+		paths = slices.Concat(paths, pod.Labels, pod.Annotations)
+	}
+	for _, account := range d.DefaultAccounts {
+		paths = append(append(paths, account.Path), account.Unless...)
+	}
+	for _, key := range d.MergeKeys {
+		paths = append(paths, key.Path.then("[]", step{items: true}).then("."+key.Key, step{key: key.Key}))
+	}
+	return paths
+}
+
+func (p Path) then(text string, next step) Path {
+	return Path{text: p.text + text, steps: append(slices.Clip(p.steps), next)}
+}
+
+// fieldsRead returns the fields of spec and status that an expression names. A misspelt one is
+// no error in CEL: the job would just never end.
+func fieldsRead(expression string) (paths []Path) {
+	env, err := cel.NewEnv(cel.OptionalTypes())
+	if err != nil {
+		return nil
+	}
+	parsed, issues := env.Parse(expression)
+	if issues.Err() != nil {
+		return nil
+	}
+	celast.PreOrderVisit(parsed.NativeRep().Expr(), celast.NewExprVisitor(func(e celast.Expr) {
+		if path := selection(e); len(path.steps) > 1 {
+			paths = append(paths, path)
+		}
+	}))
+	return paths
+}
+
+func selection(e celast.Expr) Path {
+	if name := e.AsIdent(); name == "spec" || name == "status" {
+		return Path{text: name, steps: []step{{key: name}}}
+	}
+	if e.Kind() == celast.SelectKind {
+		if parent, field := selection(e.AsSelect().Operand()), e.AsSelect().FieldName(); !parent.IsZero() {
+			return parent.then("."+field, step{key: field})
+		}
+	}
+	return Path{}
+}
