@@ -23,6 +23,10 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # unused cannot follow calls through the generic interface kind[T], and reports all that implements it.
+      - path: provider/internal/workload/
+        linters: [unused]
 
 formatters:
   enable: [gofmt, goimports]

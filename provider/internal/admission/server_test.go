@@ -74,7 +74,7 @@ func TestTheRegistrationLeadsToTheServer(t *testing.T) {
 	config := h.stored.Webhooks[0].ClientConfig
 	h.mu.Unlock()
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: must(certutil.NewPoolFromBytes(config.CABundle)), MinVersion: tls.VersionTLS12}}
-	response := must(transport.RoundTrip(must(http.NewRequestWithContext(ctx, "POST", *config.URL, strings.NewReader(reviewOf("CREATE", "team")))))) //nolint:bodyclose // It is, below.
+	response := must(transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodPost, *config.URL, strings.NewReader(reviewOf("CREATE", "team")))))) //nolint:bodyclose // It is, below.
 	if body := string(must(io.ReadAll(response.Body))); !strings.Contains(body, `"patchType":"JSONPatch"`) {
 		t.Errorf("got %s", body)
 	}
