@@ -23,7 +23,7 @@ succeeded: status.phase == "Done"
 failed: status.phase == "Broken"
 statuses: {waiting: {message: "${message}"}, failed: {phase: Broken}}
 `
-	toySample = `{apiVersion: example.com/v1, kind: Toy, metadata: {name: t}, status: {phase: Done},
+	toySample = `{apiVersion: example.com/v1, kind: Toy, metadata: {name: t, labels: {farnode.dev/cluster: east}}, status: {phase: Done},
   spec: {loginSecret: s, groups: [{id: a, template: {spec: {containers: [{name: c, image: i}]}}}]}}`
 	runtimeHeader = "apiVersion: farnode.dev/v1alpha1\nkind: RuntimePlugin\n"
 	indexHeader   = "apiVersion: farnode.dev/v1alpha1\nkind: PluginIndex\nplugins:\n"
