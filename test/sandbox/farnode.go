@@ -22,6 +22,8 @@ type FarnodeOptions struct {
 	Config string
 	// Flags come last, and so win. Env is added to the environment.
 	Flags, Env []string
+	// Binary defaults to FarnodeBinary.
+	Binary string
 }
 
 // A Farnode is a "farnode run" process. It is killed when its test ends.
@@ -69,8 +71,11 @@ func (s *Sandbox) StartFarnode(t T, options FarnodeOptions) *Farnode {
 		env:            options.Env,
 		logPath:        filepath.Join(dir, "farnode.log"),
 	}
+	if options.Binary == "" {
+		options.Binary = s.FarnodeBinary(t)
+	}
 	f.args = []string{
-		s.FarnodeBinary(t), "run", "--node-name", f.NodeName,
+		options.Binary, "run", "--node-name", f.NodeName,
 		"--kubeconfig", options.HostKubeconfig, "--remote-kubeconfig", options.RemoteKubeconfig,
 		"--address", s.Address(), "--port", strconv.Itoa(port), "--metrics-address", f.MetricsAddress,
 	}
