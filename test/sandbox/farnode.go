@@ -14,8 +14,6 @@ import (
 
 // FarnodeOptions say how to run farnode.
 type FarnodeOptions struct {
-	// Binary defaults to FarnodeBinary.
-	Binary string
 	// NodeName defaults to a unique name.
 	NodeName string
 	// HostKubeconfig and RemoteKubeconfig are paths.
@@ -24,6 +22,8 @@ type FarnodeOptions struct {
 	Config string
 	// Flags come last, and so win. Env is added to the environment.
 	Flags, Env []string
+	// Binary defaults to FarnodeBinary.
+	Binary string
 }
 
 // A Farnode is a "farnode run" process. It is killed when its test ends.
@@ -71,8 +71,11 @@ func (s *Sandbox) StartFarnode(t T, options FarnodeOptions) *Farnode {
 		env:            options.Env,
 		logPath:        filepath.Join(dir, "farnode.log"),
 	}
+	if options.Binary == "" {
+		options.Binary = s.FarnodeBinary(t)
+	}
 	f.args = []string{
-		cmp.Or(options.Binary, s.FarnodeBinary(t)), "run", "--node-name", f.NodeName,
+		options.Binary, "run", "--node-name", f.NodeName,
 		"--kubeconfig", options.HostKubeconfig, "--remote-kubeconfig", options.RemoteKubeconfig,
 		"--address", s.Address(), "--port", strconv.Itoa(port), "--metrics-address", f.MetricsAddress,
 	}
