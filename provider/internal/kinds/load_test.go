@@ -68,10 +68,11 @@ func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
 		`refuse: [{path: a}]`:                            "refuse[0] needs a path and a because",
 		`refuse: [{path: a, because: b, matching: "("}]`: "refuse[0].matching: ",
 
-		`succeeded: "status.phase =="`:                                "succeeded: ",
-		`failed: "1 + 1"`:                                             "is not a condition",
-		`failed: metadata.name == "a"`:                                "undeclared reference",
-		`statuses: {failed: {phase: Sad}}`:                            "statuses.failed does not make",
+		`succeeded: "status.phase =="`:     "succeeded: ",
+		`succeeded: ""`:                    "succeeded: it is missing",
+		`failed: "1 + 1"`:                  "is not a condition",
+		`failed: metadata.name == "a"`:     "undeclared reference",
+		`statuses: {failed: {phase: Sad}}`: "statuses.failed does not make",
 		`statuses: {failed: {phase: Broken}, waiting: {phase: Done}}`: "statuses.waiting reads as an end",
 	} {
 		_, err := parseWith(t, change)

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -23,6 +24,9 @@ const (
 const celCostLimit = 1_000_000
 
 func compile(expression string) (cel.Program, error) {
+	if expression == "" {
+		return nil, errors.New(`it is missing; give a CEL condition, or "false" for never`)
+	}
 	object := cel.MapType(cel.StringType, cel.DynType)
 	env, err := cel.NewEnv(cel.Variable("spec", object), cel.Variable("status", object), cel.OptionalTypes())
 	if err != nil {

@@ -59,6 +59,8 @@ func Documents(name string, data []byte) ([]*yaml.Node, error) {
 			return nil, fmt.Errorf("%s: the file is empty", name)
 		case errors.Is(err, io.EOF):
 			return roots, nil
+		case err != nil && strings.HasSuffix(err.Error(), "cannot start any token"):
+			return nil, inFile(name, fmt.Errorf("%w; look for a tab, or an unquoted `, @ or %%", err))
 		case err != nil:
 			return nil, inFile(name, err)
 		case untyped != nil:
