@@ -45,7 +45,7 @@ func Serve(ctx context.Context, address string, p plugin.Plugin) error {
 }
 
 func handler(p plugin.Plugin) grpc.MethodHandler {
-	return func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // gRPC fixes the order
+	return func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 		var request wrapperspb.BytesValue
 		if err := decode(&request); err != nil {
 			return nil, err
