@@ -75,6 +75,7 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 	}
 	options.References = references.New(ctx, references.Options{
 		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, Problem: health.Problem, AllHeld: t.allHeld,
+		Admits: options.Policy.Admits,
 	})
 	t.resources = workload.NewResources(ctx, options, b.definitions)
 	t.pods = workload.NewPods(ctx, options, t.resources)

@@ -114,22 +114,32 @@ func (p *Policy) ifAllowed(ctx context.Context, namespace string, choice Choice)
 	if !choice.Wanted {
 		return choice, nil
 	}
+	err := p.Admits(ctx, namespace)
+	if err != nil && !fault.IsTerminal(err) {
+		return Choice{}, err
+	}
+	choice.Refusal = err
+	return choice, nil
+}
+
+// Admits returns a terminal fault if a host namespace may not use the node. Whatever creates
+// something on the remote must ask: a record proves nothing, as a user may have written it.
+func (p *Policy) Admits(ctx context.Context, namespace string) (err error) {
 	host, remote := p.config.Host, p.config.Remote
 	allowed := len(host.Namespaces) == 0 && host.NamespaceSelector == nil || host.Namespaces.Match(namespace)
 	if !allowed && host.NamespaceSelector != nil {
-		var err error
 		if allowed, err = p.namespaceMatches(ctx, host.NamespaceSelector, namespace); err != nil {
-			return Choice{}, err
+			return err
 		}
 	}
 	switch {
 	case !allowed:
-		choice.Refusal = fault.Refuse("namespace %q may not use node %q; see host.namespaces and host.namespaceSelector in farnode's config",
+		return fault.Refuse("namespace %q may not use node %q; see host.namespaces and host.namespaceSelector in farnode's config",
 			namespace, p.config.NodeName)
 	case len(remote.Namespaces) > 0 && !slices.Contains(remote.Namespaces, namespace):
-		choice.Refusal = fault.Refuse("namespace %q may not use node %q, as it is not in remote.namespaces in farnode's config", namespace, p.config.NodeName)
+		return fault.Refuse("namespace %q may not use node %q, as it is not in remote.namespaces in farnode's config", namespace, p.config.NodeName)
 	}
-	return choice, nil
+	return nil
 }
 
 func (p *Policy) namespaceMatches(ctx context.Context, selector *metav1.LabelSelector, namespace string) (bool, error) {

@@ -30,6 +30,8 @@ type Options struct {
 	Rules   func() translate.Rules
 	// Problem says why the remote must not be written to.
 	Problem func() error
+	// Admits says why nothing of a host namespace may go to the remote.
+	Admits func(ctx context.Context, namespace string) error
 	// AllHeld reports whether every workload of a resource has taken hold of what it needs.
 	// watched is false for a resource that farnode does not watch.
 	AllHeld func(resource string) (held, watched bool)

@@ -94,6 +94,10 @@ func (k *Keeper) write(ctx context.Context, key copyKey, c *content) error {
 	if old != nil && old.Annotations[marks.SentAnnotation] == version && old.DeletionTimestamp == nil && s.copies.State(key.Namespace).Synced() {
 		return nil
 	}
+	if err := k.Admits(ctx, c.source.Namespace); err != nil {
+		// Not terminal, so that the copy catches up if the namespace gets its label back.
+		return fault.Wait(fault.As(err).Reason, "%v", err)
+	}
 	controller, err := k.Anchors.Ensure(ctx, key.Namespace, s.resource)
 	if err != nil {
 		return err

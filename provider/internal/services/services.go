@@ -159,6 +159,9 @@ func (c *Controller) retire(ctx context.Context, key types.NamespacedName, sourc
 }
 
 func (c *Controller) write(ctx context.Context, source, copied *corev1.Service) error {
+	if err := c.Policy.Admits(ctx, source.Namespace); err != nil {
+		return err
+	}
 	wanted, remote := c.Rules().Service(source), c.Remote.Services()
 	controller, err := c.Anchors.Ensure(ctx, wanted.Namespace, resource)
 	if err != nil {

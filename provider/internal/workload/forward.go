@@ -17,6 +17,10 @@ func (p *pass[T]) forward() error {
 		// It runs already, so it is recorded whatever the config would say of it now.
 		return p.recordCopy(record)
 	}
+	if planErr == nil && p.record.Node != "" {
+		// An object with a record has skipped accept.
+		planErr = p.Policy.Admits(p.ctx, p.key.Namespace)
+	}
 	if planErr != nil && p.copy == none && p.record.Node == "" && !fault.IsTerminal(planErr) {
 		return planErr
 	}
