@@ -51,12 +51,12 @@ func readCredentials(file string, dialer *connrotation.Dialer) (*credentials, er
 	}
 	c.server.Path = strings.TrimSuffix(c.server.Path, "/")
 	c.fingerprint = marks.Digest(16, c.server.String(), string(config.CAData)+c.contents[len(c.contents)-1])
-	if c.transport, err = rest.TransportFor(config); err != nil {
+	if c.transport, err = transportFor(config); err != nil {
 		return nil, err
 	}
 	http1 := rest.CopyConfig(config)
 	http1.NextProtos = []string{"http/1.1"}
-	c.upgrade, err = rest.TransportFor(http1)
+	c.upgrade, err = transportFor(http1)
 	return c, err
 }
 
