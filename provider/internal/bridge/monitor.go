@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"runtime"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
@@ -61,5 +63,9 @@ func (b *bridge) metrics() *prometheus.Registry {
 	}
 	flag("farnode_leader", "1 if this replica serves the node.", func(*term) bool { return true })
 	flag("farnode_remote_reachable", "1 if this replica serves the node and can reach the remote.", func(t *term) bool { return t.node.Health.Problem() == nil })
+	prometheus.WrapRegistererWith(prometheus.Labels{"cluster": b.config.NodeName}, registry).MustRegister(
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),
+		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "farnode_goroutines", Help: "The number of goroutines."},
+			func() float64 { return float64(runtime.NumGoroutine()) }))
 	return registry
 }
