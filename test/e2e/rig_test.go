@@ -37,6 +37,8 @@ type setup struct {
 	before func(*rig, *sandbox.FarnodeOptions)
 	// noWait leaves it to the test to wait for the node.
 	noWait bool
+	// otherRights says that the test gives the remote's account more or less than the shipped Role.
+	otherRights bool
 }
 
 // rig is one farnode under the shipped rights: a ClusterRole on the host, and a Role in one remote
@@ -68,6 +70,7 @@ func newRig(t *testing.T, s setup) *rig {
 	r.host.GrantClusterWide(t, r.hostUser, r.shippedRules("host/rbac.yaml")...)
 	r.remoteUser = r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", r.shippedRules("remote/role.yaml")...)
 	r.link = r.remote.Link(t)
+	r.auditAtEnd(s)
 
 	options := sandbox.FarnodeOptions{
 		NodeName: r.node, HostKubeconfig: r.hostUser.Kubeconfig, RemoteKubeconfig: r.link.As(r.remoteUser).Kubeconfig,
@@ -93,6 +96,15 @@ func newRig(t *testing.T, s setup) *rig {
 func (r *rig) run(name string, test func(*rig)) {
 	r.Run(name, func(t *testing.T) {
 		t.Parallel()
+		sub := *r
+		sub.T = t
+		test(&sub)
+	})
+}
+
+// runNow runs a subtest on the same farnode, and returns when it and its own subtests have ended.
+func (r *rig) runNow(name string, test func(*rig)) {
+	r.Run(name, func(t *testing.T) {
 		sub := *r
 		sub.T = t
 		test(&sub)

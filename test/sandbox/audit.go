@@ -42,6 +42,8 @@ type AuditEvent struct {
 	// Object is empty for a request that is not about a resource.
 	Object Object
 	Code   int
+	// Denied says that the user lacked the right. Admission, such as a full quota, also answers 403.
+	Denied bool
 }
 
 // An Object is what a request is about.
@@ -122,6 +124,7 @@ func (l *auditLog) add(line []byte) error {
 		ObjectRef                            Object
 		ResponseStatus                       struct{ Code int }
 		RequestReceivedTimestamp             time.Time
+		Annotations                          map[string]string
 	}
 	if err := json.Unmarshal(line, &entry); err != nil {
 		return err
@@ -133,6 +136,7 @@ func (l *auditLog) add(line []byte) error {
 		l.events = append(l.events, AuditEvent{
 			Time: entry.RequestReceivedTimestamp, User: entry.User.Username, UserAgent: entry.UserAgent,
 			Verb: entry.Verb, URI: entry.RequestURI, Object: entry.ObjectRef, Code: entry.ResponseStatus.Code,
+			Denied: entry.Annotations["authorization.k8s.io/decision"] == "forbid",
 		})
 	}
 	l.seen[entry.AuditID] = true

@@ -1,0 +1,83 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+// applyRecordPolicy applies the shipped policy, under a name of its own and for this host namespace alone.
+func (r *rig) applyRecordPolicy() {
+	r.Helper()
+	text, err := os.ReadFile("../../manifests/host/record-policy.yaml")
+	r.must(err)
+	r.apply(strings.ReplaceAll(string(text), "farnode-record", r.node) +
+		fmt.Sprintf("  matchResources: {namespaceSelector: {matchLabels: {%s: %s}}}\n", corev1.LabelMetadataName, r.namespace))
+	r.Cleanup(func() {
+		for _, resource := range []string{"validatingadmissionpolicybindings", "validatingadmissionpolicies"} {
+			_ = r.host.Dynamic.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).Delete(context.Background(), r.node, metav1.DeleteOptions{})
+		}
+	})
+}
+
+func TestTheShippedPolicyKeepsUsersFromForgingRecords(t *testing.T) {
+	t.Parallel()
+	r := playedRig(t, setup{})
+	r.applyRecordPolicy()
+	user, err := dynamic.NewForConfig(r.host.ServiceAccount(t, r.namespace, "tenant", sandbox.Rule("*", "*", "*")).Config)
+	r.must(err)
+	annotate := func(resource schema.GroupVersionResource, name, key, json string, subresources ...string) error {
+		_, err := user.Resource(resource).Namespace(r.namespace).Patch(t.Context(), name, types.MergePatchType,
+			fmt.Appendf(nil, `{"metadata": {"annotations": {%q: %s}}}`, key, json), metav1.PatchOptions{}, subresources...)
+		return err
+	}
+	const key = "farnode.dev/record"
+	denied := func(err error) error {
+		return wantThat(err != nil && strings.Contains(err.Error(), "only farnode may write"), "a forged record gets the answer %v", err)
+	}
+	pods, attempt := corev1.SchemeGroupVersion.WithResource("pods"), 0
+
+	local := r.create("local", "true", unschedulable, func(p *corev1.Pod) { p.Spec.NodeSelector = nil })
+	sandbox.Eventually(t, func() error {
+		attempt++
+		return denied(annotate(pods, "local", key, fmt.Sprintf("%q", fmt.Sprintf(`{"uid":%q,"grace":%d}`, local.UID, attempt))))
+	})
+
+	// The policy is in force, and farnode's own writes pass it.
+	r.create("job", "true", unschedulable)
+	r.awaitCopy("job")
+	r.createJob("job")
+	routingKind{r, sandbox.TFJob}.awaitForwarded("job")
+	for _, resource := range []schema.GroupVersionResource{pods, sandbox.TFJob.Resource} {
+		get := func() metav1.Object {
+			object, err := user.Resource(resource).Namespace(r.namespace).Get(t.Context(), "job", metav1.GetOptions{})
+			r.must(err)
+			return object
+		}
+		record, uid := get().GetAnnotations()[key], string(get().GetUID())
+		changed := strings.Replace(record, r.node, "another", 1)
+		escaped := strings.Replace(changed, uid, fmt.Sprintf(`\u%04x%s`, uid[0], uid[1:]), 1)
+		for _, forged := range []string{changed, escaped} {
+			r.must(denied(annotate(resource, "job", key, fmt.Sprintf("%q", forged))))
+			if resource == pods {
+				r.must(denied(annotate(resource, "job", key, fmt.Sprintf("%q", forged), "status")))
+			}
+		}
+		r.must(annotate(resource, "job", "note", `"the user's own"`))
+		r.must(annotate(resource, "job", key, "null"))
+		sandbox.Eventually(t, func() error {
+			return wantThat(get().GetAnnotations()[key] == record, "the erased record of the %s is not back", resource.Resource)
+		})
+	}
+}
