@@ -18,7 +18,7 @@ import (
 const routingInject = `inject-flyte-secrets: "true"`
 
 // routingFlyte adds a task's secret to a pod in the style that the pod's annotation names.
-type routingFlyte struct{ mended atomic.Bool }
+type routingFlyte struct{ mended, used atomic.Bool }
 
 func (f *routingFlyte) spec(object []byte) (any, error) {
 	var pod corev1.Pod
@@ -26,7 +26,7 @@ func (f *routingFlyte) spec(object []byte) (any, error) {
 		return nil, err
 	}
 	style := pod.Annotations["flyte.secrets/s0"]
-	if style == "broken" && !f.mended.Load() {
+	if style == "broken" && !f.mended.Load() || style == "once" && f.used.Load() {
 		return nil, errors.New("the secret store is down")
 	}
 	env, volume := corev1.EnvVar{Name: "_FSEC_TOKEN"}, corev1.Volume{Name: "secret-" + rand.String(5)}
@@ -106,6 +106,7 @@ func TestFlytesTaskSecretsReachTheRemotesPods(t *testing.T) {
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: group}, stringData: {token: sesame}}
 ---
 {apiVersion: v1, kind: ResourceQuota, metadata: {name: project}, spec: {hard: {limits.memory: 100Mi}}}`)
+	routingAwaitAdmission(r, host, r.namespace, routingPods, routingPod("probe", ""), "must specify limits.memory")
 
 	for plugin, task := range routingTasks {
 		for _, style := range []string{"v1", "v2"} {
@@ -128,6 +129,15 @@ func TestFlytesTaskSecretsReachTheRemotesPods(t *testing.T) {
 			})
 		}
 	}
+
+	r.run("a job is suspended while the dry run fails, and keeps its secrets", func(r *rig) {
+		jobs, task := routingKind{r, sandbox.RayJob}, routingTasks["ray"]
+		copied := task.submit(r, "suspended", "once").awaitForwarded("suspended")
+		flyte.used.Store(true)
+		jobs.change("suspended", "/spec/suspend", "true")
+		jobs.await(jobs.copyOf, "suspended", "spec.suspend", "true")
+		r.equal("the head's template", jobs.field(jobs.awaitForwarded("suspended"), task.first), jobs.field(copied, task.first))
+	})
 
 	r.run("a job waits for as long as the dry run fails", func(r *rig) {
 		for name, task := range routingTasks {

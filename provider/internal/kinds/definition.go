@@ -23,6 +23,8 @@ type Definition struct {
 	// DefaultAccounts says where to name a service account when the object names none.
 	// If it is empty, every pod spec gets one.
 	DefaultAccounts []DefaultAccount `json:"defaultAccounts"`
+	// PullSecrets is set where one list of names serves all pods. The pull secrets of their Accounts go there.
+	PullSecrets Path `json:"pullSecrets"`
 	// Refuse lists fields that cannot be forwarded.
 	Refuse []Refusal `json:"refuse"`
 	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
@@ -69,6 +71,16 @@ type Pod struct {
 	// Container is set where the template is optional and the operator fills it in. It is the name
 	// of the main container, which farnode adds when the host's admission has something for it.
 	Container string `json:"container"`
+	// Defaults are set, where they are empty, along with Container.
+	Defaults []Default `json:"defaults"`
+	// Accounts lead to these pods' service account, for Definition.PullSecrets. The first that is set wins.
+	Accounts []Path `json:"accounts"`
+}
+
+// Default is a value for a field that is empty.
+type Default struct {
+	Path  Path   `json:"path"`
+	Value string `json:"value"`
 }
 
 // PodFields are parts of a pod spec that lie outside any, each in its Kubernetes type.

@@ -69,13 +69,18 @@ func (d *Definition) checkNames() error {
 }
 
 func (d *Definition) checkPaths() error {
-	single := []Path{d.ManagedBy}
+	single := []Path{d.ManagedBy, d.PullSecrets}
 	for i, pod := range d.Pods {
 		if pod.Template.IsZero() == pod.Spec.IsZero() {
 			return fmt.Errorf("pods[%d] needs either template or spec", i)
 		}
 		if pod.Container != "" {
 			single = append(single, pod.Template, pod.Spec)
+		}
+		for j, value := range pod.Defaults {
+			if single = append(single, value.Path); value.Path.IsZero() {
+				return fmt.Errorf("pods[%d].defaults[%d] has no path", i, j)
+			}
 		}
 	}
 	for _, account := range d.DefaultAccounts {

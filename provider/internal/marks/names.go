@@ -58,6 +58,8 @@ const (
 	HostUIDAnnotation         = Prefix + "host-uid"
 	HostLabelsAnnotation      = Prefix + "host-labels"
 	HostAnnotationsAnnotation = Prefix + "host-annotations"
+	// HostLabelAnnotationPrefix and a digest hold a label that the pod reads, but that stays on the host.
+	HostLabelAnnotationPrefix = Prefix + "host-label-"
 	// SentAnnotation holds what the host last sent, so that an update carries only the host's changes.
 	SentAnnotation = Prefix + "sent"
 

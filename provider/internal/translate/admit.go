@@ -24,7 +24,12 @@ type Admitter interface {
 // Admit returns an Essence whose pod specs have what the host's admission would add: the pull
 // secrets of their accounts and, where the config asks, the env, volumes and init containers from webhooks.
 func (r Rules) Admit(d *kinds.Definition, essence *unstructured.Unstructured, host Admitter) (*unstructured.Unstructured, error) {
-	admitted := essence.DeepCopy()
+	admitted, shared := essence.DeepCopy(), !d.PullSecrets.IsZero()
+	if shared {
+		if err := withSharedPullSecrets(d, admitted.Object, host); err != nil {
+			return nil, err
+		}
+	}
 	for _, pod := range d.Pods {
 		if pod.Container != "" && r.admitsOnHost(podMetadata(pod, admitted.Object, 0).Labels) {
 			if err := ensureContainer(pod, admitted.Object); err != nil {
@@ -35,7 +40,14 @@ func (r Rules) Admit(d *kinds.Definition, essence *unstructured.Unstructured, ho
 			metadata := podMetadata(pod, admitted.Object, i)
 			metadata.Namespace = essence.GetNamespace()
 			var hostErr error
-			err := part.edit(func(spec *corev1.PodSpec) { hostErr = r.admit(metadata, spec, host) })
+			err := part.edit(func(spec *corev1.PodSpec) {
+				if !shared {
+					hostErr = withPullSecrets(spec, host)
+				}
+				if hostErr == nil {
+					hostErr = r.admit(metadata, spec, host)
+				}
+			})
 			if err = cmp.Or(err, hostErr); err != nil {
 				return nil, err
 			}
@@ -91,6 +103,14 @@ func podMetadata(pod kinds.Pod, object map[string]any, nth int) metav1.ObjectMet
 
 // ensureContainer gives an optional template the container that admission can add to.
 func ensureContainer(pod kinds.Pod, object map[string]any) error {
+	for _, value := range pod.Defaults {
+		if slices.ContainsFunc(value.Path.Find(object), isSet) {
+			continue
+		}
+		if err := unstructured.SetNestedField(object, value.Value, value.Path.Fields()...); err != nil {
+			return err
+		}
+	}
 	path := append(pod.Spec.Fields(), "containers")
 	if !pod.Template.IsZero() {
 		path = append(pod.Template.Fields(), "spec", "containers")
@@ -106,13 +126,6 @@ func ensureContainer(pod kinds.Pod, object map[string]any) error {
 }
 
 func (r Rules) admit(metadata metav1.ObjectMeta, spec *corev1.PodSpec, host Admitter) error {
-	if len(spec.ImagePullSecrets) == 0 {
-		secrets, err := host.PullSecrets(cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, defaultAccount))
-		if err != nil {
-			return err
-		}
-		spec.ImagePullSecrets = secrets
-	}
 	if !r.admitsOnHost(metadata.Labels) {
 		return nil
 	}

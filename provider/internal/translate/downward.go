@@ -21,9 +21,25 @@ var downwardAnnotations = map[string]string{
 }
 
 func pointAtHost(ref *corev1.ObjectFieldSelector) {
-	if annotation, ok := downwardAnnotations[ref.FieldPath]; ok {
+	if annotation := downwardAnnotation(ref.FieldPath); annotation != "" {
 		ref.FieldPath = "metadata.annotations['" + annotation + "']"
 	}
+}
+
+// downwardAnnotation also answers for a label that stays on the host, such as one of Kueue's.
+func downwardAnnotation(fieldPath string) string {
+	if isHostKey(labelIn(fieldPath)) {
+		return marks.HostLabelAnnotationPrefix + marks.Digest(16, fieldPath)
+	}
+	return downwardAnnotations[fieldPath]
+}
+
+// labelIn returns the key of the one label that a field path reads, if any.
+func labelIn(fieldPath string) string {
+	if key, found := strings.CutPrefix(fieldPath, "metadata.labels['"); found {
+		return strings.TrimSuffix(key, "']")
+	}
+	return ""
 }
 
 func eachFieldRef(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector)) {
@@ -65,6 +81,10 @@ func podAnnotations(host *corev1.Pod) map[string]string {
 			annotations[marks.HostLabelsAnnotation] = downwardFile(host.Labels)
 		case "metadata.annotations":
 			annotations[marks.HostAnnotationsAnnotation] = downwardFile(without(host.Annotations, isHostKey))
+		default:
+			if key := labelIn(ref.FieldPath); isHostKey(key) {
+				annotations[downwardAnnotation(ref.FieldPath)] = host.Labels[key]
+			}
 		}
 	})
 	return annotations

@@ -21,6 +21,7 @@ var triggerPrefixes = []string{
 	"inject-flyte-secrets", "azure.workload.identity/", "eks.amazonaws.com/", "sidecar.istio.io/", "istio.io/", "linkerd.io/",
 	"vault.hashicorp.com/", "consul.hashicorp.com/", "dapr.io/", "instrumentation.opentelemetry.io/", "sidecar.opentelemetry.io/",
 	"scheduling.k8s.io/", "scheduling.x-k8s.io/", "scheduling.volcano.sh/", "yunikorn.apache.org/", "k8s.v1.cni.cncf.io/",
+	"sparkoperator.k8s.io/launched-by-spark-operator",
 	"container.apparmor.security.beta.kubernetes.io/", "container.seccomp.security.alpha.kubernetes.io/", "seccomp.security.alpha.kubernetes.io/",
 }
 

@@ -64,6 +64,8 @@ type kind[T cluster.Object] interface {
 	// send carries the host's changes to the copy.
 	send(p *pass[T]) error
 
+	// blank reports whether the host object has no status at all, which its controller may give up on.
+	blank(host T) bool
 	sameStatus(a, b T) bool
 	waiting(host T, f *fault.Fault) T
 	// failed returns nil if the host object had better wait than fail.
@@ -71,6 +73,8 @@ type kind[T cluster.Object] interface {
 	lose(p *pass[T], message string) error
 	// outlives reports whether a copy may run on once its host object has ended.
 	outlives() bool
+	// isOver reports whether the copy has surely ended, and so needs its Secrets no more.
+	isOver(host T) bool
 	finish(p *pass[T]) error
 }
 
@@ -138,7 +142,7 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 	if gone {
 		c.memory.forget(host.GetUID())
 	}
-	if record := c.recordOf(host, !gone); gone || c.kind.outcome(host) != kinds.Unfinished {
+	if record := c.recordOf(host, !gone); gone || c.kind.isOver(host) {
 		c.References.Release(host.GetUID())
 	} else if record.Node == c.Config.NodeName {
 		c.References.Hold(marks.SourceOf(host), record.References, c.waker(key))

@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -17,6 +18,10 @@ func (p *pass[T]) settle() error {
 	outcome := p.kind.outcome(p.copy)
 	if outcome == kinds.Unfinished && !p.kind.outlives() {
 		return p.discard(p.copy)
+	}
+	if outcome == kinds.Unfinished && !p.kind.isOver(p.host) {
+		p.Events.Warn(p.host, fault.HostOperator, fmt.Sprintf(
+			"the host's own operator has ended this job, but on remote %q its copy runs on; delete the job to stop that", p.Remote.Name))
 	}
 	if err := p.release(p.copy); err != nil {
 		return err

@@ -54,7 +54,7 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 	if now := c.hosts.Get(key); now == none || now.GetUID() != p.host.GetUID() {
 		c.memory.forget(p.host.GetUID())
 		c.References.Release(p.host.GetUID())
-	} else if c.kind.outcome(now) != kinds.Unfinished {
+	} else if c.kind.isOver(now) {
 		c.References.Release(p.host.GetUID())
 	}
 	if errors.Is(err, errLater) {

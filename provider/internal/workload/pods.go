@@ -217,6 +217,8 @@ func (k *Pods) send(p *podPass) error {
 	return cmp.Or(errs...)
 }
 
+func (*Pods) blank(*corev1.Pod) bool { return false }
+
 func (*Pods) sameStatus(a, b *corev1.Pod) bool { return translate.SamePodStatus(a, b) }
 
 func (*Pods) waiting(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
@@ -236,6 +238,8 @@ func (*Pods) lose(p *podPass, message string) error {
 }
 
 func (*Pods) outlives() bool { return false }
+
+func (k *Pods) isOver(host *corev1.Pod) bool { return k.outcome(host) != kinds.Unfinished }
 
 // finish does what a kubelet does. Whoever holds a finalizer, as a Job's controller does, waits for a final phase.
 func (k *Pods) finish(p *podPass) error {

@@ -206,23 +206,11 @@ func (k *Resources) send(p *resourcePass) error {
 		return err
 	}
 	return p.once(string(change), func() error {
-		rules, admitter := k.Rules(), k.admitter(p.ctx, p.host)
-		admitted, err := rules.Admit(k.Definition, essence, admitter)
+		edit, err := k.edit(p, essence)
 		if err != nil {
 			return err
 		}
-		last, err := rules.AdmitLast(k.Definition, translate.LastEssence(p.host, p.copy), essence, admitter)
-		if err != nil {
-			return err
-		}
-		edit, err := rules.ResourceEdit(k.Definition, p.host, last, admitted, p.copy)
-		if err != nil {
-			return err
-		}
-		if err := p.need(edit.Needs); err != nil {
-			return err
-		}
-		updated, err := k.remote.Update(p.ctx, edit.Object)
+		updated, err := k.remote.Update(p.ctx, edit)
 		if err == nil {
 			k.copies.Observe(updated)
 		} else if !apierrors.IsConflict(err) {
@@ -231,6 +219,30 @@ func (k *Resources) send(p *resourcePass) error {
 		return err
 	})
 }
+
+// edit returns the copy with the host's change, and puts on the remote what that names.
+func (k *Resources) edit(p *resourcePass, essence object) (object, error) {
+	rules, admitter, last := k.Rules(), k.admitter(p.ctx, p.host), translate.LastEssence(p.host, p.copy)
+	if translate.OnlySwitchesDiffer(k.Definition, last, essence) {
+		// A suspend must not wait for the host's webhooks, for its quota, or for a Secret that has gone.
+		edit, err := rules.ResourceEdit(k.Definition, p.host, last, essence, p.copy)
+		return edit.Object, err
+	}
+	admitted, err := rules.Admit(k.Definition, essence, admitter)
+	if err != nil {
+		return nil, err
+	}
+	if last, err = rules.AdmitLast(k.Definition, last, essence, admitter); err != nil {
+		return nil, err
+	}
+	edit, err := rules.ResourceEdit(k.Definition, p.host, last, admitted, p.copy)
+	if err != nil {
+		return nil, err
+	}
+	return edit.Object, p.need(edit.Needs)
+}
+
+func (*Resources) blank(host object) bool { return len(translate.StatusOf(host)) == 0 }
 
 func (*Resources) sameStatus(a, b object) bool {
 	return reflect.DeepEqual(translate.StatusOf(a), translate.StatusOf(b))
@@ -274,5 +286,10 @@ func isFlytes(host object) bool {
 
 // outlives is true because an operator on the host can write an end that says nothing of the copy.
 func (*Resources) outlives() bool { return true }
+
+// isOver does not take the word of an operator on the host.
+func (k *Resources) isOver(host object) bool {
+	return k.outcome(host) != kinds.Unfinished && operatorOf(host) == ""
+}
 
 func (*Resources) finish(*resourcePass) error { return nil }

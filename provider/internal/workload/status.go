@@ -23,23 +23,25 @@ func (p *pass[T]) show(err error) error {
 	}
 	p.memory.wait(p.key, waiter{reason: f.Reason, created: p.host.GetCreationTimestamp().Time})
 	now := p.facts()
+	// Once there is a copy the status is the copy's, and until that arrives a controller must see some.
+	mirrors := now.recorded && (f.Terminal || !p.kind.blank(p.host))
 	// The node speaks for all that runs there, and every object is looked at when the outage ends.
 	if f.Reason == fault.RemoteUnreachable {
-		if err = nil; now.recorded && !now.deleting {
+		if err = nil; mirrors && !now.deleting {
 			return nil
 		}
 	}
 	p.Events.Warn(p.host, f.Reason, f.Message)
-	if now.recorded || now.ended || now.deleting || p.kind.ranOn(p.host) != "" {
+	if mirrors || now.ended || now.deleting || p.kind.ranOn(p.host) != "" {
 		return err
 	}
 	next := p.kind.waiting(p.host, f)
 	if f.Terminal && !p.foreign {
 		if failed := p.kind.failed(p.host, f); failed != none {
-			next = failed
+			next, err = failed, nil
 		}
 	}
-	if f.Terminal && !p.foreign || f.Reason == fault.NotForwarded {
+	if f.Reason == fault.NotForwarded {
 		err = nil
 	}
 	if next == none {

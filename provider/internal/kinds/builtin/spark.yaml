@@ -8,10 +8,25 @@ pods:
   labels: [metadata.labels, spec.driver.labels]
   annotations: [spec.driver.annotations]
   container: spark-kubernetes-driver
+  # The operator refuses a template without this, and Flyte v1 sets no version.
+  defaults: [{path: spec.sparkVersion, value: 3.0.0}]
+  accounts:
+  - spec.driver.serviceAccount
+  - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
+  - spec.driver.template.spec.serviceAccountName
 - template: spec.executor.template
   labels: [metadata.labels, spec.executor.labels]
   annotations: [spec.executor.annotations]
   container: spark-kubernetes-executor
+  defaults: [{path: spec.sparkVersion, value: 3.0.0}]
+  accounts:
+  - spec.executor.serviceAccount
+  - spec.sparkConf["spark.kubernetes.authenticate.executor.serviceAccountName"]
+  - spec.executor.template.spec.serviceAccountName
+  - spec.driver.serviceAccount
+  - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
+  - spec.driver.template.spec.serviceAccountName
+pullSecrets: spec.imagePullSecrets
 podFields:
   nodeSelector: [spec.nodeSelector, spec.driver.nodeSelector, spec.executor.nodeSelector]
   nodeSelectorKeys:
