@@ -19,9 +19,8 @@ func newTwoOperatorRig(t *testing.T, host *sandbox.Cluster, before func(*rig, *s
 	return twoOperatorRig{routingKind{newRig(t, setup{host: host, plugins: "ray", before: before}), sandbox.RayJob}}
 }
 
-func TestAHostThatAlsoRunsKubeRay(t *testing.T) {
+func testAHostThatAlsoRunsKubeRay(t *testing.T) {
 	t.Parallel()
-	box.NeedNodes(t)
 	host := box.ControlPlane(t, "host")
 	host.InstallCRDs(t, sandbox.RayJob)
 	box.Cluster(t, "east").NeedKubeRay(t)
@@ -85,6 +84,7 @@ func (r twoOperatorRig) checkRunsOnce() {
 	r.Helper()
 	r.apply(sandbox.RayJobManifest("forwarded", "true", routingSelected) + "  submissionMode: HTTPMode\n  shutdownAfterJobFinishes: true\n")
 	r.equal("managedBy on the copy", r.field(r.awaitForwarded("forwarded"), "spec.managedBy"), "null")
+	r.showRayHeadsOnFailure()
 	sandbox.Within(r, 2*sandbox.Patience, func() error {
 		status := r.kubectl("get", "rayjob", "forwarded", "-o", "jsonpath={.status.jobDeploymentStatus} {.status.jobStatus}")
 		return wantThat(status == "Complete SUCCEEDED", "the job is %q", status)

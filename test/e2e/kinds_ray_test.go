@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -11,13 +12,20 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-func TestRayJobsRunUnderRealKubeRayOnEast(t *testing.T) {
-	t.Parallel()
+// It has the machine to itself, because Ray's processes give up on each other when they are starved of CPU.
+func TestRealRay(t *testing.T) {
 	box.NeedNodes(t)
+	t.Run("jobs run under KubeRay on east", testRayJobsRunUnderKubeRayOnEast)
+	t.Run("a host that also runs KubeRay", testAHostThatAlsoRunsKubeRay)
+}
+
+func testRayJobsRunUnderKubeRayOnEast(t *testing.T) {
+	t.Parallel()
 	host, east := box.Cluster(t, "host"), box.Cluster(t, "east")
 	host.InstallCRDs(t, sandbox.RayJob)
 	east.NeedKubeRay(t)
 	r := newKindsRig(t, host, east, "ray", "").withQuota()
+	r.showRayHeadsOnFailure()
 	const outcome = "{.jobDeploymentStatus} {.jobStatus}"
 
 	r.run("a job completes, with its logs and dashboard reached through shadows", func(r kindsRig) {
@@ -47,6 +55,18 @@ func TestRayJobsRunUnderRealKubeRayOnEast(t *testing.T) {
 		r.awaitMirror(job, outcome, "Failed FAILED")
 		r.stream("logs", "--selector=job-name=bad", "--tail=-1")("ZeroDivisionError: .*")
 		r.deleteAndAwaitCascade(job, "job-name=bad")
+	})
+}
+
+func (r *rig) showRayHeadsOnFailure() {
+	r.Cleanup(func() {
+		if !r.Failed() {
+			return
+		}
+		for _, args := range [][]string{{"get", "pods,endpointslices", "-o", "wide"}, {"logs", "-l", "ray.io/node-type=head", "--previous", "--tail=40"}} {
+			out, _ := r.remote.KubectlCommand(context.Background(), append(args, "--namespace", r.remoteNamespace)...).CombinedOutput()
+			r.Logf("%s", out)
+		}
 	})
 }
 

@@ -14,7 +14,7 @@ var box *sandbox.Sandbox
 func TestMain(m *testing.M) {
 	testing.Init()
 	// The tests mostly wait, so the default of one per core is too few. A flag still wins.
-	_ = flag.Set("test.parallel", "8")
+	_ = flag.Set("test.parallel", "16")
 	sandbox.Main(func(s *sandbox.Sandbox) int {
 		box = s
 		return m.Run()

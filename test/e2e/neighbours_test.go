@@ -87,12 +87,12 @@ func TestAHugeOrMalformedStatusHurtsOnlyItsWorkload(t *testing.T) {
 
 	r.create("odd", "true", unschedulable)
 	r.awaitCopy("odd")
-	status := `{"status":{"phase":"Failed","message":"` + strings.Repeat("y", 1<<20) + `","conditions":[{"type":"Made/Up","status":"True"}],
+	status := `{"status":{"phase":"Failed","message":"` + strings.Repeat("y", 1<<20) + `","conditions":[{"type":"example.com/MadeUp","status":"True"}],
 		"containerStatuses":[{"name":"main","state":{"terminated":{"exitCode":9}}},{"name":"stranger"}]}}`
 	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).Patch(t.Context(), "odd", types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
 	r.must(err)
 	pod := r.awaitPhase("odd", corev1.PodFailed)
-	r.equal("what arrived", []any{len(pod.Status.Message) < 9<<10, len(pod.Status.ContainerStatuses), podCondition(pod, "Made/Up").Status}, []any{true, 1, ""})
+	r.equal("what arrived", []any{len(pod.Status.Message) < 9<<10, len(pod.Status.ContainerStatuses), podCondition(pod, "example.com/MadeUp").Status}, []any{true, 1, ""})
 
 	r.playJob("healthy", "Succeeded")
 	r.awaitJob("healthy", "Succeeded")

@@ -64,8 +64,8 @@ type kind[T cluster.Object] interface {
 	// send carries the host's changes to the copy.
 	send(p *pass[T]) error
 
-	// blank reports whether the host object has no status at all, which its controller may give up on.
-	blank(host T) bool
+	// needsStatus reports whether a fault stands in for the copy's first status, without which a controller may give up.
+	needsStatus(host T, f *fault.Fault) bool
 	sameStatus(a, b T) bool
 	waiting(host T, f *fault.Fault) T
 	// failed returns nil if the host object had better wait than fail.

@@ -217,7 +217,7 @@ func (k *Pods) send(p *podPass) error {
 	return cmp.Or(errs...)
 }
 
-func (*Pods) blank(*corev1.Pod) bool { return false }
+func (*Pods) needsStatus(*corev1.Pod, *fault.Fault) bool { return false }
 
 func (*Pods) sameStatus(a, b *corev1.Pod) bool { return translate.SamePodStatus(a, b) }
 

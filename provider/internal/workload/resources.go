@@ -242,7 +242,9 @@ func (k *Resources) edit(p *resourcePass, essence object) (object, error) {
 	return edit.Object, p.need(edit.Needs)
 }
 
-func (*Resources) blank(host object) bool { return len(translate.StatusOf(host)) == 0 }
+func (k *Resources) needsStatus(host object, f *fault.Fault) bool {
+	return !f.Terminal && len(translate.StatusOf(host)) == 0 || f.Reason == fault.RemoteUnreachable && k.ranOn(host) == ""
+}
 
 func (*Resources) sameStatus(a, b object) bool {
 	return reflect.DeepEqual(translate.StatusOf(a), translate.StatusOf(b))

@@ -23,8 +23,7 @@ func (p *pass[T]) show(err error) error {
 	}
 	p.memory.wait(p.key, waiter{reason: f.Reason, created: p.host.GetCreationTimestamp().Time})
 	now := p.facts()
-	// Once there is a copy the status is the copy's, and until that arrives a controller must see some.
-	mirrors := now.recorded && (f.Terminal || !p.kind.blank(p.host))
+	mirrors := now.recorded && !p.kind.needsStatus(p.host, f)
 	// The node speaks for all that runs there, and every object is looked at when the outage ends.
 	if f.Reason == fault.RemoteUnreachable {
 		if err = nil; mirrors && !now.deleting {
