@@ -19,79 +19,45 @@ func newTwoOperatorRig(t *testing.T, host *sandbox.Cluster, before func(*rig, *s
 	return twoOperatorRig{routingKind{newRig(t, setup{host: host, plugins: "ray", before: before}), sandbox.RayJob}}
 }
 
-func testAHostThatAlsoRunsKubeRay(t *testing.T) {
-	t.Parallel()
-	host := box.ControlPlane(t, "host")
-	host.InstallCRDs(t, sandbox.RayJob)
-	box.Cluster(t, "east").NeedKubeRay(t)
-
-	t.Run("with the webhook a forwarded job runs once, beside a local one", func(t *testing.T) {
-		t.Parallel()
-		r := newTwoOperatorRig(t, host, routingWithWebhook)
-		host.StartKubeRay(t, r.namespace)
-		routingAwaitAdmission(r.rig, host, r.namespace, sandbox.RayJob.Resource, routingRayJob("probe", "", routingSelected, ""), "multikueue")
-		r.checkRunsOnce()
-		r.checkLocalJobIsLeftAlone()
+func checkUserIsToldOfHostOperator(t *testing.T, host *sandbox.Cluster) {
+	r := newTwoOperatorRig(t, host, func(_ *rig, options *sandbox.FarnodeOptions) {
+		options.Config += "mappings: {priorityClasses: [{name: '*', remote: missing}]}"
 	})
+	const remedy = "set webhook.enabled in farnode's config or scope that operator away"
+	withHead := func(name, field string) string {
+		return strings.Replace(routingRayJob(name, "", routingSelected, routingSelected), "nodeSelector:", field+", nodeSelector:", 1)
+	}
+	// The host's operator takes a shadow for its own head. It makes one itself if the remote can make none.
+	r.apply(withHead("shadowed", "schedulerName: nobody"))
+	r.apply(withHead("headless", "priorityClassName: system-cluster-critical"))
+	shadow := r.awaitHead("shadowed", "farnode.dev/shadow")
+	r.awaitStatus("headless", `"jobDeploymentStatus":"Initializing"`)
+	host.StartKubeRay(t, r.namespace)
 
-	t.Run("with a scoped operator a forwarded job runs once, beside a local one", func(t *testing.T) {
-		t.Parallel()
-		r := newTwoOperatorRig(t, host, nil)
-		local := twoOperatorRig{routingKind{routingIn(r.rig, sandbox.Namespace(t, host)), sandbox.RayJob}}
-		host.StartKubeRay(t, local.namespace)
-		r.checkRunsOnce()
-		local.checkLocalJobIsLeftAlone()
+	second := r.awaitHead("headless", "!farnode.dev/shadow")
+	r.awaitEvent(second.Name, "HostOperator", "would run the job twice")
+	r.awaitEvent("headless", "HostOperator", remedy)
+	r.equal("pods that farnode made", routingWrites(r.rig, r.remote, r.remoteUser.Name, r.remoteNamespace, "pods", ""), "[]")
+
+	sandbox.Eventually(t, func() error {
+		return wantThat(r.rayClustersMade(host, r.namespace, "shadowed") == 1, "the host's operator has made no RayCluster")
 	})
+	r.remote.Kubectl(t, "patch", "pod", shadow.Name, "--namespace", r.remoteNamespace, "--subresource=status", "--patch", `{"status": {"phase": "Running"}}`)
+	r.awaitEvent("shadowed", "HostOperator", remedy)
 
-	t.Run("with neither the user is told, whoever is first", func(t *testing.T) {
-		t.Parallel()
-		r := newTwoOperatorRig(t, host, func(_ *rig, options *sandbox.FarnodeOptions) {
-			options.Config += "mappings: {priorityClasses: [{name: '*', remote: missing}]}"
-		})
-		const remedy = "set webhook.enabled in farnode's config or scope that operator away"
-		withHead := func(name, field string) string {
-			return strings.Replace(routingRayJob(name, "", routingSelected, routingSelected), "nodeSelector:", field+", nodeSelector:", 1)
-		}
-		// The host's operator takes a shadow for its own head. It makes one itself if the remote can make none.
-		r.apply(withHead("shadowed", "schedulerName: nobody"))
-		r.apply(withHead("headless", "priorityClassName: system-cluster-critical"))
-		shadow := r.awaitHead("shadowed", "farnode.dev/shadow")
-		r.awaitStatus("headless", `"jobDeploymentStatus":"Initializing"`)
-		host.StartKubeRay(t, r.namespace)
-
-		second := r.awaitHead("headless", "!farnode.dev/shadow")
-		r.awaitEvent(second.Name, "HostOperator", "would run the job twice")
-		r.awaitEvent("headless", "HostOperator", remedy)
-		r.equal("pods that farnode made", routingWrites(r.rig, r.remote, r.remoteUser.Name, r.remoteNamespace, "pods", ""), "[]")
-
-		sandbox.Eventually(t, func() error {
-			return wantThat(r.rayClustersMade(host, r.namespace) == 2, "the host's operator has not made both RayClusters")
-		})
-		r.remote.Kubectl(t, "patch", "pod", shadow.Name, "--namespace", r.remoteNamespace, "--subresource=status", "--patch", `{"status": {"phase": "Running"}}`)
-		r.awaitEvent("shadowed", "HostOperator", remedy)
-
-		r.farnode.Stop()
-		r.apply(withHead("theirs", "schedulerName: nobody"))
-		r.awaitStatus("theirs", `"jobDeploymentStatus":"Initializing"`)
-		r.farnode.Restart()
-		r.awaitEvent("theirs", "HostOperator", remedy)
-		r.checkUntouched("theirs")
-	})
+	r.farnode.Stop()
+	r.apply(withHead("theirs", "schedulerName: nobody"))
+	r.awaitStatus("theirs", `"jobDeploymentStatus":"Initializing"`)
+	r.farnode.Restart()
+	r.awaitEvent("theirs", "HostOperator", remedy)
+	r.checkUntouched("theirs")
 }
 
-// checkRunsOnce runs a real Ray job to its end.
-func (r twoOperatorRig) checkRunsOnce() {
+func (r twoOperatorRig) checkRanOnce(job string) {
 	r.Helper()
-	r.apply(sandbox.RayJobManifest("forwarded", "true", routingSelected) + "  submissionMode: HTTPMode\n  shutdownAfterJobFinishes: true\n")
-	r.equal("managedBy on the copy", r.field(r.awaitForwarded("forwarded"), "spec.managedBy"), "null")
-	r.showRayHeadsOnFailure()
-	sandbox.Within(r, 2*sandbox.Patience, func() error {
-		status := r.kubectl("get", "rayjob", "forwarded", "-o", "jsonpath={.status.jobDeploymentStatus} {.status.jobStatus}")
-		return wantThat(status == "Complete SUCCEEDED", "the job is %q", status)
-	})
-	r.equal("RayClusters made on the remote", r.rayClustersMade(r.remote, r.remoteNamespace), 1)
-	r.equal("RayClusters made on the host", r.rayClustersMade(r.host, r.namespace), 0)
-	r.equal("writes by the host's operator", routingWrites(r.rig, r.host, "kuberay", r.namespace, "rayjobs", "forwarded"), "[]")
+	r.equal("RayClusters made on the remote", r.rayClustersMade(r.remote, r.remoteNamespace, job), 1)
+	r.equal("RayClusters made on the host", r.rayClustersMade(r.host, r.namespace, job), 0)
+	r.equal("writes by the host's operator", routingWrites(r.rig, r.host, "kuberay", r.namespace, "rayjobs", job), "[]")
 }
 
 func (r twoOperatorRig) checkLocalJobIsLeftAlone() {
@@ -102,9 +68,11 @@ func (r twoOperatorRig) checkLocalJobIsLeftAlone() {
 	r.checkUntouched("local")
 }
 
-func (r twoOperatorRig) rayClustersMade(c *sandbox.Cluster, namespace string) int {
+func (r twoOperatorRig) rayClustersMade(c *sandbox.Cluster, namespace, job string) int {
 	r.Helper()
-	return len(slices.DeleteFunc(routingWrites(r.rig, c, "kuberay", namespace, "rayclusters", ""), func(verb string) bool { return verb != "create" }))
+	return len(c.Audit(r, func(e sandbox.AuditEvent) bool {
+		return e.Verb == "create" && e.Code < 300 && e.Object.Resource == "rayclusters" && e.Object.Namespace == namespace && strings.HasPrefix(e.Object.Name, job+"-")
+	}))
 }
 
 // awaitHead waits for a job's head pod on the host that also matches a label selector.

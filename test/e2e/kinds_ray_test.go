@@ -12,50 +12,75 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// It has the machine to itself, because Ray's processes give up on each other when they are starved of CPU.
-func TestRealRay(t *testing.T) {
+// A Ray head takes most of a minute of CPU to start. So this test has the machine to itself, and each
+// of its two real jobs also shows one way to keep a KubeRay on the host from running it again.
+func TestRealKubeRayOnBothSides(t *testing.T) {
 	box.NeedNodes(t)
-	t.Run("jobs run under KubeRay on east", testRayJobsRunUnderKubeRayOnEast)
-	t.Run("a host that also runs KubeRay", testAHostThatAlsoRunsKubeRay)
+	host := box.ControlPlane(t, "host")
+	host.InstallCRDs(t, sandbox.RayJob)
+	box.Cluster(t, "east").NeedKubeRay(t)
+
+	t.Run("with the webhook a job completes once, with its logs and dashboard reached through shadows", func(t *testing.T) {
+		t.Parallel()
+		r := newTwoOperatorRig(t, host, routingWithWebhook)
+		host.StartKubeRay(t, r.namespace)
+		routingAwaitAdmission(r.rig, host, r.namespace, sandbox.RayJob.Resource, routingRayJob("probe", "", routingSelected, ""), "multikueue")
+		r.checkLocalJobIsLeftAlone()
+		r.forRealRay().checkRayJobCompletes()
+		r.checkRanOnce("good")
+	})
+
+	t.Run("with a scoped operator a job fails once, with its error in a shadow's logs", func(t *testing.T) {
+		t.Parallel()
+		r := newTwoOperatorRig(t, host, nil)
+		local := twoOperatorRig{routingKind{routingIn(r.rig, sandbox.Namespace(t, host)), sandbox.RayJob}}
+		host.StartKubeRay(t, local.namespace)
+		local.checkLocalJobIsLeftAlone()
+		r.forRealRay().checkRayJobFails()
+		r.checkRanOnce("bad")
+	})
+
+	t.Run("with neither the user is told, whoever is first", func(t *testing.T) {
+		t.Parallel()
+		checkUserIsToldOfHostOperator(t, host)
+	})
 }
 
-func testRayJobsRunUnderKubeRayOnEast(t *testing.T) {
-	t.Parallel()
-	host, east := box.Cluster(t, "host"), box.Cluster(t, "east")
-	host.InstallCRDs(t, sandbox.RayJob)
-	east.NeedKubeRay(t)
-	r := newKindsRig(t, host, east, "ray", "").withQuota()
+const rayOutcome = "{.jobDeploymentStatus} {.jobStatus}"
+
+func (r twoOperatorRig) forRealRay() kindsRig {
+	r.Helper()
 	r.showRayHeadsOnFailure()
-	const outcome = "{.jobDeploymentStatus} {.jobStatus}"
+	return kindsRig{r.rig, r.expand(routingSelected)}.withQuota()
+}
 
-	r.run("a job completes, with its logs and dashboard reached through shadows", func(r kindsRig) {
-		const entrypoint = `python -c "import os, ray, time; print(ray.get(ray.remote(lambda: 6 * 7).remote()), flush=True); ` +
-			`[time.sleep(0.2) for _ in iter(lambda: os.path.exists('/tmp/go'), True)]; print('released')"`
-		job := r.submit(sandbox.RayJob.Resource, sandbox.RayJobManifest("good", entrypoint, r.selector))
-		r.awaitStatus(job, "{.jobDeploymentStatus}", "Running")
-		cluster := "ray.io/cluster=" + r.kubectl("get", "rayjob", "good", "-o", "jsonpath={.status.rayClusterName}")
-		head := r.awaitShadows(job, cluster, 1, corev1.PodRunning)[0]
-		r.stream("logs", "--follow", head)(".*Ray runtime started.*")
+func (r kindsRig) checkRayJobCompletes() {
+	const entrypoint = `python -c "import os, ray, time; print(ray.get(ray.remote(lambda: 6 * 7).remote()), flush=True); ` +
+		`[time.sleep(0.2) for _ in iter(lambda: os.path.exists('/tmp/go'), True)]; print('released')"`
+	job := r.submit(sandbox.RayJob.Resource, sandbox.RayJobManifest("good", entrypoint, r.selector))
+	r.awaitStatus(job, "{.jobDeploymentStatus}", "Running")
+	cluster := "ray.io/cluster=" + r.kubectl("get", "rayjob", "good", "-o", "jsonpath={.status.rayClusterName}")
+	head := r.awaitShadows(job, cluster, 1, corev1.PodRunning)[0]
+	r.stream("logs", "--follow", head)(".*Ray runtime started.*")
 
-		r.awaitShadows(job, "job-name=good", 1, corev1.PodRunning)
-		expect := r.stream("logs", "--follow", "--selector=job-name=good", "--tail=-1")
-		expect("42")
-		if jobs := r.rayDashboard(head, "/api/jobs/"); !strings.Contains(jobs, `"RUNNING"`) {
-			r.Errorf("the dashboard lists no running job: %s", jobs)
-		}
-		r.openGate(head)
-		expect("released")
-		r.awaitMirror(job, outcome, "Complete SUCCEEDED")
-		r.deleteAndAwaitCascade(job, cluster, "job-name=good")
-	})
+	r.awaitShadows(job, "job-name=good", 1, corev1.PodRunning)
+	expect := r.stream("logs", "--follow", "--selector=job-name=good", "--tail=-1")
+	expect("42")
+	if jobs := r.rayDashboard(head, "/api/jobs/"); !strings.Contains(jobs, `"RUNNING"`) {
+		r.Errorf("the dashboard lists no running job: %s", jobs)
+	}
+	r.openGate(head)
+	expect("released")
+	r.awaitMirror(job, rayOutcome, "Complete SUCCEEDED")
+	r.deleteAndAwaitCascade(job, cluster, "job-name=good")
+}
 
-	r.run("a job fails, with its error in a shadow's logs", func(r kindsRig) {
-		manifest := sandbox.RayJobManifest("bad", `python -c "1 / 0"`, r.selector) + "  submitterConfig: {backoffLimit: 0}\n"
-		job := r.submit(sandbox.RayJob.Resource, manifest)
-		r.awaitMirror(job, outcome, "Failed FAILED")
-		r.stream("logs", "--selector=job-name=bad", "--tail=-1")("ZeroDivisionError: .*")
-		r.deleteAndAwaitCascade(job, "job-name=bad")
-	})
+func (r kindsRig) checkRayJobFails() {
+	manifest := sandbox.RayJobManifest("bad", `python -c "1 / 0"`, r.selector) + "  submitterConfig: {backoffLimit: 0}\n"
+	job := r.submit(sandbox.RayJob.Resource, manifest)
+	r.awaitMirror(job, rayOutcome, "Failed FAILED")
+	r.stream("logs", "--selector=job-name=bad", "--tail=-1")("ZeroDivisionError: .*")
+	r.deleteAndAwaitCascade(job, "job-name=bad")
 }
 
 func (r *rig) showRayHeadsOnFailure() {

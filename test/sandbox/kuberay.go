@@ -52,6 +52,10 @@ spec:
           containers:
           - name: ray-head
             image: %s
+            env:
+            # The dashboard starts ten processes, and by default gives up on them after 30 s.
+            - {name: RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT, value: "240"}
+            - {name: RAY_DASHBOARD_STARTUP_TIMEOUT_S, value: "240"}
 `
 
 // RayJobManifest returns a RayJob with a head and no workers, which requests no resources.
