@@ -97,9 +97,12 @@ func (r *Report) checkCoverage(d *Definition, object map[string]any) {
 // paths returns every place that the definition names.
 func (d *Definition) paths() []Path {
 	paths := slices.Concat(d.handled(), d.Rewrites.Images, d.Rewrites.Addresses, d.Rewrites.Resources,
-		[]Path{d.ManagedBy}, fieldsRead(d.Succeeded), fieldsRead(d.Failed))
+		[]Path{d.ManagedBy, d.PullSecrets}, fieldsRead(d.Succeeded), fieldsRead(d.Failed))
 	for _, pod := range d.Pods {
-		paths = slices.Concat(paths, pod.Labels, pod.Annotations)
+		paths = slices.Concat(paths, pod.Labels, pod.Annotations, pod.Accounts)
+		for _, value := range pod.Defaults {
+			paths = append(paths, value.Path)
+		}
 	}
 	for _, account := range d.DefaultAccounts {
 		paths = append(append(paths, account.Path), account.Unless...)
