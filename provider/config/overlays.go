@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -106,7 +107,16 @@ func (o Overlay) checkPatch() error {
 
 // tryOn finds fields that Kubernetes does not know, and values of the wrong type.
 func tryOn[T any](patch map[string]any) error {
-	patched, err := merge.Patch(nil, patch, merge.SchemaOf[T]())
+	text, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	// An item for every name would match nothing here, and so go unchecked.
+	var named map[string]any
+	if err := json.Unmarshal(bytes.ReplaceAll(text, []byte(`"name":"*"`), []byte(`"name":"every"`)), &named); err != nil {
+		return err
+	}
+	patched, err := merge.Patch(nil, named, merge.SchemaOf[T]())
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,13 @@ func check(d *kinds.Definition, before, after map[string]any) error {
 			}
 		}
 	}
-	return cmp.Or(checkTemplates(d, after), translate.CheckPods(d, after))
+	if err := cmp.Or(checkTemplates(d, after), translate.CheckPods(d, after)); err != nil {
+		return err
+	}
+	if translate.EmptyPods(d, after) > translate.EmptyPods(d, before) {
+		return errors.New("it left a pod with no containers")
+	}
+	return nil
 }
 
 // checkTemplates keeps the operator's pods in the copy's namespace, and from passing for somebody's copies.

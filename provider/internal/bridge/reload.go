@@ -32,17 +32,19 @@ func (r Reload) contents() (all []string) {
 // followConfig reads files only once they have stood still, so that it never takes half of a save for the whole.
 func (b *bridge) followConfig(ctx context.Context, r Reload) {
 	var seen, taken []string
+	loaded, _, _ := b.config.Plugins() // validated
 	for pause(ctx, reloadInterval) {
 		now := r.contents()
 		if slices.Equal(now, seen) && !slices.Equal(now, taken) {
 			taken = now
-			b.takeConfig(r.Read())
+			b.takeConfig(r, loaded)
 		}
 		seen = now
 	}
 }
 
-func (b *bridge) takeConfig(c config.Config, err error) {
+func (b *bridge) takeConfig(r Reload, loaded []string) {
+	c, err := r.Read()
 	if err != nil {
 		b.warnOnNode("ConfigRejected", "the changed config is rejected, and the last good one stays in force: "+err.Error())
 		return
@@ -50,7 +52,11 @@ func (b *bridge) takeConfig(c config.Config, err error) {
 	if c.KubeletAPI.Address == "" {
 		c.KubeletAPI.Address = b.config.KubeletAPI.Address
 	}
-	if kept := keepFixed(&c, b.config); len(kept) > 0 {
+	kept := keepFixed(&c, b.config)
+	if present, _, _ := c.Plugins(); !slices.Equal(present, loaded) {
+		kept = append(kept, "the plugins in pluginDirs")
+	}
+	if len(kept) > 0 {
 		b.warnOnNode("RestartNeeded", "these settings change only when farnode restarts: "+strings.Join(kept, ", "))
 	}
 	// What changes may not fit what stays, as with a route for a plugin that is not on yet.

@@ -116,15 +116,17 @@ overlays: [{name: changed, patch: {hostname: own}}, {name: dropped, $patch: dele
 
 func TestABadOverlayNamesItsFileLineAndCause(t *testing.T) {
 	for overlay, want := range map[string]string{
-		"target: {plugin: rey}\n  patch: {}":                        `b.yaml: line 6: overlays[1].target.plugin: unknown plugin "rey"; did you mean "ray"?`,
-		"target: {podSpec: true}":                                   `b.yaml: line 6: overlays[0].target: unknown field "podSpec"; did you mean "podSpecs"?`,
-		"target: {podSpecs: true}\n  patch: {toleration: [{}]}":     `b.yaml: line 7: overlays[1].patch: unknown field "toleration"`,
-		"target: {podSpecs: true}\n  patch: {nodeSelector: {a: 1}}": "b.yaml: line 7: overlays[1].patch: json: cannot unmarshal number",
-		"patch: {tolerations: []}":                                  "set target.podSpecs",
-		"patch: {metadata: {namespace: other}}":                     "line 6: overlays[1].patch: an overlay cannot change metadata.namespace",
-		"patch: {metadata: {labels: {farnode.dev/owner: x}}}":       "cannot change farnode.dev/owner",
-		"patch: [{op: ad, path: /a}]":                               `did you mean "add"?`,
-		"target: {}":                                                "b.yaml: line 5: overlays[1].patch: want a mapping",
+		"target: {plugin: rey}\n  patch: {}":                                               `b.yaml: line 6: overlays[1].target.plugin: unknown plugin "rey"; did you mean "ray"?`,
+		"target: {podSpec: true}":                                                          `b.yaml: line 6: overlays[0].target: unknown field "podSpec"; did you mean "podSpecs"?`,
+		"target: {podSpecs: true}\n  patch: {toleration: [{}]}":                            `b.yaml: line 7: overlays[1].patch: unknown field "toleration"; did you mean "tolerations"?`,
+		"target: {podSpecs: true}\n  patch: {containers: [{name: '*', imag: x}]}":          `unknown field "containers[0].imag"; did you mean "image"?`,
+		"target: {podSpecs: true}\n  patch: [{op: replace, path: /containers, value: []}]": `it left a pod with no containers`,
+		"target: {podSpecs: true}\n  patch: {nodeSelector: {a: 1}}":                        "b.yaml: line 7: overlays[1].patch: json: cannot unmarshal number",
+		"patch: {tolerations: []}":                                                         "set target.podSpecs",
+		"patch: {metadata: {namespace: other}}":                                            "line 6: overlays[1].patch: an overlay cannot change metadata.namespace",
+		"patch: {metadata: {labels: {farnode.dev/owner: x}}}":                              "cannot change farnode.dev/owner",
+		"patch: [{op: ad, path: /a}]":                                                      `did you mean "add"?`,
+		"target: {}":                                                                       "b.yaml: line 5: overlays[1].patch: want a mapping",
 		// These show only on a workload.
 		"patch: [{op: replace, path: /metadata/namespace, value: x}]":             `Pod p: overlay "bad" failed: it may not change metadata.namespace`,
 		"patch: [{op: add, path: /metadata/labels/farnode.dev~1owner, value: x}]": "it may not set farnode.dev/owner",

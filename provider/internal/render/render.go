@@ -98,10 +98,10 @@ type stage struct {
 func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unstructured.Unstructured) error {
 	var stages []stage
 	adapter := adapt.Adapter{Config: r.Config, Plugins: r.Plugins, Trace: func(step string, before, after map[string]any) {
+		// farnode goes on to mark the last one in place, and a step may return what it was given.
 		if stages == nil {
-			stages = []stage{{"translation", before}}
+			stages = []stage{{"translation", (&unstructured.Unstructured{Object: before}).DeepCopy().Object}}
 		}
-		// farnode goes on to mark the last one in place.
 		stages = append(stages, stage{step, (&unstructured.Unstructured{Object: after}).DeepCopy().Object})
 	}}
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}

@@ -102,8 +102,14 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 }
 
 // StaysOnHost reports whether the host has a Service that does not select a workload, and so gets no copy for it.
-func (c *Controller) StaysOnHost(key types.NamespacedName, workload metav1.Object) bool {
+func (c *Controller) StaysOnHost(ctx context.Context, key types.NamespacedName, workload metav1.Object) bool {
 	s := c.sources.Get(key)
+	if s == nil && !c.sources.State(key.Namespace).Listed {
+		// An error costs no more than a warning.
+		if live, _ := c.Host.Services().Live(ctx, key.Namespace, key.Name); live != nil && isCopyable(live) {
+			s = live
+		}
+	}
 	return s != nil && (s.Namespace != workload.GetNamespace() || !selects(s, workload))
 }
 

@@ -110,3 +110,13 @@ func CheckPods(d *kinds.Definition, object map[string]any) error {
 	}
 	return nil
 }
+
+// EmptyPods counts the pod specs that have no containers.
+func EmptyPods(d *kinds.Definition, object map[string]any) (count int) {
+	for _, part := range wholeSpecs(d, object) {
+		if containers, _ := part.spec["containers"].([]any); len(containers) == 0 {
+			count++
+		}
+	}
+	return count
+}

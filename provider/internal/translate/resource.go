@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -62,16 +63,20 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 // ResourceEdit returns the copy with the host's change from one admitted Essence to the next.
 // What the remote's webhooks and operator wrote stays.
 func (r Rules) ResourceEdit(d *kinds.Definition, host, last, admitted, copied *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
-	edit, err := r.resource(d, host, admitted)
-	if err != nil {
-		return edit, err
-	}
-	var before map[string]any
 	// Both go through today's overlays and plugins, so a change to those is no change to the copy.
-	if old, err := r.resource(d, host, last); err == nil {
+	edit, err := r.resource(d, host, admitted)
+	var before map[string]any
+	if old, oldErr := r.resource(d, host, last); oldErr == nil {
 		before = old.Object.Object
-	} else if last.Object["spec"] != nil && !fault.IsTerminal(err) {
-		return edit, err
+	} else if last.Object["spec"] != nil {
+		// With nothing to compare, the whole spec would be written again.
+		err = cmp.Or(err, oldErr)
+	}
+	if err != nil {
+		if !onlySuspendDiffers(last, admitted) {
+			return edit, err
+		}
+		before, edit = last.Object, Copy[*unstructured.Unstructured]{Object: admitted}
 	}
 	edit.Object = (&unstructured.Unstructured{Object: merge.Graft(before, edit.Object.Object, copied.Object)}).DeepCopy()
 	edit.Object.SetManagedFields(nil)

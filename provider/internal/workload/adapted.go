@@ -36,9 +36,9 @@ func (p *pass[T]) adjusted(asJSON func(T) (map[string]any, error), withStatus fu
 		return err == nil && p.kind.outcome(view) != kinds.Unfinished, err
 	})
 	if err != nil {
-		// A broken plugin must not hold up a deletion.
+		// A broken plugin must not hold up a deletion, nor lose the result of what is deleted.
 		if p.host.GetDeletionTimestamp() != nil {
-			return none, nil
+			return p.copy, nil
 		}
 		return none, err
 	}
@@ -49,9 +49,9 @@ func (p *pass[T]) adjusted(asJSON func(T) (map[string]any, error), withStatus fu
 	return view, nil
 }
 
-func (c *controller[T]) warnOfHostServices(host T, d *kinds.Definition, copied map[string]any) {
+func (c *controller[T]) warnOfHostServices(ctx context.Context, host T, d *kinds.Definition, copied map[string]any) {
 	for _, address := range translate.Addresses(d, host.GetNamespace(), copied) {
-		if c.IsHostService(address.Service, host) {
+		if c.IsHostService(ctx, address.Service, host) {
 			c.Events.Warn(host, "HostAddress", fmt.Sprintf(
 				"it names the host's Service %s, which remote %q may not reach; rewrites.addresses in farnode's config can replace it", address.Service, c.Remote.Name))
 		}

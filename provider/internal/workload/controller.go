@@ -41,7 +41,7 @@ type Options struct {
 	// Adapter returns the rewrites, overlays and plugins in force.
 	Adapter func() adapt.Adapter
 	// IsHostService reports whether the host has a Service that will not be copied for a workload with these labels.
-	IsHostService func(service types.NamespacedName, workload metav1.Object) bool
+	IsHostService func(ctx context.Context, service types.NamespacedName, workload metav1.Object) bool
 	// LeaseEnd returns a time before which no other replica can lead.
 	LeaseEnd func() time.Time
 }

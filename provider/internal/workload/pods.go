@@ -118,7 +118,7 @@ func (k *Pods) translate(ctx context.Context, host *corev1.Pod) (translate.Copy[
 		return copied, err
 	}
 	object, err := translate.PodObject(copied.Object)
-	k.warnOfHostServices(host, kinds.PlainPod, object)
+	k.warnOfHostServices(ctx, host, kinds.PlainPod, object)
 	return copied, err
 }
 

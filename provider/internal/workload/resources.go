@@ -118,7 +118,7 @@ func (k *Resources) translate(ctx context.Context, host object) (translate.Copy[
 	}
 	copied, err := k.adaptingRules(ctx).Resource(k.Definition, host, admitted)
 	if err == nil {
-		k.warnOfHostServices(host, k.Definition, copied.Object.Object)
+		k.warnOfHostServices(ctx, host, k.Definition, copied.Object.Object)
 	}
 	return copied, err
 }
@@ -143,11 +143,18 @@ func (k *Resources) create(p *resourcePass, copied object, _ metav1.OwnerReferen
 		}
 		return err
 	}
+	ctx, cancel := context.WithDeadline(p.ctx, k.LeaseEnd())
+	defer cancel()
+	if !k.Config.Remote.Finalizer {
+		// An intent with no attempt would count as a loss, so a reload or a SIGTERM lets both finish.
+		defer func(own context.Context) { p.ctx = own }(p.ctx)
+		ctx, cancel = context.WithDeadline(context.WithoutCancel(p.ctx), k.LeaseEnd())
+		defer cancel()
+		p.ctx = ctx
+	}
 	if err := intend(true); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithDeadline(p.ctx, k.LeaseEnd())
-	defer cancel()
 	created, err := k.remote.Create(ctx, copied)
 	if err == nil {
 		return created, nil
