@@ -22,7 +22,7 @@ test-e2e: fetch
 test-operators: fetch
 	go -C test test -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)
 
-# Real Spark and PyTorch. Their images take gigabytes.
+# Real Spark, PyTorch and metrics-server. The images take gigabytes.
 test-heavy: fetch
 	go -C test test -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
 

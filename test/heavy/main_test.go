@@ -1,7 +1,7 @@
 //go:build heavy
 
-// Package heavy runs the examples of real Spark and real PyTorch through farnode.
-// Their images take gigabytes, so only "make test-heavy" runs it.
+// Package heavy runs the examples of real Spark and real PyTorch through farnode, and kubectl top with the real metrics-server.
+// The images take gigabytes, so only "make test-heavy" runs it.
 package heavy
 
 import (

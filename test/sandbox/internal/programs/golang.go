@@ -21,6 +21,7 @@ var (
 	KubeRay          = Tool{Name: "kuberay", Module: "github.com/ray-project/kuberay/ray-operator", CRDDir: "config/crd/bases"}
 	TrainingOperator = Tool{Name: "training-operator", Module: "github.com/kubeflow/training-operator", CRDDir: "manifests/base/crds"}
 	SparkOperator    = Tool{Name: "spark-operator", Module: "github.com/kubeflow/spark-operator/v2", CRDDir: "config/crd/bases"}
+	MetricsServer    = Tool{Name: "metrics-server", Module: "sigs.k8s.io/metrics-server"}
 )
 
 // Build returns the path of the tool's binary.
