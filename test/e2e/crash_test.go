@@ -158,10 +158,12 @@ func TestWhatHappensWhileFarnodeIsDownIsReportedAsItWas(t *testing.T) {
 
 	r.farnode.Kill()
 	remote := func(args ...string) {
-		r.remote.TryKubectl(t, "", append([]string{"-n", r.remoteNamespace}, args...)...)
+		r.remote.Kubectl(t, append([]string{"-n", r.remoteNamespace}, args...)...)
 	}
-	remote("exec", "zero", "--", "touch", "/tmp/go")
-	remote("exec", "seven", "--", "touch", "/tmp/go")
+	for _, name := range []string{"zero", "seven"} {
+		// The container may end before touch is seen to.
+		r.remote.TryKubectl(t, "", "exec", "-n", r.remoteNamespace, name, "--", "touch", "/tmp/go")
+	}
 	remote("delete", "pod", "cut-short", "--wait=false")
 	for name, phase := range map[string]corev1.PodPhase{"zero": corev1.PodSucceeded, "seven": corev1.PodFailed, "cut-short": corev1.PodSucceeded} {
 		sandbox.Eventually(t, func() error {

@@ -79,7 +79,7 @@ func TestALeaderThatWasFrozenDoesNoHarm(t *testing.T) {
 		}
 	})
 	r.createJob("job")
-	<-frozen
+	r.awaitSignal(frozen, "the freeze")
 	r.playJob("job", "Succeeded")
 	r.awaitJob("job", "Succeeded")
 	r.remote.Kubectl(t, "delete", "tfjob", "-n", r.remoteNamespace, "job", "--timeout=1m")
@@ -90,6 +90,15 @@ func TestALeaderThatWasFrozenDoesNoHarm(t *testing.T) {
 	})
 	r.equal("copies made", r.creations("job"), 1)
 	r.awaitJob("job", "Succeeded")
+}
+
+func (r *rig) awaitSignal(signal <-chan struct{}, what string) {
+	r.Helper()
+	select {
+	case <-signal:
+	case <-time.After(sandbox.Patience):
+		r.Fatalf("%s never came", what)
+	}
 }
 
 func (r *rig) checkRefusal(f *sandbox.Farnode, words string) {
@@ -110,7 +119,7 @@ func TestFarnodeRefusesANodeThatIsNotItsOwn(t *testing.T) {
 	r.playJob("job", "Running")
 	r.awaitJob("job", "Running")
 	r.farnode.Stop()
-	r.checkRefusal(another(toWest), "another cluster than the one that holds the running jobs")
+	r.checkRefusal(another(toWest), wrongCluster)
 	r.awaitJob("job", "Running")
 
 	// The same cluster under another address is no conflict.

@@ -47,6 +47,12 @@ func TestAnOutageOfTheRemoteIsShownAndLosesNothing(t *testing.T) {
 			r.kubectl("delete", "tfjob/deleted")
 			r.createJob("new")
 			r.awaitJob("new", "Created/RemoteUnreachable")
+			if reason == "ServerError" {
+				sandbox.Consistently(t, 20*time.Second-time.Since(broken), func() error {
+					pod, err := r.hostPod("running")
+					return wantThat(err == nil && pod.Status.Phase == corev1.PodRunning, "the pod is no longer Running")
+				})
+			}
 
 			mended := time.Now()
 			r.link.Mend()
@@ -104,7 +110,7 @@ func TestASilentWatchOnTheHostIsReplaced(t *testing.T) {
 			}
 		})
 	}})
-	<-silenced
+	r.awaitSignal(silenced, "the watch")
 	r.createJob("job")
 	r.playJob("job", "Running")
 	r.awaitJob("job", "Running")

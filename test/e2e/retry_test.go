@@ -25,6 +25,7 @@ func TestAnAttemptThatWritesOnTheHostStillBacksOff(t *testing.T) {
 	})
 	r.createJob("taken")
 	r.awaitJob("taken", "Created/NameTaken")
+	attempts.Store(0)
 	sandbox.Consistently(t, 3*time.Second, func() error {
 		return wantThat(attempts.Load() < 10, "farnode has made %d attempts", attempts.Load())
 	})

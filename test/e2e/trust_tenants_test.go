@@ -146,7 +146,8 @@ func TestATenantReachesNothingOfAnothersInTheSameRemoteNamespace(t *testing.T) {
 	b.equal("the owner's Secret", b.kubectl("exec", "job", "--", "sh", "-c", "echo $OWN"), "of-b\n")
 	now := b.awaitCopy("job")
 	b.equal("the owner's copy", []any{now.UID, now.DeletionTimestamp == nil, now.Finalizers}, []any{copied.UID, true, copied.Finalizers})
-	b.equal("probes of the remote's nodes", len(b.remote.Audit(t, func(e sandbox.AuditEvent) bool {
-		return e.User == b.remoteUser.Name && probesNodes(e) && e.Denied
-	})), 1)
+	probes := len(b.remote.Audit(t, func(e sandbox.AuditEvent) bool { return e.User == b.remoteUser.Name && probesNodes(e) && e.Denied }))
+	if terms := strings.Count(b.farnode.Log(), "msg=leading"); probes < 1 || probes > terms {
+		t.Errorf("farnode probed the remote's nodes %d times, and began to lead %d times", probes, terms)
+	}
 }

@@ -132,6 +132,7 @@ func (b *bridge) checkIn(ctx context.Context, e *elector) error {
 		return fmt.Errorf("reading namespace kube-system on the host: %w", err)
 	}
 	b.owner = marks.Owner{Host: system.UID, Node: b.config.NodeName}
+	b.guard.Owner = b.owner
 	contested, err := e.contested(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the leader's lease on the host: %w", err)

@@ -74,8 +74,9 @@ func (b *bridge) lead(ctx context.Context, leaseEnd func() time.Time) error {
 		Policy: placement.NewPolicy(b.config, b.namespaceLabels), Anchors: anchor.New(b.remote, b.owner, b.config.Remote.CreateNamespaces),
 	}
 	options.References = references.New(ctx, references.Options{
-		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, Problem: health.Problem, AllHeld: t.allHeld,
-		Admits: options.Policy.Admits,
+		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, AllHeld: t.allHeld,
+		Problem: func() error { return cmp.Or(health.Problem(), options.CheckLease()) },
+		Admits:  options.Policy.Admits,
 	})
 	t.resources = workload.NewResources(ctx, options, b.definitions)
 	t.pods = workload.NewPods(ctx, options, t.resources)

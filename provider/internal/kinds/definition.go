@@ -27,6 +27,8 @@ type Definition struct {
 	PullSecrets Path `json:"pullSecrets"`
 	// Refuse lists fields that cannot be forwarded.
 	Refuse []Refusal `json:"refuse"`
+	// OperatorRoles are fields that make the operator grant the job's pods rights to their whole namespace.
+	OperatorRoles []Path `json:"operatorRoles"`
 	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
 	PodOwners []Resource `json:"podOwners"`
 	// ManagedBy is the field that tells the host's operator to leave the object alone.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,6 +21,9 @@ import (
 
 // maxWitnesses bounds the copies that are looked for. One that is found settles it.
 const maxWitnesses = 20
+
+// unverifiedPrefix marks the fingerprint of a remote that has yet to answer.
+const unverifiedPrefix = "unverified:"
 
 // Conflict says that this farnode must not serve the node.
 type Conflict struct{ message string }
@@ -38,6 +42,8 @@ type Guard struct {
 	Host        *cluster.Host
 	Name        string
 	Definitions []*kinds.Definition
+	// Owner must be set before the first Check.
+	Owner marks.Owner
 }
 
 type witness struct {
@@ -48,40 +54,62 @@ type witness struct {
 // Check returns a Conflict if the node is not this remote's to take. Other errors mean that it cannot
 // tell yet. contested says that another farnode is serving the node right now.
 func (g *Guard) Check(ctx context.Context, remote *cluster.Remote, contested bool) error {
+	// Without a Node, as with one that a farnode made before it reached its remote, only the remote can tell.
+	known := unverifiedPrefix + remote.Fingerprint()
 	node, err := g.Host.Vital.CoreV1().Nodes().Get(ctx, g.Name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil
-	}
-	if err != nil {
+	if err == nil {
+		if err := checkVirtual(node); err != nil {
+			return err
+		}
+		known = node.Annotations[marks.RemoteAnnotation]
+	} else if !apierrors.IsNotFound(err) {
 		return fmt.Errorf("reading the node on the host: %w", err)
 	}
-	if err := checkVirtual(node); err != nil {
-		return err
-	}
-	if known := node.Annotations[marks.RemoteAnnotation]; known == "" || known == remote.Fingerprint() {
+	if known == "" || known == remote.Fingerprint() {
 		return nil
 	}
-	witnesses, err := g.witnesses(ctx)
+	witnesses, unrecorded, err := g.witnesses(ctx)
 	if err != nil {
 		return fmt.Errorf("looking for the node's running jobs on the host: %w", err)
 	}
-	for _, w := range witnesses {
-		found, err := remote.Metadata.Resource(w.resource).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
-		if err == nil && found.UID == w.UID {
-			return nil
-		}
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
-			return err
-		}
+	moved, remedy := known != unverifiedPrefix+remote.Fingerprint(), "delete those jobs"
+	if moved {
+		remedy = fmt.Sprintf("give those jobs up with: kubectl annotate node %s %s-", g.Name, marks.RemoteAnnotation)
+	} else {
+		witnesses = append(witnesses, g.anchorsOf(witnesses)...)
 	}
-	switch {
-	case contested:
+	switch found, err := anyExists(ctx, remote, witnesses); {
+	case found || err != nil:
+		return err
+	case moved && contested:
 		return &Conflict{fmt.Sprintf("another farnode serves node %q with a different remote; choose another --node-name", g.Name)}
-	case len(witnesses) > 0:
+	case len(witnesses) > 0 || moved && unrecorded:
 		return &Conflict{fmt.Sprintf("the remote's kubeconfig leads to another cluster than the one that holds the running jobs of node %q; "+
-			"put the old one back, or give those jobs up with: kubectl annotate node %s %s-", g.Name, g.Name, marks.RemoteAnnotation)}
+			"put the old one back, or %s", g.Name, remedy)}
 	}
 	return nil
+}
+
+// anchorsOf returns the anchors beside some copies. They outlast copies that were lost.
+func (g *Guard) anchorsOf(copies []witness) (anchors []witness) {
+	for _, w := range copies {
+		anchors = append(anchors, witness{corev1.SchemeGroupVersion.WithResource("configmaps"), marks.Copy{Namespace: w.Namespace, Name: g.Owner.AnchorName()}})
+	}
+	return slices.Compact(anchors)
+}
+
+// anyExists takes an object of any UID for a witness that gives none.
+func anyExists(ctx context.Context, remote *cluster.Remote, witnesses []witness) (bool, error) {
+	for _, w := range witnesses {
+		found, err := remote.Metadata.Resource(w.resource).Namespace(w.Namespace).Get(ctx, w.Name, metav1.GetOptions{})
+		if err == nil && (w.UID == "" || found.UID == w.UID) {
+			return true, nil
+		}
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			return false, err
+		}
+	}
+	return false, nil
 }
 
 func checkVirtual(node *corev1.Node) error {
@@ -92,17 +120,21 @@ func checkVirtual(node *corev1.Node) error {
 	return nil
 }
 
-// witnesses returns copies that the node's unfinished workloads have recorded.
-func (g *Guard) witnesses(ctx context.Context) ([]witness, error) {
-	var found []witness
+// witnesses returns copies that the node's unfinished workloads have recorded. unrecorded says that
+// one is claimed with no copy on record, which a crash may have kept from being written.
+func (g *Guard) witnesses(ctx context.Context) (found []witness, unrecorded bool, err error) {
 	add := func(resource schema.GroupVersionResource, host metav1.Object, outcome kinds.Outcome) {
-		if record := marks.RecordOf(host); record.Node == g.Name && record.HasCopy() && outcome == kinds.Unfinished && len(found) < maxWitnesses {
+		switch record := marks.RecordOf(host); {
+		case record.Node != g.Name || outcome != kinds.Unfinished:
+		case !record.HasCopy():
+			unrecorded = true
+		case len(found) < maxWitnesses:
 			found = append(found, witness{resource, record.Copy})
 		}
 	}
 	pods, err := g.Host.Core.CoreV1().Pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{FieldSelector: PodsOn(g.Name)})
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	for i := range pods.Items {
 		add(g.Host.Pods().GVR, &pods.Items[i], translate.PodOutcome(&pods.Items[i]))
@@ -112,13 +144,13 @@ func (g *Guard) witnesses(ctx context.Context) ([]witness, error) {
 		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
 			list = &unstructured.UnstructuredList{}
 		} else if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		for i := range list.Items {
 			add(d.Resource.GVR(), &list.Items[i], d.Outcome(&list.Items[i]))
 		}
 	}
-	return found, nil
+	return found, unrecorded, nil
 }
 
 // PodsOn returns the field selector for the pods of a node. An empty name selects those of none.

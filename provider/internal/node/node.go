@@ -173,9 +173,12 @@ func (p statusProvider) NotifyNodeStatus(_ context.Context, publish func(*corev1
 func (n *Node) wanted() *corev1.Node {
 	s := situation{config: n.Config, capacity: n.Capacity(), unreachable: n.Health.why(), apiProblem: n.APIProblem(), now: time.Now()}
 	// A remote that does not answer has not been shown to be the cluster that holds the node's work.
-	if s.unreachable == nil || n.last == nil {
+	switch {
+	case s.unreachable == nil:
 		s.fingerprint = n.Remote.Fingerprint()
-	} else {
+	case n.last == nil:
+		s.fingerprint = unverifiedPrefix + n.Remote.Fingerprint()
+	default:
 		s.fingerprint = n.last.Annotations[marks.RemoteAnnotation]
 	}
 	n.last = s.object(n.last)

@@ -64,6 +64,8 @@ type entry struct {
 	holders   map[types.UID]func()
 	idleSince time.Time
 	stopWatch func()
+	// stale is why the last update failed.
+	stale string
 }
 
 // New returns a Keeper whose watches last until ctx ends.

@@ -27,7 +27,8 @@ func (k *Keeper) reconcile(ctx context.Context, key copyKey) error {
 	namespace, ref, held, idle := e.namespace, e.ref, len(e.holders) > 0, time.Since(e.idleSince)
 	k.mu.Unlock()
 	if held {
-		if err := k.sync(ctx, key, namespace, translate.Need{Reference: ref}); !fault.IsTerminal(err) {
+		err := k.sync(ctx, key, namespace, translate.Need{Reference: ref})
+		if k.noteOutcome(e, err); !fault.IsTerminal(err) {
 			return err
 		}
 		return nil

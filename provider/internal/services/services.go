@@ -3,6 +3,7 @@
 package services
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -159,7 +160,7 @@ func (c *Controller) retire(ctx context.Context, key types.NamespacedName, sourc
 }
 
 func (c *Controller) write(ctx context.Context, source, copied *corev1.Service) error {
-	if err := c.Policy.Admits(ctx, source.Namespace); err != nil {
+	if err := cmp.Or(c.Policy.Admits(ctx, source.Namespace), translate.CheckService(source)); err != nil {
 		return err
 	}
 	wanted, remote := c.Rules().Service(source), c.Remote.Services()

@@ -28,6 +28,9 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	if !c.Node.Pods.State(metav1.NamespaceAll).Listed || !c.knows(key.Namespace) {
 		return nil
 	}
+	if err := c.CheckLease(); err != nil {
+		return err
+	}
 	original := c.originals.Get(key)
 	// The shadow goes as soon as its pod is deleted, so it never shows the failure that a clean-up causes.
 	if original == nil || original.DeletionTimestamp != nil {

@@ -42,7 +42,8 @@ func hasTokenVolume(spec *corev1.PodSpec) bool {
 func stripIdentity(spec *corev1.PodSpec) {
 	for _, injected := range injections {
 		at := slices.IndexFunc(spec.Volumes, injected.made)
-		if at < 0 {
+		// Admission adds no token to a pod that declines one, so such a volume is the user's.
+		if declined := spec.AutomountServiceAccountToken != nil && !*spec.AutomountServiceAccountToken; at < 0 || declined && injected.volumePrefix == tokenVolumePrefix {
 			continue
 		}
 		volume := spec.Volumes[at].Name

@@ -33,6 +33,7 @@ func randomPod(seed int64) *corev1.Pod {
 		func(**metav1.FieldsV1, randfill.Continue) {},
 	).Fill(pod)
 	pod.UID, pod.Spec.NodeName, pod.Spec.EphemeralContainers = "u", "HOST-ONLY", nil
+	pod.Spec.AutomountServiceAccountToken = nil
 	pod.Finalizers, pod.OwnerReferences = []string{"HOST-ONLY"}, []metav1.OwnerReference{{Name: "HOST-ONLY"}}
 	pod.ResourceVersion, pod.GenerateName, pod.Status.Message = "HOST-ONLY", "HOST-ONLY", "HOST-ONLY"
 	for _, key := range []string{corev1.LastAppliedConfigAnnotation, marks.RecordAnnotation, marks.HostUIDAnnotation} {

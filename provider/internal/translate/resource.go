@@ -86,10 +86,8 @@ func noteSent(copied, host *unstructured.Unstructured) error {
 func (r Rules) resource(d *kinds.Definition, essence *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
 	copied := essence.DeepCopy()
 	object := copied.Object
-	for _, refusal := range d.Refuse {
-		if places := refusal.Path.Find(object); slices.ContainsFunc(places, isSet) {
-			return Copy[*unstructured.Unstructured]{}, fault.Refuse("%s cannot be forwarded: %s", places[0].Where, refusal.Because)
-		}
+	if err := r.refusal(d, object); err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
 	}
 	for _, place := range d.ManagedBy.Find(object) {
 		if place.Value == ManagedBy {
@@ -115,6 +113,22 @@ func (r Rules) resource(d *kinds.Definition, essence *unstructured.Unstructured)
 	})
 	copied.SetNamespace(r.Namespace(essence.GetNamespace()))
 	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes}, err
+}
+
+func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {
+	refusals := slices.Clone(d.Refuse)
+	if r.Config.Remote.Namespace != "" && !r.Config.Allow.OperatorRoles {
+		for _, path := range d.OperatorRoles {
+			refusals = append(refusals, kinds.Refusal{Path: path,
+				Because: "the operator would give the job rights to the whole shared remote namespace; see allow.operatorRoles in farnode's config"})
+		}
+	}
+	for _, refusal := range refusals {
+		if places := refusal.Path.Find(object); slices.ContainsFunc(places, isSet) {
+			return fault.Refuse("%s cannot be forwarded: %s", places[0].Where, refusal.Because)
+		}
+	}
+	return nil
 }
 
 func isSet(place kinds.Place) bool {

@@ -40,7 +40,8 @@ func encodeSent[T any](state T) (string, error) {
 	}
 	text := gzipPrefix + base64.StdEncoding.EncodeToString(packed.Bytes())
 	if len(text) > maxSent {
-		return "", fault.Refuse("the workload is too large: %d KiB when compressed, and the limit is %d KiB", len(text)>>10, maxSent>>10)
+		return "", fault.Refuse("the workload is too large: %d KiB when compressed, and the limit is %d KiB",
+			packed.Len()>>10, base64.StdEncoding.DecodedLen(maxSent)>>10)
 	}
 	return text, nil
 }

@@ -1,21 +1,35 @@
 package translate
 
 import (
+	"maps"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // ServiceKind is the kind of a Service's copy, for marks.
 const ServiceKind = "Service"
 
+// CheckService refuses a Service whose copy would select other pods than it does.
+func CheckService(host *corev1.Service) error {
+	for _, key := range slices.Sorted(maps.Keys(host.Spec.Selector)) {
+		if isHostKey(key) {
+			return fault.Refuse("it selects by the label %s, which stays on the host", key)
+		}
+	}
+	return nil
+}
+
 // Service returns the copy of a host Service: a name inside the remote for the copies of its pods.
 // It is never exposed, and takes none of the metadata, which could order a load balancer or a DNS record.
 func (r Rules) Service(host *corev1.Service) *corev1.Service {
 	from := host.Spec.DeepCopy()
-	selector := labels.Merge(without(from.Selector, isHostKey), r.Owner.Labels(PodKind))
+	selector := labels.Merge(from.Selector, r.Owner.Labels(PodKind))
 	selector[marks.HostNamespaceLabel] = host.Namespace
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: host.Name, Namespace: r.Namespace(host.Namespace)},

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -39,6 +40,16 @@ type Options struct {
 	Events     *events.Recorder
 	// LeaseEnd returns a time before which no other replica can lead.
 	LeaseEnd func() time.Time
+}
+
+var errLeaseEnded = errors.New("the leader's lease has ended")
+
+// CheckLease guards what is deleted on the word of a cache. A leader that was frozen wakes with stale ones.
+func (o Options) CheckLease() error {
+	if time.Now().After(o.LeaseEnd()) {
+		return errLeaseEnded
+	}
+	return nil
 }
 
 // kind is what differs between pods and custom resources. Methods that return an object and take no ctx are pure.

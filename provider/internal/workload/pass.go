@@ -156,6 +156,9 @@ func (p *pass[T]) take(next step) error {
 	case start:
 		return p.kind.start(p)
 	case follow:
+		for _, reason := range p.References.Stale(p.host.GetUID()) {
+			p.Events.Warn(p.host, "StaleReference", reason)
+		}
 		return cmp.Or(p.kind.mirror(p), p.kind.send(p))
 	case settle:
 		return p.settle()

@@ -5,7 +5,9 @@ resource: {group: ray.io, version: v1, kind: RayJob, plural: rayjobs}
 
 pods:
 - template: spec.rayClusterSpec.headGroupSpec.template
+  labels: [spec.rayClusterSpec.headGroupSpec.labels]
 - template: spec.rayClusterSpec.workerGroupSpecs[].template
+  labels: ['spec.rayClusterSpec.workerGroupSpecs[].labels']
 - template: spec.submitterPodTemplate
 podFields:
   env: [spec.rayClusterSpec.autoscalerOptions.env]
@@ -19,6 +21,7 @@ references:
 refuse:
 - path: spec.clusterSelector
   because: it would run the job on a RayCluster of the remote that may be somebody else's; use spec.rayClusterSpec
+operatorRoles: [spec.rayClusterSpec.enableInTreeAutoscaling]
 podOwners:
 - {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
 - {group: batch, version: v1, kind: Job, plural: jobs}

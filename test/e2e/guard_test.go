@@ -1,0 +1,65 @@
+package e2e
+
+import (
+	"testing"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+const wrongCluster = "another cluster than the one that holds the running jobs"
+
+func TestAnotherClusterIsRefusedWhateverACrashLeftBehind(t *testing.T) {
+	t.Parallel()
+	west := box.Cluster(t, "west")
+	west.InstallCRDs(t, sandbox.TFJob)
+	admin := west.Admin(t).Kubeconfig
+	toWest := func(o *sandbox.FarnodeOptions) { o.RemoteKubeconfig = admin }
+
+	t.Run("a copy that is not yet on record", func(t *testing.T) {
+		t.Parallel()
+		r, another := replicated(t)
+		r.link.Hook(func(e *sandbox.Exchange) {
+			if e.Verb == "create" && e.Object.Resource == "tfjobs" {
+				e.Forward()
+				r.farnode.Kill()
+			}
+		})
+		r.createJob("job")
+		r.farnode.Wait()
+		// This stands in for the time in which the dead leader's lease runs out.
+		r.host.Kubectl(t, "delete", "lease", "--namespace=kube-system", "farnode-"+r.node)
+		r.checkRefusal(another(toWest), wrongCluster)
+	})
+
+	t.Run("no Node", func(t *testing.T) {
+		t.Parallel()
+		r, another := replicated(t)
+		r.createJob("job")
+		r.playJob("job", "Running")
+		r.awaitJob("job", "Running")
+		r.farnode.Stop()
+		r.kubectl("delete", "node", r.node)
+		r.checkRefusal(another(toWest), wrongCluster)
+
+		// The right cluster is known by its anchor, even with every copy gone.
+		r.remote.Kubectl(t, "patch", "tfjob/job", "-n", r.remoteNamespace, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
+		r.remote.Kubectl(t, "delete", "tfjob/job", "-n", r.remoteNamespace)
+		another()
+		r.awaitJob("job", "Failed/Lost")
+	})
+}
+
+func TestACordonedNodeTakesNoCustomResource(t *testing.T) {
+	t.Parallel()
+	r := playedRig(t, setup{})
+	r.kubectl("cordon", r.node)
+	sandbox.Eventually(t, func() error {
+		node, err := r.hostNode()
+		return wantThat(err == nil && len(node.Spec.Taints) == 2, "the host has not tainted the node")
+	})
+	r.createJob("late")
+	r.awaitJob("late", "Created/NodeUnschedulable")
+	r.kubectl("uncordon", r.node)
+	r.playJob("late", "Running")
+	r.awaitJob("late", "Running")
+}
