@@ -89,8 +89,9 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() ti
 	copiedServices := services.New(ctx, options)
 	options.IsHostService = copiedServices.StaysOnHost
 	options.References = references.New(ctx, references.Options{
-		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, Problem: health.Problem, AllHeld: t.allHeld,
-		Admits: options.Policy.Admits,
+		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, AllHeld: t.allHeld,
+		Problem: func() error { return cmp.Or(health.Problem(), options.CheckLease()) },
+		Admits:  options.Policy.Admits,
 	})
 	t.resources = workload.NewResources(ctx, options, b.definitions)
 	t.pods = workload.NewPods(ctx, options, t.resources)
