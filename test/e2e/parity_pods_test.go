@@ -1,0 +1,145 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+// A parityScenario is one pod, and what must become of it on a real node and through farnode alike.
+type parityScenario struct {
+	name string
+	pod  parityPod
+	// then acts on the pod after its creation.
+	then func(r *rig, name string)
+	want parityOutcome
+	// differs is the forwarded pod's outcome, where docs/differences.md gives a reason for another.
+	differs *parityOutcome
+	// restless pods change or go after their outcome, so the closing look with kubectl leaves them out.
+	restless bool
+}
+
+// A parityOutcome keeps a scenario from passing because it goes wrong on both sides.
+type parityOutcome struct {
+	// row is a pattern for READY, STATUS and RESTARTS, and output for the words that the main container prints.
+	row, output string
+	// says is some text in the status.
+	says string
+}
+
+const (
+	parityNextImage = "sandbox.local/parity:2"
+	// parityWindow bounds the scenarios under way. All at once would starve the tests that run beside this one.
+	parityWindow = 12
+)
+
+func TestPodsLookTheSameOnARealKubeletAndThroughFarnode(t *testing.T) {
+	t.Parallel()
+	box.NeedNodes(t)
+	r := newRig(t, setup{})
+	local, forwarded := paritySide{routingIn(r, sandbox.Namespace(t, r.host)), true}, paritySide{r, false}
+	local.apply(parityObjects)
+	forwarded.apply(parityObjects)
+	image := t.TempDir()
+	r.must(os.WriteFile(filepath.Join(image, "version"), []byte("second\n"), 0o644))
+	r.host.LoadImage(t, parityNextImage, image, "sh")
+	r.remote.LoadImage(t, parityNextImage, image, "sh")
+
+	var settled []string
+	var running sync.WaitGroup
+	var mu sync.Mutex
+	window := make(chan struct{}, parityWindow)
+	for _, scenario := range parityScenarios {
+		window <- struct{}{}
+		running.Go(func() {
+			defer func() { <-window }()
+			t.Run(scenario.name, func(t *testing.T) {
+				scenario.check(local.in(t), forwarded.in(t))
+				if scenario.differs == nil && !scenario.restless {
+					mu.Lock()
+					defer mu.Unlock()
+					settled = append(settled, scenario.name)
+				}
+			})
+		})
+	}
+	running.Wait()
+	t.Logf("of %d scenarios, kubectl gets and describes %d", len(parityScenarios), len(settled))
+	sandbox.Eventually(t, func() error { return parityCompare(local.printed(settled), forwarded.printed(settled)) })
+}
+
+func (s paritySide) in(t *testing.T) paritySide {
+	sub := *s.rig
+	sub.T = t
+	return paritySide{&sub, s.local}
+}
+
+func (c parityScenario) check(local, forwarded paritySide) {
+	c.pod.create(local.rig, c.name, func(p *corev1.Pod) { delete(p.Spec.NodeSelector, "farnode.dev/cluster") })
+	c.pod.create(forwarded.rig, c.name)
+	if c.then != nil {
+		c.then(local.rig, c.name)
+		c.then(forwarded.rig, c.name)
+	}
+	sandbox.Eventually(local, func() error {
+		here, err := local.view(c.name, c.want)
+		if err != nil {
+			return fmt.Errorf("the local pod: %w", err)
+		}
+		there, err := forwarded.view(c.name, *cmp.Or(c.differs, &c.want))
+		if err != nil {
+			return fmt.Errorf("the forwarded pod: %w", err)
+		}
+		if c.differs != nil {
+			if c.differs.row != c.want.row || c.differs.says != c.want.says {
+				return nil
+			}
+			there[parityOutput] = here[parityOutput]
+		}
+		return parityCompare(here, there)
+	})
+	here, localErr := local.hostPod(c.name)
+	there, forwardedErr := forwarded.hostPod(c.name)
+	local.must(errors.Join(localErr, forwardedErr))
+	local.equal("the local pod's node", cmp.Or(here.Spec.NodeName, local.host.Node), local.host.Node)
+	local.equal("the forwarded pod's node", there.Spec.NodeName, forwarded.node)
+}
+
+// parityOnceUp patches a pod once it has printed "up".
+func parityOnceUp(patch string, subresources ...string) func(*rig, string) {
+	return func(r *rig, name string) {
+		parityAwaitOutput(r, name, "up")
+		parityPatch(r, name, patch, subresources...)
+	}
+}
+
+// parityHold keeps a pod in sight after its deletion, as a Job's controller does, once it has printed "up".
+func parityHold(r *rig, name string) {
+	parityOnceUp("metadata: {finalizers: [example.com/hold]}")(r, name)
+	r.Cleanup(func() {
+		_, _ = r.host.Client.CoreV1().Pods(r.namespace).Patch(context.Background(), name, types.MergePatchType,
+			[]byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
+	})
+}
+
+func parityDelete(r *rig, name string) {
+	parityHold(r, name)
+	r.must(r.host.Client.CoreV1().Pods(r.namespace).Delete(r.Context(), name, metav1.DeleteOptions{}))
+}
+
+func parityEvict(r *rig, name string) {
+	parityHold(r, name)
+	r.must(r.host.Client.CoreV1().Pods(r.namespace).EvictV1(r.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+}
