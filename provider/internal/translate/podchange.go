@@ -1,12 +1,10 @@
 package translate
 
 import (
-	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -44,108 +42,68 @@ func (r Rules) podState(host *corev1.Pod) podState {
 	return s
 }
 
-// PodPatch is a strategic merge patch for a pod on the remote.
-type PodPatch struct {
-	// Subresources is empty for the pod itself.
-	Subresources []string
-	Data         []byte
-}
-
-type podPatch struct {
-	Metadata struct {
-		// UID makes the patch fail on another pod of the same name.
-		UID         types.UID          `json:"uid"`
-		Labels      map[string]*string `json:"labels,omitempty"`
-		Annotations map[string]*string `json:"annotations,omitempty"`
-	} `json:"metadata"`
-	Spec struct {
-		InitContainers        []containerPatch             `json:"initContainers,omitempty"`
-		Containers            []containerPatch             `json:"containers,omitempty"`
-		EphemeralContainers   []corev1.EphemeralContainer  `json:"ephemeralContainers,omitempty"`
-		ActiveDeadlineSeconds *int64                       `json:"activeDeadlineSeconds,omitempty"`
-		Tolerations           []corev1.Toleration          `json:"tolerations,omitempty"`
-		Resources             *corev1.ResourceRequirements `json:"resources,omitempty"`
-		SchedulingGates       []gatePatch                  `json:"schedulingGates,omitempty"`
-	} `json:"spec,omitzero"`
-}
-
-type containerPatch struct {
-	Name      string                       `json:"name"`
-	Image     string                       `json:"image,omitempty"`
-	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
-}
-
-type gatePatch struct {
-	Name      string `json:"name"`
-	Directive string `json:"$patch"`
-}
-
-func (p podPatch) on(copied *corev1.Pod, subresources ...string) (PodPatch, error) {
-	p.Metadata.UID = copied.UID
-	data, err := json.Marshal(p)
-	return PodPatch{Subresources: subresources, Data: data}, err
-}
-
-// patchContainers lists every container of the copy if any changes: a patch that names only some can reorder them.
-func (p *podPatch) patchContainers(copied *corev1.Pod, change func(*containerPatch)) {
-	list := func(containers []corev1.Container) []containerPatch {
-		patches, changed := make([]containerPatch, len(containers)), false
-		for i, c := range containers {
-			patches[i].Name = c.Name
-			change(&patches[i])
-			changed = changed || patches[i] != containerPatch{Name: c.Name}
-		}
-		if !changed {
-			return nil
-		}
-		return patches
-	}
-	p.Spec.InitContainers, p.Spec.Containers = list(copied.Spec.InitContainers), list(copied.Spec.Containers)
-}
-
-// Ungate returns the patch that lets a copy run.
-func Ungate(copied *corev1.Pod) (PodPatch, error) {
-	var p podPatch
-	p.Spec.SchedulingGates = []gatePatch{{Name: marks.Gate, Directive: "delete"}}
-	return p.on(copied)
-}
-
 // PodIsCurrent reports whether the copy has every change of the host pod.
 func (r Rules) PodIsCurrent(host, copied *corev1.Pod) bool {
 	return wasSent(r.podState(host), copied) && len(NewEphemeralContainers(host, copied)) == 0
 }
 
-// PodEdit returns the patch for what the host changed since the last send, resources aside. It may be none.
-func (r Rules) PodEdit(host, copied *corev1.Pod) ([]PodPatch, error) {
-	old, now := lastSent[podState](copied), r.podState(host)
-	if now.Resources = old.Resources; wasSent(now, copied) {
-		return nil, nil
-	}
-	sent, err := encodeSent(now)
-	if err != nil {
-		return nil, err
-	}
-	var p podPatch
-	p.Metadata.Labels = changedEntries(old.Labels, now.Labels, now.Labels)
-	p.Metadata.Annotations = changedEntries(old.Annotations, now.Annotations, podAnnotations(host))
-	p.Metadata.Annotations[marks.SentAnnotation] = &sent
-	p.patchContainers(copied, func(c *containerPatch) {
-		if now.Images[c.Name] != old.Images[c.Name] {
-			c.Image = now.Images[c.Name]
-		}
-	})
-	if !equality.Semantic.DeepEqual(old.Deadline, now.Deadline) {
-		p.Spec.ActiveDeadlineSeconds = now.Deadline
-	}
-	if !equality.Semantic.DeepEqual(old.Tolerations, now.Tolerations) {
-		p.Spec.Tolerations = mergeTolerations(copied.Spec.Tolerations, now.Tolerations)
-	}
-	patch, err := p.on(copied)
-	return []PodPatch{patch}, err
+// A PodChange returns the patches for one thing that the host changed since the last send. They may be none.
+type PodChange func(host, copied *corev1.Pod) ([]PodPatch, error)
+
+// PodChanges are sent one by one, so that a change that the remote refuses holds up no other.
+func (r Rules) PodChanges() []PodChange {
+	return []PodChange{r.podEdit(editMetadata), r.podEdit(editImages), r.podEdit(editDeadline), r.podEdit(editTolerations), r.podResize}
 }
 
-// PodResize returns the patches that resize the copy and then note that it was. They may be none.
-func (r Rules) PodResize(host, copied *corev1.Pod) ([]PodPatch, error) {
+// podEdit is one patch in the making. An edit brings its part of sent up to now, and puts the difference in the patch.
+type podEdit struct {
+	podPatch
+	host, copied *corev1.Pod
+	sent, now    podState
+}
+
+func (r Rules) podEdit(edit func(*podEdit)) PodChange {
+	return func(host, copied *corev1.Pod) ([]PodPatch, error) {
+		e := podEdit{host: host, copied: copied, sent: lastSent[podState](copied), now: r.podState(host)}
+		e.Metadata.Annotations = map[string]*string{}
+		if edit(&e); wasSent(e.sent, copied) {
+			return nil, nil
+		}
+		sent, err := encodeSent(e.sent)
+		if err != nil {
+			return nil, err
+		}
+		e.Metadata.Annotations[marks.SentAnnotation] = &sent
+		patch, err := e.on(copied)
+		return []PodPatch{patch}, err
+	}
+}
+
+func editMetadata(e *podEdit) {
+	e.Metadata.Labels = changedEntries(e.sent.Labels, e.now.Labels, e.now.Labels)
+	e.Metadata.Annotations = changedEntries(e.sent.Annotations, e.now.Annotations, podAnnotations(e.host))
+	e.sent.Labels, e.sent.Annotations = e.now.Labels, e.now.Annotations
+}
+
+func editImages(e *podEdit) {
+	e.patchContainers(e.copied, func(c *containerPatch) {
+		if e.now.Images[c.Name] != e.sent.Images[c.Name] {
+			c.Image = e.now.Images[c.Name]
+		}
+	})
+	e.sent.Images = e.now.Images
+}
+
+func editDeadline(e *podEdit) {
+	e.Spec.ActiveDeadlineSeconds, e.sent.Deadline = e.now.Deadline, e.now.Deadline
+}
+
+func editTolerations(e *podEdit) {
+	e.Spec.Tolerations, e.sent.Tolerations = mergeTolerations(e.copied.Spec.Tolerations, e.now.Tolerations), e.now.Tolerations
+}
+
+// podResize returns the patches that resize the copy and then note that it was. They may be none.
+func (r Rules) podResize(host, copied *corev1.Pod) ([]PodPatch, error) {
 	state, wanted := lastSent[podState](copied), r.podState(host).Resources
 	if equality.Semantic.DeepEqual(state.Resources, wanted) {
 		return nil, nil

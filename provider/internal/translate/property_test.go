@@ -122,8 +122,10 @@ func checkCopy(t *testing.T, seed int64, r Rules, host *corev1.Pod, copied Copy[
 			t.Fatalf("seed %d: the copy names %q, which is not copied", seed, name)
 		}
 	}
-	if patches := slices.Concat(must(r.PodEdit(host, pod)), must(r.PodResize(host, pod))); len(patches) > 0 || !r.PodIsCurrent(host, pod) {
-		t.Fatalf("seed %d: a second sync would write %s", seed, patches)
+	for _, change := range r.PodChanges() {
+		if patches := must(change(host, pod)); len(patches) > 0 || !r.PodIsCurrent(host, pod) {
+			t.Fatalf("seed %d: a second sync would write %s", seed, patches)
+		}
 	}
 }
 

@@ -195,7 +195,7 @@ func (k *Pods) send(p *podPass) error {
 		return nil
 	}
 	var errs []error
-	for _, change := range []func(host, copied *corev1.Pod) ([]translate.PodPatch, error){rules.PodEdit, rules.PodResize} {
+	for _, change := range rules.PodChanges() {
 		patches, err := change(p.host, p.copy)
 		if len(patches) > 0 && err == nil {
 			err = p.once(string(patches[0].Data), func() error { return k.patch(p, patches...) })
