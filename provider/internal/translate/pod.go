@@ -34,6 +34,7 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	}
 	stripIdentity(spec)
 	LabelsOf(r.Config).strip(spec)
+	dropMergedLabelKeys(spec)
 	eachFieldRef(spec, pointAtHost)
 	spec.Tolerations = r.podTolerations(host)
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, defaultAccount)

@@ -36,6 +36,7 @@ func (n *names) podSpec(spec *corev1.PodSpec) {
 	for i := range spec.Volumes {
 		n.volume(&spec.Volumes[i].VolumeSource)
 	}
+	eachPodTerm(spec, n.peerNamespaces)
 	eachContainer(spec, n.container)
 	for i := range spec.EphemeralContainers {
 		n.container((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon))
