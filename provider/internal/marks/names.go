@@ -58,8 +58,8 @@ const (
 	HostUIDAnnotation         = Prefix + "host-uid"
 	HostLabelsAnnotation      = Prefix + "host-labels"
 	HostAnnotationsAnnotation = Prefix + "host-annotations"
-	// HostLabelAnnotationPrefix and a digest hold a label that the pod reads, but that stays on the host.
-	HostLabelAnnotationPrefix = Prefix + "host-label-"
+	// HostEntryPrefix starts an annotation that holds one label or annotation of the host, for the downward API.
+	HostEntryPrefix = Prefix + "host-entry-"
 	// SentAnnotation holds what the host last sent, so that an update carries only the host's changes.
 	SentAnnotation = Prefix + "sent"
 

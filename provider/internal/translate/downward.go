@@ -1,8 +1,10 @@
 package translate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,26 +22,23 @@ var downwardAnnotations = map[string]string{
 	"metadata.annotations": marks.HostAnnotationsAnnotation,
 }
 
+var entryPath = regexp.MustCompile(`^metadata\.(labels|annotations)\['(.+)'\]$`)
+
+// hostEntry reads a path to one label or annotation that stays on the host, such as Kueue's.
+// It returns the annotation of the copy that answers for it, or "" for any other path.
+func hostEntry(path string) (annotation, key string, isLabel bool) {
+	found := entryPath.FindStringSubmatch(path)
+	if found == nil || !isHostKey(found[2]) {
+		return "", "", false
+	}
+	return marks.HostEntryPrefix + marks.Digest(16, path), found[2], found[1] == "labels"
+}
+
 func pointAtHost(ref *corev1.ObjectFieldSelector) {
-	if annotation := downwardAnnotation(ref.FieldPath); annotation != "" {
+	entry, _, _ := hostEntry(ref.FieldPath)
+	if annotation := cmp.Or(downwardAnnotations[ref.FieldPath], entry); annotation != "" {
 		ref.FieldPath = "metadata.annotations['" + annotation + "']"
 	}
-}
-
-// downwardAnnotation also answers for a label that stays on the host, such as one of Kueue's.
-func downwardAnnotation(fieldPath string) string {
-	if isHostKey(labelIn(fieldPath)) {
-		return marks.HostLabelAnnotationPrefix + marks.Digest(16, fieldPath)
-	}
-	return downwardAnnotations[fieldPath]
-}
-
-// labelIn returns the key of the one label that a field path reads, if any.
-func labelIn(fieldPath string) string {
-	if key, found := strings.CutPrefix(fieldPath, "metadata.labels['"); found {
-		return strings.TrimSuffix(key, "']")
-	}
-	return ""
 }
 
 func eachFieldRef(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector)) {
@@ -72,7 +71,7 @@ func eachFieldRef(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector))
 	}
 }
 
-// podAnnotations returns a copy's annotations, with the host's whole maps for a pod that reads them.
+// podAnnotations returns a copy's annotations, with what the pod reads of the host's and the copy lacks.
 func podAnnotations(host *corev1.Pod) map[string]string {
 	annotations := without(host.Annotations, isHostKey)
 	eachFieldRef(&host.Spec, func(ref *corev1.ObjectFieldSelector) {
@@ -81,10 +80,11 @@ func podAnnotations(host *corev1.Pod) map[string]string {
 			annotations[marks.HostLabelsAnnotation] = downwardFile(host.Labels)
 		case "metadata.annotations":
 			annotations[marks.HostAnnotationsAnnotation] = downwardFile(without(host.Annotations, isHostKey))
-		default:
-			if key := labelIn(ref.FieldPath); isHostKey(key) {
-				annotations[downwardAnnotation(ref.FieldPath)] = host.Labels[key]
-			}
+		}
+		if annotation, key, isLabel := hostEntry(ref.FieldPath); isLabel {
+			annotations[annotation] = host.Labels[key]
+		} else if annotation != "" {
+			annotations[annotation] = host.Annotations[key]
 		}
 	})
 	return annotations
