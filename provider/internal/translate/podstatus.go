@@ -35,7 +35,7 @@ func (r Rules) Mirrored(host, remote *corev1.Pod) *corev1.Pod {
 	}
 	to.Reason, to.Message = fault.Clip(from.Reason, 256), fault.Clip(from.Message, maxStatusText)
 	to.StartTime, to.Resources, to.AllocatedResources = from.StartTime, from.Resources, from.AllocatedResources
-	if from.ObservedGeneration >= remote.Generation && from.ObservedGeneration > 0 && (marks.IsShadow(host) || r.PodIsCurrent(host, remote)) {
+	if r.hasObserved(host, remote) {
 		to.ObservedGeneration = host.Generation
 	}
 
@@ -58,6 +58,14 @@ func (r Rules) Mirrored(host, remote *corev1.Pod) *corev1.Pod {
 		withoutResources(to)
 	}
 	return pod
+}
+
+// hasObserved reports whether the remote's status speaks of the host pod's present generation, which a deletion raises too.
+func (r Rules) hasObserved(host, remote *corev1.Pod) bool {
+	if observed := remote.Status.ObservedGeneration; observed == 0 || observed < remote.Generation {
+		return false
+	}
+	return marks.IsShadow(host) || r.PodIsCurrent(host, remote) && (host.DeletionTimestamp == nil || remote.DeletionTimestamp != nil)
 }
 
 // mirrorContainers leaves out what the remote added, which kubectl would count as 2/1.
@@ -125,7 +133,12 @@ func mirrorConditions(pod *corev1.Pod, remote []corev1.PodCondition) {
 		setCondition(&pod.Status, c)
 	}
 	if condition(&pod.Status, corev1.PodScheduled) == nil {
-		setCondition(&pod.Status, scheduled(pod, &old))
+		c := scheduled(pod, &old)
+		if pod.Status.StartTime != nil {
+			// A kubelet keeps this condition current from the time that it takes the pod.
+			c.ObservedGeneration = pod.Status.ObservedGeneration
+		}
+		setCondition(&pod.Status, c)
 	}
 }
 

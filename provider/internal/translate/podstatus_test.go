@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 func TestALateWordFromTheHostsSchedulerIsTakenBack(t *testing.T) {
@@ -15,4 +16,14 @@ func TestALateWordFromTheHostsSchedulerIsTakenBack(t *testing.T) {
 			t.Errorf("after %v: got %v, want %v", late, got, want)
 		}
 	}
+}
+
+func TestADeletionIsObservedOnlyOnceTheCopyHasIt(t *testing.T) {
+	r, host := eastRules(), podWith(t, `{containers: [{name: c}]}`)
+	copied := must(r.Pod(host)).Object
+	host.Generation, host.Status.ObservedGeneration, host.DeletionTimestamp = 3, 2, new(metav1.Now())
+	copied.Generation, copied.Status.ObservedGeneration = 7, 7
+	checkSame(t, "before", r.Mirrored(host, copied).Status.ObservedGeneration, 2)
+	copied.Generation, copied.Status.ObservedGeneration, copied.DeletionTimestamp = 8, 8, host.DeletionTimestamp
+	checkSame(t, "after", r.Mirrored(host, copied).Status.ObservedGeneration, 3)
 }
