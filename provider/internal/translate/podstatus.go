@@ -132,7 +132,8 @@ func mirrorConditions(pod *corev1.Pod, remote []corev1.PodCondition) {
 		c.Reason, c.Message = fault.Clip(c.Reason, 256), fault.Clip(c.Message, maxStatusText)
 		setCondition(&pod.Status, c)
 	}
-	if condition(&pod.Status, corev1.PodScheduled) == nil {
+	// A kubelet that rejects a pod leaves it no conditions at all.
+	if rejected := pod.Status.Phase == corev1.PodFailed && len(remote) == 0; !rejected && condition(&pod.Status, corev1.PodScheduled) == nil {
 		c := scheduled(pod, &old)
 		if pod.Status.StartTime != nil {
 			// A kubelet keeps this condition current from the time that it takes the pod.
