@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/base64"
 	"fmt"
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -77,15 +78,20 @@ func parityCheckPullSecrets(r *rig) {
 	pulls := map[string]struct{ spec, words string }{
 		"pull-own":       {"imagePullSecrets: [{name: of-the-pod}]", "not found"},
 		"pull-account":   {"serviceAccountName: puller", "not found"},
-		"pull-anonymous": {"", "authoriz"},
+		"pull-anonymous": {"", "(?i)unauthorized|no basic auth"},
 	}
 	for name, pull := range pulls {
 		parityPod{spec: pull.spec, main: fmt.Sprintf(`image: "%s/%s:1"`, registry, name)}.create(r, name)
 	}
+	defer func() {
+		if r.Failed() {
+			r.Log(r.remote.Kubectl(r, "get", "events,secrets", "-n", r.remoteNamespace))
+		}
+	}()
 	for name, pull := range pulls {
 		r.awaitPod(name, func(p *corev1.Pod) bool {
 			statuses := p.Status.ContainerStatuses
-			return len(statuses) == 1 && statuses[0].State.Waiting != nil && strings.Contains(statuses[0].State.Waiting.Message, pull.words)
+			return len(statuses) == 1 && statuses[0].State.Waiting != nil && regexp.MustCompile(pull.words).MatchString(statuses[0].State.Waiting.Message)
 		})
 	}
 }

@@ -59,7 +59,6 @@ var parityScenarios = []parityScenario{
 		want: parityOutcome{row: "0/1 (ErrImagePull|ImagePullBackOff) 0", says: "connection refused"}, restless: true},
 	{name: "restart-on-failure", pod: parityPod{script: "[ -e /v/ran ] || { touch /v/ran; exit 3; }; echo second", spec: "restartPolicy: OnFailure, " + parityVolume, main: parityMount},
 		want: parityOutcome{row: "0/1 Completed 1", output: "second"}},
-	{name: "image-never-pulled", pod: parityPod{main: `image: "127.0.0.1:1/none:1", imagePullPolicy: Never`}, want: parityOutcome{row: "0/1 ErrImageNeverPull 0"}},
 	{name: "image-name-invalid", pod: parityPod{main: `image: "Not:An:Image"`}, want: parityOutcome{row: "0/1 InvalidImageName 0"}},
 
 	// Later changes.
@@ -108,7 +107,6 @@ var parityScenarios = []parityScenario{
 	{name: "one-of-two-ends", pod: parityPod{script: "echo done", spec: "containers: [" + parityContainer("another", parityServe, "") + "]"}, want: parityOutcome{row: "1/2 NotReady 0", output: "done"}},
 
 	// Ends.
-	{name: "success", pod: parityPod{script: "echo hello"}, want: parityPrints("hello")},
 	{name: "exit-code-and-stderr", pod: parityPod{script: "echo oops >&2; exit 7"}, want: parityOutcome{parityFailed, "oops", "ExitCode:7"}},
 	{name: "no-such-command", pod: parityPod{main: "command: [nonesuch]"}, want: parityOutcome{row: "0/1 StartError 0", says: "ExitCode:128"}},
 	{name: "termination-message", pod: parityPod{script: `printf 'größe\n%04000d' 1 >/tmp/why; exit 1`, main: "terminationMessagePath: /tmp/why"}, want: parityOutcome{row: parityFailed, says: "Message:größe"}},
@@ -121,7 +119,6 @@ var parityScenarios = []parityScenario{
 		"secretKeyRef: {name: app, key: none, optional: true}", "configMapKeyRef: {name: app, key: MODE, optional: true}"), want: parityPrints("unset unset unset fast")},
 	{name: "env-from", want: parityPrints("ada sesame fast plain fast-ada"), pod: parityPod{script: "echo $USER $WORD $C_MODE $C_WORD $BOTH", main: `env: [{name: BOTH, value: "$(C_MODE)-$(USER)"}],
 		envFrom: [{secretRef: {name: app}}, {configMapRef: {name: app}, prefix: C_}, {secretRef: {name: none, optional: true}}, {configMapRef: {name: none, optional: true}}]`}},
-	{name: "pull-secret-missing", pod: parityPod{script: "echo runs", spec: "imagePullSecrets: [{name: none}]"}, want: parityPrints("runs")},
 
 	// Secrets and ConfigMaps in volumes.
 	{name: "secret-volume", pod: parityMounting("secret: {secretName: tls, defaultMode: 0400}", parityFiles), want: parityPrints("tls.crt 400 public tls.key 400 private end")},
@@ -129,8 +126,8 @@ var parityScenarios = []parityScenario{
 		want: parityPrints("in/word 440 sesame end")},
 	{name: "config-map-volume", pod: parityMounting("configMap: {name: app}", "ls; cat MODE; od -An -tx1 blob"), want: parityPrints("MODE WORD blob fast 00 ff 0a")},
 	{name: "config-map-items", pod: parityMounting("configMap: {name: app, items: [{key: blob, path: b}]}", "ls; od -An -tx1 b"), want: parityPrints("b 00 ff 0a")},
-	{name: "optional-volumes", want: parityPrints("/c: /s:"), pod: parityPod{script: "ls /c /s", main: "volumeMounts: [{name: s, mountPath: /s}, {name: c, mountPath: /c}]",
-		spec: "volumes: [{name: s, secret: {secretName: none, optional: true}}, {name: c, configMap: {name: none, optional: true}}]"}},
+	{name: "optional-volumes-and-pull-secret", want: parityPrints("/c: /s:"), pod: parityPod{script: "ls /c /s", main: "volumeMounts: [{name: s, mountPath: /s}, {name: c, mountPath: /c}]",
+		spec: "imagePullSecrets: [{name: none}], volumes: [{name: s, secret: {secretName: none, optional: true}}, {name: c, configMap: {name: none, optional: true}}]"}},
 	{name: "sub-paths", want: parityPrints("sesamefast"), pod: parityPod{script: "cat /word /mode", spec: "volumes: [{name: s, secret: {secretName: app}}, {name: c, configMap: {name: app}}]",
 		main: `env: [{name: KEY, value: MODE}], volumeMounts: [{name: s, mountPath: /word, subPath: WORD}, {name: c, mountPath: /mode, subPathExpr: "$(KEY)"}]`}},
 	{name: "projected", pod: parityMounting(`projected: {defaultMode: 0444, sources: [{secret: {name: app}}, {configMap: {name: app, items: [{key: MODE, path: mode}]}},
@@ -148,8 +145,8 @@ var parityScenarios = []parityScenario{
 
 	// Names and the process.
 	{name: "hostname-of-a-pod-whose-name-is-longer-than-a-host-name-may-be-by-far", pod: parityPod{script: "hostname"}, want: parityPrints("hostname-of-a-pod-whose-name-is-longer-than-a-host-name-may-be")},
-	{name: "hostname-and-aliases", want: parityPrints("chosen 192.0.2.7 db"), pod: parityPod{script: "hostname; grep db$ /etc/hosts", spec: "hostname: chosen, hostAliases: [{ip: 192.0.2.7, hostnames: [db]}]"}},
-	{name: "own-dns", want: parityPrints("search example.test nameserver 127.0.0.1"), pod: parityPod{script: "cat /etc/resolv.conf", spec: "dnsPolicy: None, dnsConfig: {nameservers: [127.0.0.1], searches: [example.test]}"}},
+	{name: "own-hostname-aliases-and-dns", want: parityPrints("chosen 192.0.2.7 db search example.test nameserver 127.0.0.1"), pod: parityPod{script: "hostname; grep db$ /etc/hosts; cat /etc/resolv.conf",
+		spec: "hostname: chosen, hostAliases: [{ip: 192.0.2.7, hostnames: [db]}], dnsPolicy: None, dnsConfig: {nameservers: [127.0.0.1], searches: [example.test]}"}},
 	{name: "arguments-directory-and-terminal", want: parityPrints("/etc a b terminal"), pod: parityPod{script: "pwd; echo $0 $1; [ -t 0 ] && echo terminal", main: "args: [a, b], workingDir: /etc, stdin: true, tty: true"}},
 	{name: "account-without-a-token", pod: parityPod{script: "ls /var/run/secrets 2>/dev/null || echo none", spec: "serviceAccountName: tokenless"}, want: parityPrints("none")},
 

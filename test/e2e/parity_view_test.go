@@ -125,19 +125,22 @@ var parityDescribed = regexp.MustCompile(`(?m)^(Node|IP|IPs|Annotations|Node-Sel
 func (s paritySide) printed(names []string) parityView {
 	s.Helper()
 	view := parityView{}
-	for line := range strings.Lines(s.kubectl(append([]string{"get", "pods", "--no-headers"}, names...)...)) {
+	for line := range strings.Lines(s.kubectl("get", "pods", "--no-headers")) {
 		columns := strings.Fields(line)
 		view[columns[0]] = strings.Join(columns[1:4], " ")
 	}
 	var pod string
 	var number int
-	for line := range strings.Lines(parityDescribed.ReplaceAllString(s.kubectl(append([]string{"describe", "pods", "--show-events=false"}, names...)...), "")) {
+	for line := range strings.Lines(parityDescribed.ReplaceAllString(s.kubectl("describe", "pods", "--show-events=false"), "")) {
 		if name, starts := strings.CutPrefix(line, "Name:"); starts {
 			pod, number = strings.TrimSpace(name), 0
 		}
 		number++
 		view[fmt.Sprintf("%s:%03d", pod, number)] = s.generic(parityWords(line))
 	}
+	// Naming the pods to kubectl instead would cost a throttled request for each.
+	maps.DeleteFunc(view, func(path, _ string) bool { return !slices.Contains(names, strings.Split(path, ":")[0]) })
+	s.equal("kubectl printed a row and a description of each", len(view) > 20*len(names), true)
 	return view
 }
 
