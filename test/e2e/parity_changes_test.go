@@ -96,7 +96,10 @@ func TestLaterChangesToAPodReachItsCopy(t *testing.T) {
 		parityAwaitCopy(r, "refused", "[600 b second]", func(p *corev1.Pod) any {
 			return []any{*p.Spec.ActiveDeadlineSeconds, p.Labels["later"], p.Spec.Containers[0].Image}
 		})
+		parityPatch(r, "refused", "spec: {ephemeralContainers: [{name: debug, image: none, securityContext: {privileged: true}}]}", "ephemeralcontainers")
+		r.awaitEvent("refused", "ChangeRefused", "allow.privileged")
 		parityCheckQuiet(r, "refused")
+		r.equal("the copy's ephemeral containers", len(r.awaitCopy("refused").Spec.EphemeralContainers), 0)
 	})
 	r.run("a resize lets a pod start that was too large", func(r *rig) {
 		box.NeedNodes(r)

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -172,6 +173,10 @@ func parityCheckPodFirst(r *rig) {
 		}
 		if pod.Status.Phase == corev1.PodSucceeded {
 			parityAwaitOutput(r, "early", "sesame")
+			made := r.remote.Audit(r, func(e sandbox.AuditEvent) bool {
+				return e.User == r.remoteUser.Name && e.Code == http.StatusCreated && strings.HasPrefix(e.Object.Name, "early")
+			})
+			r.equal("what the remote got first", made[0].Object.Resource, "secrets")
 			return
 		}
 	}

@@ -89,6 +89,7 @@ func TestPodsFindEachOtherThroughTheHostsServices(t *testing.T) {
 	})
 	r.run("a copy is never exposed, and follows its source to the end", func(r *rig) {
 		parityPod{spec: parityIdle, metadata: "labels: {app: web, tier: front}"}.create(r, "web")
+		r.apply(parityService("alias", "type: ExternalName, externalName: web.example.test", "app: web") + "\n---\n" + parityService("manual", "", ""))
 		r.apply(parityService("unrelated", "", "app: none") + "\n---\n" + `{apiVersion: v1, kind: Service,
   metadata: {name: web, labels: {expose: all}, annotations: {expose: all}}, spec: {type: LoadBalancer, selector: {app: web}, ports: [{port: 81}]}}`)
 		first := parityAwaitService(r, "web", "[ClusterIP 81 0 [] []]", func(s *corev1.Service) any {
@@ -100,8 +101,10 @@ func TestPodsFindEachOtherThroughTheHostsServices(t *testing.T) {
 		})
 		r.kubectl("delete", "service/web")
 		awaitGone(r, parityRemoteService(r), "web")
-		_, err := parityRemoteService(r)("unrelated")
-		r.equal("a Service that selects no forwarded pod stays on the host", apierrors.IsNotFound(err), true)
+		for _, name := range []string{"alias", "manual", "unrelated"} {
+			_, err := parityRemoteService(r)(name)
+			r.equal(name+", which selects no forwarded pod, stays on the host", apierrors.IsNotFound(err), true)
+		}
 	})
 	r.run("a copy selects no pod of another tenant or of the remote's own", func(r *rig) {
 		pod, other := parityPod{spec: parityIdle, metadata: "labels: {app: db}"}, routingIn(r, sandbox.Namespace(r, r.host))
@@ -135,7 +138,7 @@ func TestAStatefulSetKeepsItsFullNamesWhereNamespacesKeepTheirs(t *testing.T) {
 		r.host.CreateNamespace(r, r.namespace)
 		at := slices.Index(o.Flags, "--remote-namespace")
 		o.Flags = slices.Delete(o.Flags, at, at+2)
-		o.Config += "remote: {namespaces: [" + r.namespace + "]}\n"
+		o.Config += "remote: {namespaces: [" + r.namespace + "], routed: true}\n"
 	}})
 	r.apply(parityService("db", "clusterIP: None", "app: db") + "\n---\n" + parityService("leader", "", `apps.kubernetes.io/pod-index: "0"`) + "\n---\n" +
 		"{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {serviceName: db, replicas: 2, selector: {matchLabels: {app: db}}, " +
@@ -143,4 +146,9 @@ func TestAStatefulSetKeepsItsFullNamesWhereNamespacesKeepTheirs(t *testing.T) {
 	for _, name := range []string{"db-0", "db-1"} {
 		parityAwaitOutput(r, name, "db-0 db-1 db-0")
 	}
+
+	t.Log("where the networks are said to be routed, a pod is an endpoint on the host too")
+	parityAwait(r, "the host's endpoints", regexp.QuoteMeta(r.awaitCopy("db-0").Status.PodIP), func() (any, error) {
+		return r.kubectl("get", "endpointslices", "-l", "kubernetes.io/service-name=leader", "-o", "jsonpath={.items[*].endpoints[*].addresses[*]}"), nil
+	})
 }
