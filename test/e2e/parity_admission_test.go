@@ -128,7 +128,9 @@ func TestAJobDeletedWhileTheLinkIsCutGoesWithItsPodsOnceItIsMended(t *testing.T)
 func TestAJobsObservedGenerationIsTheHosts(t *testing.T) {
 	t.Parallel()
 	// No operator for Ray runs on west.
-	_, _, west := routingClusters(t)
+	west := box.Cluster(t, "west")
+	west.InstallCRDs(t, sandbox.RayJob)
+	box.Cluster(t, "host").InstallCRDs(t, sandbox.RayJob)
 	r := newRig(t, setup{remote: west, plugins: "ray"})
 	ray := routingKind{r, sandbox.RayJob}
 	observe := func(generation int, message string, want int) {
