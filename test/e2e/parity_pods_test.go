@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -29,6 +31,9 @@ type parityScenario struct {
 	differs *parityOutcome
 	// restless pods change or go after their outcome, so the closing look with kubectl leaves them out.
 	restless bool
+	// restarted pods have a lastState only if their kubelet reports before it collects the old container,
+	// so two kubelets can disagree. The forwarded pod's is compared with its copy's instead.
+	restarted bool
 }
 
 // A parityOutcome keeps a scenario from passing because it goes wrong on both sides.
@@ -67,7 +72,7 @@ func TestPodsLookTheSameOnARealKubeletAndThroughFarnode(t *testing.T) {
 			defer func() { <-window }()
 			t.Run(scenario.name, func(t *testing.T) {
 				scenario.check(local.in(t), forwarded.in(t))
-				if scenario.differs == nil && !scenario.restless {
+				if scenario.differs == nil && !scenario.restless && !scenario.restarted {
 					mu.Lock()
 					defer mu.Unlock()
 					settled = append(settled, scenario.name)
@@ -108,6 +113,12 @@ func (c parityScenario) check(local, forwarded paritySide) {
 			}
 			there[parityOutput] = here[parityOutput]
 		}
+		if c.restarted {
+			for _, view := range []parityView{here, there} {
+				maps.DeleteFunc(view, func(path, _ string) bool { return strings.Contains(path, ".lastState.") })
+			}
+			return errors.Join(parityCompare(here, there), paritySameLastState(forwarded.rig, c.name))
+		}
 		return parityCompare(here, there)
 	})
 	here, localErr := local.hostPod(c.name)
@@ -115,6 +126,16 @@ func (c parityScenario) check(local, forwarded paritySide) {
 	local.must(errors.Join(localErr, forwardedErr))
 	local.equal("the local pod's node", cmp.Or(here.Spec.NodeName, local.host.Node), local.host.Node)
 	local.equal("the forwarded pod's node", there.Spec.NodeName, forwarded.node)
+}
+
+func paritySameLastState(r *rig, name string) error {
+	pod, hostErr := r.hostPod(name)
+	copied, remoteErr := r.remotePod(name)
+	if err := errors.Join(hostErr, remoteErr); err != nil {
+		return err
+	}
+	got, want := pod.Status.ContainerStatuses[0].LastTerminationState.String(), copied.Status.ContainerStatuses[0].LastTerminationState.String()
+	return wantThat(got == want, "lastState is %s, and the copy's is %s", got, want)
 }
 
 // parityOnceUp patches a pod once it has printed "up".

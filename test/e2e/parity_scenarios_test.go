@@ -57,9 +57,13 @@ var parityScenarios = []parityScenario{
 		want: parityOutcome{`0/1 CrashLoopBackOff \d`, "again", "back-off"}, restless: true},
 	{name: "image-pull-fails", pod: parityPod{main: `image: "127.0.0.1:1/none:1"`},
 		want: parityOutcome{row: "0/1 (ErrImagePull|ImagePullBackOff) 0", says: "connection refused"}, restless: true},
+	{name: "restart-on-failure", pod: parityPod{script: "[ -e /v/ran ] || { touch /v/ran; exit 3; }; echo second", spec: "restartPolicy: OnFailure, " + parityVolume, main: parityMount},
+		want: parityOutcome{row: "0/1 Completed 1", output: "second"}, restarted: true},
 	{name: "image-name-invalid", pod: parityPod{main: `image: "Not:An:Image"`}, want: parityOutcome{row: "0/1 InvalidImageName 0"}},
 
 	// Later changes.
+	{name: "new-image", restarted: true, pod: parityPod{script: "cat /version 2>/dev/null; " + parityServe, spec: "restartPolicy: Always"},
+		then: parityOnceUp(`spec: {containers: [{name: main, image: "` + parityNextImage + `"}]}`), want: parityOutcome{row: "1/1 Running 1", output: "second up"}},
 	{name: "new-labels-in-a-volume", pod: parityMounting("downwardAPI: {items: [{path: labels, "+parityField("metadata.labels")+"}]}",
 		"echo up; until grep -q new labels; do sleep 0.3; done; cat labels").with("labels: {old: a, kept: b}"),
 		then: parityOnceUp("metadata: {labels: {old: null, new: c}}"), want: parityPrints(`up kept="b" new="c"`)},
