@@ -32,7 +32,7 @@ func newStores(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) ma
 		source := remote.MetadataSource(s.resource)
 		s.sources, s.metadata = host.MetadataSource(s.resource), remote.Metadata.Resource(source.GVR)
 		s.copies = cluster.NewWatch(cluster.WatchOptions[*metav1.PartialObjectMetadata]{
-			Source: source, Labels: owner.Labels(string(kind)).String(), Relaxed: true,
+			Source: source, Labels: owner.Labels(string(kind)).String(),
 			Keep: func(copied *metav1.PartialObjectMetadata) bool {
 				copied.ManagedFields = nil
 				_, ours := owner.Source(copied, string(kind))
