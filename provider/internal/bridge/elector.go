@@ -101,7 +101,8 @@ func (e *elector) contested(ctx context.Context) (bool, error) {
 func (e *elector) run(ctx context.Context) error {
 	for {
 		err := e.campaign(ctx)
-		if ctx.Err() != nil || isFatal(err) {
+		// A token that has just won the lease is no mistake in the set-up. It has expired, and will be replaced.
+		if ctx.Err() != nil || isFatal(err) && !apierrors.IsUnauthorized(err) {
 			return err
 		}
 		e.bridge.log.WithError(err).Warn("no longer the leader; standing by")
