@@ -17,6 +17,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
+	"github.com/farnode/farnode/provider/internal/workload"
 )
 
 // maxShadows bounds the pods that a remote can make the host store for one object.
@@ -69,11 +70,12 @@ func (c *Controller) knows(namespace string) bool {
 
 // prune deletes the shadows that show nothing any more, and returns the others.
 func (c *Controller) prune(ctx context.Context, key types.NamespacedName, original *corev1.Pod) (kept []*corev1.Pod, err error) {
+	lookAgain := func(wait time.Duration) { c.queue.AddAfter(key, wait) }
 	for _, shadow := range c.Node.Pods.Indexed(key.String()) {
 		if original != nil && shadow.DeletionTimestamp == nil && metav1.GetControllerOfNoCopy(shadow) != nil &&
 			shadow.Annotations[marks.RemoteUIDAnnotation] == string(original.UID) {
 			kept = append(kept, shadow)
-		} else if grace := shadow.DeletionGracePeriodSeconds; grace == nil || *grace > 0 {
+		} else if grace := shadow.DeletionGracePeriodSeconds; grace == nil || *grace > 0 || workload.HalfDeleted(shadow, lookAgain) {
 			err = cmp.Or(err, c.Host.Pods().Delete(ctx, shadow, new(int64(0))))
 		}
 	}

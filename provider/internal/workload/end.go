@@ -61,7 +61,7 @@ func (p *pass[T]) stop() error {
 			return err
 		}
 	}
-	if p.copy.GetDeletionTimestamp() == nil || grace != nil && have != nil && *grace < *have {
+	if p.copy.GetDeletionTimestamp() == nil || grace != nil && have != nil && *grace < *have || p.halfDeleted(p.copy) {
 		return p.deleteCopy(p.copy, grace)
 	}
 	return nil
@@ -71,7 +71,7 @@ func (p *pass[T]) stop() error {
 func (p *pass[T]) sweep(strays []T) error {
 	var none T
 	strays = slices.DeleteFunc(strays, func(copied T) bool {
-		return copied.GetDeletionTimestamp() != nil && !slices.Contains(copied.GetFinalizers(), marks.Finalizer)
+		return copied.GetDeletionTimestamp() != nil && !slices.Contains(copied.GetFinalizers(), marks.Finalizer) && !p.halfDeleted(copied)
 	})
 	if len(strays) == 0 || p.Node.Health.Problem() != nil {
 		return nil
@@ -95,7 +95,7 @@ func (p *pass[T]) sweep(strays []T) error {
 
 // discard deletes before it releases, so that the name stays taken until the copy can no longer run on.
 func (p *pass[T]) discard(copied T) error {
-	if copied.GetDeletionTimestamp() == nil {
+	if copied.GetDeletionTimestamp() == nil || p.halfDeleted(copied) {
 		if err := p.deleteCopy(copied, nil); err != nil {
 			return err
 		}

@@ -248,7 +248,7 @@ func (k *Pods) finish(p *podPass) error {
 			return err
 		}
 	}
-	if grace := p.host.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
+	if grace := p.host.DeletionGracePeriodSeconds; grace != nil && *grace == 0 && !p.halfDeleted(p.host) {
 		return nil
 	}
 	return hostFault("delete it from", k.host.Delete(p.ctx, p.host, new(int64(0))))
