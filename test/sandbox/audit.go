@@ -18,12 +18,15 @@ const (
 	auditFile = "audit.json"
 	// auditBarrier is requested to learn when the log has caught up.
 	auditBarrier = "/version"
+	// RecordedNamespace is where a test puts the service accounts whose writes are to be logged with their bodies.
+	RecordedNamespace = "recorded"
 )
 
 // The reads of the cluster's own parts and of polling tests would be most of the log.
 const auditPolicy = `apiVersion: audit.k8s.io/v1
 kind: Policy
 omitStages: [RequestReceived]
+omitManagedFields: true
 rules:
 - {level: Metadata, users: [admin], nonResourceURLs: [` + auditBarrier + `]}
 - {level: None, users: ["system:apiserver"]}
@@ -31,6 +34,14 @@ rules:
   verbs: [get, list, watch]
   users: [admin, "system:kube-controller-manager", "system:kube-scheduler", "system:kube-proxy"]
 - {level: None, verbs: [get, list, watch], userGroups: ["system:nodes"]}
+- level: RequestResponse
+  verbs: [create, update, patch, delete]
+  userGroups: ["system:serviceaccounts:` + RecordedNamespace + `"]
+  resources: [{resources: [pods, "pods/*", secrets, configmaps]}, {group: kubeflow.org}]
+- level: RequestResponse
+  verbs: [patch, delete]
+  users: ["system:kube-controller-manager"]
+  resources: [{resources: [pods, pods/status]}]
 - {level: Metadata}
 `
 
@@ -44,6 +55,9 @@ type AuditEvent struct {
 	Code   int
 	// Denied says that the user lacked the right. Admission, such as a full quota, also answers 403.
 	Denied bool
+	// Request and Reply are the bodies. They are logged for what the accounts of RecordedNamespace
+	// write to workloads, Secrets and ConfigMaps, and for what the cluster's controllers do to pods.
+	Request, Reply json.RawMessage
 }
 
 // An Object is what a request is about.
@@ -125,6 +139,7 @@ func (l *auditLog) add(line []byte) error {
 		ResponseStatus                       struct{ Code int }
 		RequestReceivedTimestamp             time.Time
 		Annotations                          map[string]string
+		RequestObject, ResponseObject        json.RawMessage
 	}
 	if err := json.Unmarshal(line, &entry); err != nil {
 		return err
@@ -136,7 +151,8 @@ func (l *auditLog) add(line []byte) error {
 		l.events = append(l.events, AuditEvent{
 			Time: entry.RequestReceivedTimestamp, User: entry.User.Username, UserAgent: entry.UserAgent,
 			Verb: entry.Verb, URI: entry.RequestURI, Object: entry.ObjectRef, Code: entry.ResponseStatus.Code,
-			Denied: entry.Annotations["authorization.k8s.io/decision"] == "forbid",
+			Denied:  entry.Annotations["authorization.k8s.io/decision"] == "forbid",
+			Request: entry.RequestObject, Reply: entry.ResponseObject,
 		})
 	}
 	l.seen[entry.AuditID] = true

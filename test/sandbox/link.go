@@ -22,6 +22,8 @@ type Link struct {
 	wire    *wire
 	server  *http.Server
 	proxy   *httputil.ReverseProxy
+	// watches holds each open *watchStream as a key.
+	watches sync.Map
 
 	mu       sync.Mutex
 	listener net.Listener
@@ -164,6 +166,10 @@ func (l *Link) serve(w http.ResponseWriter, r *http.Request) {
 		exchange.Answer(faults.status)
 	case hook != nil:
 		hook(exchange)
+	}
+	if exchange.Verb == "watch" {
+		l.serveWatch(w, exchange)
+		return
 	}
 	exchange.finish(w)
 }
