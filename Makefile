@@ -3,17 +3,23 @@ export CGO_ENABLED := 0
 
 # Extra flags for the end-to-end tests, such as ARGS='-run TestSandbox'.
 ARGS ?=
+# The chaos run. docs/chaos.md describes these.
+SEED ?= 1
+DURATION ?= 2m
+RATE ?= 16
+FAULTS ?=
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build test test-unit test-e2e test-operators test-heavy fetch sandbox demo lint
+.PHONY: build test test-unit test-e2e test-operators test-heavy chaos chaos-mutants fetch sandbox demo lint
 
 build:
 	go build -o bin/farnode ./cmd/farnode
 
-test: test-unit test-e2e
+test: test-unit test-e2e chaos
 
 test-unit:
 	go test ./...
+	go -C test test ./chaos/check
 
 # Naming one package at a time makes go test print as it goes.
 test-e2e: fetch
@@ -25,6 +31,13 @@ test-operators: fetch
 # Real Spark, PyTorch and metrics-server. The images take gigabytes.
 test-heavy: fetch
 	go -C test test -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
+
+chaos: fetch
+	go -C test test -count=1 -timeout=0 -v ./chaos -seed=$(SEED) -duration=$(DURATION) -rate=$(RATE) -faults='$(FAULTS)'
+
+# Breaks each safeguard in turn, to show that the chaos run can fail.
+chaos-mutants: fetch
+	go -C test test -count=1 -timeout=30m -v -tags=mutants -parallel=3 -run TestEachBrokenSafeguard ./chaos -seed=$(SEED) $(ARGS)
 
 fetch:
 	@echo 'Getting the programs that the tests need. With empty caches this takes about ten minutes.'
@@ -42,6 +55,6 @@ demo:
 
 lint:
 	go vet ./...
-	go -C test vet -tags=operators,heavy ./...
+	go -C test vet -tags=operators,heavy,mutants ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run

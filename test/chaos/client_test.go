@@ -1,0 +1,190 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/dynamic"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/farnode/farnode/test/chaos/check"
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+const podKind, jobKind, secretKind = "Pod", "TFJob", "Secret"
+
+var resources = map[string]schema.GroupVersionResource{
+	podKind:    corev1.SchemeGroupVersion.WithResource("pods"),
+	jobKind:    sandbox.TFJob.Resource,
+	secretKind: corev1.SchemeGroupVersion.WithResource("secrets"),
+}
+
+// fields is a JSON object.
+type fields = map[string]any
+
+// account returns a new account, whose writes the audit log has in full.
+func (r *run) account(c *sandbox.Cluster, actor check.Actor) *sandbox.User {
+	user := c.ServiceAccount(r, sandbox.RecordedNamespace, sandbox.UniqueName(r))
+	r.actors[user.Name] = actor
+	return user
+}
+
+// shippedRules returns the RBAC rules in a file under manifests.
+func (r *run) shippedRules(file string) (rules []rbacv1.PolicyRule) {
+	text, err := os.ReadFile("../../manifests/" + file)
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(string(text))); err == nil; {
+		var role rbacv1.Role
+		err = decoder.Decode(&role)
+		rules = append(rules, role.Rules...)
+	}
+	if !errors.Is(err, io.EOF) {
+		r.Fatal(err)
+	}
+	return rules
+}
+
+// client acts as one party in the run's namespace on one cluster.
+type client struct {
+	ctx       context.Context // that of the run
+	namespace string
+	dynamic   dynamic.Interface
+	core      typedcorev1.CoreV1Interface
+}
+
+func (r *run) client(c *sandbox.Cluster, party check.Party) client {
+	user := r.account(c, check.Actor{Party: party})
+	c.Grant(r, user, r.name, sandbox.Rule("*", "*", "*"))
+	return client{r.ctx, r.name, dynamic.NewForConfigOrDie(user.Config), user.Client.CoreV1()}
+}
+
+func (c client) of(kind string) dynamic.ResourceInterface {
+	return c.dynamic.Resource(resources[kind]).Namespace(c.namespace)
+}
+
+func (c client) create(kind string, meta metav1.ObjectMeta, body fields) (*check.Object, error) {
+	body["apiVersion"], body["kind"], body["metadata"] = resources[kind].GroupVersion().String(), kind, meta
+	created, err := c.of(kind).Create(c.ctx, &unstructured.Unstructured{Object: body}, metav1.CreateOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return decode(created)
+}
+
+func (c client) patch(o *check.Object, patch fields, subresources ...string) error {
+	data, err := json.Marshal(patch)
+	if err == nil {
+		_, err = c.of(o.Kind).Patch(c.ctx, o.Name, types.MergePatchType, data, metav1.PatchOptions{}, subresources...)
+	}
+	return err
+}
+
+func (c client) delete(o *check.Object, force bool) error {
+	options := metav1.NewPreconditionDeleteOptions(string(o.UID))
+	if force {
+		options.GracePeriodSeconds = new(int64(0))
+	}
+	return c.of(o.Kind).Delete(c.ctx, o.Name, *options)
+}
+
+// unlessOvertaken drops the error of a write to an object that has changed or gone meanwhile.
+func unlessOvertaken(err error) error {
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+func decode(u *unstructured.Unstructured) (*check.Object, error) {
+	unstructured.RemoveNestedField(u.Object, "metadata", "managedFields")
+	o := &check.Object{}
+	return o, runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, o)
+}
+
+// mirror follows the workloads, or the copies, of one cluster.
+type mirror struct {
+	mu      sync.Mutex
+	objects map[types.UID]*check.Object
+	gone    map[types.UID]bool
+}
+
+func (r *run) mirror(c client, changed func(types.UID)) *mirror {
+	m := &mirror{objects: map[types.UID]*check.Object{}, gone: map[types.UID]bool{}}
+	put := func(item any, gone bool) {
+		if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
+			item = missed.Obj
+		}
+		o, err := decode(item.(*unstructured.Unstructured).DeepCopy())
+		r.expect(err)
+		m.mu.Lock()
+		if m.objects[o.UID] = o; gone {
+			delete(m.objects, o.UID)
+			m.gone[o.UID] = true
+		}
+		m.mu.Unlock()
+		changed(o.UID)
+	}
+	for _, kind := range []string{podKind, jobKind} {
+		_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+			ObjectType: &unstructured.Unstructured{},
+			ListerWatcher: &cache.ListWatch{
+				ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+					return c.of(kind).List(ctx, o)
+				},
+				WatchFuncWithContext: c.of(kind).Watch,
+			},
+			Handler: cache.ResourceEventHandlerFuncs{
+				AddFunc:    func(item any) { put(item, false) },
+				DeleteFunc: func(item any) { put(item, true) },
+				UpdateFunc: func(old, item any) {
+					if old.(metav1.Object).GetUID() != item.(metav1.Object).GetUID() {
+						put(old, true)
+					}
+					put(item, false)
+				},
+			},
+		})
+		r.background.Go(func() { informer.RunWithContext(r.ctx) })
+		sandbox.Eventually(r, func() error {
+			if !informer.HasSynced() {
+				return errors.New("the run's own watch has not started")
+			}
+			return nil
+		})
+	}
+	return m
+}
+
+// get returns nil for an object that has gone, or has yet to be seen.
+func (m *mirror) get(uid types.UID) (o *check.Object, gone bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.objects[uid], m.gone[uid]
+}
+
+func (m *mirror) list(match func(*check.Object) bool) (found []*check.Object) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, o := range m.objects {
+		if match(o) {
+			found = append(found, o)
+		}
+	}
+	slices.SortFunc(found, func(a, b *check.Object) int { return strings.Compare(a.ID(), b.ID()) })
+	return found
+}

@@ -1,0 +1,133 @@
+package chaos
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+func (s *site) processFaults() []fault {
+	return []fault{
+		{"kill-after-remote-write", 2, func(random *rand.Rand) bool { return s.killAfterWrite(s.toRemote, random) }},
+		{"kill-after-host-write", 2, func(random *rand.Rand) bool { return s.killAfterWrite(s.toHost, random) }},
+		{"empty-remote-cache", 1, func(*rand.Rand) bool { return s.restartBlind(s.toRemote) }},
+		{"empty-host-cache", 1, func(*rand.Rand) bool { return s.restartBlind(s.toHost) }},
+		{"sigterm", 2, func(*rand.Rand) bool { return s.withLeader(func(r *replica) { r.Stop(); r.Restart() }) }},
+		{"failover", 1, func(*rand.Rand) bool {
+			return s.withLeader(func(r *replica) { r.Kill(); s.awaitSuccessor(r); r.Restart() })
+		}},
+		{"frozen-leader", 1, s.freeze},
+	}
+}
+
+func (s *site) withLeader(act func(*replica)) bool {
+	r := s.leader()
+	if r == nil {
+		return false
+	}
+	r.busy.Lock()
+	defer r.busy.Unlock()
+	act(r)
+	return true
+}
+
+func (s *site) awaitSuccessor(old *replica) {
+	sandbox.Eventually(s, func() error {
+		if now := s.leader(); now == nil || now == old {
+			return errors.New("the standby has not taken over")
+		}
+		return nil
+	})
+}
+
+func (s *site) sender(e *sandbox.Exchange) *replica {
+	token := strings.TrimPrefix(e.Request.Header.Get("Authorization"), "Bearer ")
+	return s.replicas[slices.IndexFunc(s.replicas, func(r *replica) bool { return slices.Contains(r.tokens, token) })]
+}
+
+func isWorkload(o sandbox.Object) bool { return o.Resource == "pods" || o.Resource == "tfjobs" }
+
+// ambush lets every nth write to a workload succeed, and holds its reply back. When it has gathered
+// such writes for a while it calls act with their writer, and act calls release to let the replies go.
+func (s *site) ambush(p *path, nth int64, gather time.Duration, act func(writer *replica, release func())) bool {
+	var writes atomic.Int64
+	caught, released := make(chan *replica, 1), make(chan struct{})
+	p.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
+		if !e.IsWrite() || !isWorkload(e.Object) || writes.Add(1)%nth != 0 {
+			return false
+		}
+		if e.Forward() < http.StatusMultipleChoices {
+			select {
+			case caught <- s.sender(e):
+			default:
+			}
+			<-released
+		}
+		return true
+	})))
+	release := func() { p.trap.Store(nil); close(released) }
+	select {
+	case writer := <-caught:
+		time.Sleep(gather)
+		writer.busy.Lock()
+		defer writer.busy.Unlock()
+		act(writer, release)
+		return true
+	case <-time.After(5 * time.Second):
+		release()
+		return false
+	}
+}
+
+func (s *site) killAfterWrite(p *path, random *rand.Rand) bool {
+	return s.ambush(p, 1+random.Int64N(4), between(random, 0, 500*time.Millisecond), func(r *replica, release func()) {
+		r.Kill()
+		release()
+		r.Restart()
+	})
+}
+
+// freeze stops the leader between a write on the host and what it would do next. It wakes to do that
+// when its successor has had the time to run those workloads to their end, and the lease is slow to tell it so.
+func (s *site) freeze(random *rand.Rand) bool {
+	return s.ambush(s.toHost, 1, 2*time.Second, func(r *replica, release func()) {
+		r.Freeze()
+		release()
+		s.awaitSuccessor(r)
+		time.Sleep(between(random, 4*time.Second, 6*time.Second))
+
+		told := make(chan struct{})
+		defer close(told)
+		s.toHost.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
+			if e.Object.Resource == "leases" && s.sender(e) == r {
+				<-told
+			}
+			return false
+		})))
+		defer s.toHost.trap.Store(nil)
+		r.Thaw()
+		time.Sleep(2 * time.Second)
+	})
+}
+
+// restartBlind has a new leader start with no workload of one cluster in its caches, while all else works.
+func (s *site) restartBlind(p *path) bool {
+	return s.withLeader(func(r *replica) {
+		p.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
+			blind := e.Verb == "list" && isWorkload(e.Object)
+			if blind {
+				e.Answer(http.StatusInternalServerError)
+			}
+			return blind
+		})))
+		defer p.trap.Store(nil)
+		r.Restart()
+		time.Sleep(2 * time.Second)
+	})
+}

@@ -1,0 +1,118 @@
+package chaos
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/farnode/farnode/test/chaos/check"
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+type settings struct {
+	seed     uint64
+	duration time.Duration
+	rate     float64
+	faults   *regexp.Regexp
+	// calm is the mean time between two faults of a link. The other lanes keep pace with it.
+	calm time.Duration
+	// patience is how long the run may come no nearer to rest, once the faults are over.
+	patience time.Duration
+	// binary is another farnode than the sandbox's.
+	binary string
+}
+
+// run is two hosts that send work to one remote namespace. All that they could have in common they
+// have: the node's name, the namespace's, and some workloads'.
+type run struct {
+	*testing.T
+	*world
+	settings
+	// name is that of the namespace on every cluster, and of the node on each host.
+	name string
+	// actors are who the accounts in the audit logs are.
+	actors   map[string]check.Actor
+	sites    []*site
+	copies   *mirror
+	stranger client
+	diary    diary
+
+	// ctx ends before the verdict, and background holds all that runs until then.
+	ctx        context.Context
+	background sync.WaitGroup
+	// created counts workloads, and unfinished the stories that are still being told.
+	created, unfinished atomic.Int64
+}
+
+func execute(t *testing.T, w *world, s settings) verdict {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	r := &run{T: t, world: w, settings: s, name: sandbox.Namespace(t, w.clusters()...), actors: map[string]check.Actor{}, ctx: ctx}
+	stop := func() { cancel(); r.background.Wait() }
+	defer stop()
+	r.stranger = r.client(w.remote, check.Stranger)
+	r.startPlayer()
+	for i := range w.hosts {
+		r.sites = append(r.sites, r.startSite(i))
+	}
+
+	storm, calm := context.WithTimeout(ctx, s.duration)
+	defer calm()
+	var raging sync.WaitGroup
+	for _, site := range r.sites {
+		raging.Go(func() { site.stream(storm) })
+		for i, l := range site.lanes() {
+			raging.Go(func() { site.afflict(storm, l, site.random("lane", i)) })
+		}
+	}
+	raging.Wait()
+
+	mended := time.Now()
+	r.drain(func() int { return int(r.unfinished.Load()) })
+	finished := time.Since(mended)
+	r.drain(func() int { return len(check.Leftovers(r.state())) })
+	r.Logf("after the last fault, the workloads were done in %.0f s and the clusters at rest in %.0f s", finished.Seconds(), time.Since(mended).Seconds())
+	stop()
+	return r.judge()
+}
+
+// drain waits until nothing is left, for as long as it gets less. What stays is for the checker to count.
+func (r *run) drain(left func() int) {
+	least, since := math.MaxInt, time.Now()
+	for now := left(); now > 0 && time.Since(since) < r.patience; now = left() {
+		if now < least {
+			least, since = now, time.Now()
+		}
+		time.Sleep(500 * time.Millisecond)
+	}
+}
+
+// expect fails the run for an error of one of its own requests, which pass no link.
+func (r *run) expect(err error) {
+	r.Helper()
+	if err != nil && r.ctx.Err() == nil {
+		r.Errorf("a request of the run itself failed: %v", err)
+	}
+}
+
+// pause is false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)))
+}
+
+func oneIn(random *rand.Rand, n int) bool { return random.IntN(n) == 0 }
+
+func oneOf[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }

@@ -1,0 +1,120 @@
+package chaos
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/test/chaos/check"
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+// site is one host, with two replicas of farnode under the shipped rights, and their links.
+type site struct {
+	*run
+	host             *sandbox.Cluster
+	user             client
+	workloads        *mirror
+	toHost, toRemote *path
+	replicas         []*replica
+}
+
+type replica struct {
+	*sandbox.Farnode
+	tokens []string
+	// busy is held by a fault, so that the replica stays down for as long as that wants.
+	busy sync.Mutex
+}
+
+// A hook reports whether it has dealt with an exchange.
+type hook func(*sandbox.Exchange) bool
+
+// path is a link on which the faults of a process and those of the link itself each have a hook.
+type path struct {
+	*sandbox.Link
+	name         string
+	trap, tamper atomic.Pointer[hook]
+}
+
+func (r *run) newPath(name string, c *sandbox.Cluster) *path {
+	p := &path{Link: c.Link(r), name: name}
+	p.Hook(func(e *sandbox.Exchange) {
+		for _, h := range []*hook{p.trap.Load(), p.tamper.Load()} {
+			if h != nil && (*h)(e) {
+				return
+			}
+		}
+	})
+	return p
+}
+
+func (r *run) startSite(index int) *site {
+	host := r.hosts[index]
+	s := &site{run: r, host: host, user: r.client(host, check.User), toHost: r.newPath("host", host), toRemote: r.newPath("remote", r.remote)}
+	s.workloads = r.mirror(s.user, func(types.UID) {})
+	for i := range 2 {
+		actor := check.Actor{Party: check.Farnode, Host: host.Name, Replica: i}
+		onHost, onRemote := r.account(host, actor), r.account(r.remote, actor)
+		host.GrantClusterWide(r, onHost, r.shippedRules("host/rbac.yaml")...)
+		r.remote.Grant(r, onRemote, r.name, r.shippedRules("remote/role.yaml")...)
+		s.replicas = append(s.replicas, &replica{tokens: []string{onHost.Token, onRemote.Token}, Farnode: box.StartFarnode(r, sandbox.FarnodeOptions{
+			NodeName: r.name, HostKubeconfig: s.toHost.As(onHost).Kubeconfig, RemoteKubeconfig: s.toRemote.As(onRemote).Kubeconfig,
+			Flags: []string{"--remote-namespace", r.name, "--enabled-plugins", "tensorflow"}, Binary: r.binary,
+		})})
+	}
+	for i := range secrets {
+		_, err := s.user.create(secretKind, metav1.ObjectMeta{Name: secretName(i)}, fields{"stringData": fields{"of": host.Name}})
+		r.expect(err)
+	}
+	// These select no node, and are none of farnode's business.
+	r.makeForeign(s.user, podKind, "bystander")
+	r.makeForeign(s.user, jobKind, "bystander")
+	r.makeForeign(r.stranger, secretKind, secretName(index))
+	sandbox.Eventually(r, func() error {
+		_, err := host.Client.CoreV1().Nodes().Get(r.ctx, r.name, metav1.GetOptions{})
+		return err
+	})
+	r.background.Go(s.supervise)
+	return s
+}
+
+// supervise does what a Deployment does. farnode exits, for one, if the host rejects its token as it starts.
+func (s *site) supervise() {
+	for pause(s.ctx, 500*time.Millisecond) {
+		for i, r := range s.replicas {
+			if !r.busy.TryLock() {
+				continue
+			}
+			if !r.Running() {
+				lines := strings.Split(strings.TrimSpace(r.Log()), "\n")
+				s.Logf("farnode-%s-%d exited: %s", s.host.Name, i, lines[len(lines)-1])
+				r.Restart()
+			}
+			r.busy.Unlock()
+		}
+	}
+}
+
+// leader returns the replica that the lease names, or nil.
+func (s *site) leader() *replica {
+	lease, err := s.host.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(s.ctx, "farnode-"+s.name, metav1.GetOptions{})
+	s.expect(err)
+	for _, r := range s.replicas {
+		if err == nil && strings.HasSuffix(*lease.Spec.HolderIdentity, r.KubeletAddress) {
+			return r
+		}
+	}
+	return nil
+}
+
+// random gives each lane and story a source of its own, so that timing changes none of their choices.
+func (s *site) random(purpose string, n int) *rand.Rand {
+	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendln(nil, s.seed, s.host.Name, purpose, n))))
+}

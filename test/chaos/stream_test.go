@@ -1,0 +1,180 @@
+package chaos
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/test/chaos/check"
+)
+
+const (
+	// backlog bounds the stories of one host that are under way, so that a slow machine gets fewer.
+	backlog = 250
+	// secrets are so many that each one's copy is now and then unused for long enough to be collected.
+	secrets = 24
+)
+
+func secretName(i int) string { return fmt.Sprint("key-", i) }
+
+// story is what a user does with one name: one workload after another.
+type story struct {
+	kind, name string
+	// squatted says that a foreign object has the name on the remote.
+	squatted bool
+	lives    []life
+}
+
+type life struct {
+	script script
+	secret string
+	// relabel is when the user changes the workload, and cancel when the user deletes it whatever its
+	// state. Without a cancel, the user waits for its end.
+	relabel, cancel time.Duration
+	force, keep     bool
+}
+
+func (s *site) story(n int) story {
+	random := s.random("story", n)
+	st := story{kind: podKind, name: fmt.Sprint(s.host.Name, "-", n), squatted: n%31 == 7}
+	if n%5 < 2 {
+		st.kind = jobKind
+	}
+	shared := n%11 == 3 && !st.squatted
+	if shared {
+		st.name = fmt.Sprint("both-", n)
+	}
+	for range oneOf(random, 1, 1, 2, 3) {
+		l := life{force: oneIn(random, 2), script: script{
+			Runs: between(random, 0, 2*time.Second), ExitCode: oneOf[int32](random, 0, 0, 1, 7), TTL: oneIn(random, 2), Worker: oneIn(random, 5),
+		}}
+		if oneIn(random, 8) {
+			l.secret = secretName(random.IntN(secrets))
+		}
+		if oneIn(random, 8) {
+			l.relabel = between(random, time.Millisecond, time.Second)
+		}
+		// A custom resource waits for as long as its name is taken.
+		if oneIn(random, 5) || st.squatted && st.kind == jobKind {
+			l.cancel = between(random, time.Millisecond, oneOf(random, 200*time.Millisecond, 4*time.Second, 10*time.Second))
+			l.script.Runs = oneOf(random, l.script.Runs, 24*time.Hour)
+		}
+		st.lives = append(st.lives, l)
+	}
+	last := &st.lives[len(st.lives)-1]
+	last.keep = last.cancel == 0 && !shared && oneIn(random, 8)
+	return st
+}
+
+// stream starts stories until the storm is over.
+func (s *site) stream(storm context.Context) {
+	interval := time.Duration(float64(len(s.hosts)) * float64(time.Second) / s.rate)
+	room := make(chan struct{}, backlog)
+	for n := 0; ; n++ {
+		select {
+		case room <- struct{}{}:
+		case <-storm.Done():
+			return
+		}
+		st := s.story(n)
+		s.unfinished.Add(1)
+		s.background.Go(func() {
+			s.expect(s.tell(storm, st))
+			s.unfinished.Add(-1)
+			<-room
+		})
+		if !pause(storm, time.Duration(len(st.lives))*interval) {
+			return
+		}
+	}
+}
+
+func (s *site) tell(storm context.Context, st story) error {
+	if st.squatted {
+		s.makeForeign(s.stranger, st.kind, st.name)
+	}
+	for i, l := range st.lives {
+		if storm.Err() != nil {
+			break
+		}
+		if err := s.live(st, l, fmt.Sprintf("%s.%s.%d", s.host.Name, st.name, i)); err != nil {
+			return fmt.Errorf("%s %s: %w", st.kind, st.name, err)
+		}
+	}
+	return nil
+}
+
+// live returns when the name is free again, or the workload is one to keep and has ended.
+func (s *site) live(st story, l life, id string) error {
+	script, err := json.Marshal(l.script)
+	if err != nil {
+		return err
+	}
+	meta := metav1.ObjectMeta{Name: st.name, Labels: map[string]string{check.IDLabel: id}, Annotations: map[string]string{scriptAnnotation: string(script)}}
+	o, err := s.user.create(st.kind, meta, body(st.kind, s.name, l.secret))
+	if err != nil {
+		return err
+	}
+	s.created.Add(1)
+	if l.relabel > 0 && pause(s.ctx, l.relabel) {
+		if err := s.user.patch(o, fields{"metadata": fields{"labels": fields{"changed": "yes"}}}); unlessOvertaken(err) != nil {
+			return err
+		}
+	}
+	if l.cancel > 0 {
+		pause(s.ctx, l.cancel)
+	} else {
+		s.await(o, (*check.Object).Ended)
+	}
+	if l.keep {
+		return nil
+	}
+	if err := s.user.delete(o, l.force); err != nil && !apierrors.IsNotFound(err) {
+		return err
+	}
+	if !l.force {
+		s.await(o, func(*check.Object) bool { return false })
+	}
+	return nil
+}
+
+// await waits until a workload passes a test, or has gone.
+func (s *site) await(o *check.Object, test func(*check.Object) bool) {
+	for {
+		if now, gone := s.workloads.get(o.UID); gone || now != nil && test(now) || !pause(s.ctx, 100*time.Millisecond) {
+			return
+		}
+	}
+}
+
+// body returns all but the metadata of an object, which selects a node and mounts a Secret if they are named.
+func body(kind, node, secret string) fields {
+	// No scheduler has this name: the player binds copies itself.
+	pod := fields{
+		"schedulerName": "played", "restartPolicy": "Never", "automountServiceAccountToken": false,
+		"containers": []fields{{"name": container, "image": "none"}},
+	}
+	if node != "" {
+		pod["nodeSelector"] = fields{"farnode.dev/cluster": node}
+	}
+	if secret != "" {
+		pod["volumes"] = []fields{{"name": "key", "secret": fields{"secretName": secret}}}
+	}
+	switch kind {
+	case podKind:
+		return fields{"spec": pod}
+	case jobKind:
+		return fields{"spec": fields{"tfReplicaSpecs": fields{"Worker": fields{"template": fields{"spec": pod}}}}}
+	default:
+		return fields{}
+	}
+}
+
+func (r *run) makeForeign(c client, kind, name string) {
+	_, err := c.create(kind, metav1.ObjectMeta{Name: name, Labels: map[string]string{check.RoleLabel: check.Foreign}}, body(kind, "", ""))
+	r.expect(err)
+}

@@ -1,0 +1,131 @@
+package chaos
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/test/chaos/check"
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+// explained bounds the findings of one count that are told in full.
+const explained = 3
+
+type verdict struct {
+	check.Report
+	run    *run
+	writes []check.Write
+}
+
+func (r *run) state() check.State {
+	state := check.State{}
+	for _, c := range r.clusters() {
+		for _, resource := range resources {
+			list, err := c.Dynamic.Resource(resource).Namespace(r.name).List(r.Context(), metav1.ListOptions{})
+			if err != nil {
+				r.Fatal(err)
+			}
+			for i := range list.Items {
+				o, err := decode(&list.Items[i])
+				if err != nil {
+					r.Fatal(err)
+				}
+				state[c.Name] = append(state[c.Name], o)
+			}
+		}
+	}
+	return state
+}
+
+func (r *run) writes() (writes []check.Write) {
+	for _, c := range r.clusters() {
+		for _, e := range c.Audit(r, func(e sandbox.AuditEvent) bool {
+			return e.IsWrite() && e.Object.Namespace == r.name && e.Object.Resource != "events"
+		}) {
+			w := check.Write{
+				Time: e.Time.Local(), Cluster: c.Name, By: cmp.Or(r.actors[e.User], check.Actor{Party: check.System}), Code: e.Code,
+				Verb: e.Verb, Resource: e.Object.Resource, Subresource: e.Object.Subresource, Name: e.Object.Name,
+			}
+			if err := w.Decode(e.Request, e.Reply); err != nil {
+				r.Fatalf("%s: %v", e, err)
+			}
+			writes = append(writes, w)
+		}
+	}
+	return writes
+}
+
+func (r *run) judge() verdict {
+	final := r.state()
+	v := verdict{run: r, writes: r.writes()}
+	v.Report = check.Run(v.writes, final)
+	r.Logf("seed %d: %s", r.seed, v.Report)
+	r.Log(r.diary.tally())
+	if created := int(r.created.Load()); v.Workloads < created {
+		r.Errorf("the audit logs show %d of the %d workloads", v.Workloads, created)
+	}
+	return v
+}
+
+var panicked = regexp.MustCompile(`(?m)(panic: |^fatal error: ).*(\n.*){0,30}`)
+
+func (v verdict) wantClean(t *testing.T) {
+	t.Helper()
+	if v.Results == 0 || len(v.run.diary.entries) == 0 {
+		t.Error("the run proves nothing: it saw no result, or no fault")
+	}
+	for _, count := range check.Counts {
+		for i, f := range v.Of(count) {
+			if i < explained {
+				t.Errorf("%s\n%s", f, v.trail(f.Object.Name))
+			} else if i < 10*explained {
+				t.Error(f)
+			}
+		}
+	}
+	for _, s := range v.run.sites {
+		for _, r := range s.replicas {
+			if report := panicked.FindString(r.Log()); report != "" {
+				t.Errorf("a farnode of %s: %s", s.host.Name, report)
+			}
+		}
+	}
+}
+
+// trail returns the writes to all objects of a story, the faults of that time, and what farnode logged of it.
+func (v verdict) trail(name string) string {
+	name = cmp.Or(regexp.MustCompile(`^[a-z]+-\d+`).FindString(name), name)
+	named := regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`)
+	var lines []string
+	var times []time.Time
+	for _, w := range v.writes {
+		if named.MatchString(w.Name) {
+			lines, times = append(lines, w.String()), append(times, w.Time)
+		}
+	}
+	slices.SortFunc(times, time.Time.Compare)
+	for _, e := range v.run.diary.entries {
+		// A silent watch is felt for 20 s.
+		if len(times) > 0 && e.lane != "object" && e.to.After(times[0].Add(-20*time.Second)) && e.from.Before(times[len(times)-1].Add(20*time.Second)) {
+			lines = append(lines, e.String())
+		}
+	}
+	slices.Sort(lines)
+	for _, s := range v.run.sites {
+		for i, r := range s.replicas {
+			for line := range strings.Lines(r.Log()) {
+				if named.MatchString(line) {
+					lines = append(lines, fmt.Sprintf("farnode-%s-%d: %s", s.host.Name, i, strings.TrimSpace(line)))
+				}
+			}
+		}
+	}
+	return strings.Join(lines, "\n")
+}
