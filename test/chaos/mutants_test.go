@@ -60,19 +60,20 @@ func TestEachBrokenSafeguardIsCaught(t *testing.T) {
 	aimed := func(faults, binary string) settings {
 		return settings{
 			seed: *seedFlag, duration: 20 * time.Second, rate: 6, faults: regexp.MustCompile(faults),
-			calm: 2 * time.Second, patience: 20 * time.Second, binary: binary,
+			calm: 2 * time.Second, patience: 25 * time.Second, aimed: true, binary: binary,
 		}
 	}
 	t.Run("control", func(t *testing.T) {
 		t.Parallel()
-		execute(t, w, aimed("frozen|-copy", "")).wantClean(t)
+		s := aimed("frozen|-copy", "")
+		// Only the control has to come to rest.
+		s.patience = time.Minute
+		execute(t, w, s).wantClean(t)
 	})
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
-			// Before Parallel, so that no build takes the cores from a run.
-			binary := m.build(t)
 			t.Parallel()
-			found := execute(t, w, aimed(m.faults, binary)).Of(m.count)
+			found := execute(t, w, aimed(m.faults, m.build(t))).Of(m.count)
 			if len(found) == 0 {
 				t.Fatalf("%q stayed at 0", m.count)
 			}

@@ -96,8 +96,19 @@ func (s *site) killAfterWrite(p *path, random *rand.Rand) bool {
 // freeze stops the leader between a write on the host and what it would do next. It wakes to do that
 // when its successor has had the time to run those workloads to their end, and the lease is slow to tell it so.
 func (s *site) freeze(random *rand.Rand) bool {
-	return s.ambush(s.toHost, 1, 2*time.Second, func(r *replica, release func()) {
+	// It is to wake with pods that it has yet to copy, and with watches that tell it nothing new.
+	s.toRemote.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
+		refused := e.Verb == "create" && e.Object.Resource == "pods"
+		if refused {
+			e.Answer(http.StatusInternalServerError)
+		}
+		return refused
+	})))
+	defer s.toRemote.trap.Store(nil)
+	return s.ambush(s.toHost, 1, 3*time.Second, func(r *replica, release func()) {
 		r.Freeze()
+		s.toRemote.trap.Store(nil)
+		s.toHost.Silence(isWorkload)
 		release()
 		s.awaitSuccessor(r)
 		time.Sleep(between(random, 4*time.Second, 6*time.Second))

@@ -23,6 +23,8 @@ type settings struct {
 	calm time.Duration
 	// patience is how long the run may come no nearer to rest, once the faults are over.
 	patience time.Duration
+	// aimed is for short runs. They use no Secret, whose copy would linger, and keep every workload that they can.
+	aimed bool
 	// binary is another farnode than the sandbox's.
 	binary string
 }

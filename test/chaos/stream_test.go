@@ -52,7 +52,7 @@ func (s *site) story(n int) story {
 		l := life{force: oneIn(random, 2), script: script{
 			Runs: between(random, 0, 2*time.Second), ExitCode: oneOf[int32](random, 0, 0, 1, 7), TTL: oneIn(random, 2), Worker: oneIn(random, 5),
 		}}
-		if oneIn(random, 8) {
+		if oneIn(random, 8) && !s.aimed {
 			l.secret = secretName(random.IntN(secrets))
 		}
 		if oneIn(random, 8) {
@@ -66,7 +66,7 @@ func (s *site) story(n int) story {
 		st.lives = append(st.lives, l)
 	}
 	last := &st.lives[len(st.lives)-1]
-	last.keep = last.cancel == 0 && !shared && oneIn(random, 8)
+	last.keep = last.cancel == 0 && !shared && (s.aimed || oneIn(random, 8))
 	return st
 }
 
