@@ -9,6 +9,8 @@ DURATION ?= 2m
 RATE ?= 16
 FAULTS ?=
 GOLANGCI_LINT ?= golangci-lint
+# make lint runs go vet. The part of it that go test runs would analyse every dependency again.
+GO_TEST := go test -vet=off
 
 .PHONY: build examples test test-unit test-e2e test-operators test-heavy chaos chaos-mutants fetch sandbox demo lint
 
@@ -24,26 +26,27 @@ examples:
 test: test-unit test-e2e chaos
 
 test-unit:
-	go test ./...
-	go -C test test ./chaos/check
+	$(GO_TEST) ./...
+	cd test && $(GO_TEST) ./chaos/check
+	@[ -n "$$FARNODE_DASKJOB_CRD" ] || echo 'Left out: the walk of the real DaskJob schema, which no Go module holds. Set FARNODE_DASKJOB_CRD to run it.'
 
 # Naming one package at a time makes go test print as it goes.
 test-e2e: fetch
-	go -C test test -count=1 -timeout=30m -v ./e2e $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=30m -v ./e2e $(ARGS)
 
 test-operators: fetch
-	go -C test test -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)
 
 # Real Spark, PyTorch and metrics-server. The images take gigabytes.
 test-heavy: fetch
-	go -C test test -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
 
 chaos: fetch
-	go -C test test -count=1 -timeout=0 -v ./chaos -seed=$(SEED) -duration=$(DURATION) -rate=$(RATE) -faults='$(FAULTS)'
+	cd test && $(GO_TEST) -count=1 -timeout=0 -v ./chaos -seed=$(SEED) -duration=$(DURATION) -rate=$(RATE) -faults='$(FAULTS)'
 
 # Breaks each safeguard in turn, to show that the chaos run can fail.
 chaos-mutants: fetch
-	go -C test test -count=1 -timeout=30m -v -tags=mutants -parallel=3 -run TestEachBrokenSafeguard ./chaos -seed=$(SEED) $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=mutants -parallel=3 -run TestEachBrokenSafeguard ./chaos -seed=$(SEED) $(ARGS)
 
 fetch:
 	@echo 'Getting the programs that the tests need. With empty caches this takes about ten minutes.'

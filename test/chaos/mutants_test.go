@@ -26,7 +26,7 @@ type mutant struct {
 
 var mutants = []mutant{
 	{"no-gate", "frozen", check.StartedTwice, "translate/pod.go", []string{
-		"spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: marks.Gate}}", ""}},
+		"pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})", ""}},
 	{"no-compare-and-swap", "frozen", check.StartedTwice, "workload/record.go", []string{
 		`json:"resourceVersion"`, `json:"-"`}},
 	{"no-lease-deadline", "frozen", check.StartedTwice, "workload/resources.go", []string{
@@ -58,10 +58,15 @@ var mutants = []mutant{
 func TestEachBrokenSafeguardIsCaught(t *testing.T) {
 	w := startWorld(t)
 	aimed := func(faults, binary string) settings {
-		return settings{
+		s := settings{
 			seed: *seedFlag, duration: 20 * time.Second, rate: 6, faults: regexp.MustCompile(faults),
 			calm: 2 * time.Second, patience: 25 * time.Second, aimed: true, binary: binary,
 		}
+		if faults == "frozen" {
+			// One freeze fills a run, so what counts is how much is in flight at its start.
+			s.duration, s.rate = 7*time.Second, 16
+		}
+		return s
 	}
 	t.Run("control", func(t *testing.T) {
 		t.Parallel()

@@ -109,6 +109,10 @@ func (s *site) freeze(random *rand.Rand) bool {
 		r.Freeze()
 		s.toRemote.trap.Store(nil)
 		s.toHost.Silence(isWorkload)
+		if s.aimed {
+			// Nor does it see its successor's copies come and go.
+			s.toRemote.Silence(isWorkload)
+		}
 		release()
 		s.awaitSuccessor(r)
 		time.Sleep(between(random, 4*time.Second, 6*time.Second))
