@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/farnode/farnode/test/sandbox"
@@ -28,7 +29,7 @@ func TestAnotherClusterIsRefusedWhateverACrashLeftBehind(t *testing.T) {
 		r.farnode.Wait()
 		// This stands in for the time in which the dead leader's lease runs out.
 		r.host.Kubectl(t, "delete", "lease", "--namespace=kube-system", "farnode-"+r.node)
-		r.checkRefusal(another(toWest), wrongCluster)
+		r.checkWrongCluster(another(toWest))
 	})
 
 	t.Run("no Node", func(t *testing.T) {
@@ -39,7 +40,7 @@ func TestAnotherClusterIsRefusedWhateverACrashLeftBehind(t *testing.T) {
 		r.awaitJob("job", "Running")
 		r.farnode.Stop()
 		r.kubectl("delete", "node", r.node)
-		r.checkRefusal(another(toWest), wrongCluster)
+		r.checkWrongCluster(another(toWest))
 
 		// The right cluster is known by its anchor, even with every copy gone.
 		r.remote.Kubectl(t, "patch", "tfjob/job", "-n", r.remoteNamespace, "--type=merge", "-p", `{"metadata":{"finalizers":null}}`)
@@ -47,6 +48,14 @@ func TestAnotherClusterIsRefusedWhateverACrashLeftBehind(t *testing.T) {
 		another()
 		r.awaitJob("job", "Failed/Lost")
 	})
+}
+
+// checkWrongCluster takes a refusal at the start, or once the remote has answered and farnode is about to lead.
+func (r *rig) checkWrongCluster(f *sandbox.Farnode) {
+	r.Helper()
+	if code, log := f.Wait(), f.Log(); code == 0 || !strings.Contains(log, wrongCluster) || strings.Contains(log, "the node is registered") {
+		r.Errorf("want a refusal before the node is served, got exit code %d and %q", code, log)
+	}
 }
 
 func TestACordonedNodeTakesNoCustomResource(t *testing.T) {

@@ -13,8 +13,8 @@ var box *sandbox.Sandbox
 
 func TestMain(m *testing.M) {
 	testing.Init()
-	// The tests mostly wait, so the default of one per core is too few. A flag still wins.
-	_ = flag.Set("test.parallel", "16")
+	// The tests mostly wait, so the default of one per core is too few. Many more than this starve the API servers. A flag still wins.
+	_ = flag.Set("test.parallel", "8")
 	sandbox.Main(func(s *sandbox.Sandbox) int {
 		box = s
 		return m.Run()
