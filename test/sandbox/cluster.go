@@ -67,7 +67,21 @@ func (s *Sandbox) newCluster(dir string) *Cluster {
 	return c
 }
 
+// start tries twice, and prints why the first try failed. A node's daemons have been seen to fail
+// to start, rarely, and a shared cluster that is missing would fail every test.
 func (s *Sandbox) start(name, dir string, node bool) (*Cluster, error) {
+	c, err := s.tryStart(name, dir, node)
+	if err == nil || !node {
+		return c, err
+	}
+	fmt.Fprintf(os.Stderr, "sandbox: trying once more after this: %v\n", err)
+	if err := os.RemoveAll(dir); err != nil {
+		return nil, err
+	}
+	return s.tryStart(name, dir, node)
+}
+
+func (s *Sandbox) tryStart(name, dir string, node bool) (*Cluster, error) {
 	c := s.newCluster(dir)
 	c.Name = name
 	steps := []func() error{c.place, c.connect, c.startControlPlane}
