@@ -7,7 +7,7 @@ plugins:
   tier: community
   description: KubeRay's RayCluster, as a kind definition
   location: raycluster/raycluster.yaml
-  sha256: 2b8048790b266fe272c5dcd900e9751d78eb7ca023c9149e2aef979cce160b73
+  sha256: 568916beb8c4f7fc1859412d920ecd1ffcb9a1fe9898fe21ed4dd98d323dc7d5
 - name: billing
   version: 0.1.0
   tier: community

@@ -5,7 +5,9 @@ resource: {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
 
 pods:
 - template: spec.headGroupSpec.template
+  labels: [spec.headGroupSpec.labels]
 - template: spec.workerGroupSpecs[].template
+  labels: ['spec.workerGroupSpecs[].labels']
 podFields:
   env: [spec.autoscalerOptions.env]
   envFrom: [spec.autoscalerOptions.envFrom]
@@ -14,6 +16,7 @@ references:
 # The user name and the password for Redis.
 - {to: Secret, path: spec.gcsFaultToleranceOptions.redis*.valueFrom.secretKeyRef.name, keyField: key}
 - {to: ConfigMap, path: spec.gcsFaultToleranceOptions.redis*.valueFrom.configMapKeyRef.name, keyField: key}
+operatorRoles: [spec.enableInTreeAutoscaling]
 managedBy: spec.managedBy
 
 mergeKeys:
