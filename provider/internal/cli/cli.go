@@ -28,8 +28,8 @@ type command struct {
 	define func(*pflag.FlagSet, []plugin.Plugin) func(context.Context, Streams) error
 	// operands is how many arguments it takes besides flags, at most.
 	operands int
-	// delegate, in place of define, takes the arguments as they are.
-	delegate func(context.Context, []string, Streams, []plugin.Plugin) error
+	// group, in place of define, holds further commands.
+	group *group
 }
 
 // group is a name that commands follow.
@@ -49,7 +49,7 @@ var root = group{
 			summary: "Print what the remote would get for a workload, offline.",
 			example: "farnode render -f job.yaml --config east.yaml --diff", define: defineRender,
 		},
-		"plugin":  {summary: "List, search, install and check plugins.", delegate: runPlugin},
+		"plugin":  {summary: "List, search, install and check plugins.", group: &pluginCommands},
 		"version": {summary: "Print the version.", example: "farnode version", define: defineVersion},
 	},
 }
@@ -80,8 +80,8 @@ func (g group) run(ctx context.Context, args []string, streams Streams, compiled
 	if !known {
 		return fmt.Errorf("unknown command %q; %s", args[0], spelling.Hint(args[0], names))
 	}
-	if c.delegate != nil {
-		return c.delegate(ctx, args[1:], streams, compiled)
+	if c.group != nil {
+		return c.group.run(ctx, args[1:], streams, compiled)
 	}
 	flags := pflag.NewFlagSet(args[0], pflag.ContinueOnError)
 	flags.SortFlags, flags.Usage = false, func() {}

@@ -39,10 +39,6 @@ var pluginCommands = group{
 	},
 }
 
-func runPlugin(ctx context.Context, args []string, streams Streams, compiled []plugin.Plugin) error {
-	return pluginCommands.run(ctx, args, streams, compiled)
-}
-
 func definePluginList(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Context, Streams) error {
 	files := set.StringArray("config", nil, "config `file`; may be repeated")
 	dirs := set.StringArray("plugin-dir", nil, "`directory` of kind definitions and runtime plugins; may be repeated")

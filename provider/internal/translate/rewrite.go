@@ -101,17 +101,7 @@ func (w rewriter) affinity(spec *corev1.PodSpec) {
 			w.label(&r.Key, values...)
 		}
 	}
-	for _, pods := range []*corev1.PodAffinity{a.PodAffinity, (*corev1.PodAffinity)(a.PodAntiAffinity)} {
-		if pods == nil {
-			continue
-		}
-		for i := range pods.RequiredDuringSchedulingIgnoredDuringExecution {
-			w.label(&pods.RequiredDuringSchedulingIgnoredDuringExecution[i].TopologyKey)
-		}
-		for i := range pods.PreferredDuringSchedulingIgnoredDuringExecution {
-			w.label(&pods.PreferredDuringSchedulingIgnoredDuringExecution[i].PodAffinityTerm.TopologyKey)
-		}
-	}
+	eachPodTerm(spec, func(t *corev1.PodAffinityTerm) { w.label(&t.TopologyKey) })
 }
 
 func (w rewriter) label(key *string, values ...*string) {
