@@ -25,7 +25,7 @@ linters:
     presets: [std-error-handling]
     rules:
       # unused cannot follow calls through the generic interface kind[T], and reports all that implements it.
-      - path: provider/internal/workload/
+      - path: provider/internal/controller/workload/
         linters: [unused]
 
 formatters:

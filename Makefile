@@ -39,7 +39,7 @@ dist:
 
 # The config's schemas first, since the chart's holds one.
 generate:
-	go generate ./provider/internal/schemagen ./provider/internal/manifestgen
+	go generate ./provider/internal/gen/schemas ./provider/internal/gen/manifests
 
 # The example plugin in its three forms.
 examples:

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/farnode/farnode/provider/internal/catalog"
-	"github.com/farnode/farnode/provider/internal/spelling"
+	"github.com/farnode/farnode/provider/internal/fault/spelling"
+	"github.com/farnode/farnode/provider/internal/plugins/catalog"
 )
 
 // Plugins returns the names of the enabled plugins, and the names in Flyte's block that are not farnode's.

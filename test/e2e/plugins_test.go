@@ -100,7 +100,7 @@ overlays: [{name: hotter, target: {kind: Oven}, patch: {spec: {trays: [{shelf: t
 func TestAFaultyPluginHoldsUpOnlyTheWorkloadThatItFailsOn(t *testing.T) {
 	parallel(t)
 	dir := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "-C", "../..", "build", "-o", filepath.Join(dir, "faulty.wasm"), "./provider/internal/extension/testdata/faulty/wasm")
+	build := exec.CommandContext(t.Context(), "go", "-C", "../..", "build", "-o", filepath.Join(dir, "faulty.wasm"), "./provider/internal/plugins/runner/testdata/faulty/wasm")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)

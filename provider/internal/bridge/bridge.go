@@ -17,14 +17,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/config"
-	"github.com/farnode/farnode/provider/internal/catalog"
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/extension"
+	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/kubeletapi"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
-	"github.com/farnode/farnode/provider/internal/node"
+	"github.com/farnode/farnode/provider/internal/plugins/catalog"
+	"github.com/farnode/farnode/provider/internal/plugins/runner"
+	"github.com/farnode/farnode/provider/internal/server/kubelet"
 	"github.com/farnode/farnode/provider/internal/translate"
 	"github.com/farnode/farnode/provider/internal/version"
 )
@@ -40,14 +40,14 @@ type bridge struct {
 	config *config.Config
 	// latest is the last good one.
 	latest      atomic.Pointer[config.Config]
-	plugins     extension.Chain
+	plugins     runner.Chain
 	log         logrus.FieldLogger
 	definitions []*kinds.Definition
 	host        *cluster.Host
 	remote      *cluster.Remote
 	owner       marks.Owner
-	guard       *node.Guard
-	server      *kubeletapi.Server
+	guard       *guard.Guard
+	server      *kubelet.Server
 	metrics     *metrics.Metrics
 
 	// standingBy says that another replica was last seen to lead.
@@ -65,7 +65,7 @@ func Run(ctx context.Context, c config.Config, reload *Reload, log logrus.FieldL
 	}
 	defer b.plugins.Close()
 	api := c.KubeletAPI
-	server, err := kubeletapi.New(kubeletapi.Options{
+	server, err := kubelet.New(kubelet.Options{
 		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Vital, Remote: b.remote, Pods: locator{b},
 		CertFile: api.CertFile, KeyFile: api.KeyFile, SelfSigned: api.SelfSigned, SignerName: api.SignerName,
 		CertificateLifetime: api.CertificateLifetime.Duration, ClientCAFile: api.ClientCAFile,
@@ -120,7 +120,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	b.metrics = metrics.New(c.NodeName, b.snapshot)
 	b.host.Instrument(b.metrics.Requests("host"))
 	b.remote.Instrument(b.metrics.Requests("remote"))
-	b.guard = &node.Guard{Host: b.host, Name: c.NodeName, Definitions: b.definitions}
+	b.guard = &guard.Guard{Host: b.host, Name: c.NodeName, Definitions: b.definitions}
 	b.apiProblem.Store(new("starting"))
 	if c.KubeletAPI.Address == "" {
 		c.KubeletAPI.Address = os.Getenv("POD_IP")
@@ -134,7 +134,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 }
 
 // OpenPlugins returns the kind definitions and the code of the enabled plugins. The caller closes the chain.
-func OpenPlugins(ctx context.Context, c *config.Config) ([]*kinds.Definition, extension.Chain, error) {
+func OpenPlugins(ctx context.Context, c *config.Config) ([]*kinds.Definition, runner.Chain, error) {
 	enabled, _, err := c.Plugins()
 	if err != nil {
 		return nil, nil, err
@@ -143,7 +143,7 @@ func OpenPlugins(ctx context.Context, c *config.Config) ([]*kinds.Definition, ex
 	if err != nil {
 		return nil, nil, err
 	}
-	chain, err := extension.Open(ctx, present, enabled)
+	chain, err := runner.Open(ctx, present, enabled)
 	return present.Definitions(enabled), chain, err
 }
 
@@ -160,7 +160,7 @@ func (b *bridge) checkIn(ctx context.Context, e *elector) error {
 		return fmt.Errorf("reading the leader's lease on the host: %w", err)
 	}
 	// Any other error may be the remote's. The leader checks again before it uses that.
-	if err := b.guard.Check(ctx, b.remote, contested); node.IsConflict(err) {
+	if err := b.guard.Check(ctx, b.remote, contested); guard.IsConflict(err) {
 		return err
 	}
 	return nil
@@ -169,7 +169,7 @@ func (b *bridge) checkIn(ctx context.Context, e *elector) error {
 // isFatal picks the errors that no wait will cure.
 func isFatal(err error) bool {
 	_, isSetup := errors.AsType[setupError](err)
-	return isSetup || node.IsConflict(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
+	return isSetup || guard.IsConflict(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
 }
 
 func (b *bridge) untilHostAnswers(ctx context.Context, try func(context.Context) error) error {

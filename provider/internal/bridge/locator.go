@@ -11,36 +11,35 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/kubeletapi"
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/translate"
+	"github.com/farnode/farnode/provider/internal/server/kubelet"
 )
 
 // locator tells the kubelet API which remote pod lies behind a host pod.
 type locator struct{ *bridge }
 
-func (l locator) Locate(ctx context.Context, namespace, name string) (kubeletapi.Target, error) {
+func (l locator) Locate(ctx context.Context, namespace, name string) (kubelet.Target, error) {
 	t := l.term.Load()
 	if t == nil {
-		return kubeletapi.Target{}, apierrors.NewServiceUnavailable("this farnode is not the leader of node " + l.config.NodeName + "; try again")
+		return kubelet.Target{}, apierrors.NewServiceUnavailable("this farnode is not the leader of node " + l.config.NodeName + "; try again")
 	}
 	if err := t.node.Health.Problem(); err != nil {
-		return kubeletapi.Target{}, apierrors.NewServiceUnavailable(err.Error())
+		return kubelet.Target{}, apierrors.NewServiceUnavailable(err.Error())
 	}
 	host, err := l.hostPod(ctx, t, types.NamespacedName{Namespace: namespace, Name: name})
 	if err != nil {
-		return kubeletapi.Target{}, err
+		return kubelet.Target{}, err
 	}
 	live, err := l.livePod(ctx, t, host)
 	switch {
 	case err != nil:
-		return kubeletapi.Target{}, apierrors.NewServiceUnavailable(fmt.Sprintf("cannot find the pod on remote %q: %v", l.remote.Name, err))
+		return kubelet.Target{}, apierrors.NewServiceUnavailable(fmt.Sprintf("cannot find the pod on remote %q: %v", l.remote.Name, err))
 	case live != nil:
-		return kubeletapi.Target{Namespace: live.Namespace, Name: live.Name}, nil
-	case translate.PodOutcome(host) == kinds.Unfinished && !marks.IsShadow(host) && !marks.RecordOf(host).HasCopy():
-		return kubeletapi.Target{}, apierrors.NewBadRequest(fmt.Sprintf("pod %q is waiting to start: %s", name, cmp.Or(host.Status.Message, "it is being forwarded")))
+		return kubelet.Target{Namespace: live.Namespace, Name: live.Name}, nil
+	case kinds.PodOutcome(host) == kinds.Unfinished && !marks.IsShadow(host) && !marks.RecordOf(host).HasCopy():
+		return kubelet.Target{}, apierrors.NewBadRequest(fmt.Sprintf("pod %q is waiting to start: %s", name, cmp.Or(host.Status.Message, "it is being forwarded")))
 	default:
-		return kubeletapi.Target{}, apierrors.NewBadRequest(fmt.Sprintf("remote %q has no pod for %q, and so none of its logs", l.remote.Name, name))
+		return kubelet.Target{}, apierrors.NewBadRequest(fmt.Sprintf("remote %q has no pod for %q, and so none of its logs", l.remote.Name, name))
 	}
 }
 
@@ -74,25 +73,25 @@ func (l locator) livePod(ctx context.Context, t *term, host *corev1.Pod) (*corev
 	if live == nil || live.UID != want.UID {
 		return nil, err
 	}
-	if source, ours := l.owner.Workload(live, translate.PodKind); !marks.IsShadow(host) && (!ours || source != marks.SourceOf(host)) {
+	if source, ours := l.owner.Workload(live, kinds.PodKind); !marks.IsShadow(host) && (!ours || source != marks.SourceOf(host)) {
 		return nil, nil
 	}
 	return live, nil
 }
 
-func (l locator) Running() []kubeletapi.Pair {
+func (l locator) Running() []kubelet.Pair {
 	t := l.term.Load()
 	if t == nil || !t.node.Pods.State(metav1.NamespaceAll).Listed {
 		return nil
 	}
-	var pairs []kubeletapi.Pair
+	var pairs []kubelet.Pair
 	for _, host := range t.node.Pods.List() {
 		remote := t.pods.CopyOf(host)
 		if marks.IsShadow(host) {
 			remote = t.shadows.Original(host)
 		}
-		if remote != nil && translate.PodOutcome(host) == kinds.Unfinished {
-			pairs = append(pairs, kubeletapi.Pair{Host: host, Remote: kubeletapi.Target{Namespace: remote.Namespace, Name: remote.Name}})
+		if remote != nil && kinds.PodOutcome(host) == kinds.Unfinished {
+			pairs = append(pairs, kubelet.Pair{Host: host, Remote: kubelet.Target{Namespace: remote.Namespace, Name: remote.Name}})
 		}
 	}
 	return pairs

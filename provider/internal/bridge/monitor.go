@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/farnode/farnode/provider/internal/metrics"
-	"github.com/farnode/farnode/provider/internal/workload"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // listenForMonitoring binds the metrics address, and returns the function that serves it.
@@ -67,7 +67,7 @@ func (b *bridge) snapshot() metrics.Snapshot {
 		s.Queues[c.kind] += c.Depth()
 	}
 	if pods := t.pods.Census(); pods != nil {
-		pods[string(workload.Waiting)] += t.binder.Unbound()
+		pods[string(translate.StateWaiting)] += t.binder.Unbound()
 		s.Workloads[t.pods.Kind()] = pods
 	}
 	for _, r := range t.resources {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/fault"
 )
 
 const reloadInterval = time.Second
@@ -121,7 +122,7 @@ func (b *bridge) awaitReconfiguration(ctx context.Context, t *term, c *config.Co
 }
 
 // warnOnNode logs, and on the leader also leaves an event.
-func (b *bridge) warnOnNode(reason, message string) {
+func (b *bridge) warnOnNode(reason fault.Reason, message string) {
 	if t := b.term.Load(); t != nil && t.node.Object() != nil {
 		t.events.Warn(t.node.Object(), reason, message)
 	} else {

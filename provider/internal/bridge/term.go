@@ -16,17 +16,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/config"
-	"github.com/farnode/farnode/provider/internal/adapt"
-	"github.com/farnode/farnode/provider/internal/admission"
-	"github.com/farnode/farnode/provider/internal/anchor"
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/events"
-	"github.com/farnode/farnode/provider/internal/node"
+	"github.com/farnode/farnode/provider/internal/cluster/anchor"
+	"github.com/farnode/farnode/provider/internal/controller/binder"
+	"github.com/farnode/farnode/provider/internal/controller/events"
+	"github.com/farnode/farnode/provider/internal/controller/node"
+	"github.com/farnode/farnode/provider/internal/controller/references"
+	"github.com/farnode/farnode/provider/internal/controller/services"
+	"github.com/farnode/farnode/provider/internal/controller/shadow"
+	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/placement"
-	"github.com/farnode/farnode/provider/internal/references"
-	"github.com/farnode/farnode/provider/internal/services"
-	"github.com/farnode/farnode/provider/internal/shadow"
-	"github.com/farnode/farnode/provider/internal/workload"
+	"github.com/farnode/farnode/provider/internal/server/webhook"
+	"github.com/farnode/farnode/provider/internal/translate/overlay"
 )
 
 // term is one spell as the leader. Each starts from empty caches, so nothing stale outlives a lost lease.
@@ -36,8 +37,8 @@ type term struct {
 	pods      *workload.Pods
 	resources []*workload.Resources
 	shadows   *shadow.Controller
-	webhook   *admission.Server
-	binder    *placement.Binder
+	webhook   *webhook.Server
+	binder    *binder.Binder
 	// controllers are all that have a queue.
 	controllers []namedController
 	end         context.CancelCauseFunc
@@ -88,9 +89,9 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() ti
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() }, CertificateExpiry: b.server.CertificateExpiry,
-		Pods: cluster.NewWatch(cluster.WatchOptions[*corev1.Pod]{
-			Source: b.host.Pods().Source, Fields: node.PodsOn(b.config.NodeName),
-			Keep: func(pod *corev1.Pod) bool { compactor.Compact(pod); return true },
+		Pods: cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
+			Source: b.host.Pods().Source, Fields: cluster.PodsOn(b.config.NodeName),
+			Transform: func(pod *corev1.Pod) bool { compactor.Compact(pod); return true },
 			Index: func(pod *corev1.Pod) []string {
 				return append(shadow.IndexKeys(b.rules(), pod), services.IndexKeys(pod)...)
 			},
@@ -100,7 +101,7 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() ti
 		Config: c, Rules: b.rules, Host: b.host, Remote: b.remote, Node: t.node, Events: t.events, Metrics: b.metrics, LeaseEnd: leaseEnd,
 		Policy: placement.NewPolicy(c, b.namespaceLabels), Anchors: anchor.New(b.remote, b.owner, b.config.Remote.CreateNamespaces),
 	}
-	options.Adapter = func() adapt.Adapter { return adapt.Adapter{Config: b.latest.Load(), Plugins: b.plugins} }
+	options.Adapter = func() overlay.Adapter { return overlay.Adapter{Config: b.latest.Load(), Plugins: b.plugins} }
 	copiedServices := services.New(ctx, options)
 	options.IsHostService = copiedServices.StaysOnHost
 	options.References = references.New(ctx, references.Options{
@@ -111,7 +112,7 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() ti
 	t.resources = workload.NewResources(ctx, options, b.definitions)
 	t.pods = workload.NewPods(ctx, options, t.resources)
 	t.shadows = shadow.New(ctx, options, t.resources)
-	t.binder = placement.NewBinder(options.Policy, t.node, t.events)
+	t.binder = binder.New(options.Policy, t.node, t.events)
 	t.controllers = []namedController{
 		{t.pods.Kind(), t.pods}, {"Binding", t.binder}, {"Shadow", t.shadows}, {"Reference", options.References}, {"Service", copiedServices},
 		{"Event", events.NewMirror(ctx, b.host, b.remote, options.Anchors, t.subjectOf)},
@@ -146,10 +147,10 @@ func (b *bridge) openWebhook(t *term, policy *placement.Policy) (err error) {
 	if !b.config.Webhook.Enabled {
 		return nil
 	}
-	webhook := placement.Webhook{Policy: policy, Definitions: b.definitions}
-	t.webhook, err = admission.New(admission.Options{
+	mutator := webhook.Mutator{Policy: policy, Definitions: b.definitions}
+	t.webhook, err = webhook.New(webhook.Options{
 		NodeName: b.config.NodeName, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
-		Host: b.host.Vital, Hooks: webhook.Hooks(), Mutate: webhook.Mutate, Log: b.log,
+		Host: b.host.Vital, Hooks: mutator.Hooks(), Mutate: mutator.Mutate, Log: b.log,
 	})
 	if err != nil {
 		return setupError{err}

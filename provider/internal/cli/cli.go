@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/farnode/farnode/provider/internal/spelling"
+	"github.com/farnode/farnode/provider/internal/fault/spelling"
 	"github.com/farnode/farnode/provider/plugin"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/farnode/farnode/provider/internal/catalog"
+	"github.com/farnode/farnode/provider/internal/plugins/catalog"
 	"github.com/farnode/farnode/provider/plugin"
 )
 

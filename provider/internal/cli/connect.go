@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/spelling"
+	"github.com/farnode/farnode/provider/internal/fault/spelling"
 )
 
 // commandQPS lets doctor ask about a few hundred rights without waiting.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/farnode/farnode/provider/internal/doctor"
+	"github.com/farnode/farnode/provider/internal/admin/doctor"
 	"github.com/farnode/farnode/provider/plugin"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/farnode/farnode/provider/internal/crds"
-	"github.com/farnode/farnode/provider/internal/install"
-	"github.com/farnode/farnode/provider/internal/join"
+	"github.com/farnode/farnode/provider/internal/admin/crds"
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/join"
 	"github.com/farnode/farnode/provider/internal/version"
 	"github.com/farnode/farnode/provider/plugin"
 )

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/farnode/farnode/provider/internal/leave"
+	"github.com/farnode/farnode/provider/internal/admin/leave"
 	"github.com/farnode/farnode/provider/plugin"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/farnode/farnode/provider/internal/catalog"
-	"github.com/farnode/farnode/provider/internal/extension"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/plugins/catalog"
+	"github.com/farnode/farnode/provider/internal/plugins/runner"
 	"github.com/farnode/farnode/provider/internal/yamlfile"
 	"github.com/farnode/farnode/provider/plugin"
 )
@@ -92,11 +92,11 @@ func checkDefinition(report *kinds.Report, d *kinds.Definition, crds, samples ev
 }
 
 func checkRuntime(ctx context.Context, report *kinds.Report, entry catalog.Entry) error {
-	e, err := extension.OpenEntry(ctx, entry)
+	e, err := runner.OpenEntry(ctx, entry)
 	if err != nil {
 		return err
 	}
-	defer extension.Chain{e}.Close()
+	defer runner.Chain{e}.Close()
 	wants, err := e.Describe(ctx)
 	if err != nil {
 		return err

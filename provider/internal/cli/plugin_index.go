@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/farnode/farnode/provider/internal/catalog"
-	"github.com/farnode/farnode/provider/internal/index"
+	"github.com/farnode/farnode/provider/internal/plugins/catalog"
+	"github.com/farnode/farnode/provider/internal/plugins/index"
 	"github.com/farnode/farnode/provider/plugin"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/farnode/farnode/provider/internal/index"
+	"github.com/farnode/farnode/provider/internal/plugins/index"
 )
 
 func listing(name, version, location, content string) string {

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/admin/render"
 	"github.com/farnode/farnode/provider/internal/bridge"
-	"github.com/farnode/farnode/provider/internal/render"
 	"github.com/farnode/farnode/provider/plugin"
 )
 

@@ -20,11 +20,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/install"
-	"github.com/farnode/farnode/provider/internal/inventory"
+	"github.com/farnode/farnode/provider/internal/fault/spelling"
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/spelling"
 	"github.com/farnode/farnode/provider/plugin"
 )
 

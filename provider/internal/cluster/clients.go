@@ -1,7 +1,7 @@
 // Package cluster connects to the two clusters.
 //
 // Host and Remote are two types, as are the APIs that they hand out, so that code which takes one
-// does not compile with the other. Watch is the cache that both sides use.
+// does not compile with the other. Cache is the cache that both sides use.
 package cluster
 
 import (

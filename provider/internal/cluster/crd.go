@@ -16,16 +16,16 @@ var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "
 // lookout watches the CRD of a kind that the server does not serve, which spares asking for the kind again and again.
 type lookout struct {
 	// crd holds the CRD only if that has the kind's version.
-	crd  *Watch[*unstructured.Unstructured]
+	crd  *Cache[*unstructured.Unstructured]
 	news chan struct{}
 	// forbidden says that farnode lacks the right, and has stopped asking.
 	forbidden bool
 }
 
 func newLookout(source Source, kind schema.GroupVersionResource) *lookout {
-	l := &lookout{news: make(chan struct{}, 1), crd: NewWatch(WatchOptions[*unstructured.Unstructured]{
+	l := &lookout{news: make(chan struct{}, 1), crd: NewCache(CacheOptions[*unstructured.Unstructured]{
 		Source: source, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, kind.GroupResource().String()).String(), Relaxed: true,
-		Keep: func(crd *unstructured.Unstructured) bool { return keepIfServes(crd, kind.Version) },
+		Transform: func(crd *unstructured.Unstructured) bool { return keepIfServes(crd, kind.Version) },
 	})}
 	tell := func() {
 		select {

@@ -28,16 +28,16 @@ const (
 // retry is short enough for a mended link or a new CRD to be noticed within seconds.
 var retry = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt32, Cap: 5 * time.Second}
 
-// feed fills a Watch from one namespace. It is both the lister and the store of a reflector.
+// feed fills a Cache from one namespace. It is both the lister and the store of a reflector.
 type feed[T Object] struct {
-	watch     *Watch[T]
+	watch     *Cache[T]
 	namespace string
 	source    cache.ListerWatcherWithContext
 	stop      func()
 	state     State // guarded by watch.mu
 }
 
-func startFeed[T Object](ctx context.Context, w *Watch[T], namespace string) *feed[T] {
+func startFeed[T Object](ctx context.Context, w *Cache[T], namespace string) *feed[T] {
 	// Failures are reported through State, where they reach the objects that they hold up.
 	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
 	done := make(chan struct{})
@@ -71,7 +71,7 @@ func startFeed[T Object](ctx context.Context, w *Watch[T], namespace string) *fe
 // IsWatchListSemanticsUnSupported makes the reflector list, which every server and proxy can answer.
 func (*feed[T]) IsWatchListSemanticsUnSupported() bool { return true }
 
-// list reads every page itself, and returns only what the Watch keeps. It heeds none of the reflector's options, which
+// list reads every page itself, and returns only what the Cache keeps. It heeds none of the reflector's options, which
 // allow an answer of any age at first, even one from before what the last leader acted on, and later ask for no pages.
 func (f *feed[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	options := metav1.ListOptions{LabelSelector: f.watch.options.Labels, FieldSelector: f.watch.options.Fields, Limit: pageSize}
@@ -97,7 +97,7 @@ func (f *feed[T]) addPage(ctx context.Context, options metav1.ListOptions, all *
 	}
 	// Without the allocation, one object that is kept would hold its whole page in memory.
 	err = meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-		if typed, ok := object.(T); ok && f.watch.options.Keep(typed) {
+		if typed, ok := object.(T); ok && f.watch.options.Transform(typed) {
 			all.Items = append(all.Items, f.watch.reuse(typed))
 		}
 		return nil
@@ -162,7 +162,7 @@ func (f *feed[T]) Add(object any) error { return f.Update(object) }
 
 func (f *feed[T]) Update(object any) error {
 	switch typed, ok := object.(T); {
-	case ok && f.watch.options.Keep(typed):
+	case ok && f.watch.options.Transform(typed):
 		f.watch.put(typed, false)
 	case ok:
 		f.watch.remove(Key(typed))

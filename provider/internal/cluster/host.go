@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/connrotation"
@@ -70,3 +71,6 @@ func (h *Host) LocalAddress(ctx context.Context) (string, error) {
 	}
 	return conn.LocalAddr().(*net.UDPAddr).IP.String(), conn.Close()
 }
+
+// PodsOn returns the field selector for the pods of a node. An empty name selects those of none.
+func PodsOn(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }

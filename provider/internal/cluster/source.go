@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Source is what a Watch reads: one resource of one cluster.
+// Source is what a Cache reads: one resource of one cluster.
 type Source struct {
 	GVR    schema.GroupVersionResource
 	in     func(namespace string) cache.ListerWatcherWithContext

@@ -8,35 +8,13 @@ import (
 	"strings"
 )
 
-// The reasons that users see in events and statuses.
-const (
-	Refused           = "Refused"
-	RemoteRefused     = "RemoteRefused"
-	RemoteUnreachable = "RemoteUnreachable"
-	RemoteForbidden   = "RemoteForbidden"
-	RemoteError       = "RemoteError"
-	QuotaFull         = "QuotaFull"
-	MissingCRD        = "MissingCRD"
-	MissingNamespace  = "MissingNamespace"
-	MissingReference  = "MissingReference"
-	NameTaken         = "NameTaken"
-	NoRoom            = "NoRoom"
-	NoOperator        = "NoOperator"
-	NodeUnschedulable = "NodeUnschedulable"
-	HostAdmission     = "HostAdmission"
-	HostOperator      = "HostOperator"
-	HostError         = "HostError"
-	OverlayFailed     = "OverlayFailed"
-	PluginFailed      = "PluginFailed"
-	NotForwarded      = "NotForwarded"
-)
-
 // MaxMessage bounds every message, since some quote the remote.
 const MaxMessage = 2048
 
 // Fault is an error that the owner of a workload needs to see.
 type Fault struct {
-	Reason, Message string
+	Reason  Reason
+	Message string
 	// Terminal says that trying again cannot help.
 	Terminal bool
 }
@@ -44,7 +22,7 @@ type Fault struct {
 func (f *Fault) Error() string { return f.Message }
 
 // Wait returns a fault that may pass.
-func Wait(reason, format string, args ...any) *Fault {
+func Wait(reason Reason, format string, args ...any) *Fault {
 	return &Fault{Reason: reason, Message: Clip(fmt.Sprintf(format, args...), MaxMessage)}
 }
 

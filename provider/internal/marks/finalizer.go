@@ -14,8 +14,8 @@ type patchOperation struct {
 	Value string `json:"value,omitempty"`
 }
 
-// Release returns the JSON patch that takes Finalizer off this very copy, and no other finalizer. It is nil if the copy has none.
-func Release(copied metav1.Object) []byte {
+// RemoveFinalizer returns the JSON patch that takes Finalizer off this very copy, and no other finalizer. It is nil if the copy has none.
+func RemoveFinalizer(copied metav1.Object) []byte {
 	at := slices.Index(copied.GetFinalizers(), Finalizer)
 	if at < 0 {
 		return nil

@@ -92,6 +92,9 @@ const Manager = "farnode"
 // LeaderLease names the Lease by which a node's replicas elect a leader.
 func LeaderLease(node string) string { return Manager + "-" + node }
 
+// WebhookConfiguration names a node's MutatingWebhookConfiguration.
+func WebhookConfiguration(node string) string { return "farnode-" + node }
+
 // MirrorManager is the field manager of a status that came from a node's remote.
 func MirrorManager(node string) string { return Manager + "/" + node }
 

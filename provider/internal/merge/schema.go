@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	strictjson "sigs.k8s.io/json"
 
-	"github.com/farnode/farnode/provider/internal/spelling"
+	"github.com/farnode/farnode/provider/internal/fault/spelling"
 )
 
 // Schema says which lists below a value merge by key.

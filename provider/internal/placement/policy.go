@@ -1,4 +1,4 @@
-// Package placement decides which workloads belong to this node, and binds its pods.
+// Package placement decides which workloads belong to this node, and what room it offers.
 package placement
 
 import (
@@ -33,6 +33,12 @@ func NewPolicy(c *config.Config, namespaces NamespaceLabels) *Policy {
 	return &Policy{c, translate.LabelsOf(c), namespaces}
 }
 
+// Config returns the config that the policy comes from.
+func (p *Policy) Config() *config.Config { return p.config }
+
+// Labels returns the labels by which workloads select the node.
+func (p *Policy) Labels() translate.NodeLabels { return p.node }
+
 // Choice is what a workload's selectors and the config say about this node.
 type Choice struct {
 	// Wanted says that the workload asks for this node, or is routed to it.
@@ -58,10 +64,11 @@ func (p *Policy) Pod(ctx context.Context, pod *corev1.Pod) (choice Choice, err e
 
 // OptedIn reports whether a pod asks for some virtual node. A DaemonSet's pod never does.
 func OptedIn(node translate.NodeLabels, pod *corev1.Pod) bool {
-	return !belongsToHost(pod) && (node.Select(&pod.Spec).OptedIn || translate.ToleratesNode(&pod.Spec))
+	return !BelongsToHost(pod) && (node.Select(&pod.Spec).OptedIn || translate.ToleratesNode(&pod.Spec))
 }
 
-func belongsToHost(pod *corev1.Pod) bool {
+// BelongsToHost reports whether a pod is a shadow or a DaemonSet's, neither of which is ever forwarded.
+func BelongsToHost(pod *corev1.Pod) bool {
 	controller := metav1.GetControllerOfNoCopy(pod)
 	return marks.IsShadow(pod) || controller != nil && controller.Kind == "DaemonSet"
 }
@@ -91,11 +98,11 @@ func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unst
 	case optedIn:
 		return p.ifAllowed(ctx, object.GetNamespace(), Choice{Wanted: true, Exclusive: named})
 	}
-	return p.routed(ctx, d.Plugin, object)
+	return p.Routed(ctx, d.Plugin, object)
 }
 
-// routed does not want an object from a namespace that may not use the node: nobody asked to send it here.
-func (p *Policy) routed(ctx context.Context, plugin string, object metav1.Object) (Choice, error) {
+// Routed does not want an object from a namespace that may not use the node: nobody asked to send it here.
+func (p *Policy) Routed(ctx context.Context, plugin string, object metav1.Object) (Choice, error) {
 	for _, route := range p.config.RoutesFor(plugin) {
 		if !selects(route.Selector, object.GetLabels()) || len(route.Namespaces) > 0 && !route.Namespaces.Match(object.GetNamespace()) {
 			continue

@@ -20,7 +20,7 @@ type Adapt func(d *kinds.Definition, host, copied map[string]any) (map[string]an
 // PodObject returns a pod as JSON, with its apiVersion and kind.
 func PodObject(pod *corev1.Pod) (map[string]any, error) {
 	typed := *pod
-	typed.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: PodKind}
+	typed.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: kinds.PodKind}
 	return runtime.DefaultUnstructuredConverter.ToUnstructured(&typed)
 }
 

@@ -21,10 +21,10 @@ type Admitter interface {
 	PullSecrets(account string) ([]corev1.LocalObjectReference, error)
 }
 
-// Admit returns an Essence whose pod specs have what the host's admission would add: the pull
+// Admit returns an Payload whose pod specs have what the host's admission would add: the pull
 // secrets of their accounts and, where the config asks, the env, volumes and init containers from webhooks.
-func (r Rules) Admit(d *kinds.Definition, essence *unstructured.Unstructured, host Admitter) (*unstructured.Unstructured, error) {
-	admitted, shared := essence.DeepCopy(), !d.PullSecrets.IsZero()
+func (r Rules) Admit(d *kinds.Definition, payload *unstructured.Unstructured, host Admitter) (*unstructured.Unstructured, error) {
+	admitted, shared := payload.DeepCopy(), !d.PullSecrets.IsZero()
 	if shared {
 		if err := withSharedPullSecrets(d, admitted.Object, host); err != nil {
 			return nil, err
@@ -38,7 +38,7 @@ func (r Rules) Admit(d *kinds.Definition, essence *unstructured.Unstructured, ho
 		}
 		for i, part := range podSpecs(pod, admitted.Object) {
 			metadata := podMetadata(pod, admitted.Object, i)
-			metadata.Namespace = essence.GetNamespace()
+			metadata.Namespace = payload.GetNamespace()
 			var hostErr error
 			err := part.edit(func(spec *corev1.PodSpec) {
 				if !shared {
@@ -56,7 +56,7 @@ func (r Rules) Admit(d *kinds.Definition, essence *unstructured.Unstructured, ho
 	return admitted, nil
 }
 
-// AdmitLast is Admit for the Essence that was last sent, to be compared with the present one. It asks
+// AdmitLast is Admit for the Payload that was last sent, to be compared with the present one. It asks
 // with the present labels, which Spark's pods inherit: a new label must never change the spec.
 func (r Rules) AdmitLast(d *kinds.Definition, last, present *unstructured.Unstructured, host Admitter) (*unstructured.Unstructured, error) {
 	relabelled := last.DeepCopy()

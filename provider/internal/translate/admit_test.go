@@ -27,7 +27,7 @@ func builtinKind(plugin string) *kinds.Definition {
 
 func essenceWith(t *testing.T, spec string) *unstructured.Unstructured {
 	t.Helper()
-	return Essence(fromYAML[unstructured.Unstructured](t, "{apiVersion: example.com/v1, kind: Job, metadata: {name: j, namespace: team}, spec: "+spec+"}"))
+	return Payload(fromYAML[unstructured.Unstructured](t, "{apiVersion: example.com/v1, kind: Job, metadata: {name: j, namespace: team}, spec: "+spec+"}"))
 }
 
 func TestSparkTakesThePullSecretsOfTheAccountsThatItRunsAs(t *testing.T) {

@@ -9,11 +9,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
-
-// PodKind is the kind of a pod's copy, for marks.
-const PodKind = "Pod"
 
 // defaultTolerationSeconds is how long Kubernetes lets a pod outlast its node unless the pod says otherwise.
 const defaultTolerationSeconds = 300
@@ -58,7 +56,7 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 		return Copy[*corev1.Pod]{}, err
 	}
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})
-	r.stamp(pod, PodKind, host)
+	r.stamp(pod, kinds.PodKind, host)
 	return Copy[*corev1.Pod]{Object: pod, Needs: needs, Notes: notes}, nil
 }
 

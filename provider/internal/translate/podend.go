@@ -12,25 +12,13 @@ import (
 // LostReason is the reason of a lost pod. Flyte charges no user retry for it.
 const LostReason = "NodeShutdown"
 
-// PodOutcome reads a pod's phase.
-func PodOutcome(pod *corev1.Pod) kinds.Outcome {
-	switch pod.Status.Phase {
-	case corev1.PodSucceeded:
-		return kinds.Succeeded
-	case corev1.PodFailed:
-		return kinds.Failed
-	default:
-		return kinds.Unfinished
-	}
-}
-
 // Interrupted reports whether a pod was deleted before it ended. Its phase does not tell, since
 // one that exits 0 on SIGTERM ends as Succeeded.
 func Interrupted(pod *corev1.Pod) bool {
 	if pod.DeletionTimestamp == nil {
 		return false
 	}
-	if c := condition(&pod.Status, corev1.DisruptionTarget); PodOutcome(pod) == kinds.Unfinished || c != nil && c.Reason == "DeletionByPodGC" {
+	if c := condition(&pod.Status, corev1.DisruptionTarget); kinds.PodOutcome(pod) == kinds.Unfinished || c != nil && c.Reason == "DeletionByPodGC" {
 		return true
 	}
 	// Deletion raises the generation, and a kubelet reports on it only for a pod that still ran.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -115,7 +116,7 @@ func checkCopy(t *testing.T, seed int64, r Rules, host *corev1.Pod, copied Copy[
 	if text := string(must(json.Marshal(pod))); strings.Contains(text, "HOST-ONLY") || pod.Spec.Priority != nil || pod.UID != "" {
 		t.Fatalf("seed %d: something of the host survives in %s", seed, text)
 	}
-	if source, ours := r.Owner.Workload(pod, PodKind); !ours || source != marks.SourceOf(host) || !IsGated(pod) {
+	if source, ours := r.Owner.Workload(pod, kinds.PodKind); !ours || source != marks.SourceOf(host) || !IsGated(pod) {
 		t.Fatalf("seed %d: the copy is not marked and gated", seed)
 	}
 	for _, name := range referencedNames(reflect.ValueOf(pod.Spec), "") {

@@ -19,27 +19,27 @@ import (
 // ManagedBy is the only value besides their own names that operators accept in managedBy.
 const ManagedBy = "kueue.x-k8s.io/multikueue"
 
-// Essence returns all of a host object that is for the remote, before translation. It is what
+// Payload returns all of a host object that is for the remote, before translation. It is what
 // marks.SentAnnotation holds, so a change of config or of release is never taken for the user's.
-func Essence(host *unstructured.Unstructured) *unstructured.Unstructured {
+func Payload(host *unstructured.Unstructured) *unstructured.Unstructured {
 	fields := maps.Clone(host.Object)
 	delete(fields, "status")
 	delete(fields, "metadata")
-	essence := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(fields)}
-	essence.SetName(host.GetName())
-	essence.SetNamespace(host.GetNamespace())
-	essence.SetLabels(without(host.GetLabels(), isHostKey))
-	essence.SetAnnotations(without(host.GetAnnotations(), isHostKey))
-	return essence
+	payload := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(fields)}
+	payload.SetName(host.GetName())
+	payload.SetNamespace(host.GetNamespace())
+	payload.SetLabels(without(host.GetLabels(), isHostKey))
+	payload.SetAnnotations(without(host.GetAnnotations(), isHostKey))
+	return payload
 }
 
 // ResourceIsCurrent reports whether the copy has every change of the host object.
 func ResourceIsCurrent(host, copied *unstructured.Unstructured) bool {
-	return wasSent(Essence(host).Object, copied)
+	return wasSent(Payload(host).Object, copied)
 }
 
-// LastEssence returns the Essence that was last sent to a copy. Without a readable one it has no spec.
-func LastEssence(host, copied *unstructured.Unstructured) *unstructured.Unstructured {
+// LastPayload returns the Payload that was last sent to a copy. Without a readable one it has no spec.
+func LastPayload(host, copied *unstructured.Unstructured) *unstructured.Unstructured {
 	last := &unstructured.Unstructured{Object: lastSent[map[string]any](copied)}
 	// The annotation lies on the remote, which must not choose where farnode looks on the host.
 	last.SetName(host.GetName())
@@ -47,7 +47,7 @@ func LastEssence(host, copied *unstructured.Unstructured) *unstructured.Unstruct
 	return last
 }
 
-// Resource returns the copy of a custom resource. admitted is its Essence, with what the host adds to its pods.
+// Resource returns the copy of a custom resource. admitted is its Payload, with what the host adds to its pods.
 func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
 	copied, err := r.resource(d, host, admitted)
 	if err == nil {
@@ -60,7 +60,7 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 	return copied, nil
 }
 
-// ResourceEdit returns the copy with the host's change from one admitted Essence to the next.
+// ResourceEdit returns the copy with the host's change from one admitted Payload to the next.
 // What the remote's webhooks and operator wrote stays.
 func (r Rules) ResourceEdit(d *kinds.Definition, host, last, admitted, copied *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
 	// Both go through today's overlays and plugins, so a change to those is no change to the copy.
@@ -84,15 +84,15 @@ func (r Rules) ResourceEdit(d *kinds.Definition, host, last, admitted, copied *u
 }
 
 func noteSent(copied, host *unstructured.Unstructured) error {
-	sent, err := encodeSent(Essence(host).Object)
+	sent, err := encodeSent(Payload(host).Object)
 	if err != nil {
 		return err
 	}
 	return unstructured.SetNestedField(copied.Object, sent, "metadata", "annotations", marks.SentAnnotation)
 }
 
-func (r Rules) resource(d *kinds.Definition, host, essence *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
-	copied := essence.DeepCopy()
+func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
+	copied := payload.DeepCopy()
 	object := copied.Object
 	if err := r.refusal(d, object); err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
@@ -104,7 +104,7 @@ func (r Rules) resource(d *kinds.Definition, host, essence *unstructured.Unstruc
 	}
 	stripPodMetadata(d, object)
 	node := LabelsOf(r.Config)
-	needs, notes, err := r.rename(essence.GetNamespace(), func(n *names) {
+	needs, notes, err := r.rename(payload.GetNamespace(), func(n *names) {
 		if !n.writing {
 			n.defaultAccounts(d, object)
 		}
@@ -119,7 +119,7 @@ func (r Rules) resource(d *kinds.Definition, host, essence *unstructured.Unstruc
 			}
 		}
 	})
-	copied.SetNamespace(r.Namespace(essence.GetNamespace()))
+	copied.SetNamespace(r.Namespace(payload.GetNamespace()))
 	if err == nil {
 		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
 	}

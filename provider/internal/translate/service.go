@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -29,7 +30,7 @@ func CheckService(host *corev1.Service) error {
 // It is never exposed, and takes none of the metadata, which could order a load balancer or a DNS record.
 func (r Rules) Service(host *corev1.Service) *corev1.Service {
 	from := host.Spec.DeepCopy()
-	selector := labels.Merge(from.Selector, r.Owner.Labels(PodKind))
+	selector := labels.Merge(from.Selector, r.Owner.Labels(kinds.PodKind))
 	selector[marks.HostNamespaceLabel] = host.Namespace
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: host.Name, Namespace: r.Namespace(host.Namespace)},

@@ -10,8 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/farnode/farnode/provider/internal/fault/spelling"
 	"github.com/farnode/farnode/provider/internal/merge"
-	"github.com/farnode/farnode/provider/internal/spelling"
 )
 
 const nullTag = "!!null"

@@ -13,13 +13,13 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/farnode/farnode/provider/internal/wire"
+	"github.com/farnode/farnode/provider/internal/plugins/protocol"
 	"github.com/farnode/farnode/provider/plugin"
 )
 
 // Serve answers farnode at localhost:PORT or unix:///PATH until ctx ends.
 func Serve(ctx context.Context, address string, p plugin.Plugin) error {
-	network, location, err := wire.Endpoint(address)
+	network, location, err := protocol.Endpoint(address)
 	if err != nil {
 		return err
 	}
@@ -31,10 +31,10 @@ func Serve(ctx context.Context, address string, p plugin.Plugin) error {
 		return err
 	}
 	// A request holds the workload twice.
-	server := grpc.NewServer(grpc.MaxRecvMsgSize(3 * wire.MaxSize))
+	server := grpc.NewServer(grpc.MaxRecvMsgSize(3 * protocol.MaxSize))
 	server.RegisterService(&grpc.ServiceDesc{
-		ServiceName: wire.Service,
-		Methods:     []grpc.MethodDesc{{MethodName: wire.Method, Handler: handler(p)}},
+		ServiceName: protocol.Service,
+		Methods:     []grpc.MethodDesc{{MethodName: protocol.Method, Handler: handler(p)}},
 		Metadata:    "plugin.proto",
 	}, nil)
 	defer context.AfterFunc(ctx, server.Stop)()
@@ -50,7 +50,7 @@ func handler(p plugin.Plugin) grpc.MethodHandler {
 		if err := decode(&request); err != nil {
 			return nil, err
 		}
-		return wrapperspb.Bytes(wire.Serve(ctx, p, request.GetValue())), nil
+		return wrapperspb.Bytes(protocol.Serve(ctx, p, request.GetValue())), nil
 	}
 }
 

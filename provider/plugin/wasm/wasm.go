@@ -14,7 +14,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/farnode/farnode/provider/internal/wire"
+	"github.com/farnode/farnode/provider/internal/plugins/protocol"
 	"github.com/farnode/farnode/provider/plugin"
 )
 
@@ -25,7 +25,7 @@ func Main(p plugin.Plugin) {
 	os.Stdout = os.Stderr
 	request, err := io.ReadAll(os.Stdin)
 	if err == nil {
-		_, err = answers.Write(wire.Serve(context.Background(), p, request))
+		_, err = answers.Write(protocol.Serve(context.Background(), p, request))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

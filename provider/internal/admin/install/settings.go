@@ -1,0 +1,168 @@
+package install
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/plugins/catalog"
+	"github.com/farnode/farnode/provider/plugin"
+)
+
+// The ConfigMap holds the config under configKey, and each file of pluginDir behind pluginPrefix.
+const (
+	configKey    = "config.yaml"
+	pluginDir    = "plugins"
+	pluginPrefix = pluginDir + "."
+)
+
+// Settings are a node's config, and the files in which its pods get it.
+type Settings struct {
+	Config config.Config
+	// Definitions are the kinds of the enabled plugins.
+	Definitions []*kinds.Definition
+	// Known are those of all plugins, which may have been enabled once.
+	Known []*kinds.Definition
+	// Files are the data of the ConfigMap.
+	Files map[string]string
+}
+
+// NewSettings takes a checked config, and the kind definitions in its plugin directories.
+func NewSettings(c config.Config) (Settings, error) {
+	switch api := c.KubeletAPI; {
+	case api.CertFile != "" || api.ClientCAFile != "":
+		return Settings{}, errors.New("kubeletAPI names files, which join cannot mount; use the Helm chart's extraVolumes, or kustomize")
+	case c.MetricsAddress == "" || strings.HasPrefix(c.MetricsAddress, "127.") || strings.HasPrefix(c.MetricsAddress, "localhost:"):
+		return Settings{}, errors.New("metricsAddress must be like :8080, since the pods' probes use it")
+	}
+	s, present, err := resolve(c)
+	if err != nil {
+		return s, err
+	}
+	s.Files = map[string]string{}
+	for _, entry := range present.Entries(present.Names()) {
+		if err := s.addPlugin(entry); err != nil {
+			return s, err
+		}
+	}
+	// The pod's arguments say these.
+	c.NodeName, c.Host.Kubeconfig, c.Remote.Kubeconfig, c.PluginDirs = "", "", "", nil
+	if len(s.Files) > 0 {
+		c.PluginDirs = []string{pluginDir}
+	}
+	s.Files[configKey], err = withoutDefaults(c)
+	return s, err
+}
+
+func resolve(c config.Config) (Settings, *catalog.Catalog, error) {
+	present, err := catalog.Load(c.PluginDirs, c.Compiled)
+	if err != nil {
+		return Settings{}, nil, err
+	}
+	// An installed config may name plugins that only its own image has.
+	enabled, _, _ := c.Plugins()
+	return Settings{Config: c, Definitions: present.Definitions(enabled), Known: present.Definitions(present.Names())}, present, nil
+}
+
+func (s Settings) addPlugin(entry catalog.Entry) error {
+	if entry.Runtime != nil {
+		return fmt.Errorf("%s is a runtime plugin, and join installs only kind definitions; use the Helm chart's extraVolumes or extraContainers", entry.Source)
+	}
+	for _, file := range entry.Files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			return err
+		}
+		key := pluginPrefix + filepath.Base(file)
+		if problems := validation.IsConfigMapKey(key); len(problems) > 0 {
+			return fmt.Errorf("%s cannot go in a ConfigMap under that name; use letters, digits, dots and dashes", file)
+		}
+		if !utf8.Valid(data) {
+			return fmt.Errorf("%s cannot go in a ConfigMap as it is; save it as UTF-8", file)
+		}
+		if other, taken := s.Files[key]; taken && other != string(data) {
+			return fmt.Errorf("two plugin directories have a file named %s; rename one", filepath.Base(file))
+		}
+		s.Files[key] = string(data)
+	}
+	return nil
+}
+
+// withoutDefaults leaves the defaults to the release that runs, so that an upgrade gets its own.
+func withoutDefaults(c config.Config) (string, error) {
+	var have, usual map[string]any
+	for into, from := range map[*map[string]any]config.Config{&have: c, &usual: config.Default()} {
+		data, err := json.Marshal(from)
+		if err == nil {
+			err = json.Unmarshal(data, into)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	dropEqual(have, usual)
+	have["apiVersion"], have["kind"] = config.APIVersion, config.Kind
+	data, err := yaml.Marshal(have)
+	return string(data), err
+}
+
+func dropEqual(have, usual map[string]any) {
+	for key, value := range usual {
+		if reflect.DeepEqual(have[key], value) {
+			delete(have, key)
+		} else if section, ok := value.(map[string]any); ok {
+			dropEqual(have[key].(map[string]any), section)
+		}
+	}
+}
+
+// Unpack writes the files of a ConfigMap into dir as a pod sees them, and returns the config file's path.
+func Unpack(files map[string]string, dir string) (string, error) {
+	err := os.Mkdir(filepath.Join(dir, pluginDir), 0o700)
+	for key, text := range files {
+		if name, isPlugin := strings.CutPrefix(key, pluginPrefix); isPlugin {
+			key = filepath.Join(pluginDir, name)
+		}
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, key), []byte(text), 0o600))
+	}
+	return filepath.Join(dir, configKey), err
+}
+
+// readSettings reads what a ConfigMap holds.
+func readSettings(node string, files map[string]string, compiled []plugin.Plugin) (Settings, error) {
+	dir, err := os.MkdirTemp("", "farnode-")
+	if err != nil {
+		return Settings{}, err
+	}
+	defer os.RemoveAll(dir)
+	file, err := Unpack(files, dir)
+	if err != nil {
+		return Settings{}, err
+	}
+	c, err := config.Load(file)
+	if err != nil {
+		return Settings{}, errors.New(strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), ""))
+	}
+	c.NodeName, c.Compiled = node, compiled
+	c.PluginDirs = slices.DeleteFunc(c.PluginDirs, func(d string) bool { return d != filepath.Join(dir, pluginDir) })
+	s, _, err := resolve(c)
+	s.Config.PluginDirs, s.Files = nil, files
+	return s, err
+}
+
+// Bare returns the settings of a farnode that runs outside the host, which have no files.
+func Bare(c config.Config) (Settings, error) {
+	s, _, err := resolve(c)
+	return s, err
+}

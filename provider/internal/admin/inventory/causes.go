@@ -1,0 +1,94 @@
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// causeOf reads from a pod's status why it waits or failed.
+func causeOf(pod *corev1.Pod) (reason, message string) {
+	status := pod.Status
+	if status.Phase == corev1.PodRunning || status.Phase == corev1.PodSucceeded {
+		return "", ""
+	}
+	if status.Reason != "" || status.Message != "" {
+		return status.Reason, status.Message
+	}
+	for _, c := range status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return c.Reason, c.Message
+		}
+	}
+	for _, c := range slices.Concat(status.InitContainerStatuses, status.ContainerStatuses) {
+		if end := c.State.Terminated; end != nil && end.ExitCode != 0 {
+			return end.Reason, fmt.Sprintf("container %s exited with code %d", c.Name, end.ExitCode)
+		}
+		if waiting := c.State.Waiting; waiting != nil {
+			return waiting.Reason, waiting.Message
+		}
+	}
+	return "", ""
+}
+
+// noteWaitingShadows counts a job as waiting while the remote has found no place, or no image, for one of its pods.
+func (w Work) noteWaitingShadows() {
+	stuck := map[types.UID]*corev1.Pod{}
+	for _, shadow := range w.Shadows {
+		if _, message := causeOf(shadow); message != "" && shadow.Status.Phase == corev1.PodPending && metav1.GetControllerOfNoCopy(shadow) != nil {
+			stuck[metav1.GetControllerOfNoCopy(shadow).UID] = shadow
+		}
+	}
+	for i := range w.Workloads {
+		if job, shadow := &w.Workloads[i], stuck[w.Workloads[i].uid]; shadow != nil && job.State == translate.StateRunning {
+			reason, message := causeOf(shadow)
+			job.State, job.Reason, job.Message = translate.StateWaiting, reason, "pod "+shadow.Name+": "+message
+		}
+	}
+}
+
+// Explain fills in, from the host's warning events, why workloads wait where their status does not say.
+func (i *Inventory) Explain(ctx context.Context, workloads []Workload) error {
+	events, err := List[*corev1.Event](ctx, i.host.Core.CoreV1().Events(metav1.NamespaceAll).List, "type="+corev1.EventTypeWarning)
+	if err != nil {
+		return fmt.Errorf("listing events on the host: %w", err)
+	}
+	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
+		return cmp.Or(a.LastTimestamp.Compare(b.LastTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	newest, own := map[types.UID]*corev1.Event{}, map[types.UID]*corev1.Event{}
+	for _, event := range events {
+		if newest[event.InvolvedObject.UID] = event; event.Source.Component == marks.Manager {
+			own[event.InvolvedObject.UID] = event
+		}
+	}
+	for at := range workloads {
+		w := &workloads[at]
+		event := newest[w.uid]
+		if !w.Taken {
+			// The host's scheduler says of every such pod that it does not tolerate the node's taint, which is beside the point.
+			if event = own[w.uid]; w.Reason == corev1.PodReasonUnschedulable || w.Reason == "" {
+				w.Reason, w.Message = "NotTaken", "farnode has not taken it yet"
+			}
+		} else if w.Message != "" {
+			continue
+		}
+		if event != nil && (w.State == translate.StateWaiting || w.State == translate.StateFailed && event.Source.Component == marks.Manager) {
+			w.Reason, w.Message = event.Reason, event.Message
+		} else if w.State == translate.StateWaiting && w.Reason == "" {
+			w.Reason, w.Message = "Forwarding", "it is on its way to the remote"
+			if w.Copy.UID != "" {
+				w.Reason, w.Message = "Forwarded", "the remote has yet to start its copy"
+			}
+		}
+	}
+	return nil
+}

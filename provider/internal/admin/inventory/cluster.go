@@ -1,0 +1,65 @@
+package inventory
+
+import (
+	"context"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// Cluster is the summary of one node.
+type Cluster struct {
+	Name  string `json:"name"`
+	Pool  string `json:"pool,omitempty"`
+	Ready bool   `json:"ready"`
+	// Reachable is Unknown while no farnode serves the node.
+	Reachable corev1.ConditionStatus `json:"reachable"`
+	// Problem is why the node takes no new work, or serves no logs.
+	Problem          string              `json:"problem,omitempty"`
+	RoundTripSeconds float64             `json:"roundTripSeconds,omitempty"`
+	Used             corev1.ResourceList `json:"used"`
+	Free             corev1.ResourceList `json:"free"`
+	Running          int                 `json:"running"`
+	Waiting          int                 `json:"waiting"`
+	Version          string              `json:"version"`
+}
+
+// Summary returns that of a node, and its workloads.
+func (i *Inventory) Summary(ctx context.Context, n *corev1.Node, c *config.Config, definitions []*kinds.Definition) (Cluster, []Workload, error) {
+	work, err := i.Of(ctx, c, definitions)
+	if err != nil {
+		return Cluster{}, nil, err
+	}
+	ready, reachable, api := placement.NodeCondition(n, corev1.NodeReady), placement.NodeCondition(n, marks.RemoteReachable), placement.NodeCondition(n, marks.KubeletAPIReady)
+	s := Cluster{Name: n.Name, Pool: n.Labels[marks.PoolLabel], Ready: ready.Status == corev1.ConditionTrue, Reachable: reachable.Status}
+	s.Version = strings.TrimPrefix(n.Status.NodeInfo.ContainerRuntimeVersion, "farnode://")
+	s.Used, s.Free = work.Usage(n)
+	switch {
+	case ready.Status == corev1.ConditionUnknown:
+		s.Reachable, s.Problem = corev1.ConditionUnknown, "no farnode serves the node"
+	case reachable.Status != corev1.ConditionTrue:
+		s.Problem = reachable.Message
+	case n.Spec.Unschedulable:
+		s.Problem = "the node is cordoned"
+	case api.Status != corev1.ConditionTrue:
+		s.Problem = api.Message
+	}
+	if s.Reachable == corev1.ConditionTrue {
+		s.RoundTripSeconds = ReadingsOf(ctx, i.host, n.Name).RoundTrip.Seconds()
+	}
+	for _, w := range work.Workloads {
+		switch w.State {
+		case translate.StateRunning:
+			s.Running++
+		case translate.StateWaiting:
+			s.Waiting++
+		}
+	}
+	return s, work.Workloads, nil
+}

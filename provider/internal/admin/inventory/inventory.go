@@ -1,0 +1,196 @@
+// Package inventory reads from the host what a node has to do, for the commands. It needs no running farnode.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/pager"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/admin/crds"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// Workload is a pod or custom resource that is a node's, or asks for it.
+type Workload struct {
+	Kind      string          `json:"kind"`
+	Namespace string          `json:"namespace"`
+	Name      string          `json:"name"`
+	Created   metav1.Time     `json:"created"`
+	State     translate.State `json:"state"`
+	Copy      marks.Copy      `json:"copy,omitzero"`
+	// Reason and Message say why it waits or failed.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
+
+	// Taken says that it is bound to the node, or claimed by it.
+	Taken      bool                       `json:"-"`
+	Definition *kinds.Definition          `json:"-"`
+	Pod        *corev1.Pod                `json:"-"`
+	Resource   *unstructured.Unstructured `json:"-"`
+	uid        types.UID
+}
+
+func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+
+// Unfinished reports whether the node has taken it and it has not ended.
+func (w Workload) Unfinished() bool {
+	return w.Taken && (w.State == translate.StateWaiting || w.State == translate.StateRunning)
+}
+
+// Work is all that a node has on the host.
+type Work struct {
+	Workloads []Workload
+	Shadows   []*corev1.Pod
+}
+
+// Unfinished returns the workloads that would be lost without the node.
+func (w Work) Unfinished() []Workload {
+	return slices.DeleteFunc(slices.Clone(w.Workloads), func(w Workload) bool { return !w.Unfinished() })
+}
+
+// Inventory lists each thing once, however many nodes are asked about.
+type Inventory struct {
+	host       *cluster.Host
+	pods       map[string][]*corev1.Pod
+	resources  map[schema.GroupVersionResource][]*unstructured.Unstructured
+	namespaces map[string]labels.Set
+}
+
+// New returns an Inventory that has read nothing yet.
+func New(host *cluster.Host) *Inventory {
+	return &Inventory{
+		host: host, pods: map[string][]*corev1.Pod{},
+		resources: map[schema.GroupVersionResource][]*unstructured.Unstructured{}, namespaces: map[string]labels.Set{},
+	}
+}
+
+// Of returns the work of the node that c configures, by namespace and name.
+func (i *Inventory) Of(ctx context.Context, c *config.Config, definitions []*kinds.Definition) (work Work, err error) {
+	policy := placement.NewPolicy(c, i.namespaceLabels)
+	if work, err = i.podsOf(ctx, c); err != nil {
+		return work, err
+	}
+	for _, kind := range crds.Kinds(definitions) {
+		d, objects, err := i.Resources(ctx, kind)
+		if err != nil {
+			return work, err
+		}
+		for _, object := range objects {
+			owner, outcome := cmp.Or(marks.RecordOf(object).Node, translate.RanOn(object)), d.Outcome(object)
+			if owner == "" && outcome == kinds.Unfinished {
+				if choice, err := policy.Resource(ctx, d, object); err != nil {
+					return work, err
+				} else if !choice.Wanted {
+					continue
+				}
+			} else if owner != c.NodeName {
+				continue
+			}
+			w := describe(d, object, translate.StateOf(outcome, translate.RanOn(object) != ""))
+			w.Resource, w.Taken = object, owner != ""
+			work.Workloads = append(work.Workloads, w)
+		}
+	}
+	work.noteWaitingShadows()
+	slices.SortFunc(work.Workloads, func(a, b Workload) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return work, nil
+}
+
+func describe(d *kinds.Definition, object metav1.Object, state translate.State) Workload {
+	return Workload{
+		Kind: d.Resource.Kind, Namespace: object.GetNamespace(), Name: object.GetName(), Created: object.GetCreationTimestamp(),
+		State: state, Copy: marks.RecordOf(object).Copy, Definition: d, uid: object.GetUID(),
+	}
+}
+
+func (i *Inventory) podsOf(ctx context.Context, c *config.Config) (work Work, err error) {
+	own := translate.LabelsOf(c)
+	for _, on := range []string{c.NodeName, ""} {
+		if _, listed := i.pods[on]; !listed {
+			if i.pods[on], err = List[*corev1.Pod](ctx, i.host.Core.CoreV1().Pods(metav1.NamespaceAll).List, cluster.PodsOn(on)); err != nil {
+				return work, fmt.Errorf("listing pods on the host: %w", err)
+			}
+		}
+		for _, pod := range i.pods[on] {
+			outcome := kinds.PodOutcome(pod)
+			switch {
+			case marks.IsShadow(pod) && on != "":
+				work.Shadows = append(work.Shadows, pod)
+			case placement.OptedIn(own, pod) && (on != "" || own.Select(&pod.Spec).Matches && outcome == kinds.Unfinished):
+				w := describe(kinds.PlainPod, pod, translate.StateOf(outcome, pod.Status.Phase == corev1.PodRunning))
+				w.Pod, w.Taken = pod, on != ""
+				w.Reason, w.Message = causeOf(pod)
+				work.Workloads = append(work.Workloads, w)
+			}
+		}
+	}
+	return work, nil
+}
+
+// Resources returns the host's objects of a kind, and the definition of their version. That is nil if the host serves none.
+func (i *Inventory) Resources(ctx context.Context, kind crds.Kind) (*kinds.Definition, []*unstructured.Unstructured, error) {
+	for _, d := range kind {
+		resource := d.Resource.GVR()
+		if objects, listed := i.resources[resource]; listed {
+			return d, objects, nil
+		}
+		objects, err := List[*unstructured.Unstructured](ctx, i.host.Dynamic.Resource(resource).List, "")
+		if apierrors.IsNotFound(err) {
+			continue
+		}
+		if apierrors.IsForbidden(err) {
+			// A kind that does not exist is forbidden too.
+			if served, asked := kind.ServedBy(ctx, &i.host.Clients); asked == nil && len(served) == 0 {
+				break
+			}
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("listing %s on the host: %w", d.Resource, err)
+		}
+		i.resources[resource] = objects
+		return d, objects, nil
+	}
+	return nil, nil, nil
+}
+
+func (i *Inventory) namespaceLabels(ctx context.Context, name string) (labels.Set, error) {
+	if set, read := i.namespaces[name]; read {
+		return set, nil
+	}
+	namespace, err := i.host.Core.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	i.namespaces[name] = namespace.Labels
+	return namespace.Labels, nil
+}
+
+// List returns the items of a list, which it reads page by page.
+func List[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), fields string) (items []T, err error) {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	})
+	err = pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: fields}, func(item runtime.Object) error {
+		items = append(items, item.(T))
+		return nil
+	})
+	return items, err
+}

@@ -1,0 +1,173 @@
+// Package join installs a node on the host, or upgrades it. Every step can be repeated.
+package join
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/admin/crds"
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// Join is one run of the command.
+type Join struct {
+	*install.Site
+	// CRDs come from files, and take the place of the remote's.
+	CRDs map[string]*crds.CRD
+	// Confirm asks whether to put the remote's CRDs on the host.
+	Confirm func(question string) bool
+	// Wait is how long the node may take to be ready. Zero means not to wait.
+	Wait time.Duration
+	Out  io.Writer
+}
+
+func (j *Join) say(format string, args ...any) { _, _ = fmt.Fprintf(j.Out, format+"\n", args...) }
+
+// Run changes nothing until it has found that no running job would suffer.
+func (j *Join) Run(ctx context.Context) error {
+	j.SharesPolicies = true
+	if _, err := inventory.Node(ctx, j.Host, j.Owner.Node); err != nil {
+		return fmt.Errorf("%w; choose another name", err)
+	}
+	if err := j.checkChange(ctx); err != nil {
+		return err
+	}
+	makesAccount := j.Handed == nil && j.Own != nil
+	if makesAccount {
+		if err := j.checkSameCluster(ctx, j.Own); err != nil {
+			return err
+		}
+		if _, err := j.PrepareRemote(ctx); err != nil {
+			return err
+		}
+	}
+	remote, err := j.checkCredentials(ctx)
+	if err != nil {
+		return err
+	}
+	if err := j.offerCRDs(ctx, remote); err != nil {
+		return err
+	}
+	if err := j.applyHost(ctx); err != nil {
+		return fmt.Errorf("on the host: %w", err)
+	}
+	if j.Wait > 0 {
+		if err := j.await(ctx); err != nil {
+			return err
+		}
+	}
+	// Until now the old pods may have needed their rights.
+	if err = j.prune(ctx); err == nil && makesAccount {
+		err = j.revoke(ctx)
+	}
+	if err == nil && j.Wait > 0 {
+		j.printSample()
+	}
+	return err
+}
+
+func (j *Join) applyHost(ctx context.Context) error {
+	if err := ensureNamespace(ctx, &j.Host.Clients, j.HostNamespace()); err != nil {
+		return err
+	}
+	objects := j.Plan.Host()
+	choices, err := json.Marshal(j.Choices)
+	if err != nil {
+		return err
+	}
+	objects[len(objects)-1].Annotate(marks.JoinAnnotation, string(choices))
+	if j.Handed != nil {
+		objects = append([]install.Object{j.Secret(j.Handed)}, objects...)
+	}
+	for _, object := range objects {
+		if err := j.checkFree(ctx, j.Host.Clients, object); err != nil {
+			return err
+		}
+	}
+	for _, object := range objects {
+		if err := object.Apply(ctx, j.Host.Dynamic); err != nil {
+			return err
+		}
+	}
+	j.say("host: applied Deployment %s/%s with image %s, and its rights", j.Namespace, install.Name(j.Owner.Node), j.Image)
+	return nil
+}
+
+// checkFree keeps join from taking over somebody else's object that happens to have the name.
+func (j *Join) checkFree(ctx context.Context, c cluster.Clients, wanted install.Object) error {
+	live, err := wanted.Live(ctx, c.Dynamic)
+	// With GitOps the user makes the Secret, and gives it no label.
+	if err != nil || !live.Exists() || live.IsFor(j.Owner) || len(live.Sharers()) > 0 ||
+		j.Installed != nil && wanted.String() == j.Secret(nil).String() {
+		return err
+	}
+	return fmt.Errorf("%s exists, and is not this node's", wanted)
+}
+
+// prune deletes the rights and policies that an earlier config called for.
+func (j *Join) prune(ctx context.Context) error {
+	have, err := install.OnHost(ctx, j.Host, j.Namespace, j.Owner.Node)
+	if err != nil {
+		return err
+	}
+	return j.deleteOthers(ctx, &j.Host.Clients, slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" }), j.Plan.Host())
+}
+
+func (j *Join) deleteOthers(ctx context.Context, c *cluster.Clients, have, wanted []install.Object) error {
+	for _, object := range have {
+		if !slices.ContainsFunc(wanted, func(o install.Object) bool { return o.String() == object.String() }) {
+			if err := object.Remove(ctx, c.Dynamic, j.Owner.Node); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// ensureNamespace leaves one that exists as it is. A user who may not look is taken to have been given one.
+func ensureNamespace(ctx context.Context, c *cluster.Clients, namespace install.Object) error {
+	live, err := namespace.Live(ctx, c.Dynamic)
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil
+	case live.Exists() && live.GetDeletionTimestamp() != nil:
+		return fmt.Errorf("namespace %q is being deleted; try again when it has gone", live.GetName())
+	case err != nil || live.Exists():
+		return err
+	}
+	namespace.Annotate(marks.CreatedAnnotation, "true")
+	if _, err := namespace.In(c.Dynamic).Create(ctx, namespace.Unstructured, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("creating namespace %q: %w", namespace.GetName(), err)
+	}
+	return nil
+}
+
+const sample = `
+Try it:
+
+kubectl create -f - <<'EOF'
+apiVersion: v1
+kind: Pod
+metadata: {name: %[1]s}
+spec:
+  nodeSelector: {%[2]s: %[3]q}
+  restartPolicy: Never
+  containers:
+  - {name: main, image: "busybox:1.37", command: [echo, %[4]q]}
+EOF
+kubectl wait pod/%[1]s --for=jsonpath={.status.phase}=Succeeded --timeout=2m
+kubectl logs %[1]s`
+
+func (j *Join) printSample() {
+	j.say(sample, "hello-"+j.Owner.Node, marks.ClusterLabel, j.Owner.Node, "hello from "+j.Owner.Node)
+}

@@ -1,0 +1,127 @@
+package leave
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+func (l *Leave) cleanHost(ctx context.Context, work inventory.Work) error {
+	for _, w := range work.Workloads {
+		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return l.letGo(ctx, w) }); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("letting go of %s: %w", w, err)
+		}
+	}
+	if lost := len(work.Unfinished()); lost > 0 {
+		l.say("host: marked %d unfinished workloads as lost", lost)
+	}
+	for _, shadow := range work.Shadows {
+		if err := l.Host.Pods().Delete(ctx, shadow, new(int64(0))); err != nil {
+			return fmt.Errorf("deleting a shadow: %w", err)
+		}
+	}
+	if err := l.removeNode(ctx); err != nil {
+		return err
+	}
+	if err := l.removeCRDs(ctx); err != nil {
+		return err
+	}
+	installed, err := install.OnHost(ctx, l.Host, l.Namespace, l.Owner.Node)
+	for _, object := range installed {
+		if err == nil {
+			err = object.Remove(ctx, l.Host.Dynamic, l.Owner.Node)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	l.say("host: removed the node and its installation. Kubernetes deletes the pods that ran on it within a minute")
+	return l.removeNamespace(ctx, &l.Host.Clients, "host", l.Namespace)
+}
+
+// letGo reports a workload that has not ended as lost. Its record goes only from one that has ended, which no node takes again.
+func (l *Leave) letGo(ctx context.Context, w inventory.Workload) error {
+	message := fmt.Sprintf("node %q left the cluster before it ended", l.Owner.Node)
+	if !w.Taken {
+		return nil
+	}
+	if w.Pod != nil {
+		pod, err := l.Host.Pods().Live(ctx, w.Namespace, w.Name)
+		if pod != nil && pod.UID == w.Pod.UID && kinds.PodOutcome(pod) == kinds.Unfinished {
+			_, err = l.Host.Pods().UpdateStatus(ctx, translate.LostPod(pod, message, time.Now()), marks.Manager)
+		}
+		return err
+	}
+	api, d := l.Host.Custom(w.Definition.Resource.GVR()), w.Definition
+	object, err := api.Live(ctx, w.Namespace, w.Name)
+	if object == nil || object.GetUID() != w.Resource.GetUID() {
+		return err
+	}
+	if d.Outcome(object) == kinds.Unfinished {
+		if translate.DeletedWhenLost(&l.Config, object) {
+			return api.DeleteUnchanged(ctx, object)
+		}
+		cause := kinds.Cause{Reason: "Lost", Message: message, Created: w.Created.Time, Now: time.Now()}
+		if object, err = api.UpdateStatus(ctx, translate.WithStatus(object, cause.Over(translate.StatusOf(object), d.Statuses.Failed)), marks.Manager); err != nil {
+			return err
+		}
+	}
+	if d.Outcome(object) != kinds.Unfinished && marks.RecordOf(object).Node != "" {
+		_, err = api.Patch(ctx, object, types.MergePatchType,
+			fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:null}}}`, object.GetResourceVersion(), marks.RecordAnnotation))
+	}
+	return err
+}
+
+// removeNode removes what a running farnode makes for itself.
+func (l *Leave) removeNode(ctx context.Context) error {
+	type named struct {
+		resource        schema.GroupVersionResource
+		namespace, name string
+	}
+	node, leases := l.Owner.Node, coordinationv1.SchemeGroupVersion.WithResource("leases")
+	all := []named{
+		{admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), "", marks.WebhookConfiguration(node)},
+		{leases, l.Config.Host.LeaseNamespace, marks.LeaderLease(node)}, {leases, corev1.NamespaceNodeLease, node},
+	}
+	requests, events := certificatesv1.SchemeGroupVersion.WithResource("certificatesigningrequests"), corev1.SchemeGroupVersion.WithResource("events")
+	list, err := l.Host.Metadata.Resource(requests).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return fmt.Errorf("listing CertificateSigningRequests: %w", err)
+	}
+	for _, request := range list.Items {
+		if request.GenerateName == install.Name(node)+"-" {
+			all = append(all, named{requests, "", request.Name})
+		}
+	}
+	about := fields.Set{"involvedObject.kind": "Node", "involvedObject.name": node}
+	if list, err = l.Host.Metadata.Resource(events).List(ctx, metav1.ListOptions{FieldSelector: about.AsSelector().String()}); err != nil {
+		return fmt.Errorf("listing events: %w", err)
+	}
+	for _, event := range list.Items {
+		all = append(all, named{events, event.Namespace, event.Name})
+	}
+	for _, o := range append(all, named{corev1.SchemeGroupVersion.WithResource("nodes"), "", node}) {
+		if err := l.Host.Metadata.Resource(o.resource).Namespace(o.namespace).Delete(ctx, o.name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("deleting %s %s: %w", o.resource.Resource, o.name, err)
+		}
+	}
+	return nil
+}

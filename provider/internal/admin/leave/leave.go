@@ -1,0 +1,110 @@
+// Package leave removes a node, and all that farnode made for it on both clusters.
+// What tells it about the installation goes last, so a run that is cut short can be repeated.
+package leave
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/internal/admin/crds"
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
+)
+
+// Leave is one run of the command.
+type Leave struct {
+	*install.Site
+	// Force gives up running work, and goes on without the remote.
+	Force bool
+	// Wait bounds each wait for something to stop.
+	Wait time.Duration
+	Out  io.Writer
+
+	// node is nil if the host has none.
+	node *corev1.Node
+}
+
+func (l *Leave) say(format string, args ...any) { _, _ = fmt.Fprintf(l.Out, format+"\n", args...) }
+
+// Run changes nothing if it refuses.
+func (l *Leave) Run(ctx context.Context) error {
+	if err := l.prepare(ctx); err != nil {
+		return err
+	}
+	if _, err := l.work(ctx); err != nil {
+		return err
+	}
+	remote, remoteErr := l.reachRemote(ctx)
+	if remoteErr != nil && !l.Force {
+		return fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr)
+	}
+	resume, err := l.stop(ctx)
+	if err != nil {
+		return resume(err)
+	}
+	// Work may have arrived before farnode stopped.
+	work, err := l.work(ctx)
+	if err != nil {
+		return resume(err)
+	}
+	if remoteErr == nil {
+		if remoteErr = l.cleanRemote(ctx, remote); remoteErr != nil && !l.Force {
+			return fmt.Errorf("on the remote: %w; farnode is stopped: run this again, with --force to leave the rest there", remoteErr)
+		}
+	}
+	if remoteErr != nil {
+		l.say("remote: not cleaned: %v\n%s", remoteErr, l.byHand())
+	}
+	if err := l.cleanHost(ctx, work); err != nil {
+		return fmt.Errorf("on the host: %w", err)
+	}
+	if l.Installed != nil && l.Installed.HelmRelease() != "" {
+		l.say("Helm still lists the release; finish with: helm -n %s uninstall %s", l.Namespace, l.Installed.HelmRelease())
+	}
+	l.say("node %s has left", l.Owner.Node)
+	return nil
+}
+
+func (l *Leave) prepare(ctx context.Context) (err error) {
+	if l.node, err = inventory.Node(ctx, l.Host, l.Owner.Node); err != nil {
+		return err
+	}
+	installed, err := install.OnHost(ctx, l.Host, l.Namespace, l.Owner.Node)
+	// With credentials, it may be a remote that has come back after the node left without it.
+	if err == nil && l.node == nil && len(installed) == 0 && l.Own == nil && l.Handed == nil {
+		return fmt.Errorf("the host has no node %q; farnode status lists those that it has", l.Owner.Node)
+	}
+	return err
+}
+
+// work returns the node's, and an error if some of it must not be given up.
+func (l *Leave) work(ctx context.Context) (inventory.Work, error) {
+	work, err := inventory.New(l.Host).Of(ctx, &l.Config, l.Known)
+	var names []string
+	for _, w := range work.Unfinished() {
+		names = append(names, w.String())
+	}
+	if err == nil && len(names) > 0 && !l.Force {
+		err = fmt.Errorf("work has not ended on node %q: %s; wait for it (kubectl cordon %[1]s keeps new work away), or give it up with --force",
+			l.Owner.Node, crds.Few(names))
+	}
+	return work, err
+}
+
+func (l *Leave) byHand() string {
+	flags := []string{"farnode leave", l.Owner.Node, "--remote-context CONTEXT"}
+	if namespace := l.Config.Remote.Namespace; namespace != "" {
+		flags = append(flags, "--remote-namespace", namespace)
+	} else if len(l.Config.Remote.Namespaces) > 0 {
+		flags = append(flags, "--config FILE")
+	}
+	if l.RemoteAccount != "" {
+		flags = append(flags, "--remote-account", l.RemoteAccount)
+	}
+	return "  Copies may still run there. If it comes back, clean it with: " + strings.Join(flags, " ")
+}

@@ -1,0 +1,79 @@
+package leave
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// renewalGap is several times the interval at which a leader renews its lease.
+const renewalGap = 4 * time.Second
+
+// stop returns once no farnode serves the node. resume starts it again, and returns the cause with any error of its own.
+func (l *Leave) stop(ctx context.Context) (resume func(cause error) error, err error) {
+	resume = func(cause error) error { return cause }
+	if l.Installed != nil {
+		d := l.Installed.Deployment
+		scale := func(ctx context.Context, replicas int32) error {
+			_, err := l.Host.Core.AppsV1().Deployments(d.Namespace).Patch(ctx, d.Name, types.MergePatchType,
+				fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas), metav1.PatchOptions{})
+			return err
+		}
+		resume = func(cause error) error {
+			return errors.Join(cause, scale(context.WithoutCancel(ctx), *d.Spec.Replicas))
+		}
+		if err := scale(ctx, 0); err != nil {
+			return resume, fmt.Errorf("stopping farnode on the host: %w", err)
+		}
+		l.say("host: stopping farnode")
+		if err := l.until(ctx, "farnode's pods to stop", l.podsAreGone); err != nil {
+			return resume, err
+		}
+	}
+	return resume, l.checkNobodyLeads(ctx)
+}
+
+// podsAreGone does not wait for one on a machine that has died. The lease tells whether that one still acts.
+func (l *Leave) podsAreGone(ctx context.Context) (bool, error) {
+	pods, err := install.Pods(ctx, l.Host, l.Installed.Deployment)
+	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+		return !ended && (pod.DeletionTimestamp == nil || pod.DeletionTimestamp.After(time.Now()))
+	}), err
+}
+
+// checkNobodyLeads looks twice, so that it need not trust this machine's clock.
+func (l *Leave) checkNobodyLeads(ctx context.Context) error {
+	for version := ""; ; time.Sleep(renewalGap) {
+		lease, err := l.Host.Core.CoordinationV1().Leases(l.Config.Host.LeaseNamespace).Get(ctx, marks.LeaderLease(l.Owner.Node), metav1.GetOptions{})
+		switch {
+		case apierrors.IsNotFound(err):
+			return nil
+		case err != nil:
+			return fmt.Errorf("reading the leader's lease on the host: %w", err)
+		case lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" || lease.ResourceVersion == version:
+			return nil
+		case version != "":
+			return fmt.Errorf("a farnode at %s still serves node %q; stop it first", *lease.Spec.HolderIdentity, l.Owner.Node)
+		}
+		version = lease.ResourceVersion
+	}
+}
+
+func (l *Leave) until(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
+	if err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, l.Wait, true, done); err != nil {
+		return fmt.Errorf("waiting for %s: %w", what, err)
+	}
+	return nil
+}

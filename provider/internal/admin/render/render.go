@@ -1,0 +1,202 @@
+// Package render prints what the remote would get for a workload, with no cluster at hand.
+// It runs the same translation, overlays and plugins as farnode run.
+package render
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/pmezard/go-difflib/difflib"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/yaml"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/merge"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/plugins/runner"
+	"github.com/farnode/farnode/provider/internal/translate"
+	"github.com/farnode/farnode/provider/internal/translate/overlay"
+	"github.com/farnode/farnode/provider/internal/yamlfile"
+)
+
+// Renderer prints copies to Out, and to Notes what it cannot know or what a user should.
+type Renderer struct {
+	Config      *config.Config
+	Definitions []*kinds.Definition
+	Plugins     runner.Chain
+	// Host is the UID of the host's kube-system namespace.
+	Host types.UID
+	// Namespace is for workloads that name none.
+	Namespace  string
+	Diff       bool
+	Out, Notes io.Writer
+
+	rendered int
+}
+
+// File renders each workload in a file.
+func (r *Renderer) File(ctx context.Context, name string, data []byte) error {
+	objects, err := yamlfile.Objects(name, data)
+	if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if err := r.object(ctx, object.Unstructured); err != nil {
+			return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
+		}
+	}
+	return nil
+}
+
+// Finish fails if the files held no workload.
+func (r *Renderer) Finish() error {
+	if r.rendered == 0 {
+		return errors.New("found no pod, and no kind of an enabled plugin")
+	}
+	return nil
+}
+
+func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) error {
+	all := append(slices.Clip(r.Definitions), kinds.PlainPod)
+	at := slices.IndexFunc(all, func(d *kinds.Definition) bool { return d.Resource.GVK() == host.GroupVersionKind() })
+	if at < 0 {
+		r.note(host, "skipped, as it is no pod and no kind of an enabled plugin")
+		return nil
+	}
+	host.SetNamespace(cmp.Or(host.GetNamespace(), r.Namespace))
+	if err := r.workload(ctx, all[at], host); err != nil {
+		return fmt.Errorf("%s: %w", title(host), err)
+	}
+	r.rendered++
+	return nil
+}
+
+func title(host *unstructured.Unstructured) string {
+	return host.GetKind() + " " + cmp.Or(host.GetName(), host.GetGenerateName())
+}
+
+func (r *Renderer) note(host *unstructured.Unstructured, format string, args ...any) {
+	_, _ = fmt.Fprintf(r.Notes, "%s: %s\n", title(host), fmt.Sprintf(format, args...))
+}
+
+// stage is a copy after one step.
+type stage struct {
+	step   string
+	object map[string]any
+}
+
+func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unstructured.Unstructured) error {
+	var stages []stage
+	adapter := overlay.Adapter{Config: r.Config, Plugins: r.Plugins, Trace: func(step string, before, after map[string]any) {
+		// farnode goes on to mark the last one in place, and a step may return what it was given.
+		if stages == nil {
+			stages = []stage{{"translation", (&unstructured.Unstructured{Object: before}).DeepCopy().Object}}
+		}
+		stages = append(stages, stage{step, (&unstructured.Unstructured{Object: after}).DeepCopy().Object})
+	}}
+	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
+	copied, err := r.translate(ctx, rules, d, host)
+	if err != nil {
+		return err
+	}
+	for _, note := range copied.Notes {
+		r.note(host, "%s", note)
+	}
+	for _, address := range translate.Addresses(d, host.GetNamespace(), copied.Object) {
+		if address.Certain {
+			r.note(host, "it names the Service %s; if that is the host's, rewrites.addresses can replace it", address.Service)
+		}
+	}
+	if r.Diff {
+		last := "farnode's marks"
+		if stages == nil {
+			last = "translation"
+		}
+		return r.printDiffs(host, append(stages, stage{last, copied.Object}))
+	}
+	text, err := yaml.Marshal(copied.Object)
+	if err == nil {
+		_, err = fmt.Fprintf(r.Out, "---\n%s", text)
+	}
+	return err
+}
+
+func (r *Renderer) translate(ctx context.Context, rules translate.Rules, d *kinds.Definition, host *unstructured.Unstructured) (none translate.Copy[map[string]any], err error) {
+	// A namespace's other labels are known only to the host.
+	policy := placement.NewPolicy(r.Config, func(_ context.Context, name string) (labels.Set, error) {
+		return labels.Set{corev1.LabelMetadataName: name}, nil
+	})
+	judge := func(choice placement.Choice, err error) error {
+		if err == nil && !choice.Wanted {
+			r.note(host, "it does not select node %q; this is what it would be if it were sent there", r.Config.NodeName)
+		}
+		if choice.Refusal != nil && r.Config.Host.NamespaceSelector != nil {
+			r.note(host, "it may be refused: %v", choice.Refusal)
+			return err
+		}
+		return cmp.Or(err, choice.Refusal)
+	}
+	if d == kinds.PlainPod {
+		pod, err := merge.Strictly[corev1.Pod](host.Object)
+		if err == nil {
+			err = judge(policy.Pod(ctx, pod))
+		}
+		if err != nil {
+			return none, err
+		}
+		copied, err := rules.Pod(pod)
+		if err != nil {
+			return none, err
+		}
+		object, err := translate.PodObject(copied.Object)
+		delete(object, "status")
+		return translate.Copy[map[string]any]{Object: object, Notes: copied.Notes}, err
+	}
+	if err := judge(policy.Resource(ctx, d, host)); err != nil {
+		return none, err
+	}
+	admitted, err := rules.Admit(d, translate.Payload(host), offline{func() { r.note(host, "the host's admission webhooks may add to its pods; that is not shown") }})
+	if err != nil {
+		return none, err
+	}
+	copied, err := rules.Resource(d, host, admitted)
+	if err != nil {
+		return none, err
+	}
+	return translate.Copy[map[string]any]{Object: copied.Object.Object, Notes: copied.Notes}, nil
+}
+
+// offline stands for a host whose admission adds nothing.
+type offline struct{ asked func() }
+
+func (o offline) DryRun(pod *corev1.Pod) (*corev1.Pod, error) { o.asked(); return pod, nil }
+
+func (offline) PullSecrets(string) ([]corev1.LocalObjectReference, error) { return nil, nil }
+
+func (r *Renderer) printDiffs(host *unstructured.Unstructured, stages []stage) error {
+	var lines [][]string
+	for _, s := range append([]stage{{object: host.Object}}, stages...) {
+		text, err := yaml.Marshal(s.object)
+		if err != nil {
+			return err
+		}
+		lines = append(lines, difflib.SplitLines(strings.TrimSuffix(string(text), "\n")))
+	}
+	for i, s := range stages {
+		diff := difflib.UnifiedDiff{A: lines[i], B: lines[i+1], FromFile: title(host), ToFile: "after " + s.step, Context: 3}
+		if err := difflib.WriteUnifiedDiff(r.Out, diff); err != nil {
+			return err
+		}
+	}
+	return nil
+}

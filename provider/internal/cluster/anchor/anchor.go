@@ -1,0 +1,124 @@
+// Package anchor keeps one ConfigMap in each remote namespace that the node has used.
+//
+// It is the controller of copied pods, which keeps a remote ReplicaSet from adopting them. Its
+// keys name the resources that were ever copied there, so that after a restart farnode watches
+// those and asks for nothing else.
+package anchor
+
+import (
+	"context"
+	"maps"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// Kind is that of an anchor, for marks.
+const Kind = "Anchor"
+
+// Anchors are the anchors of one node.
+type Anchors struct {
+	*cluster.Cache[*corev1.ConfigMap]
+	remote           *cluster.Remote
+	owner            marks.Owner
+	createNamespaces bool
+	writing          sync.Mutex
+}
+
+// New returns the anchors. They are known once Start has been called for each scope.
+func New(remote *cluster.Remote, owner marks.Owner, createNamespaces bool) *Anchors {
+	return &Anchors{
+		remote: remote, owner: owner, createNamespaces: createNamespaces,
+		Cache: cluster.NewCache(cluster.CacheOptions[*corev1.ConfigMap]{
+			Source: remote.CoreSource("configmaps"), Labels: owner.Labels(Kind).String(), Fields: "metadata.name=" + owner.AnchorName(),
+		}),
+	}
+}
+
+// In returns the anchor of a remote namespace, or nil.
+func (a *Anchors) In(namespace string) *corev1.ConfigMap {
+	return a.Get(types.NamespacedName{Namespace: namespace, Name: a.owner.AnchorName()})
+}
+
+// Lists reports whether a resource was ever copied to an anchor's namespace.
+func Lists(anchor *corev1.ConfigMap, resource string) bool {
+	if anchor == nil {
+		return false
+	}
+	_, listed := anchor.Data[resource]
+	return listed
+}
+
+// Ensure makes the namespace's anchor list a resource, and returns a reference that makes the anchor a controller.
+func (a *Anchors) Ensure(ctx context.Context, namespace, resource string) (metav1.OwnerReference, error) {
+	anchor := a.In(namespace)
+	if !Lists(anchor, resource) {
+		var err error
+		if anchor, err = a.write(ctx, namespace, resource); err != nil {
+			return metav1.OwnerReference{}, err
+		}
+	}
+	if anchor.DeletionTimestamp != nil {
+		return metav1.OwnerReference{}, fault.Wait(fault.RemoteError, "ConfigMap %s/%s on remote %q is being deleted", namespace, anchor.Name, a.remote.Name)
+	}
+	return Reference(anchor), nil
+}
+
+// Reference makes an anchor the controller of an object.
+func Reference(anchor *corev1.ConfigMap) metav1.OwnerReference {
+	return metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: anchor.Name, UID: anchor.UID, Controller: new(true)}
+}
+
+func (a *Anchors) write(ctx context.Context, namespace, resource string) (*corev1.ConfigMap, error) {
+	a.writing.Lock()
+	defer a.writing.Unlock()
+	if anchor := a.In(namespace); Lists(anchor, resource) {
+		return anchor, nil
+	}
+	client := a.remote.Core.CoreV1().ConfigMaps(namespace)
+	anchor, err := client.Get(ctx, a.owner.AnchorName(), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+		return a.create(ctx, namespace, resource)
+	case err != nil || Lists(anchor, resource):
+		return anchor, a.remote.Fault(err, "reading", "configmaps", namespace)
+	}
+	data := map[string]string{resource: ""}
+	maps.Copy(data, anchor.Data)
+	anchor.Data = data
+	if anchor, err = client.Update(ctx, anchor, metav1.UpdateOptions{}); err != nil {
+		return nil, a.remote.Fault(err, "updating", "configmaps", namespace)
+	}
+	return a.Observe(anchor), nil
+}
+
+func (a *Anchors) create(ctx context.Context, namespace, resource string) (*corev1.ConfigMap, error) {
+	metadata := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, Labels: a.owner.Labels(Kind), Annotations: map[string]string{
+			marks.HostClusterAnnotation: string(a.owner.Host), marks.NodeAnnotation: a.owner.Node,
+		}}
+	}
+	core := a.remote.Core.CoreV1()
+	wanted := &corev1.ConfigMap{ObjectMeta: metadata(a.owner.AnchorName()), Data: map[string]string{resource: ""}}
+	anchor, err := core.ConfigMaps(namespace).Create(ctx, wanted, metav1.CreateOptions{})
+	if cluster.IsGone(err, namespace) {
+		if !a.createNamespaces {
+			return nil, fault.Wait(fault.MissingNamespace,
+				"namespace %q does not exist on remote %q; create it, or set remote.createNamespaces in farnode's config", namespace, a.remote.Name)
+		}
+		made := &corev1.Namespace{ObjectMeta: metadata(namespace)}
+		made.Labels = a.owner.Labels("Namespace")
+		if _, err := core.Namespaces().Create(ctx, made, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return nil, fault.FromRemote(a.remote.Name, "creating namespace "+namespace, err)
+		}
+		anchor, err = core.ConfigMaps(namespace).Create(ctx, wanted, metav1.CreateOptions{})
+	}
+	return anchor, a.remote.Fault(err, "creating", "configmaps", namespace)
+}

@@ -1,0 +1,107 @@
+// Package queue runs a controller's workers over a client-go work queue.
+package queue
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+)
+
+const (
+	// passTimeout outlasts the slowest admission webhook that an API server allows.
+	passTimeout = 45 * time.Second
+	// maxBackoff keeps recovery from any fault within the 30 s that the docs state.
+	maxBackoff = 15 * time.Second
+)
+
+// Queue holds the keys that need a look. No key is worked on by two workers at once.
+type Queue[K comparable] struct {
+	workqueue.TypedRateLimitingInterface[K]
+	// Describe returns the fields that name a key in the log.
+	Describe func(K) logrus.Fields
+}
+
+// New returns an empty queue. flowOf is called with the queue locked, so it must be quick and add no key.
+func New[K comparable](flowOf func(K) Flow) Queue[K] {
+	ordered := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: newFair(flowOf)})
+	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Queue: ordered})
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](20*time.Millisecond, maxBackoff)
+	return Queue[K]{
+		workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying}),
+		func(key K) logrus.Fields { return logrus.Fields{"object": fmt.Sprint(key)} },
+	}
+}
+
+// ByNamespace has namespaces take turns.
+func ByNamespace(key types.NamespacedName) Flow { return Flow{Namespace: key.Namespace} }
+
+// Run calls work for each key until ctx ends, and again with backoff after an error.
+func (q Queue[K]) Run(ctx context.Context, log logrus.FieldLogger, workers int, work func(context.Context, K) error) {
+	q.RunUpTo(ctx, log, func() int { return workers }, work)
+}
+
+// RunUpTo is Run with a number of workers that may change.
+func (q Queue[K]) RunUpTo(ctx context.Context, log logrus.FieldLogger, workers func() int, work func(context.Context, K) error) {
+	var (
+		running sync.WaitGroup
+		busy    atomic.Int64
+		freed   = make(chan struct{}, 1)
+	)
+	defer running.Wait()
+	defer q.ShutDown()
+	context.AfterFunc(ctx, q.ShutDown)
+	for {
+		// A key is taken only when it can start, so that a more urgent one can pass it until then.
+		for busy.Load() >= int64(workers()) {
+			<-freed
+		}
+		key, shutDown := q.Get()
+		if shutDown || ctx.Err() != nil {
+			return
+		}
+		busy.Add(1)
+		running.Go(func() {
+			q.settle(ctx, log, key, attempt(ctx, key, work))
+			busy.Add(-1)
+			select {
+			case freed <- struct{}{}:
+			default:
+			}
+		})
+	}
+}
+
+// attempt keeps an object that farnode cannot handle from taking all the others down.
+func attempt[K comparable](ctx context.Context, key K, work func(context.Context, K) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return work(ctx, key)
+}
+
+func (q Queue[K]) settle(ctx context.Context, log logrus.FieldLogger, key K, err error) {
+	defer q.Done(key)
+	if err == nil {
+		q.Forget(key)
+		return
+	}
+	// A fault has been shown on its object, and a conflict only means that the cache was behind.
+	if fault.As(err) == nil && !apierrors.IsConflict(err) && ctx.Err() == nil {
+		log.WithFields(q.Describe(key)).WithError(err).Warn("will try again")
+	}
+	q.AddRateLimited(key)
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/rbac"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+type selector struct {
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name,omitempty"`
+	FieldPath string `json:"fieldPath,omitempty"`
+}
+
+// part is which piece of a string to replace. The zero part is all of it.
+type part struct {
+	Delimiter string `json:"delimiter,omitempty"`
+	Index     int    `json:"index,omitempty"`
+}
+
+type target struct {
+	Select     selector `json:"select"`
+	FieldPaths []string `json:"fieldPaths"`
+	Options    part     `json:"options,omitzero"`
+}
+
+type replacement struct {
+	Source  selector `json:"source"`
+	Targets []target `json:"targets"`
+}
+
+// kustomize writes a base for the node NODE, and a component that puts the real name in every place that has it.
+func kustomize(plan install.Plan) (files, error) {
+	// An overlay generates the ConfigMap, and the hash in its name does the checksum's job.
+	objects := slices.DeleteFunc(plan.Host(), func(o install.Object) bool { return o.GetKind() == "ConfigMap" })
+	rename := replacement{Source: selector{Kind: "ConfigMap", FieldPath: "metadata.labels.[" + marks.InstallLabel + "]"}}
+	for _, object := range objects {
+		unstructured.RemoveNestedField(object.Object, "spec", "template", "metadata", "annotations", marks.ChecksumAnnotation)
+		paths := map[part][]string{}
+		findPlaceholders(object.Object, "", paths)
+		// The object's own name goes last, since the others select it by that.
+		const own = "metadata.name"
+		last := partOf(object.GetName())
+		paths[last] = append(slices.DeleteFunc(paths[last], func(path string) bool { return path == own }), own)
+		for _, p := range slices.SortedFunc(maps.Keys(paths), func(a, b part) int {
+			return cmp.Or(cmp.Compare(strconv.FormatBool(a == last), strconv.FormatBool(b == last)), cmp.Compare(a.Index, b.Index))
+		}) {
+			rename.Targets = append(rename.Targets, target{selector{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}, paths[p], p})
+		}
+	}
+	base, err := yamlFile("# The rights are those of the default config, with every built-in plugin.\n", objects...)
+	if err != nil {
+		return nil, err
+	}
+	component, err := yaml.Marshal(struct {
+		APIVersion   string        `json:"apiVersion"`
+		Kind         string        `json:"kind"`
+		Replacements []replacement `json:"replacements"`
+	}{"kustomize.config.k8s.io/v1alpha1", "Component", []replacement{rename}})
+	if err != nil {
+		return nil, err
+	}
+	namespace, err := yamlFile("", plan.HostNamespace())
+	return files{
+		"manifests/kustomize/base/farnode.yaml": base, "manifests/kustomize/example/namespace.yaml": namespace,
+		"manifests/kustomize/node/kustomization.yaml": append([]byte(notice+"# Names the base's objects after the label "+marks.InstallLabel+" of the overlay's ConfigMap.\n"), component...),
+	}, err
+}
+
+func partOf(text string) part {
+	if text == placeholder {
+		return part{}
+	}
+	return part{"-", slices.Index(strings.Split(text, "-"), placeholder)}
+}
+
+func findPlaceholders(value any, path string, found map[part][]string) {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			step := key
+			if strings.Contains(key, ".") {
+				step = "[" + key + "]"
+			}
+			findPlaceholders(value[key], path+"."+step, found)
+		}
+	case []any:
+		for i, item := range value {
+			findPlaceholders(item, path+"."+strconv.Itoa(i), found)
+		}
+	case string:
+		if strings.Contains(value, placeholder) {
+			found[partOf(value)] = append(found[partOf(value)], path[1:])
+		}
+	}
+}
+
+// remoteRole is for an owner who has no farnode binary.
+func remoteRole(plan install.Plan) (files, error) {
+	plan.Config.Remote.Namespace, plan.RemoteAccount = "any", marks.Manager
+	objects := plan.Remote(rbac.Remote(&plan.Config, plan.Definitions))
+	for _, object := range objects {
+		object.SetNamespace("")
+		object.SetLabels(nil)
+		if subjects, _ := object.Object["subjects"].([]any); len(subjects) > 0 {
+			delete(subjects[0].(map[string]any), "namespace")
+		}
+	}
+	data, err := yamlFile("# All that farnode needs on the remote, with every built-in plugin. Apply it in the namespace that farnode may use.\n"+
+		"# docs/rights.md says what each rule is for.\n", objects...)
+	return files{"manifests/remote/role.yaml": data}, err
+}

@@ -1,0 +1,18 @@
+package kinds
+
+import corev1 "k8s.io/api/core/v1"
+
+// PodKind is the one kind of workload that needs no definition.
+const PodKind = "Pod"
+
+// PodOutcome reads a pod's phase.
+func PodOutcome(pod *corev1.Pod) Outcome {
+	switch pod.Status.Phase {
+	case corev1.PodSucceeded:
+		return Succeeded
+	case corev1.PodFailed:
+		return Failed
+	default:
+		return Unfinished
+	}
+}

@@ -1,0 +1,131 @@
+package kubelet
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"net/http"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// signer is the host's side of CertificateSigningRequests.
+type signer struct {
+	mu         sync.Mutex
+	requests   map[string]*csr
+	made       int
+	approved   []string
+	mayApprove bool
+	life       time.Duration // 0 signs nothing
+	onCreate   func(stored *csr)
+}
+
+func (s *signer) start(t *testing.T) *fixture {
+	f := newFixture(t, nil)
+	f.options.CertFile, f.options.KeyFile, f.options.CertificateLifetime = "", "", time.Hour
+	s.requests = map[string]*csr{}
+	handle := func(method, suffix string, handler http.HandlerFunc) {
+		f.host.HandleFunc(method+" /apis/certificates.k8s.io/v1/certificatesigningrequests"+suffix, func(w http.ResponseWriter, r *http.Request) {
+			s.with(func() { handler(w, r) })
+		})
+	}
+	handle("POST", "", func(w http.ResponseWriter, r *http.Request) {
+		request := decode[csr](t, r)
+		s.made++
+		request.Name, request.UID = request.GenerateName+strconv.Itoa(s.made), types.UID(strconv.Itoa(s.made))
+		s.requests[request.Name] = request
+		reply(w, request)
+		if s.onCreate != nil {
+			s.onCreate(request)
+		}
+	})
+	handle("GET", "/{name}", func(w http.ResponseWriter, r *http.Request) {
+		request := s.requests[r.PathValue("name")]
+		if request == nil {
+			http.NotFound(w, r)
+			return
+		}
+		if s.life != 0 && condition(request, certificatesv1.CertificateApproved) != nil {
+			block, _ := pem.Decode(request.Spec.Request)
+			request.Status.Certificate = f.ca.sign(must(x509.ParseCertificateRequest(block.Bytes)), s.life)
+		}
+		reply(w, request)
+	})
+	handle("PUT", "/{name}/approval", func(w http.ResponseWriter, r *http.Request) {
+		if !s.mayApprove {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		request := decode[csr](t, r)
+		s.requests[request.Name], s.approved = request, append(s.approved, request.Name)
+		reply(w, request)
+	})
+	f.start(func(server *Server) { server.certificate.source.(*requester).patience = 0 })
+	return f
+}
+
+func (s *signer) with(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+func (s *signer) decide(name string, verdict certificatesv1.RequestConditionType) {
+	s.with(func() {
+		s.requests[name].Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Type: verdict, Status: corev1.ConditionTrue}}
+	})
+}
+
+func TestARequestIsApprovedAndRenewed(t *testing.T) {
+	s := &signer{mayApprove: true, life: 5 * time.Second}
+	f := s.start(t)
+	f.awaitNotice("")
+	first := f.served()
+	if subject := first.Subject.String(); subject != "CN=system:node:east,O=system:nodes" {
+		t.Errorf("subject %s", subject)
+	}
+	s.with(func() {
+		if spec := s.requests["farnode-east-1"].Spec; *spec.ExpirationSeconds != 3600 || spec.SignerName != "kubernetes.io/kubelet-serving" {
+			t.Errorf("asked %s for %d s", spec.SignerName, *spec.ExpirationSeconds)
+		}
+		s.life = time.Hour
+	})
+	eventually(t, "renewal", func() bool { return !must(f.server.certificate.get(nil)).Leaf.Equal(first) })
+	f.served()
+}
+
+func TestWithoutTheRightAPersonIsToldHowToApprove(t *testing.T) {
+	s := &signer{life: time.Hour}
+	f := s.start(t)
+	f.awaitNotice("kubectl certificate approve farnode-east-1")
+	s.decide("farnode-east-1", certificatesv1.CertificateDenied)
+	f.awaitNotice("kubectl delete csr farnode-east-1")
+	s.with(func() { delete(s.requests, "farnode-east-1") })
+	f.awaitNotice("kubectl certificate approve farnode-east-2")
+	s.decide("farnode-east-2", certificatesv1.CertificateApproved)
+	f.awaitNotice("")
+	f.served()
+}
+
+func TestAnotherRequestUnderOurNameIsNotApproved(t *testing.T) {
+	s := &signer{mayApprove: true, life: time.Hour, onCreate: func(stored *csr) {
+		if stored.Name == "farnode-east-1" {
+			stored.UID = "another"
+		}
+	}}
+	s.start(t).awaitNotice("")
+	s.with(func() {
+		if len(s.approved) != 1 || s.approved[0] != "farnode-east-2" {
+			t.Errorf("approved %v", s.approved)
+		}
+	})
+}
+
+func TestASignerThatNeverSignsIsNoticed(t *testing.T) {
+	(&signer{mayApprove: true}).start(t).awaitNotice("kubeletAPI.signerName")
+}

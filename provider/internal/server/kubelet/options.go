@@ -1,0 +1,122 @@
+package kubelet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/sirupsen/logrus"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Target names a pod on the remote.
+type Target struct{ Namespace, Name string }
+
+// Pair is a host pod and the remote pod behind it.
+type Pair struct {
+	Host   *corev1.Pod
+	Remote Target
+}
+
+// Pods relates the node's host pods to pods on the remote.
+type Pods interface {
+	// Locate finds the remote pod behind a host pod on this node. Its errors
+	// are API status errors, and the user sees their message.
+	Locate(ctx context.Context, hostNamespace, hostName string) (Target, error)
+	// Running lists the host pods that have a pod on the remote.
+	Running() []Pair
+}
+
+// Remote is the way to the remote's API server. It is asked anew for every
+// request, so its address and credentials may change.
+type Remote interface {
+	// URL is the API server's address, which may have a path prefix.
+	URL() *url.URL
+	// Transport is authenticated, and speaks HTTP/2 if it can.
+	Transport() http.RoundTripper
+	// UpgradeTransport is authenticated, and speaks only HTTP/1.1. It carries all streams.
+	UpgradeTransport() http.RoundTripper
+}
+
+// Options configure a [Server].
+type Options struct {
+	NodeName string
+	// Address is the IP that the node advertises and the certificate names.
+	Address string
+	// Port 0 picks a free port; see [Server.Port].
+	Port   int
+	Host   kubernetes.Interface
+	Remote Remote
+	Pods   Pods
+
+	// CertFile and KeyFile hold the serving certificate, and are reloaded when
+	// they change. With neither them nor SelfSigned, it comes from a
+	// CertificateSigningRequest.
+	CertFile, KeyFile string
+	SelfSigned        bool
+	// SignerName defaults to kubernetes.io/kubelet-serving.
+	SignerName string
+	// CertificateLifetime is asked of the signer; 0 leaves it to the signer.
+	CertificateLifetime time.Duration
+	// ClientCAFile verifies client certificates. The default is the client CA
+	// that the host's API server publishes. Either is followed for changes.
+	ClientCAFile string
+
+	// Capacity returns the node's capacity, for stats.
+	Capacity func() corev1.ResourceList
+	// Notice is told why the port cannot serve, or will stop serving unless
+	// somebody acts, and "" when nothing is wrong. It is called once at the
+	// start and then on each change, never concurrently.
+	Notice func(problem string)
+	// Streams counts the open ones, by the name of their subresource. It may be nil.
+	Streams *prometheus.GaugeVec
+	Log     logrus.FieldLogger
+}
+
+// The range of a CertificateSigningRequest's expirationSeconds.
+const (
+	minLifetime = 10 * time.Minute
+	maxLifetime = math.MaxInt32 * time.Second
+)
+
+func (o *Options) validate() error {
+	ip := net.ParseIP(o.Address)
+	switch {
+	case o.NodeName == "" || o.Host == nil || o.Remote == nil || o.Pods == nil:
+		return errors.New("the node name, host, remote and pods are all required")
+	case ip == nil || ip.IsUnspecified():
+		return fmt.Errorf("address %q is not an IP that the host's API server could reach", o.Address)
+	case o.Port < 0 || o.Port > math.MaxUint16:
+		return fmt.Errorf("port %d is out of range", o.Port)
+	case (o.CertFile == "") != (o.KeyFile == ""):
+		return errors.New("give both a certificate file and a key file, or neither")
+	case o.CertFile != "" && o.SelfSigned:
+		return errors.New("the certificate cannot both come from files and be self-signed")
+	case o.CertificateLifetime != 0 && (o.CertificateLifetime < minLifetime || o.CertificateLifetime > maxLifetime):
+		return fmt.Errorf("certificate lifetime %s is not between 10 minutes and 68 years", o.CertificateLifetime)
+	}
+	return nil
+}
+
+func (o *Options) setDefaults() {
+	if o.SignerName == "" {
+		o.SignerName = certificatesv1.KubeletServingSignerName
+	}
+	if o.Capacity == nil {
+		o.Capacity = func() corev1.ResourceList { return nil }
+	}
+	if o.Notice == nil {
+		o.Notice = func(string) {}
+	}
+	if o.Log == nil {
+		o.Log = logrus.StandardLogger()
+	}
+}

@@ -1,0 +1,62 @@
+package kubelet
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/virtual-kubelet/virtual-kubelet/node/api"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// routes gives each path its handler and the right that it takes.
+func routes(o Options, g *guard) http.Handler {
+	p := &proxy{remote: o.Remote, pods: o.Pods, log: o.Log, answerTimeout: answerTimeout}
+	stream := func(sub subresource) http.Handler {
+		if o.Streams == nil {
+			return p.to(sub)
+		}
+		return promhttp.InstrumentHandlerInFlight(o.Streams.WithLabelValues(sub.name), p.to(sub))
+	}
+	m := newMeter(o)
+	mux := http.NewServeMux()
+
+	mux.Handle("GET /containerLogs/{namespace}/{pod}/{container}", g.require(stream(logs), "get", "proxy"))
+	// A WebSocket starts with a GET, which must not let a reader run commands.
+	for _, method := range []string{http.MethodGet, http.MethodPost} {
+		mux.Handle(method+" /exec/{namespace}/{pod}/{container}", g.require(stream(exec), "create", "proxy"))
+		mux.Handle(method+" /attach/{namespace}/{pod}/{container}", g.require(stream(attach), "create", "proxy"))
+		mux.Handle(method+" /portForward/{namespace}/{pod}", g.require(stream(portForward), "create", "proxy"))
+	}
+	mux.Handle("GET /stats/summary", g.require(asJSON(api.HandlePodStatsSummary(m.summary)), "get", "stats"))
+	mux.Handle("GET /metrics/resource", g.require(api.HandlePodMetricsResource(m.resourceMetrics), "get", "metrics"))
+	mux.Handle("GET /healthz", g.require(http.HandlerFunc(healthz), "get", "healthz", "proxy"))
+	pods := g.require(asJSON(listPods(o.Pods)), "get", "pods", "proxy")
+	mux.Handle("GET /pods", pods)
+	mux.Handle("GET /pods/{$}", pods)
+
+	return g.authenticate(mux)
+}
+
+func healthz(w http.ResponseWriter, _ *http.Request) {
+	_, _ = io.WriteString(w, "ok") // It fails only if the client has gone.
+}
+
+func listPods(pods Pods) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
+		for _, pair := range pods.Running() {
+			list.Items = append(list.Items, *pair.Host)
+		}
+		_ = json.NewEncoder(w).Encode(list) // It fails only if the client has gone.
+	}
+}
+
+func asJSON(next http.Handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		next.ServeHTTP(w, r)
+	}
+}
