@@ -6,18 +6,18 @@ export GOFLAGS := $(shell go env GOFLAGS) -tags=grpcnotrace -trimpath -gcflags=a
 
 # Extra flags for the end-to-end tests, such as ARGS='-run TestSandbox', or for the image's builder.
 ARGS ?=
-# The chaos run. docs/chaos.md describes these.
+# The chaos run. docs/development/chaos.md describes these.
 SEED ?= 1
 DURATION ?= 2m
 RATE ?= 16
 FAULTS ?=
-# Releases. docs/install.md describes these.
+# Releases. docs/tasks/install.md describes these.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMAGE ?= farnode
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 BUILDER ?= docker
-# The benchmark. docs/performance.md describes these.
+# The benchmark. docs/reference/performance.md describes these.
 ROWS ?= .
 REPEATS ?= 3
 CHURN ?= 30m
@@ -73,7 +73,7 @@ chaos-mutants: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=mutants -parallel=3 -run TestEachBrokenSafeguard ./chaos -seed=$(SEED) $(ARGS)
 
 bench:
-	cd test && $(GO_TEST) -count=$(REPEATS) -timeout=0 -v -tags=bench ./bench -run='$(ROWS)' -churn=$(CHURN) -plot='$(CURDIR)/docs/latency.svg' $(ARGS)
+	cd test && $(GO_TEST) -count=$(REPEATS) -timeout=0 -v -tags=bench ./bench -run='$(ROWS)' -churn=$(CHURN) -plot='$(CURDIR)/docs/reference/latency.svg' $(ARGS)
 
 fetch:
 	@echo 'Getting the programs that the tests need. With empty caches this takes about ten minutes.'

@@ -100,7 +100,7 @@ func TestTheFirstMappingThatMatchesWins(t *testing.T) {
 }
 
 func TestEveryWholeConfigInTheDocsLoads(t *testing.T) {
-	pages, err := filepath.Glob("../../docs/*.md")
+	pages, err := filepath.Glob("../../docs/*/*.md")
 	if err != nil {
 		t.Fatal(err)
 	}

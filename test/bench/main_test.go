@@ -1,6 +1,6 @@
 //go:build bench
 
-// Package bench measures farnode beside the floor, the limit and the peer. docs/performance.md has the method.
+// Package bench measures farnode beside the floor, the limit and the peer. docs/reference/performance.md has the method.
 //
 // Each test is one repeat of some rows of the table, on clusters of its own, so -run picks rows and
 // -count repeats them. A missed target shows in the table, and fails no test.

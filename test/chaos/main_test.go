@@ -1,5 +1,5 @@
 // Package chaos streams workloads through farnode while everything around it fails, and has
-// package check judge the outcome. docs/chaos.md describes the run.
+// package check judge the outcome. docs/development/chaos.md describes the run.
 package chaos
 
 import (

@@ -27,7 +27,7 @@ type parityScenario struct {
 	// then acts on the pod after its creation.
 	then func(r *rig, name string)
 	want parityOutcome
-	// differs is the forwarded pod's outcome, where docs/differences.md gives a reason for another.
+	// differs is the forwarded pod's outcome, where docs/concepts/differences.md gives a reason for another.
 	differs *parityOutcome
 	// restless pods change or go after their outcome, so the closing look with kubectl leaves them out.
 	restless bool

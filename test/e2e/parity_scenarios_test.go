@@ -170,7 +170,7 @@ var parityScenarios = []parityScenario{
 	{name: "affinity-names-its-namespace", want: parityPrints("placed"), pod: parityPod{script: "echo placed", metadata: "labels: {app: near}", spec: `
 		affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: near}}, namespaces: [$NAMESPACE]}]}}`}},
 
-	// What docs/differences.md lists.
+	// What docs/concepts/differences.md lists.
 	{name: "secret-missing", pod: parityEnv("secretKeyRef: {name: none, key: K}"),
 		want: parityOutcome{row: "0/1 CreateContainerConfigError 0"}, differs: &parityOutcome{row: "0/1 MissingReference 0", says: `Secret "none" not found`}},
 	{name: "key-missing", pod: parityMounting("configMap: {name: app, items: [{key: none, path: none}]}", ""),

@@ -15,12 +15,12 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// followGuide runs the sh blocks of docs/plugins.md in a new directory, which it returns. Each
+// followGuide runs the sh blocks of docs/tasks/plugins.md in a new directory, which it returns. Each
 // must print the lines of the text block after it.
 func followGuide(t *testing.T) string {
 	t.Helper()
 	source, err := filepath.Abs("../..")
-	page, readErr := os.ReadFile("../../docs/plugins.md")
+	page, readErr := os.ReadFile("../../docs/tasks/plugins.md")
 	if err != nil || readErr != nil {
 		t.Fatal(err, readErr)
 	}

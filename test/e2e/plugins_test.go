@@ -31,7 +31,7 @@ func mountedDir(t *testing.T, name, text string) string {
 	return dir
 }
 
-// newDefinedKindRig adds the rights that docs/plugins.md lists for a kind that is not built in.
+// newDefinedKindRig adds the rights that docs/tasks/plugins.md lists for a kind that is not built in.
 func newDefinedKindRig(t *testing.T, kind schema.GroupVersionResource, s setup) kindsRig {
 	t.Helper()
 	s.before = func(r *rig, _ *sandbox.FarnodeOptions) {

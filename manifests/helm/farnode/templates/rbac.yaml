@@ -1,4 +1,4 @@
-{{- /* docs/rights.md says what each rule is for. */}}
+{{- /* docs/reference/rbac.md says what each rule is for. */}}
 {{- $generated := include "farnode.generated" . | fromJson }}
 {{- $config := .Values.config }}
 {{- $rights := $generated.always }}

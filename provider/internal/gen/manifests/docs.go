@@ -17,7 +17,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
-const rightsFile = "docs/rights.md"
+const rightsFile = "docs/reference/rbac.md"
 
 var generatedBlock = regexp.MustCompile(`(?s)<!-- generated: (\w+) -->\n.*?<!-- end -->`)
 

@@ -117,6 +117,6 @@ func remoteRole(plan install.Plan) (files, error) {
 		}
 	}
 	data, err := yamlFile("# All that farnode needs on the remote, with every built-in plugin. Apply it in the namespace that farnode may use.\n"+
-		"# docs/rights.md says what each rule is for.\n", objects...)
+		"# docs/reference/rbac.md says what each rule is for.\n", objects...)
 	return files{"manifests/remote/role.yaml": data}, err
 }
