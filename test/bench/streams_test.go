@@ -101,7 +101,7 @@ func (w *route) kubectl(s *side, want int64, args ...string) int64 {
 
 // followers closes no stream until each has delivered its lines.
 func (w *route) followers(s *side, pod string, lines int64) int64 {
-	ctx, cancel := context.WithTimeout(w.ctx, sandbox.Patience)
+	ctx, cancel := context.WithTimeout(w.ctx, sandbox.Timeout)
 	defer cancel()
 	var reading sync.WaitGroup
 	for range followers {

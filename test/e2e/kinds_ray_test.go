@@ -100,7 +100,7 @@ func (r kindsRig) rayDashboard(head, path string) string {
 	address := r.stream("port-forward", "--address=127.0.0.1", head, ":8265")(`Forwarding from (\S+) -> 8265`)[1]
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, "http://"+address+path, nil)
 	r.must(err)
-	response, err := (&http.Client{Timeout: sandbox.Patience}).Do(request)
+	response, err := (&http.Client{Timeout: sandbox.Timeout}).Do(request)
 	r.must(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)

@@ -87,7 +87,7 @@ func (c *Cluster) installCRDs(ctx context.Context, kinds ...Kind) error {
 		if err := c.createCRD(ctx, kind); err != nil && !apierrors.IsAlreadyExists(err) {
 			return fmt.Errorf("installing the CRD %s on cluster %q: %w", kind.crdName(), c.Name, err)
 		}
-		if err := poll(ctx, Patience, func() error { return c.serves(ctx, kind) }); err != nil {
+		if err := poll(ctx, Timeout, func() error { return c.serves(ctx, kind) }); err != nil {
 			return err
 		}
 	}

@@ -54,7 +54,7 @@ func (e *Exchange) IsWrite() bool { return isWrite(e.Verb) }
 // Forward sends the request now, even if its client has gone, and returns the API server's status code.
 // The client gets the reply when the hook returns. It is not for watches and streams, which do not end.
 func (e *Exchange) Forward() int {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	defer cancel()
 	e.reply = httptest.NewRecorder()
 	e.proxy.ServeHTTP(e.reply, e.Request.WithContext(ctx))

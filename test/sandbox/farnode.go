@@ -134,8 +134,8 @@ func (f *Farnode) Wait() int {
 	p := f.current()
 	select {
 	case <-p.exited:
-	case <-time.After(Patience):
-		f.t.Fatalf("farnode %s still runs after %s", f.NodeName, Patience)
+	case <-time.After(Timeout):
+		f.t.Fatalf("farnode %s still runs after %s", f.NodeName, Timeout)
 	}
 	return p.cmd.ProcessState.ExitCode()
 }

@@ -23,7 +23,7 @@ func (c *Cluster) KubectlCommand(ctx context.Context, args ...string) *exec.Cmd 
 // TryKubectl runs kubectl with this standard input. An exit code other than 0 does not fail the test.
 func (c *Cluster) TryKubectl(t T, stdin string, args ...string) Result {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := c.KubectlCommand(ctx, args...)

@@ -100,7 +100,7 @@ func (p *process) awaitReady(url string) error {
 		<-p.exited
 		died(errors.New("it exited"))
 	}()
-	client := http.Client{Timeout: Patience}
+	client := http.Client{Timeout: Timeout}
 	return poll(alive, startLimit, func() error {
 		response, err := client.Get(url)
 		if err != nil {

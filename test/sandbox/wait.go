@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// Patience is how long Eventually waits. It is generous since parallel tests share few cores.
+// Timeout is how long Eventually waits. It is generous since parallel tests share few cores.
 // FARNODE_PATIENCE shortens it, for work on a failing test.
-var Patience = func() time.Duration {
+var Timeout = func() time.Duration {
 	if d, err := time.ParseDuration(os.Getenv("FARNODE_PATIENCE")); err == nil {
 		return d
 	}
@@ -19,7 +19,7 @@ var Patience = func() time.Duration {
 // Eventually waits until condition returns nil, and otherwise fails the test with its last error.
 func Eventually(t T, condition func() error) {
 	t.Helper()
-	Within(t, Patience, condition)
+	Within(t, Timeout, condition)
 }
 
 // Within is Eventually with a limit of its own.

@@ -39,7 +39,7 @@ func (r kindsRig) withQuota() kindsRig {
 func (r kindsRig) awaitShadows(job kindsJob, selector string, count int, phase corev1.PodPhase) (names []string) {
 	r.Helper()
 	options := metav1.ListOptions{LabelSelector: selector}
-	sandbox.Within(r, 2*sandbox.Patience, func() error {
+	sandbox.Within(r, 2*sandbox.Timeout, func() error {
 		pods, remoteErr := r.remote.Client.CoreV1().Pods(r.remoteNamespace).List(r.Context(), options)
 		shadows, hostErr := r.host.Client.CoreV1().Pods(r.namespace).List(r.Context(), options)
 		if err := errors.Join(remoteErr, hostErr); err != nil {

@@ -71,7 +71,7 @@ func (r kindsRig) awaitStatus(job kindsJob, template, want string) {
 	r.Helper()
 	query, pattern := jsonpath.New("").AllowMissingKeys(true), regexp.MustCompile("(?s)^"+want+"$")
 	r.must(query.Parse(template))
-	sandbox.Within(r, 2*sandbox.Patience, func() error {
+	sandbox.Within(r, 2*sandbox.Timeout, func() error {
 		source, err := r.onHost(job)
 		if err != nil {
 			return err

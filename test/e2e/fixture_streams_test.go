@@ -14,7 +14,7 @@ import (
 // stream starts kubectl on the host. Its result reads up to the next line that matches want in full, and returns the groups.
 func (r kindsRig) stream(args ...string) func(want string) []string {
 	r.Helper()
-	ctx, cancel := context.WithTimeout(r.Context(), 2*sandbox.Patience)
+	ctx, cancel := context.WithTimeout(r.Context(), 2*sandbox.Timeout)
 	cmd := r.host.KubectlCommand(ctx, append([]string{"--namespace", r.namespace}, args...)...)
 	out, err := cmd.StdoutPipe()
 	cmd.Stderr = cmd.Stdout

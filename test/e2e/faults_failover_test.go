@@ -96,7 +96,7 @@ func (r *rig) awaitSignal(signal <-chan struct{}, what string) {
 	r.Helper()
 	select {
 	case <-signal:
-	case <-time.After(sandbox.Patience):
+	case <-time.After(sandbox.Timeout):
 		r.Fatalf("%s never came", what)
 	}
 }

@@ -148,7 +148,7 @@ func (r *rig) forwardPort(pod string, requests int) *console {
 	r.Helper()
 	forward := r.startConsole("port-forward", "--address=127.0.0.1", pod, ":8080")
 	address := forward.expect(`Forwarding from (\S+) -> 8080`)[1]
-	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: sandbox.Patience}
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: sandbox.Timeout}
 	for range requests {
 		_, page := r.fetch(client, "http://"+address, "")
 		r.equal("the page", page, pod+"\n")

@@ -159,7 +159,7 @@ func parityCheckOnlyUsedKeys(r *rig) {
 
 func parityCheckPodFirst(r *rig) {
 	box.NeedNodes(r)
-	ctx, cancel := context.WithTimeout(r.Context(), sandbox.Patience)
+	ctx, cancel := context.WithTimeout(r.Context(), sandbox.Timeout)
 	defer cancel()
 	states, err := r.host.Client.CoreV1().Pods(r.namespace).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=early", ResourceVersion: "0"})
 	r.must(err)

@@ -30,7 +30,7 @@ func (r *rig) shell(program ...string) shell {
 
 func (s shell) try(args ...string) sandbox.Result {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), 2*sandbox.Patience)
+	ctx, cancel := context.WithTimeout(s.Context(), 2*sandbox.Timeout)
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := exec.CommandContext(ctx, s.program[0], slices.Concat(s.program[1:], args)...)
