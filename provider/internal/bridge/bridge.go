@@ -66,7 +66,7 @@ func Run(ctx context.Context, c config.Config, reload *Reload, log logrus.FieldL
 	defer b.plugins.Close()
 	api := c.KubeletAPI
 	server, err := kubelet.New(kubelet.Options{
-		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Vital, Remote: b.remote, Pods: locator{b},
+		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Unthrottled, Remote: b.remote, Pods: locator{b},
 		CertFile: api.CertFile, KeyFile: api.KeyFile, SelfSigned: api.SelfSigned, SignerName: api.SignerName,
 		CertificateLifetime: api.CertificateLifetime.Duration, ClientCAFile: api.ClientCAFile,
 		Capacity: b.capacity, Notice: b.notice, Streams: b.metrics.Streams, Log: b.log,
@@ -149,7 +149,7 @@ func OpenPlugins(ctx context.Context, c *config.Config) ([]*kinds.Definition, ru
 
 // checkIn learns who the host is, and refuses a node that is not this process's to serve.
 func (b *bridge) checkIn(ctx context.Context, e *elector) error {
-	system, err := b.host.Vital.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	system, err := b.host.Unthrottled.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("reading namespace kube-system on the host: %w", err)
 	}
@@ -239,7 +239,7 @@ func (b *bridge) rules() translate.Rules {
 func (b *bridge) notice(problem string) {
 	b.apiProblem.Store(&problem)
 	if t := b.term.Load(); t != nil {
-		t.node.Poke()
+		t.node.Resync()
 	}
 }
 

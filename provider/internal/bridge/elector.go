@@ -39,7 +39,7 @@ func newElector(b *bridge) *elector {
 	identity := machine + "_" + net.JoinHostPort(b.config.KubeletAPI.Address, strconv.Itoa(b.config.KubeletAPI.Port))
 	e := &elector{bridge: b, LeaseLock: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: b.config.Host.LeaseNamespace, Name: marks.LeaderLease(b.config.NodeName)},
-		Client:    b.host.Vital.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		Client:    b.host.Unthrottled.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}}
 	e.renewed.Store(&time.Time{})
 	return e

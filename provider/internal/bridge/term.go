@@ -105,14 +105,16 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, leaseEnd func() ti
 	copiedServices := services.New(ctx, options)
 	options.IsHostService = copiedServices.StaysOnHost
 	options.References = references.New(ctx, references.Options{
-		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, AllHeld: t.allHeld,
+		Host: b.host, Remote: b.remote, Anchors: options.Anchors, Rules: b.rules, HoldsSynced: t.allHeld,
 		Problem: func() error { return cmp.Or(health.Problem(), options.CheckLease()) },
 		Admits:  options.Policy.Admits,
 	})
 	t.resources = workload.NewResources(ctx, options, b.definitions)
 	t.pods = workload.NewPods(ctx, options, t.resources)
 	t.shadows = shadow.New(ctx, options, t.resources)
-	t.binder = binder.New(options.Policy, t.node, t.events)
+	t.binder = binder.New(binder.Options{
+		NodeName: c.NodeName, Host: b.host, Policy: options.Policy, Node: t.node, Pods: t.node.Pods, Events: t.events,
+	})
 	t.controllers = []namedController{
 		{t.pods.Kind(), t.pods}, {"Binding", t.binder}, {"Shadow", t.shadows}, {"Reference", options.References}, {"Service", copiedServices},
 		{"Event", events.NewMirror(ctx, b.host, b.remote, options.Anchors, t.subjectOf)},
@@ -150,7 +152,7 @@ func (b *bridge) openWebhook(t *term, policy *placement.Policy) (err error) {
 	mutator := webhook.Mutator{Policy: policy, Definitions: b.definitions}
 	t.webhook, err = webhook.New(webhook.Options{
 		NodeName: b.config.NodeName, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
-		Host: b.host.Vital, Hooks: mutator.Hooks(), Mutate: mutator.Mutate, Log: b.log,
+		Host: b.host.Unthrottled, Hooks: mutator.Hooks(), Mutate: mutator.Mutate, Log: b.log,
 	})
 	if err != nil {
 		return setupError{err}

@@ -35,8 +35,8 @@ type CacheOptions[T Object] struct {
 	Transform func(T) bool
 	// Index returns the keys under which Indexed finds an object.
 	Index func(T) []string
-	// Relaxed renews the watch every few minutes, where noticing a silent one is not worth more requests.
-	Relaxed bool
+	// LongWatch renews the watch every few minutes, where noticing a silent one is not worth more requests.
+	LongWatch bool
 }
 
 // State says how far the cache of a namespace can be trusted.

@@ -25,8 +25,8 @@ type Clients struct {
 	Core     kubernetes.Interface
 	Dynamic  dynamic.Interface
 	Metadata metadata.Interface
-	// Vital has no rate limit, so that leases and probes never queue behind work.
-	Vital kubernetes.Interface
+	// Unthrottled has no rate limit, so that leases and probes never queue behind work.
+	Unthrottled kubernetes.Interface
 
 	// silent is told of a watch that neither delivered nor ended in time.
 	silent func()
@@ -56,7 +56,7 @@ func newClients(server *url.URL, transport http.RoundTripper, qps int) (c Client
 	if c.Core, err = kubernetes.NewForConfigAndClient(typed, client); err != nil {
 		return c, err
 	}
-	if c.Vital, err = kubernetes.NewForConfigAndClient(vital, client); err != nil {
+	if c.Unthrottled, err = kubernetes.NewForConfigAndClient(vital, client); err != nil {
 		return c, err
 	}
 	if c.Dynamic, err = dynamic.NewForConfigAndClient(plain, client); err != nil {

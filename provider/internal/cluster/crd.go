@@ -24,7 +24,7 @@ type lookout struct {
 
 func newLookout(source Source, kind schema.GroupVersionResource) *lookout {
 	l := &lookout{news: make(chan struct{}, 1), crd: NewCache(CacheOptions[*unstructured.Unstructured]{
-		Source: source, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, kind.GroupResource().String()).String(), Relaxed: true,
+		Source: source, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, kind.GroupResource().String()).String(), LongWatch: true,
 		Transform: func(crd *unstructured.Unstructured) bool { return keepIfServes(crd, kind.Version) },
 	})}
 	tell := func() {

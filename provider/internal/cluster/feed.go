@@ -110,7 +110,7 @@ func (f *feed[T]) addPage(ctx context.Context, options metav1.ListOptions, all *
 
 func (f *feed[T]) open(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	options.LabelSelector, options.FieldSelector = f.watch.options.Labels, f.watch.options.Fields
-	if !f.watch.options.Relaxed {
+	if !f.watch.options.LongWatch {
 		options.TimeoutSeconds = new(int64(watchSeconds))
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+watchSlack)

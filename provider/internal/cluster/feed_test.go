@@ -48,7 +48,7 @@ func (s *pagedPods) list(_ context.Context, options metav1.ListOptions) (runtime
 }
 
 func (s *pagedPods) newWatch() *Cache[*corev1.Pod] {
-	return NewCache(CacheOptions[*corev1.Pod]{Relaxed: true, Source: Source{in: func(string) cache.ListerWatcherWithContext {
+	return NewCache(CacheOptions[*corev1.Pod]{LongWatch: true, Source: Source{in: func(string) cache.ListerWatcherWithContext {
 		return &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
 			s.stream = watch.NewFake()
 			return s.stream, nil

@@ -104,7 +104,7 @@ func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remot
 // Probe makes one small request that needs no right beyond a Role.
 func (r *Remote) Probe(ctx context.Context) (err error) {
 	for _, namespace := range r.Scopes() {
-		err = r.Vital.CoreV1().RESTClient().Get().Namespace(namespace).Resource("configmaps").MaxRetries(0).
+		err = r.Unthrottled.CoreV1().RESTClient().Get().Namespace(namespace).Resource("configmaps").MaxRetries(0).
 			Param("fieldSelector", "metadata.name="+marks.Manager+"-probe").Param("resourceVersion", "0").Do(ctx).Error()
 		if !apierrors.IsForbidden(err) {
 			break
@@ -113,7 +113,7 @@ func (r *Remote) Probe(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	return r.current.Load().identify(ctx, r.Vital)
+	return r.current.Load().identify(ctx, r.Unthrottled)
 }
 
 // Stalled reports whether a watch went silent since the last call.

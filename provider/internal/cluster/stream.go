@@ -29,7 +29,7 @@ func (c *Clients) watchCustom(ctx context.Context, gvr schema.GroupVersionResour
 		root = "/api"
 	}
 	// No watch waits for the rate limit.
-	body, err := c.Vital.CoreV1().RESTClient().Get().AbsPath(root, gvr.Group, gvr.Version).
+	body, err := c.Unthrottled.CoreV1().RESTClient().Get().AbsPath(root, gvr.Group, gvr.Version).
 		NamespaceIfScoped(namespace, namespace != metav1.NamespaceAll).Resource(gvr.Resource).
 		VersionedParams(&options, scheme.ParameterCodec).SetHeader("Accept", runtime.ContentTypeJSON).Stream(ctx)
 	if utilnet.IsProbableEOF(err) || utilnet.IsTimeout(err) {

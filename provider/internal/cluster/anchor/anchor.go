@@ -42,8 +42,8 @@ func New(remote *cluster.Remote, owner marks.Owner, createNamespaces bool) *Anch
 	}
 }
 
-// In returns the anchor of a remote namespace, or nil.
-func (a *Anchors) In(namespace string) *corev1.ConfigMap {
+// ForNamespace returns the anchor of a remote namespace, or nil.
+func (a *Anchors) ForNamespace(namespace string) *corev1.ConfigMap {
 	return a.Get(types.NamespacedName{Namespace: namespace, Name: a.owner.AnchorName()})
 }
 
@@ -58,7 +58,7 @@ func Lists(anchor *corev1.ConfigMap, resource string) bool {
 
 // Ensure makes the namespace's anchor list a resource, and returns a reference that makes the anchor a controller.
 func (a *Anchors) Ensure(ctx context.Context, namespace, resource string) (metav1.OwnerReference, error) {
-	anchor := a.In(namespace)
+	anchor := a.ForNamespace(namespace)
 	if !Lists(anchor, resource) {
 		var err error
 		if anchor, err = a.write(ctx, namespace, resource); err != nil {
@@ -79,7 +79,7 @@ func Reference(anchor *corev1.ConfigMap) metav1.OwnerReference {
 func (a *Anchors) write(ctx context.Context, namespace, resource string) (*corev1.ConfigMap, error) {
 	a.writing.Lock()
 	defer a.writing.Unlock()
-	if anchor := a.In(namespace); Lists(anchor, resource) {
+	if anchor := a.ForNamespace(namespace); Lists(anchor, resource) {
 		return anchor, nil
 	}
 	client := a.remote.Core.CoreV1().ConfigMaps(namespace)

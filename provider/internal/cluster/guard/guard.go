@@ -55,7 +55,7 @@ type witness struct {
 func (g *Guard) Check(ctx context.Context, remote *cluster.Remote, contested bool) error {
 	// Without a Node, as with one that a farnode made before it reached its remote, only the remote can tell.
 	known := UnverifiedPrefix + remote.Fingerprint()
-	node, err := g.Host.Vital.CoreV1().Nodes().Get(ctx, g.Name, metav1.GetOptions{})
+	node, err := g.Host.Unthrottled.CoreV1().Nodes().Get(ctx, g.Name, metav1.GetOptions{})
 	if err == nil {
 		if err := CheckVirtual(node); err != nil {
 			return err

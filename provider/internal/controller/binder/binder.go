@@ -16,7 +16,6 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/events"
-	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -36,20 +35,42 @@ const (
 // Binder binds the pods that ask for the node. The host's scheduler cannot: they do not
 // tolerate its taint, or select labels that only the remote's nodes have.
 type Binder struct {
-	policy  *placement.Policy
-	host    *cluster.Host
-	node    *node.Node
-	events  *events.Recorder
-	unbound *cluster.Cache[*corev1.Pod]
-	ledger  *ledger
-	queue   queue.Queue[types.NamespacedName]
+	policy   *placement.Policy
+	host     *cluster.Host
+	node     Node
+	nodeName string
+	pods     *cluster.Cache[*corev1.Pod]
+	events   *events.Recorder
+	unbound  *cluster.Cache[*corev1.Pod]
+	ledger   *ledger
+	queue    queue.Queue[types.NamespacedName]
 	// waking says that a look at all waiting pods is due.
 	waking atomic.Bool
 }
 
+// Node is what the binder needs of the virtual node.
+type Node interface {
+	Registered() bool
+	CheckSchedulable([]corev1.Toleration) error
+	Capacity() placement.Capacity
+	OnChange(func())
+}
+
+// Options configure a Binder.
+type Options struct {
+	NodeName string
+	Host     *cluster.Host
+	Policy   *placement.Policy
+	Node     Node
+	// Pods are the host's pods on the node.
+	Pods   *cluster.Cache[*corev1.Pod]
+	Events *events.Recorder
+}
+
 // New returns a Binder for a node.
-func New(policy *placement.Policy, n *node.Node, recorder *events.Recorder) *Binder {
-	b := &Binder{policy: policy, host: n.Host, node: n, events: recorder, ledger: newLedger(), queue: queue.New(queue.ByNamespace)}
+func New(options Options) *Binder {
+	policy, n := options.Policy, options.Node
+	b := &Binder{nodeName: options.NodeName, pods: options.Pods, policy: policy, host: options.Host, node: n, events: options.Events, ledger: newLedger(), queue: queue.New(queue.ByNamespace)}
 	b.unbound = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: b.host.Pods().Source, Fields: cluster.PodsOn(""),
 		Transform: func(pod *corev1.Pod) bool {
@@ -63,7 +84,7 @@ func New(policy *placement.Policy, n *node.Node, recorder *events.Recorder) *Bin
 			b.queue.Add(cluster.Key(pod))
 		}
 	})
-	n.Pods.OnChange(func(pod *corev1.Pod, gone bool) {
+	b.pods.OnChange(func(pod *corev1.Pod, gone bool) {
 		if !gone && kinds.PodOutcome(pod) == kinds.Unfinished {
 			b.ledger.set(pod.UID, placement.Requests(pod))
 			return
@@ -71,7 +92,7 @@ func New(policy *placement.Policy, n *node.Node, recorder *events.Recorder) *Bin
 		b.ledger.set(pod.UID, nil)
 		b.wake()
 	})
-	n.Pods.OnState(b.wake)
+	b.pods.OnState(b.wake)
 	n.OnChange(b.wake)
 	return b
 }
@@ -96,7 +117,7 @@ func (b *Binder) Run(ctx context.Context, log logrus.FieldLogger) {
 	b.unbound.Start(ctx, metav1.NamespaceAll)
 	b.queue.Run(ctx, log, binders, func(ctx context.Context, key types.NamespacedName) error {
 		pod := b.unbound.Get(key)
-		if pod == nil || !b.node.Registered() || !b.node.Pods.State(key.Namespace).Listed {
+		if pod == nil || !b.node.Registered() || !b.pods.State(key.Namespace).Listed {
 			return nil
 		}
 		err := b.place(ctx, pod)
@@ -128,11 +149,11 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 		// It is bound so that it fails with the reason, and does not wait for ever.
 		return b.bind(ctx, pod)
 	}
-	if err := b.node.Closed(pod.Spec.Tolerations); err != nil {
+	if err := b.node.CheckSchedulable(pod.Spec.Tolerations); err != nil {
 		return err
 	}
 	capacity, wait := b.node.Capacity(), courtesy-time.Since(pod.CreationTimestamp.Time)
-	if err := b.ledger.reserve(pod, b.node.Config.NodeName, capacity, func(name corev1.ResourceName) bool {
+	if err := b.ledger.reserve(pod, b.nodeName, capacity, func(name corev1.ResourceName) bool {
 		return limits(capacity, name, choice.Exclusive) || !choice.Exclusive && wait > 0
 	}); err != nil {
 		if choice.Exclusive || wait <= 0 {
@@ -183,16 +204,16 @@ func (b *Binder) isOursToBind(ctx context.Context, pod *corev1.Pod) (bool, error
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	return !slices.ContainsFunc(nodes.Items, func(n metav1.PartialObjectMetadata) bool {
 		matches, _ := affinity.Match(&corev1.Node{ObjectMeta: n.ObjectMeta})
-		return matches && n.Name != b.node.Config.NodeName
+		return matches && n.Name != b.nodeName
 	}), nil
 }
 
 func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
 	err := b.host.Core.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: b.node.Config.NodeName},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: b.nodeName},
 	}, metav1.CreateOptions{})
-	if bound := b.node.Pods.Get(cluster.Key(pod)); err != nil && (bound == nil || bound.UID != pod.UID) {
+	if bound := b.pods.Get(cluster.Key(pod)); err != nil && (bound == nil || bound.UID != pod.UID) {
 		b.ledger.set(pod.UID, nil)
 	}
 	switch {
@@ -200,6 +221,6 @@ func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
 		b.unbound.Forget(pod)
 		return nil
 	default:
-		return fault.Wait(fault.HostError, "farnode cannot bind the pod to node %q: %v", b.node.Config.NodeName, err)
+		return fault.Wait(fault.HostError, "farnode cannot bind the pod to node %q: %v", b.nodeName, err)
 	}
 }

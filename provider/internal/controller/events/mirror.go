@@ -60,7 +60,7 @@ func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, 
 		total: flowcontrol.NewTokenBucketRateLimiter(totalQPS, 2*totalQPS), perObject: lru.New(remembered), shown: lru.New(remembered),
 	}
 	m.watch = cluster.NewCache(cluster.CacheOptions[*corev1.Event]{
-		Source: remote.CoreSource("events"), Relaxed: true,
+		Source: remote.CoreSource("events"), LongWatch: true,
 		Transform: func(event *corev1.Event) bool { m.take(event); return false },
 	})
 	anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {

@@ -37,11 +37,11 @@ func newGauge(c *config.Config, remote *cluster.Remote, pods *cluster.Cache[*cor
 	g := &gauge{
 		config: c, remote: remote, pods: pods,
 		quotas: cluster.NewCache(cluster.CacheOptions[*corev1.ResourceQuota]{
-			Source: remote.CoreSource("resourcequotas"), Relaxed: true,
+			Source: remote.CoreSource("resourcequotas"), LongWatch: true,
 			Index: func(q *corev1.ResourceQuota) []string { return []string{q.Namespace, metav1.NamespaceAll} },
 		}),
 		nodes: cluster.NewCache(cluster.CacheOptions[*corev1.Node]{
-			Source: remote.CoreSource("nodes"), Relaxed: true,
+			Source: remote.CoreSource("nodes"), LongWatch: true,
 			Transform: func(n *corev1.Node) bool {
 				n.ManagedFields, n.Annotations, n.Labels, n.Status.Images = nil, nil, nil, nil
 				return true

@@ -61,8 +61,8 @@ func (h *Health) Problem() error {
 // RoundTrip returns how long the last probe took, or zero if it failed.
 func (h *Health) RoundTrip() time.Duration { return time.Duration(h.roundTrip.Load()) }
 
-// Distance returns the shortest round trip since the last failure. Unlike the latest, it does not grow with the load.
-func (h *Health) Distance() time.Duration { return time.Duration(h.distance.Load()) }
+// MinRoundTrip returns the shortest round trip since the last failure. Unlike the latest, it does not grow with the load.
+func (h *Health) MinRoundTrip() time.Duration { return time.Duration(h.distance.Load()) }
 
 func (h *Health) why() error {
 	h.mu.Lock()
@@ -97,7 +97,7 @@ func (h *Health) Probe(ctx context.Context) error {
 	if h.roundTrip.Store(int64(time.Since(began))); err != nil {
 		h.roundTrip.Store(0)
 	}
-	if h.Distance() == 0 || h.RoundTrip() < h.Distance() {
+	if h.MinRoundTrip() == 0 || h.RoundTrip() < h.MinRoundTrip() {
 		h.distance.Store(h.roundTrip.Load())
 	}
 	if err == nil && !h.verified {

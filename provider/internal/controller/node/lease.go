@@ -33,7 +33,7 @@ func (l annotatedLeases) annotated(lease *coordinationv1.Lease) *coordinationv1.
 	if took := l.node.Health.RoundTrip(); took > 0 {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.RoundTripAnnotation, took.Round(100*time.Microsecond).String())
 	}
-	if at := l.node.CertificateExpiry(); !at.IsZero() {
+	if at := l.node.options.CertificateExpiry(); !at.IsZero() {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.CertificateExpiryAnnotation, at.UTC().Format(time.RFC3339))
 	}
 	return lease

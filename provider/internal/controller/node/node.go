@@ -52,7 +52,11 @@ type Options struct {
 
 // Node is the virtual node.
 type Node struct {
-	Options
+	// Health and Pods are those of the Options.
+	Health *Health
+	Pods   *cluster.Cache[*corev1.Pod]
+
+	options   Options
 	watch     *cluster.Cache[*corev1.Node]
 	gauge     *gauge
 	capacity  atomic.Pointer[placement.Capacity]
@@ -64,16 +68,16 @@ type Node struct {
 
 // New returns a Node that is not registered yet.
 func New(options Options) *Node {
-	n := &Node{Options: options, dirty: make(chan struct{}, 1)}
-	n.gauge = newGauge(n.Config, n.Remote, n.Pods, func() { n.remeasure.Store(true); n.Poke() })
+	n := &Node{Health: options.Health, Pods: options.Pods, options: options, dirty: make(chan struct{}, 1)}
+	n.gauge = newGauge(n.options.Config, n.options.Remote, n.Pods, func() { n.remeasure.Store(true); n.Resync() })
 	n.capacity.Store(new(n.gauge.read()))
-	n.watch = cluster.NewCache(cluster.CacheOptions[*corev1.Node]{Source: n.Host.CoreSource("nodes"), Fields: "metadata.name=" + n.Config.NodeName})
-	n.watch.OnChange(func(*corev1.Node, bool) { n.Poke(); n.changed() })
-	n.Health.OnChange(func() { n.Poke(); n.changed() })
+	n.watch = cluster.NewCache(cluster.CacheOptions[*corev1.Node]{Source: n.options.Host.CoreSource("nodes"), Fields: "metadata.name=" + n.options.Config.NodeName})
+	n.watch.OnChange(func(*corev1.Node, bool) { n.Resync(); n.changed() })
+	n.Health.OnChange(func() { n.Resync(); n.changed() })
 	return n
 }
 
-// OnChange adds a function that hears when Closed or placement.Capacity may have changed. Call it before Run.
+// OnChange adds a function that hears when CheckSchedulable or placement.Capacity may have changed. Call it before Run.
 func (n *Node) OnChange(f func()) { n.onChange = append(n.onChange, f) }
 
 // OnQuota adds a function that hears when a quota on the remote changes. Call it before Run.
@@ -85,8 +89,8 @@ func (n *Node) changed() {
 	}
 }
 
-// Poke has the node looked at again soon.
-func (n *Node) Poke() {
+// Resync has the node looked at again soon.
+func (n *Node) Resync() {
 	select {
 	case n.dirty <- struct{}{}:
 	default:
@@ -98,15 +102,15 @@ func (n *Node) Capacity() placement.Capacity { return *n.capacity.Load() }
 
 // Object returns the Node as the host has it, or nil.
 func (n *Node) Object() *corev1.Node {
-	return n.watch.Get(types.NamespacedName{Name: n.Config.NodeName})
+	return n.watch.Get(types.NamespacedName{Name: n.options.Config.NodeName})
 }
 
 // Registered reports whether the host has the node.
 func (n *Node) Registered() bool { return n.Object() != nil }
 
-// Closed returns a fault that says why the node takes no new work with these tolerations, or nil.
-func (n *Node) Closed(tolerations []corev1.Toleration) error {
-	node, name := n.Object(), n.Config.NodeName
+// CheckSchedulable returns a fault that says why the node takes no new work with these tolerations, or nil.
+func (n *Node) CheckSchedulable(tolerations []corev1.Toleration) error {
+	node, name := n.Object(), n.options.Config.NodeName
 	if err := n.Health.Problem(); err != nil {
 		return err
 	}
@@ -139,16 +143,16 @@ func (n *Node) Run(ctx context.Context) error {
 	}
 	n.watch.Start(ctx, metav1.NamespaceAll)
 
-	nodes := n.Host.Vital.CoreV1().Nodes()
-	existing, err := nodes.Get(ctx, n.Config.NodeName, metav1.GetOptions{})
+	nodes := n.options.Host.Unthrottled.CoreV1().Nodes()
+	existing, err := nodes.Get(ctx, n.options.Config.NodeName, metav1.GetOptions{})
 	if err == nil {
 		n.last, err = existing, guard.CheckVirtual(existing)
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("reading node %q on the host: %w", n.Config.NodeName, err)
+		return fmt.Errorf("reading node %q on the host: %w", n.options.Config.NodeName, err)
 	}
 	provider := statusProvider{publish: make(chan func(*corev1.Node), 1)}
-	leases := annotatedLeases{n.Host.Vital.CoordinationV1().Leases(corev1.NamespaceNodeLease), n}
+	leases := annotatedLeases{n.options.Host.Unthrottled.CoordinationV1().Leases(corev1.NamespaceNodeLease), n}
 	controller, err := vknode.NewNodeController(provider, n.wanted(), nodes, vknode.WithNodeEnableLeaseV1(leases, vknode.DefaultLeaseDuration))
 	if err != nil {
 		return err
@@ -160,7 +164,7 @@ func (n *Node) Run(ctx context.Context) error {
 		return controller.Err()
 	case <-controller.Ready():
 	}
-	n.Log.Info("the node is registered")
+	n.options.Log.Info("the node is registered")
 	n.maintain(ctx, <-provider.publish)
 	return nil
 }
@@ -175,13 +179,13 @@ func (p statusProvider) NotifyNodeStatus(_ context.Context, publish func(*corev1
 }
 
 func (n *Node) wanted() *corev1.Node {
-	s := situation{config: n.Config, capacity: n.Capacity(), unreachable: n.Health.why(), apiProblem: n.APIProblem(), now: time.Now()}
+	s := situation{config: n.options.Config, capacity: n.Capacity(), unreachable: n.Health.why(), apiProblem: n.options.APIProblem(), now: time.Now()}
 	// A remote that does not answer has not been shown to be the cluster that holds the node's work.
 	switch {
 	case s.unreachable == nil:
-		s.fingerprint = n.Remote.Fingerprint()
+		s.fingerprint = n.options.Remote.Fingerprint()
 	case n.last == nil:
-		s.fingerprint = guard.UnverifiedPrefix + n.Remote.Fingerprint()
+		s.fingerprint = guard.UnverifiedPrefix + n.options.Remote.Fingerprint()
 	default:
 		s.fingerprint = n.last.Annotations[marks.RemoteAnnotation]
 	}
@@ -197,7 +201,7 @@ func (n *Node) maintain(ctx context.Context, publish func(*corev1.Node)) {
 			}
 		}
 		if err := n.sync(ctx, publish); err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
-			n.Log.WithError(err).Warn("cannot write the node; will try again")
+			n.options.Log.WithError(err).Warn("cannot write the node; will try again")
 		}
 		select {
 		case <-ctx.Done():
@@ -214,7 +218,7 @@ func (n *Node) maintain(ctx context.Context, publish func(*corev1.Node)) {
 
 // sync does what the controller does not: it brings back a deleted node, and keeps its taints.
 func (n *Node) sync(ctx context.Context, publish func(*corev1.Node)) (err error) {
-	nodes, wanted, have := n.Host.Vital.CoreV1().Nodes(), n.wanted(), n.Object()
+	nodes, wanted, have := n.options.Host.Unthrottled.CoreV1().Nodes(), n.wanted(), n.Object()
 	if have == nil {
 		if n.watch.State(metav1.NamespaceAll).Synced() {
 			_, err = nodes.Create(ctx, wanted, metav1.CreateOptions{})

@@ -12,8 +12,8 @@ type Flow struct {
 	Namespace string
 	// New work mostly yields to work that is under way.
 	New bool
-	// Halfway work was begun and has to be tried again. It takes turns with the work under way, and so waits behind neither.
-	Halfway bool
+	// Retry work was begun and has to be tried again. It takes turns with the work under way, and so waits behind neither.
+	Retry bool
 }
 
 // fair is the order of a work queue, which guards it with its own lock.

@@ -32,17 +32,17 @@ type Options struct {
 	Problem func() error
 	// Admits says why nothing of a host namespace may go to the remote.
 	Admits func(ctx context.Context, namespace string) error
-	// AllHeld reports whether every workload of a resource has taken hold of what it needs.
+	// HoldsSynced reports whether every workload of a resource has taken hold of what it needs.
 	// watched is false for a resource that farnode does not watch.
-	AllHeld func(resource string) (held, watched bool)
+	HoldsSynced func(resource string) (held, watched bool)
 }
 
 // Controller keeps the copies of one node.
 type Controller struct {
-	Options
-	ctx    context.Context // the lifetime of the watches that Hold starts
-	stores map[marks.ReferenceKind]*store
-	queue  queue.Queue[copyKey]
+	options Options
+	ctx     context.Context // the lifetime of the watches that Hold starts
+	stores  map[marks.ReferenceKind]*store
+	queue   queue.Queue[copyKey]
 
 	mu      sync.Mutex
 	entries map[copyKey]*entry
@@ -71,13 +71,13 @@ type entry struct {
 // New returns a Controller whose watches last until ctx ends.
 func New(ctx context.Context, options Options) *Controller {
 	k := &Controller{
-		Options: options, ctx: ctx, queue: queue.New(func(key copyKey) queue.Flow { return queue.ByNamespace(key.NamespacedName) }),
+		options: options, ctx: ctx, queue: queue.New(func(key copyKey) queue.Flow { return queue.ByNamespace(key.NamespacedName) }),
 		entries: map[copyKey]*entry{}, held: map[types.UID][]copyKey{},
 	}
-	k.stores = newStores(k.Host, k.Remote, k.Rules().Owner)
+	k.stores = newStores(k.options.Host, k.options.Remote, k.options.Rules().Owner)
 	for kind, s := range k.stores {
 		s.copies.OnChange(func(copied *metav1.PartialObjectMetadata, _ bool) { k.queue.Add(copyKey{kind, cluster.Key(copied)}) })
-		k.Anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {
+		k.options.Anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {
 			if gone {
 				s.copies.Stop(a.Namespace)
 			} else if anchor.Lists(a, s.resource) {
@@ -96,7 +96,7 @@ func (k *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 // Depth returns how many copies wait for a worker.
 func (k *Controller) Depth() int { return k.queue.Len() }
 
-// Hold keeps copies for a workload until Release. wake is called when one of their sources changes.
+// Hold keeps copies for a workload until DropHolds. wake is called when one of their sources changes.
 func (k *Controller) Hold(workload marks.Source, refs []marks.Reference, wake func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -116,8 +116,8 @@ func (k *Controller) Hold(workload marks.Source, refs []marks.Reference, wake fu
 	}
 }
 
-// Release ends all holds of a workload.
-func (k *Controller) Release(workload types.UID) {
+// DropHolds ends all holds of a workload.
+func (k *Controller) DropHolds(workload types.UID) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, key := range k.held[workload] {
@@ -146,7 +146,7 @@ func (k *Controller) Ensure(ctx context.Context, workload marks.Source, needs []
 }
 
 func (k *Controller) keyOf(hostNamespace string, ref marks.Reference) copyKey {
-	rules := k.Rules()
+	rules := k.options.Rules()
 	return copyKey{ref.Kind, types.NamespacedName{Namespace: rules.Namespace(hostNamespace), Name: rules.Owner.ReferenceName(hostNamespace, ref)}}
 }
 

@@ -45,7 +45,7 @@ func newStores(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) ma
 
 func (s *store) watchSource(name string) *metadataWatch {
 	return cluster.NewCache(cluster.CacheOptions[*metav1.PartialObjectMetadata]{
-		Source: s.sources, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(), Relaxed: true,
+		Source: s.sources, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(), LongWatch: true,
 		Transform: func(source *metav1.PartialObjectMetadata) bool {
 			source.Labels, source.Annotations, source.ManagedFields = nil, nil, nil
 			return true

@@ -18,7 +18,7 @@ import (
 const linger = 15 * time.Second
 
 func (k *Controller) reconcile(ctx context.Context, key copyKey) error {
-	if err := k.Problem(); err != nil {
+	if err := k.options.Problem(); err != nil {
 		return err
 	}
 	e := k.lock(key)
@@ -34,7 +34,7 @@ func (k *Controller) reconcile(ctx context.Context, key copyKey) error {
 		return nil
 	}
 	copied := k.stores[key.kind].copies.Get(key.NamespacedName)
-	if copied != nil && (idle < linger || !k.surelyUnused(k.Anchors.In(key.Namespace), namespace != "")) {
+	if copied != nil && (idle < linger || !k.surelyUnused(k.options.Anchors.ForNamespace(key.Namespace), namespace != "")) {
 		k.queue.AddAfter(key, max(linger-idle, time.Second))
 		return nil
 	}
@@ -51,7 +51,7 @@ func (k *Controller) surelyUnused(a *corev1.ConfigMap, wasHeld bool) bool {
 		return false
 	}
 	for resource := range a.Data {
-		if held, watched := k.AllHeld(resource); watched && !held || !watched && !wasHeld {
+		if held, watched := k.options.HoldsSynced(resource); watched && !held || !watched && !wasHeld {
 			return false
 		}
 	}
@@ -95,11 +95,11 @@ func (k *Controller) write(ctx context.Context, key copyKey, c *content) error {
 	if old != nil && old.Annotations[marks.SentAnnotation] == version && old.DeletionTimestamp == nil && s.copies.State(key.Namespace).Synced() {
 		return nil
 	}
-	if err := k.Admits(ctx, c.source.Namespace); err != nil {
+	if err := k.options.Admits(ctx, c.source.Namespace); err != nil {
 		// Not terminal, so that the copy catches up if the namespace gets its label back.
 		return fault.Wait(fault.As(err).Reason, "%v", err)
 	}
-	controller, err := k.Anchors.Ensure(ctx, key.Namespace, s.resource)
+	controller, err := k.options.Anchors.Ensure(ctx, key.Namespace, s.resource)
 	if err != nil {
 		return err
 	}
@@ -107,17 +107,17 @@ func (k *Controller) write(ctx context.Context, key copyKey, c *content) error {
 		Namespace: key.Namespace, Name: key.Name, OwnerReferences: []metav1.OwnerReference{controller},
 		Annotations: map[string]string{marks.SentAnnotation: version},
 	}
-	k.Rules().Owner.Stamp(&metadata, string(key.kind), c.source)
+	k.options.Rules().Owner.Stamp(&metadata, string(key.kind), c.source)
 	if old == nil {
 		if err = s.write(ctx, metadata, c); !apierrors.IsAlreadyExists(err) {
-			return k.Remote.Fault(c.hideValues(err), "creating", s.resource, key.Namespace)
+			return k.options.Remote.Fault(c.hideValues(err), "creating", s.resource, key.Namespace)
 		}
 	}
 	if old, err = s.metadata.Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{}); err != nil {
-		return k.Remote.Fault(err, "reading", s.resource, key.Namespace)
+		return k.options.Remote.Fault(err, "reading", s.resource, key.Namespace)
 	}
-	if _, ours := k.Rules().Owner.Source(old, string(key.kind)); !ours {
-		return fault.Wait(fault.NameTaken, "%s %s on remote %q is not farnode's", key.kind, key.NamespacedName, k.Remote.Name)
+	if _, ours := k.options.Rules().Owner.Source(old, string(key.kind)); !ours {
+		return fault.Wait(fault.NameTaken, "%s %s on remote %q is not farnode's", key.kind, key.NamespacedName, k.options.Remote.Name)
 	}
 	if old.Annotations[marks.SentAnnotation] == version {
 		return nil
@@ -127,7 +127,7 @@ func (k *Controller) write(ctx context.Context, key copyKey, c *content) error {
 	} else if err := k.remove(ctx, key, old); err != nil { // A Secret that was made anew may have another type, which no update can set.
 		return err
 	}
-	return k.Remote.Fault(c.hideValues(s.write(ctx, metadata, c)), "updating", s.resource, key.Namespace)
+	return k.options.Remote.Fault(c.hideValues(s.write(ctx, metadata, c)), "updating", s.resource, key.Namespace)
 }
 
 func (k *Controller) remove(ctx context.Context, key copyKey, copied *metav1.PartialObjectMetadata) error {
@@ -137,7 +137,7 @@ func (k *Controller) remove(ctx context.Context, key copyKey, copied *metav1.Par
 	s := k.stores[key.kind]
 	err := s.metadata.Namespace(key.Namespace).Delete(ctx, key.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(copied.UID))})
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return k.Remote.Fault(err, "deleting", s.resource, key.Namespace)
+		return k.options.Remote.Fault(err, "deleting", s.resource, key.Namespace)
 	}
 	s.copies.Forget(copied)
 	return nil

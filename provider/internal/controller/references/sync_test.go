@@ -7,7 +7,7 @@ import (
 )
 
 func TestACopyIsSurelyUnusedOnlyOnceEveryPossibleUserIsKnown(t *testing.T) {
-	k := &Controller{Options: Options{AllHeld: func(resource string) (held, watched bool) {
+	k := &Controller{options: Options{HoldsSynced: func(resource string) (held, watched bool) {
 		return resource == "listed", resource != "disabled"
 	}}}
 	anchor := func(other string) *corev1.ConfigMap {

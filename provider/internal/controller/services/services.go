@@ -57,7 +57,7 @@ func New(ctx context.Context, options workload.Options) *Controller {
 	c := &Controller{Options: options, queue: queue.New(queue.ByNamespace)}
 	owner := c.Rules().Owner
 	c.sources = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
-		Source: c.Host.Services().Source, Relaxed: true,
+		Source: c.Host.Services().Source, LongWatch: true,
 		Transform: func(s *corev1.Service) bool {
 			s.ManagedFields, s.Annotations = nil, nil
 			return isCopyable(s)
@@ -65,7 +65,7 @@ func New(ctx context.Context, options workload.Options) *Controller {
 		Index: func(s *corev1.Service) []string { return []string{s.Namespace} },
 	})
 	c.copies = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
-		Source: c.Remote.Services().Source, Labels: owner.Labels(translate.ServiceKind).String(), Relaxed: true,
+		Source: c.Remote.Services().Source, Labels: owner.Labels(translate.ServiceKind).String(), LongWatch: true,
 		Transform: func(s *corev1.Service) bool {
 			s.ManagedFields = nil
 			_, ours := owner.Workload(s, translate.ServiceKind)

@@ -68,7 +68,7 @@ func (c *Controller) knows(namespace string) bool {
 	if c.Node.Health.Problem() != nil {
 		return false
 	}
-	return c.originals.State(namespace).Synced() || c.Anchors.State(namespace).Synced() && !c.hasResources(c.Anchors.In(namespace))
+	return c.originals.State(namespace).Synced() || c.Anchors.State(namespace).Synced() && !c.hasResources(c.Anchors.ForNamespace(namespace))
 }
 
 // prune deletes the shadows that show nothing any more, and returns the others.

@@ -157,7 +157,7 @@ func (c *Controller) ownerOf(ctx context.Context, original *corev1.Pod) (*unstru
 	var failure error
 	for _, r := range c.candidates(original) {
 		// farnode may have no right to the owners of a kind that it has never sent here.
-		if !anchor.Lists(c.Anchors.In(original.Namespace), r.Definition.Resource.String()) {
+		if !anchor.Lists(c.Anchors.ForNamespace(original.Namespace), r.Definition.Resource.String()) {
 			continue
 		}
 		found, err := c.tracer.Root(ctx, r.Definition, original)

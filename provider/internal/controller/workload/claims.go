@@ -41,7 +41,7 @@ func (k *Resources) accept(ctx context.Context, host object) (bool, error) {
 		k.queue.AddRateLimited(types.NamespacedName{Namespace: host.GetNamespace(), Name: host.GetName()})
 		return false, errLater
 	}
-	if err := k.Node.Closed(nil); err != nil {
+	if err := k.Node.CheckSchedulable(nil); err != nil {
 		return false, err
 	}
 	err = k.remoteProblemIn(k.Rules().Namespace(host.GetNamespace()))

@@ -165,7 +165,7 @@ func (c *controller[T]) flowOf(key types.NamespacedName) queue.Flow {
 		return queue.Flow{Namespace: key.Namespace}
 	}
 	created := c.copies.Count(key.String()) > 0
-	return queue.Flow{Namespace: key.Namespace, New: !created, Halfway: created}
+	return queue.Flow{Namespace: key.Namespace, New: !created, Retry: created}
 }
 
 func (c *controller[T]) sourceOf(copied T) (marks.Source, bool) {
@@ -186,7 +186,7 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 	}
 	switch record := c.recordOf(host, !gone); {
 	case gone || c.kind.isOver(host):
-		c.References.Release(host.GetUID())
+		c.References.DropHolds(host.GetUID())
 	case record.Node == c.Config.NodeName:
 		c.References.Hold(marks.SourceOf(host), record.References, c.waker(key))
 	case record.Node == "":
@@ -219,7 +219,7 @@ func (c *controller[T]) RequeueAll() {
 func (c *controller[T]) run(ctx context.Context, log logrus.FieldLogger, reconcile func(context.Context, types.NamespacedName) error) {
 	c.log = log
 	c.hosts.Start(ctx, metav1.NamespaceAll)
-	c.queue.RunUpTo(ctx, log, func() int { return workers(c.Config.Remote.QPS, c.Node.Health.Distance()) }, reconcile)
+	c.queue.RunUpTo(ctx, log, func() int { return workers(c.Config.Remote.QPS, c.Node.Health.MinRoundTrip()) }, reconcile)
 }
 
 // hostOf returns the host object whose recorded copy is the remote's object of that key and UID, or nil.

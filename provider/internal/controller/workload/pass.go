@@ -55,9 +55,9 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 	// The object may have gone, or ended, while this pass took hold of things for it.
 	if now := c.hosts.Get(key); now == none || now.GetUID() != p.host.GetUID() {
 		c.memory.forget(p.host.GetUID())
-		c.References.Release(p.host.GetUID())
+		c.References.DropHolds(p.host.GetUID())
 	} else if c.kind.isOver(now) {
-		c.References.Release(p.host.GetUID())
+		c.References.DropHolds(p.host.GetUID())
 	}
 	if errors.Is(err, errLater) {
 		err = nil
