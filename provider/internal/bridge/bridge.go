@@ -75,7 +75,7 @@ func Run(ctx context.Context, c config.Config, reload *Reload, log logrus.FieldL
 		return err
 	}
 	b.server = server
-	monitor, err := b.listenForMonitoring(ctx)
+	monitor, err := b.listenForMonitoring()
 	if err != nil {
 		return err
 	}
@@ -203,32 +203,6 @@ func (b *bridge) announce() {
 	b.log.WithField("version", version.String()).WithField("plugins", strings.Join(enabled, ",")).Info("farnode has started")
 	if len(ignored) > 0 {
 		b.log.Infof("ignoring Flyte's plugins that are not farnode's: %s", strings.Join(ignored, ", "))
-	}
-}
-
-func (b *bridge) followKubeconfig(ctx context.Context) {
-	for last := ""; pause(ctx, retryInterval); {
-		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
-		before := b.remote.Fingerprint()
-		changed, err := b.remote.Reload(attempt, func(ctx context.Context, candidate *cluster.Remote) error {
-			return b.guard.Check(ctx, candidate, false)
-		})
-		cancel()
-		if b.remote.Fingerprint() != before {
-			// It may be another cluster, where the cached anchors and the watches' versions mean nothing.
-			b.endTerm(errRemoteChanged)
-		}
-		switch {
-		case changed:
-			last = ""
-			b.log.Info("the remote's changed kubeconfig is in use")
-		case err != nil && err.Error() != last && ctx.Err() == nil:
-			last = err.Error()
-			b.log.WithError(err).Warn("the remote's kubeconfig has changed but cannot be used; the last good one stays in force")
-			if t := b.term.Load(); t != nil && t.node.Object() != nil {
-				t.events.Warn(t.node.Object(), "KubeconfigRejected", "the remote's changed kubeconfig cannot be used: "+last)
-			}
-		}
 	}
 }
 

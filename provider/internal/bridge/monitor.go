@@ -2,26 +2,31 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/pprof"
 	"time"
 
 	"github.com/farnode/farnode/provider/internal/metrics"
+	"github.com/farnode/farnode/provider/internal/server/serving"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // listenForMonitoring binds the metrics address, and returns the function that serves it.
-func (b *bridge) listenForMonitoring(ctx context.Context) (func(context.Context) error, error) {
+func (b *bridge) listenForMonitoring() (func(context.Context) error, error) {
 	if b.config.MetricsAddress == "" {
 		return func(context.Context) error { return nil }, nil
 	}
-	listener, err := (&net.ListenConfig{}).Listen(ctx, "tcp", b.config.MetricsAddress)
+	server, err := serving.Listen(serving.Options{
+		Address: b.config.MetricsAddress, Handler: b.monitoringRoutes(), ReadHeaderTimeout: requestTimeout, Log: b.log,
+	})
 	if err != nil {
 		return nil, fmt.Errorf("--metrics-address: %w", err)
 	}
+	return func(ctx context.Context) error { return server.Run(ctx) }, nil
+}
+
+func (b *bridge) monitoringRoutes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", b.metrics.Handler())
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
@@ -37,14 +42,7 @@ func (b *bridge) listenForMonitoring(ctx context.Context) (func(context.Context)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: requestTimeout}
-	return func(ctx context.Context) error {
-		context.AfterFunc(ctx, func() { _ = server.Close() })
-		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	}, nil
+	return mux
 }
 
 // ready is true for a standby, and does not depend on the remote: an outage there must not hold up a rollout.

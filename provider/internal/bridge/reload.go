@@ -2,8 +2,6 @@ package bridge
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/filewatch"
 )
 
 const reloadInterval = time.Second
@@ -22,26 +21,17 @@ type Reload struct {
 	Read func() (config.Config, error)
 }
 
-func (r Reload) contents() (all []string) {
-	for _, file := range r.Files {
-		data, _ := os.ReadFile(filepath.Clean(file)) // Read will say what is wrong
-		all = append(all, string(data))
-	}
-	return all
-}
-
-// followConfig reads files only once they have stood still, so that it never takes half of a save for the whole.
+// followConfig puts each change of the config files in force, until ctx ends.
 func (b *bridge) followConfig(ctx context.Context, r Reload) {
-	var seen, taken []string
 	loaded, _, _ := b.config.Plugins() // validated
-	for pause(ctx, reloadInterval) {
-		now := r.contents()
-		if slices.Equal(now, seen) && !slices.Equal(now, taken) {
-			taken = now
+	watcher := filewatch.Watcher{
+		Files: func() []string { return r.Files },
+		OnChange: func(context.Context) error {
 			b.takeConfig(r, loaded)
-		}
-		seen = now
+			return nil // A rejected config is not read again until it changes.
+		},
 	}
+	watcher.Run(ctx)
 }
 
 func (b *bridge) takeConfig(r Reload, loaded []string) {

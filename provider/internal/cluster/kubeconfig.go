@@ -10,6 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/farnode/farnode/provider/internal/filewatch"
 )
 
 var errorLine = regexp.MustCompile(`line \d+`)
@@ -61,11 +63,12 @@ func ClientConfig(name string, raw *clientcmdapi.Config) (*rest.Config, error) {
 	return c, nil
 }
 
+// filesOf returns a kubeconfig and the files that it names.
+func filesOf(file string, c *rest.Config) []string {
+	return []string{file, c.BearerTokenFile, c.CertFile, c.KeyFile, c.CAFile}
+}
+
 // contents returns all that a kubeconfig and the files that it names hold, to see when they change.
-func contents(file string, c *rest.Config) (all []string) {
-	for _, path := range []string{file, c.BearerTokenFile, c.CertFile, c.KeyFile, c.CAFile} {
-		data, _ := os.ReadFile(filepath.Clean(path)) // one that cannot be read counts as empty
-		all = append(all, string(data))
-	}
-	return all
+func contents(file string, c *rest.Config) []string {
+	return filewatch.Read(filesOf(file, c)...)
 }

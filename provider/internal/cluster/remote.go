@@ -78,6 +78,9 @@ func (t currentTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	return now.transport.RoundTrip(request)
 }
 
+// Files returns the kubeconfig in force and the files that it names. When one changes, call Reload.
+func (r *Remote) Files() []string { return filesOf(r.config.Kubeconfig, r.current.Load().config) }
+
 // Reload takes up a changed kubeconfig, once it has been seen to work and accept has agreed.
 // Until then the old one stays in force.
 func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remote) error) (changed bool, err error) {
