@@ -26,5 +26,9 @@ func Main(plugins ...plugin.Plugin) {
 // Run serves one remote cluster as a node of the host until ctx ends, and logs to logrus's standard
 // logger. It fails only for what no wait can cure, such as a bad config. Work goes on running after it returns.
 func Run(ctx context.Context, c config.Config) error {
-	return bridge.Run(ctx, c, nil, logrus.StandardLogger())
+	resolved, err := c.Resolve()
+	if err != nil {
+		return err
+	}
+	return bridge.Run(ctx, resolved, nil, logrus.StandardLogger())
 }

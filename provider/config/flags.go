@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 
@@ -35,42 +36,60 @@ func (f *Flags) Files() []string { return f.files }
 
 // Config returns the defaults, overridden by the files as they are now, and then by the flags that were parsed.
 func (f *Flags) Config() (Config, error) {
+	resolved, err := f.Resolve()
+	return resolved.Config, err
+}
+
+// Resolve is Config, with the plugin catalog against which the result was validated.
+func (f *Flags) Resolve() (Resolved, error) {
 	c, layers, err := load(f.files)
 	if err != nil {
-		return Config{}, err
+		return Resolved{}, err
 	}
 	c.Compiled = f.Compiled
-	onConfig := pflag.NewFlagSet("", pflag.ContinueOnError)
-	c.bind(onConfig)
+	if err := f.override(&c); err != nil {
+		return Resolved{}, err
+	}
+	resolved, err := c.Resolve()
+	if err != nil {
+		return Resolved{}, err
+	}
+	validate := resolved.Validate
+	if f.Offline {
+		validate = resolved.validateOffline
+	}
+	return resolved, f.withPosition(validate(), layers)
+}
+
+// override sets the fields of c whose flags were given.
+func (f *Flags) override(c *Config) error {
+	fields := pflag.NewFlagSet("", pflag.ContinueOnError)
+	c.bind(fields)
+	var errs []error
 	f.set.Visit(func(given *pflag.Flag) {
-		target := onConfig.Lookup(given.Name)
-		if target == nil || err != nil {
-			return
-		}
-		if list, ok := given.Value.(pflag.SliceValue); ok {
-			err = target.Value.(pflag.SliceValue).Replace(append([]string{}, list.GetSlice()...))
-		} else {
-			err = target.Value.Set(given.Value.String())
+		if field := fields.Lookup(given.Name); field != nil {
+			errs = append(errs, copyValue(field.Value, given.Value))
 		}
 	})
-	if err != nil {
-		return Config{}, err
-	}
 	if f.set.Changed("remote-namespace") {
 		c.Remote.Namespaces = nil
 	}
-	validate := c.Validate
-	if f.Offline {
-		validate = c.checkSettings
+	return cmp.Or(errs...)
+}
+
+func copyValue(to, from pflag.Value) error {
+	if list, ok := from.(pflag.SliceValue); ok {
+		// An empty list must not become nil, which stands for the default.
+		return to.(pflag.SliceValue).Replace(append([]string{}, list.GetSlice()...))
 	}
-	return c, f.locate(validate(), layers)
+	return to.Set(from.String())
 }
 
 // mistake matches how Validate's errors begin: with a key, or with a flag and its key in brackets.
 var mistake = regexp.MustCompile(`^(?:--(\S+) \()?([\w.\[\]]+)`)
 
-// locate adds the file and line to a mistake that a file made.
-func (f *Flags) locate(err error, layers *yamlfile.Layers[Config]) error {
+// withPosition adds the file and line to a mistake that a file made.
+func (f *Flags) withPosition(err error, layers *yamlfile.Layers[Config]) error {
 	if err == nil {
 		return nil
 	}

@@ -9,46 +9,76 @@ import (
 	"github.com/farnode/farnode/provider/internal/plugins/catalog"
 )
 
-// Plugins returns the names of the enabled plugins, and the names in Flyte's block that are not farnode's.
-func (c *Config) Plugins() (enabled, ignored []string, err error) {
+// Resolved is a Config with the plugins that were present when it was read. Its Plugins and Validate read no file,
+// so all that works from one reading of the config agrees on which plugins there are.
+type Resolved struct {
+	Config
+	Catalog *catalog.Catalog
+}
+
+// Resolve reads the plugin catalog. It does not validate c.
+func (c *Config) Resolve() (Resolved, error) {
 	present, err := catalog.Load(c.PluginDirs, c.Compiled)
+	if err != nil {
+		return Resolved{}, err
+	}
+	return Resolved{Config: *c, Catalog: present}, nil
+}
+
+// Plugins reads the plugin catalog, and returns what [Resolved.Plugins] does.
+func (c *Config) Plugins() (enabled, ignored []string, err error) {
+	resolved, err := c.Resolve()
 	if err != nil {
 		return nil, nil, err
 	}
-	known, flyte := present.Names(), c.Tasks.TaskPlugins.EnabledPlugins
-	switch {
-	case c.EnabledPlugins != nil:
-		enabled = tidy(c.EnabledPlugins)
+	return resolved.Plugins()
+}
+
+// Plugins returns the names of the enabled plugins, and the names in Flyte's block that are not farnode's.
+func (r *Resolved) Plugins() (enabled, ignored []string, err error) {
+	known := r.Catalog.Names()
+	if r.EnabledPlugins != nil {
+		enabled = normalizeNames(r.EnabledPlugins)
 		return enabled, nil, checkPlugins("--enabled-plugins (enabledPlugins)", enabled, known, known)
-	case flyte == nil:
+	}
+	if r.Tasks.TaskPlugins.EnabledPlugins == nil {
 		return known, nil, nil
 	}
-	// Flyte's list knows nothing of a plugin that somebody added, so it does not switch one off.
-	flyte = tidy(flyte)
-	enabled = slices.DeleteFunc(slices.Clone(known), func(name string) bool { return present.IsBuiltin(name) && !slices.Contains(flyte, name) })
-	return enabled, slices.DeleteFunc(flyte, func(name string) bool { return slices.Contains(known, name) }), nil
+	inFlyte := normalizeNames(r.Tasks.TaskPlugins.EnabledPlugins)
+	enabled = slices.DeleteFunc(slices.Clone(known), func(name string) bool {
+		// Flyte's list knows nothing of a plugin that somebody added, so it does not switch one off.
+		return r.Catalog.IsBuiltin(name) && !slices.Contains(inFlyte, name)
+	})
+	ignored = slices.DeleteFunc(inFlyte, func(name string) bool { return slices.Contains(known, name) })
+	return enabled, ignored, nil
+}
+
+// Enabled returns the names of the enabled plugins. It is Validate that reports a name which the catalog lacks.
+func (r *Resolved) Enabled() []string {
+	enabled, _, _ := r.Plugins()
+	return enabled
 }
 
 // RoutesFor returns the routes for a plugin, or for Pods. DefaultFor counts as a route that matches everything.
 func (c *Config) RoutesFor(plugin string) []Route {
 	var routes []Route
 	for _, route := range append([]Route{{Plugins: c.DefaultFor}}, c.Routes...) {
-		if slices.Contains(tidy(route.Plugins), plugin) {
+		if slices.Contains(normalizeNames(route.Plugins), plugin) {
 			routes = append(routes, route)
 		}
 	}
 	return routes
 }
 
-// tidy makes case, spaces and repeats not matter.
-func tidy(names []string) []string {
+// normalizeNames makes case, spaces and repeats not matter.
+func normalizeNames(names []string) []string {
 	words := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(names, " "), ",", " ")))
 	slices.Sort(words)
 	return slices.Compact(words)
 }
 
 func checkPlugins(where string, names, known, enabled []string) error {
-	for _, name := range tidy(names) {
+	for _, name := range normalizeNames(names) {
 		if !slices.Contains(known, name) {
 			return fmt.Errorf("%s: unknown plugin %q; %s", where, name, spelling.Hint(name, known))
 		}

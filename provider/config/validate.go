@@ -17,22 +17,39 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/plugins/catalog"
 )
 
-// Validate returns the first mistake in c, in one line.
+// Validate reads the plugin catalog, and returns the first mistake in c, in one line.
 func (c *Config) Validate() error {
-	return cmp.Or(c.checkNode(), require(c.Remote.Kubeconfig != "", "--remote-kubeconfig (remote.kubeconfig) is required"), c.checkSettings())
-}
-
-// checkSettings leaves out what only a connection needs.
-func (c *Config) checkSettings() error {
-	present, err := catalog.Load(c.PluginDirs, c.Compiled)
+	resolved, err := c.Resolve()
 	if err != nil {
 		return err
 	}
-	return cmp.Or(c.checkNode(), c.checkClusters(), c.checkServers(), c.checkRoutes(present.Names()), c.checkWorkloads(),
-		c.Mappings.check(), c.Rewrites.check(), c.checkOverlays(append(present.Definitions(present.Names()), kinds.PlainPod)))
+	return resolved.Validate()
+}
+
+// Validate returns the first mistake in r, in one line.
+func (r *Resolved) Validate() error {
+	return cmp.Or(
+		r.checkNode(),
+		require(r.Remote.Kubeconfig != "", "--remote-kubeconfig (remote.kubeconfig) is required"),
+		r.validateOffline(),
+	)
+}
+
+// validateOffline leaves out what only a connection needs.
+func (r *Resolved) validateOffline() error {
+	definitions := append(r.Catalog.Definitions(r.Catalog.Names()), kinds.PlainPod)
+	return cmp.Or(
+		r.checkNode(),
+		r.checkClusters(),
+		r.checkServers(),
+		r.checkRoutes(),
+		r.checkWorkloads(),
+		r.Mappings.check(),
+		r.Rewrites.check(),
+		r.checkOverlays(definitions),
+	)
 }
 
 func (c *Config) checkNode() error {
@@ -89,22 +106,23 @@ func (c *Config) checkServers() error {
 	)
 }
 
-func (c *Config) checkRoutes(known []string) error {
-	enabled, _, err := c.Plugins()
+func (r *Resolved) checkRoutes() error {
+	known := r.Catalog.Names()
+	enabled, _, err := r.Plugins()
 	if err != nil {
 		return err
 	}
-	errs := []error{checkPlugins("--default-for (defaultFor)", c.DefaultFor, known, enabled)}
-	for i, route := range c.Routes {
+	errs := []error{checkPlugins("--default-for (defaultFor)", r.DefaultFor, known, enabled)}
+	for i, route := range r.Routes {
 		where := fmt.Sprintf("routes[%d]", i)
 		errs = append(errs,
-			require(len(tidy(route.Plugins)) > 0, "%s names no plugins", where),
+			require(len(normalizeNames(route.Plugins)) > 0, "%s names no plugins", where),
 			checkPlugins(where, route.Plugins, append(known, Pods), append(enabled, Pods)),
 			checkPatterns(where+".namespaces", route.Namespaces...),
 			checkSelector(where+".namespaceSelector", route.NamespaceSelector),
 			checkSelector(where+".selector", route.Selector))
 	}
-	errs = append(errs, require(c.Webhook.Enabled || len(c.RoutesFor(Pods)) == 0, "routes: a route for pods needs webhook.enabled: true"))
+	errs = append(errs, require(r.Webhook.Enabled || len(r.RoutesFor(Pods)) == 0, "routes: a route for pods needs webhook.enabled: true"))
 	return cmp.Or(errs...)
 }
 

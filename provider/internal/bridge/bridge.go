@@ -22,7 +22,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
-	"github.com/farnode/farnode/provider/internal/plugins/catalog"
 	"github.com/farnode/farnode/provider/internal/plugins/runner"
 	"github.com/farnode/farnode/provider/internal/server/kubelet"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -38,6 +37,8 @@ const (
 type bridge struct {
 	// config is the first one. It holds the settings that only a restart can change.
 	config *config.Config
+	// resolved is config with the plugin catalog that was read with it.
+	resolved *config.Resolved
 	// latest is the last good one.
 	latest      atomic.Pointer[config.Config]
 	plugins     runner.Chain
@@ -58,8 +59,8 @@ type bridge struct {
 
 // Run serves the node until ctx ends. It logs nothing before the config has been found usable.
 // reload may be nil.
-func Run(ctx context.Context, c config.Config, reload *Reload, log logrus.FieldLogger) error {
-	b := &bridge{config: &c, log: log.WithField("cluster", c.NodeName)}
+func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.FieldLogger) error {
+	b := &bridge{config: &c.Config, resolved: &c, log: log.WithField("cluster", c.NodeName)}
 	if err := b.connect(ctx); err != nil {
 		return err
 	}
@@ -104,11 +105,12 @@ func Run(ctx context.Context, c config.Config, reload *Reload, log logrus.FieldL
 // connect reads the files, and makes no request.
 func (b *bridge) connect(ctx context.Context) (err error) {
 	c := b.config
-	if err := c.Validate(); err != nil {
+	if err := b.resolved.Validate(); err != nil {
 		return err
 	}
 	b.latest.Store(c)
-	if b.definitions, b.plugins, err = OpenPlugins(ctx, c); err != nil {
+	b.definitions = b.resolved.Catalog.Definitions(b.resolved.Enabled())
+	if b.plugins, err = runner.Open(ctx, b.resolved.Catalog, b.resolved.Enabled()); err != nil {
 		return err
 	}
 	if b.remote, err = cluster.NewRemote(c.NodeName, c.Remote); err != nil {
@@ -131,20 +133,6 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 		}
 	}
 	return nil
-}
-
-// OpenPlugins returns the kind definitions and the code of the enabled plugins. The caller closes the chain.
-func OpenPlugins(ctx context.Context, c *config.Config) ([]*kinds.Definition, runner.Chain, error) {
-	enabled, _, err := c.Plugins()
-	if err != nil {
-		return nil, nil, err
-	}
-	present, err := catalog.Load(c.PluginDirs, c.Compiled)
-	if err != nil {
-		return nil, nil, err
-	}
-	chain, err := runner.Open(ctx, present, enabled)
-	return present.Definitions(enabled), chain, err
 }
 
 // checkIn learns who the host is, and refuses a node that is not this process's to serve.
@@ -199,7 +187,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 }
 
 func (b *bridge) announce() {
-	enabled, ignored, _ := b.config.Plugins() // validated
+	enabled, ignored, _ := b.resolved.Plugins() // validated
 	b.log.WithField("version", version.String()).WithField("plugins", strings.Join(enabled, ",")).Info("farnode has started")
 	if len(ignored) > 0 {
 		b.log.Infof("ignoring Flyte's plugins that are not farnode's: %s", strings.Join(ignored, ", "))

@@ -18,23 +18,22 @@ const reloadInterval = time.Second
 type Reload struct {
 	Files []string
 	// Read returns the checked config that the files and flags give now.
-	Read func() (config.Config, error)
+	Read func() (config.Resolved, error)
 }
 
 // followConfig puts each change of the config files in force, until ctx ends.
 func (b *bridge) followConfig(ctx context.Context, r Reload) {
-	loaded, _, _ := b.config.Plugins() // validated
 	watcher := filewatch.Watcher{
 		Files: func() []string { return r.Files },
 		OnChange: func(context.Context) error {
-			b.takeConfig(r, loaded)
+			b.takeConfig(r)
 			return nil // A rejected config is not read again until it changes.
 		},
 	}
 	watcher.Run(ctx)
 }
 
-func (b *bridge) takeConfig(r Reload, loaded []string) {
+func (b *bridge) takeConfig(r Reload) {
 	c, err := r.Read()
 	if err != nil {
 		b.warnOnNode("ConfigRejected", "the changed config is rejected, and the last good one stays in force: "+err.Error())
@@ -43,8 +42,12 @@ func (b *bridge) takeConfig(r Reload, loaded []string) {
 	if c.KubeletAPI.Address == "" {
 		c.KubeletAPI.Address = b.config.KubeletAPI.Address
 	}
-	kept := keepFixed(&c, b.config)
-	if present, _, _ := c.Plugins(); !slices.Equal(present, loaded) {
+	if !slices.Equal(c.PluginDirs, b.config.PluginDirs) {
+		// The first directories stay in force, and so does their catalog.
+		c.Catalog = b.resolved.Catalog
+	}
+	kept := keepFixed(&c.Config, b.config)
+	if !slices.Equal(c.Enabled(), b.resolved.Enabled()) {
 		kept = append(kept, "the plugins in pluginDirs")
 	}
 	if len(kept) > 0 {
@@ -55,8 +58,8 @@ func (b *bridge) takeConfig(r Reload, loaded []string) {
 		b.warnOnNode("ConfigRejected", "the changed config needs a restart, and the last good one stays in force: "+err.Error())
 		return
 	}
-	if !same(c, *b.latest.Load()) {
-		b.latest.Store(&c)
+	if !same(c.Config, *b.latest.Load()) {
+		b.latest.Store(&c.Config)
 		b.log.Info("the changed config is in force")
 	}
 }

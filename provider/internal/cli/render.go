@@ -13,7 +13,7 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/render"
-	"github.com/farnode/farnode/provider/internal/bridge"
+	"github.com/farnode/farnode/provider/internal/plugins/runner"
 	"github.com/farnode/farnode/provider/plugin"
 )
 
@@ -28,17 +28,17 @@ func defineRender(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Con
 		if len(*files) == 0 {
 			return errors.New("-f is required")
 		}
-		c, err := flags.Config()
+		c, err := flags.Resolve()
 		if err != nil {
 			return err
 		}
-		definitions, plugins, err := bridge.OpenPlugins(ctx, &c)
+		plugins, err := runner.Open(ctx, c.Catalog, c.Enabled())
 		if err != nil {
 			return err
 		}
 		defer plugins.Close()
 		r := &render.Renderer{
-			Config: &c, Definitions: definitions, Plugins: plugins, Host: types.UID(*hostUID),
+			Config: &c.Config, Definitions: c.Catalog.Definitions(c.Enabled()), Plugins: plugins, Host: types.UID(*hostUID),
 			Namespace: *namespace, Diff: *diff, Out: streams.Out, Notes: streams.Err,
 		}
 		for _, file := range *files {

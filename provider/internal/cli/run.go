@@ -27,7 +27,7 @@ func defineRun(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Contex
 	level := set.String("log-level", "info", "`level` of the log: debug, info, warning or error")
 	format := set.String("log-format", "text", "`format` of the log: text or json")
 	return func(ctx context.Context, streams Streams) error {
-		c, err := flags.Config()
+		c, err := flags.Resolve()
 		if err != nil {
 			return err
 		}
@@ -46,6 +46,6 @@ func defineRun(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Contex
 		}
 		libraries := log.WithField("cluster", c.NodeName)
 		klog.SetLogger(klog.New(klogSink{libraries}))
-		return bridge.Run(vklog.WithLogger(ctx, vklogrus.FromLogrus(libraries)), c, &bridge.Reload{Files: flags.Files(), Read: flags.Config}, log)
+		return bridge.Run(vklog.WithLogger(ctx, vklogrus.FromLogrus(libraries)), c, &bridge.Reload{Files: flags.Files(), Read: flags.Resolve}, log)
 	}
 }

@@ -134,14 +134,14 @@ func (f *siteFlags) readRemote(s *install.Site) (err error) {
 
 // settler turns a config into settings while its files exist.
 type settler struct {
-	settle func(config.Config) (install.Settings, error)
+	settle func(config.Resolved) (install.Settings, error)
 	// strict says that the settings will be applied, so that they must be whole and valid.
 	strict bool
 }
 
 var (
 	toApply = settler{install.NewSettings, true}
-	toRead  = settler{install.Bare, false}
+	toRead  = settler{func(r config.Resolved) (install.Settings, error) { return install.Bare(r), nil }, false}
 )
 
 // read lays the flags over the installed config. --config replaces that, but for where the work goes.
@@ -171,7 +171,7 @@ func (f *siteFlags) read(name string, old *install.Installation, s settler) (ins
 	if err := ofRun.Parse(append(args, "--node-name="+name)); err != nil {
 		return install.Settings{}, err
 	}
-	c, err := flags.Config()
+	c, err := flags.Resolve()
 	if err != nil {
 		return install.Settings{}, fmt.Errorf("%s", strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), "the installed "))
 	}

@@ -110,7 +110,11 @@ func settingsOf(ctx context.Context, host *cluster.Host, namespace string, n *co
 	}
 	c := config.Default()
 	c.NodeName, c.Pool = n.Name, n.Labels[marks.PoolLabel]
-	return install.Bare(c)
+	resolved, err := c.Resolve()
+	if err != nil {
+		return install.Settings{}, err
+	}
+	return install.Bare(resolved), nil
 }
 
 func (r statusReport) print(out io.Writer) error {

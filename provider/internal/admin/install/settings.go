@@ -39,19 +39,17 @@ type Settings struct {
 }
 
 // NewSettings takes a checked config, and the kind definitions in its plugin directories.
-func NewSettings(c config.Config) (Settings, error) {
+func NewSettings(r config.Resolved) (Settings, error) {
+	c := r.Config
 	switch api := c.KubeletAPI; {
 	case api.CertFile != "" || api.ClientCAFile != "":
 		return Settings{}, errors.New("kubeletAPI names files, which join cannot mount; use the Helm chart's extraVolumes, or kustomize")
 	case c.MetricsAddress == "" || strings.HasPrefix(c.MetricsAddress, "127.") || strings.HasPrefix(c.MetricsAddress, "localhost:"):
 		return Settings{}, errors.New("metricsAddress must be like :8080, since the pods' probes use it")
 	}
-	s, present, err := resolve(c)
-	if err != nil {
-		return s, err
-	}
+	s := Bare(r)
 	s.Files = map[string]string{}
-	for _, entry := range present.Entries(present.Names()) {
+	for _, entry := range r.Catalog.Entries(r.Catalog.Names()) {
 		if err := s.addPlugin(entry); err != nil {
 			return s, err
 		}
@@ -61,18 +59,9 @@ func NewSettings(c config.Config) (Settings, error) {
 	if len(s.Files) > 0 {
 		c.PluginDirs = []string{pluginDir}
 	}
-	s.Files[configKey], err = withoutDefaults(c)
+	text, err := withoutDefaults(c)
+	s.Files[configKey] = text
 	return s, err
-}
-
-func resolve(c config.Config) (Settings, *catalog.Catalog, error) {
-	present, err := catalog.Load(c.PluginDirs, c.Compiled)
-	if err != nil {
-		return Settings{}, nil, err
-	}
-	// An installed config may name plugins that only its own image has.
-	enabled, _, _ := c.Plugins()
-	return Settings{Config: c, Definitions: present.Definitions(enabled), Known: present.Definitions(present.Names())}, present, nil
 }
 
 func (s Settings) addPlugin(entry catalog.Entry) error {
@@ -156,13 +145,17 @@ func readSettings(node string, files map[string]string, compiled []plugin.Plugin
 	}
 	c.NodeName, c.Compiled = node, compiled
 	c.PluginDirs = slices.DeleteFunc(c.PluginDirs, func(d string) bool { return d != filepath.Join(dir, pluginDir) })
-	s, _, err := resolve(c)
+	resolved, err := c.Resolve()
+	if err != nil {
+		return Settings{Files: files}, err
+	}
+	s := Bare(resolved)
 	s.Config.PluginDirs, s.Files = nil, files
-	return s, err
+	return s, nil
 }
 
 // Bare returns the settings of a farnode that runs outside the host, which have no files.
-func Bare(c config.Config) (Settings, error) {
-	s, _, err := resolve(c)
-	return s, err
+func Bare(r config.Resolved) Settings {
+	// An installed config may name plugins that only its own image has, so it is not validated.
+	return Settings{Config: r.Config, Definitions: r.Catalog.Definitions(r.Enabled()), Known: r.Catalog.Definitions(r.Catalog.Names())}
 }

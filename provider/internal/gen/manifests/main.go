@@ -56,7 +56,11 @@ const placeholder = "NODE"
 func defaultPlan() (install.Plan, error) {
 	c := config.Default()
 	c.NodeName = placeholder
-	settings, err := install.NewSettings(c)
+	resolved, err := c.Resolve()
+	if err != nil {
+		return install.Plan{}, err
+	}
+	settings, err := install.NewSettings(resolved)
 	plan := install.Plan{Namespace: install.DefaultNamespace, Settings: settings, Choices: install.DefaultChoices()}
 	plan.Image = version.Repository() + ":dev"
 	return plan, err
