@@ -33,7 +33,7 @@ func TestBadOptionsGiveOneLine(t *testing.T) {
 func TestCertificateFilesAreReloaded(t *testing.T) {
 	f := newFixture(t, nil)
 	f.writeCertificate("stale", -time.Hour)
-	f.start(func(s *Server) { s.certificate.source.(*certificateFiles).interval = time.Millisecond })
+	f.start(nil)
 	f.awaitNotice("has expired; replace")
 
 	check(t, os.WriteFile(f.options.CertFile, []byte("half written"), 0o600))
@@ -51,5 +51,5 @@ func TestASelfSignedCertificateNamesTheAddress(t *testing.T) {
 	f.options.CertFile, f.options.KeyFile, f.options.SelfSigned = "", "", true
 	f.start(nil)
 	f.awaitNotice("")
-	check(t, must(f.server.certificate.get(nil)).Leaf.VerifyHostname("127.0.0.1"))
+	check(t, must(f.server.certificate.Get(nil)).Leaf.VerifyHostname("127.0.0.1"))
 }

@@ -24,13 +24,13 @@ type clientCA struct {
 		dynamiccertificates.ControllerRunner
 	}
 	changed signal
-	// patience is how long the first read may take before it is a problem.
-	patience time.Duration
-	log      logrus.FieldLogger
+	// timeout is how long the first read may take before it is a problem.
+	timeout time.Duration
+	log     logrus.FieldLogger
 }
 
 func newClientCA(o Options) (*clientCA, error) {
-	ca := &clientCA{changed: newSignal(), patience: 10 * time.Second, log: o.Log}
+	ca := &clientCA{changed: make(signal, 1), timeout: 10 * time.Second, log: o.Log}
 	var err error
 	if o.ClientCAFile != "" {
 		ca.bundle, err = dynamiccertificates.NewDynamicCAContentFromFile("client-ca", o.ClientCAFile)
@@ -45,13 +45,13 @@ func newClientCA(o Options) (*clientCA, error) {
 	return ca, nil
 }
 
-// follow keeps the CA current until ctx ends, and reports while there is none.
-func (ca *clientCA) follow(ctx context.Context, report func(problem string)) {
+// run keeps the CA current until ctx ends, and reports while there is none.
+func (ca *clientCA) run(ctx context.Context, report func(problem string)) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { ca.bundle.Run(ctx, 1) })
 
-	overdue := time.After(ca.patience)
+	overdue := time.After(ca.timeout)
 	for len(ca.bundle.CurrentCABundleContent()) == 0 {
 		select {
 		case <-ctx.Done():
@@ -69,8 +69,6 @@ func (ca *clientCA) follow(ctx context.Context, report func(problem string)) {
 
 // signal turns a dynamiccertificates.Listener's calls into a channel.
 type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
 
 // Enqueue implements dynamiccertificates.Listener.
 func (s signal) Enqueue() {

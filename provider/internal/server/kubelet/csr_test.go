@@ -30,7 +30,8 @@ func (s *signer) start(t *testing.T) *fixture {
 	f.options.CertFile, f.options.KeyFile, f.options.CertificateLifetime = "", "", time.Hour
 	s.requests = map[string]*csr{}
 	handle := func(method, suffix string, handler http.HandlerFunc) {
-		f.host.HandleFunc(method+" /apis/certificates.k8s.io/v1/certificatesigningrequests"+suffix, func(w http.ResponseWriter, r *http.Request) {
+		pattern := method + " /apis/certificates.k8s.io/v1/certificatesigningrequests" + suffix
+		f.host.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			s.with(func() { handler(w, r) })
 		})
 	}
@@ -62,10 +63,11 @@ func (s *signer) start(t *testing.T) *fixture {
 			return
 		}
 		request := decode[csr](t, r)
-		s.requests[request.Name], s.approved = request, append(s.approved, request.Name)
+		s.requests[request.Name] = request
+		s.approved = append(s.approved, request.Name)
 		reply(w, request)
 	})
-	f.start(func(server *Server) { server.certificate.source.(*requester).patience = 0 })
+	f.start(func(server *Server) { server.certificate.Source.(*csrSource).signerTimeout = 0 })
 	return f
 }
 
@@ -95,11 +97,11 @@ func TestARequestIsApprovedAndRenewed(t *testing.T) {
 		}
 		s.life = time.Hour
 	})
-	eventually(t, "renewal", func() bool { return !must(f.server.certificate.get(nil)).Leaf.Equal(first) })
+	eventually(t, "renewal", func() bool { return !must(f.server.certificate.Get(nil)).Leaf.Equal(first) })
 	f.served()
 }
 
-func TestWithoutTheRightAPersonIsToldHowToApprove(t *testing.T) {
+func TestWithoutThePermissionAPersonIsToldHowToApprove(t *testing.T) {
 	s := &signer{life: time.Hour}
 	f := s.start(t)
 	f.awaitNotice("kubectl certificate approve farnode-east-1")
@@ -128,4 +130,33 @@ func TestAnotherRequestUnderOurNameIsNotApproved(t *testing.T) {
 
 func TestASignerThatNeverSignsIsNoticed(t *testing.T) {
 	(&signer{mayApprove: true}).start(t).awaitNotice("kubeletAPI.signerName")
+}
+
+func TestTheStateOfARequest(t *testing.T) {
+	const approved, denied, failed = certificatesv1.CertificateApproved, certificatesv1.CertificateDenied, certificatesv1.CertificateFailed
+	with := func(certificate string, kinds ...certificatesv1.RequestConditionType) *csr {
+		request := &csr{Status: certificatesv1.CertificateSigningRequestStatus{Certificate: []byte(certificate)}}
+		for _, kind := range kinds {
+			holds := certificatesv1.CertificateSigningRequestCondition{Type: kind, Status: corev1.ConditionTrue}
+			request.Status.Conditions = append(request.Status.Conditions, holds)
+		}
+		return request
+	}
+	for name, c := range map[string]struct {
+		seen *csr
+		want csrState
+	}{
+		"new":                   {with(""), csrPending},
+		"approved":              {with("", approved), csrApproved},
+		"signed":                {with("pem", approved), csrIssued},
+		"denied":                {with("", denied), csrRefused},
+		"failed after approval": {with("pem", approved, failed), csrRefused},
+		"deleted":               {nil, csrGone},
+		"for another signer":    {&csr{Spec: certificatesv1.CertificateSigningRequestSpec{SignerName: "other"}}, csrGone},
+		"for another key":       {&csr{Spec: certificatesv1.CertificateSigningRequestSpec{Request: []byte("other")}}, csrGone},
+	} {
+		if got := stateOf(c.seen, &csr{}); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
 }

@@ -7,6 +7,9 @@
 // the remote pod, made with farnode's own credentials. Streams pass through as
 // bytes, so exit codes, terminal sizes and the end of stdin need no code here.
 //
+// The port and its certificate are handled by package serving. Only the
+// certificate that comes from a CertificateSigningRequest is made here.
+//
 // The package knows nothing of copies or shadows: [Pods] says which remote pod
 // stands behind a host pod.
 package kubelet

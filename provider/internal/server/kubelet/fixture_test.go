@@ -36,9 +36,9 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// rights is what the host lets each user do to the node. A user's token is
+// permissions is what the host lets each user do to the node. A user's token is
 // their name.
-var rights = map[string][]string{
+var permissions = map[string][]string{
 	"admin":   {"get proxy", "create proxy", "get stats", "get metrics"},
 	"reader":  {"get proxy"},
 	"scraper": {"get metrics"},
@@ -61,14 +61,15 @@ func newFixture(t *testing.T, remote http.HandlerFunc) *fixture {
 	f := &fixture{t: t, host: http.NewServeMux(), ca: newAuthority(t)}
 	f.host.HandleFunc("POST /apis/authentication.k8s.io/v1/tokenreviews", func(w http.ResponseWriter, r *http.Request) {
 		review := decode[authenticationv1.TokenReview](t, r)
-		_, review.Status.Authenticated = rights[review.Spec.Token]
+		_, review.Status.Authenticated = permissions[review.Spec.Token]
 		review.Status.User.Username = review.Spec.Token
 		reply(w, review)
 	})
 	f.host.HandleFunc("POST /apis/authorization.k8s.io/v1/subjectaccessreviews", func(w http.ResponseWriter, r *http.Request) {
 		review := decode[authorizationv1.SubjectAccessReview](t, r)
 		a := review.Spec.ResourceAttributes
-		review.Status.Allowed = a.Resource == "nodes" && a.Name == "east" && slices.Contains(rights[review.Spec.User], a.Verb+" "+a.Subresource)
+		onOurNode := a.Resource == "nodes" && a.Name == "east"
+		review.Status.Allowed = onOurNode && slices.Contains(permissions[review.Spec.User], a.Verb+" "+a.Subresource)
 		reply(w, review)
 	})
 	host := httptest.NewServer(f.host)
@@ -76,9 +77,10 @@ func newFixture(t *testing.T, remote http.HandlerFunc) *fixture {
 	log := logrus.New()
 	log.SetOutput(io.Discard)
 
+	client := &rest.Config{Host: host.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 	f.options = Options{
 		NodeName: "east", Address: "127.0.0.1", Log: log,
-		Host:         kubernetes.NewForConfigOrDie(&rest.Config{Host: host.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}),
+		Host:         kubernetes.NewForConfigOrDie(client),
 		Remote:       newRemote(t, remote),
 		Pods:         &testPods{},
 		Notice:       func(problem string) { f.notice.Store(&problem) },
@@ -124,7 +126,13 @@ func (f *fixture) awaitNotice(part string) {
 	f.t.Helper()
 	eventually(f.t, fmt.Sprintf("the notice %q", part), func() bool {
 		notice := f.notice.Load()
-		return notice != nil && strings.Contains(*notice, part) && (part != "" || *notice == "")
+		if notice == nil {
+			return false
+		}
+		if part == "" {
+			return *notice == ""
+		}
+		return strings.Contains(*notice, part)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -76,7 +75,7 @@ type Options struct {
 	// somebody acts, and "" when nothing is wrong. It is called once at the
 	// start and then on each change, never concurrently.
 	Notice func(problem string)
-	// Streams counts the open ones, by the name of their subresource. It may be nil.
+	// Streams counts the open streams, by the name of their subresource. It may be nil.
 	Streams *prometheus.GaugeVec
 	Log     logrus.FieldLogger
 }
@@ -88,19 +87,16 @@ const (
 )
 
 func (o *Options) validate() error {
-	ip := net.ParseIP(o.Address)
+	incomplete := o.NodeName == "" || o.Host == nil || o.Remote == nil || o.Pods == nil
+	lifetimeInRange := o.CertificateLifetime >= minLifetime && o.CertificateLifetime <= maxLifetime
 	switch {
-	case o.NodeName == "" || o.Host == nil || o.Remote == nil || o.Pods == nil:
+	case incomplete:
 		return errors.New("the node name, host, remote and pods are all required")
-	case ip == nil || ip.IsUnspecified():
-		return fmt.Errorf("address %q is not an IP that the host's API server could reach", o.Address)
-	case o.Port < 0 || o.Port > math.MaxUint16:
-		return fmt.Errorf("port %d is out of range", o.Port)
 	case (o.CertFile == "") != (o.KeyFile == ""):
 		return errors.New("give both a certificate file and a key file, or neither")
 	case o.CertFile != "" && o.SelfSigned:
 		return errors.New("the certificate cannot both come from files and be self-signed")
-	case o.CertificateLifetime != 0 && (o.CertificateLifetime < minLifetime || o.CertificateLifetime > maxLifetime):
+	case o.CertificateLifetime != 0 && !lifetimeInRange:
 		return fmt.Errorf("certificate lifetime %s is not between 10 minutes and 68 years", o.CertificateLifetime)
 	}
 	return nil

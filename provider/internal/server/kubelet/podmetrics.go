@@ -11,7 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-const maxPodMetricsBytes = 32 << 20
+const (
+	maxPodMetricsBytes = 32 << 20
+	// No container uses more than these, so a larger figure is an error of the remote's.
+	maxCores = 1e6
+	maxBytes = 1 << 50
+)
 
 // load is what a container uses at one moment.
 type load struct{ cores, bytes float64 }
@@ -66,8 +71,8 @@ func listPodMetrics(ctx context.Context, remote Remote, namespace string) (names
 	for _, pod := range list.Items {
 		containers := map[string]load{}
 		for _, c := range pod.Containers {
-			cores, coresOK := amount(c.Usage.CPU, 1e6)
-			bytes, bytesOK := amount(c.Usage.Memory, 1<<50)
+			cores, coresOK := amount(c.Usage.CPU, maxCores)
+			bytes, bytesOK := amount(c.Usage.Memory, maxBytes)
 			if coresOK && bytesOK {
 				containers[c.Name] = load{cores, bytes}
 			}

@@ -12,7 +12,8 @@ type problems struct {
 
 	mu                    sync.Mutex
 	certificate, clientCA string
-	told                  *string
+	// notified is the last problem that notice got, or nil before the first.
+	notified *string
 }
 
 func (p *problems) setCertificate(problem string) { p.set(&p.certificate, problem) }
@@ -22,8 +23,9 @@ func (p *problems) set(field *string, problem string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	*field = problem
-	if first := cmp.Or(p.certificate, p.clientCA); p.told == nil || *p.told != first {
-		p.told = &first
+	first := cmp.Or(p.certificate, p.clientCA)
+	if p.notified == nil || *p.notified != first {
+		p.notified = &first
 		p.notice(first)
 	}
 }

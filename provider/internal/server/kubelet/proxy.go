@@ -1,6 +1,7 @@
 package kubelet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 	"k8s.io/client-go/rest"
+
+	"github.com/farnode/farnode/provider/internal/server/serving"
 )
 
 // answerTimeout bounds the wait for the remote's response header, so that a
@@ -28,83 +31,96 @@ type proxy struct {
 
 func (p *proxy) to(sub subresource) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		fail := func(err error) {
-			f := asFailure(err)
-			if !sub.upgrades {
-				f = f.forLogs()
-			}
-			writeText(w, f.code, f.message)
-		}
-
 		if sub.upgrades && !isUpgrade(r) {
-			fail(failure{http.StatusBadRequest, "Upgrade request required"})
+			sub.writeError(w, httpError{http.StatusBadRequest, "Upgrade request required"})
 			return
 		}
 		target, err := p.pods.Locate(r.Context(), r.PathValue("namespace"), r.PathValue("pod"))
 		if err != nil {
-			fail(err)
+			sub.writeError(w, err)
 			return
 		}
 		location, err := remoteURL(p.remote, "api", "v1", "namespaces", target.Namespace, "pods", target.Name, sub.name)
 		if err != nil {
-			fail(err)
+			sub.writeError(w, err)
 			return
 		}
 		location.RawQuery = sub.query(r).Encode()
-		p.forward(w, r, sub, target, location, fail)
+		p.forward(w, r, sub, target, location)
 	}
 }
 
-func (p *proxy) forward(w http.ResponseWriter, r *http.Request, sub subresource, target Target, location *url.URL, fail func(error)) {
+func (p *proxy) forward(w http.ResponseWriter, r *http.Request, sub subresource, target Target, location *url.URL) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	unanswered := time.AfterFunc(p.answerTimeout, func() { cancel(fmt.Errorf("no answer within %s", p.answerTimeout)) })
 	defer unanswered.Stop()
 
-	header, success := http.Header{}, http.StatusOK
-	if sub.upgrades {
-		header, success = upgradeRequestHeader(r.Header), http.StatusSwitchingProtocols
-	}
 	answered := false
-	(&httputil.ReverseProxy{
+	reverseProxy := &httputil.ReverseProxy{
 		// Logs too get a connection each: over HTTP/2, 4 MiB would pile up here for every reader that is slow.
 		Transport:     p.remote.UpgradeTransport(),
 		FlushInterval: -1,
-		ErrorLog:      debugLogger(p.log),
+		ErrorLog:      serving.ErrorLog(p.log),
 		Rewrite: func(pr *httputil.ProxyRequest) {
-			pr.Out = (&http.Request{Method: r.Method, URL: location, Header: header}).WithContext(ctx)
+			pr.Out = (&http.Request{Method: r.Method, URL: location, Header: sub.requestHeader(r.Header)}).WithContext(ctx)
 		},
 		ModifyResponse: func(response *http.Response) error {
 			answered = true
-			// A pod that the remote has not scheduled has an empty log.
-			if !sub.upgrades && response.StatusCode == http.StatusNoContent {
-				response.StatusCode = success
-			}
-			// Redirects end here too: the host would follow one with its own credentials.
-			if response.StatusCode != success {
-				return remoteFailure(response).renamed(target.Name, r.PathValue("pod"))
+			// A redirect is an error too, because the host would follow it with its own credentials.
+			if !sub.succeeded(response.StatusCode) {
+				return remoteError(response).renamed(target.Name, r.PathValue("pod"))
 			}
 			unanswered.Stop()
-			if sub.upgrades {
-				// ReverseProxy leaves it open if the remote chose another protocol.
-				connection := response.Body
-				context.AfterFunc(ctx, func() { _ = connection.Close() })
-				response.Header = upgradeResponseHeader(response.Header)
-			} else {
-				response.Header, response.Body = textHeader(), gather(response.Body)
-			}
+			sub.adaptResponse(ctx, response)
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
 			if !answered {
-				if cause := context.Cause(ctx); cause != nil {
-					err = cause
-				}
-				err = failure{http.StatusBadGateway, "cannot reach the remote cluster: " + err.Error()}
+				cause := cmp.Or(context.Cause(ctx), err)
+				err = httpError{http.StatusBadGateway, "cannot reach the remote cluster: " + cause.Error()}
 			}
-			fail(err)
+			sub.writeError(w, err)
 		},
-	}).ServeHTTP(w, r.WithContext(ctx))
+	}
+	reverseProxy.ServeHTTP(w, r.WithContext(ctx))
+}
+
+func (s subresource) requestHeader(in http.Header) http.Header {
+	if s.upgrades {
+		return upgradeRequestHeader(in)
+	}
+	return http.Header{}
+}
+
+func (s subresource) succeeded(code int) bool {
+	if s.upgrades {
+		return code == http.StatusSwitchingProtocols
+	}
+	// A pod that the remote has not scheduled has an empty log.
+	return code == http.StatusOK || code == http.StatusNoContent
+}
+
+// adaptResponse makes the remote's successful response into a kubelet's.
+func (s subresource) adaptResponse(ctx context.Context, response *http.Response) {
+	if !s.upgrades {
+		response.StatusCode = http.StatusOK
+		response.Header = textHeader()
+		response.Body = newReadAhead(response.Body)
+		return
+	}
+	// ReverseProxy leaves the connection open if the remote chose another protocol.
+	connection := response.Body
+	context.AfterFunc(ctx, func() { _ = connection.Close() })
+	response.Header = upgradeResponseHeader(response.Header)
+}
+
+func (s subresource) writeError(w http.ResponseWriter, err error) {
+	answer := asHTTPError(err)
+	if !s.upgrades {
+		answer = answer.forLogs()
+	}
+	writeText(w, answer.code, answer.message)
 }
 
 func isUpgrade(r *http.Request) bool {

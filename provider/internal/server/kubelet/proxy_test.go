@@ -86,24 +86,26 @@ func TestErrorsReadAsOnARealNode(t *testing.T) {
 	const logs, exec = "/containerLogs/team/web/c", "/exec/team/web/c"
 	for name, c := range map[string]struct {
 		path         string
-		remote, want failure
+		remote, want httpError
 	}{
-		"waiting":     {logs, failure{400, status(`container "c" in pod "web-x1" is waiting`)}, failure{400, `container "c" in pod "web" is waiting`}},
-		"internal":    {logs, failure{500, status("Internal error occurred: disk")}, failure{500, "disk"}},
-		"forbidden":   {logs, failure{403, status("no")}, failure{500, "the remote cluster refuses farnode's request: no"}},
-		"redirect":    {logs, failure{302, "x"}, failure{500, "the remote cluster answered with status 302"}},
-		"escape":      {logs, failure{502, "a\x1b[2Jb\n"}, failure{500, "a [2Jb"}},
-		"endless":     {logs, failure{500, strings.Repeat("x", 1<<20)}, failure{500, strings.Repeat("x", maxErrorBytes)}},
-		"plain":       {exec, failure{404, "container not found"}, failure{404, "container not found"}},
-		"no upgrade":  {exec, failure{200, "hello"}, failure{500, "the remote cluster answered with status 200"}},
-		"unknown pod": {path: "/containerLogs/team/gone/c", want: failure{400, `pods "gone" not found`}},
-		"outage":      {path: "/containerLogs/team/offline/c", want: failure{500, "the remote is unreachable"}},
-		"exec outage": {path: "/exec/team/offline/c", want: failure{503, "the remote is unreachable"}},
-		"odd name":    {path: "/exec/team/odd/c", want: failure{500, `"../secrets" is not a name on the remote`}},
+		"waiting":     {logs, httpError{400, status(`container "c" in pod "web-x1" is waiting`)}, httpError{400, `container "c" in pod "web" is waiting`}},
+		"internal":    {logs, httpError{500, status("Internal error occurred: disk")}, httpError{500, "disk"}},
+		"forbidden":   {logs, httpError{403, status("no")}, httpError{500, "the remote cluster refuses farnode's request: no"}},
+		"redirect":    {logs, httpError{302, "x"}, httpError{500, "the remote cluster answered with status 302"}},
+		"escape":      {logs, httpError{502, "a\x1b[2Jb\n"}, httpError{500, "a [2Jb"}},
+		"endless":     {logs, httpError{500, strings.Repeat("x", 1<<20)}, httpError{500, strings.Repeat("x", maxErrorBytes)}},
+		"unscheduled": {logs, httpError{204, ""}, httpError{200, ""}},
+		"too many":    {logs, httpError{429, status("later")}, httpError{500, "later"}},
+		"plain":       {exec, httpError{404, "container not found"}, httpError{404, "container not found"}},
+		"no upgrade":  {exec, httpError{200, "hello"}, httpError{500, "the remote cluster answered with status 200"}},
+		"unknown pod": {path: "/containerLogs/team/gone/c", want: httpError{400, `pods "gone" not found`}},
+		"outage":      {path: "/containerLogs/team/offline/c", want: httpError{500, "the remote is unreachable"}},
+		"exec outage": {path: "/exec/team/offline/c", want: httpError{503, "the remote is unreachable"}},
+		"odd name":    {path: "/exec/team/odd/c", want: httpError{500, `"../secrets" is not a name on the remote`}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := serve(t, func(w http.ResponseWriter, _ *http.Request) { writeText(w, c.remote.code, c.remote.message) })
-			if code, body := f.call("GET", c.path, upgrading("admin", "SPDY/3.1")); (failure{code, body}) != c.want {
+			if code, body := f.call("GET", c.path, upgrading("admin", "SPDY/3.1")); (httpError{code, body}) != c.want {
 				t.Errorf("got %d %.100q, want %d %.100q", code, body, c.want.code, c.want.message)
 			}
 		})

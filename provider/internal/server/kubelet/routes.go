@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// routes gives each path its handler and the right that it takes.
-func routes(o Options, g *guard) http.Handler {
+// routes gives each path its handler and the permission that it needs.
+func routes(o Options, auth *authFilter) http.Handler {
 	p := &proxy{remote: o.Remote, pods: o.Pods, log: o.Log, answerTimeout: answerTimeout}
 	stream := func(sub subresource) http.Handler {
 		if o.Streams == nil {
@@ -20,24 +20,24 @@ func routes(o Options, g *guard) http.Handler {
 		}
 		return promhttp.InstrumentHandlerInFlight(o.Streams.WithLabelValues(sub.name), p.to(sub))
 	}
-	m := newMeter(o)
+	collector := newStatsCollector(o)
 	mux := http.NewServeMux()
 
-	mux.Handle("GET /containerLogs/{namespace}/{pod}/{container}", g.require(stream(logs), "get", "proxy"))
+	mux.Handle("GET /containerLogs/{namespace}/{pod}/{container}", auth.require(stream(logs), "get", "proxy"))
 	// A WebSocket starts with a GET, which must not let a reader run commands.
 	for _, method := range []string{http.MethodGet, http.MethodPost} {
-		mux.Handle(method+" /exec/{namespace}/{pod}/{container}", g.require(stream(exec), "create", "proxy"))
-		mux.Handle(method+" /attach/{namespace}/{pod}/{container}", g.require(stream(attach), "create", "proxy"))
-		mux.Handle(method+" /portForward/{namespace}/{pod}", g.require(stream(portForward), "create", "proxy"))
+		mux.Handle(method+" /exec/{namespace}/{pod}/{container}", auth.require(stream(exec), "create", "proxy"))
+		mux.Handle(method+" /attach/{namespace}/{pod}/{container}", auth.require(stream(attach), "create", "proxy"))
+		mux.Handle(method+" /portForward/{namespace}/{pod}", auth.require(stream(portForward), "create", "proxy"))
 	}
-	mux.Handle("GET /stats/summary", g.require(asJSON(api.HandlePodStatsSummary(m.summary)), "get", "stats"))
-	mux.Handle("GET /metrics/resource", g.require(api.HandlePodMetricsResource(m.resourceMetrics), "get", "metrics"))
-	mux.Handle("GET /healthz", g.require(http.HandlerFunc(healthz), "get", "healthz", "proxy"))
-	pods := g.require(asJSON(listPods(o.Pods)), "get", "pods", "proxy")
+	mux.Handle("GET /stats/summary", auth.require(asJSON(api.HandlePodStatsSummary(collector.summary)), "get", "stats"))
+	mux.Handle("GET /metrics/resource", auth.require(api.HandlePodMetricsResource(collector.resourceMetrics), "get", "metrics"))
+	mux.Handle("GET /healthz", auth.require(http.HandlerFunc(healthz), "get", "healthz", "proxy"))
+	pods := auth.require(asJSON(listPods(o.Pods)), "get", "pods", "proxy")
 	mux.Handle("GET /pods", pods)
 	mux.Handle("GET /pods/{$}", pods)
 
-	return g.authenticate(mux)
+	return auth.authenticate(mux)
 }
 
 func healthz(w http.ResponseWriter, _ *http.Request) {

@@ -11,28 +11,28 @@ import (
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
 )
 
-// summary is the body of /stats/summary.
-func (m *meter) summary(ctx context.Context) (*stats.Summary, error) {
-	r := m.read(ctx)
+// summary returns the body of /stats/summary.
+func (s *statsCollector) summary(ctx context.Context) (*stats.Summary, error) {
+	latest := s.read(ctx)
 	summary := &stats.Summary{
-		Node: stats.NodeStats{NodeName: m.node, StartTime: metav1.NewTime(m.started)},
+		Node: stats.NodeStats{NodeName: s.node, StartTime: metav1.NewTime(s.started)},
 		Pods: []stats.PodStats{},
 	}
-	if r.node != nil {
-		summary.Node.CPU, summary.Node.Memory = r.node.stats(r.at)
-		if capacity := m.capacity(); !capacity.Memory().IsZero() {
-			summary.Node.Memory.AvailableBytes = whole(capacity.Memory().AsApproximateFloat64() - r.node.bytes)
+	if latest.node != nil {
+		summary.Node.CPU, summary.Node.Memory = latest.node.stats(latest.at)
+		if capacity := s.capacity(); !capacity.Memory().IsZero() {
+			summary.Node.Memory.AvailableBytes = toUint64(capacity.Memory().AsApproximateFloat64() - latest.node.bytes)
 		}
 	}
-	for _, p := range r.pods {
+	for _, p := range latest.pods {
 		pod := stats.PodStats{PodRef: stats.PodReference{Namespace: p.pod.Namespace, Name: p.pod.Name, UID: string(p.pod.UID)}}
 		if started := p.pod.Status.StartTime; started != nil {
 			pod.StartTime = *started
 		}
-		pod.CPU, pod.Memory = p.stats(r.at)
+		pod.CPU, pod.Memory = p.stats(latest.at)
 		for _, c := range p.containers {
 			container := stats.ContainerStats{Name: c.name, StartTime: metav1.NewTime(c.started)}
-			container.CPU, container.Memory = c.stats(r.at)
+			container.CPU, container.Memory = c.stats(latest.at)
 			pod.Containers = append(pod.Containers, container)
 		}
 		summary.Pods = append(summary.Pods, pod)
@@ -41,17 +41,21 @@ func (m *meter) summary(ctx context.Context) (*stats.Summary, error) {
 }
 
 func (u usage) stats(at time.Time) (*stats.CPUStats, *stats.MemoryStats) {
-	cpu := &stats.CPUStats{Time: metav1.NewTime(at), UsageNanoCores: whole(u.cores * 1e9), UsageCoreNanoSeconds: whole(u.cpuSeconds * 1e9)}
-	return cpu, &stats.MemoryStats{Time: metav1.NewTime(at), WorkingSetBytes: whole(u.bytes)}
+	cpu := &stats.CPUStats{
+		Time:                 metav1.NewTime(at),
+		UsageNanoCores:       toUint64(u.cores * 1e9),
+		UsageCoreNanoSeconds: toUint64(u.cpuSeconds * 1e9),
+	}
+	return cpu, &stats.MemoryStats{Time: metav1.NewTime(at), WorkingSetBytes: toUint64(u.bytes)}
 }
 
-func whole(value float64) *uint64 {
+func toUint64(value float64) *uint64 {
 	return new(uint64(math.Round(min(max(value, 0), math.MaxInt64))))
 }
 
-// resourceMetrics is the body of /metrics/resource.
-func (m *meter) resourceMetrics(ctx context.Context) ([]*dto.MetricFamily, error) {
-	r := m.read(ctx)
+// resourceMetrics returns the body of /metrics/resource.
+func (s *statsCollector) resourceMetrics(ctx context.Context) ([]*dto.MetricFamily, error) {
+	latest := s.read(ctx)
 	var (
 		nodeCPU         = newFamily(dto.MetricType_COUNTER, "node_cpu_usage_seconds_total", "CPU time used by the node's pods.")
 		nodeMemory      = newFamily(dto.MetricType_GAUGE, "node_memory_working_set_bytes", "Working set of the node's pods.")
@@ -61,19 +65,19 @@ func (m *meter) resourceMetrics(ctx context.Context) ([]*dto.MetricFamily, error
 		containerMemory = newFamily(dto.MetricType_GAUGE, "container_memory_working_set_bytes", "Working set of the container.")
 		containerStart  = newFamily(dto.MetricType_GAUGE, "container_start_time_seconds", "When the container started, in Unix time.")
 	)
-	if r.node != nil {
-		addSample(nodeCPU, r.at, r.node.cpuSeconds, nil)
-		addSample(nodeMemory, r.at, r.node.bytes, nil)
+	if latest.node != nil {
+		addMetric(nodeCPU, latest.at, latest.node.cpuSeconds, nil)
+		addMetric(nodeMemory, latest.at, latest.node.bytes, nil)
 	}
-	for _, p := range r.pods {
+	for _, p := range latest.pods {
 		podLabels := []*dto.LabelPair{label("namespace", p.pod.Namespace), label("pod", p.pod.Name)}
-		addSample(podCPU, r.at, p.cpuSeconds, podLabels)
-		addSample(podMemory, r.at, p.bytes, podLabels)
+		addMetric(podCPU, latest.at, p.cpuSeconds, podLabels)
+		addMetric(podMemory, latest.at, p.bytes, podLabels)
 		for _, c := range p.containers {
 			labels := append([]*dto.LabelPair{label("container", c.name)}, podLabels...)
-			addSample(containerCPU, r.at, c.cpuSeconds, labels)
-			addSample(containerMemory, r.at, c.bytes, labels)
-			addSample(containerStart, r.at, float64(max(c.started.Unix(), 0)), labels)
+			addMetric(containerCPU, latest.at, c.cpuSeconds, labels)
+			addMetric(containerMemory, latest.at, c.bytes, labels)
+			addMetric(containerStart, latest.at, float64(max(c.started.Unix(), 0)), labels)
 		}
 	}
 	families := []*dto.MetricFamily{containerCPU, containerMemory, containerStart, nodeCPU, nodeMemory, podCPU, podMemory}
@@ -89,7 +93,7 @@ func label(name, value string) *dto.LabelPair {
 	return &dto.LabelPair{Name: &name, Value: &value}
 }
 
-func addSample(family *dto.MetricFamily, at time.Time, value float64, labels []*dto.LabelPair) {
+func addMetric(family *dto.MetricFamily, at time.Time, value float64, labels []*dto.LabelPair) {
 	sample := &dto.Metric{Label: labels, TimestampMs: new(at.UnixMilli())}
 	if family.GetType() == dto.MetricType_COUNTER {
 		sample.Counter = &dto.Counter{Value: &value}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,7 +28,7 @@ func runningSince(started time.Time) []Pair {
 }
 
 func TestCPUTimeIsTheIntegralOfTheRate(t *testing.T) {
-	var l ledger
+	var l cpuCounters
 	for _, step := range []struct {
 		name         string
 		started, now int64   // Unix time
@@ -39,7 +40,7 @@ func TestCPUTimeIsTheIntegralOfTheRate(t *testing.T) {
 		{"unmeasured", 0, 40, -1, -1},
 		{"across the gap", 0, 50, 1, 45},
 		{"after a restart", 55, 60, 1, 5},
-		{"started by a clock that is ahead", 99, 70, 1, leastCPUSeconds},
+		{"started by a clock that is ahead", 99, 70, 1, minCPUSeconds},
 	} {
 		loads := map[string]namespaceLoad{}
 		if step.cores >= 0 {
@@ -90,16 +91,16 @@ func TestStatsShowOnlyOurPodsUnderTheirHostNames(t *testing.T) {
 }
 
 func TestTheRemoteIsAskedSparingly(t *testing.T) {
-	for code, pause := range map[int]time.Duration{403: refusalPause, 404: refusalPause, 503: readingTTL} {
+	for code, pause := range map[int]time.Duration{403: refusalBackoff, 404: refusalBackoff, 503: sampleTTL} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
 			var asked atomic.Int32
 			o := newFixture(t, func(w http.ResponseWriter, _ *http.Request) { asked.Add(1); w.WriteHeader(code) }).options
 			o.Pods = &testPods{runningSince(epoch)}
-			m := newMeter(o)
+			m := newStatsCollector(o)
 			for _, step := range []struct {
 				after time.Duration
 				want  int32
-			}{{0, 1}, {pause - time.Second, 1}, {pause + readingTTL, 2}} {
+			}{{0, 1}, {pause - time.Second, 1}, {pause + sampleTTL, 2}} {
 				m.now = func() time.Time { return epoch.Add(step.after) }
 				if families := must(m.resourceMetrics(t.Context())); len(families) > 0 || asked.Load() != step.want {
 					t.Errorf("after %s: %d requests, metrics %v", step.after, asked.Load(), families)
@@ -113,6 +114,22 @@ func TestImpossibleAmountsAreDropped(t *testing.T) {
 	for text, want := range map[string]bool{"0": true, "1.5": true, "12Ki": true, "": false, "-1": false, "1e-999999999": false, "9P": false} {
 		if _, ok := amount(text, 1e6); ok != want {
 			t.Errorf("%q: got %v", text, ok)
+		}
+	}
+}
+
+func TestTheNodesUsageIsReportedOnlyIfItIsKnown(t *testing.T) {
+	for name, c := range map[string]struct {
+		pairs []Pair
+		loads map[string]namespaceLoad
+		want  *usage
+	}{
+		"no pods":        {nil, nil, &usage{load{0, minBytes}, minCPUSeconds}},
+		"no metrics API": {runningSince(epoch), nil, nil},
+		"a measured pod": {runningSince(epoch), map[string]namespaceLoad{"shared": {"web-x1": {"c": {2, 9}}}}, &usage{load{2, 9}, minCPUSeconds}},
+	} {
+		if got := new(cpuCounters).record(epoch, c.pairs, c.loads).node; !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
 }

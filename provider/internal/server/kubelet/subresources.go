@@ -26,7 +26,8 @@ var (
 )
 
 func logsQuery(r *http.Request) url.Values {
-	in, out := r.URL.Query(), url.Values{"container": {r.PathValue("container")}}
+	in := r.URL.Query()
+	out := url.Values{"container": {r.PathValue("container")}}
 	for _, name := range []string{
 		"follow", "previous", "timestamps", "sinceSeconds", "sinceTime", "tailLines", "limitBytes", "stream",
 	} {
@@ -38,7 +39,8 @@ func logsQuery(r *http.Request) url.Values {
 }
 
 func attachQuery(r *http.Request) url.Values {
-	in, out := r.URL.Query(), url.Values{"container": {r.PathValue("container")}}
+	in := r.URL.Query()
+	out := url.Values{"container": {r.PathValue("container")}}
 	for kubelet, remote := range map[string]string{
 		corev1.ExecStdinParam:  "stdin",
 		corev1.ExecStdoutParam: "stdout",

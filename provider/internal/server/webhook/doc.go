@@ -5,6 +5,6 @@
 // leave memory, and keeps its own MutatingWebhookConfiguration. Only one
 // process may therefore run it for a node at a time.
 //
-// It never refuses an object. What to change is the caller's business: see
-// [Options.Mutate].
+// It never refuses an object. [Mutator] decides what to change, and [Server]
+// knows it only as [Options.Mutate].
 package webhook

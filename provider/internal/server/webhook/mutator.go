@@ -3,7 +3,6 @@ package webhook
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,10 +27,10 @@ type Mutator struct {
 }
 
 // Hooks returns the creations that Mutate needs to see.
-func (w Mutator) Hooks() []Hook {
+func (m Mutator) Hooks() []Hook {
 	var hooks []Hook
 	var managed []schema.GroupVersionResource
-	for _, d := range w.Definitions {
+	for _, d := range m.Definitions {
 		if !d.ManagedBy.IsZero() {
 			managed = append(managed, d.Resource.GVR())
 		}
@@ -39,56 +38,86 @@ func (w Mutator) Hooks() []Hook {
 	if len(managed) > 0 {
 		hooks = append(hooks, Hook{Name: "managed-by", Resources: managed})
 	}
-	for i, route := range w.Policy.Config().RoutesFor(config.Pods) {
+	for i, route := range m.Policy.Config().RoutesFor(config.Pods) {
 		hooks = append(hooks, Hook{
-			Name: fmt.Sprintf("pod-route-%d", i), Resources: []schema.GroupVersionResource{podResource},
-			Namespaces: route.NamespaceSelector, Objects: route.Selector, NamespacePrefixes: prefixes(route.Namespaces),
+			Name:              fmt.Sprintf("pod-route-%d", i),
+			Resources:         []schema.GroupVersionResource{podResource},
+			Namespaces:        route.NamespaceSelector,
+			Objects:           route.Selector,
+			NamespacePrefixes: literalPrefixes(route.Namespaces),
 		})
 	}
 	return hooks
 }
 
-// prefixes let the host skip the webhook for other namespaces, whose pods would wait for it while farnode hangs.
-func prefixes(patterns config.Patterns) []string {
-	var literal []string
+// literalPrefixes returns the part of each pattern before its first wildcard. They let the host
+// skip the webhook for other namespaces, whose pods would wait for it while farnode hangs.
+func literalPrefixes(patterns config.Patterns) []string {
+	var prefixes []string
 	for _, pattern := range patterns {
-		literal = append(literal, pattern[:strings.IndexAny(pattern+"*", `*?[\`)])
+		if wildcard := strings.IndexAny(pattern, `*?[\`); wildcard >= 0 {
+			pattern = pattern[:wildcard]
+		}
+		prefixes = append(prefixes, pattern)
 	}
-	return literal
+	return prefixes
 }
 
 // Mutate changes an object that this node will take.
-func (w Mutator) Mutate(ctx context.Context, request Request) error {
-	// The object of a request may leave its namespace out.
-	object := request.Object.DeepCopy()
-	object.SetNamespace(request.Namespace)
+func (m Mutator) Mutate(ctx context.Context, request Request) error {
 	if request.Resource == podResource {
-		routed, err := w.routesPod(ctx, object)
-		if err != nil || !routed {
-			return err
-		}
-		return unstructured.SetNestedField(request.Object.Object, w.Policy.Config().NodeName, "spec", "nodeSelector", marks.ClusterLabel)
+		return m.routePod(ctx, request)
 	}
-	at := slices.IndexFunc(w.Definitions, func(d *kinds.Definition) bool { return d.Resource.GVR() == request.Resource })
-	if at < 0 || w.Definitions[at].ManagedBy.IsZero() || len(w.Definitions[at].ManagedBy.Find(object.Object)) > 0 {
+	for _, definition := range m.Definitions {
+		if definition.Resource.GVR() == request.Resource {
+			return m.setManagedBy(ctx, definition, request)
+		}
+	}
+	return nil
+}
+
+// routePod gives a pod that a route selects the nodeSelector for this node.
+func (m Mutator) routePod(ctx context.Context, request Request) error {
+	pod := &corev1.Pod{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(withNamespace(request).Object, pod); err != nil {
+		return err
+	}
+	if !m.isRoutable(pod) {
 		return nil
 	}
-	choice, err := w.Policy.Resource(ctx, w.Definitions[at], object)
+	choice, err := m.Policy.Routed(ctx, config.Pods, pod)
 	if err != nil || !choice.Wanted {
 		return err
 	}
-	return unstructured.SetNestedField(request.Object.Object, translate.ManagedBy, w.Definitions[at].ManagedBy.Fields()...)
+	return unstructured.SetNestedField(request.Object.Object, m.Policy.Config().NodeName, "spec", "nodeSelector", marks.ClusterLabel)
 }
 
-func (w Mutator) routesPod(ctx context.Context, object *unstructured.Unstructured) (bool, error) {
-	pod := &corev1.Pod{}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, pod); err != nil {
-		return false, err
+// isRoutable reports whether a pod leaves it open where it runs.
+func (m Mutator) isRoutable(pod *corev1.Pod) bool {
+	if pod.Spec.NodeName != "" || placement.BelongsToHost(pod) {
+		return false
 	}
 	// A pod that rules virtual nodes out, as farnode's own do, stays on the host.
-	if s := w.Policy.Labels().Select(&pod.Spec); pod.Spec.NodeName != "" || placement.BelongsToHost(pod) || s.OptedIn || !s.Matches {
-		return false, nil
+	selection := m.Policy.Labels().Select(&pod.Spec)
+	return selection.Matches && !selection.OptedIn
+}
+
+// setManagedBy tells the host's operator to leave an object alone, unless it names a manager already.
+func (m Mutator) setManagedBy(ctx context.Context, definition *kinds.Definition, request Request) error {
+	field := definition.ManagedBy
+	if field.IsZero() || len(field.Find(request.Object.Object)) > 0 {
+		return nil
 	}
-	choice, err := w.Policy.Routed(ctx, config.Pods, pod)
-	return choice.Wanted, err
+	choice, err := m.Policy.Resource(ctx, definition, withNamespace(request))
+	if err != nil || !choice.Wanted {
+		return err
+	}
+	return unstructured.SetNestedField(request.Object.Object, translate.ManagedBy, field.Fields()...)
+}
+
+// withNamespace returns the request's object with its namespace, which a client may have left out.
+func withNamespace(request Request) *unstructured.Unstructured {
+	object := request.Object.DeepCopy()
+	object.SetNamespace(request.Namespace)
+	return object
 }

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"net"
 
 	"github.com/sirupsen/logrus"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
@@ -43,16 +40,12 @@ type Hook struct {
 // Options configure a [Server].
 type Options struct {
 	NodeName string
-	// Address is the IP at which the host's API server reaches the webhook. It
-	// may be empty if Service is set.
+	// Address is the IP at which the host's API server reaches the webhook.
 	Address string
 	// Port 0 picks a free port.
-	Port int
-	// Service, if set, is registered in place of the address. Its port must
-	// have the same number as Port.
-	Service *types.NamespacedName
-	Host    kubernetes.Interface
-	Hooks   []Hook
+	Port  int
+	Host  kubernetes.Interface
+	Hooks []Hook
 	// Mutate changes req.Object in place, or leaves it. If it fails, panics or
 	// outlasts ctx, the object is admitted unchanged, with a warning.
 	//
@@ -63,16 +56,9 @@ type Options struct {
 }
 
 func (o *Options) validate() error {
-	ip := net.ParseIP(o.Address)
-	switch {
-	case o.NodeName == "" || o.Host == nil || o.Mutate == nil:
+	incomplete := o.NodeName == "" || o.Host == nil || o.Mutate == nil
+	if incomplete {
 		return errors.New("the node name, host and mutation are all required")
-	case o.Service != nil && (o.Service.Namespace == "" || o.Service.Name == ""):
-		return fmt.Errorf("service %q needs a namespace and a name", o.Service)
-	case o.Service == nil && (ip == nil || ip.IsUnspecified()), o.Address != "" && ip == nil:
-		return fmt.Errorf("address %q is not an IP that the host's API server could reach", o.Address)
-	case o.Port < 0 || o.Port > math.MaxUint16:
-		return fmt.Errorf("port %d is out of range", o.Port)
 	}
 	names := sets.New[string]()
 	for _, hook := range o.Hooks {
@@ -101,12 +87,4 @@ func (h Hook) validate() error {
 		return fmt.Errorf("object selector: %w", err)
 	}
 	return nil
-}
-
-// serverName is the name that the API server expects in the certificate.
-func (o *Options) serverName() string {
-	if o.Service != nil {
-		return o.Service.Name + "." + o.Service.Namespace + ".svc"
-	}
-	return o.Address
 }

@@ -13,31 +13,31 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/util/wait"
 	registrationinformers "k8s.io/client-go/informers/admissionregistration/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/server/serving"
 )
 
 const (
-	hostTimeout = 15 * time.Second
-	// recheckInterval paces what no event announces: renewal, and a new Node.
-	recheckInterval = time.Minute
-	// ownerInterval replaces it while the Node is yet to be registered.
-	ownerInterval = 5 * time.Second
+	hostTimeout       = 15 * time.Second
+	firstRetryDelay   = 500 * time.Millisecond
+	resyncInterval    = time.Minute
+	resyncWithoutNode = 5 * time.Second
 )
 
 // registrar keeps the MutatingWebhookConfiguration as it should be.
 type registrar struct {
 	options      Options
-	certificates *certificates
+	certificates *serving.Rotation
 	registered   atomic.Bool
 
-	// What the host stored at the last write, and the CAs in that write. To
-	// compare with what was sent would take the host's defaults for a change.
+	// stored is what the host returned for the last write. A comparison with what
+	// was sent would take the host's defaults for a change.
 	stored *registrationv1.MutatingWebhookConfiguration
+	// bundle holds the CAs of that write.
 	bundle []byte
 }
 
@@ -48,33 +48,36 @@ func (r *registrar) run(ctx context.Context) {
 	changed := make(chan struct{}, 1)
 	wg.Go(func() { r.watch(ctx, changed) })
 
-	// If something else keeps rewriting the configuration, the quarrel is slow.
+	// The limiter slows down a fight with something else that keeps rewriting the configuration.
 	limiter := flowcontrol.NewTokenBucketRateLimiter(1, 10)
-	backoff := retryBackoff()
+	retryDelay := serving.RetryDelay(firstRetryDelay)
 	for limiter.Wait(ctx) == nil {
-		pause := recheckInterval
-		switch err := r.sync(ctx); {
-		case ctx.Err() != nil:
+		err := r.reconcile(ctx)
+		if ctx.Err() != nil {
 			return
-		case err != nil:
+		}
+		var delay time.Duration
+		if err != nil {
 			r.options.Log.WithError(err).Warn("Cannot register the admission webhook on the host")
-			pause = backoff.Step()
-		default:
-			backoff = retryBackoff()
-			if len(r.stored.OwnerReferences) == 0 {
-				pause = ownerInterval
-			}
+			delay = retryDelay()
+		} else {
+			retryDelay = serving.RetryDelay(firstRetryDelay)
+			delay = resyncDelay(r.stored)
 		}
 		select {
 		case <-ctx.Done():
 		case <-changed:
-		case <-time.After(pause):
+		case <-time.After(delay):
 		}
 	}
 }
 
-func retryBackoff() wait.Backoff {
-	return wait.Backoff{Duration: 500 * time.Millisecond, Factor: 2, Jitter: 0.1, Steps: 10, Cap: recheckInterval}
+// resyncDelay is how long to wait for what no event announces: the renewal of the certificate, and a new Node.
+func resyncDelay(stored *registrationv1.MutatingWebhookConfiguration) time.Duration {
+	if len(stored.OwnerReferences) == 0 {
+		return resyncWithoutNode
+	}
+	return resyncInterval
 }
 
 // watch signals each change of the configuration. It selects by name, which is
@@ -86,9 +89,10 @@ func (r *registrar) watch(ctx context.Context, changed chan<- struct{}) {
 		default:
 		}
 	}
+	name := marks.WebhookConfiguration(r.options.NodeName)
 	informer := registrationinformers.NewFilteredMutatingWebhookConfigurationInformer(r.options.Host, 0, nil,
 		func(o *metav1.ListOptions) {
-			o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, marks.WebhookConfiguration(r.options.NodeName)).String()
+			o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
 		})
 	// This fails only for an informer that has stopped.
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -99,8 +103,8 @@ func (r *registrar) watch(ctx context.Context, changed chan<- struct{}) {
 	informer.RunWithContext(ctx)
 }
 
-func (r *registrar) sync(ctx context.Context) error {
-	if err := r.certificates.renew(time.Now()); err != nil {
+func (r *registrar) reconcile(ctx context.Context) error {
+	if err := r.certificates.Renew(time.Now()); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
@@ -118,12 +122,15 @@ func (r *registrar) sync(ctx context.Context) error {
 
 	intact := !missing && r.stored != nil && equality.Semantic.DeepEqual(live.Webhooks, r.stored.Webhooks)
 	r.registered.Store(intact)
-	bundle, owners := r.certificates.bundle(), r.owners(ctx, live.OwnerReferences)
-	if intact && bytes.Equal(bundle, r.bundle) && equality.Semantic.DeepEqual(owners, live.OwnerReferences) {
+	bundle := r.certificates.CABundle()
+	owners := r.owners(ctx, live.OwnerReferences)
+	upToDate := intact && bytes.Equal(bundle, r.bundle) && equality.Semantic.DeepEqual(owners, live.OwnerReferences)
+	if upToDate {
 		return nil
 	}
 
-	live.Webhooks, live.OwnerReferences = webhooks(r.options, bundle), owners
+	live.Webhooks = webhooks(r.options, bundle)
+	live.OwnerReferences = owners
 	if missing {
 		live, err = client.Create(ctx, live, metav1.CreateOptions{})
 	} else {
@@ -132,7 +139,8 @@ func (r *registrar) sync(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("writing MutatingWebhookConfiguration %s: %w", name, err)
 	}
-	r.stored, r.bundle = live, bundle
+	r.stored = live
+	r.bundle = bundle
 	r.registered.Store(true)
 	r.options.Log.WithField("configuration", name).Info("Registered the admission webhook")
 	return nil

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/sirupsen/logrus"
+	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,7 +22,7 @@ import (
 // maxReviewBytes is over twice the largest request that an API server takes.
 const maxReviewBytes = 8 << 20
 
-// reviewer answers AdmissionReviews, always with yes.
+// reviewer answers AdmissionReviews, and allows every object.
 type reviewer struct {
 	node    string
 	mutate  func(ctx context.Context, req Request) error
@@ -50,8 +51,7 @@ func (rv *reviewer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (rv *reviewer) respond(ctx context.Context, request *admissionv1.AdmissionRequest) *admissionv1.AdmissionResponse {
 	response := &admissionv1.AdmissionResponse{UID: request.UID, Allowed: true}
-	// The configuration says the same, but anybody with the right can edit that.
-	if request.Operation != admissionv1.Create || request.SubResource != "" || request.Namespace == metav1.NamespaceSystem {
+	if !mayMutate(request) {
 		return response
 	}
 	patch, err := rv.patchInTime(ctx, request)
@@ -62,9 +62,16 @@ func (rv *reviewer) respond(ctx context.Context, request *admissionv1.AdmissionR
 		}).Warn("Admitted an object unchanged")
 		response.Warnings = []string{oneLine(fmt.Sprintf("farnode %s left this object unchanged: %v", rv.node, err))}
 	case patch != nil:
-		response.Patch, response.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
+		response.Patch = patch
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 	}
 	return response
+}
+
+// mayMutate repeats what the MutatingWebhookConfiguration selects, because somebody may have edited that.
+func mayMutate(request *admissionv1.AdmissionRequest) bool {
+	createsObject := request.Operation == admissionv1.Create && request.SubResource == ""
+	return createsObject && request.Namespace != metav1.NamespaceSystem
 }
 
 // patchInTime returns even if the mutation panics or ignores its context.
@@ -110,6 +117,21 @@ func (rv *reviewer) patch(ctx context.Context, request *admissionv1.AdmissionReq
 		return nil, err
 	}
 	return jsonPatch(before.Object, after.Object)
+}
+
+// jsonPatch returns the patch that turns before into after, or nil if they are the same as JSON.
+// Both are encoded here, so that a number that the request spelled otherwise, such as 1.0, is no change.
+func jsonPatch(before, after map[string]any) ([]byte, error) {
+	from, fromErr := json.Marshal(before)
+	to, toErr := json.Marshal(after)
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return nil, fmt.Errorf("encoding the object: %w", err)
+	}
+	operations, err := jsonpatch.CreatePatch(from, to)
+	if err != nil || len(operations) == 0 {
+		return nil, err
+	}
+	return json.Marshal(operations)
 }
 
 // oneLine makes text fit for a warning: the API server drops one that has a

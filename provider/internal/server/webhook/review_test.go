@@ -34,6 +34,7 @@ func TestEveryObjectIsAllowed(t *testing.T) {
 		"left":          {create, func(context.Context, Request) error { return nil }, "", ""},
 		"update":        {reviewOf("UPDATE", "team"), mark, "", ""},
 		"kube-system":   {reviewOf("CREATE", "kube-system"), mark, "", ""},
+		"subresource":   {strings.Replace(create, `"uid"`, `"subResource":"binding","uid"`, 1), mark, "", ""},
 		"not an object": {strings.Replace(create, `"kind"`, `"sort"`, 1), mark, "", "it is not a Kubernetes object"},
 		"error": {create, func(ctx context.Context, req Request) error {
 			return errors.Join(mark(ctx, req), errors.New("two\nlines"))

@@ -16,11 +16,12 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/farnode/farnode/provider/internal/server/serving"
 )
 
 // host stores one configuration, with a default filled in as an API server would.
@@ -54,9 +55,10 @@ func (h *host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func testOptions(t *testing.T, h *host) Options {
 	server := httptest.NewServer(h)
 	t.Cleanup(server.Close)
+	client := &rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}
 	return Options{
 		NodeName: "east", Address: "127.0.0.1", Mutate: mark, Log: quiet(),
-		Host:  kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}),
+		Host:  kubernetes.NewForConfigOrDie(client),
 		Hooks: []Hook{{Name: "pods", Resources: []schema.GroupVersionResource{{Version: "v1", Resource: "pods"}}}},
 	}
 }
@@ -73,8 +75,10 @@ func TestTheRegistrationLeadsToTheServer(t *testing.T) {
 	h.mu.Lock()
 	config := h.stored.Webhooks[0].ClientConfig
 	h.mu.Unlock()
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: must(certutil.NewPoolFromBytes(config.CABundle)), MinVersion: tls.VersionTLS12}}
-	response := must(transport.RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodPost, *config.URL, strings.NewReader(reviewOf("CREATE", "team")))))) //nolint:bodyclose // It is, below.
+	roots := must(certutil.NewPoolFromBytes(config.CABundle))
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}
+	request := must(http.NewRequestWithContext(ctx, http.MethodPost, *config.URL, strings.NewReader(reviewOf("CREATE", "team"))))
+	response := must(transport.RoundTrip(request)) //nolint:bodyclose // It is closed below.
 	if body := string(must(io.ReadAll(response.Body))); !strings.Contains(body, `"patchType":"JSONPatch"`) {
 		t.Errorf("got %s", body)
 	}
@@ -89,7 +93,7 @@ func TestTheRegistrationLeadsToTheServer(t *testing.T) {
 
 func TestTheConfigurationIsWrittenOnlyWhenItIsWrong(t *testing.T) {
 	h := &host{}
-	r := &registrar{options: testOptions(t, h), certificates: &certificates{serverName: "127.0.0.1"}}
+	r := &registrar{options: testOptions(t, h), certificates: must(serving.NewRotation("127.0.0.1"))}
 	for i, step := range []struct {
 		name   string
 		change func()
@@ -98,13 +102,16 @@ func TestTheConfigurationIsWrittenOnlyWhenItIsWrong(t *testing.T) {
 		{"edited", func() { h.stored.Webhooks[0].Rules = nil }},
 		{"deleted", func() { h.stored = nil }},
 		{"the node appears", func() { h.hasNode = true }},
-		{"a new CA", func() { check(t, r.certificates.renew(time.Now().Add(publishAfter))) }},
+		{"a new CA", func() { check(t, r.certificates.Renew(time.Now().AddDate(0, 7, 0))) }},
 	} {
 		step.change()
-		check(t, r.sync(t.Context()))
-		check(t, r.sync(t.Context()))
+		check(t, r.reconcile(t.Context()))
+		check(t, r.reconcile(t.Context()))
 		if h.writes != i+1 || len(h.stored.Webhooks[0].Rules) != 1 || h.hasNode != (len(h.stored.OwnerReferences) == 1) {
 			t.Fatalf("%s: %d writes left %v", step.name, h.writes, h.stored)
+		}
+		if delay := resyncDelay(r.stored); (delay == resyncInterval) != h.hasNode {
+			t.Errorf("%s: the next resync is in %s", step.name, delay)
 		}
 	}
 }
@@ -112,7 +119,7 @@ func TestTheConfigurationIsWrittenOnlyWhenItIsWrong(t *testing.T) {
 func TestHooksFailOpenAndSpareKubeSystem(t *testing.T) {
 	teams := &metav1.LabelSelector{MatchLabels: map[string]string{"team": "a"}}
 	got := webhooks(Options{
-		Service: &types.NamespacedName{Namespace: "ops", Name: "farnode"}, Port: 9443,
+		Address: "::1", Port: 9443,
 		Hooks: []Hook{{Name: "open"}, {Name: "closed", FailClosed: true, Namespaces: teams}},
 	}, nil)
 	for i, want := range []string{
@@ -123,19 +130,18 @@ func TestHooksFailOpenAndSpareKubeSystem(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	if client := got[0].ClientConfig; client.URL != nil || *client.Service.Port != 9443 || len(teams.MatchExpressions) > 0 {
+	if client := got[0].ClientConfig; *client.URL != "https://[::1]:9443/mutate" || len(teams.MatchExpressions) > 0 {
 		t.Errorf("got %v, and the caller's selector is now %v", client, teams)
 	}
 }
 
 func TestBadOptionsAreNamed(t *testing.T) {
 	for want, spoil := range map[string]func(*Options){
-		`address ""`:        func(o *Options) { o.Address = "" },
-		"port -1":           func(o *Options) { o.Port = -1 },
-		"needs a namespace": func(o *Options) { o.Service = &types.NamespacedName{Name: "farnode"} },
-		"two hooks":         func(o *Options) { o.Hooks = append(o.Hooks, o.Hooks[0]) },
-		"DNS label":         func(o *Options) { o.Hooks[0].Name = "Pods" },
-		"no resources":      func(o *Options) { o.Hooks[0].Resources = nil },
+		`address ""`:   func(o *Options) { o.Address = "" },
+		"port -1":      func(o *Options) { o.Port = -1 },
+		"two hooks":    func(o *Options) { o.Hooks = append(o.Hooks, o.Hooks[0]) },
+		"DNS label":    func(o *Options) { o.Hooks[0].Name = "Pods" },
+		"no resources": func(o *Options) { o.Hooks[0].Resources = nil },
 		"object selector": func(o *Options) {
 			o.Hooks[0].Objects = &metav1.LabelSelector{MatchLabels: map[string]string{"a b": ""}}
 		},

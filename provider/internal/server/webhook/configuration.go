@@ -19,20 +19,12 @@ const (
 	mutateTimeout = 2 * time.Second
 )
 
-// webhooks is what the configuration should hold.
+// webhooks returns what the MutatingWebhookConfiguration should hold.
 func webhooks(o Options, caBundle []byte) []registrationv1.MutatingWebhook {
-	client := registrationv1.WebhookClientConfig{CABundle: caBundle}
-	if o.Service != nil {
-		client.Service = &registrationv1.ServiceReference{
-			Namespace: o.Service.Namespace,
-			Name:      o.Service.Name,
-			Path:      new(reviewPath),
-			Port:      new(int32(o.Port)), //nolint:gosec // validate keeps it within 16 bits.
-		}
-	} else {
-		client.URL = new("https://" + net.JoinHostPort(o.Address, strconv.Itoa(o.Port)) + reviewPath)
+	client := registrationv1.WebhookClientConfig{
+		URL:      new("https://" + net.JoinHostPort(o.Address, strconv.Itoa(o.Port)) + reviewPath),
+		CABundle: caBundle,
 	}
-
 	var result []registrationv1.MutatingWebhook
 	for _, hook := range o.Hooks {
 		failurePolicy := registrationv1.Ignore

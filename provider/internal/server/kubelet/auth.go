@@ -11,16 +11,16 @@ import (
 	"k8s.io/apiserver/pkg/endpoints/request"
 )
 
-// guard has the host authenticate and authorize requests. It takes the reviews
-// and their caches from virtual-kubelet, but not the choice of the right to
-// ask for: that one lets "get" run commands.
-type guard struct {
+// authFilter has the host authenticate and authorize requests. It takes the reviews
+// and their caches from virtual-kubelet, but not its choice of the permission
+// to ask for, which lets "get" run commands.
+type authFilter struct {
 	node string
 	auth nodeutil.Auth
 	log  logrus.FieldLogger
 }
 
-func newGuard(o Options, ca *clientCA) (*guard, error) {
+func newAuthFilter(o Options, ca *clientCA) (*authFilter, error) {
 	auth, err := nodeutil.WebhookAuth(o.Host, o.NodeName, func(c *nodeutil.WebhookAuthConfig) error {
 		c.AuthnConfig.ClientCertificateCAContentProvider = ca.bundle
 		c.AuthnConfig.TokenAccessReviewTimeout = 10 * time.Second
@@ -29,15 +29,15 @@ func newGuard(o Options, ca *clientCA) (*guard, error) {
 	if err != nil {
 		return nil, fmt.Errorf("setting up authentication: %w", err)
 	}
-	return &guard{node: o.NodeName, auth: auth, log: o.Log}, nil
+	return &authFilter{node: o.NodeName, auth: auth, log: o.Log}, nil
 }
 
 // authenticate passes on only requests from a user that the host knows.
-func (g *guard) authenticate(next http.Handler) http.HandlerFunc {
+func (a *authFilter) authenticate(next http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		who, ok, err := g.auth.AuthenticateRequest(r)
+		who, ok, err := a.auth.AuthenticateRequest(r)
 		if err != nil {
-			g.log.WithError(err).WithField("client", r.RemoteAddr).Warn("Cannot authenticate a request to the kubelet API")
+			a.log.WithError(err).WithField("client", r.RemoteAddr).Warn("Cannot authenticate a request to the kubelet API")
 		}
 		if err != nil || !ok {
 			writeText(w, http.StatusUnauthorized, "Unauthorized")
@@ -49,7 +49,7 @@ func (g *guard) authenticate(next http.Handler) http.HandlerFunc {
 
 // require passes on only requests whose user may use verb on one of these
 // subresources of the node.
-func (g *guard) require(next http.Handler, verb string, subresources ...string) http.HandlerFunc {
+func (a *authFilter) require(next http.Handler, verb string, subresources ...string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		who, ok := request.UserFrom(r.Context())
 		if !ok {
@@ -58,13 +58,13 @@ func (g *guard) require(next http.Handler, verb string, subresources ...string) 
 		}
 		asked := fmt.Sprintf("(user=%s, verb=%s, resource=nodes, subresource(s)=%v)", who.GetName(), verb, subresources)
 		for _, subresource := range subresources {
-			decision, _, err := g.auth.Authorize(r.Context(), authorizer.AttributesRecord{
+			decision, _, err := a.auth.Authorize(r.Context(), authorizer.AttributesRecord{
 				User:            who,
 				Verb:            verb,
 				APIVersion:      "v1",
 				Resource:        "nodes",
 				Subresource:     subresource,
-				Name:            g.node,
+				Name:            a.node,
 				ResourceRequest: true,
 			})
 			if decision == authorizer.DecisionAllow {
@@ -72,7 +72,7 @@ func (g *guard) require(next http.Handler, verb string, subresources ...string) 
 				return
 			}
 			if err != nil {
-				g.log.WithError(err).Warn("The host did not review a request to the kubelet API")
+				a.log.WithError(err).Warn("The host did not review a request to the kubelet API")
 				writeText(w, http.StatusInternalServerError, "Authorization error "+asked)
 				return
 			}

@@ -17,27 +17,27 @@ import (
 
 const maxErrorBytes = 16 << 10
 
-// failure is an error as a kubelet gives it: a status code and plain text.
-type failure struct {
+// httpError is an error as a kubelet gives it: a status code and plain text.
+type httpError struct {
 	code    int
 	message string
 }
 
-func (f failure) Error() string { return f.message }
+func (e httpError) Error() string { return e.message }
 
-func asFailure(err error) failure {
-	if f, ok := errors.AsType[failure](err); ok {
-		return f
+func asHTTPError(err error) httpError {
+	if e, ok := errors.AsType[httpError](err); ok {
+		return e
 	}
 	if status, ok := errors.AsType[*apierrors.StatusError](err); ok && status.ErrStatus.Code >= http.StatusBadRequest {
-		return failure{int(status.ErrStatus.Code), err.Error()}
+		return httpError{int(status.ErrStatus.Code), err.Error()}
 	}
-	return failure{http.StatusInternalServerError, err.Error()}
+	return httpError{http.StatusInternalServerError, err.Error()}
 }
 
-// remoteFailure undoes the wrapping that the remote's API server gave its
+// remoteError undoes the wrapping that the remote's API server gave its
 // kubelet's error, since the host's is about to wrap it again.
-func remoteFailure(response *http.Response) failure {
+func remoteError(response *http.Response) httpError {
 	var body []byte
 	if response.StatusCode >= http.StatusBadRequest {
 		body, _ = io.ReadAll(io.LimitReader(response.Body, maxErrorBytes)) // What did arrive is the best there is.
@@ -51,12 +51,12 @@ func remoteFailure(response *http.Response) failure {
 
 	switch code := response.StatusCode; {
 	case message == "":
-		return failure{max(code, http.StatusInternalServerError), fmt.Sprintf("the remote cluster answered with status %d", code)}
+		return httpError{max(code, http.StatusInternalServerError), fmt.Sprintf("the remote cluster answered with status %d", code)}
 	case code == http.StatusUnauthorized, code == http.StatusForbidden:
-		// Passed on as it is, it would seem to be about the user's own rights.
-		return failure{http.StatusBadGateway, "the remote cluster refuses farnode's request: " + message}
+		// Passed on as it is, it would seem to be about the user's own permissions.
+		return httpError{http.StatusBadGateway, "the remote cluster refuses farnode's request: " + message}
 	default:
-		return failure{code, message}
+		return httpError{code, message}
 	}
 }
 
@@ -69,21 +69,21 @@ func printable(r rune) rune {
 }
 
 // renamed calls the pod what the user calls it. A copy may have a suffix.
-func (f failure) renamed(remoteName, hostName string) failure {
-	f.message = strings.NewReplacer(
+func (e httpError) renamed(remoteName, hostName string) httpError {
+	e.message = strings.NewReplacer(
 		"pod "+strconv.Quote(remoteName), "pod "+strconv.Quote(hostName),
 		"for pod "+remoteName, "for pod "+hostName,
-	).Replace(f.message)
-	return f
+	).Replace(e.message)
+	return e
 }
 
 // forLogs picks a code whose message reaches the user. For a 404 or a 503 from
 // a kubelet's logs, the API server gives a stock sentence instead.
-func (f failure) forLogs() failure {
-	if f.code < http.StatusInternalServerError && f.code != http.StatusTooManyRequests {
-		return failure{http.StatusBadRequest, f.message}
+func (e httpError) forLogs() httpError {
+	if e.code < http.StatusInternalServerError && e.code != http.StatusTooManyRequests {
+		return httpError{http.StatusBadRequest, e.message}
 	}
-	return failure{http.StatusInternalServerError, f.message}
+	return httpError{http.StatusInternalServerError, e.message}
 }
 
 // writeText is http.Error without its newline, which kubectl would print.

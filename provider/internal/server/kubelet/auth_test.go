@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestEachPathTakesTheKubeletsRight(t *testing.T) {
+func TestEachPathNeedsTheKubeletsPermission(t *testing.T) {
 	f := serve(t, func(http.ResponseWriter, *http.Request) {})
 	// A stream that is allowed gets as far as 400, for want of an upgrade.
 	for _, c := range []struct {
@@ -62,7 +62,7 @@ func TestClientCertificatesFollowTheCA(t *testing.T) {
 func TestAnUnreadableClientCAIsNoticedAndTokensStillWork(t *testing.T) {
 	f := newFixture(t, nil)
 	f.options.ClientCAFile = ""
-	f.start(func(s *Server) { s.clientCA.patience = time.Millisecond })
+	f.start(func(s *Server) { s.clientCA.timeout = time.Millisecond })
 	f.awaitNotice("kube-system/extension-apiserver-authentication")
 	if code, _ := f.call("GET", "/pods", http.Header{}, f.ca.client("admin")); code != 401 {
 		t.Errorf("a certificate got %d", code)
