@@ -10,11 +10,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// Metrics are those of one farnode.
+// Metrics holds the series of one farnode process.
 type Metrics struct {
 	// Forward and Mirror are latencies by kind.
 	Forward, Mirror *prometheus.HistogramVec
-	// Streams counts the open ones by subresource.
+	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
 
 	requests, errors *prometheus.CounterVec
@@ -32,17 +32,19 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	m := &Metrics{
 		Forward: latency("farnode_forward_duration_seconds", "Time from first seeing a workload to its copy being free to run."),
 		Mirror:  latency("farnode_mirror_duration_seconds", "Time from seeing a copy's status change to having written it on the host."),
-		Streams: prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "farnode_open_streams", Help: "Open logs, exec, attach and port-forward streams."},
-			[]string{"stream"}),
-		requests: prometheus.NewCounterVec(prometheus.CounterOpts{Name: "farnode_api_requests_total", Help: "Requests to the two API servers."},
-			[]string{"side", "resource", "verb", "code"}),
+		Streams: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "farnode_open_streams", Help: "Open logs, exec, attach and port-forward streams.",
+		}, []string{"stream"}),
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "farnode_api_requests_total", Help: "Requests to the two API servers.",
+		}, []string{"side", "resource", "verb", "code"}),
 		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "farnode_api_errors_total", Help: "Requests that got no answer, or 401, 403, 429 or 5xx.",
 		}, []string{"side", "resource", "code"}),
 		registry: prometheus.NewRegistry(),
 	}
 	prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry).MustRegister(
-		m.Forward, m.Mirror, m.Streams, m.requests, m.errors, snapshots(read),
+		m.Forward, m.Mirror, m.Streams, m.requests, m.errors, snapshotCollector(read),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "farnode_goroutines", Help: "The number of goroutines."},
 			func() float64 { return float64(runtime.NumGoroutine()) }))

@@ -17,38 +17,49 @@ var requestInfo = request.RequestInfoFactory{APIPrefixes: sets.NewString("api", 
 
 // Requests returns a wrapper that counts the requests to one side. prefix is the path of its server's address.
 func (m *Metrics) Requests(side string) func(next http.RoundTripper, prefix string) http.RoundTripper {
-	return func(next http.RoundTripper, prefix string) http.RoundTripper { return counter{m, side, prefix, next} }
+	return func(next http.RoundTripper, prefix string) http.RoundTripper {
+		return countingTransport{metrics: m, side: side, prefix: prefix, next: next}
+	}
 }
 
-type counter struct {
-	*Metrics
+type countingTransport struct {
+	metrics      *Metrics
 	side, prefix string
 	next         http.RoundTripper
 }
 
-func (c counter) RoundTrip(r *http.Request) (*http.Response, error) {
+func (c countingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	response, err := c.next.RoundTrip(r)
+	// A request that farnode cancelled says nothing about the API server.
 	if errors.Is(r.Context().Err(), context.Canceled) {
 		return response, err
 	}
-	code, failed := "none", true
+	code := "none"
 	if err == nil {
-		status := response.StatusCode
-		code, failed = strconv.Itoa(status), status >= http.StatusInternalServerError ||
-			status == http.StatusUnauthorized || status == http.StatusForbidden || status == http.StatusTooManyRequests
+		code = strconv.Itoa(response.StatusCode)
 	}
 	resource, verb := c.classify(r)
-	c.requests.WithLabelValues(c.side, resource, verb, code).Inc()
-	if failed {
-		c.errors.WithLabelValues(c.side, resource, code).Inc()
+	c.metrics.requests.WithLabelValues(c.side, resource, verb, code).Inc()
+	if err != nil || isErrorStatus(response.StatusCode) {
+		c.metrics.errors.WithLabelValues(c.side, resource, code).Inc()
 	}
 	return response, err
 }
 
-func (c counter) classify(r *http.Request) (resource, verb string) {
+// isErrorStatus leaves out the answers that a healthy controller gets all the time, such as 404 and 409.
+func isErrorStatus(status int) bool {
+	switch status {
+	case http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests:
+		return true
+	default:
+		return status >= http.StatusInternalServerError
+	}
+}
+
+func (c countingTransport) classify(r *http.Request) (resource, verb string) {
 	location := *r.URL
 	location.Path = strings.TrimPrefix(location.Path, strings.TrimSuffix(c.prefix, "/"))
-	// An error leaves what could be read.
+	// On an error, info still holds what could be parsed.
 	info, _ := requestInfo.NewRequestInfo(&http.Request{Method: r.Method, URL: &location})
 	return cmp.Or(path.Join(info.Resource, info.Subresource), "discovery"), info.Verb
 }

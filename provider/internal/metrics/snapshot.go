@@ -29,21 +29,22 @@ var (
 		"When the serving certificate, or the certificate or token for the remote, expires.", []string{"certificate"}, nil)
 )
 
-type snapshots func() Snapshot
+// snapshotCollector is a prometheus.Collector that takes one Snapshot for each scrape.
+type snapshotCollector func() Snapshot
 
-func (snapshots) Describe(to chan<- *prometheus.Desc) {
+func (snapshotCollector) Describe(to chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{leader, reachable, roundTrip, workloads, depth, expiry} {
 		to <- d
 	}
 }
 
-func (read snapshots) Collect(to chan<- prometheus.Metric) {
+func (read snapshotCollector) Collect(to chan<- prometheus.Metric) {
 	gauge := func(d *prometheus.Desc, value float64, labels ...string) {
 		to <- prometheus.MustNewConstMetric(d, prometheus.GaugeValue, value, labels...)
 	}
 	s := read()
-	gauge(leader, number(s.Leader))
-	gauge(reachable, number(s.Reachable))
+	gauge(leader, oneIfTrue(s.Leader))
+	gauge(reachable, oneIfTrue(s.Reachable))
 	if s.RoundTrip > 0 {
 		gauge(roundTrip, s.RoundTrip.Seconds())
 	}
@@ -62,7 +63,7 @@ func (read snapshots) Collect(to chan<- prometheus.Metric) {
 	}
 }
 
-func number(b bool) float64 {
+func oneIfTrue(b bool) float64 {
 	if b {
 		return 1
 	}
