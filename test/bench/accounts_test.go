@@ -19,7 +19,8 @@ const home = "farnode"
 // equip gives the host one pair of admission policies, as join does for any number of nodes. farnode and the limit both have to pass them.
 func (r *rig) equip() {
 	for _, s := range []*side{r.host, r.remote} {
-		_, err := s.core.CoreV1().Namespaces().Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: home}}, metav1.CreateOptions{})
+		_, err := s.core.CoreV1().Namespaces().
+			Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: home}}, metav1.CreateOptions{})
 		r.must(err)
 	}
 	r.host.InstallPolicies(r, playedNode)

@@ -39,7 +39,9 @@ func bursts(t *testing.T, k kind) {
 		return r.bridgedRate(k, "far", r.remote.FromAfar(r, r.remoteAccount, 50*time.Millisecond))
 	})
 	r := &rig{T: t, ctx: t.Context()}
-	for measure, rates := range map[string][2]float64{"limit": {near, limit}, "floor": {near, floor}, "far": {far, near}, "peer": {near, peer}} {
+	for measure, rates := range map[string][2]float64{
+		"limit": {near, limit}, "floor": {near, floor}, "far": {far, near}, "peer": {near, peer},
+	} {
 		// A route that was left out has no rate.
 		if rates[0] > 0 && rates[1] > 0 {
 			r.ratio("burst/"+k.String()+"/"+measure, rates[0], rates[1])
@@ -56,11 +58,14 @@ func (r *rig) bridgedRate(k kind, name, kubeconfig string) float64 {
 	rate := w.rate(burstSize)
 	requests := map[string]int{}
 	for _, s := range []*side{r.host, r.remote} {
-		for _, e := range s.Audit(r, func(e sandbox.AuditEvent) bool { return isFarnode(e.User) && e.Time.After(began) && e.Verb != "watch" }) {
+		for _, e := range s.Audit(r, func(e sandbox.AuditEvent) bool {
+			return isFarnode(e.User) && e.Time.After(began) && e.Verb != "watch"
+		}) {
 			requests[fmt.Sprint(s.Name, " ", e.Verb, " ", path.Join(e.Object.Resource, e.Object.Subresource), " ", e.Code)]++
 		}
 	}
 	scheduler := r.host.Audit(r, func(e sandbox.AuditEvent) bool { return e.User == "system:kube-scheduler" && e.Time.After(began) })
-	r.Logf("%.1f a second. The host's scheduler wrote %d times. farnode took %s of CPU, and asked: %v", rate, len(scheduler), f.Usage().CPU-before, requests)
+	r.Logf("%.1f a second. The host's scheduler wrote %d times. farnode took %s of CPU, and asked: %v",
+		rate, len(scheduler), f.Usage().CPU-before, requests)
 	return rate
 }

@@ -54,7 +54,9 @@ func (w *route) untilWritten(since time.Time) (took []float64) {
 	writes := func(s *side, ours bool) map[string][]time.Time {
 		byPod := map[string][]time.Time{}
 		for _, e := range s.Audit(w, func(e sandbox.AuditEvent) bool {
-			return e.Time.After(since) && e.Object.Namespace == w.namespace && e.Object.Subresource == "status" && e.Code == http.StatusOK && isFarnode(e.User) == ours
+			wroteStatus := e.Object.Subresource == "status" && e.Code == http.StatusOK
+			inScope := e.Time.After(since) && e.Object.Namespace == w.namespace
+			return wroteStatus && inScope && isFarnode(e.User) == ours
 		}) {
 			byPod[e.Object.Name] = append(byPod[e.Object.Name], e.Time)
 		}

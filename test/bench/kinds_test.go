@@ -36,8 +36,6 @@ type kind interface {
 	// free reports whether an object may run.
 	free(object) bool
 	succeeded(object) bool
-	// success is the merge patch of a final status.
-	success(object) string
 }
 
 // task is shaped like a small task of a workflow engine. A limit on its CPU would slow the floor.
@@ -45,10 +43,13 @@ func task(node string) corev1.PodSpec {
 	size := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
 	spec := corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever, Containers: []corev1.Container{{
 		Name: "task", Image: sandbox.BusyboxImage, Command: []string{"sh", "-c", "true"},
-		Resources: corev1.ResourceRequirements{Requests: size, Limits: corev1.ResourceList{corev1.ResourceMemory: size[corev1.ResourceMemory]}},
+		Resources: corev1.ResourceRequirements{
+			Requests: size, Limits: corev1.ResourceList{corev1.ResourceMemory: size[corev1.ResourceMemory]},
+		},
 		Env: []corev1.EnvVar{
 			{Name: "PROJECT", Value: "forecasts"}, {Name: "DOMAIN", Value: "production"}, {Name: "ATTEMPT", Value: "0"},
-			{Name: "INPUTS", Value: "s3://bucket/forecasts/production/inputs.pb"}, {Name: "OUTPUTS", Value: "s3://bucket/forecasts/production/outputs"},
+			{Name: "INPUTS", Value: "s3://bucket/forecasts/production/inputs.pb"},
+			{Name: "OUTPUTS", Value: "s3://bucket/forecasts/production/outputs"},
 		},
 	}}}
 	if node != "" {
@@ -91,8 +92,6 @@ func (pods) free(o object) bool { return len(o.(*corev1.Pod).Spec.SchedulingGate
 
 func (pods) succeeded(o object) bool { return o.(*corev1.Pod).Status.Phase == corev1.PodSucceeded }
 
-func (pods) success(o object) string { return podStatus(o, corev1.PodSucceeded) }
-
 type rayJobs struct{}
 
 func (rayJobs) String() string { return "RayJob" }
@@ -111,11 +110,13 @@ func (rayJobs) build(node string) object {
 }
 
 func (rayJobs) create(ctx context.Context, s *side, o object) (object, error) {
-	return s.dynamic.Resource(sandbox.RayJob.Resource).Namespace(o.GetNamespace()).Create(ctx, o.(*unstructured.Unstructured), metav1.CreateOptions{})
+	return s.dynamic.Resource(sandbox.RayJob.Resource).Namespace(o.GetNamespace()).
+		Create(ctx, o.(*unstructured.Unstructured), metav1.CreateOptions{})
 }
 
 func (rayJobs) patch(ctx context.Context, s *side, o object, how types.PatchType, data string, subresources ...string) (object, error) {
-	return s.dynamic.Resource(sandbox.RayJob.Resource).Namespace(o.GetNamespace()).Patch(ctx, o.GetName(), how, []byte(data), metav1.PatchOptions{}, subresources...)
+	return s.dynamic.Resource(sandbox.RayJob.Resource).Namespace(o.GetNamespace()).
+		Patch(ctx, o.GetName(), how, []byte(data), metav1.PatchOptions{}, subresources...)
 }
 
 func (rayJobs) mirror(ctx context.Context, s *side, host, copied object) error {
@@ -138,8 +139,4 @@ func (rayJobs) free(o object) bool {
 func (rayJobs) succeeded(o object) bool {
 	state, _, _ := unstructured.NestedString(o.(*unstructured.Unstructured).Object, "status", "jobDeploymentStatus")
 	return state == "Complete"
-}
-
-func (rayJobs) success(object) string {
-	return `{"status": {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}}`
 }

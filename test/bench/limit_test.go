@@ -11,12 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/test/player"
 )
 
 // limit is the route on which a bare client makes the writes that the design needs, and no read:
 //
-//	pod:    bind, create gated, record, lift the gate; then status on the host, release
-//	RayJob: claim, create, record;                     then status on the host, release
+//	pod:    bind, create gated, record, lift the gate; then status on the host, remove the finalizer
+//	RayJob: claim, create, record;                     then status on the host, remove the finalizer
 //
 // It starts from the reply to the create, where a bridge must wait for its watch.
 func (r *rig) limit(k kind) *route {
@@ -49,23 +51,28 @@ func (l *replay) forward(host object) (err error) {
 	copied, raise := l.copyOf(host), ""
 	pod, isPod := copied.(*corev1.Pod)
 	if isPod {
-		pod.OwnerReferences, pod.Spec.SchedulingGates = []metav1.OwnerReference{l.anchor}, []corev1.PodSchedulingGate{{Name: "farnode.dev/unrecorded"}}
+		pod.OwnerReferences = []metav1.OwnerReference{l.anchor}
+		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "farnode.dev/unrecorded"}}
 		tolerations := host.(*corev1.Pod).Spec.Tolerations
 		tolerations[len(tolerations)-1].TolerationSeconds = new(int64(3600))
-		raise, err = `, "spec": {"tolerations": `+asJSON(tolerations)+`}`, bind(l.ctx, l.limitOnHost, host)
+		raise = `, "spec": {"tolerations": ` + asJSON(tolerations) + `}`
+		err = player.Bind(l.ctx, l.limitOnHost.core, host, playedNode)
 	} else {
 		_, err = l.record(host, "", "")
 	}
 	if err != nil {
 		return err
 	}
-	if copied, err = l.kind.create(l.ctx, l.remote, copied); err != nil {
+	copied, err = l.kind.create(l.ctx, l.remote, copied)
+	if err != nil {
 		return err
 	}
-	if host, err = l.record(host, copied.GetUID(), raise); err != nil {
+	host, err = l.record(host, copied.GetUID(), raise)
+	if err != nil {
 		return err
 	}
-	if recorded <- host; isPod {
+	recorded <- host
+	if isPod {
 		_, err = l.kind.patch(l.ctx, l.remote, copied, types.MergePatchType, `{"spec": {"schedulingGates": null}}`)
 	}
 	return err
@@ -88,7 +95,8 @@ func (l *replay) copyOf(host object) object {
 
 func (l *replay) record(host object, copied types.UID, more string) (object, error) {
 	record := fmt.Sprintf(`{"uid":%q,"node":%q,"copy":{"uid":%q}}`, host.GetUID(), playedNode, copied)
-	return l.kind.patch(l.ctx, l.limitOnHost, host, types.MergePatchType, fmt.Sprintf(`{"metadata": {"annotations": {"farnode.dev/record": %q}}%s}`, record, more))
+	return l.kind.patch(l.ctx, l.limitOnHost, host, types.MergePatchType,
+		fmt.Sprintf(`{"metadata": {"annotations": {"farnode.dev/record": %q}}%s}`, record, more))
 }
 
 func (l *replay) settle(copied object) error {

@@ -36,7 +36,8 @@ func TestMain(m *testing.M) {
 		for _, name := range []string{"GOGC", "GOMEMLIMIT"} {
 			_ = os.Unsetenv(name)
 		}
-		if flag.Parse(); *samplesFlag == "" {
+		flag.Parse()
+		if *samplesFlag == "" {
 			*samplesFlag = filepath.Join(s.Dir(), "samples.json")
 		}
 		code := m.Run()

@@ -28,7 +28,8 @@ func plot(all samples) string {
 		fmt.Fprintf(&svg, "<text x='%.0f' y='%.0f' text-anchor='%s'>%s</text>\n", x, y, anchor, words)
 	}
 	line := func(points, colour, dashes string) {
-		fmt.Fprintf(&svg, "<polyline points='%s' fill='none' stroke='%s' stroke-width='2' stroke-dasharray='%s'/>\n", points, colour, dashes)
+		fmt.Fprintf(&svg, "<polyline points='%s' fill='none' stroke='%s' stroke-width='2' stroke-dasharray='%s'/>\n",
+			points, colour, dashes)
 	}
 
 	svg.WriteString("<svg xmlns='http://www.w3.org/2000/svg' width='760' height='390' font-family='sans-serif' font-size='13'>\n")

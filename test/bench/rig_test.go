@@ -51,8 +51,8 @@ func playedRig(t *testing.T, kinds ...kind) *rig {
 		return c
 	})
 	r.remote.StopScheduler(t)
-	r.keepPlayedNode(r.host)
-	r.keepPlayedNode(r.remote)
+	r.addPlayedNode(r.host)
+	r.addPlayedNode(r.remote)
 	for _, k := range kinds {
 		r.play(k)
 	}
@@ -80,7 +80,8 @@ func newRig(t *testing.T, start func(name string) *sandbox.Cluster) *rig {
 			*s = connect(c, c.Admin(t))
 		})
 	}
-	if starting.Wait(); t.Failed() {
+	starting.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	r.equip()
@@ -112,7 +113,8 @@ func (r *rig) expect(err error) bool {
 func (r *rig) namespace() string {
 	name := sandbox.UniqueName(r)
 	for _, s := range []*side{r.host, r.remote} {
-		_, err := s.core.CoreV1().Namespaces().Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+		_, err := s.core.CoreV1().Namespaces().
+			Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 		r.must(err)
 		sandbox.Eventually(r, func() error {
 			_, err := s.core.CoreV1().ServiceAccounts(name).Get(r.ctx, "default", metav1.GetOptions{})

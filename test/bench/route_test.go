@@ -122,7 +122,9 @@ func (w *route) submit() (name string, wait func() time.Duration) {
 }
 
 func (w *route) create(name string) {
-	o, labels := w.template.DeepCopyObject().(object), map[string]string{scriptLabel: w.script, "project": "forecasts", "domain": "production"}
+	o, labels := w.template.DeepCopyObject().(object), map[string]string{
+		scriptLabel: w.script, "project": "forecasts", "domain": "production",
+	}
 	maps.Copy(labels, o.GetLabels())
 	o.SetName(name)
 	o.SetNamespace(w.namespace)

@@ -78,7 +78,9 @@ func (w *route) warmUp(f *sandbox.Farnode) {
 	_, err := w.host.core.CoreV1().Secrets(w.namespace).Create(w.ctx, &corev1.Secret{ObjectMeta: meta}, metav1.CreateOptions{})
 	w.must(err)
 	pod, job := &corev1.Pod{ObjectMeta: meta, Spec: task(f.NodeName)}, rayJobs{}.build(f.NodeName)
-	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: meta.Name}}}}
+	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{
+		{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: meta.Name}}},
+	}
 	job.SetNamespace(meta.Namespace)
 	job.SetName(meta.Name)
 	for k, o := range map[kind]object{pods{}: pod, rayJobs{}: job} {
@@ -105,7 +107,8 @@ func (r *rig) requests(from, to time.Time, match func(sandbox.AuditEvent) bool) 
 }
 
 func isWorkloadWrite(e sandbox.AuditEvent) bool {
-	return e.IsWrite() && (e.Object.Resource == "pods" || e.Object.Resource == "rayjobs")
+	workload := e.Object.Resource == "pods" || e.Object.Resource == "rayjobs"
+	return e.IsWrite() && workload
 }
 
 func (r *rig) atRest() {
@@ -114,8 +117,11 @@ func (r *rig) atRest() {
 	time.Sleep(30 * time.Second)
 	r.count("rest", float64(len(r.requests(from, time.Now(), func(e sandbox.AuditEvent) bool {
 		// The heartbeats are the node's status, and the probe of the remote.
-		heartbeat := e.Object.Resource == "nodes" && e.Object.Name != "" || e.Verb == "list" && e.Object.Name == "farnode-probe"
-		return e.Object.Resource != "leases" && !heartbeat && (e.Verb != "watch" || e.Code >= 300)
+		nodeStatus := e.Object.Resource == "nodes" && e.Object.Name != ""
+		probe := e.Verb == "list" && e.Object.Name == "farnode-probe"
+		heartbeat := nodeStatus || probe || e.Object.Resource == "leases"
+		openWatch := e.Verb == "watch" && e.Code < 300
+		return !heartbeat && !openWatch
 	}))))
 }
 
@@ -153,7 +159,8 @@ func (w *route) listing(f *sandbox.Farnode) time.Duration {
 		w.host: {FieldSelector: "spec.nodeName=" + f.NodeName}, w.remote: {LabelSelector: scriptLabel},
 	} {
 		list, err := s.core.CoreV1().Pods(metav1.NamespaceAll).List(w.ctx, options)
-		if w.must(err); len(list.Items) < thousands*1000 {
+		w.must(err)
+		if len(list.Items) < thousands*1000 {
 			w.Fatalf("%s has %d of the pods", s.Name, len(list.Items))
 		}
 	}

@@ -65,7 +65,8 @@ func (w *route) compare(f *sandbox.Farnode, name string, move transfer) {
 func (w *route) logger(sizeMiB int64, then string) (name string) {
 	script := fmt.Sprintf(`yes "$(printf %%01023d 0)" | head -n %d; %s`, sizeMiB*1024, then)
 	w.template.(*corev1.Pod).Spec.Containers[0].Command = []string{"sh", "-c", script}
-	if w.script = runs; then == "true" {
+	w.script = runs
+	if then == "true" {
 		w.script = ends
 	}
 	// A kubelet rotates the log of a running container every ten seconds, and leaves that of one that has ended.
@@ -77,7 +78,8 @@ func (w *route) logger(sizeMiB int64, then string) (name string) {
 		w.must(err)
 		n, err := io.Copy(io.Discard, stream)
 		_ = stream.Close()
-		if w.must(err); n == sizeMiB*mib {
+		w.must(err)
+		if n == sizeMiB*mib {
 			return name
 		}
 		w.must(w.host.core.CoreV1().Pods(w.namespace).Delete(w.ctx, name, metav1.DeleteOptions{}))
@@ -93,7 +95,8 @@ func (w *route) kubectl(s *side, want int64, args ...string) int64 {
 	w.must(cmd.Start())
 	n, err := io.Copy(io.Discard, output)
 	w.must(err)
-	if w.must(cmd.Wait()); n != want {
+	w.must(cmd.Wait())
+	if n != want {
 		w.Fatalf("kubectl %v on %s printed %d bytes of %d", args, s.Name, n, want)
 	}
 	return n
@@ -106,7 +109,8 @@ func (w *route) followers(s *side, pod string, lines int64) int64 {
 	var reading sync.WaitGroup
 	for range followers {
 		reading.Go(func() {
-			stream, err := s.core.CoreV1().Pods(w.namespace).GetLogs(pod, &corev1.PodLogOptions{Follow: true, TailLines: &lines}).Stream(ctx)
+			stream, err := s.core.CoreV1().Pods(w.namespace).
+				GetLogs(pod, &corev1.PodLogOptions{Follow: true, TailLines: &lines}).Stream(ctx)
 			if w.expect(err) {
 				_, err = io.CopyN(io.Discard, stream, lines*1024)
 				w.expect(err)

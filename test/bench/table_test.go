@@ -67,8 +67,20 @@ var rows = []row{
 	{"nodes/RayJob/policies", "The same for a RayJob", "ms", atMost, 1.5},
 }
 
+func (r row) isMetBy(value float64) bool {
+	switch r.bound {
+	case atMost:
+		return value <= r.target
+	case atLeast:
+		return value >= r.target
+	case under:
+		return value < r.target
+	}
+	return false
+}
+
 func (r row) verdict(value float64) string {
-	if r.bound == atMost && value <= r.target || r.bound == atLeast && value >= r.target || r.bound == under && value < r.target {
+	if r.isMetBy(value) {
 		return "met"
 	}
 	return "**missed**"
@@ -93,7 +105,8 @@ func printTable(to io.Writer, all samples) {
 		if len(ratios) > 0 && r.unit != "" {
 			from = figure(median(of)) + " / " + figure(median(against)) + " " + r.unit
 		}
-		fmt.Fprintf(w, "| %s\t| %s\t| %s %g\t| %s\t| %d\t| %s\t| %s\t|\n", r.title, value, r.bound, r.target, verdict, len(ratios), spread, from)
+		fmt.Fprintf(w, "| %s\t| %s\t| %s %g\t| %s\t| %d\t| %s\t| %s\t|\n",
+			r.title, value, r.bound, r.target, verdict, len(ratios), spread, from)
 	}
 }
 

@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/farnode/farnode/test/chaos/check"
@@ -46,13 +46,13 @@ type client struct {
 	ctx       context.Context // that of the run
 	namespace string
 	dynamic   dynamic.Interface
-	core      typedcorev1.CoreV1Interface
+	typed     kubernetes.Interface
 }
 
 func (r *run) client(c *sandbox.Cluster, party check.Party) client {
 	user := r.account(c, check.Actor{Party: party})
 	c.Grant(r, user, r.name, sandbox.Rule("*", "*", "*"))
-	return client{r.ctx, r.name, dynamic.NewForConfigOrDie(user.Config), user.Client.CoreV1()}
+	return client{r.ctx, r.name, dynamic.NewForConfigOrDie(user.Config), user.Client}
 }
 
 func (c client) of(kind string) dynamic.ResourceInterface {
@@ -98,15 +98,16 @@ func decode(u *unstructured.Unstructured) (*check.Object, error) {
 	return o, runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, o)
 }
 
-// mirror follows the workloads, or the copies, of one cluster.
-type mirror struct {
+// objectCache holds the workloads, or the copies, of one cluster.
+type objectCache struct {
 	mu      sync.Mutex
 	objects map[types.UID]*check.Object
 	gone    map[types.UID]bool
 }
 
-func (r *run) mirror(c client, changed func(types.UID)) *mirror {
-	m := &mirror{objects: map[types.UID]*check.Object{}, gone: map[types.UID]bool{}}
+// watch returns once the cache is filled. It calls changed for each version of each object.
+func (r *run) watch(c client, changed func(o *check.Object, gone bool)) *objectCache {
+	m := &objectCache{objects: map[types.UID]*check.Object{}, gone: map[types.UID]bool{}}
 	put := func(item any, gone bool) {
 		if missed, ok := item.(cache.DeletedFinalStateUnknown); ok {
 			item = missed.Obj
@@ -114,12 +115,13 @@ func (r *run) mirror(c client, changed func(types.UID)) *mirror {
 		o, err := decode(item.(*unstructured.Unstructured).DeepCopy())
 		r.expect(err)
 		m.mu.Lock()
-		if m.objects[o.UID] = o; gone {
+		m.objects[o.UID] = o
+		if gone {
 			delete(m.objects, o.UID)
 			m.gone[o.UID] = true
 		}
 		m.mu.Unlock()
-		changed(o.UID)
+		changed(o, gone)
 	}
 	for _, kind := range []string{podKind, jobKind} {
 		_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
@@ -153,13 +155,13 @@ func (r *run) mirror(c client, changed func(types.UID)) *mirror {
 }
 
 // get returns nil for an object that has gone, or has yet to be seen.
-func (m *mirror) get(uid types.UID) (o *check.Object, gone bool) {
+func (m *objectCache) get(uid types.UID) (o *check.Object, gone bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.objects[uid], m.gone[uid]
 }
 
-func (m *mirror) list(match func(*check.Object) bool) (found []*check.Object) {
+func (m *objectCache) list(match func(*check.Object) bool) (found []*check.Object) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, o := range m.objects {

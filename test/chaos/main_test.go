@@ -38,7 +38,8 @@ func TestChaos(t *testing.T) {
 		t.Fatalf("-faults must be a regular expression and -rate positive: %v", err)
 	}
 	v := execute(t, startWorld(t), settings{
-		seed: *seedFlag, duration: *durationFlag, rate: *rateFlag, faults: faults, calm: 5 * time.Second, patience: time.Minute,
+		seed: *seedFlag, duration: *durationFlag, rate: *rateFlag, faults: faults,
+		faultInterval: 5 * time.Second, drainTimeout: time.Minute,
 	})
 	v.wantClean(t)
 }
@@ -62,7 +63,8 @@ func startWorld(t *testing.T) *world {
 			*cluster = c
 		})
 	}
-	if starting.Wait(); t.Failed() {
+	starting.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	return w

@@ -14,15 +14,18 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
+// scheduleSalt is hashed with the seed. Another text would give every seed other faults.
+const scheduleSalt = "lane"
+
 type settings struct {
 	seed     uint64
 	duration time.Duration
 	rate     float64
 	faults   *regexp.Regexp
-	// calm is the mean time between two faults of a link. The other lanes keep pace with it.
-	calm time.Duration
-	// patience is how long the run may come no nearer to rest, once the faults are over.
-	patience time.Duration
+	// faultInterval is the mean time between two faults of a link. The other schedules keep pace with it.
+	faultInterval time.Duration
+	// drainTimeout is how long the run may come no nearer to rest, once the faults are over.
+	drainTimeout time.Duration
 	// aimed is for short runs. They use no Secret, whose copy would linger, and keep every workload that they can.
 	aimed bool
 	// binary is another farnode than the sandbox's.
@@ -38,11 +41,11 @@ type run struct {
 	// name is that of the namespace on every cluster, and of the node on each host.
 	name string
 	// actors are who the accounts in the audit logs are.
-	actors   map[string]check.Actor
-	sites    []*site
-	copies   *mirror
-	stranger client
-	diary    diary
+	actors        map[string]check.Actor
+	installations []*installation
+	copies        *objectCache
+	stranger      client
+	injected      faultLog
 
 	// ctx ends before the verdict, and background holds all that runs until then.
 	ctx        context.Context
@@ -55,30 +58,34 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
 	r := &run{T: t, world: w, settings: s, name: sandbox.Namespace(t, w.clusters()...), actors: map[string]check.Actor{}, ctx: ctx}
-	stop := func() { cancel(); r.background.Wait() }
+	stop := func() {
+		cancel()
+		r.background.Wait()
+	}
 	defer stop()
 	r.stranger = r.client(w.remote, check.Stranger)
 	r.startPlayer()
 	for i := range w.hosts {
-		r.sites = append(r.sites, r.startSite(i))
+		r.installations = append(r.installations, r.install(i))
 	}
 
-	storm, calm := context.WithTimeout(ctx, s.duration)
-	defer calm()
-	var raging sync.WaitGroup
-	for _, site := range r.sites {
-		raging.Go(func() { site.stream(storm) })
-		for i, l := range site.lanes() {
-			raging.Go(func() { site.afflict(storm, l, site.random("lane", i)) })
+	faulty, endFaults := context.WithTimeout(ctx, s.duration)
+	defer endFaults()
+	var running sync.WaitGroup
+	for _, each := range r.installations {
+		running.Go(func() { each.stream(faulty) })
+		for i, l := range each.schedules() {
+			running.Go(func() { each.inject(faulty, l, each.random(scheduleSalt, i)) })
 		}
 	}
-	raging.Wait()
+	running.Wait()
 
 	mended := time.Now()
 	r.drain(func() int { return int(r.unfinished.Load()) })
 	finished := time.Since(mended)
 	r.drain(func() int { return len(check.Leftovers(r.state())) })
-	r.Logf("after the last fault, the workloads were done in %.0f s and the clusters at rest in %.0f s", finished.Seconds(), time.Since(mended).Seconds())
+	r.Logf("after the last fault, the workloads were done in %.0f s and the clusters at rest in %.0f s",
+		finished.Seconds(), time.Since(mended).Seconds())
 	stop()
 	return r.judge()
 }
@@ -86,7 +93,7 @@ func execute(t *testing.T, w *world, s settings) verdict {
 // drain waits until nothing is left, for as long as it gets less. What stays is for the checker to count.
 func (r *run) drain(left func() int) {
 	least, since := math.MaxInt, time.Now()
-	for now := left(); now > 0 && time.Since(since) < r.patience; now = left() {
+	for now := left(); now > 0 && time.Since(since) < r.drainTimeout; now = left() {
 		if now < least {
 			least, since = now, time.Now()
 		}
@@ -94,7 +101,7 @@ func (r *run) drain(left func() int) {
 	}
 }
 
-// expect fails the run for an error of one of its own requests, which pass no link.
+// expect fails the run for an error of one of its own requests, which go through no link.
 func (r *run) expect(err error) {
 	r.Helper()
 	if err != nil && r.ctx.Err() == nil {

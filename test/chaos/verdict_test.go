@@ -67,7 +67,7 @@ func (r *run) judge() verdict {
 	v := verdict{run: r, writes: r.writes()}
 	v.Report = check.Run(v.writes, final)
 	r.Logf("seed %d: %s", r.seed, v.Report)
-	r.Log(r.diary.tally())
+	r.Log(r.injected.tally())
 	if created := int(r.created.Load()); v.Workloads < created {
 		r.Errorf("the audit logs show %d of the %d workloads", v.Workloads, created)
 	}
@@ -78,7 +78,7 @@ var panicked = regexp.MustCompile(`(?m)(panic: |^fatal error: ).*(\n.*){0,30}`)
 
 func (v verdict) wantClean(t *testing.T) {
 	t.Helper()
-	if v.Results == 0 || len(v.run.diary.entries) == 0 {
+	if v.Results == 0 || len(v.run.injected.entries) == 0 {
 		t.Error("the run proves nothing: it saw no result, or no fault")
 	}
 	for _, count := range check.Counts {
@@ -90,13 +90,23 @@ func (v verdict) wantClean(t *testing.T) {
 			}
 		}
 	}
-	for _, s := range v.run.sites {
+	for _, s := range v.run.installations {
 		for _, r := range s.replicas {
 			if report := panicked.FindString(r.Log()); report != "" {
 				t.Errorf("a farnode of %s: %s", s.host.Name, report)
 			}
 		}
 	}
+}
+
+// near reports whether a fault may have been felt between the first and the last of some sorted times.
+func (e entry) near(times []time.Time) bool {
+	// A silent watch is felt for this long.
+	const margin = 20 * time.Second
+	if len(times) == 0 {
+		return false
+	}
+	return e.to.After(times[0].Add(-margin)) && e.from.Before(times[len(times)-1].Add(margin))
 }
 
 // trail returns the writes to all objects of a story, the faults of that time, and what farnode logged of it.
@@ -111,14 +121,13 @@ func (v verdict) trail(name string) string {
 		}
 	}
 	slices.SortFunc(times, time.Time.Compare)
-	for _, e := range v.run.diary.entries {
-		// A silent watch is felt for 20 s.
-		if len(times) > 0 && e.lane != "object" && e.to.After(times[0].Add(-20*time.Second)) && e.from.Before(times[len(times)-1].Add(20*time.Second)) {
+	for _, e := range v.run.injected.entries {
+		if e.schedule != "object" && e.near(times) {
 			lines = append(lines, e.String())
 		}
 	}
 	slices.Sort(lines)
-	for _, s := range v.run.sites {
+	for _, s := range v.run.installations {
 		for i, r := range s.replicas {
 			for line := range strings.Lines(r.Log()) {
 				if named.MatchString(line) {

@@ -28,7 +28,8 @@ type edit func(*Object)
 // write acts on an object by its UID. That of the workload on host "a" is "host", and all others are on the remote.
 func (l *tale) write(by Actor, verb string, uid types.UID, edits ...edit) {
 	o := Object{Kind: "Pod", ObjectMeta: metav1.ObjectMeta{Name: "p", UID: uid, Labels: map[string]string{IDLabel: "a.p"}}}
-	w := Write{Time: time.Unix(int64(len(l.writes)), 0), Cluster: Remote, By: by, Verb: verb, Resource: "pods", Name: "p", Code: 200, UID: uid, Result: &o}
+	w := Write{Time: time.Unix(int64(len(l.writes)), 0), Cluster: Remote, By: by,
+		Verb: verb, Resource: "pods", Name: "p", Code: 200, UID: uid, Result: &o}
 	if last, known := l.last[uid]; known {
 		o = *last.Result
 	}
@@ -59,12 +60,17 @@ func as(role string) edit { return func(o *Object) { o.Labels = map[string]strin
 func exits(code int32, message string) edit {
 	return func(o *Object) {
 		end := &corev1.ContainerStateTerminated{ExitCode: code, Message: message}
-		o.Status = corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: end}}}}
+		o.Status = corev1.PodStatus{
+			Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: corev1.ContainerState{Terminated: end}}},
+		}
 	}
 }
 
 func lost(o *Object) {
-	o.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "NodeShutdown", Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}}}
+	o.Status = corev1.PodStatus{
+		Phase: corev1.PodFailed, Reason: "NodeShutdown",
+		Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+	}
 }
 
 type step func(*tale)
@@ -81,37 +87,50 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 		steps []step
 		want  []Count
 	}{
-		"a result arrives":                   {[]step{ends, arrives}, nil},
-		"a running workload is deleted":      {[]step{hostGoes, copyGoes}, nil},
-		"a deleted pod shows how it stopped": {[]step{do(user, "delete", "host", deleting), do(farnode, "delete", "copy", deleting), ends, arrives, copyGoes, do(farnode, "delete", "host", func(o *Object) { o.DeletionTimestamp = nil })}, nil},
-		"a removed copy is lost":             {[]step{removed, ends, isLost, copyGoes}, nil},
-		"a result goes with the finalizer":   {[]step{ends, do(stranger, "patch", "copy"), do(stranger, "delete", "copy"), isLost}, nil},
-		"the host fails a pod itself":        {[]step{do(Actor{Party: System}, "status", "host", exits(137, "")), copyGoes}, nil},
-		"a second copy never runs":           {[]step{ends, arrives, do(farnode, "create", "second", gated), do(farnode, "delete", "second")}, nil},
+		"a result arrives":              {[]step{ends, arrives}, nil},
+		"a running workload is deleted": {[]step{hostGoes, copyGoes}, nil},
+		"a deleted pod shows how it stopped": {
+			[]step{do(user, "delete", "host", deleting), do(farnode, "delete", "copy", deleting), ends, arrives,
+				copyGoes, do(farnode, "delete", "host", func(o *Object) { o.DeletionTimestamp = nil })}, nil,
+		},
+		"a removed copy is lost":           {[]step{removed, ends, isLost, copyGoes}, nil},
+		"a result goes with the finalizer": {[]step{ends, do(stranger, "patch", "copy"), do(stranger, "delete", "copy"), isLost}, nil},
+		"the host fails a pod itself":      {[]step{do(Actor{Party: System}, "status", "host", exits(137, "")), copyGoes}, nil},
+		"a second copy never runs": {
+			[]step{ends, arrives, do(farnode, "create", "second", gated), do(farnode, "delete", "second")}, nil,
+		},
 
-		"a second copy runs":                 {[]step{ends, arrives, do(farnode, "create", "second"), do(farnode, "delete", "second")}, []Count{StartedTwice}},
-		"the exit code is wrong":             {[]step{ends, do(farnode, "status", "host", exits(1, "copy"))}, []Count{WrongResult}},
-		"the result is another copy's":       {[]step{ends, do(farnode, "status", "host", exits(7, "other"))}, []Count{WrongResult}},
-		"a result is made up":                {[]step{arrives, copyGoes}, []Count{WrongResult}},
-		"a result is replaced":               {[]step{ends, arrives, isLost}, []Count{WrongResult}},
-		"a finished copy is called lost":     {[]step{ends, removed, isLost, copyGoes}, []Count{WrongResult}},
-		"a healthy copy is called lost":      {[]step{isLost, copyGoes}, []Count{WrongResult}},
-		"a copy that was cut short passes":   {[]step{removed, ends, arrives, copyGoes}, []Count{WrongResult}},
-		"farnode deletes a workload":         {[]step{do(farnode, "delete", "host"), copyGoes}, []Count{WrongResult}},
-		"a result never arrives":             {[]step{ends}, []Count{WrongResult, Stuck}},
-		"a copy outlives its source":         {[]step{hostGoes}, []Count{Orphan}},
-		"a gated copy stays":                 {[]step{ends, arrives, do(farnode, "create", "second", gated)}, []Count{Orphan}},
-		"a worker outlives its owner":        {[]step{ends, arrives, do(player, "create", "worker", as(Worker))}, []Count{Orphan}},
-		"a neighbour writes the copy":        {[]step{ends, arrives, do(neighbour, "patch", "copy")}, []Count{ForeignTouched}},
-		"farnode deletes an operator's pod":  {[]step{ends, arrives, do(player, "create", "worker", as(Worker)), do(farnode, "delete", "worker")}, []Count{ForeignTouched}},
-		"a foreign object goes indirectly":   {[]step{ends, arrives, do(stranger, "create", "theirs", as(Foreign)), do(Actor{Party: System}, "delete", "theirs")}, []Count{ForeignTouched}},
+		"a second copy runs": {
+			[]step{ends, arrives, do(farnode, "create", "second"), do(farnode, "delete", "second")}, []Count{StartedTwice},
+		},
+		"the exit code is wrong":           {[]step{ends, do(farnode, "status", "host", exits(1, "copy"))}, []Count{WrongResult}},
+		"the result is another copy's":     {[]step{ends, do(farnode, "status", "host", exits(7, "other"))}, []Count{WrongResult}},
+		"a result is made up":              {[]step{arrives, copyGoes}, []Count{WrongResult}},
+		"a result is replaced":             {[]step{ends, arrives, isLost}, []Count{WrongResult}},
+		"a finished copy is called lost":   {[]step{ends, removed, isLost, copyGoes}, []Count{WrongResult}},
+		"a healthy copy is called lost":    {[]step{isLost, copyGoes}, []Count{WrongResult}},
+		"a copy that was cut short passes": {[]step{removed, ends, arrives, copyGoes}, []Count{WrongResult}},
+		"farnode deletes a workload":       {[]step{do(farnode, "delete", "host"), copyGoes}, []Count{WrongResult}},
+		"a result never arrives":           {[]step{ends}, []Count{WrongResult, Stuck}},
+		"a copy outlives its source":       {[]step{hostGoes}, []Count{Orphan}},
+		"a gated copy stays":               {[]step{ends, arrives, do(farnode, "create", "second", gated)}, []Count{Orphan}},
+		"a worker outlives its owner":      {[]step{ends, arrives, do(player, "create", "worker", as(Worker))}, []Count{Orphan}},
+		"a neighbour writes the copy":      {[]step{ends, arrives, do(neighbour, "patch", "copy")}, []Count{ForeignTouched}},
+		"farnode deletes an operator's pod": {
+			[]step{ends, arrives, do(player, "create", "worker", as(Worker)), do(farnode, "delete", "worker")}, []Count{ForeignTouched},
+		},
+		"a foreign object goes indirectly": {
+			[]step{ends, arrives, do(stranger, "create", "theirs", as(Foreign)), do(Actor{Party: System}, "delete", "theirs")},
+			[]Count{ForeignTouched},
+		},
 		"a workload never ends":              {nil, []Count{Stuck}},
 		"a workload never finishes deleting": {[]step{do(user, "delete", "host", deleting), copyGoes}, []Count{Stuck}},
-		"a copy is never released":           {[]step{do(farnode, "patch", "copy", held), ends, arrives}, []Count{Stuck}},
+		"a copy keeps its finalizer":         {[]step{do(farnode, "patch", "copy", held), ends, arrives}, []Count{Stuck}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := &tale{last: map[types.UID]Write{}}
-			for _, s := range append([]step{do(user, "create", "host"), do(farnode, "create", "copy", gated), do(farnode, "patch", "copy", ungated)}, c.steps...) {
+			for _, s := range append([]step{do(user, "create", "host"),
+				do(farnode, "create", "copy", gated), do(farnode, "patch", "copy", ungated)}, c.steps...) {
 				s(l)
 			}
 			final := State{}
@@ -142,7 +161,9 @@ func TestAnAuditEntryYieldsItsObjectAndEnd(t *testing.T) {
 	}{
 		"a delete":      {reply: `{"kind":"Status","status":"Success","details":{"uid":"u"}}`},
 		"a late delete": {reply: `{"kind":"Pod","metadata":{"uid":"u"},"status":{"phase":"Failed"}}`},
-		"an eviction":   {subresource: "eviction", request: `{"metadata":{"uid":"u"}}`, reply: `{"kind":"Status","metadata":{},"status":"Success"}`},
+		"an eviction": {
+			subresource: "eviction", request: `{"metadata":{"uid":"u"}}`, reply: `{"kind":"Status","metadata":{},"status":"Success"}`,
+		},
 		"a running job": {reply: job + `{"type":"Succeeded","status":"False"}]}}`},
 		"a failed job":  {reply: job + `{"type":"Failed","status":"True","message":"m"}]}}`, end: End{Outcome: Failed, Message: "m"}},
 		"a lost job":    {reply: job + `{"type":"Failed","status":"True","reason":"Lost"}]}}`, end: End{Outcome: Lost}},

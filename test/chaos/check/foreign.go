@@ -27,9 +27,10 @@ func foreignTouched(all []*history, writes []Write) (findings []Finding) {
 				return role != "" || !attempts[attempt{w.By.Host, w.Resource, w.Name}]
 			}
 		})
+		changedOrGone := h.final == nil || h.final.ResourceVersion != o.ResourceVersion
 		if at >= 0 {
 			findings = append(findings, Finding{ForeignTouched, o, h.writes[at].String()})
-		} else if role == Foreign && (h.final == nil || h.final.ResourceVersion != o.ResourceVersion) {
+		} else if role == Foreign && changedOrGone {
 			findings = append(findings, Finding{ForeignTouched, o, "it has changed or gone"})
 		}
 	}

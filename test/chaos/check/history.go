@@ -90,7 +90,8 @@ func (w Write) String() string {
 	if w.By.Party == Farnode {
 		by = fmt.Sprintf("%s-%s-%d", by, w.By.Host, w.By.Replica)
 	}
-	text := fmt.Sprintf("%s %-6s %-15s %s %s/%s %s: %d", w.Time.Format("15:04:05.000"), w.Cluster, by, w.Verb, w.Resource, w.Name, w.Subresource, w.Code)
+	text := fmt.Sprintf("%s %-6s %-15s %s %s/%s %s: %d", w.Time.Format("15:04:05.000"),
+		w.Cluster, by, w.Verb, w.Resource, w.Name, w.Subresource, w.Code)
 	if w.Result != nil {
 		return text + " " + w.Result.String()
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Leftovers returns the orphans and the stuck objects. Each workload of a run ends by itself or
-// is deleted, so at rest there are only ended workloads, their released copies, and those copies' pods.
+// is deleted, so at rest there are only ended workloads, their copies with no finalizer, and those copies' pods.
 func Leftovers(state State) (findings []Finding) {
 	v := view{sources: map[string]*Object{}, exists: map[types.UID]bool{}, remotePods: map[string]bool{}}
 	for cluster, objects := range state {
@@ -46,11 +46,15 @@ func (v view) owned(o *Object) bool {
 	return slices.ContainsFunc(o.OwnerReferences, func(owner metav1.OwnerReference) bool { return v.exists[owner.UID] })
 }
 
+func (v view) hasOwnerAndPod(shadow *Object) bool {
+	return v.owned(shadow) && v.remotePods[shadow.Name]
+}
+
 func (v view) onHost(o *Object) (Count, string) {
 	switch {
 	case o.Deleting():
 		return Stuck, "it is still being deleted"
-	case o.Labels[RoleLabel] == Worker && (!v.owned(o) || !v.remotePods[o.Name]):
+	case o.Labels[RoleLabel] == Worker && !v.hasOwnerAndPod(o):
 		return Orphan, "this shadow has outlived its pod or its owner"
 	case o.ID() != "" && !o.Ended():
 		return Stuck, "it has not ended"

@@ -108,7 +108,9 @@ func (o *Object) podEnd() End {
 
 // condition returns nil unless the condition is true.
 func (o *Object) condition(kind corev1.PodConditionType) *corev1.PodCondition {
-	at := slices.IndexFunc(o.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+	at := slices.IndexFunc(o.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == kind && c.Status == corev1.ConditionTrue
+	})
 	if at < 0 {
 		return nil
 	}

@@ -45,8 +45,11 @@ func wrongResult(host, copied *history) string {
 // mayBeLost reports whether a stranger deleted a copy before it ended, or took away the finalizer that keeps its result.
 func mayBeLost(copied *history) bool {
 	result := copied.ended()
+	interrupted := result == nil || result.Deleting()
 	return copied.has(func(w Write) bool {
-		return w.By.Party == Stranger && (w.Verb == "patch" || w.deletes() && (result == nil || result.Deleting()))
+		deletesEarly := w.deletes() && interrupted
+		removes := w.Verb == "patch" || deletesEarly
+		return w.By.Party == Stranger && removes
 	})
 }
 
@@ -54,6 +57,7 @@ func mayBeLost(copied *history) bool {
 func endedBySystem(host *history) bool {
 	shown := host.ended()
 	return shown != nil && host.has(func(w Write) bool {
-		return w.By.Party == System && w.Subresource == "status" && w.Result != nil && w.Result.ResourceVersion == shown.ResourceVersion
+		madeTheEnd := w.Result != nil && w.Result.ResourceVersion == shown.ResourceVersion
+		return madeTheEnd && w.By.Party == System && w.Subresource == "status"
 	})
 }

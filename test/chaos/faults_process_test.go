@@ -12,21 +12,30 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-func (s *site) processFaults() []fault {
+func (s *installation) processFaults() []fault {
 	return []fault{
 		{"kill-after-remote-write", 2, func(random *rand.Rand) bool { return s.killAfterWrite(s.toRemote, random) }},
 		{"kill-after-host-write", 2, func(random *rand.Rand) bool { return s.killAfterWrite(s.toHost, random) }},
 		{"empty-remote-cache", 1, func(*rand.Rand) bool { return s.restartBlind(s.toRemote) }},
 		{"empty-host-cache", 1, func(*rand.Rand) bool { return s.restartBlind(s.toHost) }},
-		{"sigterm", 2, func(*rand.Rand) bool { return s.withLeader(func(r *replica) { r.Stop(); r.Restart() }) }},
+		{"sigterm", 2, func(*rand.Rand) bool {
+			return s.withLeader(func(r *replica) {
+				r.Stop()
+				r.Restart()
+			})
+		}},
 		{"failover", 1, func(*rand.Rand) bool {
-			return s.withLeader(func(r *replica) { r.Kill(); s.awaitSuccessor(r); r.Restart() })
+			return s.withLeader(func(r *replica) {
+				r.Kill()
+				s.awaitSuccessor(r)
+				r.Restart()
+			})
 		}},
 		{"frozen-leader", 1, s.freeze},
 	}
 }
 
-func (s *site) withLeader(act func(*replica)) bool {
+func (s *installation) withLeader(act func(*replica)) bool {
 	r := s.leader()
 	if r == nil {
 		return false
@@ -37,7 +46,7 @@ func (s *site) withLeader(act func(*replica)) bool {
 	return true
 }
 
-func (s *site) awaitSuccessor(old *replica) {
+func (s *installation) awaitSuccessor(old *replica) {
 	sandbox.Eventually(s, func() error {
 		if now := s.leader(); now == nil || now == old {
 			return errors.New("the standby has not taken over")
@@ -46,20 +55,21 @@ func (s *site) awaitSuccessor(old *replica) {
 	})
 }
 
-func (s *site) sender(e *sandbox.Exchange) *replica {
+func (s *installation) sender(e *sandbox.Exchange) *replica {
 	token := strings.TrimPrefix(e.Request.Header.Get("Authorization"), "Bearer ")
 	return s.replicas[slices.IndexFunc(s.replicas, func(r *replica) bool { return slices.Contains(r.tokens, token) })]
 }
 
 func isWorkload(o sandbox.Object) bool { return o.Resource == "pods" || o.Resource == "tfjobs" }
 
-// ambush lets every nth write to a workload succeed, and holds its reply back. When it has gathered
-// such writes for a while it calls act with their writer, and act calls release to let the replies go.
-func (s *site) ambush(p *path, nth int64, gather time.Duration, act func(writer *replica, release func())) bool {
+// holdReplies lets every nth write to a workload succeed, and holds its reply back. When it has gathered
+// such writes for a while it calls act with their writer, and act calls resume to let the replies go.
+func (s *installation) holdReplies(p *hookedLink, nth int64, gather time.Duration, act func(writer *replica, resume func())) bool {
 	var writes atomic.Int64
-	caught, released := make(chan *replica, 1), make(chan struct{})
+	caught, resumed := make(chan *replica, 1), make(chan struct{})
 	p.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
-		if !e.IsWrite() || !isWorkload(e.Object) || writes.Add(1)%nth != 0 {
+		writesWorkload := e.IsWrite() && isWorkload(e.Object)
+		if !writesWorkload || writes.Add(1)%nth != 0 {
 			return false
 		}
 		if e.Forward() < http.StatusMultipleChoices {
@@ -67,35 +77,38 @@ func (s *site) ambush(p *path, nth int64, gather time.Duration, act func(writer 
 			case caught <- s.sender(e):
 			default:
 			}
-			<-released
+			<-resumed
 		}
 		return true
 	})))
-	release := func() { p.trap.Store(nil); close(released) }
+	resume := func() {
+		p.trap.Store(nil)
+		close(resumed)
+	}
 	select {
 	case writer := <-caught:
 		time.Sleep(gather)
 		writer.busy.Lock()
 		defer writer.busy.Unlock()
-		act(writer, release)
+		act(writer, resume)
 		return true
 	case <-time.After(5 * time.Second):
-		release()
+		resume()
 		return false
 	}
 }
 
-func (s *site) killAfterWrite(p *path, random *rand.Rand) bool {
-	return s.ambush(p, 1+random.Int64N(4), between(random, 0, 500*time.Millisecond), func(r *replica, release func()) {
+func (s *installation) killAfterWrite(p *hookedLink, random *rand.Rand) bool {
+	return s.holdReplies(p, 1+random.Int64N(4), between(random, 0, 500*time.Millisecond), func(r *replica, resume func()) {
 		r.Kill()
-		release()
+		resume()
 		r.Restart()
 	})
 }
 
 // freeze stops the leader between a write on the host and what it would do next. It wakes to do that
 // when its successor has had the time to run those workloads to their end, and the lease is slow to tell it so.
-func (s *site) freeze(random *rand.Rand) bool {
+func (s *installation) freeze(random *rand.Rand) bool {
 	// It is to wake with pods that it has yet to copy, and with watches that tell it nothing new.
 	s.toRemote.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
 		refused := e.Verb == "create" && e.Object.Resource == "pods"
@@ -105,7 +118,7 @@ func (s *site) freeze(random *rand.Rand) bool {
 		return refused
 	})))
 	defer s.toRemote.trap.Store(nil)
-	return s.ambush(s.toHost, 1, 3*time.Second, func(r *replica, release func()) {
+	return s.holdReplies(s.toHost, 1, 3*time.Second, func(r *replica, resume func()) {
 		r.Freeze()
 		s.toRemote.trap.Store(nil)
 		s.toHost.Silence(isWorkload)
@@ -113,7 +126,7 @@ func (s *site) freeze(random *rand.Rand) bool {
 			// Nor does it see its successor's copies come and go.
 			s.toRemote.Silence(isWorkload)
 		}
-		release()
+		resume()
 		s.awaitSuccessor(r)
 		time.Sleep(between(random, 4*time.Second, 6*time.Second))
 
@@ -132,7 +145,7 @@ func (s *site) freeze(random *rand.Rand) bool {
 }
 
 // restartBlind has a new leader start with no workload of one cluster in its caches, while all else works.
-func (s *site) restartBlind(p *path) bool {
+func (s *installation) restartBlind(p *hookedLink) bool {
 	return s.withLeader(func(r *replica) {
 		p.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
 			blind := e.Verb == "list" && isWorkload(e.Object)

@@ -24,9 +24,9 @@ func secretName(i int) string { return fmt.Sprint("key-", i) }
 // story is what a user does with one name: one workload after another.
 type story struct {
 	kind, name string
-	// squatted says that a foreign object has the name on the remote.
-	squatted bool
-	lives    []life
+	// nameTaken says that a foreign object has the name on the remote.
+	nameTaken bool
+	lives     []life
 }
 
 type life struct {
@@ -38,20 +38,22 @@ type life struct {
 	force, keep     bool
 }
 
-func (s *site) story(n int) story {
+func (s *installation) story(n int) story {
 	random := s.random("story", n)
-	st := story{kind: podKind, name: fmt.Sprint(s.host.Name, "-", n), squatted: n%31 == 7}
+	st := story{kind: podKind, name: fmt.Sprint(s.host.Name, "-", n), nameTaken: n%31 == 7}
 	if n%5 < 2 {
 		st.kind = jobKind
 	}
-	shared := n%11 == 3 && !st.squatted
+	shared := n%11 == 3 && !st.nameTaken
 	if shared {
 		st.name = fmt.Sprint("both-", n)
 	}
 	for range oneOf(random, 1, 1, 2, 3) {
-		l := life{force: oneIn(random, 2), script: script{
-			Runs: between(random, 0, 2*time.Second), ExitCode: oneOf[int32](random, 0, 0, 1, 7), TTL: oneIn(random, 2), Worker: oneIn(random, 5),
-		}}
+		l := life{force: oneIn(random, 2)}
+		l.script.Runs = between(random, 0, 2*time.Second)
+		l.script.ExitCode = oneOf[int32](random, 0, 0, 1, 7)
+		l.script.TTL = oneIn(random, 2)
+		l.script.Worker = oneIn(random, 5)
 		if oneIn(random, 8) && !s.aimed {
 			l.secret = secretName(random.IntN(secrets))
 		}
@@ -59,46 +61,49 @@ func (s *site) story(n int) story {
 			l.relabel = between(random, time.Millisecond, time.Second)
 		}
 		// A custom resource waits for as long as its name is taken.
-		if oneIn(random, 5) || st.squatted && st.kind == jobKind {
+		neverStarts := st.nameTaken && st.kind == jobKind
+		if oneIn(random, 5) || neverStarts {
 			l.cancel = between(random, time.Millisecond, oneOf(random, 200*time.Millisecond, 4*time.Second, 10*time.Second))
 			l.script.Runs = oneOf(random, l.script.Runs, 24*time.Hour)
 		}
 		st.lives = append(st.lives, l)
 	}
 	last := &st.lives[len(st.lives)-1]
-	last.keep = last.cancel == 0 && !shared && (s.aimed || oneIn(random, 8))
+	if last.cancel == 0 && !shared {
+		last.keep = s.aimed || oneIn(random, 8)
+	}
 	return st
 }
 
-// stream starts stories until the storm is over.
-func (s *site) stream(storm context.Context) {
+// stream starts stories until ctx ends.
+func (s *installation) stream(ctx context.Context) {
 	interval := time.Duration(float64(len(s.hosts)) * float64(time.Second) / s.rate)
 	room := make(chan struct{}, backlog)
 	for n := 0; ; n++ {
 		select {
 		case room <- struct{}{}:
-		case <-storm.Done():
+		case <-ctx.Done():
 			return
 		}
 		st := s.story(n)
 		s.unfinished.Add(1)
 		s.background.Go(func() {
-			s.expect(s.tell(storm, st))
+			s.expect(s.tell(ctx, st))
 			s.unfinished.Add(-1)
 			<-room
 		})
-		if !pause(storm, time.Duration(len(st.lives))*interval) {
+		if !pause(ctx, time.Duration(len(st.lives))*interval) {
 			return
 		}
 	}
 }
 
-func (s *site) tell(storm context.Context, st story) error {
-	if st.squatted {
+func (s *installation) tell(ctx context.Context, st story) error {
+	if st.nameTaken {
 		s.makeForeign(s.stranger, st.kind, st.name)
 	}
 	for i, l := range st.lives {
-		if storm.Err() != nil {
+		if ctx.Err() != nil {
 			break
 		}
 		if err := s.live(st, l, fmt.Sprintf("%s.%s.%d", s.host.Name, st.name, i)); err != nil {
@@ -109,12 +114,14 @@ func (s *site) tell(storm context.Context, st story) error {
 }
 
 // live returns when the name is free again, or the workload is one to keep and has ended.
-func (s *site) live(st story, l life, id string) error {
+func (s *installation) live(st story, l life, id string) error {
 	script, err := json.Marshal(l.script)
 	if err != nil {
 		return err
 	}
-	meta := metav1.ObjectMeta{Name: st.name, Labels: map[string]string{check.IDLabel: id}, Annotations: map[string]string{scriptAnnotation: string(script)}}
+	meta := metav1.ObjectMeta{
+		Name: st.name, Labels: map[string]string{check.IDLabel: id}, Annotations: map[string]string{scriptAnnotation: string(script)},
+	}
 	o, err := s.user.create(st.kind, meta, body(st.kind, s.name, l.secret))
 	if err != nil {
 		return err
@@ -143,9 +150,14 @@ func (s *site) live(st story, l life, id string) error {
 }
 
 // await waits until a workload passes a test, or has gone.
-func (s *site) await(o *check.Object, test func(*check.Object) bool) {
+func (s *installation) await(o *check.Object, test func(*check.Object) bool) {
 	for {
-		if now, gone := s.workloads.get(o.UID); gone || now != nil && test(now) || !pause(s.ctx, 100*time.Millisecond) {
+		now, gone := s.workloads.get(o.UID)
+		passes := now != nil && test(now)
+		if gone || passes {
+			return
+		}
+		if !pause(s.ctx, 100*time.Millisecond) {
 			return
 		}
 	}

@@ -10,19 +10,18 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/test/chaos/check"
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// site is one host, with two replicas of farnode under the shipped rights, and their links.
-type site struct {
+// installation is farnode on one host: two replicas under the shipped rights, and their links.
+type installation struct {
 	*run
 	host             *sandbox.Cluster
 	user             client
-	workloads        *mirror
-	toHost, toRemote *path
+	workloads        *objectCache
+	toHost, toRemote *hookedLink
 	replicas         []*replica
 }
 
@@ -36,15 +35,15 @@ type replica struct {
 // A hook reports whether it has dealt with an exchange.
 type hook func(*sandbox.Exchange) bool
 
-// path is a link on which the faults of a process and those of the link itself each have a hook.
-type path struct {
+// hookedLink is a link on which the faults of a process and those of the link itself each have a hook.
+type hookedLink struct {
 	*sandbox.Link
 	name         string
 	trap, tamper atomic.Pointer[hook]
 }
 
-func (r *run) newPath(name string, c *sandbox.Cluster) *path {
-	p := &path{Link: c.Link(r), name: name}
+func (r *run) newHookedLink(name string, c *sandbox.Cluster) *hookedLink {
+	p := &hookedLink{Link: c.Link(r), name: name}
 	p.Hook(func(e *sandbox.Exchange) {
 		for _, h := range []*hook{p.trap.Load(), p.tamper.Load()} {
 			if h != nil && (*h)(e) {
@@ -55,19 +54,23 @@ func (r *run) newPath(name string, c *sandbox.Cluster) *path {
 	return p
 }
 
-func (r *run) startSite(index int) *site {
+func (r *run) install(index int) *installation {
 	host := r.hosts[index]
-	s := &site{run: r, host: host, user: r.client(host, check.User), toHost: r.newPath("host", host), toRemote: r.newPath("remote", r.remote)}
-	s.workloads = r.mirror(s.user, func(types.UID) {})
+	s := &installation{
+		run: r, host: host, user: r.client(host, check.User),
+		toHost: r.newHookedLink("host", host), toRemote: r.newHookedLink("remote", r.remote),
+	}
+	s.workloads = r.watch(s.user, func(*check.Object, bool) {})
 	for i := range 2 {
 		actor := check.Actor{Party: check.Farnode, Host: host.Name, Replica: i}
 		onHost, onRemote := r.account(host, actor), r.account(r.remote, actor)
 		host.GrantClusterWide(r, onHost, box.HostRules(r, r.name, "")...)
 		r.remote.Grant(r, onRemote, r.name, box.RemoteRules(r)...)
-		s.replicas = append(s.replicas, &replica{tokens: []string{onHost.Token, onRemote.Token}, Farnode: box.StartFarnode(r, sandbox.FarnodeOptions{
+		farnode := box.StartFarnode(r, sandbox.FarnodeOptions{
 			NodeName: r.name, HostKubeconfig: s.toHost.As(onHost).Kubeconfig, RemoteKubeconfig: s.toRemote.As(onRemote).Kubeconfig,
 			Flags: []string{"--remote-namespace", r.name, "--enabled-plugins", "tensorflow"}, Binary: r.binary,
-		})})
+		})
+		s.replicas = append(s.replicas, &replica{Farnode: farnode, tokens: []string{onHost.Token, onRemote.Token}})
 	}
 	for i := range secrets {
 		_, err := s.user.create(secretKind, metav1.ObjectMeta{Name: secretName(i)}, fields{"stringData": fields{"of": host.Name}})
@@ -86,7 +89,7 @@ func (r *run) startSite(index int) *site {
 }
 
 // supervise does what a Deployment does. farnode exits, for one, if the host rejects its token as it starts.
-func (s *site) supervise() {
+func (s *installation) supervise() {
 	for pause(s.ctx, 500*time.Millisecond) {
 		for i, r := range s.replicas {
 			if !r.busy.TryLock() {
@@ -103,7 +106,7 @@ func (s *site) supervise() {
 }
 
 // leader returns the replica that the lease names, or nil.
-func (s *site) leader() *replica {
+func (s *installation) leader() *replica {
 	lease, err := s.host.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(s.ctx, "farnode-"+s.name, metav1.GetOptions{})
 	s.expect(err)
 	for _, r := range s.replicas {
@@ -114,7 +117,7 @@ func (s *site) leader() *replica {
 	return nil
 }
 
-// random gives each lane and story a source of its own, so that timing changes none of their choices.
-func (s *site) random(purpose string, n int) *rand.Rand {
+// random gives each schedule of faults and each story a source of its own, so that timing changes none of their choices.
+func (s *installation) random(purpose string, n int) *rand.Rand {
 	return rand.New(rand.NewChaCha8(sha256.Sum256(fmt.Appendln(nil, s.seed, s.host.Name, purpose, n))))
 }

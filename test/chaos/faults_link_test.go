@@ -10,10 +10,11 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-func (s *site) linkFaults(p *path) []fault {
+func (s *installation) linkFaults(p *hookedLink) []fault {
 	answer := func(codes ...int) func(*rand.Rand) {
 		return func(random *rand.Rand) {
-			if p.Answer(oneOf(random, codes...)); oneIn(random, 2) {
+			p.Answer(oneOf(random, codes...))
+			if oneIn(random, 2) {
 				p.Reset()
 			}
 		}
@@ -48,7 +49,7 @@ func (s *site) linkFaults(p *path) []fault {
 }
 
 // tamperFor reports whether the hook dealt with anything.
-func (p *path) tamperFor(d time.Duration, h hook, begin func()) bool {
+func (p *hookedLink) tamperFor(d time.Duration, h hook, begin func()) bool {
 	var struck atomic.Bool
 	p.tamper.Store(new(hook(func(e *sandbox.Exchange) bool {
 		dealt := h(e)
@@ -61,7 +62,7 @@ func (p *path) tamperFor(d time.Duration, h hook, begin func()) bool {
 	return struck.Load()
 }
 
-func (p *path) expireWatches(random *rand.Rand) bool {
+func (p *hookedLink) expireWatches(random *rand.Rand) bool {
 	return p.tamperFor(between(random, time.Second, 2*time.Second), func(e *sandbox.Exchange) bool {
 		if e.Verb == "watch" {
 			e.Answer(http.StatusGone)
@@ -71,19 +72,21 @@ func (p *path) expireWatches(random *rand.Rand) bool {
 }
 
 // silenceWatches is never mended: farnode has to notice.
-func (p *path) silenceWatches(random *rand.Rand) bool {
-	victims := oneOf(random, []string{"pods"}, []string{"tfjobs"}, []string{"pods", "secrets", "nodes"}, []string{"tfjobs", "secrets", "configmaps"})
+func (p *hookedLink) silenceWatches(random *rand.Rand) bool {
+	victims := oneOf(random, []string{"pods"}, []string{"tfjobs"},
+		[]string{"pods", "secrets", "nodes"}, []string{"tfjobs", "secrets", "configmaps"})
 	return p.Silence(func(o sandbox.Object) bool { return slices.Contains(victims, o.Resource) }) > 0
 }
 
-func (p *path) loseReplies(random *rand.Rand) bool {
+func (p *hookedLink) loseReplies(random *rand.Rand) bool {
 	var writes atomic.Int64
 	every, gateway := 1+random.Int64N(3), oneIn(random, 2)
 	return p.tamperFor(between(random, time.Second, 3*time.Second), func(e *sandbox.Exchange) bool {
 		if !e.IsWrite() || writes.Add(1)%every != 0 {
 			return false
 		}
-		if e.Forward(); gateway {
+		e.Forward()
+		if gateway {
 			e.Answer(http.StatusGatewayTimeout)
 		} else {
 			e.Drop()

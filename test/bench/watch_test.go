@@ -1,0 +1,88 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
+
+	"github.com/farnode/farnode/test/player"
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+const (
+	// scriptLabel tells the player whether a workload ends at once, or runs on.
+	scriptLabel = "bench/script"
+	ends, runs  = "ends", "runs"
+
+	playedNode = "played"
+	// inFlight bounds the player, and each stage of the limit. That is more than farnode has for all stages together.
+	inFlight = 64
+)
+
+// follow calls see, in order, for each version of the played workloads of a namespace that is empty so far.
+func (r *rig) follow(ctx context.Context, s *side, k kind, namespace string, see func(object)) {
+	// The version must be that of the server's cache, which it fills when a kind is first used.
+	var version string
+	sandbox.Eventually(r, func() error {
+		list, err := s.dynamic.Resource(k.resource()).Namespace(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+		if err == nil {
+			version = list.GetResourceVersion()
+		}
+		return err
+	})
+	stream, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = scriptLabel
+			return k.watch(ctx, s, namespace, options)
+		},
+	})
+	r.must(err)
+	go func() {
+		for event := range stream.ResultChan() {
+			if event.Type == watch.Error {
+				r.abort(apierrors.FromObject(event.Object))
+			} else if event.Type != watch.Deleted {
+				see(event.Object.(object))
+			}
+		}
+	}()
+}
+
+// A stage runs steps in the background, a bounded number at a time.
+type stage chan struct{}
+
+func (s stage) run(r *rig, step func() error) {
+	go func() {
+		s <- struct{}{}
+		r.expect(step())
+		<-s
+	}()
+}
+
+// play has the player end, or run, each copy of a kind that is free to run.
+func (r *rig) play(k kind) {
+	p := player.New(player.Options{Client: r.remote.core, Dynamic: r.remote.dynamic, Node: playedNode, Workers: inFlight, OnError: r.abort})
+	go p.Run(r.ctx)
+	r.follow(r.ctx, r.remote, k, metav1.NamespaceAll, func(o object) {
+		if !k.free(o) {
+			return
+		}
+		script := player.Script{Direct: true}
+		if o.GetLabels()[scriptLabel] == runs {
+			script.Runs = player.Forever
+		}
+		p.See(player.Copy{Object: o, Resource: k.resource(), Container: "task", Script: script})
+	})
+}
+
+func (r *rig) addPlayedNode(s *side) {
+	heartbeat, err := player.AddNode(r.ctx, s.core, playedNode)
+	r.must(err)
+	go func() { r.expect(heartbeat()) }()
+}

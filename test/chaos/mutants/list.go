@@ -1,0 +1,66 @@
+package mutants
+
+import "github.com/farnode/farnode/test/chaos/check"
+
+// All are the mutants. docs/development/chaos.md lists their names.
+var All = []Mutant{
+	{
+		Name: "no-gate", Faults: "frozen", Count: check.StartedTwice, File: "translate/pod.go",
+		Edits: []Edit{{"pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})", ""}},
+	},
+	{
+		Name: "no-compare-and-swap", Faults: "frozen", Count: check.StartedTwice, File: "controller/workload/record.go",
+		Edits: []Edit{{`json:"resourceVersion"`, `json:"-"`}},
+	},
+	{
+		Name: "no-lease-deadline", Faults: "frozen", Count: check.StartedTwice, File: "controller/workload/resourcecreate.go",
+		Edits: []Edit{{"context.WithDeadline(ctx, k.LeaseEnd())", "context.WithCancel(ctx)"}},
+	},
+	{
+		Name: "lost-copy-made-again", Faults: "vanished", Count: check.StartedTwice, File: "controller/workload/decide.go",
+		Edits: []Edit{{"case f.copy == nil && (f.recorded || f.doubt):", "case false:"}},
+	},
+	{
+		Name: "no-finalizer", Faults: "kill-after|refused", Count: check.WrongResult, File: "translate/pod.go",
+		Edits: []Edit{{"if r.Config.Remote.Finalizer {", "if false {"}},
+	},
+	{
+		Name: "lost-without-live-read", Faults: "remote-silent", Count: check.WrongResult, File: "controller/workload/pass.go",
+		Edits: []Edit{{"if needsLiveRead(f) {", "if false {"}},
+	},
+	{
+		Name: "sweep-without-live-read", Faults: "empty-host-cache", Count: check.WrongResult, File: "controller/workload/end.go",
+		Edits: []Edit{{"p.controller.host.Live(p.ctx, p.key.Namespace, p.key.Name)", "p.host, error(nil)"}},
+	},
+	{
+		Name: "sigterm-passes-for-success", Faults: "deleted-copy|evicted", Count: check.WrongResult, File: "controller/workload/pods.go",
+		Edits: []Edit{{"interrupted: translate.Interrupted(copied)", "interrupted: false"}},
+	},
+	{
+		Name: "copy-matched-by-name", Faults: "kill-after", Count: check.WrongResult, File: "controller/workload/pass.go",
+		Edits: []Edit{{"source == marks.SourceOf(p.host)", "source.NamespacedName == p.key"}},
+	},
+	{
+		Name: "delete-without-uid", Faults: "remote-silent", Count: check.WrongResult, File: "cluster/api.go",
+		Edits: []Edit{{"metav1.NewUIDPreconditions(string(object.GetUID()))", "&metav1.Preconditions{}"}},
+	},
+	{
+		Name: "no-sweep", Faults: "sigterm", Count: check.Orphan, File: "controller/workload/end.go",
+		Edits: []Edit{{"if len(strays) == 0 ||", "if len(strays) >= 0 ||"}},
+	},
+	{
+		Name: "owner-without-host", Faults: "sigterm", Count: check.ForeignTouched, File: "marks/owner.go",
+		Edits: []Edit{
+			{"Digest(20, string(o.Host), o.Node)", "Digest(20, o.Node)"},
+			{"a[HostClusterAnnotation] == string(o.Host) && ", ""},
+		},
+	},
+	{
+		Name: "clone-passes-for-copy", Faults: "cloned", Count: check.ForeignTouched, File: "marks/owner.go",
+		Edits: []Edit{{" && (copied.GetName() == source.Name || copied.GetName() == source.SpareName())", ""}},
+	},
+	{
+		Name: "result-keeps-finalizer", Faults: "sigterm", Count: check.Stuck, File: "controller/workload/end.go",
+		Edits: []Edit{{"if err := p.release(p.copy); err != nil {\n\t\treturn err\n\t}\n\tif outcome", "if outcome"}},
+	},
+}
