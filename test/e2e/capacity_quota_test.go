@@ -79,7 +79,8 @@ func TestTheNodeFollowsTheRemotesQuotaAndCountsNothingTwice(t *testing.T) {
 	r.awaitCopy("first")
 	r.create("second", "true", unschedulable, needingDevices(gpu, 1))
 	r.awaitEvent("second", "QuotaFull", "limited: requests.nvidia.com/gpu=1")
-	r.equal("with a full quota", r.awaitPod("second", func(p *corev1.Pod) bool { return p.Status.Reason == "QuotaFull" }).Status.Phase, corev1.PodPending)
+	r.equal("with a full quota",
+		r.awaitPod("second", func(p *corev1.Pod) bool { return p.Status.Reason == "QuotaFull" }).Status.Phase, corev1.PodPending)
 	r.create("huge", "true", unschedulable, needingDevices(gpu, 8))
 	r.equal("beyond the whole quota", r.awaitPhase("huge", corev1.PodFailed).Status.Reason, "RemoteRefused")
 

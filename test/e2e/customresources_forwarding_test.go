@@ -11,7 +11,7 @@ import (
 
 func TestACopyFollowsItsSourceAndReportsBack(t *testing.T) {
 	parallel(t)
-	_, _, west := routingClusters(t)
+	_, _, west := rayAndSparkClusters(t)
 	r := newRig(t, setup{remote: west, plugins: "ray"})
 
 	r.run("the status is mirrored whole, with what leaves it", func(r *rig) {
@@ -21,12 +21,13 @@ func TestACopyFollowsItsSourceAndReportsBack(t *testing.T) {
 		ray.report("status", `{"jobDeploymentStatus": "Running", "jobId": "j", "dashboardURL": "head:8265", "message": "busy", "failed": 1,
   "rayClusterStatus": {"desiredCPU": "2", "endpoints": {"client": "10001"}, "head": {"podIP": "10.0.0.1"}, "conditions": [
     {"type": "HeadPodReady", "status": "True", "reason": "Ready", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}}`)
-		ray.report("status", `{"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED", "succeeded": 1, "endTime": "2026-01-01T00:01:00Z"}`)
+		ray.report("status",
+			`{"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED", "succeeded": 1, "endTime": "2026-01-01T00:01:00Z"}`)
 	})
 
 	r.run("suspend, resume and scaling arrive, and the remote's defaults stay and cause no write", func(r *rig) {
 		ray := routingKind{r, sandbox.RayJob}
-		routingHook{west, r.remoteNamespace, sandbox.RayJob.Resource, "defaults: wanted", routingRemoteDefaults}.start(r)
+		routingHook{west, r.remoteNamespace, sandbox.RayJob.Resource, "defaults: wanted", remoteDefaults}.start(r)
 		job := routingRayJob("edited", "defaults: wanted", routingSelected, "")
 		routingAwaitAdmission(r, west, r.remoteNamespace, sandbox.RayJob.Resource, job, "remote-class")
 		writes := func() []string {
@@ -68,7 +69,7 @@ func TestACopyFollowsItsSourceAndReportsBack(t *testing.T) {
 	})
 }
 
-func routingRemoteDefaults(object []byte) (any, error) {
+func remoteDefaults(object []byte) (any, error) {
 	var job struct{ Spec map[string]any }
 	if err := json.Unmarshal(object, &job); err != nil {
 		return nil, err

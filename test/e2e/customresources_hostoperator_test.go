@@ -42,7 +42,8 @@ func checkUserIsToldOfHostOperator(t *testing.T, host *sandbox.Cluster) {
 	sandbox.Eventually(t, func() error {
 		return wantThat(r.rayClustersMade(host, r.namespace, "shadowed") == 1, "the host's operator has made no RayCluster")
 	})
-	r.remote.Kubectl(t, "patch", "pod", shadow.Name, "--namespace", r.remoteNamespace, "--subresource=status", "--patch", `{"status": {"phase": "Running"}}`)
+	r.remote.Kubectl(t, "patch", "pod", shadow.Name, "--namespace", r.remoteNamespace,
+		"--subresource=status", "--patch", `{"status": {"phase": "Running"}}`)
 	r.awaitEvent("shadowed", "HostOperator", remedy)
 
 	r.farnode.Stop()
@@ -71,7 +72,9 @@ func (r twoOperatorRig) checkLocalJobIsLeftAlone() {
 func (r twoOperatorRig) rayClustersMade(c *sandbox.Cluster, namespace, job string) int {
 	r.Helper()
 	return len(c.Audit(r, func(e sandbox.AuditEvent) bool {
-		return e.Verb == "create" && e.Code < 300 && e.Object.Resource == "rayclusters" && e.Object.Namespace == namespace && strings.HasPrefix(e.Object.Name, job+"-")
+		madeCluster := e.Verb == "create" && e.Code < 300 && e.Object.Resource == "rayclusters"
+		ofTheJob := e.Object.Namespace == namespace && strings.HasPrefix(e.Object.Name, job+"-")
+		return madeCluster && ofTheJob
 	}))
 }
 
@@ -79,7 +82,8 @@ func (r twoOperatorRig) rayClustersMade(c *sandbox.Cluster, namespace, job strin
 func (r twoOperatorRig) awaitHead(job, selector string) (head corev1.Pod) {
 	r.Helper()
 	sandbox.Eventually(r, func() error {
-		pods, err := r.host.Client.CoreV1().Pods(r.namespace).List(r.Context(), metav1.ListOptions{LabelSelector: "ray.io/node-type=head," + selector})
+		pods, err := r.host.Client.CoreV1().Pods(r.namespace).List(r.Context(),
+			metav1.ListOptions{LabelSelector: "ray.io/node-type=head," + selector})
 		if err != nil {
 			return err
 		}

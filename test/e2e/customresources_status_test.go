@@ -97,3 +97,28 @@ func TestEveryKindsCRDAcceptsItsWaitingAndFailedStatus(t *testing.T) {
 		r.checkNoCopy(job)
 	})
 }
+
+func TestAJobsObservedGenerationIsTheHosts(t *testing.T) {
+	parallel(t)
+	// No operator for Ray runs on west.
+	west := box.Cluster(t, "west")
+	west.InstallCRDs(t, sandbox.RayJob)
+	box.Cluster(t, "host").InstallCRDs(t, sandbox.RayJob)
+	r := newRig(t, setup{remote: west, plugins: "ray"})
+	ray := routingKind{r, sandbox.RayJob}
+	observe := func(generation int, message string, want int) {
+		t.Helper()
+		west.Kubectl(t, "patch", "rayjob/job", "-n", r.remoteNamespace, "--subresource=status", "--type=merge",
+			fmt.Sprintf(`--patch={"status": {"observedGeneration": %d, "message": %q}}`, generation, message))
+		ray.awaitStatus("job", fmt.Sprintf(`"message":%q,"observedGeneration":%d\b`, message, want))
+	}
+	r.apply(routingRayJob("job", routingSelected, "", ""))
+	ray.awaitForwarded("job")
+	west.Kubectl(t, "patch", "rayjob/job", "-n", r.remoteNamespace, "--type=merge", `--patch={"spec": {"activeDeadlineSeconds": 600}}`)
+	observe(2, "the remote's own change", 1)
+
+	ray.change("job", "/spec/suspend", "true")
+	ray.await(ray.copyOf, "job", "metadata.generation", "^3$")
+	observe(2, "behind", 1)
+	observe(3, "current", 2)
+}

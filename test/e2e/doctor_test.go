@@ -25,7 +25,9 @@ func newDoctorRig(t *testing.T, s setup) (shell, []string) {
 	t.Helper()
 	s.otherRights = true
 	r := newRig(t, s)
-	return r.shell(), []string{"--remote-namespace", r.remoteNamespace, "--enabled-plugins", s.plugins, "--remote-kubeconfig", r.link.As(r.remoteUser).Kubeconfig}
+	return r.shell(), []string{
+		"--remote-namespace", r.remoteNamespace, "--enabled-plugins", s.plugins, "--remote-kubeconfig", r.link.As(r.remoteUser).Kubeconfig,
+	}
 }
 
 func TestDoctorNamesFaultsOfTheNodeAndOfTheWayToTheRemote(t *testing.T) {
@@ -46,9 +48,10 @@ func TestDoctorNamesFaultsOfTheNodeAndOfTheWayToTheRemote(t *testing.T) {
 	sh.awaitFinding("credentials", "FAIL", "expired on", with(sh.certificateUntil(time.Now().Add(-time.Minute)))...)
 	sh.awaitFinding("credentials", "warn", "expire on", with(sh.certificateUntil(time.Now().Add(time.Hour)))...)
 
-	narrow := sh.remote.ServiceAccount(t, sh.remoteNamespace, "narrow", slices.DeleteFunc(box.RemoteRules(t), func(rule rbacv1.PolicyRule) bool {
-		return slices.Contains(rule.Resources, "pods/log")
-	})...)
+	narrow := sh.remote.ServiceAccount(t, sh.remoteNamespace, "narrow",
+		slices.DeleteFunc(box.RemoteRules(t), func(rule rbacv1.PolicyRule) bool {
+			return slices.Contains(rule.Resources, "pods/log")
+		})...)
 	missing := sh.awaitFinding("remote rights", "FAIL", "may not get pods/log", with(narrow.Kubeconfig)...)
 	sh.remote.Apply(t, "", missing.YAML)
 	sh.awaitFinding("remote rights", "ok", "", with(narrow.Kubeconfig)...)
@@ -89,14 +92,16 @@ func TestDoctorNamesAServingCertificateThatTheHostRejectsOrNeverSigns(t *testing
 // ovenCRD is a kind of the test's own, so that it can differ between clusters that others share.
 func ovenCRD(group, version, fields string) string {
 	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ovens.%[1]s},
-  spec: {group: %[1]s, scope: Namespaced, names: {kind: Oven, plural: ovens}, versions: [{name: %s, served: true, storage: true, subresources: {status: {}},
+  spec: {group: %[1]s, scope: Namespaced, names: {kind: Oven, plural: ovens},
+    versions: [{name: %s, served: true, storage: true, subresources: {status: {}},
     schema: {openAPIV3Schema: {type: object, properties: {status: {type: object, x-kubernetes-preserve-unknown-fields: true},
       spec: {type: object, properties: {%s}}}}}}]}}`, group, version, fields)
 }
 
 func ovenPlugin(t *testing.T, group string) string {
 	return mountedDir(t, "oven.yaml", `{apiVersion: farnode.dev/v1alpha1, kind: KindDefinition, plugin: oven,
-  resource: {group: `+group+`, version: v1, kind: Oven, plural: ovens}, pods: [{template: spec.template}], succeeded: "false", failed: "status.failed",
+  resource: {group: `+group+`, version: v1, kind: Oven, plural: ovens}, pods: [{template: spec.template}], succeeded: "false",
+    failed: "status.failed",
   statuses: {waiting: {note: "${message}"}, failed: {failed: true}}}`)
 }
 
@@ -118,7 +123,8 @@ func TestDoctorNamesFaultsOfCRDsAndAHostOperator(t *testing.T) {
 	sh.awaitFinding("remote rights", "FAIL", "ovens."+group, flags...)
 
 	sh.apply(`{apiVersion: ` + group + `/v1, kind: Oven, metadata: {name: bread, labels: {farnode.dev/cluster: $NODE}}}`)
-	sh.kubectl("patch", "ovens."+group, "bread", "--subresource=status", "--type=merge", "--field-manager=oven-operator", "-p", `{"status":{"hot":true}}`)
+	sh.kubectl("patch", "ovens."+group, "bread", "--subresource=status", "--type=merge",
+		"--field-manager=oven-operator", "-p", `{"status":{"hot":true}}`)
 	sh.awaitFinding("host operators", "FAIL", "(oven-operator) acts on Oven "+sh.namespace+"/bread", flags...)
 	for _, c := range []*sandbox.Cluster{sh.host, sh.remote} {
 		c.Kubectl(t, "delete", "crd", "ovens."+group, "--wait=false")
@@ -135,9 +141,11 @@ func TestDoctorsProbeRunsAPodAndSaysWhatItReaches(t *testing.T) {
 	closed := fmt.Sprintf("%s:%d", box.Address(), sandbox.FreePort())
 	flags = append(flags, "--probe-namespace", sh.namespace, "--probe-image", sandbox.BusyboxImage)
 
-	result := sh.try(append([]string{"doctor", sh.node, "--reach", "http://" + open.Addr().String() + "/path", "--reach", closed}, flags...)...)
+	result := sh.try(append([]string{"doctor", sh.node, "--reach", "http://" + open.Addr().String() + "/path", "--reach", closed},
+		flags...)...)
 	sh.equal("the exit code", result.ExitCode, 1)
-	sh.checkHas("doctor", result.Stdout, "ok    probe pod", "ok    probe logs", "the pod reaches "+open.Addr().String(), "the pod does not reach "+closed)
+	sh.checkHas("doctor", result.Stdout, "ok    probe pod", "ok    probe logs",
+		"the pod reaches "+open.Addr().String(), "the pod does not reach "+closed)
 
 	sh.remote.Apply(t, sh.remoteNamespace, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: "0"}}}`)
 	sh.awaitFinding("probe pod", "FAIL", "quota", append(flags, "--probe", "--timeout=10s")...)
@@ -167,7 +175,8 @@ func (r kindsRig) checkFaultsOfAnInstallation(sh shell) {
 
 	// A stored kubeconfig is not the user's, so its programs are not run.
 	mark := filepath.Join(r.TempDir(), "ran")
-	stored := r.host.Kubectl(r, "get", "secret", "--namespace=farnode", "farnode-"+r.node, "-o", "go-template={{.data.kubeconfig | base64decode}}")
+	stored := r.host.Kubectl(r, "get", "secret", "--namespace=farnode", "farnode-"+r.node,
+		"-o", "go-template={{.data.kubeconfig | base64decode}}")
 	before, _, _ := strings.Cut(stored, "    token:")
 	r.host.Kubectl(r, "patch", "secret", "--namespace=farnode", "farnode-"+r.node, "-p", fmt.Sprintf(`{"stringData":{"kubeconfig":%q}}`,
 		before+"    exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: ["+mark+"]}\n"))

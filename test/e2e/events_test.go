@@ -20,7 +20,8 @@ func (r *rig) playEvent(about metav1.Object, text string, count int) {
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{Name: about.GetName() + "." + text},
 		InvolvedObject: corev1.ObjectReference{Namespace: about.GetNamespace(), Name: about.GetName(), UID: about.GetUID()},
-		Type:           corev1.EventTypeWarning, Reason: text, Message: text, Count: int32(count), Source: corev1.EventSource{Component: "operator"},
+		Type:           corev1.EventTypeWarning, Reason: text, Message: text,
+		Count: int32(count), Source: corev1.EventSource{Component: "operator"},
 	}
 	// An update creates an event that does not exist.
 	_, err := r.remote.Client.CoreV1().Events(r.remoteNamespace).Update(r.Context(), event, metav1.UpdateOptions{})
@@ -72,7 +73,8 @@ func TestTheRemotesEventsShowOnceOnTheHost(t *testing.T) {
 	kubelets := func() error {
 		// A busy kubelet has more to say.
 		got := strings.Join(r.mirroredEvents("kubelet"), ",")
-		return wantThat(strings.Count(got, "Pod/runs Pulled*1") == 1 && strings.Count(got, "Pod/runs Started*1") == 1, "the kubelet's events are %s", got)
+		return wantThat(strings.Count(got, "Pod/runs Pulled*1") == 1 &&
+			strings.Count(got, "Pod/runs Started*1") == 1, "the kubelet's events are %s", got)
 	}
 	sandbox.Eventually(t, kubelets)
 	// The scheduler writes the newer of the two formats.
@@ -83,7 +85,8 @@ func TestTheRemotesEventsShowOnceOnTheHost(t *testing.T) {
 	r.playEvent(job, "again", 3)
 	r.playEvent(worker, "missed", 1)
 	r.farnode.Restart()
-	operators := r.checkMirroredEvents("operator", "Pod/worker missed*1", "Pod/worker shadowed*1", "TFJob/worker again*3", "TFJob/worker once*1")
+	operators := r.checkMirroredEvents("operator", "Pod/worker missed*1",
+		"Pod/worker shadowed*1", "TFJob/worker again*3", "TFJob/worker once*1")
 	sandbox.Eventually(t, operators)
 	// A mirror that has not found an object yet looks again after a second.
 	sandbox.Consistently(t, 2*time.Second, func() error { return errors.Join(operators(), kubelets()) })

@@ -2,13 +2,9 @@ package e2e
 
 import (
 	"net/http"
-	"os"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -50,29 +46,4 @@ func TestWithoutTheFinalizerABusyRemoteLosesNoJob(t *testing.T) {
 	r.kubectl("label", "tfjob", "patient", "written=meanwhile")
 	r.playJob("patient", "Succeeded")
 	r.awaitJob("patient", "Succeeded")
-}
-
-func TestAnIdleNodeFollowsItsKubeconfigToAnotherCluster(t *testing.T) {
-	parallel(t)
-	var kubeconfig string
-	r := newRig(t, setup{before: func(_ *rig, o *sandbox.FarnodeOptions) { kubeconfig = o.RemoteKubeconfig }})
-	r.create("first", "true", unschedulable)
-	r.awaitCopy("first")
-	r.kubectl("delete", "pod", "first", "--timeout=2m")
-
-	r.remote = box.Cluster(t, "west")
-	r.remote.CreateNamespace(t, r.remoteNamespace)
-	west, err := os.ReadFile(r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", box.RemoteRules(r)...).Kubeconfig)
-	r.must(err)
-	r.must(os.WriteFile(kubeconfig, west, 0o600))
-	sandbox.Eventually(t, func() error {
-		return wantThat(strings.Contains(r.farnode.Log(), "changed kubeconfig is in use"), "the old kubeconfig is in use")
-	})
-
-	// A copy that named the other cluster's anchor would be collected as garbage.
-	r.create("second", "true", unschedulable)
-	owner := r.awaitCopy("second").OwnerReferences[0]
-	anchor, err := r.remote.Client.CoreV1().ConfigMaps(r.remoteNamespace).Get(t.Context(), owner.Name, metav1.GetOptions{})
-	r.must(err)
-	r.equal("the copy's owner", owner.UID, anchor.UID)
 }

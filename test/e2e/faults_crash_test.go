@@ -3,106 +3,15 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
-
-// linkToHost puts a link between farnode and the host too.
-func linkToHost(link **sandbox.Link) func(*rig, *sandbox.FarnodeOptions) {
-	return func(r *rig, options *sandbox.FarnodeOptions) {
-		*link = r.host.Link(r)
-		options.HostKubeconfig = (*link).As(r.hostUser).Kubeconfig
-	}
-}
-
-// playedRig has TFJobs on east, where no operator acts on them, so that the test can play it.
-func playedRig(t *testing.T, s setup) *rig {
-	t.Helper()
-	box.Cluster(t, "host").InstallCRDs(t, sandbox.TFJob)
-	box.Cluster(t, "east").InstallCRDs(t, sandbox.TFJob)
-	s.plugins = "tensorflow"
-	return newRig(t, s)
-}
-
-func (r *rig) createJob(name string) {
-	r.Helper()
-	r.apply(`{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: ` + name + `}, spec: {tfReplicaSpecs: {Worker: {template: {spec: {
-  nodeSelector: {farnode.dev/cluster: $NODE}, containers: [{name: tensorflow, image: "$BUSYBOX"}]}}}}}}`)
-}
-
-func (r *rig) hostJob(name string) (*unstructured.Unstructured, error) {
-	return r.host.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.namespace).Get(r.Context(), name, metav1.GetOptions{})
-}
-
-func (r *rig) remoteJob(name string) (*unstructured.Unstructured, error) {
-	return r.remote.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.remoteNamespace).Get(r.Context(), name, metav1.GetOptions{})
-}
-
-// playJob writes a condition on a job's copy, once there is one.
-func (r *rig) playJob(name, condition string) {
-	r.Helper()
-	sandbox.Eventually(r, func() error { return r.tryPlayJob(name, condition, "") })
-}
-
-func (r *rig) tryPlayJob(name, condition, message string) error {
-	patch := fmt.Sprintf(`{"status":{"replicaStatuses":{},"conditions":[{"type":%q,"status":"True","message":%q}]}}`, condition, message)
-	_, err := r.remote.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.remoteNamespace).
-		Patch(r.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
-	return err
-}
-
-// jobState returns the type and reason of a host job's last condition.
-func (r *rig) jobState(name string) string {
-	job, err := r.hostJob(name)
-	if err != nil {
-		return err.Error()
-	}
-	conditions, _, _ := unstructured.NestedSlice(job.Object, "status", "conditions")
-	if len(conditions) == 0 {
-		return ""
-	}
-	last := conditions[len(conditions)-1].(map[string]any)
-	if reason, ok := last["reason"].(string); ok {
-		return fmt.Sprint(last["type"], "/", reason)
-	}
-	return fmt.Sprint(last["type"])
-}
-
-func (r *rig) awaitJob(name, state string) {
-	r.Helper()
-	sandbox.Eventually(r, func() error {
-		got := r.jobState(name)
-		return wantThat(got == state, "job %s is %q, want %q", name, got, state)
-	})
-}
-
-// killAfterEveryWrite kills farnode each time that a write to a workload succeeds, before it can
-// read the reply. revive must be called in a loop to start it again.
-func (r *rig) killAfterEveryWrite(links ...*sandbox.Link) (revive func(), kills *atomic.Int32) {
-	kills = &atomic.Int32{}
-	for _, link := range links {
-		link.Hook(func(e *sandbox.Exchange) {
-			if resource := e.Object.Resource; e.IsWrite() && (resource == "pods" || resource == "tfjobs") && e.Forward() < http.StatusMultipleChoices {
-				kills.Add(1)
-				r.farnode.Kill()
-				e.Drop()
-			}
-		})
-	}
-	return func() {
-		if !r.farnode.Running() {
-			r.farnode.Restart()
-		}
-	}, kills
-}
 
 func TestAKillAfterEveryWriteLosesNothingAndRepeatsNothing(t *testing.T) {
 	parallel(t)
@@ -143,7 +52,9 @@ func TestWhatHappensWhileFarnodeIsDownIsReportedAsItWas(t *testing.T) {
 	box.NeedNodes(t)
 	r := playedRig(t, setup{})
 	const gated = "until [ -e /tmp/go ]; do sleep 0.2; done; exit "
-	for name, script := range map[string]string{"zero": gated + "0", "seven": gated + "7", "cut-short": untilStopped, "vanished": untilStopped, "orphan": untilStopped} {
+	for name, script := range map[string]string{
+		"zero": gated + "0", "seven": gated + "7", "cut-short": untilStopped, "vanished": untilStopped, "orphan": untilStopped,
+	} {
 		r.create(name, script)
 	}
 	for _, name := range []string{"job-done", "job-vanished"} {
@@ -165,7 +76,9 @@ func TestWhatHappensWhileFarnodeIsDownIsReportedAsItWas(t *testing.T) {
 		r.remote.TryKubectl(t, "", "exec", "-n", r.remoteNamespace, name, "--", "touch", "/tmp/go")
 	}
 	remote("delete", "pod", "cut-short", "--wait=false")
-	for name, phase := range map[string]corev1.PodPhase{"zero": corev1.PodSucceeded, "seven": corev1.PodFailed, "cut-short": corev1.PodSucceeded} {
+	for name, phase := range map[string]corev1.PodPhase{
+		"zero": corev1.PodSucceeded, "seven": corev1.PodFailed, "cut-short": corev1.PodSucceeded,
+	} {
 		sandbox.Eventually(t, func() error {
 			return wantThat(r.awaitCopy(name).Status.Phase == phase, "copy %s is not %s", name, phase)
 		})
@@ -246,7 +159,8 @@ func TestAnErasedRecordIsRestoredAndAClonedOneIsVoid(t *testing.T) {
 		if down {
 			r.farnode.Kill()
 		}
-		if r.kubectl("annotate", "tfjob/job", "farnode.dev/record-"); down {
+		r.kubectl("annotate", "tfjob/job", "farnode.dev/record-")
+		if down {
 			r.farnode.Restart()
 		}
 		sandbox.Eventually(t, func() error { return wantThat(record() == want, "the record is %q, want %q", record(), want) })
@@ -264,7 +178,7 @@ func TestAnErasedRecordIsRestoredAndAClonedOneIsVoid(t *testing.T) {
 	r.awaitJob("job", "Running")
 }
 
-func TestWithoutTheFinalizerDoubtCountsAsLost(t *testing.T) {
+func TestWithoutTheFinalizerACopyThatMayHaveRunCountsAsLost(t *testing.T) {
 	parallel(t)
 	r := playedRig(t, setup{config: "remote: {finalizer: false}\nonLost: Delete\n"})
 	r.createJob("plain")

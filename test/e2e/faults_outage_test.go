@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -183,4 +184,24 @@ func TestTheHostEvictsOnlyOnceTheOutageGraceIsOver(t *testing.T) {
 	r.link.Mend()
 	awaitGone(r, r.hostPod, "impatient")
 	r.awaitCondition(corev1.NodeReady, corev1.ConditionTrue)
+}
+
+func TestAJobDeletedWhileTheLinkIsCutGoesWithItsPodsOnceItIsMended(t *testing.T) {
+	parallel(t)
+	r := playedRig(t, setup{})
+	r.createJob("job")
+	job := routingKind{r, sandbox.TFJob}.awaitForwarded("job")
+	r.remote.Apply(t, r.remoteNamespace, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: worker,
+  ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: job, uid: %s, controller: true}]},
+  spec: {schedulerName: nobody, containers: [{name: main, image: none}]}}`, job.GetUID()))
+	r.awaitPhase("worker", corev1.PodPending)
+
+	r.link.Refuse()
+	r.kubectl("delete", "tfjob/job")
+	r.awaitCondition("RemoteReachable", corev1.ConditionFalse)
+	r.awaitCopy("worker")
+	r.link.Mend()
+	awaitGone(r, r.remoteJob, "job")
+	awaitGone(r, r.remotePod, "worker")
+	awaitGone(r, r.hostPod, "worker")
 }

@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"os"
 	"strings"
 	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -53,22 +56,33 @@ func TestAnotherClusterIsRefusedWhateverACrashLeftBehind(t *testing.T) {
 // checkWrongCluster takes a refusal at the start, or once the remote has answered and farnode is about to lead.
 func (r *rig) checkWrongCluster(f *sandbox.Farnode) {
 	r.Helper()
-	if code, log := f.Wait(), f.Log(); code == 0 || !strings.Contains(log, wrongCluster) || strings.Contains(log, "the node is registered") {
+	if code, log := f.Wait(), f.Log(); code == 0 || !strings.Contains(log, wrongCluster) ||
+		strings.Contains(log, "the node is registered") {
 		r.Errorf("want a refusal before the node is served, got exit code %d and %q", code, log)
 	}
 }
 
-func TestACordonedNodeTakesNoCustomResource(t *testing.T) {
+func TestAnIdleNodeFollowsItsKubeconfigToAnotherCluster(t *testing.T) {
 	parallel(t)
-	r := playedRig(t, setup{})
-	r.kubectl("cordon", r.node)
+	var kubeconfig string
+	r := newRig(t, setup{before: func(_ *rig, o *sandbox.FarnodeOptions) { kubeconfig = o.RemoteKubeconfig }})
+	r.create("first", "true", unschedulable)
+	r.awaitCopy("first")
+	r.kubectl("delete", "pod", "first", "--timeout=2m")
+
+	r.remote = box.Cluster(t, "west")
+	r.remote.CreateNamespace(t, r.remoteNamespace)
+	west, err := os.ReadFile(r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", box.RemoteRules(r)...).Kubeconfig)
+	r.must(err)
+	r.must(os.WriteFile(kubeconfig, west, 0o600))
 	sandbox.Eventually(t, func() error {
-		node, err := r.hostNode()
-		return wantThat(err == nil && len(node.Spec.Taints) == 2, "the host has not tainted the node")
+		return wantThat(strings.Contains(r.farnode.Log(), "changed kubeconfig is in use"), "the old kubeconfig is in use")
 	})
-	r.createJob("late")
-	r.awaitJob("late", "Created/NodeUnschedulable")
-	r.kubectl("uncordon", r.node)
-	r.playJob("late", "Running")
-	r.awaitJob("late", "Running")
+
+	// A copy that named the other cluster's anchor would be collected as garbage.
+	r.create("second", "true", unschedulable)
+	owner := r.awaitCopy("second").OwnerReferences[0]
+	anchor, err := r.remote.Client.CoreV1().ConfigMaps(r.remoteNamespace).Get(t.Context(), owner.Name, metav1.GetOptions{})
+	r.must(err)
+	r.equal("the copy's owner", owner.UID, anchor.UID)
 }

@@ -20,13 +20,17 @@ func (r *rig) auditAtEnd(s setup) {
 		if t.Failed() || t.Skipped() {
 			return
 		}
-		if found := host.Audit(t, func(e sandbox.AuditEvent) bool { return e.User == hostUser.Name && readsSecretsInBulk(e) }); len(found) > 0 {
+		if found := host.Audit(t, func(e sandbox.AuditEvent) bool {
+			return e.User == hostUser.Name && readsSecretsInBulk(e)
+		}); len(found) > 0 {
 			t.Errorf("farnode asked the host %d times for Secrets that it did not name, first: %s", len(found), found[0])
 		}
 		if s.otherRights {
 			return
 		}
-		if found := remote.Audit(t, func(e sandbox.AuditEvent) bool { return e.User == remoteUser.Name && exceedsARole(e) }); len(found) > 0 {
+		if found := remote.Audit(t, func(e sandbox.AuditEvent) bool {
+			return e.User == remoteUser.Name && exceedsARole(e)
+		}); len(found) > 0 {
 			t.Errorf("farnode made %d requests beyond its Role (if the test means that, set otherRights), first: %s", len(found), found[0])
 		}
 	})
@@ -34,12 +38,19 @@ func (r *rig) auditAtEnd(s setup) {
 
 // readsSecretsInBulk relies on the audit log, which gives a list or watch the name in its field selector.
 func readsSecretsInBulk(e sandbox.AuditEvent) bool {
-	return e.Object.Resource == "secrets" && (e.Object.Namespace == "" || e.Object.Name == "")
+	inBulk := e.Object.Namespace == "" || e.Object.Name == ""
+	return e.Object.Resource == "secrets" && inBulk
 }
 
 // exceedsARole lets discovery pass, which is open to every account.
 func exceedsARole(e sandbox.AuditEvent) bool {
-	return !probesNodes(e) && (e.Denied || e.Object.Resource != "" && e.Object.Namespace == "")
+	if probesNodes(e) {
+		return false
+	}
+	clusterWide := e.Object.Resource != "" && e.Object.Namespace == ""
+	return e.Denied || clusterWide
 }
+
+func isWorkload(o sandbox.Object) bool { return o.Resource == "pods" || o.Resource == "tfjobs" }
 
 func probesNodes(e sandbox.AuditEvent) bool { return e.URI == "/api/v1/nodes?limit=1" }

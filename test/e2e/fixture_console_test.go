@@ -59,7 +59,10 @@ func (r *rig) startTerminal(args ...string) *console {
 }
 
 func (r *rig) newConsole(args []string) *console {
-	return &console{r: r, cmd: r.host.KubectlCommand(r.Context(), append([]string{"--namespace", r.namespace}, args...)...), exited: make(chan struct{})}
+	return &console{
+		r: r, cmd: r.host.KubectlCommand(r.Context(), append([]string{"--namespace", r.namespace}, args...)...),
+		exited: make(chan struct{}),
+	}
 }
 
 func (c *console) start() *console {

@@ -57,7 +57,8 @@ func (r kindsRig) onRemote(job kindsJob) (*unstructured.Unstructured, error) {
 func (r kindsRig) awaitJobCopy(job kindsJob) (copied *unstructured.Unstructured) {
 	r.Helper()
 	sandbox.Eventually(r, func() (err error) {
-		if copied, err = r.onRemote(job); err != nil {
+		copied, err = r.onRemote(job)
+		if err != nil {
 			source, _ := r.onHost(job)
 			return fmt.Errorf("%w; the host has %v", err, source)
 		}

@@ -52,7 +52,9 @@ func parityContainer(name, script, fields string) string {
 
 // parityMounting returns a pod that runs its script in a volume.
 func parityMounting(volume, script string) parityPod {
-	return parityPod{script: "cd /v; " + script, spec: "volumes: [{name: v, " + volume + "}]", main: "volumeMounts: [{name: v, mountPath: /v}]"}
+	return parityPod{
+		script: "cd /v; " + script, spec: "volumes: [{name: v, " + volume + "}]", main: "volumeMounts: [{name: v, mountPath: /v}]",
+	}
 }
 
 // parityPatch applies a strategic merge patch, in YAML, to a host pod.
@@ -73,7 +75,8 @@ func parityPatchIn(r *rig, c *sandbox.Cluster, namespace, name, patch string, su
 	r.must(yaml.Unmarshal([]byte("{"+r.expand(patch)+"}"), &fields))
 	data, err := json.Marshal(fields)
 	r.must(err)
-	pod, err := c.Client.CoreV1().Pods(namespace).Patch(r.Context(), name, types.StrategicMergePatchType, data, metav1.PatchOptions{FieldValidation: "Strict"}, subresources...)
+	pod, err := c.Client.CoreV1().Pods(namespace).Patch(r.Context(), name, types.StrategicMergePatchType,
+		data, metav1.PatchOptions{FieldValidation: "Strict"}, subresources...)
 	r.must(err)
 	return pod
 }
@@ -152,3 +155,5 @@ func parityCheckQuiet(r *rig, name string) {
 		return wantThat(time.Since(since) > 3*time.Second, "farnode keeps writing to %s: %d times so far", name, count)
 	})
 }
+
+func unschedulable(p *corev1.Pod) { p.Spec.SchedulerName = "nobody" }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -132,7 +131,8 @@ func (k routingKind) change(name, path, value string) {
 func (k routingKind) report(name, status string) {
 	k.Helper()
 	copied, err := k.remote.Dynamic.Resource(k.kind.Resource).Namespace(k.remoteNamespace).Patch(k.Context(), name, types.JSONPatchType,
-		fmt.Appendf(nil, `[{"op": "add", "path": "/status", "value": %s}]`, status), metav1.PatchOptions{FieldValidation: "Strict"}, "status")
+		fmt.Appendf(nil, `[{"op": "add", "path": "/status", "value": %s}]`, status),
+		metav1.PatchOptions{FieldValidation: "Strict"}, "status")
 	k.must(err)
 	k.awaitStatus(name, "^"+regexp.QuoteMeta(k.field(copied, "status"))+"$")
 }
@@ -146,8 +146,10 @@ func (k routingKind) remove(name string) {
 func routingWrites(r *rig, c *sandbox.Cluster, user, namespace, resource, name string) (verbs []string) {
 	r.Helper()
 	for _, e := range c.Audit(r, func(e sandbox.AuditEvent) bool {
-		return e.User == user && e.IsWrite() && e.Code < 300 && e.Object.Namespace == namespace && e.Object.Resource == resource &&
-			slices.Contains([]string{"", e.Object.Name}, name)
+		wrote := e.User == user && e.IsWrite() && e.Code < 300
+		inScope := e.Object.Namespace == namespace && e.Object.Resource == resource
+		named := name == "" || name == e.Object.Name
+		return wrote && inScope && named
 	}) {
 		verbs = append(verbs, e.Verb)
 	}

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -161,7 +163,8 @@ func (r *rig) remotePod(name string) (*corev1.Pod, error) {
 func (r *rig) awaitPod(name string, check func(*corev1.Pod) bool) (pod *corev1.Pod) {
 	r.Helper()
 	sandbox.Eventually(r, func() (err error) {
-		if pod, err = r.hostPod(name); err == nil && !check(pod) {
+		pod, err = r.hostPod(name)
+		if err == nil && !check(pod) {
 			err = fmt.Errorf("pod %s is on node %q with status %s", name, pod.Spec.NodeName, &pod.Status)
 		}
 		return err
@@ -178,7 +181,8 @@ func (r *rig) awaitPhase(name string, phase corev1.PodPhase) *corev1.Pod {
 func (r *rig) awaitCopy(name string) (copied *corev1.Pod) {
 	r.Helper()
 	sandbox.Eventually(r, func() (err error) {
-		if copied, err = r.remotePod(name); err == nil && len(copied.Spec.SchedulingGates) > 0 {
+		copied, err = r.remotePod(name)
+		if err == nil && len(copied.Spec.SchedulingGates) > 0 {
 			err = errors.New("the copy is still gated")
 		}
 		return err
@@ -201,13 +205,15 @@ func awaitGone[T any](r *rig, get func(name string) (T, error), name string) {
 func (r *rig) awaitEvent(object, reason, text string) {
 	r.Helper()
 	sandbox.Eventually(r, func() error {
-		list, err := r.host.Client.CoreV1().Events(r.namespace).List(r.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + object})
+		list, err := r.host.Client.CoreV1().Events(r.namespace).
+			List(r.Context(), metav1.ListOptions{FieldSelector: "involvedObject.name=" + object})
 		if err != nil {
 			return err
 		}
 		var seen []string
 		for _, event := range list.Items {
-			if seen = append(seen, event.Reason+": "+event.Message); event.Reason == reason && strings.Contains(event.Message, text) {
+			seen = append(seen, event.Reason+": "+event.Message)
+			if event.Reason == reason && strings.Contains(event.Message, text) {
 				return nil
 			}
 		}
@@ -235,4 +241,33 @@ func (r *rig) awaitCondition(kind corev1.NodeConditionType, status corev1.Condit
 		return nil
 	})
 	return found
+}
+
+// linkToHost puts a link between farnode and the host too.
+func linkToHost(link **sandbox.Link) func(*rig, *sandbox.FarnodeOptions) {
+	return func(r *rig, options *sandbox.FarnodeOptions) {
+		*link = r.host.Link(r)
+		options.HostKubeconfig = (*link).As(r.hostUser).Kubeconfig
+	}
+}
+
+// killAfterEveryWrite kills farnode each time that a write to a workload succeeds, before it can
+// read the reply. revive must be called in a loop to start it again.
+func (r *rig) killAfterEveryWrite(links ...*sandbox.Link) (revive func(), kills *atomic.Int32) {
+	kills = &atomic.Int32{}
+	for _, link := range links {
+		link.Hook(func(e *sandbox.Exchange) {
+			writesWorkload := e.IsWrite() && isWorkload(e.Object)
+			if writesWorkload && e.Forward() < http.StatusMultipleChoices {
+				kills.Add(1)
+				r.farnode.Kill()
+				e.Drop()
+			}
+		})
+	}
+	return func() {
+		if !r.farnode.Running() {
+			r.farnode.Restart()
+		}
+	}, kills
 }

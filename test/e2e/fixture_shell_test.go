@@ -25,7 +25,11 @@ func (r *rig) shell(program ...string) shell {
 	if len(program) == 0 {
 		program = []string{box.FarnodeBinary(r)}
 	}
-	return shell{r, program, []string{"KUBECONFIG=" + r.host.Kubeconfig + string(filepath.ListSeparator) + r.remote.Kubeconfig, "HOME=" + r.TempDir()}}
+	return shell{
+		r, program, []string{
+			"KUBECONFIG=" + r.host.Kubeconfig + string(filepath.ListSeparator) + r.remote.Kubeconfig, "HOME=" + r.TempDir(),
+		},
+	}
 }
 
 func (s shell) try(args ...string) sandbox.Result {
@@ -72,7 +76,8 @@ func (r *rig) checkHas(what, text string, parts ...string) {
 
 type finding struct{ Check, Result, Detail, Fix, YAML string }
 
-// awaitFinding runs doctor until a check has this result and these words. It holds every run to the exit code and the fixes that the results call for.
+// awaitFinding runs doctor until a check has this result and these words.
+// It holds every run to the exit code and the fixes that the results call for.
 func (s shell) awaitFinding(check, result, words string, args ...string) (found finding) {
 	s.Helper()
 	sandbox.Eventually(s, func() error {
@@ -85,7 +90,8 @@ func (s shell) awaitFinding(check, result, words string, args ...string) (found 
 			s.Fatalf("doctor exits with %d after:\n%s", run.ExitCode, run.Stdout)
 		}
 		for _, f := range all {
-			if f.Fix == "" && (f.Result == "FAIL" || f.Result == "warn") {
+			needsFix := f.Result == "FAIL" || f.Result == "warn"
+			if needsFix && f.Fix == "" {
 				s.Fatalf("doctor gives no fix for %+v", f)
 			}
 			if f.Check == check && f.Result == result && strings.Contains(f.Detail, words) {

@@ -37,20 +37,20 @@ func (r kindsRig) stream(args ...string) func(want string) []string {
 	}
 }
 
-// gatedPod is a pod spec that prints "started", waits for release, prints "released" and runs last.
+// gatedPod is a pod spec that prints "started", waits for openGate, prints "gate-open" and runs last.
 func (r kindsRig) gatedPod(container, last string) string {
-	script := "trap 'exit 143' TERM; echo started; until [ -e /tmp/go ]; do sleep 0.2; done; echo released; " + last
+	script := "trap 'exit 143' TERM; echo started; until [ -e /tmp/go ]; do sleep 0.2; done; echo gate-open; " + last
 	return fmt.Sprintf(`{nodeSelector: {%s}, restartPolicy: Never, containers: [{name: %s, image: %s, command: [sh, -c, %q],
       resources: {requests: {cpu: 1m}, limits: {cpu: 500m, memory: 256Mi}}}]}`, r.selector, container, sandbox.BusyboxImage, script)
 }
 
-// release lets a gatedPod end, and shows on the way that its shadow's logs are followed as they are written.
-func (r kindsRig) release(pod string) {
+// finishPod lets a gatedPod end, and shows on the way that its shadow's logs are followed as they are written.
+func (r kindsRig) finishPod(pod string) {
 	r.Helper()
 	expect := r.stream("logs", "--follow", pod)
 	expect("started")
 	r.openGate(pod)
-	expect("released")
+	expect("gate-open")
 }
 
 // openGate ignores the exit code, since the container may end before touch is seen to.

@@ -55,8 +55,10 @@ func TestTheImageIsInstalledUpgradedAndRemoved(t *testing.T) {
 	together(t, "install", map[kindsRig]func(kindsRig){
 		joined: func(r kindsRig) { r.checkJoin(unpacked) },
 		helmed: func(r kindsRig) {
-			r.host.Apply(r, "", "{apiVersion: v1, kind: Namespace, metadata: {name: by-helm, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
-			helm(r, "install", r.node, chart, "--wait", "--set-file", "kubeconfig="+r.accountByANamespaceAdmin(first), "--set", "config.remote.namespace="+r.remoteNamespace)
+			r.host.Apply(r, "",
+				"{apiVersion: v1, kind: Namespace, metadata: {name: by-helm, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
+			helm(r, "install", r.node, chart, "--wait", "--set-file", "kubeconfig="+r.accountByANamespaceAdmin(first),
+				"--set", "config.remote.namespace="+r.remoteNamespace)
 		},
 	})
 	together(t, "upgrade while jobs run", map[kindsRig]func(kindsRig){
@@ -75,7 +77,8 @@ func TestTheImageIsInstalledUpgradedAndRemoved(t *testing.T) {
 		},
 	})
 
-	helmed.checkHas("leave", helmed.shell(next).do("leave", helmed.node, "--remote-context", "east"), "kept the CRD rayjobs.ray.io", "helm -n by-helm uninstall helmed")
+	helmed.checkHas("leave", helmed.shell(next).do("leave", helmed.node, "--remote-context", "east"),
+		"kept the CRD rayjobs.ray.io", "helm -n by-helm uninstall helmed")
 	helm(helmed, "uninstall", helmed.node)
 	for _, r := range []kindsRig{helmed, joined} {
 		r.kubectl("delete", "pods,rayjobs", "--all", "--wait=false")
@@ -92,7 +95,9 @@ func TestTheImageIsInstalledUpgradedAndRemoved(t *testing.T) {
 func (r kindsRig) checkJoin(unpacked string) {
 	sh := r.shell(r.host.KubectlCommand(r.Context()).Path, "farnode")
 	sh.env = append(sh.env, "PATH="+unpacked+string(filepath.ListSeparator)+os.Getenv("PATH"))
-	began, join := time.Now(), []string{"join", r.node, "--remote-context", "east", "--remote-namespace", r.remoteNamespace, "--enabled-plugins", "ray"}
+	began, join := time.Now(), []string{
+		"join", r.node, "--remote-context", "east", "--remote-namespace", r.remoteNamespace, "--enabled-plugins", "ray",
+	}
 	printed := sh.do(join...)
 	r.checkHas("join", printed, "join again with --install-crds", "waiting: ", "node joined is Ready")
 	sample := regexp.MustCompile(`(?s)<<'EOF'\n(.*)\nEOF`).FindStringSubmatch(printed)
@@ -119,14 +124,15 @@ func (r kindsRig) accountByANamespaceAdmin(binary string) string {
 	r.remote.Kubectl(r, "create", "rolebinding", "borrower", "--namespace", r.remoteNamespace, "--clusterrole=admin", "--user=borrower")
 	r.remote.Grant(r, borrower, r.remoteNamespace, sandbox.Rule("ray.io", "rayjobs rayclusters", "*"))
 	file := filepath.Join(r.TempDir(), "handed")
-	printed := r.shell(binary).do("join", r.node, "--kubeconfig", borrower.Kubeconfig, "--remote-context", "east", "--remote-namespace", r.remoteNamespace, "--remote-only", file)
+	printed := r.shell(binary).do("join", r.node, "--kubeconfig", borrower.Kubeconfig,
+		"--remote-context", "east", "--remote-namespace", r.remoteNamespace, "--remote-only", file)
 	r.checkHas("join --remote-only", printed, "lacks the rights for: kubectl debug", "the plugin spark")
 	return file
 }
 
 func (r kindsRig) checkUpgrade(upgrade func()) {
 	const entrypoint = `python -c "import os, time; print('started', flush=True); ` +
-		`[time.sleep(0.2) for _ in iter(lambda: os.path.exists('/tmp/go'), True)]; print('released')"`
+		`[time.sleep(0.2) for _ in iter(lambda: os.path.exists('/tmp/go'), True)]; print('gate-open')"`
 	r.showRayHeadsOnFailure()
 	r.awaitServedBy(firstRelease)
 	job := r.submit(sandbox.RayJob.Resource, sandbox.RayJobManifest("long", entrypoint, r.selector))
@@ -147,12 +153,12 @@ func (r kindsRig) checkUpgrade(upgrade func()) {
 	r.awaitServedBy(nextRelease)
 
 	r.equal("the copies after the upgrade", copies(), before)
-	r.release("long")
+	r.finishPod("long")
 	r.awaitPhase("long", corev1.PodSucceeded)
 	expect := r.stream("logs", "--follow", "--selector=job-name=long", "--tail=-1")
 	expect("started")
 	r.openGate(head)
-	expect("released")
+	expect("gate-open")
 	r.awaitMirror(job, rayOutcome, "Complete SUCCEEDED")
 
 	for c, account := range map[*sandbox.Cluster]string{r.host: ":farnode-" + r.node, r.remote: ":remote-farnode-" + r.node} {
@@ -185,19 +191,22 @@ func (r kindsRig) awaitServedBy(version string) {
 // checkFence tries, with farnode's own account, what its RBAC rules alone would allow.
 func (r kindsRig) checkFence() {
 	as := func(stdin string, args ...string) string {
-		return r.host.TryKubectl(r, stdin, append(args, "--namespace", r.namespace, "--as=system:serviceaccount:farnode:farnode-"+r.node)...).Stderr
+		return r.host.TryKubectl(r, stdin,
+			append(args, "--namespace", r.namespace, "--as=system:serviceaccount:farnode:farnode-"+r.node)...).Stderr
 	}
 	local := r.create("local", "true", unschedulable, func(p *corev1.Pod) { p.Spec.NodeSelector = nil })
 	r.checkHas("a delete", as("", "delete", "pod", local.Name), "only the pods of its own node")
 	r.checkHas("a patch", as("", "label", "pod", local.Name, "a=b"), "only the pods of its own node")
 	for words, manifest := range map[string]string{
-		"create pods only on its own node": `{apiVersion: v1, kind: Pod, metadata: {name: other}, spec: {containers: [{name: main, image: none}]}}`,
-		"create only its own node":         `{apiVersion: v1, kind: Node, metadata: {name: other}}`,
+		"create pods only on its own node": `{apiVersion: v1, kind: Pod, metadata: {name: other},
+  spec: {containers: [{name: main, image: none}]}}`,
+		"create only its own node": `{apiVersion: v1, kind: Node, metadata: {name: other}}`,
 	} {
 		r.checkHas("a create", as(manifest, "create", "--validate=false", "-f", "-"), words)
 	}
-	r.checkHas("a binding", as(`{"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "local"}, "target": {"name": "`+r.host.Node+`"}}`,
-		"create", "--raw", "/api/v1/namespaces/"+r.namespace+"/pods/local/binding", "-f", "-"), "bind pods only to its own node")
+	r.checkHas("a binding",
+		as(`{"apiVersion": "v1", "kind": "Binding", "metadata": {"name": "local"}, "target": {"name": "`+r.host.Node+`"}}`,
+			"create", "--raw", "/api/v1/namespaces/"+r.namespace+"/pods/local/binding", "-f", "-"), "bind pods only to its own node")
 	r.checkHas("a real node's status", as("", "patch", "node", r.host.Node, "--subresource=status", "-p", "{}"), "forbidden")
 	r.must(r.host.Client.CoreV1().Pods(r.namespace).Delete(r.Context(), local.Name, metav1.DeleteOptions{}))
 }

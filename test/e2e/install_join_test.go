@@ -28,11 +28,13 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 
 	sh.checkRefuses("give --remote-context", join()...)
 	sh.checkRefuses(`did you mean "east"`, join("--remote-context", "eats")...)
-	sh.checkRefuses("cannot reach; give theirs with --remote-server", join("--remote-kubeconfig", r.remote.Link(t).As(r.remote.Admin(t)).Kubeconfig)...)
+	sh.checkRefuses("cannot reach; give theirs with --remote-server",
+		join("--remote-kubeconfig", r.remote.Link(t).As(r.remote.Admin(t)).Kubeconfig)...)
 	r.equal("what the refusals made", r.kubectl("get", "namespace", "farnode", "--ignore-not-found"), "")
 
 	r.remote.Apply(t, "", ovenCRD(group, "v1", "heat: {type: integer}"))
-	sh.do(append(first, "--plugin-dir", ovenPlugin(t, group), "--enabled-plugins=oven", "--pool=gpu", "--replicas=3", "--image=example.com/own:mine", "--install-crds")...)
+	sh.do(append(first, "--plugin-dir", ovenPlugin(t, group), "--enabled-plugins=oven",
+		"--pool=gpu", "--replicas=3", "--image=example.com/own:mine", "--install-crds")...)
 	before := config()
 	r.checkHas("the config", before, "pool: gpu", "namespace: "+r.remoteNamespace)
 
@@ -65,13 +67,16 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 	r.runNow("nodes share their policies until the last has gone", func(r *rig) {
 		sh, second := r.shell(), r.node+"-2"
 		policies := func() string {
-			return r.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "-o", "jsonpath={range .items[*]}{.metadata['name','labels']}{'\\n'}{end}")
+			return r.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings",
+				"-o", "jsonpath={range .items[*]}{.metadata['name','labels']}{'\\n'}{end}")
 		}
 		alone := policies()
-		sh.do("join", second, "--timeout=0", "--remote-context=east", "--remote-namespace", r.remoteNamespace, "--remote-server=https://east.example.com",
+		sh.do("join", second, "--timeout=0", "--remote-context=east",
+			"--remote-namespace", r.remoteNamespace, "--remote-server=https://east.example.com",
 			"--plugin-dir", ovenPlugin(t, group), "--enabled-plugins=oven")
 		both := policies()
-		r.equal("objects, and the claims of each node", []int{strings.Count(both, "farnode-shared-"), strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{4, 4, 4})
+		r.equal("objects, and each node's labels on them", []int{strings.Count(both, "farnode-shared-"),
+			strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{4, 4, 4})
 		sh.do(join("--admission-policies=false")...)
 		r.equal("what the second keeps", policies(), strings.ReplaceAll(alone, r.node, second))
 		sh.do(join("--admission-policies")...)
@@ -82,8 +87,10 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 	})
 
 	r.runNow("a tenant's look-alike is not taken for the installation", func(r *rig) {
-		r.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: farnode-$NODE, labels: &l {app.kubernetes.io/name: farnode, farnode.dev/node: $NODE}},
-  spec: {replicas: 0, selector: {matchLabels: *l}, template: {metadata: {labels: *l}, spec: {containers: [{name: farnode, image: none}]}}}}`)
+		r.apply(`{apiVersion: apps/v1, kind: Deployment,
+  metadata: {name: farnode-$NODE, labels: &l {app.kubernetes.io/name: farnode, farnode.dev/node: $NODE}},
+  spec: {replicas: 0, selector: {matchLabels: *l}, template: {metadata: {labels: *l},
+    spec: {containers: [{name: farnode, image: none}]}}}}`)
 		r.shell().do(join("--admission-policies=false")...)
 		r.equal("who has the rights", get("clusterrolebinding", "{.subjects[*].namespace}"), "farnode")
 		r.equal("the policies", r.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "-o", "name"), "")
@@ -97,23 +104,28 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 		sh, file := r.shell(), filepath.Join(r.TempDir(), "config.yaml")
 		r.must(os.WriteFile(file, []byte(configHeader), 0o600))
 		store := func(text string) {
-			r.host.Kubectl(r, "patch", "--namespace=farnode", "configmap", "farnode-"+r.node, "-p", fmt.Sprintf(`{"data":{"config.yaml":%q}}`, text))
+			r.host.Kubectl(r, "patch", "--namespace=farnode", "configmap", "farnode-"+r.node,
+				"-p", fmt.Sprintf(`{"data":{"config.yaml":%q}}`, text))
 		}
 		defer store(config())
 		store("kind: [")
 		sh.checkRefuses("give the node's --remote-namespace too", join("--config", file)...)
-		r.equal("doctor offers rules", strings.Contains(sh.try("doctor", r.node, "--remote-context=east").Stdout, "kind: ClusterRole"), false)
+		r.equal("doctor offers rules",
+			strings.Contains(sh.try("doctor", r.node, "--remote-context=east").Stdout, "kind: ClusterRole"), false)
 	})
 
 	r.runNow("a handed kubeconfig's program is not run, and it reads no other file", func(r *rig) {
 		dir := r.TempDir()
 		handed := func(user string) []string {
-			r.must(os.WriteFile(dir+"/kubeconfig", []byte(`{apiVersion: v1, kind: Config, contexts: [{name: c, context: {cluster: c, user: u}}],
+			r.must(os.WriteFile(dir+"/kubeconfig",
+				[]byte(`{apiVersion: v1, kind: Config, contexts: [{name: c, context: {cluster: c, user: u}}],
   clusters: [{name: c, cluster: {server: "`+r.remote.Server+`"}}], users: [{name: u, user: {`+user+`}}]}`), 0o600))
-			return []string{"join", "handed", "-n", "default", "--timeout=0", "--remote-kubeconfig", dir + "/kubeconfig", "--remote-server", "https://east.example.com"}
+			return []string{"join", "handed", "-n", "default", "--timeout=0",
+				"--remote-kubeconfig", dir + "/kubeconfig", "--remote-server", "https://east.example.com"}
 		}
 		r.shell().checkRefuses("not beside it", handed("tokenFile: "+r.host.Kubeconfig)...)
-		r.shell().do(handed("exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: [" + dir + "/ran]}")...)
+		r.shell().do(handed("exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: [" +
+			dir + "/ran]}")...)
 		_, err := os.Stat(dir + "/ran")
 		r.equal("the program was not run", os.IsNotExist(err), true)
 		r.shell().checkRefuses("no trace of the node", "leave", "handed", "--remote-context", "east")
@@ -121,7 +133,8 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 	})
 
 	r.remote.Apply(t, r.remoteNamespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: theirs}}")
-	r.checkHas("leave", sh.do("leave", r.node), "kept the namespace "+r.remoteNamespace+": it holds ConfigMap theirs", "removed the CRD", "removed the namespace farnode")
+	r.checkHas("leave", sh.do("leave", r.node), "kept the namespace "+r.remoteNamespace+": it holds ConfigMap theirs",
+		"removed the CRD", "removed the namespace farnode")
 	r.awaitNothingOfFarnode(r.remote, r.remoteNamespace)
 	r.kubectl("get", "deployment", "farnode-"+r.node)
 	r.remote.Kubectl(t, "delete", "--wait=false", "crd/ovens."+group, "namespace/"+r.remoteNamespace)
@@ -132,11 +145,13 @@ func TestWhatADryRunPrintsForTheRemoteIsEnoughToRunAPod(t *testing.T) {
 	r := newRig(t, setup{otherRights: true, before: func(r *rig, o *sandbox.FarnodeOptions) {
 		sh, flags := r.shell(), []string{"join", r.node, "--remote-namespace", r.remoteNamespace, "--enabled-plugins="}
 		printed := sh.do(append(flags, "--dry-run=remote")...)
-		r.equal("the remote's part has a wildcard or a cluster-wide object", strings.Contains(printed, "*") || strings.Contains(printed, "kind: Cluster"), false)
+		r.equal("the remote's part has a wildcard or a cluster-wide object",
+			strings.Contains(printed, "*") || strings.Contains(printed, "kind: Cluster"), false)
 		r.remote.Apply(t, "", printed)
 		token := ""
 		sandbox.Eventually(t, func() error {
-			token = r.remote.TryKubectl(t, "", "get", "secret", "-n", r.remoteNamespace, "remote-farnode-"+r.node, "-o", "go-template={{.data.token | base64decode}}").Stdout
+			token = r.remote.TryKubectl(t, "", "get", "secret", "-n", r.remoteNamespace, "remote-farnode-"+r.node,
+				"-o", "go-template={{.data.token | base64decode}}").Stdout
 			return wantThat(strings.Count(token, ".") == 2, "the Secret has no token")
 		})
 		o.RemoteKubeconfig = r.link.As(&sandbox.User{Name: "printed", Token: token}).Kubeconfig
@@ -144,12 +159,14 @@ func TestWhatADryRunPrintsForTheRemoteIsEnoughToRunAPod(t *testing.T) {
 	r.create("hello", "true", unschedulable)
 	r.awaitCopy("hello")
 	r.shell().checkRefuses("another host may use it",
-		"join", r.node, "--context=east", "--remote-context=east", "--remote-namespace", r.remoteNamespace, "--remote-server=https://east.example.com")
+		"join", r.node, "--context=east", "--remote-context=east",
+		"--remote-namespace", r.remoteNamespace, "--remote-server=https://east.example.com")
 
 	// A kind that leave does not know may still run.
 	r.farnode.Stop()
 	r.must(r.host.Client.CoreV1().Pods(r.namespace).Delete(t.Context(), "hello", *metav1.NewDeleteOptions(0)))
 	anchor := r.remote.Kubectl(t, "get", "configmap", "--namespace", r.remoteNamespace, "--selector=farnode.dev/kind=anchor", "-o", "name")
 	r.remote.Kubectl(t, "patch", "--namespace", r.remoteNamespace, strings.TrimSpace(anchor), "-p", `{"data":{"statefulsets.apps":""}}`)
-	r.shell().checkRefuses("give their definition with --plugin-dir", "leave", r.node, "--remote-context=east", "--remote-namespace", r.remoteNamespace)
+	r.shell().checkRefuses("give their definition with --plugin-dir", "leave", r.node,
+		"--remote-context=east", "--remote-namespace", r.remoteNamespace)
 }

@@ -25,10 +25,12 @@ func (r *rig) awaitNothingOfFarnode(c *sandbox.Cluster, namespace string) {
 		for _, group := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, groups) {
 			version, _ := schema.ParseGroupVersion(group.GroupVersion)
 			for _, resource := range group.APIResources {
-				if resource.Name == "events" || namespace != "" && !resource.Namespaced {
+				outOfScope := namespace != "" && !resource.Namespaced
+				if resource.Name == "events" || outOfScope {
 					continue
 				}
-				list, err := client.Resource(version.WithResource(resource.Name)).Namespace(namespace).List(r.Context(), metav1.ListOptions{})
+				list, err := client.Resource(version.WithResource(resource.Name)).
+					Namespace(namespace).List(r.Context(), metav1.ListOptions{})
 				if err != nil {
 					return err
 				}
@@ -51,7 +53,9 @@ func newLeaveRig(t *testing.T) (r *rig, leave []string) {
 	}})
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: b}}`)
 	r.create("pod", "true", unschedulable, func(p *corev1.Pod) {
-		p.Spec.Volumes = []corev1.Volume{{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}}}
+		p.Spec.Volumes = []corev1.Volume{
+			{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
+		}
 	})
 	r.awaitCopy("pod")
 	for name, state := range map[string]string{"runs": "Running", "ended": "Succeeded"} {
@@ -74,7 +78,9 @@ func TestLeaveGivesUpRunningWorkOnlyIfForcedAndTouchesNothingElse(t *testing.T) 
 	parallel(t)
 	r, leave := newLeaveRig(t)
 	copied := r.awaitCopy("pod")
-	clone := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "clone", Labels: copied.Labels, Annotations: copied.Annotations}, Spec: copied.Spec}
+	clone := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Name: "clone", Labels: copied.Labels, Annotations: copied.Annotations}, Spec: copied.Spec,
+	}
 	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).Create(t.Context(), clone, metav1.CreateOptions{})
 	r.must(err)
 

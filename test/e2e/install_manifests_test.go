@@ -26,7 +26,8 @@ func (r *rig) objectsIn(manifest string) map[string]map[string]any {
 		if errors.Is(err, io.EOF) {
 			return objects
 		}
-		if r.must(err); object != nil {
+		r.must(err)
+		if object != nil {
 			objects[object.GetKind()+" "+object.GetNamespace()+"/"+object.GetName()] = object.Object
 		}
 	}
@@ -64,7 +65,8 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 		"every feature": {node: "eu.gpu-1", config: `{enabledPlugins: [MPI, ray], webhook: {enabled: true}, metricsAddress: ":9090",
   kubeletAPI: {signerName: example.com/serving, port: 10260}, host: {namespaces: [a, b], leaseNamespace: a}}`},
 		"a kind of one's own beside Flyte's list": {
-			node: "east", config: "{tasks: {task-plugins: {enabled-plugins: [container, spark]}}, host: {namespaces: [a], namespaceSelector: {matchLabels: {a: b}}}}",
+			node: "east", config: "{tasks: {task-plugins: {enabled-plugins: [container, spark]}}, " +
+				"host: {namespaces: [a], namespaceSelector: {matchLabels: {a: b}}}}",
 			join: "--plugin-dir=" + filepath.Dir(definition), helm: `--set-file=plugins.raycluster\.yaml=` + definition,
 		},
 	} {
@@ -80,9 +82,11 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 				c.join = "--plugin-dir=" + mountedDir(r.T, "raycluster.yaml", string(text))
 			}
 			config := write("config.yaml", "{apiVersion: farnode.dev/v1alpha1, kind: Config, "+c.config[1:])
-			want := r.objectsIn(r.shell().do(append([]string{"join", c.node, "-n", "ops", "--dry-run=host", "--image=farnode:dev", "--config", config}, strings.Fields(c.join)...)...))
+			want := r.objectsIn(r.shell().do(append([]string{"join", c.node, "-n", "ops", "--dry-run=host",
+				"--image=farnode:dev", "--config", config}, strings.Fields(c.join)...)...))
 			got := r.objectsIn(r.shell(box.Helm(r)).do(append([]string{
-				"template", c.node, chart, "-n", "ops", "--set=existingSecret=farnode-" + c.node, "--values", write("values.yaml", "config: "+c.config),
+				"template", c.node, chart, "-n", "ops", "--set=existingSecret=farnode-" + c.node,
+				"--values", write("values.yaml", "config: "+c.config),
 			}, strings.Fields(c.helm)...)...))
 			r.checkSameObjects(got, want)
 		})

@@ -15,11 +15,14 @@ const firstRelease, nextRelease = "v0.1.0", "v0.2.0"
 func TestReleasedBinariesKnowTheirVersionAndForwardAPodOutsideTheCheckout(t *testing.T) {
 	parallel(t)
 	unpacked, _ := box.Dist(t, firstRelease)
-	for version, binary := range map[string]string{firstRelease: filepath.Join(unpacked, "farnode"), nextRelease: box.GoInstall(t, nextRelease)} {
+	for version, binary := range map[string]string{
+		firstRelease: filepath.Join(unpacked, "farnode"), nextRelease: box.GoInstall(t, nextRelease),
+	} {
 		r := newRig(t, setup{before: func(_ *rig, o *sandbox.FarnodeOptions) { o.Binary, o.Dir = binary, t.TempDir() }})
 		r.equal("the version", r.shell(binary).do("version"), "farnode "+version+"\n")
 		r.create("hello", "echo hello")
-		if r.awaitCopy("hello"); box.HasNodes() {
+		r.awaitCopy("hello")
+		if box.HasNodes() {
 			r.awaitPhase("hello", corev1.PodSucceeded)
 			r.equal("the logs", r.kubectl("logs", "hello"), "hello\n")
 		}

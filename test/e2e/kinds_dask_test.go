@@ -42,11 +42,11 @@ func TestDaskJobsRunUnderAStandInOperator(t *testing.T) {
 			r.awaitMirror(job, "{.jobStatus} {.jobRunnerPodName}", "Running "+name+"-runner")
 			r.stream("logs", "--follow", "--selector="+all+",dask.org/component=worker")("started")
 
-			r.release(name + "-runner")
+			r.finishPod(name + "-runner")
 			r.awaitMirror(job, "{.jobStatus}", end)
 			// The operator takes the cluster down, and keeps the runner.
 			r.awaitShadows(job, all+",dask.org/component!=job-runner", 0, "")
-			r.stream("logs", name+"-runner")("released")
+			r.stream("logs", name+"-runner")("gate-open")
 			r.deleteAndAwaitCascade(job, all)
 		})
 	}

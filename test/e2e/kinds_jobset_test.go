@@ -11,7 +11,8 @@ import (
 
 func jobSetManifest(name, pod string) string {
 	return fmt.Sprintf("apiVersion: jobset.x-k8s.io/v1alpha2\nkind: JobSet\nmetadata: {name: %s}\nspec: {replicatedJobs: ["+
-		"{name: leader, template: {spec: {template: {spec: %[2]s}}}}, {name: workers, template: {spec: {template: {spec: %[2]s}}}}]}", name, pod)
+		"{name: leader, template: {spec: {template: {spec: %[2]s}}}}, "+
+		"{name: workers, template: {spec: {template: {spec: %[2]s}}}}]}", name, pod)
 }
 
 // The test plays JobSet's controller.
@@ -24,10 +25,12 @@ func TestAJobSetIsForwardedPatchedByNameAndMirrored(t *testing.T) {
   patch: {spec: {replicatedJobs: [{name: workers, replicas: 4}]}}}]`)
 
 	const status = `{"conditions": [{"type": "%s", "status": "True", "reason": "Played", "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z"}]}`
-	job := r.submit(sandbox.JobSet.Resource, jobSetManifest("set", "{nodeSelector: {"+r.selector+"}, containers: [{name: main, image: none}]}"))
+	job := r.submit(sandbox.JobSet.Resource,
+		jobSetManifest("set", "{nodeSelector: {"+r.selector+"}, containers: [{name: main, image: none}]}"))
 	copied := r.awaitJobCopy(job)
 	r.equal("the copy's jobs", west.Kubectl(t, "get", "jobset/set", "-n", r.remoteNamespace, "-o",
-		"jsonpath={range .spec.replicatedJobs[*]}{.name} {.replicas} {.template.spec.template.spec.nodeSelector}|{end}"), "leader 1 |workers 4 |")
+		"jsonpath={range .spec.replicatedJobs[*]}{.name} {.replicas} {.template.spec.template.spec.nodeSelector}|{end}"),
+		"leader 1 |workers 4 |")
 	west.Apply(t, r.remoteNamespace, fmt.Sprintf(`
 apiVersion: batch/v1
 kind: Job

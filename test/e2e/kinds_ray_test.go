@@ -24,7 +24,8 @@ func TestRealKubeRayOnBothSides(t *testing.T) {
 		defer parallelPart(t)()
 		r := newTwoOperatorRig(t, host, routingWithWebhook)
 		host.StartKubeRay(t, r.namespace)
-		routingAwaitAdmission(r.rig, host, r.namespace, sandbox.RayJob.Resource, routingRayJob("probe", "", routingSelected, ""), "multikueue")
+		routingAwaitAdmission(r.rig, host, r.namespace, sandbox.RayJob.Resource,
+			routingRayJob("probe", "", routingSelected, ""), "multikueue")
 		r.checkLocalJobIsLeftAlone()
 		r.forRealRay().checkRayJobCompletes()
 		r.checkRanOnce("good")
@@ -56,7 +57,7 @@ func (r twoOperatorRig) forRealRay() kindsRig {
 
 func (r kindsRig) checkRayJobCompletes() {
 	const entrypoint = `python -c "import os, ray, time; print(ray.get(ray.remote(lambda: 6 * 7).remote()), flush=True); ` +
-		`[time.sleep(0.2) for _ in iter(lambda: os.path.exists('/tmp/go'), True)]; print('released')"`
+		`[time.sleep(0.2) for _ in iter(lambda: os.path.exists('/tmp/go'), True)]; print('gate-open')"`
 	job := r.submit(sandbox.RayJob.Resource, sandbox.RayJobManifest("good", entrypoint, r.selector))
 	r.awaitStatus(job, "{.jobDeploymentStatus}", "Running")
 	cluster := "ray.io/cluster=" + r.kubectl("get", "rayjob", "good", "-o", "jsonpath={.status.rayClusterName}")
@@ -70,7 +71,7 @@ func (r kindsRig) checkRayJobCompletes() {
 		r.Errorf("the dashboard lists no running job: %s", jobs)
 	}
 	r.openGate(head)
-	expect("released")
+	expect("gate-open")
 	r.awaitMirror(job, rayOutcome, "Complete SUCCEEDED")
 	r.deleteAndAwaitCascade(job, cluster, "job-name=good")
 }
@@ -88,7 +89,9 @@ func (r *rig) showRayHeadsOnFailure() {
 		if !r.Failed() {
 			return
 		}
-		for _, args := range [][]string{{"get", "pods,endpointslices", "-o", "wide"}, {"logs", "-l", "ray.io/node-type=head", "--previous", "--tail=40"}} {
+		for _, args := range [][]string{
+			{"get", "pods,endpointslices", "-o", "wide"}, {"logs", "-l", "ray.io/node-type=head", "--previous", "--tail=40"},
+		} {
 			out, _ := r.remote.KubectlCommand(context.Background(), append(args, "--namespace", r.remoteNamespace)...).CombinedOutput()
 			r.Logf("%s", out)
 		}

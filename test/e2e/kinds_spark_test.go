@@ -97,7 +97,8 @@ func (r kindsRig) checkSparkReferences() {
 
 	pullSecrets, _, _ := unstructured.NestedStringSlice(copied.Object, "spec", "imagePullSecrets")
 	mapName, _, _ := unstructured.NestedString(copied.Object, "spec", "sparkConfigMap")
-	secret, secretErr := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).Get(r.Context(), strings.Join(pullSecrets, ","), metav1.GetOptions{})
+	secret, secretErr := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).
+		Get(r.Context(), strings.Join(pullSecrets, ","), metav1.GetOptions{})
 	configMap, mapErr := r.remote.Client.CoreV1().ConfigMaps(r.remoteNamespace).Get(r.Context(), mapName, metav1.GetOptions{})
 	r.must(errors.Join(secretErr, mapErr))
 	if secret.Name == "secret" || string(secret.Data["k"]) != "hidden" || configMap.Name == "map" || configMap.Data["k"] != "plain" {
@@ -105,7 +106,8 @@ func (r kindsRig) checkSparkReferences() {
 	}
 	var want unstructured.Unstructured
 	if err := yaml.Unmarshal([]byte(sparkWithEveryReference(map[string]string{
-		"secret": secret.Name, "map": configMap.Name, "account": "far-account", "class": "far-class", "storage": "far-storage", "claim": "far-claim",
+		"secret": secret.Name, "map": configMap.Name, "account": "far-account",
+		"class": "far-class", "storage": "far-storage", "claim": "far-claim",
 	})), &want); err != nil {
 		r.Fatal(err)
 	}
@@ -138,7 +140,7 @@ spec: %s`, name, owner.GetAPIVersion(), owner.GetKind(), owner.GetName(), owner.
 	}
 	const all = "sparkoperator.k8s.io/app-name=run"
 	r.awaitShadows(job, all, 2, corev1.PodRunning)
-	r.release("run-driver")
+	r.finishPod("run-driver")
 	report("COMPLETED")
 	r.deleteAndAwaitCascade(job, all)
 }

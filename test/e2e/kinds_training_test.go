@@ -64,36 +64,12 @@ func TestTrainingJobsRunUnderTheRealOperatorOnWest(t *testing.T) {
 
 				lead := all + ",training.kubeflow.org/replica-type=" + strings.ToLower(kind.lead)
 				pod := r.awaitShadows(job, lead, 1, corev1.PodRunning)[0]
-				r.release(pod)
+				r.finishPod(pod)
 				r.awaitMirror(job, trainingConditions, ".*"+string(end))
 				r.awaitShadows(job, lead, 1, end)
-				r.stream("logs", pod)("released")
+				r.stream("logs", pod)("gate-open")
 				r.deleteAndAwaitCascade(job, all)
 			})
 		}
 	}
-}
-
-func TestShadowsFollowATrainingJobThatIsSuspendedResumedScaledAndDeleted(t *testing.T) {
-	parallel(t)
-	r := newTrainingRig(t)
-	pod := r.gatedPod("pytorch", "true")
-	job := r.submit(pytorchKind.Resource, pytorchKind.manifest("job", pod, pod))
-	change := func(spec string) {
-		r.kubectl("patch", "pytorchjob", "job", "--type=merge", `--patch={"spec": `+spec+"}")
-	}
-	const all = trainingJobLabel + "job"
-	r.awaitShadows(job, all, 2, corev1.PodRunning)
-	defer r.forbidFailedShadows()()
-
-	change(`{"runPolicy": {"suspend": true}}`)
-	r.awaitMirror(job, trainingConditions, ".*Suspended")
-	r.awaitShadows(job, all, 0, "")
-
-	change(`{"runPolicy": {"suspend": false}}`)
-	r.awaitShadows(job, all, 2, corev1.PodRunning)
-
-	change(`{"pytorchReplicaSpecs": {"Worker": {"replicas": 2}}}`)
-	r.awaitShadows(job, all, 3, corev1.PodRunning)
-	r.deleteAndAwaitCascade(job, all)
 }

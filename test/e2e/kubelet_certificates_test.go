@@ -102,7 +102,9 @@ func (r *rig) signRequests(signer string, lifetime time.Duration) (signed int) {
 		block, _ := pem.Decode(open.Spec.Request)
 		request, err := x509.ParseCertificateRequest(block.Bytes)
 		r.must(err)
-		open.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue}}
+		open.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{
+			{Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue},
+		}
 		approved, err := client.UpdateApproval(r.Context(), open.Name, &open, metav1.UpdateOptions{})
 		r.must(err)
 		der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{

@@ -43,7 +43,9 @@ func checkStreamsLeaveNothing(r *rig) {
 	})
 
 	streams := []*console{r.forwardPort("pod", 100), r.forwardPort("shadow", 1)}
-	for _, args := range [][]string{{"logs", "--follow", "pod", "-c", "main"}, {"exec", "-i", "pod", "-c", "main", "--", "sh", "-c", "hostname; cat"}} {
+	for _, args := range [][]string{
+		{"logs", "--follow", "pod", "-c", "main"}, {"exec", "-i", "pod", "-c", "main", "--", "sh", "-c", "hostname; cat"},
+	} {
 		stream := r.startConsole(args...)
 		stream.expect("pod\n")
 		streams = append(streams, stream)
@@ -106,7 +108,9 @@ func checkStats(r *rig) {
 		return fmt.Sprintf(`{"metadata": {"name": %q}, "containers": [{"name": "main", "usage": {"cpu": %q, "memory": %q}},
 			{"name": "injected", "usage": {"cpu": "9", "memory": "9Gi"}}]}`, pod, cpu, memory)
 	}
-	items := []string{item(r.awaitCopies("farnode.dev/kind=pod", 1)[0].Name, "250m", "1Ki"), item("shadow", "500000000n", "2Ki"), item("pod", "7", "7Gi")}
+	items := []string{
+		item(r.awaitCopies("farnode.dev/kind=pod", 1)[0].Name, "250m", "1Ki"), item("shadow", "500000000n", "2Ki"), item("pod", "7", "7Gi"),
+	}
 	r.link.Hook(func(e *sandbox.Exchange) {
 		if e.Verb == "list" && e.Object == (sandbox.Object{Group: "metrics.k8s.io", Resource: "pods", Namespace: r.remoteNamespace}) {
 			e.Reply(`{"items": [` + strings.Join(items, ",") + `]}`)

@@ -27,7 +27,8 @@ func TestStreamsAndStatsOfAPodAndOfAShadow(t *testing.T) {
 	r := playedRig(t, setup{before: func(_ *rig, o *sandbox.FarnodeOptions) { options = *o }})
 	// The name is taken, so whatever went by name would reach the wrong pod.
 	r.remote.Apply(t, r.remoteNamespace, routingPod("pod", ""))
-	r.apply("{apiVersion: v1, kind: Pod, metadata: {name: pod}, spec: {nodeSelector: {farnode.dev/cluster: $NODE}, " + streamsContainers + "}}")
+	r.apply("{apiVersion: v1, kind: Pod, metadata: {name: pod}, spec: {nodeSelector: {farnode.dev/cluster: $NODE}, " +
+		streamsContainers + "}}")
 	r.playOperatorPod("shadow", "{"+streamsContainers+"}")
 	r.awaitPod("pod", isPodReady)
 	r.awaitPod("shadow", isPodReady)
@@ -37,7 +38,8 @@ func TestStreamsAndStatsOfAPodAndOfAShadow(t *testing.T) {
 		r.run("stats", checkStats)
 		for _, pod := range []string{"pod", "shadow"} {
 			for name, check := range map[string]func(*rig, string){
-				"exec": checkExec, "exec -it": checkExecOnATerminal, "attach": checkAttach, "cp": checkCopyingFiles, "debug -it --target": checkDebug,
+				"exec": checkExec, "exec -it": checkExecOnATerminal, "attach": checkAttach,
+				"cp": checkCopyingFiles, "debug -it --target": checkDebug,
 				"port-forward": func(r *rig, pod string) { r.forwardPort(pod, 1) },
 			} {
 				r.run(name+" "+pod, func(r *rig) { check(r, pod) })
@@ -67,7 +69,8 @@ func TestStreamsAndStatsOfAPodAndOfAShadow(t *testing.T) {
 func checkExec(r *rig, pod string) {
 	for _, websockets := range []string{"true", "false"} {
 		var stdout, stderr strings.Builder
-		cmd := r.host.KubectlCommand(r.Context(), "exec", "-i", "-n", r.namespace, pod, "-c", "main", "--", "sh", "-c", `hostname; cat; echo "$0" >&2; exit 7`, "a b&c=d")
+		cmd := r.host.KubectlCommand(r.Context(), "exec", "-i", "-n", r.namespace, pod,
+			"-c", "main", "--", "sh", "-c", `hostname; cat; echo "$0" >&2; exit 7`, "a b&c=d")
 		cmd.Env = append(cmd.Env, "KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websockets)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader("typed"), &stdout, &stderr
 		r.equal("the end, with websockets="+websockets, cmd.Run(), "exit status 7")
@@ -122,7 +125,8 @@ func checkCopyingFiles(r *rig, pod string) {
 }
 
 func checkDebug(r *rig, pod string) {
-	shell := r.startTerminal("debug", "-it", pod, "--target=main", "--container=debugger", "--profile=baseline", "--image="+sandbox.BusyboxImage, "--", "sh")
+	shell := r.startTerminal("debug", "-it", pod, "--target=main", "--container=debugger",
+		"--profile=baseline", "--image="+sandbox.BusyboxImage, "--", "sh")
 	shell.send("echo target=$(grep -c httpd /proc/1/cmdline)\n")
 	shell.expect("target=1")
 	shell.awaitSize(24, 80)

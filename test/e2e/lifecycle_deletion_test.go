@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -47,7 +48,9 @@ func TestDeletingOnTheHostDeletesTheCopy(t *testing.T) {
 	})
 	r.run("a pod that waits for a missing ConfigMap", func(r *rig) {
 		r.create("needy", "true", func(p *corev1.Pod) {
-			p.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "missing"}}}}
+			p.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{
+				{ConfigMapRef: &corev1.ConfigMapEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "missing"}}},
+			}
 		})
 		r.awaitPod("needy", func(p *corev1.Pod) bool { return p.Status.Reason == "MissingReference" })
 		r.kubectl("delete", "pod", "needy", "--grace-period=3000", "--timeout=2m")
@@ -62,23 +65,6 @@ func TestDeletingOnTheHostDeletesTheCopy(t *testing.T) {
 	})
 }
 
-func (r *rig) awaitLost(name string) {
-	r.Helper()
-	pod := r.awaitPod(name, func(p *corev1.Pod) bool {
-		return p.Status.Phase != corev1.PodRunning && p.Status.Phase != corev1.PodPending
-	})
-	r.equal("the end of "+name, []any{pod.Status.Phase, pod.Status.Reason, podCondition(pod, corev1.DisruptionTarget).Status}, "[Failed NodeShutdown True]")
-}
-
-// creations counts the pods of a name that farnode has created on the remote.
-func (r *rig) creations(name string) int {
-	r.Helper()
-	return len(r.remote.Audit(r, func(e sandbox.AuditEvent) bool {
-		return e.User == r.remoteUser.Name && e.Verb == "create" && e.Object.Subresource == "" && strings.HasPrefix(e.Object.Name, name) && e.Code == 201 &&
-			(e.Object.Resource == "pods" || e.Object.Resource == "tfjobs")
-	}))
-}
-
 func TestACopyThatSomebodyElseRemovesIsLost(t *testing.T) {
 	parallel(t)
 	box.NeedNodes(t)
@@ -91,7 +77,8 @@ func TestACopyThatSomebodyElseRemovesIsLost(t *testing.T) {
 			r.remote.Kubectl(r, "delete", "pod", "-n", r.remoteNamespace, name, "--wait=false", "--force")
 		},
 		"evicted": func(r *rig, name string) {
-			r.must(r.remote.Client.CoreV1().Pods(r.remoteNamespace).EvictV1(r.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+			r.must(r.remote.Client.CoreV1().Pods(r.remoteNamespace).
+				EvictV1(r.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 		},
 	} {
 		r.run(name+", though it exits 0 on SIGTERM", func(r *rig) {
@@ -107,7 +94,8 @@ func TestACopyThatSomebodyElseRemovesIsLost(t *testing.T) {
 	r.run("and a Job tries again", func(r *rig) {
 		r.apply(`{apiVersion: batch/v1, kind: Job, metadata: {name: retry}, spec: {backoffLimit: 0,
   podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}, template: {spec: {
-  nodeSelector: {farnode.dev/cluster: $NODE}, restartPolicy: Never, containers: [{name: main, image: "$BUSYBOX", command: [sh, -c, "` + untilStopped + `"]}]}}}}`)
+  nodeSelector: {farnode.dev/cluster: $NODE}, restartPolicy: Never,
+    containers: [{name: main, image: "$BUSYBOX", command: [sh, -c, "` + untilStopped + `"]}]}}}}`)
 		first := r.awaitCopies("job-name=retry", 1)[0].Name
 		r.awaitPhase(first, corev1.PodRunning)
 		r.remote.Kubectl(r, "delete", "pod", "-n", r.remoteNamespace, first, "--timeout=2m")
@@ -124,10 +112,11 @@ func TestAPreemptedCopyIsLost(t *testing.T) {
 	port := []corev1.ContainerPort{{ContainerPort: 80, HostPort: int32(sandbox.FreePort())}}
 	r.create("low", untilStopped, func(p *corev1.Pod) { p.Spec.Containers[0].Ports = port })
 	r.awaitPhase("low", corev1.PodRunning)
-	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).Create(t.Context(), &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Spec: corev1.PodSpec{
-		PriorityClassName: "system-cluster-critical", RestartPolicy: corev1.RestartPolicyNever,
-		Containers: []corev1.Container{{Name: "main", Image: sandbox.BusyboxImage, Command: []string{"true"}, Ports: port}},
-	}}, metav1.CreateOptions{})
+	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).Create(t.Context(),
+		&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Spec: corev1.PodSpec{
+			PriorityClassName: "system-cluster-critical", RestartPolicy: corev1.RestartPolicyNever,
+			Containers: []corev1.Container{{Name: "main", Image: sandbox.BusyboxImage, Command: []string{"true"}, Ports: port}},
+		}}, metav1.CreateOptions{})
 	r.must(err)
 	r.awaitLost("low")
 }
@@ -143,4 +132,21 @@ func TestCopiesInADeletedNamespaceAreLost(t *testing.T) {
 	r.awaitPhase("doomed", corev1.PodRunning)
 	r.remote.Kubectl(t, "delete", "namespace", r.remoteNamespace, "--timeout=2m")
 	r.awaitLost("doomed")
+}
+
+func TestACopyThatTheRemotesKubeletEvictsFailsAsItDid(t *testing.T) {
+	parallel(t)
+	r := newRig(t, setup{})
+	r.create("greedy", "true", unschedulable)
+	r.awaitCopy("greedy")
+	// The sandbox's kubelet shares the machine's memory, so the test writes what it would.
+	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).
+		Patch(t.Context(), "greedy", types.MergePatchType, []byte(`{"status": {"phase": "Failed",
+  "reason": "Evicted", "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}]}}`),
+			metav1.PatchOptions{}, "status")
+	r.must(err)
+	pod := r.awaitPhase("greedy", corev1.PodFailed)
+	r.equal("the end", []any{pod.Status.Reason, podCondition(pod, corev1.DisruptionTarget).Status}, "[Evicted True]")
+	sandbox.Eventually(t, func() error { return wantThat(len(r.awaitCopy("greedy").Finalizers) == 0, "the copy is still held") })
+	r.equal("copies made", r.creations("greedy"), 1)
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-func unschedulable(p *corev1.Pod) { p.Spec.SchedulerName = "nobody" }
-
 func TestTwoHostsShareARemoteNamespaceWithoutTouchingEachOther(t *testing.T) {
 	parallel(t)
 	first, west := newRig(t, setup{}), box.Cluster(t, "west")
@@ -28,13 +26,16 @@ func TestTwoHostsShareARemoteNamespaceWithoutTouchingEachOther(t *testing.T) {
 	for _, r := range []*rig{first, second} {
 		r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {of: ` + r.host.Name + `}}`)
 		r.create("same", "true", unschedulable, func(p *corev1.Pod) {
-			p.Spec.Volumes = []corev1.Volume{{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}}}
+			p.Spec.Volumes = []corev1.Volume{
+				{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
+			}
 		})
 		r.awaitPod("same", func(p *corev1.Pod) bool { return strings.Contains(p.Annotations["farnode.dev/record"], `"copy"`) })
 	}
 	kept := first.awaitCopy("same")
 	secret := func() string {
-		found, err := first.remote.Client.CoreV1().Secrets(first.remoteNamespace).Get(t.Context(), kept.Spec.Volumes[0].Secret.SecretName, metav1.GetOptions{})
+		found, err := first.remote.Client.CoreV1().Secrets(first.remoteNamespace).
+			Get(t.Context(), kept.Spec.Volumes[0].Secret.SecretName, metav1.GetOptions{})
 		first.must(err)
 		return string(found.Data["of"])
 	}
@@ -54,7 +55,8 @@ func TestTwoHostsShareARemoteNamespaceWithoutTouchingEachOther(t *testing.T) {
 func TestTheRemotesOwnObjectsAndFarnodesLeaveEachOtherAlone(t *testing.T) {
 	parallel(t)
 	r := newRig(t, setup{})
-	r.remote.Apply(t, r.remoteNamespace, r.expand(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: theirs}, spec: {replicas: 1, selector: {matchLabels: {app: web}},
+	r.remote.Apply(t, r.remoteNamespace,
+		r.expand(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: theirs}, spec: {replicas: 1, selector: {matchLabels: {app: web}},
   template: {metadata: {labels: {app: web}}, spec: {schedulerName: nobody, containers: [{name: main, image: "$BUSYBOX"}]}}}}`))
 	theirs := r.awaitCopies("app=web", 1)[0]
 	r.create("ours", "true", unschedulable, func(p *corev1.Pod) { p.Labels = map[string]string{"app": "web"} })
@@ -67,7 +69,8 @@ func TestTheRemotesOwnObjectsAndFarnodesLeaveEachOtherAlone(t *testing.T) {
 	r.must(err)
 	sandbox.Consistently(t, 3*time.Second, func() error {
 		copied, err := r.remotePod("ours")
-		return wantThat(err == nil && copied.DeletionTimestamp == nil && copied.OwnerReferences[0].Kind == "ConfigMap", "the copy was adopted or deleted")
+		return wantThat(err == nil && copied.DeletionTimestamp == nil &&
+			copied.OwnerReferences[0].Kind == "ConfigMap", "the copy was adopted or deleted")
 	})
 	r.kubectl("delete", "pod", "ours", "--timeout=2m")
 	r.equal("the ReplicaSet's pod", r.awaitCopies("app=web", 1)[0].UID, theirs.UID)
@@ -88,12 +91,15 @@ func TestAHugeOrMalformedStatusHurtsOnlyItsWorkload(t *testing.T) {
 
 	r.create("odd", "true", unschedulable)
 	r.awaitCopy("odd")
-	status := `{"status":{"phase":"Failed","message":"` + strings.Repeat("y", 1<<20) + `","conditions":[{"type":"example.com/MadeUp","status":"True"}],
+	status := `{"status":{"phase":"Failed","message":"` + strings.Repeat("y",
+		1<<20) + `","conditions":[{"type":"example.com/MadeUp","status":"True"}],
 		"containerStatuses":[{"name":"main","state":{"terminated":{"exitCode":9}}},{"name":"stranger"}]}}`
-	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).Patch(t.Context(), "odd", types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
+	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).Patch(t.Context(),
+		"odd", types.MergePatchType, []byte(status), metav1.PatchOptions{}, "status")
 	r.must(err)
 	pod := r.awaitPhase("odd", corev1.PodFailed)
-	r.equal("what arrived", []any{len(pod.Status.Message) < 9<<10, len(pod.Status.ContainerStatuses), podCondition(pod, "example.com/MadeUp").Status}, []any{true, 1, ""})
+	r.equal("what arrived", []any{len(pod.Status.Message) < 9<<10, len(pod.Status.ContainerStatuses),
+		podCondition(pod, "example.com/MadeUp").Status}, []any{true, 1, ""})
 
 	r.playJob("healthy", "Succeeded")
 	r.awaitJob("healthy", "Succeeded")

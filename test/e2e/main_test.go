@@ -1,5 +1,3 @@
-// Package e2e tests farnode on real clusters. Its tests run in parallel and share the clusters
-// host, east and west, each of which starts when it is first asked for.
 package e2e
 
 import (

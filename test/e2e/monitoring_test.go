@@ -41,27 +41,30 @@ func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) 
 		r.awaitJob(name, state)
 	}
 	r.awaitCopy("waits")
-	release := make(chan struct{})
+	resume := make(chan struct{})
 	r.link.Hook(func(e *sandbox.Exchange) {
 		if e.Object.Subresource == "log" {
-			<-release
+			<-resume
 			e.Answer(http.StatusServiceUnavailable)
 		}
 	})
 	logs := r.host.KubectlCommand(t.Context(), "logs", "--namespace", r.namespace, "waits")
 	r.must(logs.Start())
 	r.awaitSeries(`farnode_open_streams{stream="log"} 1`)
-	close(release)
+	close(resume)
 	_ = logs.Wait()
 
 	served := r.awaitSeries(`farnode_open_streams{stream="log"} 0`,
-		`farnode_workloads{kind="Pod",state="waiting"} 1`, `farnode_workloads{kind="TFJob",state="running"} 1`, `farnode_workloads{kind="TFJob",state="succeeded"} 1`,
+		`farnode_workloads{kind="Pod",state="waiting"} 1`, `farnode_workloads{kind="TFJob",state="running"} 1`,
+		`farnode_workloads{kind="TFJob",state="succeeded"} 1`,
 		`farnode_forward_duration_seconds_count{kind="TFJob"} 2`, `farnode_forward_duration_seconds_count{kind="Pod"} 1`,
-		`farnode_mirror_duration_seconds_count{kind="TFJob"} 2`, `farnode_queue_depth{kind="TFJob"} 0`, `farnode_remote_round_trip_seconds \S+`,
+		`farnode_mirror_duration_seconds_count{kind="TFJob"} 2`,
+		`farnode_queue_depth{kind="TFJob"} 0`, `farnode_remote_round_trip_seconds \S+`,
 		`farnode_api_requests_total{code="201",resource="tfjobs",side="remote",verb="create"} 2`,
 		`farnode_api_requests_total{code="201",resource="pods/binding",side="host",verb="create"} 1`,
 		`farnode_api_errors_total{code="403",resource="nodes",side="remote"} 1`,
-		`farnode_certificate_expiry_timestamp_seconds{certificate="serving"} \S+`, `farnode_certificate_expiry_timestamp_seconds{certificate="remote"} \S+`)
+		`farnode_certificate_expiry_timestamp_seconds{certificate="serving"} \S+`,
+		`farnode_certificate_expiry_timestamp_seconds{certificate="remote"} \S+`)
 	r.checkQueriesAreServed(served)
 
 	r.link.Refuse()
@@ -87,11 +90,14 @@ func (r *rig) checkQueriesAreServed(served string) {
 	labels := map[string]string{}
 	for _, series := range regexp.MustCompile(`(?m)^(\w+)(\S*) `).FindAllStringSubmatch(served, -1) {
 		labels[series[1]] += series[2]
-		r.equal(series[1]+" is farnode's, with the label cluster", strings.HasPrefix(series[1], "farnode_") && strings.Contains(series[2], "cluster="), true)
+		r.equal(series[1]+" is farnode's, with the label cluster",
+			strings.HasPrefix(series[1], "farnode_") && strings.Contains(series[2], "cluster="), true)
 	}
 	// A metric, with the grouping before it and the selector after it.
 	use := regexp.MustCompile(`(?:by \(([\w, ]+)\) [\w(]*\()?(farnode_\w+)(?:\{([^}]*)\})?`)
-	for _, file := range []string{"../../manifests/monitoring/dashboard.json", "../../manifests/monitoring/alerts.yaml", "../../docs/tasks/monitoring.md"} {
+	for _, file := range []string{
+		"../../manifests/monitoring/dashboard.json", "../../manifests/monitoring/alerts.yaml", "../../docs/tasks/monitoring.md",
+	} {
 		text, err := os.ReadFile(file)
 		r.must(err)
 		uses := use.FindAllStringSubmatch(strings.ReplaceAll(string(text), "farnode_process_*", ""), -1)

@@ -2,11 +2,9 @@ package e2e
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,8 +31,11 @@ func TestTheNodeIsRegisteredAndKept(t *testing.T) {
 	first := lease()
 	sandbox.Eventually(t, func() error { return wantThat(lease() != first, "the lease is not renewed") })
 
-	for path, want := range map[string]string{"/healthz": "ok", "/readyz": "ok", "/metrics": fmt.Sprintf("farnode_remote_reachable{cluster=%q} 1", r.node)} {
-		if code, body := r.fetch(http.DefaultClient, "http://"+r.farnode.MetricsAddress+path, ""); code != http.StatusOK || !strings.Contains(body, want) {
+	for path, want := range map[string]string{
+		"/healthz": "ok", "/readyz": "ok", "/metrics": fmt.Sprintf("farnode_remote_reachable{cluster=%q} 1", r.node),
+	} {
+		if code, body := r.fetch(http.DefaultClient, "http://"+r.farnode.MetricsAddress+path, ""); code != http.StatusOK ||
+			!strings.Contains(body, want) {
 			t.Errorf("%s answers %d %q, want %q", path, code, body, want)
 		}
 	}
@@ -74,62 +75,6 @@ func TestCordonAndDrainWorkOnTheNode(t *testing.T) {
 	r.awaitPhase("late", corev1.PodSucceeded)
 }
 
-func TestPodsThatTolerateTheTaintAreTheSchedulersUntilItGivesUp(t *testing.T) {
-	parallel(t)
-	r := newRig(t, setup{})
-	tolerate := func(p *corev1.Pod) {
-		p.Spec.Tolerations = []corev1.Toleration{{Key: "virtual-kubelet.io/provider", Operator: corev1.TolerationOpExists}}
-	}
-	r.awaitTaints("virtual-kubelet.io/provider=farnode:NoSchedule")
-	r.create("scheduled", "true", tolerate)
-	r.create("gpu", "true", tolerate, func(p *corev1.Pod) { p.Spec.NodeSelector["example.com/gpu"] = "a100" })
-	r.create("queued", "true", func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/queue"}} })
-
-	r.awaitCopy("scheduled")
-	r.equal("the copy's selector", r.awaitCopy("gpu").Spec.NodeSelector, "map[example.com/gpu:a100]")
-	var bound []string
-	for _, request := range r.host.Audit(t, sandbox.By(r.hostUser)) {
-		if request.Object.Subresource == "binding" {
-			bound = append(bound, request.Object.Name)
-		}
-	}
-	r.equal("pods that farnode bound", bound, "[gpu]")
-
-	r.kubectl("patch", "pod", "queued", "--type=merge", "-p", `{"spec":{"schedulingGates":null}}`)
-	r.awaitCopy("queued")
-}
-
-func TestAPodThatLandsOnTheNodeWithoutOptingInStaysPendingWithoutChurn(t *testing.T) {
-	parallel(t)
-	r := newRig(t, setup{})
-	r.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}},
-  template: {metadata: {labels: {app: agent}}, spec: {nodeSelector: {farnode.dev/cluster: $NODE}, tolerations: [{operator: Exists}],
-  containers: [{name: main, image: "$BUSYBOX"}]}}}}`)
-	r.create("tolerant", "true", func(p *corev1.Pod) {
-		p.Spec.NodeSelector = map[string]string{corev1.LabelHostname: r.node}
-		p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-	})
-	pods := func(fields string) string {
-		return r.kubectl("get", "pods", "-o", "jsonpath={range .items[*]}"+fields+" {end}")
-	}
-	sandbox.Eventually(t, func() error {
-		got := pods("{.status.phase}/{.status.reason}")
-		return wantThat(got == "Pending/NotForwarded Pending/NotForwarded ", "the pods are %s", got)
-	})
-	versions := pods("{.metadata.resourceVersion}")
-	sandbox.Consistently(t, 3*time.Second, func() error {
-		return wantThat(pods("{.metadata.resourceVersion}") == versions, "the pods are still being written")
-	})
-	r.equal("copies made", r.creations(""), 0)
-}
-
-func wantThat(holds bool, otherwise string, args ...any) error {
-	if holds {
-		return nil
-	}
-	return fmt.Errorf(otherwise, args...)
-}
-
 func (r *rig) awaitTaints(want ...string) {
 	r.Helper()
 	sandbox.Eventually(r, func() error {
@@ -145,18 +90,17 @@ func (r *rig) awaitTaints(want ...string) {
 	})
 }
 
-// fetch makes a GET, with a bearer token if there is one.
-func (r *rig) fetch(client *http.Client, url, token string) (code int, body string) {
-	r.Helper()
-	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, url, nil)
-	r.must(err)
-	if token != "" {
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	response, err := client.Do(request)
-	r.must(err)
-	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
-	r.must(err)
-	return response.StatusCode, string(data)
+func TestACordonedNodeTakesNoCustomResource(t *testing.T) {
+	parallel(t)
+	r := playedRig(t, setup{})
+	r.kubectl("cordon", r.node)
+	sandbox.Eventually(t, func() error {
+		node, err := r.hostNode()
+		return wantThat(err == nil && len(node.Spec.Taints) == 2, "the host has not tainted the node")
+	})
+	r.createJob("late")
+	r.awaitJob("late", "Created/NodeUnschedulable")
+	r.kubectl("uncordon", r.node)
+	r.playJob("late", "Running")
+	r.awaitJob("late", "Running")
 }

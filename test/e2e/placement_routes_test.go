@@ -8,8 +8,8 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// routingClusters have the CRDs of Ray and Spark. Only east may run KubeRay.
-func routingClusters(t *testing.T) (host, east, west *sandbox.Cluster) {
+// rayAndSparkClusters have the CRDs of Ray and Spark. Only east may run KubeRay.
+func rayAndSparkClusters(t *testing.T) (host, east, west *sandbox.Cluster) {
 	t.Helper()
 	host, east, west = box.Cluster(t, "host"), box.Cluster(t, "east"), box.Cluster(t, "west")
 	for _, c := range []*sandbox.Cluster{host, east, west} {
@@ -20,7 +20,7 @@ func routingClusters(t *testing.T) (host, east, west *sandbox.Cluster) {
 
 func TestTwoDefaultsOfOnePoolNeverBothTakeAnObject(t *testing.T) {
 	parallel(t)
-	host, east, west := routingClusters(t)
+	host, east, west := rayAndSparkClusters(t)
 	namespace := sandbox.Namespace(t, host)
 	member := func(remote *sandbox.Cluster) *rig {
 		return newRig(t, setup{
@@ -72,16 +72,18 @@ func TestTwoDefaultsOfOnePoolNeverBothTakeAnObject(t *testing.T) {
 
 func TestRoutesSplitKindsAndPodsAmongRemotesByConfigAlone(t *testing.T) {
 	parallel(t)
-	host, east, west := routingClusters(t)
+	host, east, west := rayAndSparkClusters(t)
 	project, other := sandbox.Namespace(t, host), sandbox.Namespace(t, host)
 	host.Kubectl(t, "label", "namespace", project, "project="+project)
 	gpu := "gpu-of: " + project
 	toWest := newRig(t, setup{remote: west, namespace: project, plugins: "ray,spark",
 		config: fmt.Sprintf("routes: [{plugins: [ray], namespaces: ['%s*']}]", project[:len(project)-1])})
 	toEast := newRig(t, setup{remote: east, namespace: project, plugins: "ray,spark",
-		config: fmt.Sprintf("routes: [{plugins: [spark], namespaceSelector: {matchLabels: {project: %s}}, selector: {matchLabels: {size: large}}}]", project)})
+		config: fmt.Sprintf("routes: [{plugins: [spark], namespaceSelector: {matchLabels: {project: %s}}, "+
+			"selector: {matchLabels: {size: large}}}]", project)})
 	partner := newRig(t, setup{remote: west, namespace: project, before: routingWithWebhook,
-		config: fmt.Sprintf("routes: [{plugins: [pod], namespaces: ['%s*'], selector: {matchLabels: {%s}}}]", project[:len(project)-1], gpu)})
+		config: fmt.Sprintf("routes: [{plugins: [pod], namespaces: ['%s*'], selector: {matchLabels: {%s}}}]",
+			project[:len(project)-1], gpu)})
 	outside := routingIn(partner, other)
 	routingAwaitAdmission(partner, host, project, routingPods, routingPod("probe", gpu), "farnode.dev/cluster:"+partner.node)
 

@@ -10,7 +10,7 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-const routingFlyteBlock = `
+const flytePluginsBlock = `
 tasks:
   max-plugin-phase-versions: 100000
   task-plugins:
@@ -18,11 +18,12 @@ tasks:
     default-for-task-types: {container: container, spark: spark}
 `
 
-// routingWithoutGroups is a setup's before. It gives farnode accounts that have no right in these API groups.
-func routingWithoutGroups(r *rig, options *sandbox.FarnodeOptions, groups ...string) {
+// withoutGroups is a setup's before. It gives farnode accounts that have no right in these API groups.
+func withoutGroups(r *rig, options *sandbox.FarnodeOptions, groups ...string) {
 	narrowed := func(all []rbacv1.PolicyRule) (rules []rbacv1.PolicyRule) {
 		for _, rule := range all {
-			if rule.APIGroups = slices.DeleteFunc(rule.APIGroups, func(g string) bool { return slices.Contains(groups, g) }); len(rule.APIGroups) > 0 {
+			rule.APIGroups = slices.DeleteFunc(rule.APIGroups, func(g string) bool { return slices.Contains(groups, g) })
+			if len(rule.APIGroups) > 0 {
 				rules = append(rules, rule)
 			}
 		}
@@ -37,11 +38,11 @@ func routingWithoutGroups(r *rig, options *sandbox.FarnodeOptions, groups ...str
 func TestOnlyEnabledKindsAreAskedForAndEachWaitsForItsOwnRights(t *testing.T) {
 	parallel(t)
 	const sparkGroup = "sparkoperator.k8s.io"
-	r := newRig(t, setup{config: routingFlyteBlock, before: func(r *rig, options *sandbox.FarnodeOptions) {
+	r := newRig(t, setup{config: flytePluginsBlock, before: func(r *rig, options *sandbox.FarnodeOptions) {
 		r.host.InstallCRDs(t, sandbox.RayJob, sandbox.SparkApplication, sandbox.PyTorchJob)
 		r.remote.InstallCRDs(t, sandbox.SparkApplication, sandbox.PyTorchJob)
 		options.Flags = []string{"--remote-namespace", r.remoteNamespace}
-		routingWithoutGroups(r, options, "ray.io", "kubernetes.dask.org", sparkGroup)
+		withoutGroups(r, options, "ray.io", "kubernetes.dask.org", sparkGroup)
 	}})
 	ray, spark, pytorch := routingKind{r, sandbox.RayJob}, routingKind{r, sandbox.SparkApplication}, routingKind{r, sandbox.PyTorchJob}
 	routingAwaitLog(r, "pytorch,spark")
@@ -59,7 +60,8 @@ func TestOnlyEnabledKindsAreAskedForAndEachWaitsForItsOwnRights(t *testing.T) {
 		spark.awaitStatus("waits", reason+`: .*`+text+`.*"state":""`)
 		r.awaitEvent("waits", reason, text)
 	}
-	r.host.GrantClusterWide(t, r.hostUser, sandbox.Rule(sparkGroup, "sparkapplications", read), sandbox.Rule(sparkGroup, "sparkapplications/status", "update"))
+	r.host.GrantClusterWide(t, r.hostUser, sandbox.Rule(sparkGroup, "sparkapplications", read),
+		sandbox.Rule(sparkGroup, "sparkapplications/status", "update"))
 	awaitReason("RemoteForbidden", "forbids watching sparkapplications")
 	r.remote.Grant(t, r.remoteUser, r.remoteNamespace, sandbox.Rule(sparkGroup, "sparkapplications", read))
 	awaitReason("HostError", "cannot patch")
@@ -81,7 +83,8 @@ func TestAMisspeltPluginStopsFarnodeWithTheRightName(t *testing.T) {
 	parallel(t)
 	for _, flag := range []string{"--enabled-plugins", "--default-for"} {
 		farnode := box.StartFarnode(t, sandbox.FarnodeOptions{RemoteKubeconfig: "unread", Flags: []string{flag, " Ray, pytroch"}})
-		if code, log := farnode.Wait(), farnode.Log(); code == 0 || !strings.Contains(log, `unknown plugin "pytroch"; did you mean "pytorch"`) {
+		if code, log := farnode.Wait(), farnode.Log(); code == 0 ||
+			!strings.Contains(log, `unknown plugin "pytroch"; did you mean "pytorch"`) {
 			t.Errorf("%s: farnode exited with %d and said: %s", flag, code, log)
 		}
 	}

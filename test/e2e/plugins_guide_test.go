@@ -46,7 +46,8 @@ func followGuide(t *testing.T) string {
 		shell := exec.CommandContext(t.Context(), "sh", "-euc", block[2])
 		shell.Dir = dir
 		shell.Env = append(slices.Clip(kubectl.Env), "FARNODE_SRC="+source, "PATH="+bin+":"+os.Getenv("PATH"), "GOWORK=off")
-		if printed, err = shell.CombinedOutput(); err != nil {
+		printed, err = shell.CombinedOutput()
+		if err != nil {
 			t.Fatalf("%s\n%v:\n%s", block[2], err, printed)
 		}
 	}
@@ -60,12 +61,14 @@ func TestThePluginGuideLeadsToWorkingPluginsInEveryForm(t *testing.T) {
 	installed := []string{"--plugin-dir", filepath.Join(dir, "plugins")}
 	for name, test := range map[string]func(*testing.T){
 		"compiled": func(t *testing.T) {
-			checkBilling(newRig(t, setup{plugins: "billing", before: func(_ *rig, o *sandbox.FarnodeOptions) { o.Binary = filepath.Join(dir, "my-farnode") }}))
+			checkBilling(newRig(t,
+				setup{plugins: "billing", before: func(_ *rig, o *sandbox.FarnodeOptions) { o.Binary = filepath.Join(dir, "my-farnode") }}))
 		},
 		"wasm": func(t *testing.T) { checkBilling(newRig(t, setup{plugins: "billing", flags: installed})) },
 		"sidecar": func(t *testing.T) {
 			address := fmt.Sprint("localhost:", sandbox.FreePort())
-			plugins := mountedDir(t, "billing.yaml", "{apiVersion: farnode.dev/v1alpha1, kind: RuntimePlugin, plugin: billing, grpc: '"+address+"'}")
+			plugins := mountedDir(t, "billing.yaml",
+				"{apiVersion: farnode.dev/v1alpha1, kind: RuntimePlugin, plugin: billing, grpc: '"+address+"'}")
 			r := newRig(t, setup{plugins: "billing", flags: []string{"--plugin-dir", plugins}})
 			r.create("early", "true", unschedulable, ofTeam)
 			r.awaitEvent("early", "PluginFailed", `plugin "billing" failed: its sidecar at `+address+" is unavailable")
@@ -75,7 +78,8 @@ func TestThePluginGuideLeadsToWorkingPluginsInEveryForm(t *testing.T) {
 			r.must(sidecar.Start())
 			t.Cleanup(func() { _ = sidecar.Wait() })
 			r.equal("env", r.awaitCopy("early").Spec.Containers[0].Env, []corev1.EnvVar{{Name: "COST_CENTER", Value: "vision/" + r.node}})
-			out, err := exec.CommandContext(t.Context(), box.FarnodeBinary(t), "plugin", "check", filepath.Join(plugins, "billing.yaml")).Output()
+			out, err := exec.CommandContext(t.Context(), box.FarnodeBinary(t),
+				"plugin", "check", filepath.Join(plugins, "billing.yaml")).Output()
 			r.must(err)
 			r.equal("check", string(out), "it answers, and asks for copies and statuses of Pod\nplugin \"billing\" passes\n")
 			checkBilling(r)

@@ -36,8 +36,10 @@ func newDefinedKindRig(t *testing.T, kind schema.GroupVersionResource, s setup) 
 	t.Helper()
 	s.before = func(r *rig, _ *sandbox.FarnodeOptions) {
 		r.host.GrantClusterWide(t, r.hostUser,
-			sandbox.Rule(kind.Group, kind.Resource, "get list watch patch delete"), sandbox.Rule(kind.Group, kind.Resource+"/status", "update"))
-		r.remote.Grant(t, r.remoteUser, r.remoteNamespace, sandbox.Rule(kind.Group, kind.Resource, "get list watch create update patch delete"))
+			sandbox.Rule(kind.Group, kind.Resource, "get list watch patch delete"),
+			sandbox.Rule(kind.Group, kind.Resource+"/status", "update"))
+		r.remote.Grant(t, r.remoteUser, r.remoteNamespace,
+			sandbox.Rule(kind.Group, kind.Resource, "get list watch create update patch delete"))
 	}
 	r := newRig(t, s)
 	return kindsRig{r, "farnode.dev/cluster: " + r.node}
@@ -49,10 +51,12 @@ func TestACRDThatFarnodeHasNeverHeardOfIsForwardedByItsDefinition(t *testing.T) 
 	for _, name := range []string{"host", "east"} {
 		c := box.Cluster(t, name)
 		c.Apply(t, "", `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: ovens.bakery.example.com},
-  spec: {group: bakery.example.com, scope: Namespaced, names: {kind: Oven, plural: ovens}, versions: [{name: v1, served: true, storage: true,
+  spec: {group: bakery.example.com, scope: Namespaced, names: {kind: Oven, plural: ovens},
+    versions: [{name: v1, served: true, storage: true,
     subresources: {status: {}}, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`)
 		sandbox.Eventually(t, func() error {
-			return wantThat(strings.Contains(c.TryKubectl(t, "", "get", "--raw", "/apis/bakery.example.com/v1").Stdout, "ovens"), "%s serves no ovens", name)
+			return wantThat(strings.Contains(c.TryKubectl(t, "", "get", "--raw", "/apis/bakery.example.com/v1").Stdout, "ovens"),
+				"%s serves no ovens", name)
 		})
 	}
 	dir := mountedDir(t, "oven.yaml", `
@@ -100,7 +104,8 @@ overlays: [{name: hotter, target: {kind: Oven}, patch: {spec: {trays: [{shelf: t
 func TestAFaultyPluginHoldsUpOnlyTheWorkloadThatItFailsOn(t *testing.T) {
 	parallel(t)
 	dir := t.TempDir()
-	build := exec.CommandContext(t.Context(), "go", "-C", "../..", "build", "-o", filepath.Join(dir, "faulty.wasm"), "./provider/internal/plugins/runner/testdata/faulty/wasm")
+	build := exec.CommandContext(t.Context(), "go", "-C", "../..", "build",
+		"-o", filepath.Join(dir, "faulty.wasm"), "./provider/internal/plugins/runner/testdata/faulty/wasm")
 	build.Env = append(os.Environ(), "GOOS=wasip1", "GOARCH=wasm")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
@@ -110,8 +115,10 @@ func TestAFaultyPluginHoldsUpOnlyTheWorkloadThatItFailsOn(t *testing.T) {
 		r.create(do, "true", unschedulable, func(p *corev1.Pod) { p.Annotations = map[string]string{"do": do} })
 	}
 	faults := map[string]string{
-		"panic": "panic: oops", "hang": "it gave no answer within 5s", "garble": "its answer cannot be read", "mistype": "json: cannot unmarshal",
-		"move": "it may not change metadata.namespace", "mark": "it may not set farnode.dev/owner", "own": "it may not change metadata.ownerReferences",
+		"panic": "panic: oops", "hang": "it gave no answer within 5s",
+		"garble": "its answer cannot be read", "mistype": "json: cannot unmarshal",
+		"move": "it may not change metadata.namespace", "mark": "it may not set farnode.dev/owner",
+		"own": "it may not change metadata.ownerReferences",
 	}
 	for do := range faults {
 		create(do)

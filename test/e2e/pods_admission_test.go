@@ -15,8 +15,8 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// parityInject does what a service mesh and a policy engine do to a pod.
-func parityInject(object []byte) (any, error) {
+// injectSidecar does what a service mesh and a policy engine do to a pod.
+func injectSidecar(object []byte) (any, error) {
 	var pod corev1.Pod
 	if err := json.Unmarshal(object, &pod); err != nil {
 		return nil, err
@@ -28,7 +28,9 @@ func parityInject(object []byte) (any, error) {
 	})
 	spec.Containers[0].Env = append(spec.Containers[0].Env, corev1.EnvVar{Name: "INJECTED", Value: "injected"})
 	spec.InitContainers = []corev1.Container{{Name: "mesh-init", Image: sandbox.BusyboxImage, Command: []string{"true"}}}
-	spec.Containers = append([]corev1.Container{{Name: "mesh", Image: sandbox.BusyboxImage, Command: []string{"sh", "-c", "echo proxy; " + untilStopped}}}, spec.Containers...)
+	spec.Containers = append([]corev1.Container{
+		{Name: "mesh", Image: sandbox.BusyboxImage, Command: []string{"sh", "-c", "echo proxy; " + untilStopped}},
+	}, spec.Containers...)
 	return spec, nil
 }
 
@@ -36,8 +38,11 @@ func TestWhatTheRemotesAdmissionAddsStaysThere(t *testing.T) {
 	parallel(t)
 	box.NeedNodes(t)
 	r := newRig(t, setup{})
-	routingHook{cluster: r.remote, namespace: r.remoteNamespace, resource: routingPods, labels: "mesh: wanted", spec: parityInject}.start(r)
-	r.remote.Apply(t, r.remoteNamespace, `{apiVersion: v1, kind: LimitRange, metadata: {name: defaults}, spec: {limits: [{type: Container, defaultRequest: {cpu: 1m}}]}}`)
+	routingHook{
+		cluster: r.remote, namespace: r.remoteNamespace, resource: routingPods, labels: "mesh: wanted", spec: injectSidecar,
+	}.start(r)
+	r.remote.Apply(t, r.remoteNamespace,
+		`{apiVersion: v1, kind: LimitRange, metadata: {name: defaults}, spec: {limits: [{type: Container, defaultRequest: {cpu: 1m}}]}}`)
 	for _, text := range []string{"mesh-init", "cpu:1m"} {
 		routingAwaitAdmission(r, r.remote, r.remoteNamespace, routingPods, routingPod("trial", "mesh: wanted"), text)
 	}
@@ -57,16 +62,16 @@ func TestWhatTheRemotesAdmissionAddsStaysThere(t *testing.T) {
 	})
 
 	t.Log("added fields outlast changes on the host, and cause no writes")
-	parityPatch(r, "meshed", "metadata: {labels: {round: b}}, "+parityTolerate(r, r.hostPod, "meshed", "spot", 60))
+	parityPatch(r, "meshed", "metadata: {labels: {round: b}}, "+tolerationPatch(r, r.hostPod, "meshed", "spot", 60))
 	parityAwaitCopy(r, "meshed", "[b 7200 [injected=5 not-ready=300 spot=60 unreachable=300] mesh]", func(p *corev1.Pod) any {
-		return []any{p.Labels["round"], *p.Spec.ActiveDeadlineSeconds, parityTolerations(p), p.Spec.Containers[0].Name}
+		return []any{p.Labels["round"], *p.Spec.ActiveDeadlineSeconds, tolerationsOf(p), p.Spec.Containers[0].Name}
 	})
 	r.awaitPod("meshed", func(p *corev1.Pod) bool { return p.Status.ObservedGeneration == p.Generation })
 	parityCheckQuiet(r, "meshed")
 }
 
-// parityAsOlderHost takes from a write of a pod's status the fields that Kubernetes 1.29 lacks, as its API server would.
-func parityAsOlderHost(e *sandbox.Exchange) (pruned bool, err error) {
+// asOlderHost takes from a write of a pod's status the fields that Kubernetes 1.29 lacks, as its API server would.
+func asOlderHost(e *sandbox.Exchange) (pruned bool, err error) {
 	if e.Verb != "update" || e.Object.Resource != "pods" || e.Object.Subresource != "status" {
 		return false, nil
 	}
@@ -93,7 +98,7 @@ func TestAStatusFieldThatTheHostDoesNotKnowCausesNoChurn(t *testing.T) {
 	r := newRig(t, setup{before: linkToHost(&host)})
 	var seen atomic.Bool
 	host.Hook(func(e *sandbox.Exchange) {
-		if pruned, err := parityAsOlderHost(e); err != nil {
+		if pruned, err := asOlderHost(e); err != nil {
 			e.Drop()
 		} else if pruned {
 			seen.Store(true)
@@ -103,49 +108,4 @@ func TestAStatusFieldThatTheHostDoesNotKnowCausesNoChurn(t *testing.T) {
 	status := r.awaitPod("newer", isPodReady).Status
 	r.equal("farnode sent the field, and the host lacks it", []any{seen.Load(), len(status.ContainerStatuses[0].VolumeMounts)}, "[true 0]")
 	parityCheckQuiet(r, "newer")
-}
-
-func TestAJobDeletedWhileTheLinkIsCutGoesWithItsPodsOnceItIsMended(t *testing.T) {
-	parallel(t)
-	r := playedRig(t, setup{})
-	r.createJob("job")
-	job := routingKind{r, sandbox.TFJob}.awaitForwarded("job")
-	r.remote.Apply(t, r.remoteNamespace, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: worker,
-  ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: job, uid: %s, controller: true}]},
-  spec: {schedulerName: nobody, containers: [{name: main, image: none}]}}`, job.GetUID()))
-	r.awaitPhase("worker", corev1.PodPending)
-
-	r.link.Refuse()
-	r.kubectl("delete", "tfjob/job")
-	r.awaitCondition("RemoteReachable", corev1.ConditionFalse)
-	r.awaitCopy("worker")
-	r.link.Mend()
-	awaitGone(r, r.remoteJob, "job")
-	awaitGone(r, r.remotePod, "worker")
-	awaitGone(r, r.hostPod, "worker")
-}
-
-func TestAJobsObservedGenerationIsTheHosts(t *testing.T) {
-	parallel(t)
-	// No operator for Ray runs on west.
-	west := box.Cluster(t, "west")
-	west.InstallCRDs(t, sandbox.RayJob)
-	box.Cluster(t, "host").InstallCRDs(t, sandbox.RayJob)
-	r := newRig(t, setup{remote: west, plugins: "ray"})
-	ray := routingKind{r, sandbox.RayJob}
-	observe := func(generation int, message string, want int) {
-		t.Helper()
-		west.Kubectl(t, "patch", "rayjob/job", "-n", r.remoteNamespace, "--subresource=status", "--type=merge",
-			fmt.Sprintf(`--patch={"status": {"observedGeneration": %d, "message": %q}}`, generation, message))
-		ray.awaitStatus("job", fmt.Sprintf(`"message":%q,"observedGeneration":%d\b`, message, want))
-	}
-	r.apply(routingRayJob("job", routingSelected, "", ""))
-	ray.awaitForwarded("job")
-	west.Kubectl(t, "patch", "rayjob/job", "-n", r.remoteNamespace, "--type=merge", `--patch={"spec": {"activeDeadlineSeconds": 600}}`)
-	observe(2, "the remote's own change", 1)
-
-	ray.change("job", "/spec/suspend", "true")
-	ray.await(ray.copyOf, "job", "metadata.generation", "^3$")
-	observe(2, "behind", 1)
-	observe(3, "current", 2)
 }

@@ -20,15 +20,15 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// A parityScenario is one pod, and what must become of it on a real node and through farnode alike.
-type parityScenario struct {
+// A podScenario is one pod, and what must become of it on a real node and through farnode alike.
+type podScenario struct {
 	name string
 	pod  parityPod
 	// then acts on the pod after its creation.
 	then func(r *rig, name string)
-	want parityOutcome
+	want podOutcome
 	// differs is the forwarded pod's outcome, where docs/concepts/differences.md gives a reason for another.
-	differs *parityOutcome
+	differs *podOutcome
 	// restless pods change or go after their outcome, so the closing look with kubectl leaves them out.
 	restless bool
 	// restarted pods have a lastState only if their kubelet reports before it collects the old container,
@@ -36,8 +36,8 @@ type parityScenario struct {
 	restarted bool
 }
 
-// A parityOutcome keeps a scenario from passing because it goes wrong on both sides.
-type parityOutcome struct {
+// A podOutcome keeps a scenario from passing because it goes wrong on both sides.
+type podOutcome struct {
 	// row is a pattern for READY, STATUS and RESTARTS, and output for the words that the main container prints.
 	row, output string
 	// says is some text in the status.
@@ -45,28 +45,28 @@ type parityOutcome struct {
 }
 
 const (
-	parityNextImage = "sandbox.local/parity:2"
-	// parityWindow bounds the scenarios under way. All at once would starve the tests that run beside this one.
-	parityWindow = 12
+	nextImage = "sandbox.local/next:2"
+	// scenariosAtOnce bounds the scenarios under way. All at once would starve the tests that run beside this one.
+	scenariosAtOnce = 12
 )
 
 func TestPodsLookTheSameOnARealKubeletAndThroughFarnode(t *testing.T) {
 	parallel(t)
 	box.NeedNodes(t)
 	r := newRig(t, setup{})
-	local, forwarded := paritySide{routingIn(r, sandbox.Namespace(t, r.host)), true}, paritySide{r, false}
-	local.apply(parityObjects)
-	forwarded.apply(parityObjects)
+	local, forwarded := podSide{routingIn(r, sandbox.Namespace(t, r.host)), true}, podSide{r, false}
+	local.apply(scenarioObjects)
+	forwarded.apply(scenarioObjects)
 	image := t.TempDir()
 	r.must(os.WriteFile(filepath.Join(image, "version"), []byte("second\n"), 0o644))
-	r.host.LoadImage(t, parityNextImage, image, "sh")
-	r.remote.LoadImage(t, parityNextImage, image, "sh")
+	r.host.LoadImage(t, nextImage, image, "sh")
+	r.remote.LoadImage(t, nextImage, image, "sh")
 
 	var settled []string
 	var running sync.WaitGroup
 	var mu sync.Mutex
-	window := make(chan struct{}, parityWindow)
-	for _, scenario := range parityScenarios {
+	window := make(chan struct{}, scenariosAtOnce)
+	for _, scenario := range podScenarios {
 		window <- struct{}{}
 		running.Go(func() {
 			defer func() { <-window }()
@@ -81,17 +81,17 @@ func TestPodsLookTheSameOnARealKubeletAndThroughFarnode(t *testing.T) {
 		})
 	}
 	running.Wait()
-	t.Logf("of %d scenarios, kubectl gets and describes %d", len(parityScenarios), len(settled))
-	sandbox.Eventually(t, func() error { return parityCompare(local.printed(settled), forwarded.printed(settled)) })
+	t.Logf("of %d scenarios, kubectl gets and describes %d", len(podScenarios), len(settled))
+	sandbox.Eventually(t, func() error { return compareViews(local.printed(settled), forwarded.printed(settled)) })
 }
 
-func (s paritySide) in(t *testing.T) paritySide {
+func (s podSide) in(t *testing.T) podSide {
 	sub := *s.rig
 	sub.T = t
-	return paritySide{&sub, s.local}
+	return podSide{&sub, s.local}
 }
 
-func (c parityScenario) check(local, forwarded paritySide) {
+func (c podScenario) check(local, forwarded podSide) {
 	c.pod.create(local.rig, c.name, func(p *corev1.Pod) { delete(p.Spec.NodeSelector, "farnode.dev/cluster") })
 	c.pod.create(forwarded.rig, c.name)
 	if c.then != nil {
@@ -111,15 +111,15 @@ func (c parityScenario) check(local, forwarded paritySide) {
 			if c.differs.row != c.want.row || c.differs.says != c.want.says {
 				return nil
 			}
-			there[parityOutput] = here[parityOutput]
+			there[outputField] = here[outputField]
 		}
 		if c.restarted {
-			for _, view := range []parityView{here, there} {
+			for _, view := range []podView{here, there} {
 				maps.DeleteFunc(view, func(path, _ string) bool { return strings.Contains(path, ".lastState.") })
 			}
-			return errors.Join(parityCompare(here, there), paritySameLastState(forwarded.rig, c.name))
+			return errors.Join(compareViews(here, there), sameLastState(forwarded.rig, c.name))
 		}
-		return parityCompare(here, there)
+		return compareViews(here, there)
 	})
 	here, localErr := local.hostPod(c.name)
 	there, forwardedErr := forwarded.hostPod(c.name)
@@ -128,39 +128,40 @@ func (c parityScenario) check(local, forwarded paritySide) {
 	local.equal("the forwarded pod's node", there.Spec.NodeName, forwarded.node)
 }
 
-func paritySameLastState(r *rig, name string) error {
+func sameLastState(r *rig, name string) error {
 	pod, hostErr := r.hostPod(name)
 	copied, remoteErr := r.remotePod(name)
 	if err := errors.Join(hostErr, remoteErr); err != nil {
 		return err
 	}
-	got, want := pod.Status.ContainerStatuses[0].LastTerminationState.String(), copied.Status.ContainerStatuses[0].LastTerminationState.String()
+	got := pod.Status.ContainerStatuses[0].LastTerminationState.String()
+	want := copied.Status.ContainerStatuses[0].LastTerminationState.String()
 	return wantThat(got == want, "lastState is %s, and the copy's is %s", got, want)
 }
 
-// parityOnceUp patches a pod once it has printed "up".
-func parityOnceUp(patch string, subresources ...string) func(*rig, string) {
+// patchOnceUp patches a pod once it has printed "up".
+func patchOnceUp(patch string, subresources ...string) func(*rig, string) {
 	return func(r *rig, name string) {
 		parityAwaitOutput(r, name, "up")
 		parityPatch(r, name, patch, subresources...)
 	}
 }
 
-// parityHold keeps a pod in sight after its deletion, as a Job's controller does, once it has printed "up".
-func parityHold(r *rig, name string) {
-	parityOnceUp("metadata: {finalizers: [example.com/hold]}")(r, name)
+// holdPod keeps a pod in sight after its deletion, as a Job's controller does, once it has printed "up".
+func holdPod(r *rig, name string) {
+	patchOnceUp("metadata: {finalizers: [example.com/hold]}")(r, name)
 	r.Cleanup(func() {
 		_, _ = r.host.Client.CoreV1().Pods(r.namespace).Patch(context.Background(), name, types.MergePatchType,
 			[]byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
 	})
 }
 
-func parityDelete(r *rig, name string) {
-	parityHold(r, name)
+func thenDelete(r *rig, name string) {
+	holdPod(r, name)
 	r.must(r.host.Client.CoreV1().Pods(r.namespace).Delete(r.Context(), name, metav1.DeleteOptions{}))
 }
 
-func parityEvict(r *rig, name string) {
-	parityHold(r, name)
+func thenEvict(r *rig, name string) {
+	holdPod(r, name)
 	r.must(r.host.Client.CoreV1().Pods(r.namespace).EvictV1(r.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 }

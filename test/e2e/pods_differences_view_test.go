@@ -14,35 +14,37 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// A paritySide is one of the two host namespaces in which a scenario runs.
-type paritySide struct {
+// A podSide is one of the two host namespaces in which a scenario runs.
+type podSide struct {
 	*rig
 	local bool
 }
 
-// A parityView is all that the host shows of a pod, by path: its row, labels, annotations, status and logs.
-type parityView map[string]string
+// A podView is all that the host shows of a pod, by path: its row, labels, annotations, status and logs.
+type podView map[string]string
 
 const (
-	parityRow    = "row"
-	parityOutput = "log.main"
+	rowField    = "row"
+	outputField = "log.main"
 )
 
-// parityUnique matches what differs between any two runs of a pod: times, IDs and the name of the token's volume.
-var parityUnique = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|\w{3}, \d\d \w{3} \d{4} [\d:]+ [-+]\d{4}| \(\w+ ago\)|` +
+// uniqueText matches what differs between any two runs of a pod: times, IDs and the name of the token's volume.
+var uniqueText = regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:.]+Z|\w{3}, \d\d \w{3} \d{4} [\d:]+ [-+]\d{4}| \(\w+ ago\)|` +
 	`containerd://\w+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|kube-api-access-\w+`)
 
 // generic also hides a difference that the docs list: messages name the remote's namespace.
-func (s paritySide) generic(text string) string {
-	return strings.NewReplacer(s.namespace, "NAMESPACE", s.remoteNamespace, "NAMESPACE").Replace(parityUnique.ReplaceAllString(text, "*"))
+func (s podSide) generic(text string) string {
+	return strings.NewReplacer(s.namespace, "NAMESPACE", s.remoteNamespace, "NAMESPACE").Replace(uniqueText.ReplaceAllString(text, "*"))
 }
 
 // row returns a pod with its READY, STATUS and RESTARTS, from the table that kubectl prints.
-func (s paritySide) row(name string) (*corev1.Pod, string, error) {
-	data, err := s.host.Client.CoreV1().RESTClient().Get().Namespace(s.namespace).Resource("pods").Name(name).Param("includeObject", "Object").
+func (s podSide) row(name string) (*corev1.Pod, string, error) {
+	data, err := s.host.Client.CoreV1().RESTClient().Get().Namespace(s.namespace).
+		Resource("pods").Name(name).Param("includeObject", "Object").
 		SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io").DoRaw(s.Context())
 	var table metav1.Table
-	if err = errors.Join(err, json.Unmarshal(data, &table)); err != nil {
+	err = errors.Join(err, json.Unmarshal(data, &table))
+	if err != nil {
 		return nil, "", err
 	}
 	pod, cells := &corev1.Pod{}, table.Rows[0].Cells
@@ -51,7 +53,7 @@ func (s paritySide) row(name string) (*corev1.Pod, string, error) {
 }
 
 // view fails unless the pod has reached the outcome.
-func (s paritySide) view(name string, want parityOutcome) (parityView, error) {
+func (s podSide) view(name string, want podOutcome) (podView, error) {
 	pod, row, err := s.row(name)
 	if err != nil {
 		return nil, err
@@ -59,7 +61,7 @@ func (s paritySide) view(name string, want parityOutcome) (parityView, error) {
 	if err := parityMatch("the row", row, want.row); err != nil {
 		return nil, fmt.Errorf("%w, with the status %s", err, &pod.Status)
 	}
-	view := parityView{parityRow: row}
+	view := podView{rowField: row}
 	if err := s.addStatus(view, pod); err != nil {
 		return nil, err
 	}
@@ -67,11 +69,11 @@ func (s paritySide) view(name string, want parityOutcome) (parityView, error) {
 	if pod.DeletionTimestamp == nil {
 		s.addLogs(view, pod)
 	}
-	return view, errors.Join(parityMatch("the output", parityWords(view[parityOutput]), want.output),
+	return view, errors.Join(parityMatch("the output", parityWords(view[outputField]), want.output),
 		wantThat(strings.Contains(pod.Status.String(), want.says), "the status lacks %q: %s", want.says, &pod.Status))
 }
 
-func (s paritySide) addStatus(view parityView, pod *corev1.Pod) error {
+func (s podSide) addStatus(view podView, pod *corev1.Pod) error {
 	status := pod.Status.DeepCopy()
 	if s.local {
 		// A difference that the docs list. Taking them from this side only shows that the other has none.
@@ -91,7 +93,8 @@ func (s paritySide) addStatus(view parityView, pod *corev1.Pod) error {
 				add(fmt.Sprintf("%s[%d]", path, i), item)
 			}
 		case int64:
-			if view[path] = fmt.Sprint(value); strings.HasSuffix(path, ".observedGeneration") {
+			view[path] = fmt.Sprint(value)
+			if strings.HasSuffix(path, ".observedGeneration") {
 				view[path] = fmt.Sprint(pod.Generation-value, " behind")
 			}
 		default:
@@ -106,7 +109,7 @@ func (s paritySide) addStatus(view parityView, pod *corev1.Pod) error {
 	return err
 }
 
-func (s paritySide) addLogs(view parityView, pod *corev1.Pod) {
+func (s podSide) addLogs(view podView, pod *corev1.Pod) {
 	names := strings.NewReplacer(s.namespace, "NAMESPACE", s.remoteNamespace, "REMOTE-NAMESPACE", string(pod.UID), "UID",
 		s.host.Node, "HOST-NODE", s.remote.Node, "REMOTE-NODE")
 	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
@@ -118,20 +121,20 @@ func (s paritySide) addLogs(view parityView, pod *corev1.Pod) {
 	}
 }
 
-// parityDescribed matches the fields of kubectl describe that the docs list as different. A view compares the annotations.
-var parityDescribed = regexp.MustCompile(`(?m)^(Node|IP|IPs|Annotations|Node-Selectors):.*\n( .*\n)*|unreachable:NoExecute op=Exists for \d+s|\(lasts .*\)`)
+// describedDifferently matches the fields of kubectl describe that the docs list as different. A view compares the annotations.
+var describedDifferently = regexp.MustCompile(`(?m)^(Node|IP|IPs|Annotations|Node-Selectors):.*\n( .*\n)*|unreachable:NoExecute op=Exists for \d+s|\(lasts .*\)`)
 
 // printed returns what kubectl itself prints of some pods, by pod and line.
-func (s paritySide) printed(names []string) parityView {
+func (s podSide) printed(names []string) podView {
 	s.Helper()
-	view := parityView{}
+	view := podView{}
 	for line := range strings.Lines(s.kubectl("get", "pods", "--no-headers")) {
 		columns := strings.Fields(line)
 		view[columns[0]] = strings.Join(columns[1:4], " ")
 	}
 	var pod string
 	var number int
-	for line := range strings.Lines(parityDescribed.ReplaceAllString(s.kubectl("describe", "pods", "--show-events=false"), "")) {
+	for line := range strings.Lines(describedDifferently.ReplaceAllString(s.kubectl("describe", "pods", "--show-events=false"), "")) {
 		if name, starts := strings.CutPrefix(line, "Name:"); starts {
 			pod, number = strings.TrimSpace(name), 0
 		}
@@ -144,7 +147,7 @@ func (s paritySide) printed(names []string) parityView {
 	return view
 }
 
-func parityCompare(local, forwarded parityView) error {
+func compareViews(local, forwarded podView) error {
 	both := maps.Clone(local)
 	maps.Copy(both, forwarded)
 	var differences []error

@@ -8,31 +8,33 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/farnode/farnode/test/sandbox"
 )
 
 // podTraits are patches to a pod's spec. Most touch something that translation rewrites.
 var podTraits = []string{
 	`{tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 60}]}`,
 	`{affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: farnode.dev/cluster, operator: In, values: [$NODE]}]}]}}}}`,
-	`{affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {matchExpressions: [{key: farnode.dev/pool, operator: Exists}]}}]}}}`,
-	`{affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {}, matchLabelKeys: [app]}]}}}`,
+	`{affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1,
+  preference: {matchExpressions: [{key: farnode.dev/pool, operator: Exists}]}}]}}}`,
+	`{affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {},
+  matchLabelKeys: [app]}]}}}`,
 	`{topologySpreadConstraints: [{maxSkew: 1, topologyKey: farnode.dev/cluster, whenUnsatisfiable: ScheduleAnyway}]}`,
-	`{topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {}, matchLabelKeys: [app]}]}`,
+	`{topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway, labelSelector: {},
+  matchLabelKeys: [app]}]}`,
 	`{automountServiceAccountToken: false}`,
 	`{readinessGates: [{conditionType: example.com/ready}]}`,
 	`{hostname: one, subdomain: peers, setHostnameAsFQDN: true}`,
 	`{activeDeadlineSeconds: 3600, shareProcessNamespace: true}`,
 	`{volumes: [{name: a, secret: {secretName: absent.with.dots, optional: true}}]}`,
 	`{volumes: [{name: b, projected: {sources: [{serviceAccountToken: {path: t}}, {configMap: {name: kube-root-ca.crt}}]}}]}`,
-	`{volumes: [{name: c, downwardAPI: {items: [{path: l, fieldRef: {fieldPath: metadata.labels}}, {path: u, fieldRef: {fieldPath: metadata.uid}}]}}]}`,
-	`{volumes: [{name: d, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}}}]}`,
-	`{containers: [{name: main, env: [{name: NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}], envFrom: [{configMapRef: {name: absent, optional: true}}]}]}`,
+	`{volumes: [{name: c, downwardAPI: {items: [{path: l, fieldRef: {fieldPath: metadata.labels}},
+  {path: u, fieldRef: {fieldPath: metadata.uid}}]}}]}`,
+	`{volumes: [{name: d, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce],
+  resources: {requests: {storage: 1Mi}}}}}}]}`,
+	`{containers: [{name: main, env: [{name: NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}],
+  envFrom: [{configMapRef: {name: absent, optional: true}}]}]}`,
 	`{containers: [{name: main, resources: {limits: {memory: 8Mi}}}]}`,
 	`{initContainers: [{name: sidecar, image: none, restartPolicy: Always}], imagePullSecrets: [{name: absent}]}`,
 	`{volumes: [{name: e, hostPath: {path: /tmp}}]}`,
@@ -73,19 +75,4 @@ func (r *rig) addTrait(spec *corev1.PodSpec, trait string) {
 	r.must(err)
 	*spec = corev1.PodSpec{}
 	r.must(json.Unmarshal(after, spec))
-}
-
-func TestACopyThatTheRemotesKubeletEvictsFailsAsItDid(t *testing.T) {
-	parallel(t)
-	r := newRig(t, setup{})
-	r.create("greedy", "true", unschedulable)
-	r.awaitCopy("greedy")
-	// The sandbox's kubelet shares the machine's memory, so the test writes what it would.
-	_, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).Patch(t.Context(), "greedy", types.MergePatchType, []byte(`{"status": {"phase": "Failed",
-  "reason": "Evicted", "conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}]}}`), metav1.PatchOptions{}, "status")
-	r.must(err)
-	pod := r.awaitPhase("greedy", corev1.PodFailed)
-	r.equal("the end", []any{pod.Status.Reason, podCondition(pod, corev1.DisruptionTarget).Status}, "[Evicted True]")
-	sandbox.Eventually(t, func() error { return wantThat(len(r.awaitCopy("greedy").Finalizers) == 0, "the copy is still held") })
-	r.equal("copies made", r.creations("greedy"), 1)
 }

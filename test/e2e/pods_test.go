@@ -2,34 +2,14 @@ package e2e
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
-
-func (r *rig) equal(what string, got, want any) {
-	r.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		r.Errorf("%s: got %q, want %q", what, fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
-func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
-	if at := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); at >= 0 {
-		return pod.Status.Conditions[at]
-	}
-	return corev1.PodCondition{}
-}
-
-func isPodReady(pod *corev1.Pod) bool {
-	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
-}
 
 func TestPodsRunOnTheRemoteAndTheirStatusComesBack(t *testing.T) {
 	parallel(t)
@@ -64,7 +44,10 @@ func TestPodsRunOnTheRemoteAndTheirStatusComesBack(t *testing.T) {
 		r.create("staged", untilStopped, func(p *corev1.Pod) {
 			p.Spec.InitContainers = []corev1.Container{
 				{Name: "init", Image: sandbox.BusyboxImage, Command: []string{"true"}},
-				{Name: "side", Image: sandbox.BusyboxImage, Command: []string{"sh", "-c", untilStopped}, RestartPolicy: new(corev1.ContainerRestartPolicyAlways)},
+				{
+					Name: "side", Image: sandbox.BusyboxImage, Command: []string{"sh", "-c", untilStopped},
+					RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+				},
 			}
 		})
 		status := r.awaitPod("staged", isPodReady).Status
@@ -104,17 +87,21 @@ func TestPodsRunOnTheRemoteAndTheirStatusComesBack(t *testing.T) {
 		r.equal("env", r.awaitCopies("app=web", 1)[0].Spec.Containers[0].Env[0].Value, 2)
 	})
 	r.run("the downward API gives the host's identity and the remote's addresses", func(r *rig) {
-		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: who, labels: {team: ml}}, spec: {nodeSelector: {farnode.dev/cluster: $NODE}, restartPolicy: Never,
+		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: who, labels: {team: ml}},
+  spec: {nodeSelector: {farnode.dev/cluster: $NODE}, restartPolicy: Never,
   volumes: [{name: info, downwardAPI: {items: [{path: labels, fieldRef: {fieldPath: metadata.labels}}]}}],
-  containers: [{name: main, image: "$BUSYBOX", command: [sh, -c, "echo $A $B $C $D $E $F; cat /info/labels"], volumeMounts: [{name: info, mountPath: /info}], env: [
+  containers: [{name: main, image: "$BUSYBOX", command: [sh, -c, "echo $A $B $C $D $E $F; cat /info/labels"],
+    volumeMounts: [{name: info, mountPath: /info}], env: [
     {name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}, {name: B, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}},
     {name: C, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}, {name: D, valueFrom: {fieldRef: {fieldPath: "metadata.labels['team']"}}},
     {name: E, valueFrom: {fieldRef: {fieldPath: status.podIP}}}, {name: F, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]}]}}`)
 		pod, remote := r.awaitPhase("who", corev1.PodSucceeded), r.awaitCopy("who").Status
-		r.equal("output", r.kubectl("logs", "who"), fmt.Sprintf("who %s %s ml %s %s\nteam=\"ml\"", r.namespace, pod.UID, remote.PodIP, remote.HostIP))
+		r.equal("output", r.kubectl("logs", "who"),
+			fmt.Sprintf("who %s %s ml %s %s\nteam=\"ml\"", r.namespace, pod.UID, remote.PodIP, remote.HostIP))
 	})
 	r.run("its Secret and ConfigMap go first", func(r *rig) {
-		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: needs}, spec: {nodeSelector: {farnode.dev/cluster: $NODE}, restartPolicy: Never,
+		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: needs},
+  spec: {nodeSelector: {farnode.dev/cluster: $NODE}, restartPolicy: Never,
   containers: [{name: main, image: "$BUSYBOX", command: [sh, -c, "echo $WORD $MODE"], envFrom: [{configMapRef: {name: needs}}],
   env: [{name: WORD, valueFrom: {secretKeyRef: {name: needs, key: word}}}]}]}}`)
 		r.awaitEvent("needs", "MissingReference", `Secret "needs" not found`)
@@ -129,18 +116,40 @@ func TestPodsRunOnTheRemoteAndTheirStatusComesBack(t *testing.T) {
 	})
 }
 
-// awaitCopies waits until a selector finds that many pods on the remote.
-func (r *rig) awaitCopies(selector string, count int) (pods []corev1.Pod) {
-	r.Helper()
-	sandbox.Eventually(r, func() error {
-		list, err := r.remote.Client.CoreV1().Pods(r.remoteNamespace).List(r.Context(), metav1.ListOptions{LabelSelector: selector})
-		if err != nil {
-			return err
-		}
-		if pods = list.Items; len(pods) != count {
-			return fmt.Errorf("%s finds %d pods on the remote, want %d", selector, len(pods), count)
-		}
-		return nil
-	})
-	return pods
+func TestAPodsStatusArrivesByWatch(t *testing.T) {
+	parallel(t)
+	r := newRig(t, setup{})
+	r.create("watched", "true", unschedulable)
+	r.awaitCopy("watched")
+	report := func(message string) {
+		r.remote.Kubectl(t, "patch", "pod", "watched", "--namespace", r.remoteNamespace,
+			"--subresource=status", "--patch", fmt.Sprintf(`{"status": {"message": %q}}`, message))
+		r.awaitPod("watched", func(pod *corev1.Pod) bool { return pod.Status.Message == message })
+	}
+	reads := func() int {
+		return len(r.remote.Audit(t, func(e sandbox.AuditEvent) bool {
+			read := e.Verb == "get" || e.Verb == "list"
+			return e.User == r.remoteUser.Name && e.Object.Resource == "pods" && read
+		}))
+	}
+	report("first")
+	before := reads()
+	report("second")
+	report("third")
+	r.equal("reads of the remote's pods", reads()-before, 0)
+}
+
+func TestARefusedPodOfADeploymentGoesOnceTheCauseHasGone(t *testing.T) {
+	parallel(t)
+	r := newRig(t, setup{})
+	r.remote.Apply(t, r.remoteNamespace,
+		`{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Container, max: {memory: 1Mi}}]}}`)
+	const spec = `{nodeSelector: {farnode.dev/cluster: $NODE}, containers: [{name: main, image: none, resources: {limits: {memory: 2Mi}}}]}`
+	routingAwaitAdmission(r, r.remote, r.remoteNamespace, routingPods,
+		`{apiVersion: v1, kind: Pod, metadata: {name: probe}, spec: `+spec+`}`, "maximum memory")
+	r.apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
+  template: {metadata: {labels: {app: web}}, spec: ` + spec + `}}}`)
+	r.awaitEvent("web-0", "RemoteRefused", "maximum memory")
+	r.remote.Kubectl(t, "delete", "limitrange", "small", "--namespace", r.remoteNamespace)
+	r.awaitCopy("web-0")
 }

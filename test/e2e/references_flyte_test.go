@@ -15,18 +15,20 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-const routingInject = `inject-flyte-secrets: "true"`
+const injectSecretsLabel = `inject-flyte-secrets: "true"`
 
-// routingFlyte adds a task's secret to a pod in the style that the pod's annotation names.
-type routingFlyte struct{ mended, used atomic.Bool }
+// flyteWebhook adds a task's secret to a pod in the style that the pod's annotation names.
+type flyteWebhook struct{ mended, used atomic.Bool }
 
-func (f *routingFlyte) spec(object []byte) (any, error) {
+func (f *flyteWebhook) spec(object []byte) (any, error) {
 	var pod corev1.Pod
 	if err := json.Unmarshal(object, &pod); err != nil {
 		return nil, err
 	}
 	style := pod.Annotations["flyte.secrets/s0"]
-	if style == "broken" && !f.mended.Load() || style == "once" && f.used.Load() {
+	stillBroken := style == "broken" && !f.mended.Load()
+	usedUp := style == "once" && f.used.Load()
+	if stillBroken || usedUp {
 		return nil, errors.New("the secret store is down")
 	}
 	env, volume := corev1.EnvVar{Name: "_FSEC_TOKEN"}, corev1.Volume{Name: "secret-" + rand.String(5)}
@@ -34,15 +36,18 @@ func (f *routingFlyte) spec(object []byte) (any, error) {
 	if style == "v2" {
 		env.Value, volume.EmptyDir = "sesame", &corev1.EmptyDirVolumeSource{}
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{
-			Name: "init-embedded-secret", Image: sandbox.BusyboxImage, Command: []string{"sh", "-c", "echo -n $VALUE >/etc/flyte/secrets/token"},
-			Env: []corev1.EnvVar{{Name: "VALUE", Value: "sesame"}}, VolumeMounts: []corev1.VolumeMount{mount},
+			Name: "init-embedded-secret", Image: sandbox.BusyboxImage,
+			Command: []string{"sh", "-c", "echo -n $VALUE >/etc/flyte/secrets/token"},
+			Env:     []corev1.EnvVar{{Name: "VALUE", Value: "sesame"}}, VolumeMounts: []corev1.VolumeMount{mount},
 			Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("64Mi")}},
 		})
 	} else {
 		env.ValueFrom = &corev1.EnvVarSource{SecretKeyRef: &corev1.SecretKeySelector{
 			LocalObjectReference: corev1.LocalObjectReference{Name: "group"}, Key: "token", Optional: new(true),
 		}}
-		volume.Secret = &corev1.SecretVolumeSource{SecretName: "group", Items: []corev1.KeyToPath{{Key: "token", Path: "token"}}, Optional: new(true)}
+		volume.Secret = &corev1.SecretVolumeSource{
+			SecretName: "group", Items: []corev1.KeyToPath{{Key: "token", Path: "token"}}, Optional: new(true),
+		}
 	}
 	pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
 	for i := range pod.Spec.Containers {
@@ -52,27 +57,28 @@ func (f *routingFlyte) spec(object []byte) (any, error) {
 	return pod.Spec, nil
 }
 
-// A routingTask is a kind whose first template asks for a secret, and whose second does not.
-type routingTask struct {
+// A secretTask is a kind whose first template asks for a secret, and whose second does not.
+type secretTask struct {
 	kind          sandbox.Kind
 	manifest      func(name, metadata string) string
 	first, second string
 }
 
-var routingTasks = map[string]routingTask{
+var secretTasks = map[string]secretTask{
 	"ray": {sandbox.RayJob, func(name, metadata string) string {
 		return fmt.Sprintf(`{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: %s, labels: {%s}}, spec: {entrypoint: ls,
   submitterPodTemplate: {spec: {containers: [{name: submitter, image: none}]}},
-  rayClusterSpec: {headGroupSpec: {template: {metadata: {%s}, spec: {containers: [{name: ray, image: none}]}}}}}}`, name, routingSelected, metadata)
+  rayClusterSpec: {headGroupSpec: {template: {metadata: {%s}, spec: {containers: [{name: ray, image: none}]}}}}}}`,
+			name, routingSelected, metadata)
 	}, "spec.rayClusterSpec.headGroupSpec.template", "spec.submitterPodTemplate"},
 	"spark": {sandbox.SparkApplication, func(name, metadata string) string {
 		return routingSparkJob(name, routingSelected, metadata)
 	}, "spec.driver.template", "spec.executor"},
 }
 
-func (task routingTask) submit(r *rig, name, style string) routingKind {
+func (task secretTask) submit(r *rig, name, style string) routingKind {
 	r.Helper()
-	r.apply(task.manifest(name, fmt.Sprintf("labels: {%s}, annotations: {flyte.secrets/s0: %s}", routingInject, style)))
+	r.apply(task.manifest(name, fmt.Sprintf("labels: {%s}, annotations: {flyte.secrets/s0: %s}", injectSecretsLabel, style)))
 	return routingKind{r, task.kind}
 }
 
@@ -99,16 +105,16 @@ func (k routingKind) checkSecretArrives(name, path string) {
 
 func TestFlytesTaskSecretsReachTheRemotesPods(t *testing.T) {
 	parallel(t)
-	host, _, west := routingClusters(t)
-	r, flyte := newRig(t, setup{remote: west, plugins: "ray,spark"}), &routingFlyte{}
-	routingHook{host, r.namespace, routingPods, routingInject, flyte.spec}.start(r)
-	routingAwaitAdmission(r, host, r.namespace, routingPods, routingPod("probe", routingInject), "_FSEC_TOKEN")
+	host, _, west := rayAndSparkClusters(t)
+	r, flyte := newRig(t, setup{remote: west, plugins: "ray,spark"}), &flyteWebhook{}
+	routingHook{host, r.namespace, routingPods, injectSecretsLabel, flyte.spec}.start(r)
+	routingAwaitAdmission(r, host, r.namespace, routingPods, routingPod("probe", injectSecretsLabel), "_FSEC_TOKEN")
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: group}, stringData: {token: sesame}}
 ---
 {apiVersion: v1, kind: ResourceQuota, metadata: {name: project}, spec: {hard: {limits.memory: 100Mi}}}`)
 	routingAwaitAdmission(r, host, r.namespace, routingPods, routingPod("probe", ""), "must specify limits.memory")
 
-	for plugin, task := range routingTasks {
+	for plugin, task := range secretTasks {
 		for _, style := range []string{"v1", "v2"} {
 			name := plugin + "-" + style
 			r.run(name, func(r *rig) {
@@ -131,7 +137,7 @@ func TestFlytesTaskSecretsReachTheRemotesPods(t *testing.T) {
 	}
 
 	r.run("a job is suspended while the dry run fails, and keeps its secrets", func(r *rig) {
-		jobs, task := routingKind{r, sandbox.RayJob}, routingTasks["ray"]
+		jobs, task := routingKind{r, sandbox.RayJob}, secretTasks["ray"]
 		copied := task.submit(r, "suspended", "once").awaitForwarded("suspended")
 		flyte.used.Store(true)
 		jobs.change("suspended", "/spec/suspend", "true")
@@ -140,14 +146,14 @@ func TestFlytesTaskSecretsReachTheRemotesPods(t *testing.T) {
 	})
 
 	r.run("a job waits for as long as the dry run fails", func(r *rig) {
-		for name, task := range routingTasks {
+		for name, task := range secretTasks {
 			jobs := task.submit(r, name, "broken")
 			r.awaitEvent(name, "HostAdmission", "the secret store is down")
 			jobs.awaitStatus(name, "HostAdmission")
 			jobs.checkUnsent(name)
 		}
 		flyte.mended.Store(true)
-		for name, task := range routingTasks {
+		for name, task := range secretTasks {
 			jobs := routingKind{r, task.kind}
 			jobs.await(jobs.copyOf, name, task.first, "_FSEC_TOKEN")
 		}

@@ -19,28 +19,28 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-const parityAbsent = "absent"
+const absentObject = "absent"
 
-func paritySecret(name, metadata, data string) string {
+func secretManifest(name, metadata, data string) string {
 	return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, %s}, stringData: {%s}}", name, metadata, data)
 }
 
-// parityUsing returns a pod that names whole Secrets and never starts.
-func parityUsing(secrets ...string) parityPod {
+// podUsing returns a pod that names whole Secrets and never starts.
+func podUsing(secrets ...string) parityPod {
 	return parityPod{spec: parityIdle, main: "envFrom: [{secretRef: {name: " + strings.Join(secrets, "}}, {secretRef: {name: ") + "}}]"}
 }
 
-func parityRemoteSecrets(r *rig) []corev1.Secret {
+func remoteSecrets(r *rig) []corev1.Secret {
 	r.Helper()
 	list, err := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).List(r.Context(), metav1.ListOptions{})
 	r.must(err)
 	return list.Items
 }
 
-// parityCopiesOf returns the type and the content of each copy of a Secret.
-func parityCopiesOf(r *rig, name string) string {
+// secretCopiesOf returns the type and the content of each copy of a Secret.
+func secretCopiesOf(r *rig, name string) string {
 	var words []string
-	for _, secret := range parityRemoteSecrets(r) {
+	for _, secret := range remoteSecrets(r) {
 		if secret.Annotations["farnode.dev/host-name"] == name {
 			words = append(words, string(secret.Type))
 			for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
@@ -49,18 +49,18 @@ func parityCopiesOf(r *rig, name string) string {
 		}
 	}
 	if len(words) == 0 {
-		return parityAbsent
+		return absentObject
 	}
 	return strings.Join(words, " ")
 }
 
-func parityAwaitSecret(r *rig, name, want string) {
+func awaitCopiedSecret(r *rig, name, want string) {
 	r.Helper()
-	parityAwait(r, "the copy of Secret "+name, regexp.QuoteMeta(want), func() (any, error) { return parityCopiesOf(r, name), nil })
+	parityAwait(r, "the copy of Secret "+name, regexp.QuoteMeta(want), func() (any, error) { return secretCopiesOf(r, name), nil })
 }
 
-// parityEnd plays the remote's kubelet for a copy that never started.
-func parityEnd(r *rig, name string) {
+// endCopy plays the remote's kubelet for a copy that never started.
+func endCopy(r *rig, name string) {
 	r.Helper()
 	parityPatchCopy(r, name, "status: {phase: Succeeded}", "status")
 }
@@ -68,42 +68,44 @@ func parityEnd(r *rig, name string) {
 func TestSecretsAndConfigMapsTravelOnlyAsFarAsTheyAreUsed(t *testing.T) {
 	parallel(t)
 	r := newRig(t, setup{})
-	r.run("copies go within a minute of their last user's end", parityCheckCollection)
-	r.run("updates reach a running pod, and so does an optional Secret that comes late", parityCheckUpdates)
-	r.run("only the used keys travel, and no unused Secret is touched", parityCheckOnlyUsedKeys)
-	r.run("a pod that comes before its Secret never shows a config error", parityCheckPodFirst)
+	r.run("copies go within a minute of their last user's end", checkUnusedCopiesGo)
+	r.run("updates reach a running pod, and so does an optional Secret that comes late", checkReferenceUpdates)
+	r.run("only the used keys travel, and no unused Secret is touched", checkOnlyUsedKeys)
+	r.run("a pod that comes before its Secret never shows a config error", checkPodFirst)
 	r.run("a Secret that is made anew with another type is copied anew", func(r *rig) {
-		r.apply(paritySecret("retyped", "", "word: old"))
-		parityUsing("retyped").create(r, "retyped")
-		parityAwaitSecret(r, "retyped", "Opaque word=old")
+		r.apply(secretManifest("retyped", "", "word: old"))
+		podUsing("retyped").create(r, "retyped")
+		awaitCopiedSecret(r, "retyped", "Opaque word=old")
 		r.kubectl("delete", "secret/retyped")
-		parityAwaitSecret(r, "retyped", parityAbsent)
+		awaitCopiedSecret(r, "retyped", absentObject)
 		r.apply("{apiVersion: v1, kind: Secret, metadata: {name: retyped}, type: kubernetes.io/basic-auth, stringData: {username: ada}}")
-		parityAwaitSecret(r, "retyped", "kubernetes.io/basic-auth username=ada")
+		awaitCopiedSecret(r, "retyped", "kubernetes.io/basic-auth username=ada")
 	})
 	r.run("a CSI volume's Secret", func(r *rig) {
-		r.apply(paritySecret("driver", "", "word: sesame"))
-		parityPod{spec: parityIdle + "volumes: [{name: v, csi: {driver: example.com, nodePublishSecretRef: {name: driver}}}]"}.create(r, "csi")
+		r.apply(secretManifest("driver", "", "word: sesame"))
+		parityPod{
+			spec: parityIdle + "volumes: [{name: v, csi: {driver: example.com, nodePublishSecretRef: {name: driver}}}]",
+		}.create(r, "csi")
 		name := r.awaitCopy("csi").Spec.Volumes[0].CSI.NodePublishSecretRef.Name
 		secret, err := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).Get(r.Context(), name, metav1.GetOptions{})
 		r.must(err)
 		r.equal("what the copy's volume names", string(secret.Data["word"]), "sesame")
 	})
-	r.run("what must never leave the host gets its user refused", parityCheckNeverLeave)
-	r.run("a projected token is the remote's", parityCheckToken)
-	r.run("the runtime pulls with the pod's Secret, or with its account's", parityCheckPullSecrets)
+	r.run("what must never leave the host gets its user refused", checkCredentialsNeverLeave)
+	r.run("a projected token is the remote's", checkProjectedToken)
+	r.run("the runtime pulls with the pod's Secret, or with its account's", checkPullSecrets)
 }
 
-func parityCheckCollection(r *rig) {
+func checkUnusedCopiesGo(r *rig) {
 	for _, name := range []string{"shared", "own", "dropped"} {
-		r.apply(paritySecret(name, "", "word: sesame"))
+		r.apply(secretManifest(name, "", "word: sesame"))
 	}
 	r.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: fast}}")
-	first := parityUsing("shared", "own")
+	first := podUsing("shared", "own")
 	first.spec += "volumes: [{name: v, configMap: {name: settings}}]"
 	first.create(r, "first")
-	parityUsing("shared").create(r, "last")
-	parityUsing("dropped").create(r, "dropped")
+	podUsing("shared").create(r, "last")
+	podUsing("dropped").create(r, "dropped")
 	settings := r.awaitCopy("first").Spec.Volumes[0].ConfigMap.Name
 	r.awaitCopy("last")
 	r.awaitCopy("dropped")
@@ -111,62 +113,69 @@ func parityCheckCollection(r *rig) {
 		r.Helper()
 		sandbox.Within(r, time.Minute, func() error {
 			_, err := r.remote.Client.CoreV1().ConfigMaps(r.remoteNamespace).Get(r.Context(), settings, metav1.GetOptions{})
-			got := []any{parityCopiesOf(r, "shared"), parityCopiesOf(r, "own"), parityCopiesOf(r, "dropped"), !apierrors.IsNotFound(err)}
+			got := []any{secretCopiesOf(r, "shared"), secretCopiesOf(r, "own"), secretCopiesOf(r, "dropped"), !apierrors.IsNotFound(err)}
 			return parityMatch("the Secrets, and whether the ConfigMap is there,", fmt.Sprint(got), regexp.QuoteMeta(want))
 		})
 	}
 	awaitCollected("[Opaque word=sesame Opaque word=sesame Opaque word=sesame true]")
 
-	parityEnd(r, "first")
+	endCopy(r, "first")
 	r.kubectl("delete", "pod/dropped", "--wait=false")
 	awaitCollected("[Opaque word=sesame absent absent false]")
-	parityEnd(r, "last")
+	endCopy(r, "last")
 	awaitCollected("[absent absent absent false]")
 }
 
-func parityCheckUpdates(r *rig) {
+func checkReferenceUpdates(r *rig) {
 	box.NeedNodes(r)
 	objects := func(word string) string {
-		return paritySecret("rotated", "", "word: "+word) + "\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: rotated}, data: {mode: " + word + "}}"
+		return secretManifest("rotated", "", "word: "+word) +
+			"\n---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: rotated}, data: {mode: " + word + "}}"
 	}
 	r.apply(objects("old"))
-	parityMounting("projected: {sources: [{secret: {name: rotated}}, {configMap: {name: rotated}}, {secret: {name: late, optional: true}}]}",
+	parityMounting("projected: {sources: [{secret: {name: rotated}}, {configMap: {name: rotated}}, "+
+		"{secret: {name: late, optional: true}}]}",
 		`echo $(cat *); until [ "$(cat *)" = comenewnew ]; do sleep 0.3; done; ls`).create(r, "updated")
 	parityAwaitOutput(r, "updated", "oldold")
-	r.apply(objects("new") + "\n---\n" + paritySecret("late", "", "late: come"))
+	r.apply(objects("new") + "\n---\n" + secretManifest("late", "", "late: come"))
 	parityAwaitOutput(r, "updated", "oldold late mode word")
 }
 
-func parityCheckOnlyUsedKeys(r *rig) {
+func checkOnlyUsedKeys(r *rig) {
 	const private = "not-for-the-remote"
-	r.apply(paritySecret("partly", "labels: {note: "+private+"}, annotations: {note: "+private+"}", "used: a, mounted: b, other: "+private) + "\n---\n" +
-		paritySecret("unused", "", "word: "+private) + "\n---\n" +
+	r.apply(secretManifest("partly", "labels: {note: "+private+"}, annotations: {note: "+private+"}",
+		"used: a, mounted: b, other: "+private) + "\n---\n" +
+		secretManifest("unused", "", "word: "+private) + "\n---\n" +
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: partly}, data: {used: c, other: " + private + "}}")
-	pod := parityEnv("secretKeyRef: {name: partly, key: used}", "configMapKeyRef: {name: partly, key: used}")
+	pod := podPrintingEnv("secretKeyRef: {name: partly, key: used}", "configMapKeyRef: {name: partly, key: used}")
 	pod.spec = parityIdle + "volumes: [{name: v, secret: {secretName: partly, items: [{key: mounted, path: m}]}}]"
 	pod.create(r, "partly")
 	r.awaitCopy("partly")
-	r.equal("the copy", parityCopiesOf(r, "partly"), "Opaque mounted=b used=a")
-	r.apply(paritySecret("partly", "annotations: {note: "+private+"}", "used: z, mounted: b, other: "+private))
-	parityAwaitSecret(r, "partly", "Opaque mounted=b used=z")
+	r.equal("the copy", secretCopiesOf(r, "partly"), "Opaque mounted=b used=a")
+	r.apply(secretManifest("partly", "annotations: {note: "+private+"}", "used: z, mounted: b, other: "+private))
+	awaitCopiedSecret(r, "partly", "Opaque mounted=b used=z")
 
 	all := r.remote.Kubectl(r, "get", "secrets,configmaps,pods", "-n", r.remoteNamespace, "-o", "json")
-	r.equal("the remote has what was not used", strings.Contains(all, private) || strings.Contains(all, base64.StdEncoding.EncodeToString([]byte(private))), false)
-	r.equal("farnode's requests that write a Secret, read them in bulk or read the unused one", r.host.Audit(r, func(e sandbox.AuditEvent) bool {
-		return e.User == r.hostUser.Name && e.Object.Resource == "secrets" && (e.IsWrite() || e.Object.Name == "" || e.Object.Name == "unused")
-	}), "[]")
+	r.equal("the remote has what was not used", strings.Contains(all, private) ||
+		strings.Contains(all, base64.StdEncoding.EncodeToString([]byte(private))), false)
+	r.equal("farnode's requests that write a Secret, read them in bulk or read the unused one",
+		r.host.Audit(r, func(e sandbox.AuditEvent) bool {
+			unwanted := e.IsWrite() || e.Object.Name == "" || e.Object.Name == "unused"
+			return e.User == r.hostUser.Name && e.Object.Resource == "secrets" && unwanted
+		}), "[]")
 }
 
-func parityCheckPodFirst(r *rig) {
+func checkPodFirst(r *rig) {
 	box.NeedNodes(r)
 	ctx, cancel := context.WithTimeout(r.Context(), sandbox.Timeout)
 	defer cancel()
-	states, err := r.host.Client.CoreV1().Pods(r.namespace).Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=early", ResourceVersion: "0"})
+	states, err := r.host.Client.CoreV1().Pods(r.namespace).
+		Watch(ctx, metav1.ListOptions{FieldSelector: "metadata.name=early", ResourceVersion: "0"})
 	r.must(err)
 	defer states.Stop()
-	parityEnv("secretKeyRef: {name: early, key: word}").create(r, "early")
+	podPrintingEnv("secretKeyRef: {name: early, key: word}").create(r, "early")
 	r.awaitEvent("early", "MissingReference", `"early"`)
-	r.apply(paritySecret("early", "", "word: sesame"))
+	r.apply(secretManifest("early", "", "word: sesame"))
 	for change := range states.ResultChan() {
 		pod, ok := change.Object.(*corev1.Pod)
 		if !ok || strings.Contains(pod.Status.String(), "CreateContainerConfigError") {

@@ -77,7 +77,8 @@ func TestSandboxLinkCarriesStreams(t *testing.T) {
 	user := east.Link(t).As(east.Admin(t))
 
 	for _, websockets := range []string{"true", "false"} {
-		cmd := east.KubectlCommand(t.Context(), "--kubeconfig", user.Kubeconfig, "exec", "-i", "-n", namespace, pod.Name, "--", "sh", "-c", "cat; exit 7")
+		cmd := east.KubectlCommand(t.Context(), "--kubeconfig", user.Kubeconfig, "exec",
+			"-i", "-n", namespace, pod.Name, "--", "sh", "-c", "cat; exit 7")
 		cmd.Env = append(cmd.Env, "KUBECTL_REMOTE_COMMAND_WEBSOCKETS="+websockets)
 		cmd.Stdin = strings.NewReader("echoed")
 		if out, err := cmd.Output(); string(out) != "echoed" || cmd.ProcessState.ExitCode() != 7 {

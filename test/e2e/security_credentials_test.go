@@ -52,7 +52,7 @@ func TestEveryKindOfCredentialIsTakenUpWhileAJobRuns(t *testing.T) {
 		dir.put("token", r.remoteUser.Token+"\n")
 		options.RemoteKubeconfig = dir.putKubeconfig(r.remoteUser, &clientcmdapi.AuthInfo{TokenFile: "token"})
 	}})
-	r.create("job", "echo started; until [ -e /tmp/go ]; do sleep 0.2; done; echo released; exit 7")
+	r.create("job", "echo started; until [ -e /tmp/go ]; do sleep 0.2; done; echo gate-open; exit 7")
 	r.awaitPhase("job", corev1.PodRunning)
 	follow := r.startConsole("logs", "--follow", "job")
 	follow.expect("started")
@@ -75,7 +75,8 @@ func TestEveryKindOfCredentialIsTakenUpWhileAJobRuns(t *testing.T) {
 		t.Helper()
 		changes++
 		sandbox.Eventually(t, func() error {
-			return wantThat(strings.Count(r.farnode.Log(), "changed kubeconfig is in use") == changes, "farnode has not become %s", user.Name)
+			return wantThat(strings.Count(r.farnode.Log(), "changed kubeconfig is in use") == changes,
+				"farnode has not become %s", user.Name)
 		})
 		checkActsAs(user)
 		name := user.Name[strings.LastIndex(user.Name, ":")+1:]
@@ -116,7 +117,7 @@ func TestEveryKindOfCredentialIsTakenUpWhileAJobRuns(t *testing.T) {
 	awaitChangeTo(moved)
 
 	kindsRig{rig: r}.openGate("job")
-	follow.expect("released")
+	follow.expect("gate-open")
 	r.equal("the job's exit code", r.awaitPhase("job", corev1.PodFailed).Status.ContainerStatuses[0].State.Terminated.ExitCode, 7)
 	r.equal("starts of farnode", strings.Count(r.farnode.Log(), "farnode has started"), 1)
 	said := r.farnode.Log() + onNode.kubectl("get", "events", "--field-selector", "involvedObject.name="+r.node, "-o", "json")

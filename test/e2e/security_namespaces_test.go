@@ -15,7 +15,8 @@ import (
 // copiedValues returns the key "value" of each Secret that was copied for the host namespace.
 func (r *rig) copiedValues() (values []string) {
 	r.Helper()
-	list, err := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).List(r.Context(), metav1.ListOptions{LabelSelector: "farnode.dev/host-namespace=" + r.namespace})
+	list, err := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).List(r.Context(),
+		metav1.ListOptions{LabelSelector: "farnode.dev/host-namespace=" + r.namespace})
 	r.must(err)
 	for _, secret := range list.Items {
 		values = append(values, string(secret.Data["value"]))
@@ -82,9 +83,12 @@ remote: {readNodes: false}`, r.namespace[1:])
 		r.apply(`{apiVersion: v1, kind: Service, metadata: {name: forger}, spec: {clusterIP: None, selector: {app: forger}}}`)
 		// With a controller it stays Pending, and so keeps its hold on the Secret and the Service.
 		pod := r.createUnforwarded("forger", unschedulable, func(p *corev1.Pod) {
-			p.Labels, p.OwnerReferences, p.Spec.RestartPolicy = map[string]string{"app": "forger"}, []metav1.OwnerReference{uncollectedOwner}, corev1.RestartPolicyAlways
+			p.Labels = map[string]string{"app": "forger"}
+			p.OwnerReferences = []metav1.OwnerReference{uncollectedOwner}
+			p.Spec.RestartPolicy = corev1.RestartPolicyAlways
 		})
-		r.kubectl("annotate", "pod", "forger", fmt.Sprintf(`farnode.dev/record={"uid":%q,"node":%q,"references":[{"kind":"Secret","name":"key"}]}`, pod.UID, r.node))
+		r.kubectl("annotate", "pod", "forger",
+			fmt.Sprintf(`farnode.dev/record={"uid":%q,"node":%q,"references":[{"kind":"Secret","name":"key"}]}`, pod.UID, r.node))
 		r.awaitPod("forger", func(p *corev1.Pod) bool { return p.Status.Reason == "Refused" })
 		r.checkCopiedValuesStay("[]")
 		r.equal("what the remote has of it", r.remote.Kubectl(r, "get", "pods,services", "-n", r.remoteNamespace, "-o", "name",
@@ -147,7 +151,10 @@ func TestWithAClusterRoleANamespaceIsCreatedOnlyIfTheConfigSaysSo(t *testing.T) 
 			r.awaitCopy("job")
 			r.equal("copied Secrets", r.copiedValues(), "[mine]")
 			r.equal("requests that were denied, or for every Secret", r.remote.Audit(t, func(e sandbox.AuditEvent) bool {
-				return e.User == r.remoteUser.Name && (e.Denied && !probesNodes(e) || e.Object.Resource == "secrets" && e.Object.Namespace == "")
+				denied := e.Denied && !probesNodes(e)
+				everySecret := e.Object.Resource == "secrets" && e.Object.Namespace == ""
+				unwanted := denied || everySecret
+				return e.User == r.remoteUser.Name && unwanted
 			}), "[]")
 			r.kubectl("delete", "pod", "job", "--timeout=2m")
 		})

@@ -12,7 +12,7 @@ import (
 
 func TestATenantGainsNothingThroughAnOperator(t *testing.T) {
 	parallel(t)
-	_, _, west := routingClusters(t)
+	_, _, west := rayAndSparkClusters(t)
 	r := newRig(t, setup{remote: west, plugins: "ray"})
 	job := func(name, before, fields string) string {
 		return strings.Replace(routingRayJob(name, "", routingSelected, ""), before, fields+", "+before, 1)
@@ -42,7 +42,9 @@ func TestWhatCannotFollowTheHostSaysSo(t *testing.T) {
 		}
 		secret("old")
 		r.create("user", "true", unschedulable, func(p *corev1.Pod) {
-			p.Spec.Volumes = []corev1.Volume{{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}}}
+			p.Spec.Volumes = []corev1.Volume{
+				{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
+			}
 		})
 		r.awaitCopy("user")
 		r.link.Hook(func(e *sandbox.Exchange) {
@@ -55,8 +57,11 @@ func TestWhatCannotFollowTheHostSaysSo(t *testing.T) {
 	})
 
 	r.run("a Service that selects by a label which stays on the host", func(r *rig) {
-		r.create("member", "true", unschedulable, func(p *corev1.Pod) { p.Labels = map[string]string{"kueue.x-k8s.io/pod-group-name": "g"} })
-		r.apply(`{apiVersion: v1, kind: Service, metadata: {name: group}, spec: {clusterIP: None, selector: {kueue.x-k8s.io/pod-group-name: g}}}`)
+		r.create("member", "true", unschedulable, func(p *corev1.Pod) {
+			p.Labels = map[string]string{"kueue.x-k8s.io/pod-group-name": "g"}
+		})
+		r.apply(`{apiVersion: v1, kind: Service, metadata: {name: group},
+  spec: {clusterIP: None, selector: {kueue.x-k8s.io/pod-group-name: g}}}`)
 		r.awaitEvent("group", "Refused", "kueue.x-k8s.io/pod-group-name")
 	})
 }

@@ -52,7 +52,8 @@ func TestEachWayIntoTheRemotesMachinesNeedsItsOwnSetting(t *testing.T) {
 
 			r.playOperatorPod("shadow", "{schedulerName: nobody, "+plain+"}")
 			for _, name := range []string{"path", "shadow"} {
-				r.kubectl("patch", "pod", name, "--subresource=ephemeralcontainers", "--patch", "spec: {ephemeralContainers: "+privileged+"}")
+				r.kubectl("patch", "pod", name, "--subresource=ephemeralcontainers",
+					"--patch", "spec: {ephemeralContainers: "+privileged+"}")
 				r.awaitEvent(name, "ChangeRefused", "allow.privileged")
 				r.equal("debug containers of "+name, r.awaitCopy(name).Spec.EphemeralContainers, "[]")
 			}
@@ -60,7 +61,9 @@ func TestEachWayIntoTheRemotesMachinesNeedsItsOwnSetting(t *testing.T) {
 			// Its controller would replace a pod that failed, without end.
 			r.apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}},
   template: {metadata: {labels: {app: web}}, spec: {` + placed + ways["pid"].spec + "}}}}")
-			status := r.awaitPod("web-0", func(p *corev1.Pod) bool { return strings.Contains(p.Status.Message, "allow.hostNamespaces") }).Status
+			status := r.awaitPod("web-0", func(p *corev1.Pod) bool {
+				return strings.Contains(p.Status.Message, "allow.hostNamespaces")
+			}).Status
 			r.equal("a StatefulSet's pod", []any{status.Phase, status.Reason}, "[Pending Refused]")
 		})
 	}

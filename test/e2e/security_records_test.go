@@ -22,7 +22,8 @@ func (r *rig) applyRecordPolicy() {
 	name := "farnode-record-" + r.node
 	for document := range strings.SplitSeq(r.shell().do("join", r.node, "--dry-run=host"), "---\n") {
 		if strings.Contains(document, "kind: ValidatingAdmissionPolicyBinding") {
-			document += fmt.Sprintf("  matchResources: {namespaceSelector: {matchLabels: {%s: %s}}}\n", corev1.LabelMetadataName, r.namespace)
+			document += fmt.Sprintf("  matchResources: {namespaceSelector: {matchLabels: {%s: %s}}}\n",
+				corev1.LabelMetadataName, r.namespace)
 		}
 		if strings.Contains(document, "name: "+name) {
 			r.apply(document)
@@ -30,7 +31,8 @@ func (r *rig) applyRecordPolicy() {
 	}
 	r.Cleanup(func() {
 		for _, resource := range []string{"validatingadmissionpolicybindings", "validatingadmissionpolicies"} {
-			_ = r.host.Dynamic.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).Delete(context.Background(), name, metav1.DeleteOptions{})
+			_ = r.host.Dynamic.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).
+				Delete(context.Background(), name, metav1.DeleteOptions{})
 		}
 	})
 }

@@ -83,7 +83,9 @@ func TestAWorkloadRunsOnlyAsTheAccountThatIsMappedForIt(t *testing.T) {
 	}
 
 	r.run("the first entry that matches, or else the default", func(r *rig) {
-		for host, remote := range map[string]string{"train-big": "big", "train-small": "trainer", "fetcher": "fetcher", "trainer": "guest", "default": "guest"} {
+		for host, remote := range map[string]string{
+			"train-big": "big", "train-small": "trainer", "fetcher": "fetcher", "trainer": "guest", "default": "guest",
+		} {
 			r.create(host, "true", unschedulable, r.underNewAccount(host))
 			r.equal("the account for "+host, r.awaitCopy(host).Spec.ServiceAccountName, remote)
 		}
@@ -96,7 +98,8 @@ func TestAWorkloadRunsOnlyAsTheAccountThatIsMappedForIt(t *testing.T) {
 
 		job := routingKind{other, sandbox.TFJob}
 		other.apply(strings.Replace(job.trainingJob("other", ""), "containers:", "serviceAccount: trainer, containers:", 1))
-		r.equal("the job's account", job.field(job.awaitForwarded("other"), "spec.tfReplicaSpecs.Worker.template.spec.serviceAccount"), `"guest"`)
+		r.equal("the job's account",
+			job.field(job.awaitForwarded("other"), "spec.tfReplicaSpecs.Worker.template.spec.serviceAccount"), `"guest"`)
 	})
 	r.run("never farnode's own, whatever the config says", func(r *rig) {
 		job := routingKind{r, sandbox.TFJob}

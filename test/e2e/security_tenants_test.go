@@ -24,7 +24,9 @@ func (r *rig) asNewTenant() *rig {
 func envFromSecret(variable, secret string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
 		p.Spec.Containers[0].Env = append(p.Spec.Containers[0].Env, corev1.EnvVar{Name: variable, ValueFrom: &corev1.EnvVarSource{
-			SecretKeyRef: &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: "value", Optional: new(true)},
+			SecretKeyRef: &corev1.SecretKeySelector{
+				LocalObjectReference: corev1.LocalObjectReference{Name: secret}, Key: "value", Optional: new(true),
+			},
 		}})
 	}
 }
@@ -32,16 +34,6 @@ func envFromSecret(variable, secret string) func(*corev1.Pod) {
 func (r *rig) putSecretValue(name, value string) {
 	r.Helper()
 	r.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s}, stringData: {value: %s}}`, name, value))
-}
-
-// playOperatorPod forwards a TFJob, makes a pod of the same name for its copy, and returns that pod's shadow.
-func (r *rig) playOperatorPod(name, spec string) *corev1.Pod {
-	r.Helper()
-	r.createJob(name)
-	job := routingKind{r, sandbox.TFJob}
-	return job.awaitShadowOf(r.remote.Apply(r, r.remoteNamespace, r.expand(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s,
-  ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: %[1]s, uid: %[2]s, controller: true}]}, spec: %[3]s}`,
-		name, job.awaitForwarded(name).GetUID(), spec)))[0])
 }
 
 // openStreams returns the subresources of a host pod that lead somewhere. It does without kubectl,
@@ -54,14 +46,17 @@ func (r *rig) openStreams(pod string) (open []string) {
 	r.must(err)
 	for _, path := range []string{"log?tailLines=1", "exec?command=true&stdout=true", "attach?stdout=true", "portforward?ports=80"} {
 		name, _, _ := strings.Cut(path, "?")
-		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, r.host.Server+"/api/v1/namespaces/"+r.namespace+"/pods/"+pod+"/"+path, nil)
+		request, err := http.NewRequestWithContext(r.Context(), http.MethodGet,
+			r.host.Server+"/api/v1/namespaces/"+r.namespace+"/pods/"+pod+"/"+path, nil)
 		r.must(err)
 		if name != "log" {
-			request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}, "X-Stream-Protocol-Version": {"v4.channel.k8s.io", "portforward.k8s.io"}}
+			request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"},
+				"X-Stream-Protocol-Version": {"v4.channel.k8s.io", "portforward.k8s.io"}}
 		}
 		response, err := client.Do(request)
 		r.must(err)
-		if _ = response.Body.Close(); response.StatusCode < http.StatusMultipleChoices {
+		_ = response.Body.Close()
+		if response.StatusCode < http.StatusMultipleChoices {
 			open = append(open, name)
 		}
 	}
@@ -76,7 +71,9 @@ func (r *rig) createUnforwarded(name string, edits ...func(*corev1.Pod)) *corev1
 }
 
 // uncollectedOwner is of a kind that the garbage collector cannot look up, so its dependents stay.
-var uncollectedOwner = metav1.OwnerReference{APIVersion: "example.com/v1", Kind: "Nothing", Name: "nothing", UID: "nothing", Controller: new(true)}
+var uncollectedOwner = metav1.OwnerReference{
+	APIVersion: "example.com/v1", Kind: "Nothing", Name: "nothing", UID: "nothing", Controller: new(true),
+}
 
 // The other tenants act as the host's admin within their namespaces, and no policy guards the records.
 func TestATenantReachesNothingOfAnothersInTheSameRemoteNamespace(t *testing.T) {
@@ -103,7 +100,8 @@ func TestATenantReachesNothingOfAnothersInTheSameRemoteNamespace(t *testing.T) {
 		})
 		r.run("the copy's name in a custom resource", func(r *rig) {
 			a := routingKind{r.asNewTenant(), sandbox.TFJob}
-			a.apply(strings.Replace(a.trainingJob("reader", ""), "image: none", "image: none, envFrom: [{secretRef: {name: "+secret+"}}]", 1))
+			a.apply(strings.Replace(a.trainingJob("reader", ""), "image: none",
+				"image: none, envFrom: [{secretRef: {name: "+secret+"}}]", 1))
 			a.awaitEvent("reader", "MissingReference", secret)
 			a.checkUnsent("reader")
 		})
@@ -118,12 +116,14 @@ func TestATenantReachesNothingOfAnothersInTheSameRemoteNamespace(t *testing.T) {
 				p.Labels, p.Annotations = copied.Labels, labels.Merge(source.Annotations, copied.Annotations)
 			})
 			marks := a.awaitCopy("twin").Annotations
-			a.equal("its copy's source", []any{marks["farnode.dev/host-namespace"], marks["farnode.dev/host-uid"]}, []any{a.namespace, twin.UID})
+			a.equal("its copy's source", []any{marks["farnode.dev/host-namespace"], marks["farnode.dev/host-uid"]},
+				[]any{a.namespace, twin.UID})
 			a.equal("open streams, of a copy that never starts", a.openStreams("twin"), "[log]")
 		})
 		r.run("a record that names the copy", func(r *rig) {
 			a := r.asNewTenant()
-			forged := strings.Replace(source.Annotations["farnode.dev/record"], string(source.UID), string(a.createUnforwarded("job").UID), 1)
+			forged := strings.Replace(source.Annotations["farnode.dev/record"],
+				string(source.UID), string(a.createUnforwarded("job").UID), 1)
 			a.kubectl("annotate", "pod", "job", "farnode.dev/record="+forged)
 			a.awaitLost("job")
 			a.equal("open streams", a.openStreams("job"), "[]")
@@ -133,7 +133,9 @@ func TestATenantReachesNothingOfAnothersInTheSameRemoteNamespace(t *testing.T) {
 			a, owner := r.asNewTenant(), uncollectedOwner
 			owner.UID = shadow.OwnerReferences[0].UID
 			a.create("worker", "", func(p *corev1.Pod) {
-				p.Labels, p.Annotations, p.OwnerReferences, p.Spec = shadow.Labels, shadow.Annotations, []metav1.OwnerReference{owner}, shadow.Spec
+				p.Labels, p.Annotations = shadow.Labels, shadow.Annotations
+				p.OwnerReferences = []metav1.OwnerReference{owner}
+				p.Spec = shadow.Spec
 			})
 			a.equal("open streams", a.openStreams("worker"), "[]")
 			a.awaitPhase("worker", corev1.PodPending)

@@ -3,114 +3,109 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
-	"sync"
+	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// Flyte's charts give each namespace such a quota. It has no room for any real pod.
-const kindsQuota = `
-apiVersion: v1
-kind: ResourceQuota
-metadata: {name: project-quota}
-spec: {hard: {limits.cpu: 10m, limits.memory: 1Mi}}`
+const sparkRunningStatus = `{"applicationState": {"state": "RUNNING"}, "driverInfo": {}}`
 
-func (r kindsRig) withQuota() kindsRig {
-	r.Helper()
-	r.host.Apply(r, r.namespace, kindsQuota)
-	sandbox.Eventually(r, func() error {
-		quota, err := r.host.Client.CoreV1().ResourceQuotas(r.namespace).Get(r.Context(), "project-quota", metav1.GetOptions{})
-		if err == nil && len(quota.Status.Used) == 0 {
-			return errors.New("the quota is not in force")
-		}
-		return err
-	})
-	return r
+// startDriver forwards a SparkApplication and gives its copy a pod of the same name, which never starts.
+func (k routingKind) startDriver(name string) metav1.Object {
+	k.Helper()
+	k.apply(routingSparkJob(name, routingSelected, ""))
+	copied := k.awaitForwarded(name)
+	return k.remote.Apply(k, k.remoteNamespace, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s, labels: {app: %[1]s},
+  ownerReferences: [{apiVersion: %s, kind: %s, name: %[1]s, uid: %[4]s, controller: true}]},
+  spec: {schedulerName: none, containers: [{name: main, image: none}]}}`,
+		name, copied.GetAPIVersion(), copied.GetKind(), copied.GetUID()))[0]
 }
 
-// awaitShadows waits until a label selector finds count pods in this phase on the remote, and the
-// shadows of exactly those on the host. It returns their names, sorted.
-func (r kindsRig) awaitShadows(job kindsJob, selector string, count int, phase corev1.PodPhase) (names []string) {
-	r.Helper()
-	options := metav1.ListOptions{LabelSelector: selector}
-	sandbox.Within(r, 2*sandbox.Timeout, func() error {
-		pods, remoteErr := r.remote.Client.CoreV1().Pods(r.remoteNamespace).List(r.Context(), options)
-		shadows, hostErr := r.host.Client.CoreV1().Pods(r.namespace).List(r.Context(), options)
-		if err := errors.Join(remoteErr, hostErr); err != nil {
-			return err
-		}
-		if len(pods.Items) != count || len(shadows.Items) != count {
-			return fmt.Errorf("%s finds %d pods and %d shadows, not %d", selector, len(pods.Items), len(shadows.Items), count)
-		}
-		names = nil
-		for i, pod := range pods.Items {
-			if err := r.checkShadow(job, &pod, &shadows.Items[i], phase); err != nil {
-				return fmt.Errorf("the shadow of %s: %w", pod.Name, err)
-			}
-			names = append(names, pod.Name)
-		}
-		return nil
+func (k routingKind) awaitShadowOf(original metav1.Object) *corev1.Pod {
+	k.Helper()
+	return k.awaitPod(original.GetName(), func(p *corev1.Pod) bool {
+		return p.Annotations["farnode.dev/remote-uid"] == string(original.GetUID())
 	})
-	if listed := strings.Fields(r.kubectl("get", "pods", "--selector", selector, "-o", "jsonpath={.items[*].metadata.name}")); !slices.Equal(listed, names) {
-		r.Fatalf("kubectl lists %v, not %v", listed, names)
-	}
-	return names
 }
 
-func (r kindsRig) checkShadow(job kindsJob, pod, shadow *corev1.Pod, phase corev1.PodPhase) error {
-	switch {
-	case shadow.Name != pod.Name || shadow.Spec.NodeName != r.node:
-		return fmt.Errorf("it is %s on node %q", shadow.Name, shadow.Spec.NodeName)
-	case !metav1.IsControlledBy(shadow, job):
-		return fmt.Errorf("its owners are %v", shadow.OwnerReferences)
-	case shadow.Status.Phase != phase || pod.Status.Phase != phase:
-		return fmt.Errorf("it is %s, and the pod has %v", shadow.Status.Phase, pod.Status)
-	}
-	for key, value := range pod.Labels {
-		if !strings.HasPrefix(key, "farnode.dev/") && shadow.Labels[key] != value {
-			return fmt.Errorf("it lacks the label %s=%s", key, value)
-		}
-	}
-	return nil
+// checkRefusedShadow returns the pod whose shadow the host refuses in these words.
+func (k routingKind) checkRefusedShadow(name, words string) metav1.Object {
+	k.Helper()
+	driver := k.startDriver(name)
+	k.awaitEvent(name, "NoShadow", words)
+	k.report(name, sparkRunningStatus)
+	return driver
 }
 
-// forbidFailedShadows watches until its result is called. A pod that its operator deletes exits with
-// an error, and Flyte v2 would fail the task if the shadow showed that.
-func (r kindsRig) forbidFailedShadows() (stop func()) {
-	r.Helper()
-	watcher, err := r.host.Client.CoreV1().Pods(r.namespace).Watch(r.Context(), metav1.ListOptions{ResourceVersion: "0"})
-	r.must(err)
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		for event := range watcher.ResultChan() {
-			if pod, ok := event.Object.(*corev1.Pod); ok && pod.Status.Phase == corev1.PodFailed {
-				r.Errorf("the shadow %s was Failed", pod.Name)
-			}
-		}
+func TestAJobDoesNotDependOnItsShadows(t *testing.T) {
+	parallel(t)
+	rayAndSparkClusters(t)
+	r := newRig(t, setup{plugins: "spark"})
+
+	r.run("a quota refuses one, until it is lifted", func(r *rig) {
+		spark := routingKind{routingIn(r, sandbox.Namespace(r, r.host)), sandbox.SparkApplication}
+		spark.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: "0"}}}`)
+		routingAwaitAdmission(r, r.host, spark.namespace, routingPods, routingPod("probe", ""), "exceeded quota")
+		driver := spark.checkRefusedShadow("quota", "exceeded quota")
+		r.must(r.host.Client.CoreV1().ResourceQuotas(spark.namespace).Delete(r.Context(), "none", metav1.DeleteOptions{}))
+		spark.awaitShadowOf(driver)
 	})
-	return func() {
-		watcher.Stop()
-		watching.Wait()
-	}
+
+	r.run("a webhook refuses one", func(r *rig) {
+		const words = "no such pods here"
+		routingHook{r.host, r.namespace, routingPods, "app: denied", func([]byte) (any, error) { return nil, errors.New(words) }}.start(r)
+		routingAwaitAdmission(r, r.host, r.namespace, routingPods, routingPod("probe", "app: denied"), words)
+		spark := routingKind{r, sandbox.SparkApplication}
+		spark.checkRefusedShadow("denied", words)
+		spark.report("denied", `{"applicationState": {"state": "COMPLETED"}, "driverInfo": {}}`)
+	})
+
+	r.run("a host pod has its name, and is left alone", func(r *rig) {
+		spark := routingKind{r, sandbox.SparkApplication}
+		r.apply(routingPod("taken", ""))
+		driver := spark.checkRefusedShadow("taken", "already exists")
+		r.equal("writes to the host's pod", routingWrites(r, r.host, r.hostUser.Name, r.namespace, "pods", "taken"), "[]")
+		r.must(r.host.Client.CoreV1().Pods(r.namespace).Delete(r.Context(), "taken", metav1.DeleteOptions{}))
+		spark.awaitShadowOf(driver)
+	})
+
+	r.run("one that is deleted comes back, and the remote sees nothing", func(r *rig) {
+		spark := routingKind{r, sandbox.SparkApplication}
+		driver := spark.startDriver("deleted")
+		first := spark.awaitShadowOf(driver)
+		r.must(r.host.Client.CoreV1().Pods(r.namespace).Delete(r.Context(), "deleted", metav1.DeleteOptions{}))
+		r.awaitPod("deleted", func(p *corev1.Pod) bool { return p.UID != first.UID })
+		spark.awaitShadowOf(driver)
+		spark.report("deleted", sparkRunningStatus)
+		r.equal("writes to the remote's pods", routingWrites(r, r.remote, r.remoteUser.Name, r.remoteNamespace, "pods", ""), "[]")
+		r.equal("writes to the copy",
+			routingWrites(r, r.remote, r.remoteUser.Name, r.remoteNamespace, "sparkapplications", "deleted"), "[create]")
+	})
 }
 
-// deleteAndAwaitCascade deletes the host's object, and waits until the copy, the selected pods and their shadows are gone.
-func (r kindsRig) deleteAndAwaitCascade(job kindsJob, selectors ...string) {
-	r.Helper()
-	r.kubectl("delete", job.resource.GroupResource().String(), job.GetName())
-	sandbox.Eventually(r, func() error {
-		if _, err := r.onRemote(job); !apierrors.IsNotFound(err) {
-			return errors.Join(errors.New("the copy is not gone"), err)
-		}
-		return nil
-	})
-	for _, selector := range selectors {
-		r.awaitShadows(job, selector, 0, "")
+func TestShadowsFollowATrainingJobThatIsSuspendedResumedScaledAndDeleted(t *testing.T) {
+	parallel(t)
+	r := newTrainingRig(t)
+	pod := r.gatedPod("pytorch", "true")
+	job := r.submit(pytorchKind.Resource, pytorchKind.manifest("job", pod, pod))
+	change := func(spec string) {
+		r.kubectl("patch", "pytorchjob", "job", "--type=merge", `--patch={"spec": `+spec+"}")
 	}
+	const all = trainingJobLabel + "job"
+	r.awaitShadows(job, all, 2, corev1.PodRunning)
+	defer r.forbidFailedShadows()()
+
+	change(`{"runPolicy": {"suspend": true}}`)
+	r.awaitMirror(job, trainingConditions, ".*Suspended")
+	r.awaitShadows(job, all, 0, "")
+
+	change(`{"runPolicy": {"suspend": false}}`)
+	r.awaitShadows(job, all, 2, corev1.PodRunning)
+
+	change(`{"pytorchReplicaSpecs": {"Worker": {"replicas": 2}}}`)
+	r.awaitShadows(job, all, 3, corev1.PodRunning)
+	r.deleteAndAwaitCascade(job, all)
 }

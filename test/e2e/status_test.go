@@ -23,7 +23,9 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 	}
 	r.create("picky", "true", requesting("1500m"), func(p *corev1.Pod) { p.Spec.NodeSelector["example.com/model"] = "none" })
 	r.create("keyless", "true", func(p *corev1.Pod) {
-		p.Spec.Volumes = []corev1.Volume{{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}}}
+		p.Spec.Volumes = []corev1.Volume{
+			{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}},
+		}
 	})
 	r.create("large", "true", requesting("5"))
 	r.create("local", "true", unschedulable, func(p *corev1.Pod) { p.Spec.NodeSelector = nil })
@@ -36,7 +38,8 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 		for _, row := range []string{
 			r.node + ` +True +True +[\d.]+ms +1.5/2.5 +0Gi/\? +example.com/gpu=0/2 +1 +3 +-`,
 			`Pod +keyless +waiting +\w+ +- +MissingReference: .*"absent"`, `Pod +large +waiting +\w+ +- +NoRoom: .*too little cpu`,
-			`Pod +picky +waiting +\w+ +` + r.remoteNamespace + `/picky +Unschedulable: `, `TFJob +runs +running +\w+ +` + r.remoteNamespace + `/runs +-`,
+			`Pod +picky +waiting +\w+ +` + r.remoteNamespace + `/picky +Unschedulable: `,
+			`TFJob +runs +running +\w+ +` + r.remoteNamespace + `/runs +-`,
 		} {
 			if !regexp.MustCompile(row).MatchString(printed) || strings.Contains(printed, "local") {
 				return fmt.Errorf("no row is like %s:\n%s", row, printed)
@@ -55,7 +58,8 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 		}
 	}
 	r.must(json.Unmarshal([]byte(sh.do("status", r.node, "-o", "json")), &report))
-	r.equal("the JSON", fmt.Sprint(report.Clusters, report.Workloads[2]), fmt.Sprintf("[{%s 3}] {picky waiting {%s}}", r.node, r.awaitCopy("picky").UID))
+	r.equal("the JSON", fmt.Sprint(report.Clusters, report.Workloads[2]),
+		fmt.Sprintf("[{%s 3}] {picky waiting {%s}}", r.node, r.awaitCopy("picky").UID))
 
 	r.link.Refuse()
 	r.awaitCondition("RemoteReachable", corev1.ConditionFalse)

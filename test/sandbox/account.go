@@ -86,7 +86,8 @@ func (c *Cluster) GrantClusterWide(t T, user *User, rules ...rbacv1.PolicyRule) 
 func (c *Cluster) awaitRules(t T, user *User, namespace string, rules []rbacv1.PolicyRule) {
 	t.Helper()
 	for i, rule := range rules {
-		if len(rule.Resources) == 0 || i > 2 && i < len(rules)-2 {
+		inTheMiddle := i > 2 && i < len(rules)-2
+		if len(rule.Resources) == 0 || inTheMiddle {
 			continue
 		}
 		action := &authorizationv1.ResourceAttributes{Namespace: namespace, Verb: rule.Verbs[0], Group: rule.APIGroups[0]}
@@ -94,7 +95,9 @@ func (c *Cluster) awaitRules(t T, user *User, namespace string, rules []rbacv1.P
 		if len(rule.ResourceNames) > 0 {
 			action.Name = rule.ResourceNames[0]
 		}
-		question := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Name, ResourceAttributes: action}}
+		question := &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: user.Name, ResourceAttributes: action},
+		}
 		Eventually(t, func() error {
 			answer, err := c.Client.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), question, metav1.CreateOptions{})
 			if err == nil && !answer.Status.Allowed {

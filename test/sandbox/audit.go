@@ -147,7 +147,8 @@ func (l *auditLog) add(line []byte) error {
 	if l.seen == nil {
 		l.seen = map[string]bool{}
 	}
-	if barrier := entry.User.Username == "admin" && entry.RequestURI == auditBarrier; !barrier && !l.seen[entry.AuditID] {
+	barrier := entry.User.Username == "admin" && entry.RequestURI == auditBarrier
+	if !barrier && !l.seen[entry.AuditID] {
 		l.events = append(l.events, AuditEvent{
 			Time: entry.RequestReceivedTimestamp, User: entry.User.Username, UserAgent: entry.UserAgent,
 			Verb: entry.Verb, URI: entry.RequestURI, Object: entry.ObjectRef, Code: entry.ResponseStatus.Code,

@@ -122,13 +122,15 @@ func (c *Cluster) saveFacts() error {
 func (c *Cluster) place() (err error) {
 	c.Address = c.sandbox.Address()
 	if c.sandbox.HasNodes() {
-		if c.machine, err = jail.StartMachine(); err != nil {
+		c.machine, err = jail.StartMachine()
+		if err != nil {
 			return err
 		}
 		c.Port, c.Address = c.machine.Port, c.machine.Port.Address()
 	}
 	c.Server = "https://" + hostPort(c.Address, FreePort())
-	if c.CA, err = pki.NewCA(c.Name + "-ca"); err != nil {
+	c.CA, err = pki.NewCA(c.Name + "-ca")
+	if err != nil {
 		return err
 	}
 	return os.MkdirAll(c.dir, 0o700)

@@ -67,7 +67,8 @@ func (e *Exchange) Drop() { e.dropped = true }
 // Answer replies with a Kubernetes Status of this code. A 429 comes with Retry-After: 1.
 func (e *Exchange) Answer(code int) {
 	resource := schema.GroupResource{Group: e.Object.Group, Resource: e.Object.Resource}
-	status := apierrors.NewGenericServerResponse(code, e.Request.Method, resource, e.Object.Name, "injected by the test's link", 0, false).Status()
+	status := apierrors.NewGenericServerResponse(code, e.Request.Method,
+		resource, e.Object.Name, "injected by the test's link", 0, false).Status()
 	status.TypeMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Status"}
 	e.reply = httptest.NewRecorder()
 	e.reply.Header().Set("Content-Type", "application/json")

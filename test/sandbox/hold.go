@@ -21,10 +21,11 @@ func (s *Sandbox) Hold(out io.Writer, clusters ...string) {
 	text.WriteString("\nThe sandbox stays up until Ctrl-C. In another terminal, as the same user:\n\n")
 	for _, name := range clusters {
 		dir := filepath.Join(s.Dir(), name)
-		fmt.Fprintf(&text, "  k%s() { no_proxy='*' %s --kubeconfig %s/admin.kubeconfig --cache-dir %[3]s/kubectl-cache \"$@\"; }\n", name, kubectl, dir)
+		fmt.Fprintf(&text, "  k%s() { no_proxy='*' %s --kubeconfig %s/admin.kubeconfig --cache-dir %[3]s/kubectl-cache \"$@\"; }\n",
+			name, kubectl, dir)
 	}
 	fmt.Fprintf(&text, "  k%s get nodes,pods --all-namespaces\n", clusters[0])
 	_, _ = io.WriteString(out, text.String())
-	// The keeper ends the program when the signal comes.
+	// The supervisor ends the program when the signal comes.
 	time.Sleep(math.MaxInt64)
 }

@@ -14,8 +14,10 @@ import (
 
 const metricsService = `{apiVersion: v1, kind: Service, metadata: {name: metrics-server}, spec: {type: ExternalName, externalName: %q}}
 ---
-{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta1.metrics.k8s.io}, spec: {group: metrics.k8s.io, version: v1beta1,
-  groupPriorityMinimum: 100, versionPriority: 100, insecureSkipTLSVerify: true, service: {namespace: kube-system, name: metrics-server, port: %d}}}`
+{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1beta1.metrics.k8s.io},
+  spec: {group: metrics.k8s.io, version: v1beta1,
+  groupPriorityMinimum: 100, versionPriority: 100, insecureSkipTLSVerify: true,
+    service: {namespace: kube-system, name: metrics-server, port: %d}}}`
 
 // StartMetricsServer runs the real metrics-server, as the cluster's metrics API, until the test ends.
 // It verifies the kubelets' certificates, and has figures after two readings 10 s apart.
@@ -31,7 +33,8 @@ func (c *Cluster) StartMetricsServer(t T) {
 	p, err := startProcess(exec.Command(binary, "--kubeconfig="+kubeconfig, "--authentication-kubeconfig="+kubeconfig,
 		"--authorization-kubeconfig="+kubeconfig, "--authentication-skip-lookup", "--cert-dir="+dir,
 		"--bind-address="+c.sandbox.Address(), fmt.Sprint("--secure-port=", port), "--metric-resolution=10s",
-		"--kubelet-request-timeout=9s", "--kubelet-preferred-address-types=InternalIP", "--kubelet-use-node-status-port"), filepath.Join(dir, "metrics-server.log"))
+		"--kubelet-request-timeout=9s", "--kubelet-preferred-address-types=InternalIP", "--kubelet-use-node-status-port"),
+		filepath.Join(dir, "metrics-server.log"))
 	check(t, err)
 	t.Cleanup(p.kill)
 	showOnFailure(t, p.logPath)

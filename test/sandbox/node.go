@@ -48,7 +48,8 @@ volumePluginDir: ${dir}/flex
 clusterDNS: [${address}]
 clusterDomain: cluster.local
 resolvConf: ""
-# Kubelets that share a root remove each other's pods. One with no cgroups for pods panics on a resize, and a forced deletion can look like one.
+# Kubelets that share a root remove each other's pods.
+# One with no cgroups for pods panics on a resize, and a forced deletion can look like one.
 cgroupRoot: /${cgroup}
 # The machine is not ours to manage.
 enforceNodeAllocatable: []

@@ -25,7 +25,7 @@ func startProcess(cmd *exec.Cmd, logPath string) (*process, error) {
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = withoutProxies(cmd.Environ())
 	if os.Geteuid() != 0 {
-		// With no PID namespace, this is what ends the process if the sandbox's keeper is killed.
+		// With no PID namespace, this is what ends the process if the sandbox's supervisor is killed.
 		cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	}
 	if err := cmd.Start(); err != nil {

@@ -49,13 +49,16 @@ func (s *script) run(dir, name string, args ...string) string {
 	return strings.TrimSpace(string(out))
 }
 
-// release makes something of a release once, in a directory outside the checkout, and returns that.
-func (s *Sandbox) release(t T, name string, steps func(sh *script, dir string)) string {
+// buildOnce makes one artifact of a release, in a directory outside the checkout, and returns that.
+func (s *Sandbox) buildOnce(t T, name string, steps func(sh *script, dir string)) string {
 	t.Helper()
 	dir, err := s.releases.do(name, func() (string, error) {
 		dir := filepath.Join(s.Dir(), name)
 		sh := &script{env: []string{"CGO_ENABLED=0", "GOWORK=off"}, err: os.Mkdir(dir, 0o755)}
-		return dir, programs.Announce("making "+name, func() error { steps(sh, dir); return sh.err })
+		return dir, programs.Announce("making "+name, func() error {
+			steps(sh, dir)
+			return sh.err
+		})
 	})
 	check(t, err)
 	return dir
@@ -65,8 +68,9 @@ func (s *Sandbox) release(t T, name string, steps func(sh *script, dir string)) 
 func (s *Sandbox) Dist(t T, version string) (unpacked, chart string) {
 	t.Helper()
 	name := "farnode-" + version + "-" + runtime.GOOS + "-" + runtime.GOARCH
-	dir := s.release(t, "dist-"+version, func(sh *script, dir string) {
-		sh.run(s.store.Repository, "make", "dist", "VERSION="+version, "IMAGE="+FarnodeImage, "DIST="+dir, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
+	dir := s.buildOnce(t, "dist-"+version, func(sh *script, dir string) {
+		sh.run(s.store.Repository, "make", "dist", "VERSION="+version,
+			"IMAGE="+FarnodeImage, "DIST="+dir, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 		sh.run(dir, "sha256sum", "--check", "--strict", "SHA256SUMS")
 		sh.run(dir, "tar", "-xzf", name+".tar.gz")
 	})
@@ -76,7 +80,7 @@ func (s *Sandbox) Dist(t T, version string) (unpacked, chart string) {
 // GoInstall clones the checkout's last commit from a git URL, tags it, and returns what go install makes of it.
 func (s *Sandbox) GoInstall(t T, version string) string {
 	t.Helper()
-	return filepath.Join(s.release(t, "go-install-"+version, func(sh *script, dir string) {
+	return filepath.Join(s.buildOnce(t, "go-install-"+version, func(sh *script, dir string) {
 		clone := filepath.Join(dir, "clone")
 		sh.run(dir, "git", "-c", "safe.directory=*", "clone", "--quiet", "--no-tags", "--depth=1", "file://"+s.store.Repository, clone)
 		sh.run(clone, "git", "tag", version)
@@ -94,20 +98,23 @@ func (c *Cluster) LoadFarnodeImage(t T, version string) {
 	c.needNode(t)
 	s, name := c.sandbox, FarnodeImage+":"+version
 	check(t, errors.Join(s.store.System("buildah"), s.store.DownloadFarnode()))
-	dir := s.release(t, "image-"+version, func(sh *script, dir string) {
+	dir := s.buildOnce(t, "image-"+version, func(sh *script, dir string) {
 		buildah := func(args ...string) string {
-			return sh.run(s.store.Repository, "buildah", append([]string{"--storage-driver=vfs", "--root=" + dir + "/root", "--runroot=" + dir + "/run"}, args...)...)
+			return sh.run(s.store.Repository, "buildah",
+				append([]string{"--storage-driver=vfs", "--root=" + dir + "/root", "--runroot=" + dir + "/run"}, args...)...)
 		}
 		sh.env = append(sh.env, "TMPDIR="+dir)
 		const roots = "/etc/ssl/certs/ca-certificates.crt"
 		base := buildah("from", "scratch")
 		buildah("add", base, s.busybox.Path, "/")
 		buildah("copy", base, roots, roots)
-		build := []string{"build", "--isolation=chroot", "--pull-never", "--build-arg=BUILD_IMAGE=localhost/go", "--build-arg=VERSION=" + version, "--tag=" + name}
+		build := []string{"build", "--isolation=chroot", "--pull-never",
+			"--build-arg=BUILD_IMAGE=localhost/go", "--build-arg=VERSION=" + version, "--tag=" + name}
 		settings := []string{"config", "--env=GOPROXY=off", "--env=PATH=/bin:" + sh.run("", "go", "env", "GOROOT") + "/bin"}
 		for _, key := range []string{"GOROOT", "GOMODCACHE", "GOCACHE", "GOFLAGS"} {
 			value := sh.run("", "go", "env", key)
-			if settings = append(settings, "--env="+key+"="+value); key != "GOFLAGS" {
+			settings = append(settings, "--env="+key+"="+value)
+			if key != "GOFLAGS" {
 				build = append(build, "--volume="+value+":"+value)
 			}
 		}

@@ -61,7 +61,8 @@ func Main(body func(*Sandbox) int) {
 
 func enter() (s *Sandbox, err error) {
 	s = &Sandbox{}
-	if s.store, err = programs.Open(); err != nil {
+	s.store, err = programs.Open()
+	if err != nil {
 		return nil, err
 	}
 	// Installing comes before the jail, where Ctrl-C would kill apt without letting it finish.
@@ -71,7 +72,8 @@ func enter() (s *Sandbox, err error) {
 	})
 	s.store.Run = s.jail.RunOutside
 	s.farnode = sync.OnceValues(s.buildFarnode)
-	if s.kubernetes, err = s.store.Kubernetes(s.HasNodes()); err != nil || !s.HasNodes() {
+	s.kubernetes, err = s.store.Kubernetes(s.HasNodes())
+	if err != nil || !s.HasNodes() {
 		return s, err
 	}
 	if jail.Hides(s.store.Cache) || jail.Hides(s.Dir()) {

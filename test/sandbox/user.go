@@ -39,7 +39,8 @@ func (c *Cluster) certificateUser(kubeconfig, name string, groups ...string) (*U
 		return nil, err
 	}
 	user := &User{Name: name, Kubeconfig: kubeconfig}
-	if user.Certificate, err = pair.TLS(); err != nil {
+	user.Certificate, err = pair.TLS()
+	if err != nil {
 		return nil, err
 	}
 	return user, c.equip(user, "", &clientcmdapi.AuthInfo{ClientCertificateData: pair.Cert, ClientKeyData: pair.Key})

@@ -8,7 +8,7 @@ import (
 )
 
 // Timeout is how long Eventually waits. It is generous since parallel tests share few cores.
-// FARNODE_PATIENCE shortens it, for work on a failing test.
+// FARNODE_PATIENCE sets it, for work on a failing test.
 var Timeout = func() time.Duration {
 	if d, err := time.ParseDuration(os.Getenv("FARNODE_PATIENCE")); err == nil {
 		return d

@@ -89,7 +89,8 @@ func (o daskOperator) followRunner(ctx context.Context, job *unstructured.Unstru
 	if !ended {
 		return nil
 	}
-	err = o.cluster.Dynamic.Resource(dask.WithResource("daskclusters")).Namespace(o.namespace).Delete(ctx, job.GetName(), metav1.DeleteOptions{})
+	err = o.cluster.Dynamic.Resource(dask.WithResource("daskclusters")).
+		Namespace(o.namespace).Delete(ctx, job.GetName(), metav1.DeleteOptions{})
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}

@@ -72,7 +72,8 @@ func (o daskOperator) createParts(ctx context.Context, job *unstructured.Unstruc
 		object.SetAnnotations(job.GetAnnotations())
 		object.SetOwnerReferences([]metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())})
 		client := o.cluster.Dynamic.Resource(p.kind.GroupVersion().WithResource(strings.ToLower(p.kind.Kind) + "s")).Namespace(o.namespace)
-		if made[p.kind.Kind], err = client.Apply(ctx, p.name, object, metav1.ApplyOptions{FieldManager: "dask"}); err != nil {
+		made[p.kind.Kind], err = client.Apply(ctx, p.name, object, metav1.ApplyOptions{FieldManager: "dask"})
+		if err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,8 @@ func TestKubeRayRunsARayJob(t *testing.T) {
 	east := box.Cluster(t, "east")
 	namespace := sandbox.Namespace(t, east)
 	east.StartKubeRay(t, namespace)
-	east.Apply(t, namespace, sandbox.RayJobManifest("job", `python -c "import ray; print(ray.get(ray.remote(lambda: 6 * 7).remote()))"`, ""))
+	east.Apply(t, namespace,
+		sandbox.RayJobManifest("job", `python -c "import ray; print(ray.get(ray.remote(lambda: 6 * 7).remote()))"`, ""))
 	awaitStatus(t, east, sandbox.RayJob, namespace, "jobDeploymentStatus:Complete")
 	if logs := east.Kubectl(t, "logs", "-n", namespace, "job/job"); !strings.Contains(logs, "\n42\n") {
 		t.Errorf("the job printed:\n%s", logs)
@@ -55,7 +56,8 @@ func TestKubeRayRunsARayJob(t *testing.T) {
 }
 
 func replica(container, script string) string {
-	return fmt.Sprintf(`{replicas: 1, restartPolicy: Never, template: {spec: {containers: [{name: %s, image: %s, command: [sh, -c, %q]}]}}}`,
+	return fmt.Sprintf(`{replicas: 1, restartPolicy: Never,
+  template: {spec: {containers: [{name: %s, image: %s, command: [sh, -c, %q]}]}}}`,
 		container, sandbox.BusyboxImage, script)
 }
 
@@ -65,7 +67,8 @@ func TestTrainingOperatorRunsEachKind(t *testing.T) {
 	east.NeedTrainingOperator(t)
 	for kind, spec := range map[sandbox.Kind]string{
 		sandbox.PyTorchJob: fmt.Sprintf("pytorchReplicaSpecs: {Master: %s, Worker: %s}",
-			replica("pytorch", "nc -l -p $MASTER_PORT"), replica("pytorch", "until echo hello | nc $MASTER_ADDR $MASTER_PORT; do sleep 1; done")),
+			replica("pytorch", "nc -l -p $MASTER_PORT"),
+			replica("pytorch", "until echo hello | nc $MASTER_ADDR $MASTER_PORT; do sleep 1; done")),
 		sandbox.TFJob: fmt.Sprintf("tfReplicaSpecs: {Chief: %s, Worker: %s}",
 			replica("tensorflow", "echo $TF_CONFIG | grep chief"), replica("tensorflow", "true")),
 		sandbox.MPIJob: fmt.Sprintf("mpiReplicaSpecs: {Launcher: %s, Worker: %s}",
@@ -74,7 +77,8 @@ func TestTrainingOperatorRunsEachKind(t *testing.T) {
 		t.Run(kind.Name, func(t *testing.T) {
 			t.Parallel()
 			namespace := sandbox.Namespace(t, east)
-			east.Apply(t, namespace, fmt.Sprintf("---\n{apiVersion: kubeflow.org/v1, kind: %s, metadata: {name: job}, spec: {%s}}", kind.Name, spec))
+			east.Apply(t, namespace,
+				fmt.Sprintf("---\n{apiVersion: kubeflow.org/v1, kind: %s, metadata: {name: job}, spec: {%s}}", kind.Name, spec))
 			awaitStatus(t, east, kind, namespace, "type:Succeeded")
 		})
 	}

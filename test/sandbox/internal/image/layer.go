@@ -110,7 +110,9 @@ func (b *Builder) copy(source, name string) {
 	}
 	content, err := os.ReadFile(source)
 	b.fail(err)
-	b.add(tar.Header{Name: name, Mode: int64(info.Mode().Perm()), Size: int64(len(content)), ModTime: info.ModTime().Truncate(time.Second)}, content)
+	b.add(tar.Header{
+		Name: name, Mode: int64(info.Mode().Perm()), Size: int64(len(content)), ModTime: info.ModTime().Truncate(time.Second),
+	}, content)
 }
 
 func (b *Builder) add(header tar.Header, content []byte) {
@@ -119,7 +121,8 @@ func (b *Builder) add(header tar.Header, content []byte) {
 		return
 	}
 	b.added[header.Name] = true
-	if b.err = b.archive.WriteHeader(&header); b.err == nil {
+	b.err = b.archive.WriteHeader(&header)
+	if b.err == nil {
 		_, b.err = b.archive.Write(content)
 	}
 }

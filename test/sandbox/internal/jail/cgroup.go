@@ -120,7 +120,10 @@ func findHierarchies() ([]hierarchy, error) {
 	for mount := range strings.Lines(string(mounts)) {
 		before, after, _ := strings.Cut(mount, " - ")
 		place, source := strings.Fields(before), strings.Fields(after)
-		if len(place) < 5 || len(source) < 3 || !strings.HasPrefix(source[0], "cgroup") || !strings.HasPrefix(place[4], cgroupRoot) {
+		if len(place) < 5 || len(source) < 3 {
+			continue
+		}
+		if !strings.HasPrefix(source[0], "cgroup") || !strings.HasPrefix(place[4], cgroupRoot) {
 			continue
 		}
 		root, h := place[3], hierarchy{mountPoint: place[4], fsType: source[0], parent: place[4]}
@@ -131,7 +134,8 @@ func findHierarchies() ([]hierarchy, error) {
 		for membership := range strings.Lines(string(memberships)) {
 			fields := strings.SplitN(strings.TrimSpace(membership), ":", 3)
 			first, _, _ := strings.Cut(fields[1], ",")
-			if first == "" && h.fsType == "cgroup2" || slices.Contains(strings.Split(source[2], ","), first) {
+			unified := first == "" && h.fsType == "cgroup2"
+			if unified || slices.Contains(strings.Split(source[2], ","), first) {
 				h.controllers, h.parent = fields[1], filepath.Join(h.mountPoint, strings.TrimPrefix(fields[2], root))
 				found = append(found, h)
 			}

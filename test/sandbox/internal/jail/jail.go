@@ -2,10 +2,10 @@
 //
 // The program executes itself in a chain of roles:
 //
-//	launcher  what the user started; it only relays the exit code
-//	keeper    in a session of its own, so that it survives whatever ends the launcher, and cleans up
-//	init      process 1 of new PID, mount, network and cgroup namespaces (root only)
-//	program   returns from Enter and does the work
+//	launcher    what the user started; it only passes on the exit code
+//	supervisor  in a session of its own, so that it survives whatever ends the launcher, and cleans up
+//	init        process 1 of new PID, mount, network and cgroup namespaces (root only)
+//	program     returns from Enter and does the work
 //
 // A fifth role, machine, holds the namespaces of one cluster.
 package jail
@@ -28,11 +28,11 @@ const (
 type role string
 
 const (
-	launcherRole role = ""
-	keeperRole   role = "keeper"
-	initRole     role = "init"
-	programRole  role = "program"
-	machineRole  role = "machine"
+	launcherRole   role = ""
+	supervisorRole role = "supervisor"
+	initRole       role = "init"
+	programRole    role = "program"
+	machineRole    role = "machine"
 )
 
 // inheritedFD is the descriptor of the first of exec.Cmd's ExtraFiles.
@@ -55,11 +55,12 @@ func Enter(join string, prepare func() error) *Jail {
 	case programRole:
 		return inherit()
 	case launcherRole:
-		if err = prepare(); err == nil {
+		err = prepare()
+		if err == nil {
 			code, err = launch(join)
 		}
-	case keeperRole:
-		code, err = keep()
+	case supervisorRole:
+		code, err = runSupervisor()
 	case initRole:
 		code, err = runInit()
 	case machineRole:
@@ -95,10 +96,10 @@ func launch(join string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	keeper := self(keeperRole)
-	keeper.Env = append(keeper.Env, networkVariable+"="+join)
-	keeper.ExtraFiles = []*os.File{lifeline}
-	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	supervisor := self(supervisorRole)
+	supervisor.Env = append(supervisor.Env, networkVariable+"="+join)
+	supervisor.ExtraFiles = []*os.File{lifeline}
+	supervisor.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
@@ -106,7 +107,7 @@ func launch(join string) (int, error) {
 		<-signals
 		_ = held.Close()
 	}()
-	return exitCode(keeper.Run())
+	return exitCode(supervisor.Run())
 }
 
 func self(r role) *exec.Cmd {

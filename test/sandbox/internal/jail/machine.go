@@ -53,7 +53,8 @@ func StartMachine() (*Machine, error) {
 	if err := m.holder.Start(); err != nil {
 		return nil, err
 	}
-	if _, err = io.ReadFull(ready, make([]byte, 1)); err == nil {
+	_, err = io.ReadFull(ready, make([]byte, 1))
+	if err == nil {
 		err = m.connect()
 	}
 	if err != nil {

@@ -70,7 +70,8 @@ func sign(ca *Pair, template *x509.Certificate) (Pair, error) {
 	template.NotBefore, template.NotAfter = time.Now().Add(-time.Hour), time.Now().AddDate(2, 0, 0)
 	issuer := tls.Certificate{Leaf: template, PrivateKey: key}
 	if ca != nil {
-		if issuer, err = ca.TLS(); err != nil {
+		issuer, err = ca.TLS()
+		if err != nil {
 			return Pair{}, err
 		}
 	}

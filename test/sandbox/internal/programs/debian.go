@@ -27,11 +27,14 @@ func (s *Store) System(programs ...string) error {
 	var packages []string
 	for _, program := range programs {
 		// busybox goes into images that have no C library.
-		if path, err := exec.LookPath(program); err != nil || program == "busybox" && !isStatic(path) {
+		path, err := exec.LookPath(program)
+		unusable := program == "busybox" && !isStatic(path)
+		if err != nil || unusable {
 			packages = append(packages, debianPackages[program])
 		}
 	}
-	if packages = slices.Compact(packages); len(packages) == 0 {
+	packages = slices.Compact(packages)
+	if len(packages) == 0 {
 		return nil
 	}
 	list := strings.Join(packages, " ")

@@ -41,7 +41,7 @@ func (s *Store) Kubernetes(nodes bool) (Kubernetes, error) {
 		steps                        sync.WaitGroup
 	)
 	steps.Go(func() { etcd, etcdErr = s.etcd() })
-	steps.Go(func() { k, condaErr = s.release(nodes) })
+	steps.Go(func() { k, condaErr = s.fromConda(nodes) })
 	if nodes {
 		steps.Go(func() { systemErr = s.System("containerd", "ctr", "busybox", "ip", "iptables", "nsenter") })
 	}
@@ -57,7 +57,7 @@ func (s *Store) etcd() (string, error) {
 	return s.Build(Etcd)
 }
 
-func (s *Store) release(nodes bool) (Kubernetes, error) {
+func (s *Store) fromConda(nodes bool) (Kubernetes, error) {
 	k, missing := onPath(nodes)
 	if missing == nil {
 		return k, nil
@@ -75,23 +75,23 @@ func (s *Store) release(nodes bool) (Kubernetes, error) {
 	}, nil
 }
 
-// onPath takes a whole release from beside kube-apiserver. A lone kubectl is never run:
+// onPath takes every program from beside kube-apiserver. A lone kubectl is never run:
 // some are wrappers that contact the user's current cluster to choose a version.
 func onPath(nodes bool) (Kubernetes, error) {
-	release := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
+	wanted := []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
 	others := ""
 	if nodes {
-		release = append(release, "kubelet", "kube-proxy")
+		wanted = append(wanted, "kubelet", "kube-proxy")
 		others = ", runc and coredns on PATH, and the CNI plugins in /opt/cni/bin or /usr/lib/cni"
 	}
-	missing := fmt.Errorf("%s of Kubernetes %s in one directory on PATH%s", strings.Join(release, ", "), kubernetesVersion, others)
+	missing := fmt.Errorf("%s of Kubernetes %s in one directory on PATH%s", strings.Join(wanted, ", "), kubernetesVersion, others)
 
 	server, err := exec.LookPath("kube-apiserver")
 	if err != nil {
 		return Kubernetes{}, missing
 	}
 	k := Kubernetes{Bin: filepath.Dir(server)}
-	for _, program := range release {
+	for _, program := range wanted {
 		args := []string{"--version"}
 		if program == "kubectl" {
 			args = []string{"version", "--client"}

@@ -15,11 +15,11 @@ import (
 
 const (
 	dirPrefix = "farnode-sandbox-"
-	// claimFile is locked for as long as the directory's keeper lives.
-	claimFile = "claim"
+	// lockFile is locked for as long as the directory's supervisor lives.
+	lockFile = "lock"
 )
 
-func keep() (code int, err error) {
+func runSupervisor() (code int, err error) {
 	// The child's parent-death signal is tied to the thread that started it.
 	runtime.LockOSThread()
 	stop := make(chan os.Signal, 1)
@@ -36,7 +36,7 @@ func keep() (code int, err error) {
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, remove(dir)) }()
-	if err := claim(dir); err != nil {
+	if err := lock(dir); err != nil {
 		return 0, err
 	}
 	return supervise(dir, stop)
@@ -76,9 +76,9 @@ func supervise(dir string, stop <-chan os.Signal) (int, error) {
 	return code, err
 }
 
-// claim locks the file before it gets its name, so that a sweep never finds it free.
-func claim(dir string) error {
-	pending := filepath.Join(dir, claimFile+".new")
+// lock takes the lock on the file before it gets its name, so that a sweep never finds it free.
+func lock(dir string) error {
+	pending := filepath.Join(dir, lockFile+".new")
 	fd, err := unix.Open(pending, unix.O_CREAT|unix.O_RDWR|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
@@ -86,13 +86,13 @@ func claim(dir string) error {
 	if err := unix.Flock(fd, unix.LOCK_EX); err != nil {
 		return err
 	}
-	return os.Rename(pending, filepath.Join(dir, claimFile))
+	return os.Rename(pending, filepath.Join(dir, lockFile))
 }
 
-// sweep finishes the work of keepers that were themselves killed.
+// sweep finishes the work of supervisors that were themselves killed.
 func sweep() {
-	claims, _ := filepath.Glob(filepath.Join(os.TempDir(), dirPrefix+"*", claimFile))
-	for _, path := range claims {
+	locks, _ := filepath.Glob(filepath.Join(os.TempDir(), dirPrefix+"*", lockFile))
+	for _, path := range locks {
 		file, err := os.Open(path)
 		if err != nil {
 			continue

@@ -1,0 +1,45 @@
+// Package e2e tests farnode on real clusters.
+//
+// It is one package because its tests run in parallel and share the clusters host, east and west, each of
+// which starts when it is first asked for. A file's name starts with its feature, and
+// "make test-e2e FEATURE=faults" runs the tests of one.
+//
+//	capacity         what the node offers, from a quota or from the remote's nodes
+//	config           overlays, rewrites and reloading
+//	customresources  what holds for every kind: forwarding, status, waiting, CRDs, an operator on the host
+//	doctor           farnode doctor
+//	events           the remote's events on the host
+//	faults           crashes, failover, outages, backoff, a kubeconfig that leads to another cluster
+//	install          join, leave, the image, the chart, kustomize, release archives
+//	kinds            each built-in kind, with its real CRD and where possible its real operator
+//	kubelet          logs, exec, attach, port-forward, stats, the serving certificate
+//	lifecycle        deletion, loss, and objects that are not farnode's
+//	monitoring       metrics, logs, the dashboard and the alerts
+//	node             registration, conditions, cordon and drain
+//	placement        routes, pools and the node's taint
+//	plugins          enabled plugins, new kinds, faulty plugins, the guide
+//	pods             forwarding, later changes, the remote's admission, differences from a local pod
+//	references       the Secrets and ConfigMaps that a workload uses
+//	sandbox          the test clusters themselves, with no farnode
+//	security         namespaces, tenants, service accounts, mappings, credentials, records
+//	services         copies of the host's Services
+//	shadows          the host's view of an operator's pods
+//	status           farnode status
+//	tutorial         the commands of the tutorial
+//	webhook          farnode's admission webhook
+//
+// The files named fixture hold no test, only what several features share:
+//
+//	fixture_rig        one farnode under the shipped RBAC rules; start here
+//	fixture_checks     assertions, and readings of pods
+//	fixture_audit      the check of farnode's requests that ends every test
+//	fixture_pods       pods written in YAML, patches, and waits for their output
+//	fixture_played     TFJobs and pods whose operator the test plays
+//	fixture_resources  custom resources of one kind, by name
+//	fixture_jobs       custom resources from a manifest, and waits on their status
+//	fixture_shadows    waits for shadows, and checks of them
+//	fixture_admission  a webhook that the test serves, and waits for admission to take effect
+//	fixture_shell      farnode's commands, run as a user would
+//	fixture_console    kubectl with open input and output, or on a terminal
+//	fixture_streams    followed logs, and pods that end on request
+package e2e

@@ -1,0 +1,115 @@
+package e2e
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+var routingPods = corev1.SchemeGroupVersion.WithResource("pods")
+
+func routingPod(name, labels string) string {
+	return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {%s}}, "+
+		"spec: {schedulerName: none, containers: [{name: main, image: none}]}}", name, labels)
+}
+
+// routingWithWebhook is a setup's before, for a config that enables farnode's webhook.
+func routingWithWebhook(r *rig, options *sandbox.FarnodeOptions) {
+	r.host.GrantClusterWide(r, r.hostUser, box.HostRules(r, r.node, "webhook: {enabled: true}")...)
+	options.Config += fmt.Sprintf("\nwebhook: {enabled: true, port: %d}\n", sandbox.FreePort())
+	routingUnregisterAtEnd(r, r.host, "farnode-"+r.node)
+}
+
+func routingUnregisterAtEnd(r *rig, c *sandbox.Cluster, name string) {
+	r.Cleanup(func() {
+		_ = c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(context.Background(), name, metav1.DeleteOptions{})
+	})
+}
+
+// A routingHook is somebody else's webhook, for the creations in one namespace.
+type routingHook struct {
+	cluster   *sandbox.Cluster
+	namespace string
+	resource  schema.GroupVersionResource
+	// labels select the objects.
+	labels string
+	// spec returns an object's new spec. An error refuses the object.
+	spec func(object []byte) (any, error)
+}
+
+func (h routingHook) start(r *rig) {
+	r.Helper()
+	pair, err := h.cluster.CA.Server(box.Address())
+	r.must(err)
+	certificate, err := pair.TLS()
+	r.must(err)
+	listener, err := net.Listen("tcp", net.JoinHostPort(box.Address(), "0"))
+	r.must(err)
+	server := &httptest.Server{
+		Listener: listener, Config: &http.Server{Handler: h}, TLS: &tls.Config{Certificates: []tls.Certificate{certificate}},
+	}
+	server.StartTLS()
+	r.Cleanup(server.Close)
+
+	name := sandbox.UniqueName(r)
+	routingUnregisterAtEnd(r, h.cluster, name)
+	h.cluster.Apply(r, "",
+		fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %s},
+  webhooks: [{name: test.example.com, clientConfig: {url: %q, caBundle: %q}, admissionReviewVersions: [v1], sideEffects: NoneOnDryRun,
+    timeoutSeconds: 30,
+    rules: [{operations: [CREATE], apiGroups: [%q], apiVersions: [%s], resources: [%s]}],
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}, objectSelector: {matchLabels: {%s}}}]}`,
+			name, server.URL, base64.StdEncoding.EncodeToString(h.cluster.CA.Cert),
+			h.resource.Group, h.resource.Version, h.resource.Resource, h.namespace, h.labels))
+}
+
+func (h routingHook) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	var review admissionv1.AdmissionReview
+	if err := json.NewDecoder(request.Body).Decode(&review); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
+	}
+	response := &admissionv1.AdmissionResponse{UID: review.Request.UID}
+	spec, err := h.spec(review.Request.Object.Raw)
+	if err == nil {
+		response.Patch, err = json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": spec}})
+	}
+	response.Allowed = err == nil
+	if response.Allowed {
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+	} else {
+		response.Result = &metav1.Status{Message: err.Error()}
+	}
+	review.Request, review.Response = nil, response
+	_ = json.NewEncoder(w).Encode(review)
+}
+
+// routingAwaitAdmission waits until the result or the error of a dry run holds text: admission follows its configuration with a lag.
+func routingAwaitAdmission(r *rig, c *sandbox.Cluster, namespace string, resource schema.GroupVersionResource, manifest, text string) {
+	r.Helper()
+	var object unstructured.Unstructured
+	r.must(yaml.Unmarshal([]byte(r.expand(manifest)), &object))
+	sandbox.Eventually(r, func() error {
+		result, err := c.Dynamic.Resource(resource).Namespace(namespace).
+			Create(r.Context(), &object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if got := fmt.Sprint(result, err); !strings.Contains(got, text) {
+			return fmt.Errorf("a dry run gives %s, with no %q", got, text)
+		}
+		return nil
+	})
+}

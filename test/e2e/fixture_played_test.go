@@ -1,0 +1,84 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+// playedRig has TFJobs on east, where no operator acts on them, so that the test can play it.
+func playedRig(t *testing.T, s setup) *rig {
+	t.Helper()
+	box.Cluster(t, "host").InstallCRDs(t, sandbox.TFJob)
+	box.Cluster(t, "east").InstallCRDs(t, sandbox.TFJob)
+	s.plugins = "tensorflow"
+	return newRig(t, s)
+}
+
+func (r *rig) createJob(name string) {
+	r.Helper()
+	r.apply(`{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: ` + name + `}, spec: {tfReplicaSpecs: {Worker: {template: {spec: {
+  nodeSelector: {farnode.dev/cluster: $NODE}, containers: [{name: tensorflow, image: "$BUSYBOX"}]}}}}}}`)
+}
+
+func (r *rig) hostJob(name string) (*unstructured.Unstructured, error) {
+	return r.host.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.namespace).Get(r.Context(), name, metav1.GetOptions{})
+}
+
+func (r *rig) remoteJob(name string) (*unstructured.Unstructured, error) {
+	return r.remote.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.remoteNamespace).Get(r.Context(), name, metav1.GetOptions{})
+}
+
+// playJob writes a condition on a job's copy, once there is one.
+func (r *rig) playJob(name, condition string) {
+	r.Helper()
+	sandbox.Eventually(r, func() error { return r.tryPlayJob(name, condition, "") })
+}
+
+func (r *rig) tryPlayJob(name, condition, message string) error {
+	patch := fmt.Sprintf(`{"status":{"replicaStatuses":{},"conditions":[{"type":%q,"status":"True","message":%q}]}}`, condition, message)
+	_, err := r.remote.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.remoteNamespace).
+		Patch(r.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, "status")
+	return err
+}
+
+// jobState returns the type and reason of a host job's last condition.
+func (r *rig) jobState(name string) string {
+	job, err := r.hostJob(name)
+	if err != nil {
+		return err.Error()
+	}
+	conditions, _, _ := unstructured.NestedSlice(job.Object, "status", "conditions")
+	if len(conditions) == 0 {
+		return ""
+	}
+	last := conditions[len(conditions)-1].(map[string]any)
+	if reason, ok := last["reason"].(string); ok {
+		return fmt.Sprint(last["type"], "/", reason)
+	}
+	return fmt.Sprint(last["type"])
+}
+
+func (r *rig) awaitJob(name, state string) {
+	r.Helper()
+	sandbox.Eventually(r, func() error {
+		got := r.jobState(name)
+		return wantThat(got == state, "job %s is %q, want %q", name, got, state)
+	})
+}
+
+// playOperatorPod forwards a TFJob, makes a pod of the same name for its copy, and returns that pod's shadow.
+func (r *rig) playOperatorPod(name, spec string) *corev1.Pod {
+	r.Helper()
+	r.createJob(name)
+	job := routingKind{r, sandbox.TFJob}
+	return job.awaitShadowOf(r.remote.Apply(r, r.remoteNamespace, r.expand(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s,
+  ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: %[1]s, uid: %[2]s, controller: true}]}, spec: %[3]s}`,
+		name, job.awaitForwarded(name).GetUID(), spec)))[0])
+}
