@@ -6,6 +6,8 @@ export GOFLAGS := $(shell go env GOFLAGS) -tags=grpcnotrace -trimpath -gcflags=a
 
 # Extra flags for the end-to-end tests, such as ARGS='-run TestSandbox', or for the image's builder.
 ARGS ?=
+# Only the end-to-end tests in test/e2e/FEATURE*_test.go. test/e2e/doc.go lists the features.
+FEATURE ?=
 # The chaos run. docs/development/chaos.md describes these.
 SEED ?= 1
 DURATION ?= 2m
@@ -25,8 +27,24 @@ GOLANGCI_LINT ?= golangci-lint
 STAMP := github.com/farnode/farnode/provider/internal/version
 # make lint runs go vet. The part of it that go test runs would analyse every dependency again.
 GO_TEST := go test -vet=off
+MODULES := . test examples/plugins
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy chaos chaos-mutants bench fetch sandbox demo lint
+# FARNODE_RACE=1 turns the race detector on in farnode and in its unit tests, which then share one build of the dependencies.
+# It needs a C compiler. The programs under test/ stay as they are, since they pin other dependencies and would need a build of their own.
+ifeq ($(FARNODE_RACE),1)
+UNIT_TEST := CGO_ENABLED=1 $(GO_TEST) -race
+# Otherwise every farnode command would sleep for a second as it exits.
+export GORACE ?= atexit_sleep_ms=0
+else
+UNIT_TEST := $(GO_TEST)
+endif
+
+ifneq ($(FEATURE),)
+FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/$(FEATURE)*_test.go | paste -sd '|' -)
+ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
+endif
+
+.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -50,13 +68,13 @@ examples:
 test: test-unit test-e2e chaos
 
 test-unit:
-	$(GO_TEST) ./...
-	cd test && $(GO_TEST) ./chaos/check
+	$(UNIT_TEST) ./...
+	cd test && $(GO_TEST) ./chaos/check ./chaos/mutants ./player
 	@[ -n "$$FARNODE_DASKJOB_CRD" ] || echo 'Left out: the walk of the real DaskJob schema, which no Go module holds. Set FARNODE_DASKJOB_CRD to run it.'
 
 # Naming one package at a time makes go test print as it goes.
 test-e2e: fetch
-	cd test && $(GO_TEST) -count=1 -timeout=30m -v ./e2e $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=30m -v ./e2e $(ONLY_FEATURE) $(ARGS)
 
 test-operators: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)
@@ -88,6 +106,13 @@ demo:
 	@echo 'Compiling the demo. With empty caches this takes a few minutes.'
 	go -C test build -o ../bin/demo ./demo
 	bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
+
+# The modules under test/tools only pin other projects' programs, and are left as they are.
+tidy:
+	for module in $(MODULES); do go -C $$module mod tidy || exit; done
+
+tidy-check:
+	for module in $(MODULES); do go -C $$module mod tidy -diff || exit; done
 
 # For the examples, the linters that are left out would analyse all of farnode's dependencies a second time.
 lint:
