@@ -35,7 +35,8 @@ func (r *Report) CheckCRD(d *Definition, crd *CRD) {
 	}
 	for _, path := range d.paths() {
 		// No CRD describes an object's own metadata.
-		if !path.IsZero() && path.steps[0].key != "metadata" && !crd.schema.allows(path.steps) {
+		described := !path.IsZero() && path.steps[0].key != "metadata"
+		if described && !crd.schema.allows(path.steps) {
 			r.problem("the CRD has no %s", path)
 		}
 	}
@@ -51,19 +52,35 @@ func (r *Report) CheckCRD(d *Definition, crd *CRD) {
 
 // CheckSample says what a definition finds in an object of its kind. crd may be nil.
 func (r *Report) CheckSample(d *Definition, crd *CRD, sample *unstructured.Unstructured) {
-	name, pods := sample.GetKind()+" "+sample.GetName(), 0
+	name := sample.GetKind() + " " + sample.GetName()
 	if crd != nil {
 		for _, fault := range crd.schema.judge("spec", sample.Object["spec"]) {
 			r.problem("%s: %s", name, fault)
 		}
 	}
+	r.checkSamplePods(d, name, sample)
+	for _, reference := range d.References {
+		for _, place := range reference.Path.Find(sample.Object) {
+			r.note("%s: a %s at %s", name, reference.To, place.Where)
+		}
+	}
+	if sample.Object["status"] != nil {
+		words := map[Outcome]string{Unfinished: "unfinished", Succeeded: "succeeded", Failed: "failed"}
+		r.note("%s: its status reads as %s", name, words[d.Outcome(sample)])
+	}
+	r.checkCoverage(d, runtime.DeepCopyJSON(sample.Object))
+}
+
+func (r *Report) checkSamplePods(d *Definition, name string, sample *unstructured.Unstructured) {
+	pods := 0
 	for _, pod := range d.Pods {
 		for _, place := range append(pod.Template.Find(sample.Object), pod.Spec.Find(sample.Object)...) {
 			fields, _ := place.Value.(map[string]any)
 			if !pod.Template.IsZero() {
 				fields, _ = fields["spec"].(map[string]any)
 			}
-			if pods++; fields["containers"] == nil && pod.Container == "" {
+			pods++
+			if fields["containers"] == nil && pod.Container == "" {
 				r.problem("%s: %s has no containers; is it a template, or a spec?", name, place.Where)
 			} else {
 				r.note("%s: pods at %s", name, place.Where)
@@ -73,15 +90,6 @@ func (r *Report) CheckSample(d *Definition, crd *CRD, sample *unstructured.Unstr
 	if pods == 0 && slices.ContainsFunc(d.Pods, func(pod Pod) bool { return pod.Container == "" }) {
 		r.problem("%s: no path under pods leads to anything", name)
 	}
-	for _, reference := range d.References {
-		for _, place := range reference.Path.Find(sample.Object) {
-			r.note("%s: a %s at %s", name, reference.To, place.Where)
-		}
-	}
-	if sample.Object["status"] != nil {
-		r.note("%s: its status reads as %s", name, map[Outcome]string{Unfinished: "unfinished", Succeeded: "succeeded", Failed: "failed"}[d.Outcome(sample)])
-	}
-	r.checkCoverage(d, runtime.DeepCopyJSON(sample.Object))
 }
 
 func (r *Report) checkCoverage(d *Definition, object map[string]any) {
@@ -105,7 +113,8 @@ func (d *Definition) paths() []Path {
 		}
 	}
 	for _, account := range d.DefaultAccounts {
-		paths = append(append(paths, account.Path), account.Unless...)
+		paths = append(paths, account.Path)
+		paths = append(paths, account.Unless...)
 	}
 	for _, key := range d.MergeKeys {
 		paths = append(paths, key.Path.then("[]", step{items: true}).then("."+key.Key, step{key: key.Key}))
@@ -136,12 +145,14 @@ func fieldsRead(expression string) (paths []Path) {
 	return paths
 }
 
+// selection returns the path of an expression such as status.a.b, and the zero Path for any other.
 func selection(e celast.Expr) Path {
 	if name := e.AsIdent(); name == "spec" || name == "status" {
 		return Path{text: name, steps: []step{{key: name}}}
 	}
 	if e.Kind() == celast.SelectKind {
-		if parent, field := selection(e.AsSelect().Operand()), e.AsSelect().FieldName(); !parent.IsZero() {
+		if parent := selection(e.AsSelect().Operand()); !parent.IsZero() {
+			field := e.AsSelect().FieldName()
 			return parent.then("."+field, step{key: field})
 		}
 	}

@@ -31,7 +31,7 @@ type Definition struct {
 	OperatorRoles []Path `json:"operatorRoles"`
 	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
 	PodOwners []Resource `json:"podOwners"`
-	// MergeKeys say how overlays tell apart the items of lists outside pod specs.
+	// MergeKeys tell apart the items of lists outside pod specs, for overlays and for updates to a copy.
 	MergeKeys []MergeKey `json:"mergeKeys"`
 	// Rewrites are the strings outside pod specs that the config's rewrites apply to.
 	Rewrites Rewrites `json:"rewrites"`
@@ -120,13 +120,6 @@ type Rewrites struct {
 	Resources []Path `json:"resources"`
 }
 
-// PlainPod describes a pod as if it were a custom resource, for what treats both alike.
-var PlainPod = &Definition{
-	Plugin:   "pod",
-	Resource: Resource{Version: "v1", Kind: "Pod", Plural: "pods"},
-	Pods:     []Pod{{Spec: Path{text: "spec", steps: []step{{key: "spec"}}}}},
-}
-
 // Target is the kind of thing that a name refers to.
 type Target string
 
@@ -136,7 +129,7 @@ const (
 	PullSecret            Target = "PullSecret" // a Secret that may be missing
 	ConfigMap             Target = "ConfigMap"
 	ServiceAccount        Target = "ServiceAccount"
-	Claim                 Target = "PersistentVolumeClaim"
+	PersistentVolumeClaim Target = "PersistentVolumeClaim"
 	StorageClass          Target = "StorageClass"
 	PriorityClass         Target = "PriorityClass"
 	RuntimeClass          Target = "RuntimeClass"

@@ -59,7 +59,8 @@ func ParseDocument(name string, document *yaml.Node) (*Definition, error) {
 }
 
 func checked(name string, d *Definition) (*Definition, error) {
-	for _, check := range []func() error{d.checkNames, d.checkPaths, d.checkReferences, d.compileRefusals, d.compileOutcomes} {
+	checks := []func() error{d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes}
+	for _, check := range checks {
 		if err := check(); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -75,7 +76,7 @@ func (d *Definition) checkNames() error {
 		return errors.New("plugin is missing")
 	}
 	for _, r := range append([]Resource{d.Resource}, d.PodOwners...) {
-		if r.Version == "" || r.Kind == "" || r.Plural == "" {
+		if incomplete := r.Version == "" || r.Kind == "" || r.Plural == ""; incomplete {
 			return errors.New("resource and each of podOwners need a version, a kind and a plural")
 		}
 	}
@@ -83,33 +84,25 @@ func (d *Definition) checkNames() error {
 }
 
 func (d *Definition) checkPaths() error {
-	single := []Path{d.ManagedBy, d.PullSecrets}
+	written := []Path{d.ManagedBy, d.PullSecrets}
 	for i, pod := range d.Pods {
 		if pod.Template.IsZero() == pod.Spec.IsZero() {
 			return fmt.Errorf("pods[%d] needs either template or spec", i)
 		}
 		if pod.Container != "" {
-			single = append(single, pod.Template, pod.Spec)
+			written = append(written, pod.Template, pod.Spec)
 		}
 		for j, value := range pod.Defaults {
-			if single = append(single, value.Path); value.Path.IsZero() {
+			if value.Path.IsZero() {
 				return fmt.Errorf("pods[%d].defaults[%d] has no path", i, j)
 			}
-		}
-	}
-	for i, key := range d.MergeKeys {
-		if key.Path.IsZero() || key.Key == "" {
-			return fmt.Errorf("mergeKeys[%d] needs a path and a key", i)
-		}
-		// The list and its items are the same to a patch.
-		if text, ok := strings.CutSuffix(key.Path.text, "[]"); ok {
-			d.MergeKeys[i].Path = Path{text: text, steps: key.Path.steps[:len(key.Path.steps)-1]}
+			written = append(written, value.Path)
 		}
 	}
 	for _, account := range d.DefaultAccounts {
-		single = append(single, account.Path)
+		written = append(written, account.Path)
 	}
-	for _, path := range single {
+	for _, path := range written {
 		if !path.IsZero() && path.Fields() == nil {
 			return fmt.Errorf("%s is written to, so it cannot hold [] or *", path)
 		}
@@ -117,9 +110,22 @@ func (d *Definition) checkPaths() error {
 	return nil
 }
 
+func (d *Definition) compileMergeKeys() error {
+	for i, key := range d.MergeKeys {
+		if key.Path.IsZero() || key.Key == "" {
+			return fmt.Errorf("mergeKeys[%d] needs a path and a key", i)
+		}
+		// A path to the items means the same as one to their list.
+		if text, ok := strings.CutSuffix(key.Path.text, "[]"); ok {
+			d.MergeKeys[i].Path = Path{text: text, steps: key.Path.steps[:len(key.Path.steps)-1]}
+		}
+	}
+	return nil
+}
+
 func (d *Definition) checkReferences() error {
 	targets := []Target{
-		Secret, PullSecret, ConfigMap, ServiceAccount, Claim, StorageClass,
+		Secret, PullSecret, ConfigMap, ServiceAccount, PersistentVolumeClaim, StorageClass,
 		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, HostPath,
 	}
 	formats := []Format{"", NameAndKey, CommaList, InKey}

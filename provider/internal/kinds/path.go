@@ -55,6 +55,7 @@ func (p *Path) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+// String returns the path as it was written.
 func (p Path) String() string { return p.text }
 
 // IsZero reports whether the path was left out.
@@ -72,12 +73,17 @@ func (p Path) Fields() []string {
 	return fields
 }
 
-// Leads reports whether the path goes through exactly these fields, whichever items of lists it takes.
-func (p Path) Leads(fields []string) bool {
+// leadsThrough reports whether the path goes through exactly these fields, whichever items of lists it takes.
+func (p Path) leadsThrough(fields []string) bool {
 	steps := slices.DeleteFunc(slices.Clone(p.steps), func(s step) bool { return s.items })
-	return !p.IsZero() && slices.EqualFunc(steps, fields, func(s step, field string) bool {
-		return s.key == field || s.pattern != nil && s.pattern.MatchString(field)
-	})
+	return !p.IsZero() && slices.EqualFunc(steps, fields, step.matches)
+}
+
+func (s step) matches(field string) bool {
+	if s.pattern != nil {
+		return s.pattern.MatchString(field)
+	}
+	return s.key == field
 }
 
 // Place is one value that a path leads to.
@@ -116,7 +122,10 @@ func (p Path) Find(object map[string]any) []Place {
 		}
 		places = slices.DeleteFunc(next, func(p Place) bool { return p.Value == nil })
 	}
-	return slices.DeleteFunc(places, func(place Place) bool { return p.only != nil && !p.only.MatchString(fmt.Sprint(place.Value)) })
+	if p.only == nil {
+		return places
+	}
+	return slices.DeleteFunc(places, func(place Place) bool { return !p.only.MatchString(fmt.Sprint(place.Value)) })
 }
 
 func (s step) from(parent Place) []Place {

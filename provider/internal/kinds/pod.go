@@ -16,3 +16,10 @@ func PodOutcome(pod *corev1.Pod) Outcome {
 		return Unfinished
 	}
 }
+
+// PlainPod describes a pod as if it were a custom resource, for what treats both alike.
+var PlainPod = &Definition{
+	Plugin:   "pod",
+	Resource: Resource{Version: "v1", Kind: PodKind, Plural: "pods"},
+	Pods:     []Pod{{Spec: Path{text: "spec", steps: []step{{key: "spec"}}}}},
+}

@@ -1,5 +1,5 @@
 // Package marks holds every label, annotation and finalizer that farnode stores on live objects.
-// They outlast the process and the release, so their names and formats only ever grow.
+// Running jobs carry them across restarts and upgrades, so a name or a format may be added but never changed.
 package marks
 
 import (
@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Prefix starts every key that is farnode's. Such keys never pass from a user to the remote, or back.
+// Prefix starts every key that is farnode's. Such keys never travel from a user to the remote, or back.
 const Prefix = "farnode.dev/"
 
 // On the virtual node.
@@ -82,7 +82,9 @@ const (
 	// SentAnnotation holds what the host last sent, so that an update carries only the host's changes.
 	SentAnnotation = Prefix + "sent"
 
-	Gate      = Prefix + "unrecorded"
+	// Gate is the scheduling gate that keeps a pod's copy from running until the host pod has recorded it.
+	Gate = Prefix + "unrecorded"
+	// Finalizer keeps a copy until the host has its result.
 	Finalizer = Prefix + "result"
 )
 

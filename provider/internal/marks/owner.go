@@ -53,17 +53,26 @@ func (o Owner) Stamp(copied metav1.Object, kind string, source Source) {
 // Source reads back what Stamp wrote. It is false for anything that this owner did not stamp as that kind.
 func (o Owner) Source(copied metav1.Object, kind string) (Source, bool) {
 	a := copied.GetAnnotations()
-	source := Source{types.NamespacedName{Namespace: a[HostNamespaceAnnotation], Name: a[HostNameAnnotation]}, types.UID(a[HostUIDAnnotation])}
-	return source, a[HostClusterAnnotation] == string(o.Host) && a[NodeAnnotation] == o.Node &&
-		copied.GetLabels()[KindLabel] == strings.ToLower(kind)
+	source := Source{
+		NamespacedName: types.NamespacedName{Namespace: a[HostNamespaceAnnotation], Name: a[HostNameAnnotation]},
+		UID:            types.UID(a[HostUIDAnnotation]),
+	}
+	sameOwner := a[HostClusterAnnotation] == string(o.Host) && a[NodeAnnotation] == o.Node
+	sameKind := copied.GetLabels()[KindLabel] == strings.ToLower(kind)
+	return source, sameOwner && sameKind
 }
 
 // Workload is Source for pods and custom resources. It is also false for a clone that somebody
 // made of a copy under a name of their own.
 func (o Owner) Workload(copied metav1.Object, kind string) (Source, bool) {
-	source, ok := o.Source(copied, kind)
-	return source, ok && source.UID != "" && (copied.GetName() == source.Name || copied.GetName() == source.SpareName())
+	source, stamped := o.Source(copied, kind)
+	if !stamped || source.UID == "" {
+		return source, false
+	}
+	return source, source.isCopyName(copied.GetName())
 }
+
+func (s Source) isCopyName(name string) bool { return name == s.Name || name == s.SpareName() }
 
 // SpareName is the name of a pod's copy when its own is taken.
 func (s Source) SpareName() string { return shorten(s.Name, 54) + "-" + Digest(8, string(s.UID)) }

@@ -48,11 +48,18 @@ type Reference struct {
 	Keys []string `json:"keys,omitempty"`
 }
 
+func (r Reference) equal(other Reference) bool {
+	return r.Kind == other.Kind && r.Name == other.Name && slices.Equal(r.Keys, other.Keys)
+}
+
 // RecordOf returns the record of a host object. It is the zero Record if the object has none of its own.
 func RecordOf(host metav1.Object) Record {
-	var record Record
 	text := host.GetAnnotations()[RecordAnnotation]
-	if text == "" || json.Unmarshal([]byte(text), &record) != nil || record.UID != host.GetUID() {
+	if text == "" {
+		return Record{}
+	}
+	var record Record
+	if err := json.Unmarshal([]byte(text), &record); err != nil || record.UID != host.GetUID() {
 		return Record{}
 	}
 	return record
@@ -65,9 +72,7 @@ func (r Record) HasCopy() bool { return r.Copy.UID != "" }
 func (r Record) With(refs ...Reference) Record {
 	r.References = slices.Clone(r.References)
 	for _, ref := range refs {
-		if !slices.ContainsFunc(r.References, func(old Reference) bool {
-			return old.Kind == ref.Kind && old.Name == ref.Name && slices.Equal(old.Keys, ref.Keys)
-		}) {
+		if !slices.ContainsFunc(r.References, ref.equal) {
 			r.References = append(r.References, ref)
 		}
 	}
@@ -76,6 +81,6 @@ func (r Record) With(refs ...Reference) Record {
 
 // String returns the value for RecordAnnotation.
 func (r Record) String() string {
-	data, _ := json.Marshal(r) // strings, numbers and booleans always encode
+	data, _ := json.Marshal(r) // Strings, numbers and booleans always encode.
 	return string(data)
 }

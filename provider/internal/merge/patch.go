@@ -17,9 +17,9 @@ const (
 	replaceDirective = "replace"
 	// every, as an item's key, stands for each item that the list has.
 	every = "*"
-	// identity is the one key that the library merges by. It is set on items for the length of a merge, which lets a
+	// identityField is the one key that the library merges by. It is set on items for the length of a merge, which lets a
 	// key have several fields, be left out, or repeat, none of which the library allows.
-	identity = "__identity"
+	identityField = "__identity"
 )
 
 // Patch applies a strategic merge patch. Items that are there keep their order. It alters neither argument.
@@ -54,12 +54,12 @@ func (m patchMeta) LookupPatchMetadataForSlice(name string) (strategicpatch.Look
 	child, key := m.Field(name)
 	if len(key.Fields) > 0 {
 		meta.SetPatchStrategies([]string{"merge"})
-		meta.SetPatchMergeKey(identity)
+		meta.SetPatchMergeKey(identityField)
 	}
 	return patchMeta{child}, meta, nil
 }
 
-// align prepares both sides for the library, and carries out the directives, which that drops
+// align prepares both sides for the library. It also carries out the directives, because the library drops them
 // where the original lacks the field.
 func align(original, patch map[string]any, schema Schema) error {
 	switch directive := patch[Directive]; directive {
@@ -76,11 +76,12 @@ func align(original, patch map[string]any, schema Schema) error {
 		switch value := value.(type) {
 		case map[string]any:
 			old, _ := original[name].(map[string]any)
-			if value[Directive] == deleteDirective {
+			switch {
+			case value[Directive] == deleteDirective:
 				patch[name] = nil
-			} else if old == nil {
-				err = align(map[string]any{}, value, child)
-			} else {
+			case old == nil:
+				err = align(object{}, value, child)
+			default:
 				err = align(old, value, child)
 			}
 		case []any:
@@ -104,15 +105,12 @@ func align(original, patch map[string]any, schema Schema) error {
 
 // alignList returns a patch that names every item, in the order that the result must have.
 func alignList(original, patch []any, schema Schema, key ListKey) (kept, aligned []any, err error) {
-	replacesList := func(item any) bool {
-		fields, _ := item.(map[string]any)
-		return fields[Directive] == replaceDirective && !slices.ContainsFunc(key.Fields, func(f string) bool { return fields[f] != nil })
-	}
-	if len(patch) == 0 || slices.ContainsFunc(patch, replacesList) {
-		original, patch = nil, slices.DeleteFunc(patch, replacesList)
+	if len(patch) == 0 || slices.ContainsFunc(patch, key.replacesList) {
+		original = nil
+		patch = slices.DeleteFunc(patch, key.replacesList)
 	}
 	if len(key.Fields) == 0 {
-		if slices.ContainsFunc(patch, func(item any) bool { fields, _ := item.(map[string]any); return fields[Directive] != nil }) {
+		if slices.ContainsFunc(patch, hasDirective) {
 			return nil, nil, fmt.Errorf("its items have no key, so %s cannot pick one; replace the list, or use a JSON Patch", Directive)
 		}
 		return original, patch, nil
@@ -125,9 +123,36 @@ func alignList(original, patch []any, schema Schema, key ListKey) (kept, aligned
 	if err != nil {
 		return nil, nil, err
 	}
-	changes, added := make([]map[string]any, len(olds)), []any{}
+	changes, added, err := splitPatch(olds, items, schema, key)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, old := range olds {
+		change := changes[i]
+		if change == nil {
+			change = object{}
+		}
+		if change[Directive] == deleteDirective {
+			continue
+		}
+		if err := align(old, change, schema); err != nil {
+			return nil, nil, err
+		}
+		old[identityField], change[identityField] = fmt.Sprint(i), fmt.Sprint(i)
+		kept = append(kept, old)
+		aligned = append(aligned, change)
+	}
+	if key.NewFirst {
+		return kept, append(added, aligned...), nil
+	}
+	return kept, append(aligned, added...), nil
+}
+
+// splitPatch sorts the items of a patch into a change for each of olds, which may be nil, and the items to add.
+func splitPatch(olds, items []object, schema Schema, key ListKey) (changes []object, added []any, err error) {
+	changes, added = make([]object, len(olds)), []any{}
 	for _, item := range items {
-		matched := false
+		isNew := item[Directive] != deleteDirective && !key.isEvery(item)
 		for i, old := range olds {
 			if !key.picks(item, old) {
 				continue
@@ -135,33 +160,23 @@ func alignList(original, patch []any, schema Schema, key ListKey) (kept, aligned
 			if changes[i] != nil {
 				return nil, nil, fmt.Errorf("two items of the patch are about item %d; put one in a patch of its own", i)
 			}
-			matched, changes[i] = true, key.changeTo(old, item)
+			changes[i] = key.changeTo(old, item)
+			isNew = false
 		}
-		if !matched && item[Directive] != deleteDirective && !key.isEvery(item) {
-			if err := align(map[string]any{}, item, schema); err != nil {
+		if isNew {
+			if err := align(object{}, item, schema); err != nil {
 				return nil, nil, err
 			}
-			item[identity] = fmt.Sprint("new ", len(added))
+			item[identityField] = fmt.Sprint("new ", len(added))
 			added = append(added, item)
 		}
 	}
-	for i, old := range olds {
-		if changes[i] == nil {
-			changes[i] = map[string]any{}
-		}
-		if changes[i][Directive] == deleteDirective {
-			continue
-		}
-		if err := align(old, changes[i], schema); err != nil {
-			return nil, nil, err
-		}
-		old[identity], changes[i][identity] = fmt.Sprint(i), fmt.Sprint(i)
-		kept, aligned = append(kept, old), append(aligned, changes[i])
-	}
-	if key.NewFirst {
-		return kept, append(added, aligned...), nil
-	}
-	return kept, append(aligned, added...), nil
+	return changes, added, nil
+}
+
+func hasDirective(item any) bool {
+	fields, _ := item.(object)
+	return fields[Directive] != nil
 }
 
 func objects(list []any) ([]map[string]any, error) {
@@ -175,18 +190,33 @@ func objects(list []any) ([]map[string]any, error) {
 	return items, nil
 }
 
-func (k ListKey) isEvery(item map[string]any) bool {
+// givenIn returns the fields of the key that an item of a patch sets.
+func (k ListKey) givenIn(item object) []string {
+	return slices.DeleteFunc(slices.Clone(k.Fields), func(field string) bool { return item[field] == nil })
+}
+
+// replacesList reports whether an item of a patch is "$patch: replace" with no key, which is about the whole list.
+func (k ListKey) replacesList(item any) bool {
+	fields, _ := item.(object)
+	return fields[Directive] == replaceDirective && len(k.givenIn(fields)) == 0
+}
+
+func (k ListKey) isEvery(item object) bool {
 	return len(k.Fields) == 1 && item[k.Fields[0]] == every
 }
 
 // picks reports whether an item of a patch is about an item of the original. A deletion may leave parts of the key out.
-func (k ListKey) picks(item, old map[string]any) bool {
-	given := slices.DeleteFunc(slices.Clone(k.Fields), func(f string) bool { return item[f] == nil })
+func (k ListKey) picks(item, old object) bool {
+	if k.isEvery(item) {
+		return true
+	}
+	given := k.givenIn(item)
 	compared := k.Fields
 	if item[Directive] == deleteDirective {
 		compared = given
 	}
-	return k.isEvery(item) || len(given) > 0 && !slices.ContainsFunc(compared, func(f string) bool { return !reflect.DeepEqual(item[f], old[f]) })
+	differs := func(field string) bool { return !reflect.DeepEqual(item[field], old[field]) }
+	return len(given) > 0 && !slices.ContainsFunc(compared, differs)
 }
 
 // changeTo returns an item of a patch as a change to old.
@@ -201,7 +231,7 @@ func (k ListKey) changeTo(old, item map[string]any) map[string]any {
 func forgetIdentities(value any) {
 	switch value := value.(type) {
 	case map[string]any:
-		delete(value, identity)
+		delete(value, identityField)
 		for _, child := range value {
 			forgetIdentities(child)
 		}

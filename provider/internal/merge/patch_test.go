@@ -60,7 +60,8 @@ func TestAPatchThatMakesNoSenseSaysWhy(t *testing.T) {
 		`{containers: [{name: "*"}, {name: a}]}`:                 "two items of the patch",
 		`{readinessGates: [{conditionType: a, $patch: delete}]}`: "have no key",
 	} {
-		if _, err := Patch(parse(t, `{containers: [{name: a}]}`), parse(t, patch), SchemaOf[corev1.PodSpec]()); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := Patch(parse(t, `{containers: [{name: a}]}`), parse(t, patch), SchemaOf[corev1.PodSpec]())
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", patch, err, want)
 		}
 	}

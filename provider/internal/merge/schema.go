@@ -1,16 +1,11 @@
 package merge
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	strictjson "sigs.k8s.io/json"
-
-	"github.com/farnode/farnode/provider/internal/fault/spelling"
 )
 
 // Schema says which lists below a value merge by key.
@@ -24,7 +19,25 @@ type ListKey struct {
 	Fields []string
 	// NewFirst puts added items before the others, for lists in which the first match wins.
 	NewFirst bool
+	// Editable says that the key is no name but a setting, such as a topologyKey, which can change while the item stays.
+	Editable bool
 }
+
+// object is a JSON object.
+type object = map[string]any
+
+// of returns an item's key as text. An empty field counts as a missing one, since Kubernetes' types write some and omit others.
+func (k ListKey) of(item object) string {
+	values := make([]any, len(k.Fields))
+	for i, field := range k.Fields {
+		if value := item[field]; value != nil && !reflect.ValueOf(value).IsZero() {
+			values[i] = value
+		}
+	}
+	return jsonText(values)
+}
+
+func (k ListKey) isMissingFrom(item object) bool { return k.of(item) == k.of(nil) }
 
 // SchemaOf returns the schema that a Go type declares with Kubernetes' patchMergeKey tags.
 func SchemaOf[T any]() Schema { return typeSchema{reflect.TypeFor[T]()} }
@@ -51,11 +64,13 @@ func (s typeSchema) Field(name string) (Schema, ListKey) {
 func KeyOf(field reflect.StructField) ListKey {
 	// Kubernetes gives tolerations no key, so adding one would drop the pod's own.
 	if field.Type == reflect.TypeFor[[]corev1.Toleration]() {
-		return ListKey{Fields: []string{"key", "operator", "value", "effect"}}
+		return ListKey{Fields: []string{"key", "operator", "value", "effect"}, Editable: true}
 	}
+	declared := field.Tag.Get("patchMergeKey")
 	return ListKey{
-		Fields:   strings.FieldsFunc(field.Tag.Get("patchMergeKey"), func(r rune) bool { return r == ',' }),
+		Fields:   strings.FieldsFunc(declared, func(r rune) bool { return r == ',' }),
 		NewFirst: field.Tag.Get("patchOrder") == "first",
+		Editable: !slices.Contains(nameFields, declared),
 	}
 }
 
@@ -64,42 +79,4 @@ func element(t reflect.Type) reflect.Type {
 		t = t.Elem()
 	}
 	return t
-}
-
-// Strictly turns a JSON value into a Kubernetes type, and fails on a field that the type lacks.
-func Strictly[T any](value map[string]any) (*T, error) {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
-	}
-	typed := new(T)
-	unknown, err := strictjson.UnmarshalStrict(data, typed)
-	if len(unknown) > 0 {
-		return typed, withHint(unknown[0], SchemaOf[T]())
-	}
-	return typed, err
-}
-
-// withHint adds the nearest known field to the error for an unknown one.
-func withHint(unknown error, schema Schema) error {
-	field, ok := errors.AsType[strictjson.FieldError](unknown)
-	if !ok {
-		return unknown
-	}
-	steps := strings.Split(field.FieldPath(), ".")
-	for _, step := range steps[:len(steps)-1] {
-		name, _, _ := strings.Cut(step, "[")
-		schema, _ = schema.Field(name)
-	}
-	parent, _ := schema.(typeSchema)
-	if parent.t == nil || parent.t.Kind() != reflect.Struct {
-		return unknown
-	}
-	var known []string
-	for _, f := range reflect.VisibleFields(parent.t) {
-		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" {
-			known = append(known, name)
-		}
-	}
-	return fmt.Errorf("%w; %s", unknown, spelling.Hint(steps[len(steps)-1], known))
 }

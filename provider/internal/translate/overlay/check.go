@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -25,26 +25,7 @@ func check(d *kinds.Definition, before, after map[string]any) error {
 			return fmt.Errorf("it may not change %s", field)
 		}
 	}
-	was, _ := before["metadata"].(map[string]any)
-	now, _ := after["metadata"].(map[string]any)
-	for _, field := range slices.Sorted(maps.Keys(merged(was, now))) {
-		if field != "labels" && field != "annotations" {
-			if !reflect.DeepEqual(was[field], now[field]) {
-				return fmt.Errorf("it may not change metadata.%s", field)
-			}
-			continue
-		}
-		entries, _, err := unstructured.NestedNullCoercingStringMap(now, field)
-		if err != nil {
-			return fmt.Errorf("metadata.%s must hold only text", field)
-		}
-		for key := range entries {
-			if marks.Ours(key) {
-				return fmt.Errorf("it may not set %s", key)
-			}
-		}
-	}
-	if err := cmp.Or(checkTemplates(d, after), translate.CheckPods(d, after)); err != nil {
+	if err := cmp.Or(checkMetadata(before, after), checkTemplates(d, after), translate.CheckPods(d, after)); err != nil {
 		return err
 	}
 	if translate.EmptyPods(d, after) > translate.EmptyPods(d, before) {
@@ -53,7 +34,38 @@ func check(d *kinds.Definition, before, after map[string]any) error {
 	return nil
 }
 
-// checkTemplates keeps the operator's pods in the copy's namespace, and from passing for somebody's copies.
+// checkMetadata lets a step change only labels and annotations, and none of farnode's.
+func checkMetadata(before, after map[string]any) error {
+	was, _ := before["metadata"].(map[string]any)
+	now, _ := after["metadata"].(map[string]any)
+	for _, field := range sets.List(sets.KeySet(was).Union(sets.KeySet(now))) {
+		if field != "labels" && field != "annotations" {
+			if !reflect.DeepEqual(was[field], now[field]) {
+				return fmt.Errorf("it may not change metadata.%s", field)
+			}
+			continue
+		}
+		if _, _, err := unstructured.NestedNullCoercingStringMap(now, field); err != nil {
+			return fmt.Errorf("metadata.%s must hold only text", field)
+		}
+		if err := checkNoMarks(now[field]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkNoMarks(labelsOrAnnotations any) error {
+	entries, _ := labelsOrAnnotations.(map[string]any)
+	for key := range entries {
+		if marks.Ours(key) {
+			return fmt.Errorf("it may not set %s", key)
+		}
+	}
+	return nil
+}
+
+// checkTemplates keeps the operator's pods in the copy's namespace, and from being taken for somebody's copies.
 func checkTemplates(d *kinds.Definition, copied map[string]any) error {
 	for _, pod := range d.Pods {
 		var keyed []any
@@ -71,20 +83,10 @@ func checkTemplates(d *kinds.Definition, copied map[string]any) error {
 			}
 		}
 		for _, value := range keyed {
-			entries, _ := value.(map[string]any)
-			for key := range entries {
-				if marks.Ours(key) {
-					return fmt.Errorf("it may not set %s", key)
-				}
+			if err := checkNoMarks(value); err != nil {
+				return err
 			}
 		}
 	}
 	return nil
-}
-
-func merged(a, b map[string]any) map[string]any {
-	both := map[string]any{}
-	maps.Copy(both, a)
-	maps.Copy(both, b)
-	return both
 }

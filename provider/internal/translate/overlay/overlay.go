@@ -62,34 +62,44 @@ func (a Adapter) Copy(ctx context.Context) translate.Adapt {
 func (a Adapter) steps(ctx context.Context, d *kinds.Definition, host map[string]any) []step {
 	var steps []step
 	if !a.Config.Rewrites.IsZero() {
-		steps = append(steps, step{"rewrites", fault.OverlayFailed, func(copied map[string]any) (map[string]any, error) {
+		apply := func(copied map[string]any) (map[string]any, error) {
 			return translate.Rewrite(a.Config.Rewrites, d, copied)
-		}})
+		}
+		steps = append(steps, step{"rewrites", fault.OverlayFailed, apply})
 	}
 	for _, o := range a.Config.Overlays {
 		if targets(o.Target, d, &unstructured.Unstructured{Object: host}) {
-			steps = append(steps, step{fmt.Sprintf("overlay %q", o.Name), fault.OverlayFailed, func(copied map[string]any) (map[string]any, error) {
-				return overlay(o, d, copied)
-			}})
+			apply := func(copied map[string]any) (map[string]any, error) { return applyOverlay(o, d, copied) }
+			steps = append(steps, step{fmt.Sprintf("overlay %q", o.Name), fault.OverlayFailed, apply})
 		}
 	}
 	for _, p := range a.Plugins {
-		steps = append(steps, step{fmt.Sprintf("plugin %q", p.Name()), fault.PluginFailed, func(copied map[string]any) (map[string]any, error) {
+		apply := func(copied map[string]any) (map[string]any, error) {
 			return p.Copy(ctx, a.Config.NodeName, host, copied)
-		}})
+		}
+		steps = append(steps, step{fmt.Sprintf("plugin %q", p.Name()), fault.PluginFailed, apply})
 	}
 	return steps
 }
 
+// targets reports whether an overlay's target takes in a host object.
 func targets(t config.Target, d *kinds.Definition, host metav1.Object) bool {
+	inNamespaces := len(t.Namespaces) == 0 || t.Namespaces.Match(host.GetNamespace())
+	if !inNamespaces || !t.Covers(d.Plugin, d.Resource.Kind) {
+		return false
+	}
+	if t.Selector == nil {
+		return true
+	}
 	selector, err := metav1.LabelSelectorAsSelector(t.Selector)
-	return t.Covers(d.Plugin, d.Resource.Kind) && (len(t.Namespaces) == 0 || t.Namespaces.Match(host.GetNamespace())) &&
-		(t.Selector == nil || err == nil && selector.Matches(labels.Set(host.GetLabels())))
+	return err == nil && selector.Matches(labels.Set(host.GetLabels()))
 }
 
-// Status passes a status from the remote through the plugins. ended reads a status as the host would:
+// Status runs a status from the remote through the plugins. ended reads a status as the host would:
 // a plugin may change how a workload ended, but not whether it has.
-func (a Adapter) Status(ctx context.Context, host, status map[string]any, ended func(map[string]any) (bool, error)) (map[string]any, error) {
+func (a Adapter) Status(
+	ctx context.Context, host, status map[string]any, ended func(map[string]any) (bool, error),
+) (map[string]any, error) {
 	was, err := ended(status)
 	if err != nil {
 		return nil, err
@@ -98,9 +108,11 @@ func (a Adapter) Status(ctx context.Context, host, status map[string]any, ended 
 		if status, err = p.Status(ctx, a.Config.NodeName, host, status); err != nil {
 			return nil, fault.Wait(fault.PluginFailed, "%v", err)
 		}
-		if now, err := ended(status); err != nil {
+		now, err := ended(status)
+		if err != nil {
 			return nil, fault.Wait(fault.PluginFailed, "plugin %q returned a status that is not valid: %v", p.Name(), err)
-		} else if now != was {
+		}
+		if now != was {
 			return nil, fault.Wait(fault.PluginFailed, "plugin %q may not change whether the workload has ended", p.Name())
 		}
 	}

@@ -1,0 +1,105 @@
+package translate
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// State is how far a workload has come.
+type State string
+
+// The states.
+const (
+	StateWaiting   State = "waiting"
+	StateRunning   State = "running"
+	StateSucceeded State = "succeeded"
+	StateFailed    State = "failed"
+)
+
+// StateOf returns the state of a workload that has, or has not, started on the remote.
+func StateOf(outcome kinds.Outcome, started bool) State {
+	switch {
+	case outcome == kinds.Succeeded:
+		return StateSucceeded
+	case outcome == kinds.Failed:
+		return StateFailed
+	case started:
+		return StateRunning
+	default:
+		return StateWaiting
+	}
+}
+
+// RanOn returns the node whose remote a custom resource's status came from, if any.
+func RanOn(host *unstructured.Unstructured) string {
+	for writer := range statusWriters(host) {
+		if node, mirrored := strings.CutPrefix(writer, marks.MirrorManager("")); mirrored && len(StatusOf(host)) > 0 {
+			return node
+		}
+	}
+	return ""
+}
+
+// OperatorOf returns who, other than farnode, has written a host object's status.
+func OperatorOf(host *unstructured.Unstructured) string {
+	for writer := range statusWriters(host) {
+		isFarnode := writer == marks.Manager || strings.HasPrefix(writer, marks.MirrorManager(""))
+		if !isFarnode && len(StatusOf(host)) > 0 {
+			return writer
+		}
+	}
+	return ""
+}
+
+// KeepStatusWriters trims an object's managed fields to who wrote its status, which tells who has taken it.
+// It is a cache transform, so it changes its argument, and its result says to keep the object.
+func KeepStatusWriters(o *unstructured.Unstructured) bool {
+	var kept []any
+	for writer := range statusWriters(o) {
+		kept = append(kept, map[string]any{"manager": writer, "subresource": "status"})
+	}
+	o.SetManagedFields(nil)
+	if kept != nil {
+		o.Object["metadata"].(map[string]any)["managedFields"] = kept
+	}
+	return true
+}
+
+// statusWriters spares the conversion in GetManagedFields, which costs more than decoding the whole object.
+func statusWriters(o *unstructured.Unstructured) iter.Seq[string] {
+	found, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", "managedFields")
+	entries, _ := found.([]any)
+	return func(yield func(string) bool) {
+		for _, entry := range entries {
+			fields, _ := entry.(map[string]any)
+			if manager, _ := fields["manager"].(string); fields["subresource"] == "status" && !yield(manager) {
+				return
+			}
+		}
+	}
+}
+
+// DeletedWhenLost reports whether a custom resource whose copy is lost is deleted, and not failed.
+func DeletedWhenLost(c *config.Config, host *unstructured.Unstructured) bool {
+	if c.OnLost == "" {
+		return madeByFlyte(host)
+	}
+	return c.OnLost == config.OnLostDelete
+}
+
+// madeByFlyte reports whether Flyte made an object. Only its deletion makes Flyte retry at no cost to the user.
+func madeByFlyte(host *unstructured.Unstructured) bool {
+	return host.GetLabels()["flyte.org/managed"] == "true" || slices.ContainsFunc(host.GetOwnerReferences(), isFlyteOwner)
+}
+
+func isFlyteOwner(ref metav1.OwnerReference) bool {
+	return hasAnyPrefix(ref.APIVersion, []string{"flyte.lyft.com/", "flyte.org/"}) || strings.EqualFold(ref.Kind, "FlyteWorkflow")
+}

@@ -1,0 +1,88 @@
+package translate
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// Rules are all that a translation depends on besides the workload.
+type Rules struct {
+	Config *config.Config
+	Owner  marks.Owner
+	// Account is farnode's own service account on the remote, if it is one.
+	Account types.NamespacedName
+	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
+	Adapt Adapt
+}
+
+// Copy is a translated workload.
+type Copy[T any] struct {
+	Object T
+	// Needs must be on the remote before Object starts.
+	Needs []Need
+	// Notes are changes that the user may not expect.
+	Notes []string
+}
+
+// Need is a Secret or ConfigMap to copy.
+type Need struct {
+	marks.Reference
+	// Required says that the workload cannot start without the object, or without one of RequiredKeys.
+	Required     bool
+	RequiredKeys []string
+}
+
+// References returns what a record keeps of needs.
+func References(needs []Need) []marks.Reference {
+	refs := make([]marks.Reference, len(needs))
+	for i, need := range needs {
+		refs[i] = need.Reference
+	}
+	return refs
+}
+
+// Namespace returns the remote namespace for a host namespace.
+func (r Rules) Namespace(host string) string { return cmp.Or(r.Config.Remote.Namespace, host) }
+
+// hostKeyPrefixes start the labels and annotations that speak to the host alone.
+var hostKeyPrefixes = []string{marks.Prefix, corev1.LastAppliedConfigAnnotation, "kueue.x-k8s.io/", "kubernetes.io/config."}
+
+func isHostKey(key string) bool { return hasAnyPrefix(key, hostKeyPrefixes) }
+
+func hasAnyPrefix(key string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+}
+
+// without returns a new map that lacks the keys which drop picks.
+func without(entries map[string]string, drop func(key string) bool) map[string]string {
+	kept := make(map[string]string, len(entries))
+	maps.Copy(kept, entries)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return drop(key) })
+	return kept
+}
+
+// eachContainer visits the init containers and the containers.
+func eachContainer(spec *corev1.PodSpec, visit func(*corev1.Container)) {
+	for _, list := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i := range list {
+			visit(&list[i])
+		}
+	}
+}
+
+func containerNamed(spec *corev1.PodSpec, name string) (found corev1.Container) {
+	eachContainer(spec, func(c *corev1.Container) {
+		if c.Name == name {
+			found = *c
+		}
+	})
+	return found
+}

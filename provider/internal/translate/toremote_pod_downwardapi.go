@@ -1,0 +1,101 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// downwardAnnotations are the annotations of a copy that answer for the host pod's metadata.
+var downwardAnnotations = map[string]string{
+	"metadata.name":        marks.HostNameAnnotation,
+	"metadata.namespace":   marks.HostNamespaceAnnotation,
+	"metadata.uid":         marks.HostUIDAnnotation,
+	"metadata.labels":      marks.HostLabelsAnnotation,
+	"metadata.annotations": marks.HostAnnotationsAnnotation,
+}
+
+var entryPath = regexp.MustCompile(`^metadata\.(labels|annotations)\['(.+)'\]$`)
+
+// hostEntry reads a path to one label or annotation that stays on the host, such as Kueue's.
+// It returns the annotation of the copy that answers for it, or "" for any other path.
+func hostEntry(path string) (annotation, key string, isLabel bool) {
+	found := entryPath.FindStringSubmatch(path)
+	if found == nil || !isHostKey(found[2]) {
+		return "", "", false
+	}
+	return marks.HostEntryPrefix + marks.Digest(16, path), found[2], found[1] == "labels"
+}
+
+// pointAtHost makes a field reference read the host pod's metadata, from the copy's annotations.
+func pointAtHost(ref *corev1.ObjectFieldSelector) {
+	entry, _, _ := hostEntry(ref.FieldPath)
+	if annotation := cmp.Or(downwardAnnotations[ref.FieldPath], entry); annotation != "" {
+		ref.FieldPath = "metadata.annotations['" + annotation + "']"
+	}
+}
+
+func eachFieldRef(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector)) {
+	files := func(items []corev1.DownwardAPIVolumeFile) {
+		for _, item := range items {
+			if item.FieldRef != nil {
+				visit(item.FieldRef)
+			}
+		}
+	}
+	eachContainer(spec, func(c *corev1.Container) {
+		for _, env := range c.Env {
+			if env.ValueFrom != nil && env.ValueFrom.FieldRef != nil {
+				visit(env.ValueFrom.FieldRef)
+			}
+		}
+	})
+	for _, v := range spec.Volumes {
+		if v.DownwardAPI != nil {
+			files(v.DownwardAPI.Items)
+		}
+		if v.Projected == nil {
+			continue
+		}
+		for _, source := range v.Projected.Sources {
+			if source.DownwardAPI != nil {
+				files(source.DownwardAPI.Items)
+			}
+		}
+	}
+}
+
+// podAnnotations returns a copy's annotations, with what the pod reads of the host's and the copy lacks.
+func podAnnotations(host *corev1.Pod) map[string]string {
+	annotations := without(host.Annotations, isHostKey)
+	eachFieldRef(&host.Spec, func(ref *corev1.ObjectFieldSelector) {
+		switch ref.FieldPath {
+		case "metadata.labels":
+			annotations[marks.HostLabelsAnnotation] = downwardFile(host.Labels)
+		case "metadata.annotations":
+			annotations[marks.HostAnnotationsAnnotation] = downwardFile(without(host.Annotations, isHostKey))
+		}
+		if annotation, key, isLabel := hostEntry(ref.FieldPath); isLabel {
+			annotations[annotation] = host.Labels[key]
+		} else if annotation != "" {
+			annotations[annotation] = host.Annotations[key]
+		}
+	})
+	return annotations
+}
+
+// downwardFile formats a map as a kubelet does.
+func downwardFile(entries map[string]string) string {
+	var lines []string
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		lines = append(lines, fmt.Sprintf("%s=%q", key, entries[key]))
+	}
+	return strings.Join(lines, "\n")
+}

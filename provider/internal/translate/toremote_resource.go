@@ -1,0 +1,142 @@
+package translate
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// ManagedBy is the only value besides their own names that operators accept in managedBy.
+const ManagedBy = "kueue.x-k8s.io/multikueue"
+
+// Payload returns all of a host object that is for the remote, before translation. It is what
+// marks.SentAnnotation holds, so a change of config or an upgrade of farnode is never taken for the user's.
+func Payload(host *unstructured.Unstructured) *unstructured.Unstructured {
+	fields := maps.Clone(host.Object)
+	delete(fields, "status")
+	delete(fields, "metadata")
+	payload := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(fields)}
+	payload.SetName(host.GetName())
+	payload.SetNamespace(host.GetNamespace())
+	payload.SetLabels(without(host.GetLabels(), isHostKey))
+	payload.SetAnnotations(without(host.GetAnnotations(), isHostKey))
+	return payload
+}
+
+// Resource returns the copy of a custom resource. admitted is its Payload, with what the host adds to its pods.
+func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
+	copied, err := r.resource(d, host, admitted)
+	if err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
+	if err := noteSent(copied.Object, host); err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
+	r.stamp(copied.Object, d.Resource.Kind, host)
+	return copied, nil
+}
+
+func noteSent(copied, host *unstructured.Unstructured) error {
+	sent, err := encodeSent(Payload(host).Object)
+	if err != nil {
+		return err
+	}
+	return unstructured.SetNestedField(copied.Object, sent, "metadata", "annotations", marks.SentAnnotation)
+}
+
+// resource translates a Payload, and leaves it unmarked.
+func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
+	copied := payload.DeepCopy()
+	object := copied.Object
+	if err := r.refusal(d, object); err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
+	for _, place := range d.ManagedBy.Find(object) {
+		if place.Value == ManagedBy {
+			delete(place.Parent, place.Key)
+		}
+	}
+	stripPodMetadata(d, object)
+	node := LabelsOf(r.Config)
+	needs, notes, err := r.rename(payload.GetNamespace(), func(n *renamer) {
+		if !n.writing {
+			n.defaultAccounts(d, object)
+		}
+		for _, part := range podParts(d, object) {
+			err := part.edit(func(spec *corev1.PodSpec) {
+				node.strip(spec)
+				n.podSpec(spec)
+			})
+			if err != nil {
+				n.refuse("%v", err)
+			}
+		}
+		for _, ref := range d.References {
+			for _, place := range ref.Path.Find(object) {
+				n.reference(ref, place)
+			}
+		}
+	})
+	copied.SetNamespace(r.Namespace(payload.GetNamespace()))
+	if err == nil {
+		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
+	}
+	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes}, err
+}
+
+func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {
+	refusals := slices.Clone(d.Refuse)
+	if r.Config.Remote.Namespace != "" && !r.Config.Allow.OperatorRoles {
+		for _, path := range d.OperatorRoles {
+			refusals = append(refusals, kinds.Refusal{Path: path,
+				Because: "the operator would give the job rights to the whole shared remote namespace; see allow.operatorRoles in farnode's config"})
+		}
+	}
+	for _, refusal := range refusals {
+		if places := refusal.Path.Find(object); slices.ContainsFunc(places, isSet) {
+			return fault.Refuse("%s cannot be forwarded: %s", places[0].Where, refusal.Because)
+		}
+	}
+	return nil
+}
+
+func isSet(place kinds.Place) bool {
+	switch value := place.Value.(type) {
+	case map[string]any:
+		return len(value) > 0
+	case []any:
+		return len(value) > 0
+	default:
+		return value != "" && value != false
+	}
+}
+
+// stripPodMetadata keeps the operator's pods from being taken for somebody's copies.
+func stripPodMetadata(d *kinds.Definition, object map[string]any) {
+	strip := func(value any) {
+		entries, _ := value.(map[string]any)
+		maps.DeleteFunc(entries, func(key string, _ any) bool { return isHostKey(key) })
+	}
+	for _, pod := range d.Pods {
+		for _, place := range pod.Template.Find(object) {
+			template, _ := place.Value.(map[string]any)
+			metadata, _ := template["metadata"].(map[string]any)
+			delete(metadata, "namespace")
+			delete(metadata, "ownerReferences")
+			strip(metadata["labels"])
+			strip(metadata["annotations"])
+		}
+		for _, path := range slices.Concat(pod.Labels, pod.Annotations) {
+			for _, place := range path.Find(object) {
+				strip(place.Value)
+			}
+		}
+	}
+}

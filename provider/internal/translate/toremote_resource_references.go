@@ -1,0 +1,82 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+)
+
+// defaultAccounts names the host's default account wherever none is named, so that it is mapped
+// like any other. If it maps to the remote's default, the operator is left its own choice.
+func (n *renamer) defaultAccounts(d *kinds.Definition, object map[string]any) {
+	if n.isOwnAccount(defaultAccount) {
+		n.refuse("farnode's own account on remote %q is %q, which the operator's pods may run as; give farnode another",
+			n.node(), defaultAccount)
+	}
+	needed := func(named bool) bool { return !named && n.account(defaultAccount) != defaultAccount }
+	for _, account := range d.DefaultAccounts {
+		named := slices.ContainsFunc(append([]kinds.Path{account.Path}, account.Unless...), func(p kinds.Path) bool {
+			return slices.ContainsFunc(p.Find(object), isSet)
+		})
+		if needed(named) {
+			if err := unstructured.SetNestedField(object, defaultAccount, account.Path.Fields()...); err != nil {
+				n.refuse("%s: %v", account.Path, err)
+			}
+		}
+	}
+	if len(d.DefaultAccounts) > 0 {
+		return
+	}
+	for _, part := range wholeSpecs(d, object) {
+		spec, err := part.decode()
+		if err != nil || part.spec == nil {
+			continue
+		}
+		if needed(spec.ServiceAccountName != "" || spec.DeprecatedServiceAccount != "") {
+			part.spec["serviceAccountName"] = defaultAccount
+		}
+	}
+}
+
+// reference handles one name that lies outside any pod spec.
+func (n *renamer) reference(ref kinds.Reference, place kinds.Place) {
+	value, _ := place.Value.(string)
+	if slices.Contains(ref.Except, value) {
+		return
+	}
+	switch ref.Format {
+	case kinds.InKey:
+		name := place.Tail
+		n.named(ref.To, &name)
+		delete(place.Parent, place.Key)
+		place.Parent[strings.TrimSuffix(place.Key, place.Tail)+name] = place.Value
+	case kinds.CommaList:
+		list := strings.Split(value, ",")
+		for i := range list {
+			list[i] = strings.TrimSpace(list[i])
+			n.named(ref.To, &list[i])
+		}
+		place.Set(strings.Join(list, ","))
+	case kinds.NameAndKey:
+		name, key, found := strings.Cut(strings.TrimSpace(value), ":")
+		if !found {
+			n.refuse("%s must be written as name:key", place.Where)
+		}
+		n.named(ref.To, &name, key)
+		place.Set(name + ":" + key)
+	default:
+		var keys []string
+		if key, _ := place.Parent[ref.KeyField].(string); key != "" {
+			keys = []string{key}
+		}
+		n.named(ref.To, &value, keys...)
+		if place.Value != "" && value == "" {
+			setOrDelete(place, nil)
+		} else {
+			place.Set(value)
+		}
+	}
+}

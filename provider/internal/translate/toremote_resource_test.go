@@ -1,0 +1,26 @@
+package translate
+
+import "testing"
+
+func TestAJobThatWouldReachPastItsOwnPodsIsRefused(t *testing.T) {
+	for spec, want := range map[string]string{
+		"{clusterSelector: {a: b}}":                          "spec.clusterSelector cannot be forwarded",
+		"{clusterSelector: {}}":                              "",
+		"{rayClusterSpec: {enableInTreeAutoscaling: true}}":  "allow.operatorRoles",
+		"{rayClusterSpec: {enableInTreeAutoscaling: false}}": "",
+		"{submitterPodTemplate: {spec: {hostPID: true}}}":    "allow.hostNamespaces",
+		"{submitterPodTemplate: {spec: {containers: 1}}}":    "is not valid in a pod",
+	} {
+		job := payloadWith(t, spec)
+		_, err := eastRules().Resource(builtinKind("ray"), job, job)
+		checkRefusal(t, spec, err, want)
+	}
+}
+
+func TestATemplateLosesWhatIsTheHostsAndKeepsFieldsThatFarnodeDoesNotKnow(t *testing.T) {
+	job := payloadWith(t, `{managedBy: `+ManagedBy+`, submitterPodTemplate: {
+  metadata: {namespace: other, labels: {farnode.dev/owner: o, app: a}},
+  spec: {future: 1, nodeSelector: {farnode.dev/cluster: east}, tolerations: [{key: virtual-kubelet.io/provider}, {key: gpu, future: 1}]}}}`)
+	want := payloadWith(t, `{submitterPodTemplate: {metadata: {labels: {app: a}}, spec: {future: 1, tolerations: [{key: gpu, future: 1}]}}}`)
+	checkSame(t, "spec", must(eastRules().Resource(builtinKind("ray"), job, job)).Object.Object["spec"], want.Object["spec"])
+}
