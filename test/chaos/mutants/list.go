@@ -57,7 +57,7 @@ var All = []Mutant{
 	},
 	{
 		Name: "clone-passes-for-copy", Faults: "cloned", Count: check.ForeignTouched, File: "marks/owner.go",
-		Edits: []Edit{{" && (copied.GetName() == source.Name || copied.GetName() == source.SpareName())", ""}},
+		Edits: []Edit{{"source.isCopyName(copied.GetName())", "true"}},
 	},
 	{
 		Name: "result-keeps-finalizer", Faults: "sigterm", Count: check.Stuck, File: "controller/workload/end.go",
