@@ -5,14 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -34,24 +30,6 @@ type resource[T Object] interface {
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }
 
-type dynamicResource struct{ dynamic.ResourceInterface }
-
-func (d dynamicResource) Get(ctx context.Context, name string, o metav1.GetOptions) (*unstructured.Unstructured, error) {
-	return d.ResourceInterface.Get(ctx, name, o)
-}
-
-func (d dynamicResource) Create(ctx context.Context, u *unstructured.Unstructured, o metav1.CreateOptions) (*unstructured.Unstructured, error) {
-	return d.ResourceInterface.Create(ctx, u, o)
-}
-
-func (d dynamicResource) Update(ctx context.Context, u *unstructured.Unstructured, o metav1.UpdateOptions) (*unstructured.Unstructured, error) {
-	return d.ResourceInterface.Update(ctx, u, o)
-}
-
-func (d dynamicResource) Delete(ctx context.Context, name string, o metav1.DeleteOptions) error {
-	return d.ResourceInterface.Delete(ctx, name, o)
-}
-
 // api is one resource on one cluster.
 type api[T Object] struct {
 	Source
@@ -65,46 +43,6 @@ type HostAPI[T Object] struct{ api[T] }
 // RemoteAPI is one resource on the remote.
 type RemoteAPI[T Object] struct{ api[T] }
 
-func (c *Clients) pods() api[*corev1.Pod] {
-	return api[*corev1.Pod]{c.CoreSource("pods"), c, func(ns string) resource[*corev1.Pod] { return c.Core.CoreV1().Pods(ns) }}
-}
-
-func (c *Clients) services() api[*corev1.Service] {
-	return api[*corev1.Service]{c.CoreSource("services"), c, func(ns string) resource[*corev1.Service] { return c.Core.CoreV1().Services(ns) }}
-}
-
-func (c *Clients) custom(gvr schema.GroupVersionResource) api[*unstructured.Unstructured] {
-	return api[*unstructured.Unstructured]{c.dynamicSource(gvr), c, func(ns string) resource[*unstructured.Unstructured] {
-		return dynamicResource{c.Dynamic.Resource(gvr).Namespace(ns)}
-	}}
-}
-
-// Pods returns the host's pods.
-func (h *Host) Pods() HostAPI[*corev1.Pod] { return HostAPI[*corev1.Pod]{h.pods()} }
-
-// Services returns the host's Services.
-func (h *Host) Services() HostAPI[*corev1.Service] { return HostAPI[*corev1.Service]{h.services()} }
-
-// Custom returns a custom resource of the host.
-func (h *Host) Custom(gvr schema.GroupVersionResource) HostAPI[*unstructured.Unstructured] {
-	custom := h.custom(gvr)
-	custom.crds = new(h.dynamicSource(crds))
-	return HostAPI[*unstructured.Unstructured]{custom}
-}
-
-// Pods returns the remote's pods.
-func (r *Remote) Pods() RemoteAPI[*corev1.Pod] { return RemoteAPI[*corev1.Pod]{r.pods()} }
-
-// Services returns the remote's Services.
-func (r *Remote) Services() RemoteAPI[*corev1.Service] {
-	return RemoteAPI[*corev1.Service]{r.services()}
-}
-
-// Custom returns a custom resource of the remote.
-func (r *Remote) Custom(gvr schema.GroupVersionResource) RemoteAPI[*unstructured.Unstructured] {
-	return RemoteAPI[*unstructured.Unstructured]{r.custom(gvr)}
-}
-
 // Live reads an object from the API server. It returns nil only if the object surely does not
 // exist: a 404 from a proxy, or for a version that is no longer served, is an error.
 func (a api[T]) Live(ctx context.Context, namespace, name string) (T, error) {
@@ -113,7 +51,9 @@ func (a api[T]) Live(ctx context.Context, namespace, name string) (T, error) {
 	switch {
 	case err == nil:
 		return object, nil
-	case IsGone(err, name), apierrors.IsNotFound(err) && a.GVR.Group != "" && a.crdIsGone(ctx):
+	case IsGone(err, name):
+		return none, nil
+	case apierrors.IsNotFound(err) && a.crdIsGone(ctx):
 		return none, nil
 	default:
 		return none, err
@@ -123,11 +63,19 @@ func (a api[T]) Live(ctx context.Context, namespace, name string) (T, error) {
 // IsGone reports whether an API server said of the named object itself that it does not exist.
 func IsGone(err error, name string) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
-	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
-		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name
+	if !ok || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.ErrStatus.Details
+	namesObject := details != nil && details.Name == name
+	return apierrors.IsNotFound(err) && namesObject
 }
 
+// crdIsGone reports whether discovery shows that no version of a custom resource is served.
 func (a api[T]) crdIsGone(ctx context.Context) bool {
+	if a.GVR.Group == "" {
+		return false
+	}
 	discovery := a.clients.Core.Discovery().RESTClient()
 	var groups metav1.APIGroupList
 	if err := discovery.Get().AbsPath("/apis").Do(ctx).Into(&groups); err != nil || len(groups.Groups) == 0 {
@@ -149,12 +97,14 @@ func (a api[T]) crdIsGone(ctx context.Context) bool {
 
 // Create fails rather than let the server drop a field that it does not know.
 func (a api[T]) Create(ctx context.Context, object T) (T, error) {
-	return a.in(object.GetNamespace()).Create(ctx, object, metav1.CreateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()})
+	options := metav1.CreateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()}
+	return a.in(object.GetNamespace()).Create(ctx, object, options)
 }
 
 // Update is as strict as Create.
 func (a api[T]) Update(ctx context.Context, object T) (T, error) {
-	return a.in(object.GetNamespace()).Update(ctx, object, metav1.UpdateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()})
+	options := metav1.UpdateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()}
+	return a.in(object.GetNamespace()).Update(ctx, object, options)
 }
 
 // validation is empty for built-in kinds, as protobuf has no strict mode.
@@ -167,7 +117,8 @@ func (a api[T]) validation() string {
 
 // Patch patches an object. The patch must carry its own precondition.
 func (a api[T]) Patch(ctx context.Context, object T, kind types.PatchType, patch []byte, subresources ...string) (T, error) {
-	return a.in(object.GetNamespace()).Patch(ctx, object.GetName(), kind, patch, metav1.PatchOptions{FieldManager: marks.Manager}, subresources...)
+	options := metav1.PatchOptions{FieldManager: marks.Manager}
+	return a.in(object.GetNamespace()).Patch(ctx, object.GetName(), kind, patch, options, subresources...)
 }
 
 // Delete deletes this very object, never another of its name, and leaves its dependents to the garbage collector.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Cache is a cache of one resource, fed by a client-go reflector for each namespace that is started.
+// Cache is a cache of one resource, filled by a client-go reflector for each namespace that is started.
 //
 // It stands in for an informer because farnode needs what those lack: it says why a namespace
 // cannot be read, holds only the objects that matter, takes in farnode's own writes at once, and
@@ -19,17 +19,20 @@ import (
 type Cache[T Object] struct {
 	options CacheOptions[T]
 
+	// mu guards the three maps and the state of each watcher. No handler is called while it is held.
 	mu       sync.RWMutex
 	objects  map[types.NamespacedName]T
 	index    map[string]sets.Set[types.NamespacedName]
-	feeds    map[string]*feed[T]
+	watchers map[string]*watcher[T]
+
 	onChange []func(object T, gone bool)
 	onState  []func()
 }
 
 // CacheOptions configure a Cache.
 type CacheOptions[T Object] struct {
-	Source         Source
+	Source Source
+	// Labels and Fields are selectors.
 	Labels, Fields string
 	// Transform may trim an object, and says whether to hold it. Nil holds all, without their managed fields.
 	Transform func(T) bool
@@ -56,14 +59,19 @@ func (s State) Synced() bool { return s.Listed && s.Err == nil }
 // NewCache returns a Cache with no namespace started.
 func NewCache[T Object](options CacheOptions[T]) *Cache[T] {
 	if options.Transform == nil {
-		options.Transform = func(object T) bool { object.SetManagedFields(nil); return true }
+		options.Transform = func(object T) bool {
+			object.SetManagedFields(nil)
+			return true
+		}
 	}
 	if options.Index == nil {
 		options.Index = func(T) []string { return nil }
 	}
 	return &Cache[T]{
-		options: options, objects: map[types.NamespacedName]T{},
-		index: map[string]sets.Set[types.NamespacedName]{}, feeds: map[string]*feed[T]{},
+		options:  options,
+		objects:  map[types.NamespacedName]T{},
+		index:    map[string]sets.Set[types.NamespacedName]{},
+		watchers: map[string]*watcher[T]{},
 	}
 }
 
@@ -72,182 +80,192 @@ func Key(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
 
-// OnChange adds a function that hears of each object after the cache has it. Call it before Start.
-func (w *Cache[T]) OnChange(f func(object T, gone bool)) { w.onChange = append(w.onChange, f) }
+// OnChange adds a function that is called with each object after the cache has it. Call it before Start.
+func (c *Cache[T]) OnChange(f func(object T, gone bool)) { c.onChange = append(c.onChange, f) }
 
-// OnState adds a function that hears when any namespace's State changes. Call it before Start.
-func (w *Cache[T]) OnState(f func()) { w.onState = append(w.onState, f) }
+// OnState adds a function that is called when any namespace's State changes. Call it before Start.
+func (c *Cache[T]) OnState(f func()) { c.onState = append(c.onState, f) }
 
 // Start follows a namespace, or all of them, until ctx ends or Stop. It does nothing the second time.
-func (w *Cache[T]) Start(ctx context.Context, namespace string) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.feeds[namespace] == nil {
-		w.feeds[namespace] = startFeed(ctx, w, namespace)
+func (c *Cache[T]) Start(ctx context.Context, namespace string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.watchers[namespace] == nil {
+		c.watchers[namespace] = startWatcher(ctx, c, namespace)
 	}
 }
 
 // Stop ends the watch of a namespace and forgets its objects.
-func (w *Cache[T]) Stop(namespace string) {
-	w.mu.Lock()
-	f := w.feeds[namespace]
-	delete(w.feeds, namespace)
-	w.mu.Unlock()
-	if f != nil {
-		f.stop()
-		w.replace(namespace, nil)
+func (c *Cache[T]) Stop(namespace string) {
+	c.mu.Lock()
+	stopped := c.watchers[namespace]
+	delete(c.watchers, namespace)
+	c.mu.Unlock()
+	if stopped != nil {
+		stopped.stop()
+		c.replace(namespace, nil)
 	}
 }
 
 // State returns the state of whichever watch covers a namespace. It is Pending if none does.
-func (w *Cache[T]) State(namespace string) State {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
+func (c *Cache[T]) State(namespace string) State {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
 	for _, scope := range []string{namespace, metav1.NamespaceAll} {
-		if f := w.feeds[scope]; f != nil {
-			return f.state
+		if covering := c.watchers[scope]; covering != nil {
+			return covering.state
 		}
 	}
 	return State{}
 }
 
 // Get returns an object, or nil.
-func (w *Cache[T]) Get(key types.NamespacedName) T {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	return w.objects[key]
+func (c *Cache[T]) Get(key types.NamespacedName) T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.objects[key]
 }
 
 // List returns all objects.
-func (w *Cache[T]) List() []T {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	list := make([]T, 0, len(w.objects))
-	for _, object := range w.objects {
+func (c *Cache[T]) List() []T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	list := make([]T, 0, len(c.objects))
+	for _, object := range c.objects {
 		list = append(list, object)
 	}
 	return list
 }
 
 // Indexed returns the objects that Index put under a key.
-func (w *Cache[T]) Indexed(indexKey string) []T {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	list := make([]T, 0, len(w.index[indexKey]))
-	for key := range w.index[indexKey] {
-		list = append(list, w.objects[key])
+func (c *Cache[T]) Indexed(indexKey string) []T {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	list := make([]T, 0, len(c.index[indexKey]))
+	for key := range c.index[indexKey] {
+		list = append(list, c.objects[key])
 	}
 	return list
 }
 
 // Count returns how many objects Indexed would.
-func (w *Cache[T]) Count(indexKey string) int {
-	w.mu.RLock()
-	defer w.mu.RUnlock()
-	return len(w.index[indexKey])
+func (c *Cache[T]) Count(indexKey string) int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.index[indexKey])
 }
 
 // Observe takes in the reply to a request, so that the next read does not predate it. It adds
 // nothing new, because the watch may already have reported that object's end.
-func (w *Cache[T]) Observe(object T) T {
-	if w.options.Transform(object) {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if held, ok := w.objects[Key(object)]; ok && isOlder(held, object) {
-			w.store(object)
+func (c *Cache[T]) Observe(object T) T {
+	if c.options.Transform(object) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if held, ok := c.objects[Key(object)]; ok && isOlder(held, object) {
+			c.storeLocked(object)
 		}
 	}
 	return object
 }
 
 // Forget drops an object that farnode has just deleted.
-func (w *Cache[T]) Forget(object T) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if held, ok := w.objects[Key(object)]; ok && held.GetUID() == object.GetUID() {
-		w.drop(Key(object))
+func (c *Cache[T]) Forget(object T) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if held, ok := c.objects[Key(object)]; ok && held.GetUID() == object.GetUID() {
+		c.dropLocked(Key(object))
 	}
 }
 
+// isOlder reports whether a is an earlier version of the same object as b.
 func isOlder(a, b metav1.Object) bool {
+	if a.GetUID() != b.GetUID() {
+		return false
+	}
 	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
-	return a.GetUID() == b.GetUID() && err == nil && order < 0
+	return err == nil && order < 0
 }
 
 // reuse returns the cache's own object if it is the same, so that a second list does not double the memory.
-func (w *Cache[T]) reuse(listed T) T {
+func (c *Cache[T]) reuse(listed T) T {
 	var none T
-	if held := w.Get(Key(listed)); held != none && held.GetResourceVersion() == listed.GetResourceVersion() && equality.Semantic.DeepEqual(held, listed) {
+	held := c.Get(Key(listed))
+	sameVersion := held != none && held.GetResourceVersion() == listed.GetResourceVersion()
+	if sameVersion && equality.Semantic.DeepEqual(held, listed) {
 		return held
 	}
 	return listed
 }
 
 // put takes an object that Transform has seen. A list overrules the cache, as versions go back when etcd is restored.
-func (w *Cache[T]) put(object T, listed bool) {
-	w.mu.Lock()
-	old, had := w.objects[Key(object)]
-	if !listed && had && isOlder(object, old) {
+func (c *Cache[T]) put(object T, listed bool) {
+	c.mu.Lock()
+	old, had := c.objects[Key(object)]
+	outdated := had && isOlder(object, old)
+	if outdated && !listed {
 		object = old
 	}
-	w.store(object)
-	w.mu.Unlock()
+	c.storeLocked(object)
+	c.mu.Unlock()
 	if had && old.GetUID() != object.GetUID() {
-		w.notify(old, true)
+		c.notify(old, true)
 	}
-	w.notify(object, false)
+	c.notify(object, false)
 }
 
-func (w *Cache[T]) remove(key types.NamespacedName) {
-	w.mu.Lock()
-	old, had := w.objects[key]
-	w.drop(key)
-	w.mu.Unlock()
+func (c *Cache[T]) remove(key types.NamespacedName) {
+	c.mu.Lock()
+	old, had := c.objects[key]
+	c.dropLocked(key)
+	c.mu.Unlock()
 	if had {
-		w.notify(old, true)
+		c.notify(old, true)
 	}
 }
 
-func (w *Cache[T]) replace(namespace string, objects []T) {
+// replace makes the cache of a namespace hold exactly what a list returned.
+func (c *Cache[T]) replace(namespace string, objects []T) {
 	listed := sets.New[types.NamespacedName]()
 	for _, object := range objects {
 		listed.Insert(Key(object))
-		w.put(object, true)
+		c.put(object, true)
 	}
-	for _, object := range w.List() {
-		if key := Key(object); !listed.Has(key) && (namespace == metav1.NamespaceAll || namespace == key.Namespace) {
-			w.remove(key)
+	for _, object := range c.List() {
+		key := Key(object)
+		inScope := namespace == metav1.NamespaceAll || namespace == key.Namespace
+		if inScope && !listed.Has(key) {
+			c.remove(key)
 		}
 	}
 }
 
-func (w *Cache[T]) store(object T) {
+func (c *Cache[T]) storeLocked(object T) {
 	key := Key(object)
-	w.drop(key)
-	w.objects[key] = object
-	for _, indexKey := range w.options.Index(object) {
-		if w.index[indexKey] == nil {
-			w.index[indexKey] = sets.New[types.NamespacedName]()
+	c.dropLocked(key)
+	c.objects[key] = object
+	for _, indexKey := range c.options.Index(object) {
+		if c.index[indexKey] == nil {
+			c.index[indexKey] = sets.New[types.NamespacedName]()
 		}
-		w.index[indexKey].Insert(key)
+		c.index[indexKey].Insert(key)
 	}
 }
 
-func (w *Cache[T]) drop(key types.NamespacedName) {
-	old, had := w.objects[key]
+func (c *Cache[T]) dropLocked(key types.NamespacedName) {
+	old, had := c.objects[key]
 	if !had {
 		return
 	}
-	delete(w.objects, key)
-	for _, indexKey := range w.options.Index(old) {
-		if w.index[indexKey].Delete(key).Len() == 0 {
-			delete(w.index, indexKey)
+	delete(c.objects, key)
+	for _, indexKey := range c.options.Index(old) {
+		if c.index[indexKey].Delete(key).Len() == 0 {
+			delete(c.index, indexKey)
 		}
 	}
 }
 
-func (w *Cache[T]) notify(object T, gone bool) {
-	for _, f := range w.onChange {
+func (c *Cache[T]) notify(object T, gone bool) {
+	for _, f := range c.onChange {
 		f(object, gone)
 	}
 }

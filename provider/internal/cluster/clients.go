@@ -1,7 +1,3 @@
-// Package cluster connects to the two clusters.
-//
-// Host and Remote are two types, as are the APIs that they hand out, so that code which takes one
-// does not compile with the other. Cache is the cache that both sides use.
 package cluster
 
 import (
@@ -31,6 +27,7 @@ type Clients struct {
 	// silent is told of a watch that neither delivered nor ended in time.
 	silent func()
 	http   *http.Client
+	// prefix is the path under which the API is served, as behind a proxy.
 	prefix string
 }
 
@@ -43,20 +40,22 @@ func (c *Clients) Instrument(wrap func(next http.RoundTripper, pathPrefix string
 func (c *Clients) SetTimeout(timeout time.Duration) { c.http.Timeout = timeout }
 
 func newClients(server *url.URL, transport http.RoundTripper, qps int) (c Clients, err error) {
-	limit := newPushback(doubter{transport}, qps)
-	client := &http.Client{Transport: limit}
-	c.http, c.prefix = client, server.Path
-	plain := &rest.Config{Host: server.String(), UserAgent: userAgent(), WarningHandler: rest.NoWarnings{}, RateLimiter: limit}
+	limiter := newRetryAfterLimiter(deliveryTracker{transport}, qps)
+	client := &http.Client{Transport: limiter}
+	c.http = client
+	c.prefix = server.Path
+	plain := &rest.Config{Host: server.String(), UserAgent: userAgent(), WarningHandler: rest.NoWarnings{}, RateLimiter: limiter}
 	typed := rest.CopyConfig(plain)
 	typed.ContentType = runtime.ContentTypeProtobuf
 	typed.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	vital := rest.CopyConfig(typed)
-	vital.RateLimiter, vital.QPS = nil, -1
+	unthrottled := rest.CopyConfig(typed)
+	unthrottled.RateLimiter = nil
+	unthrottled.QPS = -1
 
 	if c.Core, err = kubernetes.NewForConfigAndClient(typed, client); err != nil {
 		return c, err
 	}
-	if c.Unthrottled, err = kubernetes.NewForConfigAndClient(vital, client); err != nil {
+	if c.Unthrottled, err = kubernetes.NewForConfigAndClient(unthrottled, client); err != nil {
 		return c, err
 	}
 	if c.Dynamic, err = dynamic.NewForConfigAndClient(plain, client); err != nil {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/utils/lru"
 )
 
-// sizesRemembered is how many different sizes of container a Compactor shares.
-const sizesRemembered = 1024
+// maxSharedSizes is how many different sizes of container a Compactor shares.
+const maxSharedSizes = 1024
 
 // A Compactor makes the pods of a cache share what they have in common. Apart from their managed
 // fields they stay equal to what they were. A list of two resources takes 700 bytes, and a running
@@ -19,7 +19,7 @@ const sizesRemembered = 1024
 type Compactor struct{ sizes *lru.Cache }
 
 // NewCompactor returns a Compactor that has seen no pod.
-func NewCompactor() Compactor { return Compactor{lru.New(sizesRemembered)} }
+func NewCompactor() Compactor { return Compactor{lru.New(maxSharedSizes)} }
 
 // Compact may be given only a pod that nobody else reads yet, and nobody changes later.
 func (c Compactor) Compact(pod *corev1.Pod) {
@@ -45,7 +45,8 @@ func (c Compactor) Compact(pod *corev1.Pod) {
 		for i := range statuses {
 			status := &statuses[i]
 			status.Image, status.ImageID = shared(status.Image), shared(status.ImageID)
-			if c.share(&status.AllocatedResources); status.Resources != nil {
+			c.share(&status.AllocatedResources)
+			if status.Resources != nil {
 				c.share(&status.Resources.Requests, &status.Resources.Limits)
 			}
 		}
@@ -53,9 +54,11 @@ func (c Compactor) Compact(pod *corev1.Pod) {
 	pod.Status.Conditions = slices.Clone(pod.Status.Conditions)
 }
 
-// shared holds no handle, so equal strings are one only until the next collection. That is nearly as good, and leaks nothing.
+// shared interns a string. It holds no handle, so equal strings are one only until the next garbage collection.
+// That is nearly as good, and leaks nothing.
 func shared(text string) string { return unique.Make(text).Value() }
 
+// share replaces each list with an equal one that an earlier pod has.
 func (c Compactor) share(lists ...*corev1.ResourceList) {
 	for _, list := range lists {
 		if len(*list) == 0 {

@@ -13,32 +13,35 @@ import (
 
 var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
-// lookout watches the CRD of a kind that the server does not serve, which spares asking for the kind again and again.
-type lookout struct {
-	// crd holds the CRD only if that has the kind's version.
-	crd  *Cache[*unstructured.Unstructured]
-	news chan struct{}
-	// forbidden says that farnode lacks the right, and has stopped asking.
+// crdWatcher watches the CRD of a kind that the server does not serve, which spares asking for the kind again and again.
+type crdWatcher struct {
+	// crd holds the CRD only if that serves the kind's version.
+	crd     *Cache[*unstructured.Unstructured]
+	changed chan struct{}
+	// forbidden says that RBAC does not let farnode watch CRDs, so it has stopped asking.
 	forbidden bool
 }
 
-func newLookout(source Source, kind schema.GroupVersionResource) *lookout {
-	l := &lookout{news: make(chan struct{}, 1), crd: NewCache(CacheOptions[*unstructured.Unstructured]{
-		Source: source, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, kind.GroupResource().String()).String(), LongWatch: true,
+func newCRDWatcher(source Source, kind schema.GroupVersionResource) *crdWatcher {
+	w := &crdWatcher{changed: make(chan struct{}, 1)}
+	w.crd = NewCache(CacheOptions[*unstructured.Unstructured]{
+		Source:    source,
+		Fields:    fields.OneTermEqualSelector(metav1.ObjectNameField, kind.GroupResource().String()).String(),
+		LongWatch: true,
 		Transform: func(crd *unstructured.Unstructured) bool { return keepIfServes(crd, kind.Version) },
-	})}
-	tell := func() {
+	})
+	signal := func() {
 		select {
-		case l.news <- struct{}{}:
+		case w.changed <- struct{}{}:
 		default:
 		}
 	}
-	l.crd.OnChange(func(*unstructured.Unstructured, bool) { tell() })
-	l.crd.OnState(tell)
-	return l
+	w.crd.OnChange(func(*unstructured.Unstructured, bool) { signal() })
+	w.crd.OnState(signal)
+	return w
 }
 
-// keepIfServes drops the schemas, which take megabytes.
+// keepIfServes reports whether a CRD serves a version. It drops the schemas, which take megabytes.
 func keepIfServes(crd *unstructured.Unstructured, version string) bool {
 	crd.SetAnnotations(nil)
 	crd.SetManagedFields(nil)
@@ -56,19 +59,20 @@ func keepIfServes(crd *unstructured.Unstructured, version string) bool {
 
 // await returns when the kind may have come: at once, unless the watch can vouch that it has not.
 // A server that is starting, or a proxy, also answers 404 for a kind that exists.
-func (l *lookout) await(ctx context.Context) {
-	if l.forbidden {
+func (w *crdWatcher) await(ctx context.Context) {
+	if w.forbidden {
 		return
 	}
-	l.crd.Start(ctx, metav1.NamespaceAll)
-	state := l.crd.State(metav1.NamespaceAll)
-	if l.forbidden = apierrors.IsForbidden(state.Err); l.forbidden {
-		l.crd.Stop(metav1.NamespaceAll)
+	w.crd.Start(ctx, metav1.NamespaceAll)
+	state := w.crd.State(metav1.NamespaceAll)
+	if apierrors.IsForbidden(state.Err) {
+		w.forbidden = true
+		w.crd.Stop(metav1.NamespaceAll)
 	}
-	if state.Synced() && len(l.crd.List()) == 0 {
+	if state.Synced() && len(w.crd.List()) == 0 {
 		select {
 		case <-ctx.Done():
-		case <-l.news:
+		case <-w.changed:
 		}
 	}
 }

@@ -22,12 +22,13 @@ import (
 // credentials are one reading of the remote's kubeconfig.
 type credentials struct {
 	config             *rest.Config
-	contents           []string
+	contents           fileContents
 	server             *url.URL
 	fingerprint        string
 	expiry             time.Time
 	transport, upgrade http.RoundTripper
 
+	// mu guards what requests have shown about who farnode is.
 	mu            sync.Mutex
 	authorization string
 	user          string
@@ -36,27 +37,28 @@ type credentials struct {
 
 func readCredentials(file string, dialer *connrotation.Dialer) (*credentials, error) {
 	// Read first, so that a change while it is parsed still shows as one.
-	text := contents(file, &rest.Config{})[0]
+	text := readContents(file, &rest.Config{}).kubeconfig
 	config, err := readKubeconfig(file)
 	if err != nil {
 		return nil, err
 	}
-	read := contents(file, config)
-	read[0] = text
-	return newCredentials(config, read, dialer)
+	contents := readContents(file, config)
+	contents.kubeconfig = text
+	return newCredentials(config, contents, dialer)
 }
 
-func newCredentials(config *rest.Config, contents []string, dialer *connrotation.Dialer) (c *credentials, err error) {
+func newCredentials(config *rest.Config, contents fileContents, dialer *connrotation.Dialer) (c *credentials, err error) {
 	c = &credentials{config: config, contents: contents}
 	config = c.pinned()
 	c.expiry = expiryOf(config)
-	config.Dial, config.UserAgent = dialer.DialContext, userAgent()
+	config.Dial = dialer.DialContext
+	config.UserAgent = userAgent()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tokenReader{c, next} })
 	if c.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err
 	}
 	c.server.Path = strings.TrimSuffix(c.server.Path, "/")
-	c.fingerprint = marks.Digest(16, c.server.String(), string(config.CAData)+c.contents[len(c.contents)-1])
+	c.fingerprint = marks.Digest(16, c.server.String(), string(config.CAData)+contents.ca)
 	if c.transport, err = transportFor(config); err != nil {
 		return nil, err
 	}
@@ -70,12 +72,12 @@ func newCredentials(config *rest.Config, contents []string, dialer *connrotation
 // otherwise read them again by itself, and take up a broken one that Reload has rejected.
 func (c *credentials) pinned() *rest.Config {
 	config := rest.CopyConfig(c.config)
-	token, cert, key := c.contents[1], c.contents[2], c.contents[3]
-	if token = strings.TrimSpace(token); token != "" {
+	if token := strings.TrimSpace(c.contents.token); token != "" {
 		config.BearerToken, config.BearerTokenFile = token, ""
 	}
-	if cert != "" && key != "" {
-		config.CertData, config.KeyData, config.CertFile, config.KeyFile = []byte(cert), []byte(key), "", ""
+	if c.contents.cert != "" && c.contents.key != "" {
+		config.CertData, config.CertFile = []byte(c.contents.cert), ""
+		config.KeyData, config.KeyFile = []byte(c.contents.key), ""
 	}
 	return config
 }
@@ -87,7 +89,7 @@ type tokenReader struct {
 }
 
 func (t tokenReader) RoundTrip(request *http.Request) (*http.Response, error) {
-	t.credentials.saw(request.Header.Get("Authorization"))
+	t.credentials.learnUser(request.Header.Get("Authorization"))
 	return t.next.RoundTrip(request)
 }
 
@@ -95,14 +97,16 @@ func (t tokenReader) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 const serviceAccountPrefix = "system:serviceaccount:"
 
-func (c *credentials) saw(authorization string) {
+// learnUser takes farnode's name from a service account's token, unless it impersonates another.
+func (c *credentials) learnUser(authorization string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if authorization == c.authorization {
 		return
 	}
 	c.authorization = authorization
-	if subject := claimsOf(authorization).Subject; strings.HasPrefix(subject, serviceAccountPrefix) && c.config.Impersonate.UserName == "" {
+	subject := payloadOf(authorization).Subject
+	if strings.HasPrefix(subject, serviceAccountPrefix) && c.config.Impersonate.UserName == "" {
 		c.user, c.userKnown = subject, true
 	}
 }
@@ -117,9 +121,10 @@ func (c *credentials) identify(ctx context.Context, client kubernetes.Interface)
 	}
 	user := c.config.Impersonate.UserName
 	review, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	unavailable := apierrors.IsForbidden(err) || apierrors.IsNotFound(err)
 	if err == nil {
 		user = review.Status.UserInfo.Username
-	} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+	} else if !unavailable {
 		return err
 	}
 	c.mu.Lock()
@@ -131,10 +136,10 @@ func (c *credentials) identify(ctx context.Context, client kubernetes.Interface)
 func (c *credentials) account() types.NamespacedName {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	rest, isAccount := strings.CutPrefix(c.user, serviceAccountPrefix)
+	account, isAccount := strings.CutPrefix(c.user, serviceAccountPrefix)
 	if !isAccount {
 		return types.NamespacedName{}
 	}
-	namespace, name, _ := strings.Cut(rest, ":")
+	namespace, name, _ := strings.Cut(account, ":")
 	return types.NamespacedName{Namespace: namespace, Name: name}
 }

@@ -8,34 +8,38 @@ import (
 	"sync/atomic"
 )
 
-type doubtKey struct{}
+type deliveryKey struct{}
 
 // TrackDelivery returns a context for one call of a client, and a function that reports whether the server may have
 // carried it out. The call's error cannot tell: it may have been sent several times, or have run out of time unsent.
 func TrackDelivery(ctx context.Context) (context.Context, func() bool) {
-	doubt := new(atomic.Bool)
-	return context.WithValue(ctx, doubtKey{}, doubt), doubt.Load
+	maybeDelivered := new(atomic.Bool)
+	return context.WithValue(ctx, deliveryKey{}, maybeDelivered), maybeDelivered.Load
 }
 
-// doubter tells TrackDelivery of every request that was not plainly turned away.
-type doubter struct{ next http.RoundTripper }
+// deliveryTracker tells TrackDelivery of every request that was not plainly turned away.
+type deliveryTracker struct{ next http.RoundTripper }
 
-func (d doubter) RoundTrip(request *http.Request) (*http.Response, error) {
-	doubt, asked := request.Context().Value(doubtKey{}).(*atomic.Bool)
-	if err := request.Context().Err(); asked && err != nil {
+func (d deliveryTracker) RoundTrip(request *http.Request) (*http.Response, error) {
+	maybeDelivered, tracked := request.Context().Value(deliveryKey{}).(*atomic.Bool)
+	if err := request.Context().Err(); tracked && err != nil {
 		return nil, err
 	}
 	response, err := d.next.RoundTrip(request)
-	if asked && !turnedAway(response, err) {
-		doubt.Store(true)
+	if tracked && !surelyRejected(response, err) {
+		maybeDelivered.Store(true)
 	}
 	return response, err
 }
 
-func turnedAway(response *http.Response, err error) bool {
+// surelyRejected reports whether a request never reached the server, or got a 4xx from it.
+func surelyRejected(response *http.Response, err error) bool {
 	if err != nil {
 		network, ok := errors.AsType[*net.OpError](err)
-		return ok && (network.Op == "dial" || network.Op == "proxyconnect")
+		if !ok {
+			return false
+		}
+		return network.Op == "dial" || network.Op == "proxyconnect"
 	}
 	return response.StatusCode >= http.StatusBadRequest && response.StatusCode < http.StatusInternalServerError
 }

@@ -6,14 +6,14 @@ import (
 	"testing"
 )
 
-func TestOnlyARequestThatMayHaveBeenCarriedOutIsInDoubt(t *testing.T) {
+func TestARequestMayHaveBeenDeliveredUnlessItWasPlainlyRejected(t *testing.T) {
 	answer := func(status int) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }
 	}
 	for name, c := range map[string]struct {
 		// A nil handler is a server that is down.
 		handler http.HandlerFunc
-		doubt   bool
+		want    bool
 	}{
 		"no connection": {nil, false},
 		"too busy":      {answer(http.StatusTooManyRequests), false},
@@ -26,17 +26,17 @@ func TestOnlyARequestThatMayHaveBeenCarriedOutIsInDoubt(t *testing.T) {
 			if c.handler == nil {
 				server.Close()
 			}
-			ctx, inDoubt := TrackDelivery(t.Context())
+			ctx, maybeDelivered := TrackDelivery(t.Context())
 			request, err := http.NewRequestWithContext(ctx, http.MethodPost, server.URL, nil)
 			if err != nil {
 				t.Fatal(err)
 			}
-			response, err := doubter{server.Client().Transport}.RoundTrip(request)
+			response, err := deliveryTracker{server.Client().Transport}.RoundTrip(request)
 			if err == nil {
 				defer response.Body.Close()
 			}
-			if inDoubt() != c.doubt {
-				t.Errorf("in doubt: %t, after the error %v", inDoubt(), err)
+			if maybeDelivered() != c.want {
+				t.Errorf("maybe delivered: %t, after the error %v", maybeDelivered(), err)
 			}
 		})
 	}

@@ -10,19 +10,24 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 )
 
-type claims struct {
+// tokenPayload is what farnode reads of a JWT. It is not verified, since the token is farnode's own.
+type tokenPayload struct {
 	Subject string `json:"sub"`
 	Expires int64  `json:"exp"`
 }
 
-// claimsOf is empty for a token that is no JWT.
-func claimsOf(jwt string) (c claims) {
-	if parts := strings.Split(jwt, "."); len(parts) == 3 {
-		if payload, err := base64.RawURLEncoding.DecodeString(parts[1]); err != nil || json.Unmarshal(payload, &c) != nil {
-			return claims{}
-		}
+// payloadOf is empty for a token that is no JWT.
+func payloadOf(jwt string) tokenPayload {
+	parts := strings.Split(jwt, ".")
+	if len(parts) != 3 {
+		return tokenPayload{}
 	}
-	return c
+	var payload tokenPayload
+	decoded, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil || json.Unmarshal(decoded, &payload) != nil {
+		return tokenPayload{}
+	}
+	return payload
 }
 
 // expiryOf returns when the client certificate or the token ends, or the zero time if neither says.
@@ -30,7 +35,7 @@ func expiryOf(c *rest.Config) time.Time {
 	if chain, err := certutil.ParseCertsPEM(c.CertData); err == nil {
 		return chain[0].NotAfter
 	}
-	if seconds := claimsOf(c.BearerToken).Expires; seconds > 0 {
+	if seconds := payloadOf(c.BearerToken).Expires; seconds > 0 {
 		return time.Unix(seconds, 0)
 	}
 	return time.Time{}

@@ -33,8 +33,10 @@ func NewHost(c config.Host) (*Host, error) {
 
 // HostAt is NewHost for a kubeconfig that has been read.
 func HostAt(restConfig *rest.Config, qps int) (h *Host, err error) {
-	h, restConfig = &Host{dialer: newDialer()}, rest.CopyConfig(restConfig)
-	restConfig.Dial, restConfig.UserAgent = h.dialer.DialContext, userAgent()
+	h = &Host{dialer: newDialer()}
+	restConfig = rest.CopyConfig(restConfig)
+	restConfig.Dial = h.dialer.DialContext
+	restConfig.UserAgent = userAgent()
 	if h.server, _, err = rest.DefaultServerUrlFor(restConfig); err != nil {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}

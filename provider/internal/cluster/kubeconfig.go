@@ -68,7 +68,10 @@ func filesOf(file string, c *rest.Config) []string {
 	return []string{file, c.BearerTokenFile, c.CertFile, c.KeyFile, c.CAFile}
 }
 
-// contents returns all that a kubeconfig and the files that it names hold, to see when they change.
-func contents(file string, c *rest.Config) []string {
-	return filewatch.Read(filesOf(file, c)...)
+// fileContents is all that a kubeconfig and the files that it names hold, to see when they change.
+type fileContents struct{ kubeconfig, token, cert, key, ca string }
+
+func readContents(kubeconfig string, c *rest.Config) fileContents {
+	read := filewatch.Read(filesOf(kubeconfig, c)...)
+	return fileContents{kubeconfig: read[0], token: read[1], cert: read[2], key: read[3], ca: read[4]}
 }

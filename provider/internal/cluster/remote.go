@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -27,8 +26,9 @@ type Remote struct {
 	// Name is that of the virtual node.
 	Name string
 
-	config  config.Remote
-	dialer  *connrotation.Dialer
+	config config.Remote
+	dialer *connrotation.Dialer
+	// first is the address that the clients were made for.
 	first   *url.URL
 	current atomic.Pointer[credentials]
 	stalled atomic.Bool
@@ -50,7 +50,7 @@ func newRemote(name string, c config.Remote, dialer *connrotation.Dialer) (*Remo
 // RemoteAt is NewRemote for a command, whose credentials do not change.
 func RemoteAt(name string, c config.Remote, restConfig *rest.Config) (*Remote, error) {
 	dialer := newDialer()
-	read, err := newCredentials(restConfig, contents("", restConfig), dialer)
+	read, err := newCredentials(restConfig, readContents("", restConfig), dialer)
 	if err != nil {
 		return nil, fmt.Errorf("the remote's kubeconfig: %w", err)
 	}
@@ -72,8 +72,10 @@ func (t currentTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	now, first := t.remote.current.Load(), t.remote.first
 	if *now.server != *first {
 		request = request.Clone(request.Context())
-		request.Host, request.URL.Scheme, request.URL.Host = "", now.server.Scheme, now.server.Host
-		request.URL.Path, request.URL.RawPath = now.server.Path+strings.TrimPrefix(request.URL.Path, first.Path), ""
+		request.Host = ""
+		request.URL.Scheme, request.URL.Host = now.server.Scheme, now.server.Host
+		request.URL.Path = now.server.Path + strings.TrimPrefix(request.URL.Path, first.Path)
+		request.URL.RawPath = ""
 	}
 	return now.transport.RoundTrip(request)
 }
@@ -85,7 +87,7 @@ func (r *Remote) Files() []string { return filesOf(r.config.Kubeconfig, r.curren
 // Until then the old one stays in force.
 func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remote) error) (changed bool, err error) {
 	old := r.current.Load()
-	if slices.Equal(old.contents, contents(r.config.Kubeconfig, old.config)) {
+	if old.contents == readContents(r.config.Kubeconfig, old.config) {
 		return false, nil
 	}
 	candidate, err := newRemote(r.Name, r.config, r.dialer)
@@ -104,7 +106,7 @@ func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remot
 	return true, nil
 }
 
-// Probe makes one small request that needs no right beyond a Role.
+// Probe makes one small request that a Role is enough for.
 func (r *Remote) Probe(ctx context.Context) (err error) {
 	for _, namespace := range r.Scopes() {
 		err = r.Unthrottled.CoreV1().RESTClient().Get().Namespace(namespace).Resource("configmaps").MaxRetries(0).

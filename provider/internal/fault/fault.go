@@ -21,7 +21,7 @@ type Fault struct {
 
 func (f *Fault) Error() string { return f.Message }
 
-// Wait returns a fault that may pass.
+// Wait returns a fault that may go away, so that the workload waits and is tried again.
 func Wait(reason Reason, format string, args ...any) *Fault {
 	return &Fault{Reason: reason, Message: Clip(fmt.Sprintf(format, args...), MaxMessage)}
 }

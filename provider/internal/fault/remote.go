@@ -15,39 +15,39 @@ var policyPhrases = []string{
 	"must specify", "usage per ", "limit to request ratio", "insufficient quota to match these scopes",
 }
 
-// FromRemote sorts the error of a request to a remote; doing is like `creating pods in "team-a"`.
-// Whatever is not known to be final is transient, because a job that waits is not lost.
+// FromRemote sorts the error of a request to a remote. doing is a phrase such as `creating pods in "team-a"`.
+// Whatever is not known to be terminal is transient, because a job that waits is not lost.
 func FromRemote(remote, doing string, err error) error {
 	if err == nil || As(err) != nil {
 		return err
 	}
-	words := err.Error()
-	hasPhrase := func(phrase string) bool { return strings.Contains(words, phrase) }
+	message := err.Error()
+	hasPhrase := func(phrase string) bool { return strings.Contains(message, phrase) }
 	// A proxy's error page says nothing about the object.
 	fromAPIServer := !apierrors.IsUnexpectedServerError(err)
 	forbidden := apierrors.IsForbidden(err)
 	quota := forbidden && hasPhrase("exceeded quota")
+	malformed := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	deniedByPolicy := forbidden && slices.ContainsFunc(policyPhrases, hasPhrase)
 
 	switch {
 	case hasPhrase("strict decoding error"):
-		return final(`remote %q would drop fields, as its CRD is older than the host's; upgrade it or leave them out: %s`,
-			remote, words[strings.Index(words, "strict decoding error"):])
-	case quota && exceedsWholeQuota(words):
-		return final("the workload is larger than the whole quota on remote %q: %s", remote, words)
+		return remoteRefusal(`remote %q would drop fields, as its CRD is older than the host's; upgrade it or leave them out: %s`,
+			remote, message[strings.Index(message, "strict decoding error"):])
+	case quota && exceedsWholeQuota(message):
+		return remoteRefusal("the workload is larger than the whole quota on remote %q: %s", remote, message)
 	case quota:
-		return Wait(QuotaFull, "the quota on remote %q is full: %s", remote, usedAmounts.ReplaceAllString(words, ""))
-	case apierrors.IsRequestEntityTooLargeError(err),
-		fromAPIServer && (apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)),
-		forbidden && slices.ContainsFunc(policyPhrases, hasPhrase):
-		return final("remote %q refuses %s: %s", remote, doing, words)
+		return Wait(QuotaFull, "the quota on remote %q is full: %s", remote, usedAmounts.ReplaceAllString(message, ""))
+	case apierrors.IsRequestEntityTooLargeError(err), fromAPIServer && malformed, deniedByPolicy:
+		return remoteRefusal("remote %q refuses %s: %s", remote, doing, message)
 	case forbidden:
-		return Wait(RemoteForbidden, "remote %q forbids %s: %s", remote, doing, words)
+		return Wait(RemoteForbidden, "remote %q forbids %s: %s", remote, doing, message)
 	default:
-		return Wait(RemoteError, "%s on remote %q failed: %s", doing, remote, words)
+		return Wait(RemoteError, "%s on remote %q failed: %s", doing, remote, message)
 	}
 }
 
-func final(format string, args ...any) error {
+func remoteRefusal(format string, args ...any) error {
 	f := Refuse(format, args...)
 	f.Reason = RemoteRefused
 	return f
@@ -59,8 +59,9 @@ var (
 	usedAmounts = regexp.MustCompile(` used: \S+,`)
 )
 
-func exceedsWholeQuota(words string) bool {
-	found := quotaAmounts.FindStringSubmatch(words)
+// exceedsWholeQuota reports whether a quota's refusal shows a request that would not fit even if nothing else ran.
+func exceedsWholeQuota(message string) bool {
+	found := quotaAmounts.FindStringSubmatch(message)
 	if found == nil {
 		return false
 	}
@@ -73,6 +74,7 @@ func exceedsWholeQuota(words string) bool {
 	return false
 }
 
+// amounts parses a list such as "cpu=1,pods=2".
 func amounts(list string) map[string]resource.Quantity {
 	parsed := map[string]resource.Quantity{}
 	for pair := range strings.SplitSeq(list, ",") {

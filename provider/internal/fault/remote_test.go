@@ -9,12 +9,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-func TestOnlyWhatCannotPassIsTerminal(t *testing.T) {
+func TestOnlyWhatNoRetryCanCureIsTerminal(t *testing.T) {
 	pods := schema.GroupResource{Resource: "pods"}
 	forbidden := func(words string) error { return apierrors.NewForbidden(pods, "p", errors.New(words)) }
 	for name, c := range map[string]struct {
 		err      error
-		reason   string
+		reason   Reason
 		terminal bool
 	}{
 		"the network":       {errors.New("connection refused"), RemoteError, false},

@@ -29,15 +29,20 @@ type Anchors struct {
 	remote           *cluster.Remote
 	owner            marks.Owner
 	createNamespaces bool
-	writing          sync.Mutex
+	// writing keeps a burst of new workloads from racing to write the same anchor.
+	writing sync.Mutex
 }
 
 // New returns the anchors. They are known once Start has been called for each scope.
 func New(remote *cluster.Remote, owner marks.Owner, createNamespaces bool) *Anchors {
 	return &Anchors{
-		remote: remote, owner: owner, createNamespaces: createNamespaces,
+		remote:           remote,
+		owner:            owner,
+		createNamespaces: createNamespaces,
 		Cache: cluster.NewCache(cluster.CacheOptions[*corev1.ConfigMap]{
-			Source: remote.CoreSource("configmaps"), Labels: owner.Labels(Kind).String(), Fields: "metadata.name=" + owner.AnchorName(),
+			Source: remote.CoreSource("configmaps"),
+			Labels: owner.Labels(Kind).String(),
+			Fields: "metadata.name=" + owner.AnchorName(),
 		}),
 	}
 }
@@ -65,10 +70,18 @@ func (a *Anchors) Ensure(ctx context.Context, namespace, resource string) (metav
 			return metav1.OwnerReference{}, err
 		}
 	}
-	if anchor.DeletionTimestamp != nil {
-		return metav1.OwnerReference{}, fault.Wait(fault.RemoteError, "ConfigMap %s/%s on remote %q is being deleted", namespace, anchor.Name, a.remote.Name)
+	if err := checkUsable(anchor, a.remote.Name); err != nil {
+		return metav1.OwnerReference{}, err
 	}
 	return Reference(anchor), nil
+}
+
+// checkUsable refuses an anchor that is being deleted, as the garbage collector would take its new dependents with it.
+func checkUsable(anchor *corev1.ConfigMap, remote string) error {
+	if anchor.DeletionTimestamp != nil {
+		return fault.Wait(fault.RemoteError, "ConfigMap %s/%s on remote %q is being deleted", anchor.Namespace, anchor.Name, remote)
+	}
+	return nil
 }
 
 // Reference makes an anchor the controller of an object.
@@ -87,38 +100,57 @@ func (a *Anchors) write(ctx context.Context, namespace, resource string) (*corev
 	switch {
 	case apierrors.IsNotFound(err):
 		return a.create(ctx, namespace, resource)
-	case err != nil || Lists(anchor, resource):
-		return anchor, a.remote.Fault(err, "reading", "configmaps", namespace)
+	case err != nil:
+		return nil, a.remote.Fault(err, "reading", "configmaps", namespace)
+	case Lists(anchor, resource):
+		return anchor, nil
 	}
-	data := map[string]string{resource: ""}
-	maps.Copy(data, anchor.Data)
-	anchor.Data = data
-	if anchor, err = client.Update(ctx, anchor, metav1.UpdateOptions{}); err != nil {
+	anchor, err = client.Update(ctx, withResource(anchor, resource), metav1.UpdateOptions{})
+	if err != nil {
 		return nil, a.remote.Fault(err, "updating", "configmaps", namespace)
 	}
 	return a.Observe(anchor), nil
 }
 
 func (a *Anchors) create(ctx context.Context, namespace, resource string) (*corev1.ConfigMap, error) {
-	metadata := func(name string) metav1.ObjectMeta {
-		return metav1.ObjectMeta{Name: name, Labels: a.owner.Labels(Kind), Annotations: map[string]string{
-			marks.HostClusterAnnotation: string(a.owner.Host), marks.NodeAnnotation: a.owner.Node,
-		}}
-	}
-	core := a.remote.Core.CoreV1()
-	wanted := &corev1.ConfigMap{ObjectMeta: metadata(a.owner.AnchorName()), Data: map[string]string{resource: ""}}
-	anchor, err := core.ConfigMaps(namespace).Create(ctx, wanted, metav1.CreateOptions{})
+	client := a.remote.Core.CoreV1().ConfigMaps(namespace)
+	wanted := withResource(&corev1.ConfigMap{ObjectMeta: ownedBy(a.owner, Kind, a.owner.AnchorName())}, resource)
+	anchor, err := client.Create(ctx, wanted, metav1.CreateOptions{})
 	if cluster.IsGone(err, namespace) {
-		if !a.createNamespaces {
-			return nil, fault.Wait(fault.MissingNamespace,
-				"namespace %q does not exist on remote %q; create it, or set remote.createNamespaces in farnode's config", namespace, a.remote.Name)
+		if err := a.createNamespace(ctx, namespace); err != nil {
+			return nil, err
 		}
-		made := &corev1.Namespace{ObjectMeta: metadata(namespace)}
-		made.Labels = a.owner.Labels("Namespace")
-		if _, err := core.Namespaces().Create(ctx, made, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-			return nil, fault.FromRemote(a.remote.Name, "creating namespace "+namespace, err)
-		}
-		anchor, err = core.ConfigMaps(namespace).Create(ctx, wanted, metav1.CreateOptions{})
+		anchor, err = client.Create(ctx, wanted, metav1.CreateOptions{})
 	}
 	return anchor, a.remote.Fault(err, "creating", "configmaps", namespace)
+}
+
+func (a *Anchors) createNamespace(ctx context.Context, name string) error {
+	if !a.createNamespaces {
+		return fault.Wait(fault.MissingNamespace,
+			"namespace %q does not exist on remote %q; create it, or set remote.createNamespaces in farnode's config", name, a.remote.Name)
+	}
+	namespace := &corev1.Namespace{ObjectMeta: ownedBy(a.owner, "Namespace", name)}
+	_, err := a.remote.Core.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return fault.FromRemote(a.remote.Name, "creating namespace "+name, err)
+}
+
+// withResource returns a copy of an anchor that also lists a resource.
+func withResource(anchor *corev1.ConfigMap, resource string) *corev1.ConfigMap {
+	changed := anchor.DeepCopy()
+	changed.Data = map[string]string{resource: ""}
+	maps.Copy(changed.Data, anchor.Data)
+	return changed
+}
+
+// ownedBy returns the metadata of an object that a node makes for itself, with no source on the host.
+func ownedBy(owner marks.Owner, kind, name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{
+		Name:        name,
+		Labels:      owner.Labels(kind),
+		Annotations: map[string]string{marks.HostClusterAnnotation: string(owner.Host), marks.NodeAnnotation: owner.Node},
+	}
 }

@@ -20,18 +20,19 @@ import (
 const (
 	maxDepth  = 6
 	cacheSize = 4096
-	cacheTime = 10 * time.Minute
+	cacheTTL  = 10 * time.Minute
 )
 
 // Tracer follows owners on one cluster.
 type Tracer struct {
 	client metadata.Interface
+	// owners holds the owner references of an object, by its UID.
 	owners *cache.LRUExpireCache
 }
 
 // NewTracer returns a Tracer that reads through client.
 func NewTracer(client metadata.Interface) *Tracer {
-	return &Tracer{client, cache.NewLRUExpireCache(cacheSize)}
+	return &Tracer{client: client, owners: cache.NewLRUExpireCache(cacheSize)}
 }
 
 // Is reports whether a reference is to a resource, in any version.
@@ -48,37 +49,60 @@ func MayLeadTo(d *kinds.Definition, object metav1.Object) bool {
 
 // Root returns the object of d's kind that an object's owners lead to, or nil.
 func (t *Tracer) Root(ctx context.Context, d *kinds.Definition, object metav1.Object) (*metav1.OwnerReference, error) {
-	refs := object.GetOwnerReferences()
+	return findRoot(d, object.GetOwnerReferences(), func(r kinds.Resource, ref metav1.OwnerReference) ([]metav1.OwnerReference, error) {
+		return t.ownersOf(ctx, r, object.GetNamespace(), ref)
+	})
+}
+
+// ownerLookup returns the owners of the object that a reference names.
+type ownerLookup func(kinds.Resource, metav1.OwnerReference) ([]metav1.OwnerReference, error)
+
+// findRoot climbs one level at a time, and only through the kinds that the definition lists in PodOwners.
+func findRoot(d *kinds.Definition, refs []metav1.OwnerReference, ownersOf ownerLookup) (*metav1.OwnerReference, error) {
 	for range maxDepth {
-		if at := slices.IndexFunc(refs, func(ref metav1.OwnerReference) bool { return Is(ref, d.Resource) }); at >= 0 {
-			return &refs[at], nil
+		if root := firstOf(refs, d.Resource); root != nil {
+			return root, nil
 		}
 		var next []metav1.OwnerReference
 		for _, r := range d.PodOwners {
-			if at := slices.IndexFunc(refs, func(ref metav1.OwnerReference) bool { return Is(ref, r) }); at >= 0 {
-				owners, err := t.ownersOf(ctx, r, object.GetNamespace(), refs[at])
-				if err != nil {
-					return nil, err
-				}
-				next = append(next, owners...)
+			ref := firstOf(refs, r)
+			if ref == nil {
+				continue
 			}
+			owners, err := ownersOf(r, *ref)
+			if err != nil {
+				return nil, err
+			}
+			next = append(next, owners...)
 		}
 		refs = next
 	}
 	return nil, nil
 }
 
-func (t *Tracer) ownersOf(ctx context.Context, r kinds.Resource, namespace string, ref metav1.OwnerReference) ([]metav1.OwnerReference, error) {
+// firstOf returns the first reference to a resource, or nil.
+func firstOf(refs []metav1.OwnerReference, r kinds.Resource) *metav1.OwnerReference {
+	at := slices.IndexFunc(refs, func(ref metav1.OwnerReference) bool { return Is(ref, r) })
+	if at < 0 {
+		return nil
+	}
+	return &refs[at]
+}
+
+func (t *Tracer) ownersOf(
+	ctx context.Context, r kinds.Resource, namespace string, ref metav1.OwnerReference,
+) ([]metav1.OwnerReference, error) {
 	if owners, ok := t.owners.Get(ref.UID); ok {
 		return owners.([]metav1.OwnerReference), nil
 	}
 	object, err := t.client.Resource(r.GVR()).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-	if cluster.IsGone(err, ref.Name) || err == nil && object.UID != ref.UID {
+	replaced := err == nil && object.UID != ref.UID
+	if replaced || cluster.IsGone(err, ref.Name) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading %s %s/%s: %w", r, namespace, ref.Name, err)
 	}
-	t.owners.Add(ref.UID, object.OwnerReferences, cacheTime)
+	t.owners.Add(ref.UID, object.OwnerReferences, cacheTTL)
 	return object.OwnerReferences, nil
 }

@@ -40,29 +40,32 @@ func (s *pagedPods) list(_ context.Context, options metav1.ListOptions) (runtime
 		if i == 1 {
 			pod.Status.Message = s.note
 		}
-		if page.Items = append(page.Items, pod); len(page.Items) == int(options.Limit) {
+		page.Items = append(page.Items, pod)
+		if len(page.Items) == int(options.Limit) {
 			page.Continue = strconv.Itoa(i + 1)
 		}
 	}
 	return page, nil
 }
 
-func (s *pagedPods) newWatch() *Cache[*corev1.Pod] {
-	return NewCache(CacheOptions[*corev1.Pod]{LongWatch: true, Source: Source{in: func(string) cache.ListerWatcherWithContext {
-		return &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
-			s.stream = watch.NewFake()
-			return s.stream, nil
-		}}
-	}}})
+func (s *pagedPods) newCache() *Cache[*corev1.Pod] {
+	open := func(context.Context, metav1.ListOptions) (watch.Interface, error) {
+		s.stream = watch.NewFake()
+		return s.stream, nil
+	}
+	in := func(string) cache.ListerWatcherWithContext {
+		return &cache.ListWatch{ListWithContextFunc: s.list, WatchFuncWithContext: open}
+	}
+	return NewCache(CacheOptions[*corev1.Pod]{LongWatch: true, Source: Source{in: in}})
 }
 
 func TestAListThatKeepsExpiringSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		w := (&pagedPods{count: pageSize + 1, expiries: math.MaxInt}).newWatch()
-		w.Start(t.Context(), metav1.NamespaceAll)
+		pods := (&pagedPods{count: pageSize + 1, expiries: math.MaxInt}).newCache()
+		pods.Start(t.Context(), metav1.NamespaceAll)
 		time.Sleep(time.Minute)
 		synctest.Wait()
-		if state := w.State(metav1.NamespaceAll); state.Listed || !apierrors.IsResourceExpired(state.Err) {
+		if state := pods.State(metav1.NamespaceAll); state.Listed || !apierrors.IsResourceExpired(state.Err) {
 			t.Errorf("the state is %+v", state)
 		}
 	})
@@ -71,31 +74,31 @@ func TestAListThatKeepsExpiringSaysSo(t *testing.T) {
 func TestASecondListIsPagedAndReusesWhatIsTheSame(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := &pagedPods{count: 2*pageSize + 2}
-		w := server.newWatch()
+		pods := server.newCache()
 		removed := 0
-		w.OnChange(func(_ *corev1.Pod, gone bool) {
+		pods.OnChange(func(_ *corev1.Pod, gone bool) {
 			if gone {
 				removed++
 			}
 		})
-		w.Start(t.Context(), metav1.NamespaceAll)
+		pods.Start(t.Context(), metav1.NamespaceAll)
 		synctest.Wait()
-		same := w.Get(types.NamespacedName{Name: "0"})
+		same := pods.Get(types.NamespacedName{Name: "0"})
 
 		server.count, server.note, server.expiries = server.count-1, "restored from a backup", 1
 		server.stream.Error(&apierrors.NewResourceExpired("too old").ErrStatus)
 		time.Sleep(time.Minute)
 		synctest.Wait()
-		if held := len(w.List()); held != server.count || removed != 1 {
+		if held := len(pods.List()); held != server.count || removed != 1 {
 			t.Errorf("the cache holds %d pods of %d, and has removed %d", held, server.count, removed)
 		}
 		if server.unpaged {
 			t.Error("a list asked for no pages, or allowed a stale answer")
 		}
-		if w.Get(Key(same)) != same {
+		if pods.Get(Key(same)) != same {
 			t.Error("a pod that is the same was replaced")
 		}
-		if got := w.Get(types.NamespacedName{Name: "1"}).Status.Message; got != server.note {
+		if got := pods.Get(types.NamespacedName{Name: "1"}).Status.Message; got != server.note {
 			t.Errorf("a pod that differs at the same version says %q", got)
 		}
 	})

@@ -22,7 +22,9 @@ const maxEvent = 16 << 20
 
 // watchCustom is the dynamic client's Watch, but decodes each event once and not five times over.
 // Every node of a host sees every custom resource there, so that cost is paid once for each node.
-func (c *Clients) watchCustom(ctx context.Context, gvr schema.GroupVersionResource, namespace string, options metav1.ListOptions) (watch.Interface, error) {
+func (c *Clients) watchCustom(
+	ctx context.Context, gvr schema.GroupVersionResource, namespace string, options metav1.ListOptions,
+) (watch.Interface, error) {
 	options.Watch = true
 	root := "/apis"
 	if gvr.Group == "" {
@@ -43,6 +45,7 @@ func (c *Clients) watchCustom(ctx context.Context, gvr schema.GroupVersionResour
 	return watch.NewStreamWatcher(newEventDecoder(body), reporter), nil
 }
 
+// eventDecoder reads the events of a watch from JSON.
 type eventDecoder struct {
 	body    io.Closer
 	bounded *io.LimitedReader
@@ -51,7 +54,7 @@ type eventDecoder struct {
 
 func newEventDecoder(body io.ReadCloser) *eventDecoder {
 	bounded := &io.LimitedReader{R: body}
-	return &eventDecoder{body, bounded, kjson.NewDecoderCaseSensitivePreserveInts(bounded)}
+	return &eventDecoder{body: body, bounded: bounded, json: kjson.NewDecoderCaseSensitivePreserveInts(bounded)}
 }
 
 func (d *eventDecoder) Decode() (watch.EventType, runtime.Object, error) {

@@ -54,8 +54,8 @@ func TestAllWorkPausesWhenAServerAsks(t *testing.T) {
 				}
 				go func() { own <- send(t.Context(), clients.Core, c.method, "first") }()
 				synctest.Wait()
-				if waited := send(t.Context(), clients.Unthrottled, http.MethodPut, "vital"); waited != 0 {
-					t.Errorf("a vital request waited %s", waited)
+				if waited := send(t.Context(), clients.Unthrottled, http.MethodPut, "lease"); waited != 0 {
+					t.Errorf("an unthrottled request waited %s", waited)
 				}
 				if waited := send(t.Context(), clients.Core, http.MethodDelete, "second"); waited != c.others {
 					t.Errorf("another request waited %s, want %s", waited, c.others)

@@ -16,7 +16,8 @@ import (
 )
 
 func TestACustomWatchSeesWhatTheDynamicClientSees(t *testing.T) {
-	const job = `"object": {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": {"name": "a"}, "spec": {"whole": 9007199254740993, "part": 0.5}}}`
+	const job = `"object": {"apiVersion": "ray.io/v1", "kind": "RayJob", "metadata": {"name": "a"},
+		"spec": {"whole": 9007199254740993, "part": 0.5}}}`
 	gvr := schema.GroupVersionResource{Group: "ray.io", Version: "v1", Resource: "rayjobs"}
 	for name, c := range map[string]struct {
 		namespace, body string
@@ -38,7 +39,8 @@ func TestACustomWatchSeesWhatTheDynamicClientSees(t *testing.T) {
 				_, _ = io.WriteString(w, c.body)
 			}))
 			defer server.Close()
-			clients, err := newClients(&url.URL{Scheme: "http", Host: server.Listener.Addr().String(), Path: "/prefix"}, server.Client().Transport, 10)
+			address := &url.URL{Scheme: "http", Host: server.Listener.Addr().String(), Path: "/prefix"}
+			clients, err := newClients(address, server.Client().Transport, 10)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -15,19 +15,20 @@ func transportFor(config *rest.Config) (http.RoundTripper, error) {
 	if err != nil || config.ExecProvider == nil {
 		return transport, err
 	}
-	return pluginTransport{transport}, nil
+	return execPluginTransport{transport}, nil
 }
 
-// pluginTransport ends a request with its context. client-go waits for an exec plugin without
+// execPluginTransport ends a request with its context. client-go waits for an exec plugin without
 // limit, so one that hangs would hold up every probe, and the node would go on looking healthy.
-type pluginTransport struct{ next http.RoundTripper }
+type execPluginTransport struct{ next http.RoundTripper }
 
-func (t pluginTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+func (t execPluginTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	type result struct {
 		response *http.Response
 		err      error
 	}
-	ctx, done := request.Context(), make(chan result)
+	ctx := request.Context()
+	done := make(chan result)
 	go func() {
 		response, err := t.next.RoundTrip(request.Clone(ctx))
 		select {
@@ -50,4 +51,4 @@ func (t pluginTransport) RoundTrip(request *http.Request) (*http.Response, error
 	}
 }
 
-func (t pluginTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
+func (t execPluginTransport) WrappedRoundTripper() http.RoundTripper { return t.next }

@@ -1,0 +1,75 @@
+package cluster
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+)
+
+// Pods returns the host's pods.
+func (h *Host) Pods() HostAPI[*corev1.Pod] { return HostAPI[*corev1.Pod]{h.pods()} }
+
+// Services returns the host's Services.
+func (h *Host) Services() HostAPI[*corev1.Service] { return HostAPI[*corev1.Service]{h.services()} }
+
+// Custom returns a custom resource of the host.
+func (h *Host) Custom(gvr schema.GroupVersionResource) HostAPI[*unstructured.Unstructured] {
+	custom := h.custom(gvr)
+	custom.crds = new(h.dynamicSource(crds))
+	return HostAPI[*unstructured.Unstructured]{custom}
+}
+
+// Pods returns the remote's pods.
+func (r *Remote) Pods() RemoteAPI[*corev1.Pod] { return RemoteAPI[*corev1.Pod]{r.pods()} }
+
+// Services returns the remote's Services.
+func (r *Remote) Services() RemoteAPI[*corev1.Service] {
+	return RemoteAPI[*corev1.Service]{r.services()}
+}
+
+// Custom returns a custom resource of the remote.
+func (r *Remote) Custom(gvr schema.GroupVersionResource) RemoteAPI[*unstructured.Unstructured] {
+	return RemoteAPI[*unstructured.Unstructured]{r.custom(gvr)}
+}
+
+func (c *Clients) pods() api[*corev1.Pod] {
+	in := func(namespace string) resource[*corev1.Pod] { return c.Core.CoreV1().Pods(namespace) }
+	return api[*corev1.Pod]{Source: c.CoreSource("pods"), clients: c, in: in}
+}
+
+func (c *Clients) services() api[*corev1.Service] {
+	in := func(namespace string) resource[*corev1.Service] { return c.Core.CoreV1().Services(namespace) }
+	return api[*corev1.Service]{Source: c.CoreSource("services"), clients: c, in: in}
+}
+
+type customObject = *unstructured.Unstructured
+
+func (c *Clients) custom(gvr schema.GroupVersionResource) api[customObject] {
+	in := func(namespace string) resource[customObject] {
+		return dynamicResource{c.Dynamic.Resource(gvr).Namespace(namespace)}
+	}
+	return api[customObject]{Source: c.dynamicSource(gvr), clients: c, in: in}
+}
+
+// dynamicResource gives the dynamic client the methods of a typed one, which take no subresources.
+type dynamicResource struct{ dynamic.ResourceInterface }
+
+func (d dynamicResource) Get(ctx context.Context, name string, o metav1.GetOptions) (customObject, error) {
+	return d.ResourceInterface.Get(ctx, name, o)
+}
+
+func (d dynamicResource) Create(ctx context.Context, object customObject, o metav1.CreateOptions) (customObject, error) {
+	return d.ResourceInterface.Create(ctx, object, o)
+}
+
+func (d dynamicResource) Update(ctx context.Context, object customObject, o metav1.UpdateOptions) (customObject, error) {
+	return d.ResourceInterface.Update(ctx, object, o)
+}
+
+func (d dynamicResource) Delete(ctx context.Context, name string, o metav1.DeleteOptions) error {
+	return d.ResourceInterface.Delete(ctx, name, o)
+}

@@ -1,0 +1,216 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+)
+
+const (
+	// A server ends each watch after watchSeconds. One that is still open watchSlack later is silent.
+	watchSeconds = 15
+	watchSlack   = 5 * time.Second
+	listTimeout  = time.Minute
+	pageSize     = 500
+)
+
+// relistBackoff is short enough for a mended link or a new CRD to be noticed within seconds.
+var relistBackoff = wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: math.MaxInt32, Cap: 5 * time.Second}
+
+// watcher fills a Cache from one namespace. It is both the lister and the store of a reflector.
+type watcher[T Object] struct {
+	cache     *Cache[T]
+	namespace string
+	source    cache.ListerWatcherWithContext
+	// stop returns once the watcher has ended.
+	stop func()
+	// state is guarded by cache.mu.
+	state State
+}
+
+func startWatcher[T Object](ctx context.Context, c *Cache[T], namespace string) *watcher[T] {
+	// Failures are reported through State, where they reach the objects that they hold up.
+	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
+	done := make(chan struct{})
+	w := &watcher[T]{cache: c, namespace: namespace, source: c.options.Source.in(namespace)}
+	w.stop = func() {
+		cancel()
+		<-done
+	}
+	go func() {
+		defer close(done)
+		w.run(ctx)
+	}()
+	return w
+}
+
+// run lists and watches until ctx ends, and backs off while that keeps failing.
+func (w *watcher[T]) run(ctx context.Context) {
+	source := w.cache.options.Source
+	lister := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{ListWithContextFunc: w.list, WatchFuncWithContext: w.watch}, w)
+	reflector := cache.NewReflectorWithOptions(lister, nil, w, cache.ReflectorOptions{Name: source.Resource(), Backoff: new(relistBackoff)})
+	var crd *crdWatcher
+	if source.crds != nil {
+		crd = newCRDWatcher(*source.crds, source.GVR)
+	}
+	backoff := relistBackoff
+	_ = wait.DelayFunc(backoff.Step).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
+		began := time.Now()
+		_ = reflector.ListAndWatchWithContext(ctx) // list and watch have put the error in State.
+		if crd != nil && apierrors.IsNotFound(w.cache.State(w.namespace).Err) {
+			crd.await(ctx)
+		}
+		if time.Since(began) > relistBackoff.Cap {
+			backoff = relistBackoff
+		}
+		return false, nil
+	})
+}
+
+// IsWatchListSemanticsUnSupported makes the reflector list, which every server and proxy can answer.
+func (*watcher[T]) IsWatchListSemanticsUnSupported() bool { return true }
+
+// list reads every page itself, and returns only what the Cache keeps. It heeds none of the reflector's options, which
+// allow an answer of any age at first, even one from before what the last leader acted on, and later ask for no pages.
+func (w *watcher[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	options := metav1.ListOptions{LabelSelector: w.cache.options.Labels, FieldSelector: w.cache.options.Fields, Limit: pageSize}
+	all := &internalversion.List{}
+	for {
+		page, err := w.addPage(ctx, options, all)
+		if err != nil {
+			w.report(false, err)
+			return nil, err
+		}
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
+			all.ResourceVersion = page.GetResourceVersion()
+			return all, nil
+		}
+	}
+}
+
+func (w *watcher[T]) addPage(ctx context.Context, options metav1.ListOptions, all *internalversion.List) (metav1.ListInterface, error) {
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	page, err := w.source.ListWithContext(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	// Without the allocation, one object that is kept would hold its whole page in memory.
+	err = meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
+		if typed, ok := object.(T); ok && w.cache.options.Transform(typed) {
+			all.Items = append(all.Items, w.cache.reuse(typed))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return meta.ListAccessor(page)
+}
+
+// watch opens a watch with a deadline, so that one which the server never ends is found out.
+func (w *watcher[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.LabelSelector, options.FieldSelector = w.cache.options.Labels, w.cache.options.Fields
+	if !w.cache.options.LongWatch {
+		options.TimeoutSeconds = new(int64(watchSeconds))
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+watchSlack)
+	end := func() {
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) && w.cache.options.Source.silent != nil {
+			w.cache.options.Source.silent()
+		}
+		cancel()
+	}
+	stream, err := w.source.WatchWithContext(ctx, options)
+	// A watch from a version that has expired only calls for a new list.
+	if !apierrors.IsResourceExpired(err) {
+		w.report(false, err)
+	}
+	if err != nil {
+		end()
+		return nil, err
+	}
+	return boundedWatch{stream, end}, nil
+}
+
+// boundedWatch calls end when the reflector stops it.
+type boundedWatch struct {
+	watch.Interface
+	end func()
+}
+
+func (b boundedWatch) Stop() {
+	b.Interface.Stop()
+	b.end()
+}
+
+// report updates the State, and calls the handlers if that is news.
+func (w *watcher[T]) report(listed bool, err error) {
+	if errors.Is(err, context.Canceled) {
+		return
+	}
+	w.cache.mu.Lock()
+	old := w.state
+	w.state = State{Listed: old.Listed || listed, Err: err}
+	changed := differs(old, w.state)
+	w.cache.mu.Unlock()
+	if changed {
+		for _, handler := range w.cache.onState {
+			handler()
+		}
+	}
+}
+
+// differs does not count an error as new if only its words have changed.
+func differs(a, b State) bool {
+	sameError := (a.Err == nil) == (b.Err == nil) && apierrors.ReasonForError(a.Err) == apierrors.ReasonForError(b.Err)
+	return a.Listed != b.Listed || !sameError
+}
+
+func (w *watcher[T]) Add(object any) error { return w.Update(object) }
+
+func (w *watcher[T]) Update(object any) error {
+	typed, ok := object.(T)
+	if !ok {
+		return nil
+	}
+	if w.cache.options.Transform(typed) {
+		w.cache.put(typed, false)
+	} else {
+		w.cache.remove(Key(typed))
+	}
+	return nil
+}
+
+func (w *watcher[T]) Delete(object any) error {
+	if typed, ok := object.(T); ok {
+		w.cache.remove(Key(typed))
+	}
+	return nil
+}
+
+func (w *watcher[T]) Replace(list []any, _ string) error {
+	objects := make([]T, 0, len(list))
+	for _, object := range list {
+		if typed, ok := object.(T); ok {
+			objects = append(objects, typed)
+		}
+	}
+	w.cache.replace(w.namespace, objects)
+	w.report(true, nil)
+	return nil
+}
+
+func (*watcher[T]) Resync() error { return nil }
