@@ -32,7 +32,7 @@ func machineOf(allocatable string, ready corev1.ConditionStatus, spec corev1.Nod
 	}}
 }
 
-func TestCapacity(t *testing.T) {
+func TestWhatTheNodeOffersAndWhereEachAmountComesFrom(t *testing.T) {
 	type quotas = map[string][]*corev1.ResourceQuota
 	const gpu = "nvidia.com/gpu"
 	ready := func(allocatable string, taints ...corev1.Taint) *corev1.Node {
@@ -57,7 +57,9 @@ func TestCapacity(t *testing.T) {
 		"nodes add up, tainted ones too":    {Readings{Nodes: []*corev1.Node{ready(gpu + "=1"), ready(gpu+"=8", corev1.Taint{Key: gpu})}}, gpu, "9/9", FromNodes},
 		"nodes without a GPU say so":        {Readings{Nodes: small}, gpu, "0/0", FromNodes},
 		"nodes that take no work are left out": {Readings{Nodes: []*corev1.Node{
-			ready("cpu=4"), machineOf("cpu=1", corev1.ConditionUnknown, corev1.NodeSpec{}), machineOf("cpu=2", corev1.ConditionTrue, corev1.NodeSpec{Unschedulable: true}),
+			ready("cpu=4"),
+			machineOf("cpu=1", corev1.ConditionUnknown, corev1.NodeSpec{}),
+			machineOf("cpu=2", corev1.ConditionTrue, corev1.NodeSpec{Unschedulable: true}),
 			ready("cpu=8", corev1.Taint{Key: "node-role.kubernetes.io/control-plane"}),
 		}}, "cpu", "4/4", FromNodes},
 		"the remote's own virtual nodes are other clusters": {Readings{Nodes: []*corev1.Node{

@@ -1,9 +1,11 @@
 // Package placement decides which workloads belong to this node, and what room it offers.
+//
+// It makes no request. Policy judges a workload by its selectors and the config, and Readings turn the remote's
+// quotas and nodes into a Capacity.
 package placement
 
 import (
 	"context"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +32,7 @@ type Policy struct {
 
 // NewPolicy returns the policy of a config.
 func NewPolicy(c *config.Config, namespaces NamespaceLabels) *Policy {
-	return &Policy{c, translate.LabelsOf(c), namespaces}
+	return &Policy{config: c, node: translate.LabelsOf(c), namespaces: namespaces}
 }
 
 // Config returns the config that the policy comes from.
@@ -49,67 +51,101 @@ type Choice struct {
 	Refusal error
 }
 
+// refused is the choice for a workload that only this node can answer for, and that cannot run on it.
+func refused(format string, args ...any) Choice {
+	return Choice{Wanted: true, Exclusive: true, Refusal: fault.Refuse(format, args...)}
+}
+
 // Pod judges a pod, bound or not.
-func (p *Policy) Pod(ctx context.Context, pod *corev1.Pod) (choice Choice, err error) {
+func (p *Policy) Pod(ctx context.Context, pod *corev1.Pod) (Choice, error) {
 	if !OptedIn(p.node, pod) {
 		return Choice{}, nil
 	}
 	selection := p.node.Select(&pod.Spec)
-	choice = Choice{Wanted: selection.Matches, Exclusive: selection.Cluster == p.config.NodeName || pod.Spec.NodeName != ""}
-	if !choice.Wanted && pod.Spec.NodeName != "" {
-		return Choice{true, true, fault.Refuse("the pod is bound to node %q, but its selectors ask for another", p.config.NodeName)}, nil
+	bound := pod.Spec.NodeName != ""
+	if bound && !selection.Matches {
+		return refused("the pod is bound to node %q, but its selectors ask for another", p.config.NodeName), nil
 	}
+	choice := Choice{Wanted: selection.Matches, Exclusive: bound || selection.Cluster == p.config.NodeName}
 	return p.ifAllowed(ctx, pod.Namespace, choice)
 }
 
 // OptedIn reports whether a pod asks for some virtual node. A DaemonSet's pod never does.
 func OptedIn(node translate.NodeLabels, pod *corev1.Pod) bool {
-	return !BelongsToHost(pod) && (node.Select(&pod.Spec).OptedIn || translate.ToleratesNode(&pod.Spec))
+	if BelongsToHost(pod) {
+		return false
+	}
+	return node.Select(&pod.Spec).OptedIn || translate.ToleratesNode(&pod.Spec)
 }
 
 // BelongsToHost reports whether a pod is a shadow or a DaemonSet's, neither of which is ever forwarded.
 func BelongsToHost(pod *corev1.Pod) bool {
 	controller := metav1.GetControllerOfNoCopy(pod)
-	return marks.IsShadow(pod) || controller != nil && controller.Kind == "DaemonSet"
+	ofDaemonSet := controller != nil && controller.Kind == "DaemonSet"
+	return ofDaemonSet || marks.IsShadow(pod)
 }
 
 // Resource judges a custom resource.
-func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unstructured.Unstructured) (choice Choice, err error) {
-	specs := translate.PodSpecs(d, object.Object)
+func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unstructured.Unstructured) (Choice, error) {
+	s := p.selectAll(append(translate.PodSpecs(d, object.Object), labelsAsSpecs(object)...))
+	namesNode := s.clusters.Has(p.config.NodeName)
+	namesSeveralPools := s.pools.Len() > 1 && s.pools.Has(p.config.Pool)
+	concernsNode := namesNode || namesSeveralPools
+	switch {
+	case !s.matches && concernsNode:
+		named := sets.List(s.clusters.Union(s.pools))
+		return refused("its parts select different clusters or pools (%v), but it can run on one cluster only", named), nil
+	case !s.matches:
+		return Choice{}, nil
+	case s.optedIn:
+		return p.ifAllowed(ctx, object.GetNamespace(), Choice{Wanted: true, Exclusive: namesNode})
+	default:
+		return p.Routed(ctx, d.Plugin, object)
+	}
+}
+
+// labelsAsSpecs lets an object's own cluster and pool labels count as one more nodeSelector each.
+func labelsAsSpecs(object metav1.Object) []*corev1.PodSpec {
+	var specs []*corev1.PodSpec
 	for _, key := range []string{marks.ClusterLabel, marks.PoolLabel} {
 		if value, ok := object.GetLabels()[key]; ok {
 			specs = append(specs, &corev1.PodSpec{NodeSelector: map[string]string{key: value}})
 		}
 	}
-	optedIn, matches, clusters, pools := false, true, sets.New[string](), sets.New[string]()
-	for _, spec := range specs {
-		s := p.node.Select(spec)
-		optedIn, matches = optedIn || s.OptedIn, matches && s.Matches
-		clusters.Insert(s.Cluster)
-		pools.Insert(s.Pool)
-	}
-	named := clusters.Delete("").Has(p.config.NodeName)
-	switch {
-	case !matches && (named || pools.Delete("").Len() > 1 && pools.Has(p.config.Pool)):
-		return Choice{true, true, fault.Refuse("its parts select different clusters or pools (%v), but it can run on one cluster only",
-			sets.List(clusters.Union(pools).Delete("")))}, nil
-	case !matches:
-		return Choice{}, nil
-	case optedIn:
-		return p.ifAllowed(ctx, object.GetNamespace(), Choice{Wanted: true, Exclusive: named})
-	}
-	return p.Routed(ctx, d.Plugin, object)
+	return specs
 }
 
-// Routed does not want an object from a namespace that may not use the node: nobody asked to send it here.
+// jointSelection is what the pod specs of one custom resource say together.
+type jointSelection struct {
+	// optedIn holds if any spec opts in, and matches if the node meets them all.
+	optedIn, matches bool
+	// clusters and pools are those that the specs name.
+	clusters, pools sets.Set[string]
+}
+
+func (p *Policy) selectAll(specs []*corev1.PodSpec) jointSelection {
+	joint := jointSelection{matches: true, clusters: sets.New[string](), pools: sets.New[string]()}
+	for _, spec := range specs {
+		s := p.node.Select(spec)
+		joint.optedIn = joint.optedIn || s.OptedIn
+		joint.matches = joint.matches && s.Matches
+		joint.clusters.Insert(s.Cluster)
+		joint.pools.Insert(s.Pool)
+	}
+	joint.clusters.Delete("")
+	joint.pools.Delete("")
+	return joint
+}
+
+// Routed judges an object that selects no cluster by the config's routes. One from a namespace that may
+// not use the node is left alone and not refused, because nobody asked to send it here.
 func (p *Policy) Routed(ctx context.Context, plugin string, object metav1.Object) (Choice, error) {
 	for _, route := range p.config.RoutesFor(plugin) {
-		if !selects(route.Selector, object.GetLabels()) || len(route.Namespaces) > 0 && !route.Namespaces.Match(object.GetNamespace()) {
-			continue
-		}
-		if ok, err := p.namespaceMatches(ctx, route.NamespaceSelector, object.GetNamespace()); err != nil {
+		matches, err := p.routeMatches(ctx, route, object)
+		if err != nil {
 			return Choice{}, err
-		} else if ok {
+		}
+		if matches {
 			choice, err := p.ifAllowed(ctx, object.GetNamespace(), Choice{Wanted: true})
 			return Choice{Wanted: choice.Wanted && choice.Refusal == nil}, err
 		}
@@ -117,51 +153,10 @@ func (p *Policy) Routed(ctx context.Context, plugin string, object metav1.Object
 	return Choice{}, nil
 }
 
-func (p *Policy) ifAllowed(ctx context.Context, namespace string, choice Choice) (Choice, error) {
-	if !choice.Wanted {
-		return choice, nil
+func (p *Policy) routeMatches(ctx context.Context, route config.Route, object metav1.Object) (bool, error) {
+	inNamespaces := len(route.Namespaces) == 0 || route.Namespaces.Match(object.GetNamespace())
+	if !inNamespaces || !selects(route.Selector, object.GetLabels()) {
+		return false, nil
 	}
-	err := p.Admits(ctx, namespace)
-	if err != nil && !fault.IsTerminal(err) {
-		return Choice{}, err
-	}
-	choice.Refusal = err
-	return choice, nil
-}
-
-// Admits returns a terminal fault if a host namespace may not use the node. Whatever creates
-// something on the remote must ask: a record proves nothing, as a user may have written it.
-func (p *Policy) Admits(ctx context.Context, namespace string) (err error) {
-	host, remote := p.config.Host, p.config.Remote
-	allowed := len(host.Namespaces) == 0 && host.NamespaceSelector == nil || host.Namespaces.Match(namespace)
-	if !allowed && host.NamespaceSelector != nil {
-		if allowed, err = p.namespaceMatches(ctx, host.NamespaceSelector, namespace); err != nil {
-			return err
-		}
-	}
-	switch {
-	case !allowed:
-		return fault.Refuse("namespace %q may not use node %q; see host.namespaces and host.namespaceSelector in farnode's config",
-			namespace, p.config.NodeName)
-	case len(remote.Namespaces) > 0 && !slices.Contains(remote.Namespaces, namespace):
-		return fault.Refuse("namespace %q may not use node %q, as it is not in remote.namespaces in farnode's config", namespace, p.config.NodeName)
-	}
-	return nil
-}
-
-func (p *Policy) namespaceMatches(ctx context.Context, selector *metav1.LabelSelector, namespace string) (bool, error) {
-	if selector == nil {
-		return true, nil
-	}
-	set, err := p.namespaces(ctx, namespace)
-	if err != nil {
-		return false, fault.Wait(fault.HostError, "farnode cannot read namespace %q on the host: %v", namespace, err)
-	}
-	return selects(selector, set), nil
-}
-
-// selects is true for a nil selector.
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return selector == nil || err == nil && parsed.Matches(set)
+	return p.namespaceMatches(ctx, route.NamespaceSelector, object.GetNamespace())
 }

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
@@ -52,10 +53,10 @@ func (w Work) Usage(n *corev1.Node) (used, free corev1.ResourceList) {
 	pods, used, free := corev1.ResourceList{}, corev1.ResourceList{}, corev1.ResourceList{}
 	for _, workload := range w.Unfinished() {
 		if workload.Pod != nil {
-			placement.Add(pods, placement.Requests(workload.Pod))
+			pods = quota.Add(pods, placement.Requests(workload.Pod))
 		}
 	}
-	placement.Add(used, pods)
+	used = quota.Add(used, pods)
 	for _, shadow := range w.Shadows {
 		var sizes map[string]corev1.ResourceRequirements
 		if kinds.PodOutcome(shadow) == kinds.Unfinished && json.Unmarshal([]byte(shadow.Annotations[marks.ResourcesAnnotation]), &sizes) == nil {
@@ -65,15 +66,17 @@ func (w Work) Usage(n *corev1.Node) (used, free corev1.ResourceList) {
 					containers[i].Resources = sizes[containers[i].Name]
 				}
 			}
-			placement.Add(used, placement.Requests(original))
+			used = quota.Add(used, placement.Requests(original))
 		}
 	}
+	leftOfTotal := quota.SubtractWithNonNegativeResult(n.Status.Capacity, used)
+	leftBesidePods := quota.SubtractWithNonNegativeResult(n.Status.Allocatable, pods)
 	for name, total := range n.Status.Capacity {
 		if placement.IsGuess(name, total) {
 			continue
 		}
 		// Under a quota, Allocatable has the operators' pods taken off already, with whatever others use.
-		left, besidePods := placement.Minus(total, used[name]), placement.Minus(n.Status.Allocatable[name], pods[name])
+		left, besidePods := leftOfTotal[name], leftBesidePods[name]
 		if free[name] = left; besidePods.Cmp(left) < 0 {
 			free[name] = besidePods
 		}

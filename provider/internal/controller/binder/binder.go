@@ -1,4 +1,7 @@
 // Package binder binds the pods that ask for the node.
+//
+// The host's scheduler cannot: they do not tolerate the node's taint, or select labels that only the remote's
+// nodes have. decide.go says whose pod it is to bind and which shortage holds it back, and Binder acts on that.
 package binder
 
 import (
@@ -12,41 +15,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
 const (
-	// courtesy is how long a node that may lack room leaves a pod to the others of its pool.
-	courtesy = 3 * time.Second
-	// binders are few. With more, a burst makes the host's watches lag, and so delays every other namespace's new pods.
-	binders = 4
-	// wakeInterval gathers the changes that could let waiting pods in.
-	wakeInterval = 200 * time.Millisecond
+	// workers are few. With more, a burst makes the host's watches lag, and so delays every other namespace's new pods.
+	workers = 4
+	// requeueDelay gathers the changes that could let waiting pods in.
+	requeueDelay = 200 * time.Millisecond
 )
-
-// Binder binds the pods that ask for the node. The host's scheduler cannot: they do not
-// tolerate its taint, or select labels that only the remote's nodes have.
-type Binder struct {
-	policy   *placement.Policy
-	host     *cluster.Host
-	node     Node
-	nodeName string
-	pods     *cluster.Cache[*corev1.Pod]
-	events   *events.Recorder
-	unbound  *cluster.Cache[*corev1.Pod]
-	ledger   *ledger
-	queue    queue.Queue[types.NamespacedName]
-	// waking says that a look at all waiting pods is due.
-	waking atomic.Bool
-}
 
 // Node is what the binder needs of the virtual node.
 type Node interface {
@@ -67,16 +50,40 @@ type Options struct {
 	Events *events.Recorder
 }
 
-// New returns a Binder for a node.
+// Binder binds pods to one node.
+type Binder struct {
+	nodeName string
+	host     *cluster.Host
+	policy   *placement.Policy
+	node     Node
+	events   *events.Recorder
+
+	bound        *cluster.Cache[*corev1.Pod]
+	unbound      *cluster.Cache[*corev1.Pod]
+	reservations *reservations
+	queue        queue.Queue[types.NamespacedName]
+	// requeueDue says that all waiting pods are about to be queued again.
+	requeueDue atomic.Bool
+}
+
+// New returns a Binder. Call it before the node and the cache of its pods start.
 func New(options Options) *Binder {
-	policy, n := options.Policy, options.Node
-	b := &Binder{nodeName: options.NodeName, pods: options.Pods, policy: policy, host: options.Host, node: n, events: options.Events, ledger: newLedger(), queue: queue.New(queue.ByNamespace)}
+	b := &Binder{
+		nodeName:     options.NodeName,
+		host:         options.Host,
+		policy:       options.Policy,
+		node:         options.Node,
+		events:       options.Events,
+		bound:        options.Pods,
+		reservations: newReservations(),
+		queue:        queue.New(queue.ByNamespace),
+	}
 	b.unbound = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
-		Source: b.host.Pods().Source, Fields: cluster.PodsOn(""),
+		Source: b.host.Pods().Source,
+		Fields: cluster.PodsOn(""),
 		Transform: func(pod *corev1.Pod) bool {
 			pod.ManagedFields = nil
-			return pod.DeletionTimestamp == nil && kinds.PodOutcome(pod) == kinds.Unfinished && len(pod.Spec.SchedulingGates) == 0 &&
-				placement.OptedIn(policy.Labels(), pod) && policy.Labels().Select(&pod.Spec).Matches
+			return isCandidate(b.policy.Labels(), pod)
 		},
 	})
 	b.unbound.OnChange(func(pod *corev1.Pod, gone bool) {
@@ -84,26 +91,41 @@ func New(options Options) *Binder {
 			b.queue.Add(cluster.Key(pod))
 		}
 	})
-	b.pods.OnChange(func(pod *corev1.Pod, gone bool) {
-		if !gone && kinds.PodOutcome(pod) == kinds.Unfinished {
-			b.ledger.set(pod.UID, placement.Requests(pod))
-			return
-		}
-		b.ledger.set(pod.UID, nil)
-		b.wake()
-	})
-	b.pods.OnState(b.wake)
-	n.OnChange(b.wake)
+	b.bound.OnChange(b.countBound)
+	b.bound.OnState(b.requeueAll)
+	b.node.OnChange(b.requeueAll)
 	return b
 }
 
-// wake looks at the waiting pods again, oldest first.
-func (b *Binder) wake() {
-	if b.waking.Swap(true) {
+// Run binds pods until ctx ends.
+func (b *Binder) Run(ctx context.Context, log logrus.FieldLogger) {
+	b.unbound.Start(ctx, metav1.NamespaceAll)
+	b.queue.Run(ctx, log, workers, b.reconcile)
+}
+
+// Depth returns how many pods wait for a worker.
+func (b *Binder) Depth() int { return b.queue.Len() }
+
+// Unbound returns how many pods ask for the node and are on none yet.
+func (b *Binder) Unbound() int { return len(b.unbound.List()) }
+
+// countBound keeps the reservations in step with the pods on the node.
+func (b *Binder) countBound(pod *corev1.Pod, gone bool) {
+	if !gone && kinds.PodOutcome(pod) == kinds.Unfinished {
+		b.reservations.set(pod.UID, placement.Requests(pod))
 		return
 	}
-	time.AfterFunc(wakeInterval, func() {
-		b.waking.Store(false)
+	b.reservations.remove(pod.UID)
+	b.requeueAll()
+}
+
+// requeueAll queues the waiting pods again, oldest first.
+func (b *Binder) requeueAll() {
+	if b.requeueDue.Swap(true) {
+		return
+	}
+	time.AfterFunc(requeueDelay, func() {
+		b.requeueDue.Store(false)
 		pods := b.unbound.List()
 		slices.SortFunc(pods, func(x, y *corev1.Pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) })
 		for _, pod := range pods {
@@ -112,27 +134,19 @@ func (b *Binder) wake() {
 	})
 }
 
-// Run binds pods until ctx ends.
-func (b *Binder) Run(ctx context.Context, log logrus.FieldLogger) {
-	b.unbound.Start(ctx, metav1.NamespaceAll)
-	b.queue.Run(ctx, log, binders, func(ctx context.Context, key types.NamespacedName) error {
-		pod := b.unbound.Get(key)
-		if pod == nil || !b.node.Registered() || !b.pods.State(key.Namespace).Listed {
-			return nil
-		}
-		err := b.place(ctx, pod)
-		if f := fault.As(err); f != nil {
-			b.events.Warn(pod, f.Reason, f.Message)
-		}
-		return err
-	})
+func (b *Binder) reconcile(ctx context.Context, key types.NamespacedName) error {
+	pod := b.unbound.Get(key)
+	// The node and the cache each call requeueAll when they become ready.
+	ready := b.node.Registered() && b.bound.State(key.Namespace).Listed
+	if pod == nil || !ready {
+		return nil
+	}
+	err := b.place(ctx, pod)
+	if f := fault.As(err); f != nil {
+		b.events.Warn(pod, f.Reason, f.Message)
+	}
+	return err
 }
-
-// Depth returns how many pods wait for a worker.
-func (b *Binder) Depth() int { return b.queue.Len() }
-
-// Unbound returns how many pods ask for the node and are on none yet.
-func (b *Binder) Unbound() int { return len(b.unbound.List()) }
 
 func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 	if ours, err := b.isOursToBind(ctx, pod); err != nil || !ours {
@@ -152,60 +166,30 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 	if err := b.node.CheckSchedulable(pod.Spec.Tolerations); err != nil {
 		return err
 	}
-	capacity, wait := b.node.Capacity(), courtesy-time.Since(pod.CreationTimestamp.Time)
-	if err := b.ledger.reserve(pod, b.nodeName, capacity, func(name corev1.ResourceName) bool {
-		return limits(capacity, name, choice.Exclusive) || !choice.Exclusive && wait > 0
-	}); err != nil {
-		if choice.Exclusive || wait <= 0 {
-			return err
-		}
-		b.queue.AddAfter(cluster.Key(pod), wait)
+	room := roomFor(b.node.Capacity(), choice.Exclusive, time.Since(pod.CreationTimestamp.Time))
+	short := b.reservations.reserve(pod.UID, placement.Requests(pod), room)
+	switch {
+	case short == nil:
+		return b.bind(ctx, pod)
+	case room.yieldFor > 0:
+		b.queue.AddAfter(cluster.Key(pod), room.yieldFor)
 		return nil
-	}
-	return b.bind(ctx, pod)
-}
-
-// limits reports whether a shortage keeps a pod unbound. A pod that can go nowhere else is sent on,
-// to wait or fail in the remote's own words, and so that the remote's autoscaler sees it.
-func limits(capacity placement.Capacity, name corev1.ResourceName, exclusive bool) bool {
-	switch total := capacity.Total[name]; capacity.Origin(name) {
-	case placement.FromConfig:
-		return true
-	case placement.FromQuota:
-		return !exclusive
-	case placement.FromNodes:
-		return !exclusive && total.IsZero()
 	default:
-		return false
+		return fault.Wait(fault.NoRoom, "node %q has too little %s free: the pod needs %s, and the node offers %s in all",
+			b.nodeName, short.name, &short.needed, &short.offered)
 	}
 }
 
-// isOursToBind leaves a pod that tolerates the taint to the scheduler, until that gives up on it.
 func (b *Binder) isOursToBind(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	if !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == marks.ProviderTaint) && (t.Operator == corev1.TolerationOpExists || t.Value == marks.ProviderValue) &&
-			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
-	}) {
-		return b.policy.Labels().Select(&pod.Spec).OptedIn, nil
+	if who := whoBinds(b.policy.Labels(), pod); who != farnodeUnlessAnotherNodeMatches {
+		return who == farnode, nil
 	}
-	if !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
-	}) {
-		return false, nil
-	}
-	if b.policy.Labels().Select(&pod.Spec).OptedIn {
-		return true, nil
-	}
-	// It merely tolerates the node. If a real node has the labels that it selects, it waits for that one.
-	nodes, err := b.host.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	client := b.host.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
+	nodes, err := client.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return false, err
 	}
-	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	return !slices.ContainsFunc(nodes.Items, func(n metav1.PartialObjectMetadata) bool {
-		matches, _ := affinity.Match(&corev1.Node{ObjectMeta: n.ObjectMeta})
-		return matches && n.Name != b.nodeName
-	}), nil
+	return !matchesAnotherNode(pod, nodes.Items, b.nodeName), nil
 }
 
 func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
@@ -213,8 +197,8 @@ func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
 		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: b.nodeName},
 	}, metav1.CreateOptions{})
-	if bound := b.pods.Get(cluster.Key(pod)); err != nil && (bound == nil || bound.UID != pod.UID) {
-		b.ledger.set(pod.UID, nil)
+	if err != nil && !b.isBound(pod) {
+		b.reservations.remove(pod.UID)
 	}
 	switch {
 	case err == nil, apierrors.IsConflict(err), apierrors.IsNotFound(err):
@@ -223,4 +207,9 @@ func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
 	default:
 		return fault.Wait(fault.HostError, "farnode cannot bind the pod to node %q: %v", b.nodeName, err)
 	}
+}
+
+func (b *Binder) isBound(pod *corev1.Pod) bool {
+	bound := b.bound.Get(cluster.Key(pod))
+	return bound != nil && bound.UID == pod.UID
 }

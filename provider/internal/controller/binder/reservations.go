@@ -2,19 +2,18 @@ package binder
 
 import (
 	"maps"
-	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/farnode/farnode/provider/internal/fault"
-	"github.com/farnode/farnode/provider/internal/placement"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 )
 
-// ledger sums the requests of the node's unfinished pods, with those that are being bound.
-type ledger struct {
+// reservations sum the requests of the node's unfinished pods, with those that are being bound.
+// The sum is kept as pods come and go, so that the cost of one pod does not grow with their number.
+type reservations struct {
+	// mu guards both maps, and makes checking for room and taking it one step.
 	mu   sync.Mutex
 	pods map[types.UID][]request
 	used corev1.ResourceList
@@ -26,44 +25,64 @@ type request struct {
 	amount resource.Quantity
 }
 
-func newLedger() *ledger {
-	return &ledger{pods: map[types.UID][]request{}, used: corev1.ResourceList{}}
+func newReservations() *reservations {
+	return &reservations{pods: map[types.UID][]request{}, used: corev1.ResourceList{}}
 }
 
-// set enters a pod's requests. Nil takes it out.
-func (l *ledger) set(uid types.UID, requests corev1.ResourceList) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.setLocked(uid, requests)
+// set counts a pod's requests, in place of any that it had, whether or not they fit.
+func (r *reservations) set(uid types.UID, requests corev1.ResourceList) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.removeLocked(uid)
+	r.addLocked(uid, requests)
 }
 
-func (l *ledger) setLocked(uid types.UID, requests corev1.ResourceList) {
-	for _, r := range l.pods[uid] {
-		l.used[r.name] = placement.Minus(l.used[r.name], r.amount)
-	}
-	delete(l.pods, uid)
-	if requests != nil {
-		entries := make([]request, 0, len(requests))
-		for name, amount := range requests {
-			entries = append(entries, request{name, amount})
-		}
-		l.pods[uid] = entries
-		placement.Add(l.used, requests)
-	}
+func (r *reservations) remove(uid types.UID) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.removeLocked(uid)
 }
 
-// reserve enters a pod unless a resource for which binds is true would run out.
-func (l *ledger) reserve(pod *corev1.Pod, nodeName string, capacity placement.Capacity, binds func(corev1.ResourceName) bool) error {
-	requests := placement.Requests(pod)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.setLocked(pod.UID, nil)
-	for _, name := range slices.Sorted(maps.Keys(requests)) {
-		wanted, offered := requests[name], capacity.Allocatable[name]
-		if wanted.Cmp(placement.Minus(offered, l.used[name])) > 0 && binds(name) {
-			return fault.Wait(fault.NoRoom, "node %q has too little %s free: the pod needs %s, and the node offers %s in all", nodeName, name, &wanted, &offered)
-		}
+// reserve counts a pod's requests, or returns the shortage that keeps it out.
+func (r *reservations) reserve(uid types.UID, requests corev1.ResourceList, available room) *shortage {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.removeLocked(uid)
+	if short := available.shortageFor(requests, r.usedOf(requests)); short != nil {
+		return short
 	}
-	l.setLocked(pod.UID, requests)
+	r.addLocked(uid, requests)
 	return nil
+}
+
+func (r *reservations) addLocked(uid types.UID, requests corev1.ResourceList) {
+	entries := make([]request, 0, len(requests))
+	for name, amount := range requests {
+		entries = append(entries, request{name, amount})
+	}
+	r.pods[uid] = entries
+	maps.Copy(r.used, quota.Add(r.usedOf(requests), requests))
+}
+
+func (r *reservations) removeLocked(uid types.UID) {
+	entries, counted := r.pods[uid]
+	if !counted {
+		return
+	}
+	delete(r.pods, uid)
+	requests := corev1.ResourceList{}
+	for _, entry := range entries {
+		requests[entry.name] = entry.amount
+	}
+	maps.Copy(r.used, quota.SubtractWithNonNegativeResult(r.usedOf(requests), requests))
+}
+
+// usedOf returns the sums for only those resources that one pod requests. The quota package copies the lists
+// that it is given, and other pods can name any number of extended resources.
+func (r *reservations) usedOf(requests corev1.ResourceList) corev1.ResourceList {
+	used := corev1.ResourceList{}
+	for name := range requests {
+		used[name] = r.used[name]
+	}
+	return used
 }

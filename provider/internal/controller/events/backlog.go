@@ -12,22 +12,23 @@ import (
 const (
 	maxWaitingPerObject = 30
 	maxWaiting          = 5000
-	// An event can arrive before its object is in a cache, so it gets a few more looks.
-	looks = 10
+	// maxAttempts bounds the tries at one event. More than one is needed, as an event can arrive before its object is in a cache.
+	maxAttempts = 10
 )
 
 // backlog holds the remote's events until the host may have them. It favours an object's newest,
 // because the last thing that an operator says is how the job ended.
 type backlog struct {
 	mu      sync.Mutex
-	objects map[corev1.ObjectReference]*line
+	objects map[corev1.ObjectReference]*objectEvents
 	size    int
 }
 
-// line is the events of one object, oldest first.
-type line struct {
+// objectEvents are the events of one object, oldest first.
+type objectEvents struct {
 	entries []entry
-	misses  int
+	// misses counts how often the object was not found on the host.
+	misses int
 }
 
 // entry is an event for the host, and the remote's event that it comes from.
@@ -42,15 +43,20 @@ type entry struct {
 func (b *backlog) add(object corev1.ObjectReference, e entry, known bool) (first bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.size >= maxWaiting || !known && b.size >= maxWaiting/2 {
+	limit := maxWaiting
+	if !known {
+		limit /= 2
+	}
+	if b.size >= limit {
 		return false
 	}
-	l := b.objects[object]
-	if first = l == nil; first {
-		l = &line{}
+	waiting := b.objects[object]
+	first = waiting == nil
+	if first {
+		waiting = &objectEvents{}
 	}
-	entries := slices.DeleteFunc(slices.Clone(l.entries), func(old entry) bool { return old.uid == e.uid })
-	// A list comes in the order of names.
+	entries := slices.DeleteFunc(slices.Clone(waiting.entries), func(old entry) bool { return old.uid == e.uid })
+	// A list comes in the order of names, so the place is found by version.
 	at := slices.IndexFunc(entries, func(other entry) bool {
 		order, err := resourceversion.CompareResourceVersion(other.version, e.version)
 		return err == nil && order > 0
@@ -59,15 +65,15 @@ func (b *backlog) add(object corev1.ObjectReference, e entry, known bool) (first
 		at = len(entries)
 	}
 	entries = slices.Insert(entries, at, e)
-	b.set(object, l, entries[max(0, len(entries)-maxWaitingPerObject):])
+	b.set(object, waiting, entries[max(0, len(entries)-maxWaitingPerObject):])
 	return first
 }
 
 func (b *backlog) newest(object corev1.ObjectReference) (entry, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if l := b.objects[object]; l != nil {
-		return l.entries[len(l.entries)-1], true
+	if waiting := b.objects[object]; waiting != nil {
+		return waiting.entries[len(waiting.entries)-1], true
 	}
 	return entry{}, false
 }
@@ -76,33 +82,35 @@ func (b *backlog) newest(object corev1.ObjectReference) (entry, bool) {
 func (b *backlog) remove(object corev1.ObjectReference, e entry) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if l := b.objects[object]; l != nil {
-		b.set(object, l, slices.DeleteFunc(slices.Clone(l.entries), func(other entry) bool { return other == e }))
+	if waiting := b.objects[object]; waiting != nil {
+		b.set(object, waiting, slices.DeleteFunc(slices.Clone(waiting.entries), func(other entry) bool { return other == e }))
 	}
 }
 
-// miss notes that the host has nothing for an object, and reports whether to look again.
+// miss notes that the host has nothing for an object, and reports whether to try again.
 func (b *backlog) miss(object corev1.ObjectReference) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	l := b.objects[object]
-	if l == nil {
+	waiting := b.objects[object]
+	if waiting == nil {
 		return false
 	}
-	if l.misses++; l.misses >= looks {
-		b.set(object, l, nil)
+	waiting.misses++
+	if waiting.misses >= maxAttempts {
+		b.set(object, waiting, nil)
 	}
-	return l.misses < looks
+	return waiting.misses < maxAttempts
 }
 
-func (b *backlog) set(object corev1.ObjectReference, l *line, entries []entry) {
-	b.size += len(entries) - len(l.entries)
-	if l.entries = entries; len(entries) == 0 {
+func (b *backlog) set(object corev1.ObjectReference, waiting *objectEvents, entries []entry) {
+	b.size += len(entries) - len(waiting.entries)
+	waiting.entries = entries
+	if len(entries) == 0 {
 		delete(b.objects, object)
 		return
 	}
 	if b.objects == nil {
-		b.objects = map[corev1.ObjectReference]*line{}
+		b.objects = map[corev1.ObjectReference]*objectEvents{}
 	}
-	b.objects[object] = l
+	b.objects[object] = waiting
 }

@@ -48,7 +48,7 @@ func TestStrangersEventsLeaveRoomAndAreForgotten(t *testing.T) {
 		t.Error("no room for a known object's event")
 	}
 	stranger := corev1.ObjectReference{Name: "0"}
-	for range looks {
+	for range maxAttempts {
 		b.miss(stranger)
 	}
 	if _, waiting := b.newest(stranger); waiting {

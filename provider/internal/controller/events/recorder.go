@@ -22,7 +22,8 @@ import (
 )
 
 const (
-	remembered = 16384
+	// lruSize bounds what is remembered about events that were written.
+	lruSize = 16384
 	// repeatAfter keeps the reason for a long wait in sight: the host deletes an event after an hour.
 	repeatAfter = 30 * time.Minute
 )
@@ -33,14 +34,15 @@ type Object interface {
 	runtime.Object
 }
 
-// Recorder says each thing once in repeatAfter, however often a controller comes upon it.
+// Recorder records each of farnode's own events once in repeatAfter, however often a controller comes upon it.
 type Recorder struct {
 	recorder record.EventRecorder
 	log      logrus.FieldLogger
-	said     *lru.Cache
+	// lastSent holds a time.Time for each eventKey.
+	lastSent *lru.Cache
 }
 
-type saying struct {
+type eventKey struct {
 	object types.UID
 	digest string
 }
@@ -49,17 +51,18 @@ type saying struct {
 func NewRecorder(ctx context.Context, host *cluster.Host, node string, log logrus.FieldLogger) *Recorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: host.Core.CoreV1().Events(metav1.NamespaceAll)})
-	return &Recorder{broadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: marks.Manager, Host: node}), log, lru.New(remembered)}
+	source := corev1.EventSource{Component: marks.Manager, Host: node}
+	return &Recorder{recorder: broadcaster.NewRecorder(scheme.Scheme, source), log: log, lastSent: lru.New(lruSize)}
 }
 
 // Note records a Normal event.
 func (r *Recorder) Note(object Object, reason fault.Reason, message string) {
-	r.say(object, corev1.EventTypeNormal, reason, message)
+	r.recordOnce(object, corev1.EventTypeNormal, reason, message)
 }
 
 // Warn records a Warning event, and logs it.
 func (r *Recorder) Warn(object Object, reason fault.Reason, message string) {
-	if r.say(object, corev1.EventTypeWarning, reason, message) {
+	if r.recordOnce(object, corev1.EventTypeWarning, reason, message) {
 		r.log.WithFields(Fields(object)).WithField("reason", string(reason)).Info(message)
 	}
 }
@@ -76,12 +79,13 @@ func Fields(object Object) logrus.Fields {
 	return fields
 }
 
-func (r *Recorder) say(object Object, kind string, reason fault.Reason, message string) bool {
-	key := saying{object.GetUID(), marks.Digest(16, string(reason), message)}
-	if at, said := r.said.Get(key); said && time.Since(at.(time.Time)) < repeatAfter {
+// recordOnce reports whether the event was new enough to be recorded.
+func (r *Recorder) recordOnce(object Object, eventType string, reason fault.Reason, message string) bool {
+	key := eventKey{object.GetUID(), marks.Digest(16, string(reason), message)}
+	if at, sent := r.lastSent.Get(key); sent && time.Since(at.(time.Time)) < repeatAfter {
 		return false
 	}
-	r.said.Add(key, time.Now())
-	r.recorder.Event(object, kind, string(reason), fault.Clip(message, fault.MaxMessage))
+	r.lastSent.Add(key, time.Now())
+	r.recorder.Event(object, eventType, string(reason), fault.Clip(message, fault.MaxMessage))
 	return true
 }

@@ -11,11 +11,12 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// annotatedLeases puts readings for farnode status and doctor on the node's Lease. That is written
+// annotatedLeases puts measurements for farnode status and doctor on the node's Lease. That is written
 // every few seconds anyway, and unlike the Node it wakes no scheduler.
 type annotatedLeases struct {
 	coordinationclient.LeaseInterface
-	node *Node
+	roundTrip         func() time.Duration
+	certificateExpiry func() time.Time
 }
 
 func (l annotatedLeases) Create(ctx context.Context, lease *coordinationv1.Lease, o metav1.CreateOptions) (*coordinationv1.Lease, error) {
@@ -30,10 +31,10 @@ func (l annotatedLeases) annotated(lease *coordinationv1.Lease) *coordinationv1.
 	lease = lease.DeepCopy()
 	delete(lease.Annotations, marks.RoundTripAnnotation)
 	delete(lease.Annotations, marks.CertificateExpiryAnnotation)
-	if took := l.node.Health.RoundTrip(); took > 0 {
+	if took := l.roundTrip(); took > 0 {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.RoundTripAnnotation, took.Round(100*time.Microsecond).String())
 	}
-	if at := l.node.options.CertificateExpiry(); !at.IsZero() {
+	if at := l.certificateExpiry(); !at.IsZero() {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.CertificateExpiryAnnotation, at.UTC().Format(time.RFC3339))
 	}
 	return lease

@@ -18,36 +18,40 @@ type Flow struct {
 
 // fair is the order of a work queue, which guards it with its own lock.
 type fair[K comparable] struct {
-	flowOf func(K) Flow
-	lines  map[Flow]*line
-	places map[K]place
-	// fresh and underWay hold each *line that has keys, in the order of their turns.
+	flowOf    func(K) Flow
+	queues    map[Flow]*flowQueue
+	positions map[K]position
+	// fresh and underWay hold each *flowQueue that has keys, in the order of their turns.
 	fresh, underWay list.List
-	sinceFresh      int
+	// sinceFresh counts the keys that were taken since the last new one.
+	sinceFresh int
 }
 
-type line struct {
+// flowQueue holds the keys of one flow, oldest first.
+type flowQueue struct {
 	flow Flow
 	keys list.List
+	// turn is its element in fresh or underWay.
 	turn *list.Element
 }
 
-type place struct {
-	*line
+// position is where a key waits.
+type position struct {
+	*flowQueue
 	key *list.Element
 }
 
 func newFair[K comparable](flowOf func(K) Flow) *fair[K] {
-	return &fair[K]{flowOf: flowOf, lines: map[Flow]*line{}, places: map[K]place{}}
+	return &fair[K]{flowOf: flowOf, queues: map[Flow]*flowQueue{}, positions: map[K]position{}}
 }
 
-func (f *fair[K]) Len() int { return len(f.places) }
+func (f *fair[K]) Len() int { return len(f.positions) }
 
 func (f *fair[K]) Push(key K) { f.enter(key, f.flowOf(key)) }
 
 // Touch moves a key that has changed flows while it waited.
 func (f *fair[K]) Touch(key K) {
-	if flow := f.flowOf(key); flow != f.places[key].flow {
+	if flow := f.flowOf(key); flow != f.positions[key].flow {
 		f.leave(key)
 		f.enter(key, flow)
 	}
@@ -55,10 +59,13 @@ func (f *fair[K]) Touch(key K) {
 
 func (f *fair[K]) Pop() K {
 	turns := &f.underWay
-	if f.sinceFresh++; f.fresh.Len() > 0 && (f.underWay.Len() == 0 || f.sinceFresh > followUps) {
-		turns, f.sinceFresh = &f.fresh, 0
+	f.sinceFresh++
+	freshIsDue := f.underWay.Len() == 0 || f.sinceFresh > followUps
+	if f.fresh.Len() > 0 && freshIsDue {
+		turns = &f.fresh
+		f.sinceFresh = 0
 	}
-	next := turns.Front().Value.(*line)
+	next := turns.Front().Value.(*flowQueue)
 	turns.MoveToBack(next.turn)
 	key := next.keys.Front().Value.(K)
 	f.leave(key)
@@ -73,19 +80,21 @@ func (f *fair[K]) turns(flow Flow) *list.List {
 }
 
 func (f *fair[K]) enter(key K, flow Flow) {
-	l := f.lines[flow]
-	if l == nil {
-		l = &line{flow: flow}
-		f.lines[flow], l.turn = l, f.turns(flow).PushBack(l)
+	q := f.queues[flow]
+	if q == nil {
+		q = &flowQueue{flow: flow}
+		q.turn = f.turns(flow).PushBack(q)
+		f.queues[flow] = q
 	}
-	f.places[key] = place{l, l.keys.PushBack(key)}
+	f.positions[key] = position{q, q.keys.PushBack(key)}
 }
 
 func (f *fair[K]) leave(key K) {
-	p := f.places[key]
-	delete(f.places, key)
-	if p.keys.Remove(p.key); p.keys.Len() == 0 {
+	p := f.positions[key]
+	delete(f.positions, key)
+	p.keys.Remove(p.key)
+	if p.keys.Len() == 0 {
 		f.turns(p.flow).Remove(p.turn)
-		delete(f.lines, p.flow)
+		delete(f.queues, p.flow)
 	}
 }

@@ -1,4 +1,6 @@
 // Package queue runs a controller's workers over a client-go work queue.
+//
+// Its order is fair: namespaces take turns, and a burst of new work does not hold up the work that is under way.
 package queue
 
 import (
@@ -18,13 +20,13 @@ import (
 )
 
 const (
-	// passTimeout outlasts the slowest admission webhook that an API server allows.
-	passTimeout = 45 * time.Second
+	// reconcileTimeout outlasts the slowest admission webhook that an API server allows.
+	reconcileTimeout = 45 * time.Second
 	// maxBackoff keeps recovery from any fault within the 30 s that the docs state.
 	maxBackoff = 15 * time.Second
 )
 
-// Queue holds the keys that need a look. No key is worked on by two workers at once.
+// Queue holds the keys that need to be reconciled. No key is worked on by two workers at once.
 type Queue[K comparable] struct {
 	workqueue.TypedRateLimitingInterface[K]
 	// Describe returns the fields that name a key in the log.
@@ -36,9 +38,10 @@ func New[K comparable](flowOf func(K) Flow) Queue[K] {
 	ordered := workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Queue: newFair(flowOf)})
 	delaying := workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Queue: ordered})
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[K](20*time.Millisecond, maxBackoff)
+	limited := workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying})
 	return Queue[K]{
-		workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: delaying}),
-		func(key K) logrus.Fields { return logrus.Fields{"object": fmt.Sprint(key)} },
+		TypedRateLimitingInterface: limited,
+		Describe:                   func(key K) logrus.Fields { return logrus.Fields{"object": fmt.Sprint(key)} },
 	}
 }
 
@@ -61,7 +64,7 @@ func (q Queue[K]) RunUpTo(ctx context.Context, log logrus.FieldLogger, workers f
 	defer q.ShutDown()
 	context.AfterFunc(ctx, q.ShutDown)
 	for {
-		// A key is taken only when it can start, so that a more urgent one can pass it until then.
+		// A key is taken only when it can start, so that a more urgent one can overtake it until then.
 		for busy.Load() >= int64(workers()) {
 			<-freed
 		}
@@ -71,7 +74,7 @@ func (q Queue[K]) RunUpTo(ctx context.Context, log logrus.FieldLogger, workers f
 		}
 		busy.Add(1)
 		running.Go(func() {
-			q.settle(ctx, log, key, attempt(ctx, key, work))
+			q.finish(ctx, log, key, attempt(ctx, key, work))
 			busy.Add(-1)
 			select {
 			case freed <- struct{}{}:
@@ -83,7 +86,7 @@ func (q Queue[K]) RunUpTo(ctx context.Context, log logrus.FieldLogger, workers f
 
 // attempt keeps an object that farnode cannot handle from taking all the others down.
 func attempt[K comparable](ctx context.Context, key K, work func(context.Context, K) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, passTimeout)
+	ctx, cancel := context.WithTimeout(ctx, reconcileTimeout)
 	defer cancel()
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -93,14 +96,16 @@ func attempt[K comparable](ctx context.Context, key K, work func(context.Context
 	return work(ctx, key)
 }
 
-func (q Queue[K]) settle(ctx context.Context, log logrus.FieldLogger, key K, err error) {
+// finish marks a key as done, and queues it again with backoff if its work failed.
+func (q Queue[K]) finish(ctx context.Context, log logrus.FieldLogger, key K, err error) {
 	defer q.Done(key)
 	if err == nil {
 		q.Forget(key)
 		return
 	}
 	// A fault has been shown on its object, and a conflict only means that the cache was behind.
-	if fault.As(err) == nil && !apierrors.IsConflict(err) && ctx.Err() == nil {
+	expected := fault.As(err) != nil || apierrors.IsConflict(err)
+	if !expected && ctx.Err() == nil {
 		log.WithFields(q.Describe(key)).WithError(err).Warn("will try again")
 	}
 	q.AddRateLimited(key)

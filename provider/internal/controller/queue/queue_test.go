@@ -32,7 +32,7 @@ func TestTheOrderIsFair(t *testing.T) {
 		{"one flow keeps its order, and each key once", "a2 a1 a2 a3", "a2 a1 a3"},
 		{"namespaces take turns with new work", "A1 A2 A3 B1 C1 B2", "A1 B1 C1 A2 B2 A3"},
 		{"namespaces take turns with work under way", "a1 a2 a3 b1", "a1 b1 a2 a3"},
-		{"a status passes a burst of creates", "A1 A2 A3 a4", "a4 A1 A2 A3"},
+		{"a status overtakes a burst of creates", "A1 A2 A3 a4", "a4 A1 A2 A3"},
 		{"a create gets through a flood of statuses", "a1 a2 a3 a4 a5 a6 a7 a8 a9 a10 A11", "a1 a2 a3 a4 a5 a6 a7 a8 A11 a9 a10"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -47,7 +47,7 @@ func TestTheOrderIsFair(t *testing.T) {
 	}
 }
 
-func TestAWaitingKeyChangesLanes(t *testing.T) {
+func TestAWaitingKeyChangesFlows(t *testing.T) {
 	begun := ""
 	q := New(func(key string) Flow { return Flow{New: key != begun} })
 	for _, key := range []string{"a", "b", "c"} {
@@ -72,11 +72,13 @@ func TestNoMoreWorkersRunThanAllowed(t *testing.T) {
 			<-proceed
 			return nil
 		})
-		if synctest.Wait(); begun.Load() != 3 || q.Len() != 7 {
+		synctest.Wait()
+		if begun.Load() != 3 || q.Len() != 7 {
 			t.Errorf("%d have begun and %d wait, with 3 workers", begun.Load(), q.Len())
 		}
 		close(proceed)
-		if synctest.Wait(); begun.Load() != 10 {
+		synctest.Wait()
+		if begun.Load() != 10 {
 			t.Errorf("%d of 10 were worked on", begun.Load())
 		}
 	})

@@ -34,10 +34,14 @@ func contentOf(source metav1.Object) *content {
 		return set && !strings.EqualFold(value, "false")
 	}
 	return &content{
-		source: marks.SourceOf(source), version: source.GetResourceVersion(),
+		source:     marks.SourceOf(source),
+		version:    source.GetResourceVersion(),
 		neverLeave: marked(source.GetLabels()) || marked(source.GetAnnotations()),
 	}
 }
+
+// revision names one version of one source. A copy carries it in marks.SentAnnotation.
+func (c *content) revision() string { return string(c.source.UID) + "/" + c.version }
 
 // selectFor returns what may travel, or nil if there must be no copy, and why a workload with
 // that need cannot start. c is nil if the source does not exist.
@@ -60,7 +64,8 @@ func (c *content) selectFor(need translate.Need) (*content, error) {
 	}
 	for _, key := range need.RequiredKeys {
 		_, isText := c.text[key]
-		if _, isBinary := c.binary[key]; !isText && !isBinary {
+		_, isBinary := c.binary[key]
+		if !isText && !isBinary {
 			return &selected, fault.Wait(fault.MissingReference, "%s %q on the host has no key %q", need.Kind, need.Name, key)
 		}
 	}

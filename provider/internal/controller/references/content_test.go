@@ -25,7 +25,8 @@ func TestWhatMayTravel(t *testing.T) {
 	}
 	mark := func(value string) map[string]string { return map[string]string{marks.NeverLeave: value} }
 	keys := func(used, required string) translate.Need {
-		return translate.Need{Reference: marks.Reference{Keys: strings.Fields(used)}, Required: required != "", RequiredKeys: strings.Fields(required)}
+		ref := marks.Reference{Keys: strings.Fields(used)}
+		return translate.Need{Reference: ref, Required: required != "", RequiredKeys: strings.Fields(required)}
 	}
 	tls, whole := source(corev1.SecretTypeTLS, metav1.ObjectMeta{}), translate.Need{Required: true}
 
@@ -33,7 +34,8 @@ func TestWhatMayTravel(t *testing.T) {
 		source *content
 		need   translate.Need
 		// want is the copy's type and keys.
-		want, reason string
+		want   string
+		reason fault.Reason
 	}{
 		"all of it keeps its type":    {tls, whole, "kubernetes.io/tls a b c", ""},
 		"some keys lose it":           {tls, keys("a b", "a b"), "Opaque a b", ""},
@@ -48,10 +50,12 @@ func TestWhatMayTravel(t *testing.T) {
 		"any key of a token Secret":   {source(corev1.SecretTypeServiceAccountToken, metav1.ObjectMeta{}), keys("b", ""), "", fault.Refused},
 	} {
 		t.Run(name, func(t *testing.T) {
-			var got, reason string
+			var got string
+			var reason fault.Reason
 			selected, err := c.source.selectFor(c.need)
 			if selected != nil {
-				got = strings.Join(slices.Concat([]string{string(selected.secretType)}, slices.Sorted(maps.Keys(selected.text)), slices.Sorted(maps.Keys(selected.binary))), " ")
+				text, binary := slices.Sorted(maps.Keys(selected.text)), slices.Sorted(maps.Keys(selected.binary))
+				got = strings.Join(slices.Concat([]string{string(selected.secretType)}, text, binary), " ")
 			}
 			if err != nil {
 				reason = fault.As(err).Reason

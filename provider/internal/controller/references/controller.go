@@ -22,6 +22,8 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
+const workers = 4
+
 // Options configure a Controller.
 type Options struct {
 	Host    *cluster.Host
@@ -34,16 +36,18 @@ type Options struct {
 	Admits func(ctx context.Context, namespace string) error
 	// HoldsSynced reports whether every workload of a resource has taken hold of what it needs.
 	// watched is false for a resource that farnode does not watch.
-	HoldsSynced func(resource string) (held, watched bool)
+	HoldsSynced func(resource string) (synced, watched bool)
 }
 
 // Controller keeps the copies of one node.
 type Controller struct {
 	options Options
-	ctx     context.Context // the lifetime of the watches that Hold starts
-	stores  map[marks.ReferenceKind]*store
-	queue   queue.Queue[copyKey]
+	// ctx is the lifetime of the watches that Hold starts.
+	ctx    context.Context
+	stores map[marks.ReferenceKind]*store
+	queue  queue.Queue[copyKey]
 
+	// mu guards both maps and the fields of each entry. It is never held during a request.
 	mu      sync.Mutex
 	entries map[copyKey]*entry
 	held    map[types.UID][]copyKey
@@ -59,8 +63,10 @@ type entry struct {
 	// writing orders the requests for this copy.
 	writing sync.Mutex
 
-	namespace string // on the host; empty for a copy that nobody has held since farnode started
+	// namespace is the source's, on the host. It is empty for a copy that nobody has held in this term.
+	namespace string
 	ref       marks.Reference
+	// holders has the function that wakes each workload.
 	holders   map[types.UID]func()
 	idleSince time.Time
 	stopWatch func()
@@ -68,16 +74,25 @@ type entry struct {
 	stale string
 }
 
+func (e *entry) wakeHolders() {
+	for _, wake := range e.holders {
+		wake()
+	}
+}
+
 // New returns a Controller whose watches last until ctx ends.
 func New(ctx context.Context, options Options) *Controller {
-	k := &Controller{
-		options: options, ctx: ctx, queue: queue.New(func(key copyKey) queue.Flow { return queue.ByNamespace(key.NamespacedName) }),
-		entries: map[copyKey]*entry{}, held: map[types.UID][]copyKey{},
+	c := &Controller{
+		options: options,
+		ctx:     ctx,
+		stores:  newStores(options.Host, options.Remote, options.Rules().Owner),
+		queue:   queue.New(func(key copyKey) queue.Flow { return queue.ByNamespace(key.NamespacedName) }),
+		entries: map[copyKey]*entry{},
+		held:    map[types.UID][]copyKey{},
 	}
-	k.stores = newStores(k.options.Host, k.options.Remote, k.options.Rules().Owner)
-	for kind, s := range k.stores {
-		s.copies.OnChange(func(copied *metav1.PartialObjectMetadata, _ bool) { k.queue.Add(copyKey{kind, cluster.Key(copied)}) })
-		k.options.Anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {
+	for kind, s := range c.stores {
+		s.copies.OnChange(func(copied *metav1.PartialObjectMetadata, _ bool) { c.queue.Add(copyKey{kind, cluster.Key(copied)}) })
+		c.options.Anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {
 			if gone {
 				s.copies.Stop(a.Namespace)
 			} else if anchor.Lists(a, s.resource) {
@@ -85,58 +100,61 @@ func New(ctx context.Context, options Options) *Controller {
 			}
 		})
 	}
-	return k
+	return c
 }
 
 // Run keeps copies current, and collects them, until ctx ends.
-func (k *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
-	k.queue.Run(ctx, log, 4, k.reconcile)
+func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
+	c.queue.Run(ctx, log, workers, c.reconcile)
 }
 
 // Depth returns how many copies wait for a worker.
-func (k *Controller) Depth() int { return k.queue.Len() }
+func (c *Controller) Depth() int { return c.queue.Len() }
 
 // Hold keeps copies for a workload until DropHolds. wake is called when one of their sources changes.
-func (k *Controller) Hold(workload marks.Source, refs []marks.Reference, wake func()) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (c *Controller) Hold(workload marks.Source, refs []marks.Reference, wake func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	for _, ref := range refs {
-		if k.stores[ref.Kind] == nil {
+		if c.stores[ref.Kind] == nil {
 			continue
 		}
-		key := k.keyOf(workload.Namespace, ref)
-		e := k.entry(key)
+		key := c.keyOf(workload.Namespace, ref)
+		e := c.entryLocked(key)
 		if _, holds := e.holders[workload.UID]; !holds {
-			k.held[workload.UID] = append(k.held[workload.UID], key)
+			c.held[workload.UID] = append(c.held[workload.UID], key)
 		}
-		if e.holders[workload.UID] = wake; e.stopWatch == nil {
-			e.namespace, e.ref = workload.Namespace, ref
-			e.stopWatch = k.watchSource(key, e)
+		e.holders[workload.UID] = wake
+		if e.stopWatch == nil {
+			e.namespace = workload.Namespace
+			e.ref = ref
+			e.stopWatch = c.watchSource(key, e)
 		}
 	}
 }
 
 // DropHolds ends all holds of a workload.
-func (k *Controller) DropHolds(workload types.UID) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, key := range k.held[workload] {
-		e := k.entries[key]
-		if delete(e.holders, workload); len(e.holders) == 0 {
+func (c *Controller) DropHolds(workload types.UID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.held[workload] {
+		e := c.entries[key]
+		delete(e.holders, workload)
+		if len(e.holders) == 0 {
 			e.idleSince = time.Now()
-			k.queue.AddAfter(key, linger)
+			c.queue.AddAfter(key, idleTimeout)
 		}
 	}
-	delete(k.held, workload)
+	delete(c.held, workload)
 }
 
 // Ensure holds what a workload needs and puts it on the remote, or says why the workload cannot start.
-func (k *Controller) Ensure(ctx context.Context, workload marks.Source, needs []translate.Need, wake func()) error {
-	k.Hold(workload, translate.References(needs), wake)
+func (c *Controller) Ensure(ctx context.Context, workload marks.Source, needs []translate.Need, wake func()) error {
+	c.Hold(workload, translate.References(needs), wake)
 	for _, need := range needs {
-		key := k.keyOf(workload.Namespace, need.Reference)
-		e := k.lock(key)
-		err := k.sync(ctx, key, workload.Namespace, need)
+		key := c.keyOf(workload.Namespace, need.Reference)
+		e := c.lock(key)
+		err := c.sync(ctx, key, workload.Namespace, need)
 		e.writing.Unlock()
 		if err != nil {
 			return err
@@ -145,41 +163,41 @@ func (k *Controller) Ensure(ctx context.Context, workload marks.Source, needs []
 	return nil
 }
 
-func (k *Controller) keyOf(hostNamespace string, ref marks.Reference) copyKey {
-	rules := k.options.Rules()
-	return copyKey{ref.Kind, types.NamespacedName{Namespace: rules.Namespace(hostNamespace), Name: rules.Owner.ReferenceName(hostNamespace, ref)}}
+func (c *Controller) keyOf(hostNamespace string, ref marks.Reference) copyKey {
+	rules := c.options.Rules()
+	name := rules.Owner.ReferenceName(hostNamespace, ref)
+	return copyKey{ref.Kind, types.NamespacedName{Namespace: rules.Namespace(hostNamespace), Name: name}}
 }
 
-// entry needs k.mu.
-func (k *Controller) entry(key copyKey) *entry {
-	if k.entries[key] == nil {
-		k.entries[key] = &entry{holders: map[types.UID]func(){}, idleSince: time.Now()}
+// entryLocked returns the entry of a copy, which it adds if there is none. The caller holds c.mu.
+func (c *Controller) entryLocked(key copyKey) *entry {
+	if c.entries[key] == nil {
+		c.entries[key] = &entry{holders: map[types.UID]func(){}, idleSince: time.Now()}
 	}
-	return k.entries[key]
+	return c.entries[key]
 }
 
-func (k *Controller) lock(key copyKey) *entry {
-	k.mu.Lock()
-	e := k.entry(key)
-	k.mu.Unlock()
+// lock returns the entry of a copy with its writing lock held.
+func (c *Controller) lock(key copyKey) *entry {
+	c.mu.Lock()
+	e := c.entryLocked(key)
+	c.mu.Unlock()
 	e.writing.Lock()
 	return e
 }
 
-func (k *Controller) watchSource(key copyKey, e *entry) (stop func()) {
+func (c *Controller) watchSource(key copyKey, e *entry) (stop func()) {
 	changed := func() {
-		k.queue.Add(key)
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		for _, wake := range e.holders {
-			wake()
-		}
+		c.queue.Add(key)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		e.wakeHolders()
 	}
-	watch := k.stores[key.kind].watchSource(e.ref.Name)
-	watch.OnChange(func(*metav1.PartialObjectMetadata, bool) { changed() })
+	source := c.stores[key.kind].sourceCache(e.ref.Name)
+	source.OnChange(func(*metav1.PartialObjectMetadata, bool) { changed() })
 	// A source that went while farnode was down causes no change.
-	watch.OnState(func() { k.queue.Add(key) })
-	ctx, stop := context.WithCancel(k.ctx)
-	watch.Start(ctx, e.namespace)
+	source.OnState(func() { c.queue.Add(key) })
+	ctx, stop := context.WithCancel(c.ctx)
+	source.Start(ctx, e.namespace)
 	return stop
 }

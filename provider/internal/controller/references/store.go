@@ -12,13 +12,13 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-type metadataWatch = cluster.Cache[*metav1.PartialObjectMetadata]
+type metadataCache = cluster.Cache[*metav1.PartialObjectMetadata]
 
 // store is all that differs between Secrets and ConfigMaps.
 type store struct {
 	resource string
 	sources  cluster.Source
-	copies   *metadataWatch
+	copies   *metadataCache
 	metadata metadata.Getter
 	// read reads a source on the host.
 	read func(ctx context.Context, namespace, name string) (*content, error)
@@ -30,9 +30,11 @@ func newStores(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) ma
 	stores := map[marks.ReferenceKind]*store{marks.Secret: secrets(host, remote), marks.ConfigMap: configMaps(host, remote)}
 	for kind, s := range stores {
 		source := remote.MetadataSource(s.resource)
-		s.sources, s.metadata = host.MetadataSource(s.resource), remote.Metadata.Resource(source.GVR)
+		s.sources = host.MetadataSource(s.resource)
+		s.metadata = remote.Metadata.Resource(source.GVR)
 		s.copies = cluster.NewCache(cluster.CacheOptions[*metav1.PartialObjectMetadata]{
-			Source: source, Labels: owner.Labels(string(kind)).String(),
+			Source: source,
+			Labels: owner.Labels(string(kind)).String(),
 			Transform: func(copied *metav1.PartialObjectMetadata) bool {
 				copied.ManagedFields = nil
 				_, ours := owner.Source(copied, string(kind))
@@ -43,9 +45,12 @@ func newStores(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) ma
 	return stores
 }
 
-func (s *store) watchSource(name string) *metadataWatch {
+// sourceCache returns a cache of one source on the host. It holds no content, and serves only to tell of changes.
+func (s *store) sourceCache(name string) *metadataCache {
 	return cluster.NewCache(cluster.CacheOptions[*metav1.PartialObjectMetadata]{
-		Source: s.sources, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(), LongWatch: true,
+		Source:    s.sources,
+		Fields:    fields.OneTermEqualSelector(metav1.ObjectNameField, name).String(),
+		LongWatch: true,
 		Transform: func(source *metav1.PartialObjectMetadata) bool {
 			source.Labels, source.Annotations, source.ManagedFields = nil, nil, nil
 			return true
@@ -84,7 +89,8 @@ func configMaps(host *cluster.Host, remote *cluster.Remote) *store {
 			return c, nil
 		},
 		write: func(ctx context.Context, m metav1.ObjectMeta, c *content) error {
-			return put(ctx, remote.Core.CoreV1().ConfigMaps(m.Namespace), &corev1.ConfigMap{ObjectMeta: m, Data: c.text, BinaryData: c.binary})
+			copied := &corev1.ConfigMap{ObjectMeta: m, Data: c.text, BinaryData: c.binary}
+			return put(ctx, remote.Core.CoreV1().ConfigMaps(m.Namespace), copied)
 		},
 	}
 }

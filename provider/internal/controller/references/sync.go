@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -14,130 +13,146 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// linger spares a run of short jobs from copying the same Secret again and again.
-const linger = 15 * time.Second
-
-func (k *Controller) reconcile(ctx context.Context, key copyKey) error {
-	if err := k.options.Problem(); err != nil {
+// reconcile keeps a copy current while it is held, and deletes it some time after that.
+func (c *Controller) reconcile(ctx context.Context, key copyKey) error {
+	if err := c.options.Problem(); err != nil {
 		return err
 	}
-	e := k.lock(key)
+	e := c.lock(key)
 	defer e.writing.Unlock()
-	k.mu.Lock()
-	namespace, ref, held, idle := e.namespace, e.ref, len(e.holders) > 0, time.Since(e.idleSince)
-	k.mu.Unlock()
-	if held {
-		err := k.sync(ctx, key, namespace, translate.Need{Reference: ref})
-		if k.noteOutcome(e, err); !fault.IsTerminal(err) {
+	c.mu.Lock()
+	namespace, ref := e.namespace, e.ref
+	held := len(e.holders) > 0
+	idleFor := time.Since(e.idleSince)
+	c.mu.Unlock()
+
+	if !held {
+		return c.collect(ctx, key, e, idleCopy{
+			idleFor:     idleFor,
+			wasHeld:     namespace != "",
+			anchor:      c.options.Anchors.ForNamespace(key.Namespace),
+			holdsSynced: c.options.HoldsSynced,
+		})
+	}
+	err := c.sync(ctx, key, namespace, translate.Need{Reference: ref})
+	c.recordResult(e, err)
+	if fault.IsTerminal(err) {
+		return nil
+	}
+	return err
+}
+
+// collect deletes a copy that nobody holds, or queues it for when that may be safe.
+func (c *Controller) collect(ctx context.Context, key copyKey, e *entry, idle idleCopy) error {
+	if copied := c.stores[key.kind].copies.Get(key.NamespacedName); copied != nil {
+		if delay := idle.keepFor(); delay > 0 {
+			c.queue.AddAfter(key, delay)
+			return nil
+		}
+		if err := c.remove(ctx, key, copied); err != nil {
 			return err
 		}
-		return nil
 	}
-	copied := k.stores[key.kind].copies.Get(key.NamespacedName)
-	if copied != nil && (idle < linger || !k.surelyUnused(k.options.Anchors.ForNamespace(key.Namespace), namespace != "")) {
-		k.queue.AddAfter(key, max(linger-idle, time.Second))
-		return nil
-	}
-	if err := k.remove(ctx, key, copied); err != nil {
-		return err
-	}
-	k.forgetIfIdle(key, e)
+	c.forgetIfIdle(key, e)
 	return nil
 }
 
-// surelyUnused is false while a workload that farnode has not seen could be running with the copy.
-func (k *Controller) surelyUnused(a *corev1.ConfigMap, wasHeld bool) bool {
-	if a == nil {
-		return false
-	}
-	for resource := range a.Data {
-		if held, watched := k.options.HoldsSynced(resource); watched && !held || !watched && !wasHeld {
-			return false
-		}
-	}
-	return true
-}
-
-func (k *Controller) forgetIfIdle(key copyKey, e *entry) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+func (c *Controller) forgetIfIdle(key copyKey, e *entry) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if len(e.holders) > 0 {
 		return
 	}
 	if e.stopWatch != nil {
 		e.stopWatch()
 	}
-	delete(k.entries, key)
+	delete(c.entries, key)
 }
 
 // sync makes the copy match a live read of its source. The caller holds the entry's lock.
-func (k *Controller) sync(ctx context.Context, key copyKey, namespace string, need translate.Need) error {
-	s := k.stores[key.kind]
+func (c *Controller) sync(ctx context.Context, key copyKey, namespace string, need translate.Need) error {
+	s := c.stores[key.kind]
 	source, err := s.read(ctx, namespace, need.Name)
 	if err != nil && !cluster.IsGone(err, need.Name) {
 		return fault.Wait(fault.HostError, "farnode cannot read %s %q on the host: %v", need.Kind, need.Name, err)
 	}
-	content, verdict := source.selectFor(need)
-	if content == nil {
-		if err := k.remove(ctx, key, s.copies.Get(key.NamespacedName)); err != nil {
+	selected, unmet := source.selectFor(need)
+	if selected == nil {
+		if err := c.remove(ctx, key, s.copies.Get(key.NamespacedName)); err != nil {
 			return err
 		}
+		return unmet
 	}
-	if content == nil || verdict != nil {
-		return verdict
+	if unmet != nil {
+		return unmet
 	}
-	return k.write(ctx, key, content)
+	return c.write(ctx, key, selected)
 }
 
-func (k *Controller) write(ctx context.Context, key copyKey, c *content) error {
-	s, version := k.stores[key.kind], string(c.source.UID)+"/"+c.version
-	old := s.copies.Get(key.NamespacedName)
-	if old != nil && old.Annotations[marks.SentAnnotation] == version && old.DeletionTimestamp == nil && s.copies.State(key.Namespace).Synced() {
+// write creates the copy, or brings it up to date.
+func (c *Controller) write(ctx context.Context, key copyKey, source *content) error {
+	s := c.stores[key.kind]
+	cached := s.copies.Get(key.NamespacedName)
+	if isCurrent(cached, source) && s.copies.State(key.Namespace).Synced() {
 		return nil
 	}
-	if err := k.options.Admits(ctx, c.source.Namespace); err != nil {
-		// Not terminal, so that the copy catches up if the namespace gets its label back.
+	if err := c.options.Admits(ctx, source.source.Namespace); err != nil {
+		// This is not terminal, so that the copy catches up if the namespace gets its label back.
 		return fault.Wait(fault.As(err).Reason, "%v", err)
 	}
-	controller, err := k.options.Anchors.Ensure(ctx, key.Namespace, s.resource)
+	controller, err := c.options.Anchors.Ensure(ctx, key.Namespace, s.resource)
 	if err != nil {
 		return err
 	}
 	metadata := metav1.ObjectMeta{
-		Namespace: key.Namespace, Name: key.Name, OwnerReferences: []metav1.OwnerReference{controller},
-		Annotations: map[string]string{marks.SentAnnotation: version},
+		Namespace:       key.Namespace,
+		Name:            key.Name,
+		OwnerReferences: []metav1.OwnerReference{controller},
+		Annotations:     map[string]string{marks.SentAnnotation: source.revision()},
 	}
-	k.options.Rules().Owner.Stamp(&metadata, string(key.kind), c.source)
-	if old == nil {
-		if err = s.write(ctx, metadata, c); !apierrors.IsAlreadyExists(err) {
-			return k.options.Remote.Fault(c.hideValues(err), "creating", s.resource, key.Namespace)
+	c.options.Rules().Owner.Stamp(&metadata, string(key.kind), source.source)
+	if cached == nil {
+		if err := s.write(ctx, metadata, source); !apierrors.IsAlreadyExists(err) {
+			return c.options.Remote.Fault(source.hideValues(err), "creating", s.resource, key.Namespace)
 		}
 	}
-	if old, err = s.metadata.Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{}); err != nil {
-		return k.options.Remote.Fault(err, "reading", s.resource, key.Namespace)
-	}
-	if _, ours := k.options.Rules().Owner.Source(old, string(key.kind)); !ours {
-		return fault.Wait(fault.NameTaken, "%s %s on remote %q is not farnode's", key.kind, key.NamespacedName, k.options.Remote.Name)
-	}
-	if old.Annotations[marks.SentAnnotation] == version {
-		return nil
-	}
-	if old.Annotations[marks.HostUIDAnnotation] == string(c.source.UID) || key.kind == marks.ConfigMap {
-		metadata.UID, metadata.ResourceVersion = old.UID, old.ResourceVersion
-	} else if err := k.remove(ctx, key, old); err != nil { // A Secret that was made anew may have another type, which no update can set.
-		return err
-	}
-	return k.options.Remote.Fault(c.hideValues(s.write(ctx, metadata, c)), "updating", s.resource, key.Namespace)
+	return c.overwrite(ctx, key, metadata, source)
 }
 
-func (k *Controller) remove(ctx context.Context, key copyKey, copied *metav1.PartialObjectMetadata) error {
+// overwrite reads what has the copy's name on the remote, and changes it only if it is this node's.
+func (c *Controller) overwrite(ctx context.Context, key copyKey, metadata metav1.ObjectMeta, source *content) error {
+	s, remote := c.stores[key.kind], c.options.Remote
+	existing, err := s.metadata.Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	if err != nil {
+		return remote.Fault(err, "reading", s.resource, key.Namespace)
+	}
+	switch actionFor(existing, key.kind, c.options.Rules().Owner, source) {
+	case leaveForeign:
+		return fault.Wait(fault.NameTaken, "%s %s on remote %q is not farnode's", key.kind, key.NamespacedName, remote.Name)
+	case leaveCurrent:
+		return nil
+	case update:
+		metadata.UID, metadata.ResourceVersion = existing.UID, existing.ResourceVersion
+	case recreate:
+		if err := c.remove(ctx, key, existing); err != nil {
+			return err
+		}
+	}
+	err = s.write(ctx, metadata, source)
+	return remote.Fault(source.hideValues(err), "updating", s.resource, key.Namespace)
+}
+
+// remove deletes this very copy, which may be nil, and never another object of its name.
+func (c *Controller) remove(ctx context.Context, key copyKey, copied *metav1.PartialObjectMetadata) error {
 	if copied == nil {
 		return nil
 	}
-	s := k.stores[key.kind]
-	err := s.metadata.Namespace(key.Namespace).Delete(ctx, key.Name, metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(copied.UID))})
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return k.options.Remote.Fault(err, "deleting", s.resource, key.Namespace)
+	s := c.stores[key.kind]
+	options := metav1.DeleteOptions{Preconditions: metav1.NewUIDPreconditions(string(copied.UID))}
+	err := s.metadata.Namespace(key.Namespace).Delete(ctx, key.Name, options)
+	alreadyGone := apierrors.IsNotFound(err) || apierrors.IsConflict(err)
+	if err != nil && !alreadyGone {
+		return c.options.Remote.Fault(err, "deleting", s.resource, key.Namespace)
 	}
 	s.copies.Forget(copied)
 	return nil

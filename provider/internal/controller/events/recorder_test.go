@@ -1,0 +1,40 @@
+package events
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/lru"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+)
+
+func TestTheSameEventIsRepeatedOnlyAfterAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sink := record.NewFakeRecorder(10)
+		r := &Recorder{recorder: sink, lastSent: lru.New(lruSize)}
+		for i, step := range []struct {
+			after    time.Duration
+			object   types.UID
+			message  string
+			recorded int
+		}{
+			{0, "a", "full", 1},
+			{repeatAfter - time.Second, "a", "full", 1},
+			{0, "a", "fuller", 2},
+			{0, "b", "full", 3},
+			{time.Second, "a", "full", 4},
+		} {
+			time.Sleep(step.after)
+			r.Note(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: step.object}}, fault.QuotaFull, step.message)
+			if got := len(sink.Events); got != step.recorded {
+				t.Errorf("step %d: %d events are recorded, want %d", i, got, step.recorded)
+			}
+		}
+	})
+}

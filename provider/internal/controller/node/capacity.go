@@ -1,0 +1,138 @@
+package node
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// firstReadTimeout bounds how long a slow remote holds up the registration of the node.
+const firstReadTimeout = 3 * time.Second
+
+// capacityReader follows the remote's quotas and nodes.
+type capacityReader struct {
+	config *config.Config
+	remote *cluster.Remote
+	pods   *cluster.Cache[*corev1.Pod]
+	quotas *cluster.Cache[*corev1.ResourceQuota]
+	nodes  *cluster.Cache[*corev1.Node]
+	// withoutNodes says that the remote's nodes will not be read.
+	withoutNodes atomic.Bool
+}
+
+func newCapacityReader(c *config.Config, remote *cluster.Remote, pods *cluster.Cache[*corev1.Pod], changed func()) *capacityReader {
+	r := &capacityReader{config: c, remote: remote, pods: pods}
+	r.quotas = cluster.NewCache(cluster.CacheOptions[*corev1.ResourceQuota]{
+		Source:    remote.CoreSource("resourcequotas"),
+		LongWatch: true,
+		Index:     func(q *corev1.ResourceQuota) []string { return []string{q.Namespace, metav1.NamespaceAll} },
+	})
+	r.nodes = cluster.NewCache(cluster.CacheOptions[*corev1.Node]{
+		Source:    remote.CoreSource("nodes"),
+		LongWatch: true,
+		Transform: func(n *corev1.Node) bool {
+			n.ManagedFields, n.Annotations, n.Labels = nil, nil, nil
+			n.Status.Images = nil
+			return true
+		},
+	})
+	r.quotas.OnChange(func(*corev1.ResourceQuota, bool) { changed() })
+	r.nodes.OnChange(func(*corev1.Node, bool) { changed() })
+	pods.OnChange(func(*corev1.Pod, bool) {
+		if r.hasQuotas() {
+			changed()
+		}
+	})
+	return r
+}
+
+func (r *capacityReader) hasQuotas() bool { return r.quotas.Count(metav1.NamespaceAll) > 0 }
+
+// namespaces is empty where any namespace may be used, as no sum of quotas bounds the node then.
+func (r *capacityReader) namespaces() []string {
+	if scopes := r.remote.Scopes(); scopes[0] != metav1.NamespaceAll {
+		return scopes
+	}
+	return nil
+}
+
+func (r *capacityReader) start(ctx context.Context) {
+	for _, namespace := range r.namespaces() {
+		r.quotas.Start(ctx, namespace)
+	}
+	if r.config.Remote.ReadNodes && r.mayListNodes(ctx) {
+		r.nodes.Start(ctx, metav1.NamespaceAll)
+		return
+	}
+	r.withoutNodes.Store(true)
+}
+
+// mayListNodes asks until the remote says yes or no, so that a Role alone meets a single 403.
+func (r *capacityReader) mayListNodes(ctx context.Context) (allowed bool) {
+	nodes := r.remote.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
+	_ = wait.PollUntilContextCancel(ctx, probeInterval, true, func(ctx context.Context) (bool, error) {
+		_, err := nodes.List(ctx, metav1.ListOptions{Limit: 1})
+		allowed = err == nil
+		return allowed || apierrors.IsForbidden(err), nil
+	})
+	return allowed
+}
+
+// awaitFirstRead waits for the first answers, so that a start does not show a guess in place of a quota.
+func (r *capacityReader) awaitFirstRead(ctx context.Context) {
+	_ = wait.PollUntilContextTimeout(ctx, 10*time.Millisecond, firstReadTimeout, true, func(context.Context) (bool, error) {
+		quotasPending := slices.ContainsFunc(r.namespaces(), func(namespace string) bool { return r.quotas.State(namespace).Pending() })
+		nodesPending := !r.withoutNodes.Load() && r.nodes.State(metav1.NamespaceAll).Pending()
+		return !quotasPending && !nodesPending, nil
+	})
+}
+
+func (r *capacityReader) read() placement.Capacity {
+	readings := placement.Readings{Configured: r.config.Capacity, Nodes: r.nodes.List(), Quotas: map[string][]*corev1.ResourceQuota{}}
+	for _, namespace := range r.namespaces() {
+		readings.Quotas[namespace] = r.quotas.Indexed(namespace)
+	}
+	if r.hasQuotas() {
+		readings.Ours = ownUsage(translate.Rules{Config: r.config}, r.pods.List(), readings.Quotas)
+	}
+	return readings.Capacity()
+}
+
+// ownUsage returns what the node's pods take of the quotas in each remote namespace.
+func ownUsage(rules translate.Rules, pods []*corev1.Pod, quotas map[string][]*corev1.ResourceQuota) map[string]corev1.ResourceList {
+	// Each addition copies the sum, so that is kept to the few resources that a quota limits.
+	limited := map[string][]corev1.ResourceName{}
+	for namespace, list := range quotas {
+		limited[namespace] = placement.LimitedBy(list)
+	}
+	usage := map[string]corev1.ResourceList{}
+	for _, pod := range pods {
+		namespace := rules.Namespace(pod.Namespace)
+		if names := limited[namespace]; len(names) > 0 && isActiveOnRemote(pod) {
+			usage[namespace] = quota.Add(usage[namespace], quota.Mask(placement.Requests(pod), names))
+		}
+	}
+	return usage
+}
+
+// isActiveOnRemote reports whether a host pod stands for an unfinished pod on the remote.
+func isActiveOnRemote(pod *corev1.Pod) bool {
+	if kinds.PodOutcome(pod) != kinds.Unfinished {
+		return false
+	}
+	return marks.IsShadow(pod) || marks.RecordOf(pod).HasCopy()
+}

@@ -1,0 +1,62 @@
+package node
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/klog/v2"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// conditionTaints are put on by the host. They trail conditions that farnode knows at first hand.
+var conditionTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable}
+
+// ownTaints returns the taints that farnode puts on the node.
+func ownTaints(reachable bool) []corev1.Taint {
+	taints := []corev1.Taint{{Key: marks.ProviderTaint, Value: marks.ProviderValue, Effect: corev1.TaintEffectNoSchedule}}
+	if !reachable {
+		taints = append(taints, corev1.Taint{Key: marks.UnreachableTaint, Effect: corev1.TaintEffectNoSchedule})
+	}
+	return taints
+}
+
+func isOwnTaint(t corev1.Taint) bool {
+	return t.Key == marks.ProviderTaint || t.Key == marks.UnreachableTaint
+}
+
+// replaceOwnTaints returns a node's taints with farnode's own replaced, and whether that changed them.
+func replaceOwnTaints(actual, desired []corev1.Taint) (taints []corev1.Taint, changed bool) {
+	var own []corev1.Taint
+	for _, taint := range actual {
+		if isOwnTaint(taint) {
+			own = append(own, taint)
+		} else {
+			taints = append(taints, taint)
+		}
+	}
+	return append(taints, desired...), !slices.Equal(own, desired)
+}
+
+// checkSchedulable returns a fault if a Node, which may be nil, takes no new work with these tolerations.
+func checkSchedulable(name string, node *corev1.Node, tolerations []corev1.Toleration) error {
+	if node == nil {
+		return fault.Wait(fault.NodeUnschedulable, "node %q is not registered yet", name)
+	}
+	if node.Spec.Unschedulable {
+		return fault.Wait(fault.NodeUnschedulable, "node %q is cordoned", name)
+	}
+	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, tolerations, needsToleration, false)
+	if found {
+		return fault.Wait(fault.NodeUnschedulable, "node %q has the taint %s", name, taint.ToString())
+	}
+	return nil
+}
+
+// needsToleration picks the taints that somebody has put on the node to keep work off it.
+func needsToleration(t *corev1.Taint) bool {
+	automatic := isOwnTaint(*t) || slices.Contains(conditionTaints, t.Key)
+	return !automatic && t.Effect != corev1.TaintEffectPreferNoSchedule
+}

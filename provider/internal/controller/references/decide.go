@@ -1,0 +1,84 @@
+package references
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// idleTimeout is how long a copy outlives its last holder. It spares a run of short jobs from copying the same
+// Secret again and again.
+const idleTimeout = 15 * time.Second
+
+// idleCopy is what is known of a copy that nobody holds.
+type idleCopy struct {
+	idleFor time.Duration
+	// wasHeld says that some workload has held it in this term.
+	wasHeld bool
+	// anchor is that of the copy's namespace, or nil.
+	anchor      *corev1.ConfigMap
+	holdsSynced func(resource string) (synced, watched bool)
+}
+
+// keepFor returns how long to wait before asking again, or zero if the copy may be deleted.
+func (c idleCopy) keepFor() time.Duration {
+	if c.idleFor >= idleTimeout && c.surelyUnused() {
+		return 0
+	}
+	return max(idleTimeout-c.idleFor, time.Second)
+}
+
+// surelyUnused is false while a workload that farnode has not seen could be running with the copy.
+func (c idleCopy) surelyUnused() bool {
+	if c.anchor == nil {
+		return false
+	}
+	for resource := range c.anchor.Data {
+		synced, watched := c.holdsSynced(resource)
+		if watched && !synced {
+			return false
+		}
+		// A job of a plugin that has been switched off could be the user of a copy that this term only found.
+		if !watched && !c.wasHeld {
+			return false
+		}
+	}
+	return true
+}
+
+// isCurrent reports whether a cached copy, which may be nil, has the source's content and is there to stay.
+func isCurrent(copied *metav1.PartialObjectMetadata, source *content) bool {
+	if copied == nil || copied.DeletionTimestamp != nil {
+		return false
+	}
+	return copied.Annotations[marks.SentAnnotation] == source.revision()
+}
+
+// action is what to do about an object that has a copy's name on the remote.
+type action int
+
+const (
+	// leaveForeign is for an object that is not this node's.
+	leaveForeign action = iota
+	leaveCurrent
+	update
+	// recreate is for a Secret whose source was made anew. That may have another type, which no update can set.
+	recreate
+)
+
+func actionFor(existing metav1.Object, kind marks.ReferenceKind, owner marks.Owner, source *content) action {
+	origin, ours := owner.Source(existing, string(kind))
+	switch {
+	case !ours:
+		return leaveForeign
+	case existing.GetAnnotations()[marks.SentAnnotation] == source.revision():
+		return leaveCurrent
+	case kind == marks.Secret && origin.UID != source.source.UID:
+		return recreate
+	default:
+		return update
+	}
+}
