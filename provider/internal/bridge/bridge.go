@@ -1,4 +1,7 @@
 // Package bridge puts the parts together: one process between one host and one remote.
+//
+// The clients, the servers and the pod index last as long as the process. The controllers last for a term,
+// which begins when this replica wins the leader's lease. wiring.go makes them.
 package bridge
 
 import (
@@ -15,10 +18,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
+	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
@@ -50,6 +55,7 @@ type bridge struct {
 	guard       *guard.Guard
 	server      *kubelet.Server
 	metrics     *metrics.Metrics
+	index       *podindex.Index
 
 	// standingBy says that another replica was last seen to lead.
 	standingBy atomic.Bool
@@ -84,7 +90,7 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 	group.Go(func() error { return monitor(running) })
 	group.Go(func() error {
 		elector := newElector(b)
-		if err := b.untilHostAnswers(running, func(ctx context.Context) error { return b.checkIn(ctx, elector) }); err != nil {
+		if err := b.untilHostAnswers(running, func(ctx context.Context) error { return b.identifyHost(ctx, elector) }); err != nil {
 			server.Close()
 			return err
 		}
@@ -135,8 +141,8 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	return nil
 }
 
-// checkIn learns who the host is, and refuses a node that is not this process's to serve.
-func (b *bridge) checkIn(ctx context.Context, e *elector) error {
+// identifyHost learns who the host is, and refuses a node that is not this process's to serve.
+func (b *bridge) identifyHost(ctx context.Context, e *elector) error {
 	system, err := b.host.Unthrottled.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("reading namespace kube-system on the host: %w", err)
@@ -161,29 +167,20 @@ func isFatal(err error) bool {
 }
 
 func (b *bridge) untilHostAnswers(ctx context.Context, try func(context.Context) error) error {
-	for logged := false; ; logged = true {
+	logged := false
+	return wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
+		defer cancel()
 		err := try(attempt)
-		if cancel(); err == nil || isFatal(err) {
-			return err
+		if err == nil || isFatal(err) {
+			return true, err
 		}
 		if !logged && ctx.Err() == nil {
+			logged = true
 			b.log.WithError(err).Warn("the host cannot be reached; farnode keeps trying")
 		}
-		if !pause(ctx, retryInterval) {
-			return ctx.Err()
-		}
-	}
-}
-
-// pause is false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
+		return false, nil
+	})
 }
 
 func (b *bridge) announce() {

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
+	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -62,7 +63,7 @@ func (e *elector) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, 
 		e.bridge.host.Reconnect()
 	}
 	if err == nil {
-		e.bridge.standingBy.Store(record.HolderIdentity != "" && record.HolderIdentity != e.Identity())
+		e.bridge.standingBy.Store(e.heldByAnother(record))
 		if record.HolderIdentity != e.Identity() {
 			// client-go would let a leader that was frozen act for another renewDeadline.
 			e.bridge.endTerm(errSuperseded)
@@ -71,7 +72,9 @@ func (e *elector) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, 
 	return record, raw, err
 }
 
-func (e *elector) write(ctx context.Context, record resourcelock.LeaderElectionRecord, do func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+type leaseWrite func(context.Context, resourcelock.LeaderElectionRecord) error
+
+func (e *elector) write(ctx context.Context, record resourcelock.LeaderElectionRecord, do leaseWrite) error {
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
 	defer cancel()
 	began := time.Now()
@@ -88,13 +91,17 @@ func (e *elector) leaseEnd() time.Time { return e.renewed.Load().Add(leaseDurati
 // contested reports whether another process leads right now.
 func (e *elector) contested(ctx context.Context) (bool, error) {
 	record, _, err := e.LeaseLock.Get(ctx)
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
 	if err != nil {
-		if apierrors.IsNotFound(err) {
-			err = nil
-		}
 		return false, err
 	}
-	return record.HolderIdentity != "" && record.HolderIdentity != e.Identity() && time.Since(record.RenewTime.Time) < leaseDuration, nil
+	return e.heldByAnother(record) && time.Since(record.RenewTime.Time) < leaseDuration, nil
+}
+
+func (e *elector) heldByAnother(record *resourcelock.LeaderElectionRecord) bool {
+	return record.HolderIdentity != "" && record.HolderIdentity != e.Identity()
 }
 
 // run serves a term whenever this replica holds the lease, until ctx ends or a term fails for good.
@@ -102,11 +109,15 @@ func (e *elector) run(ctx context.Context) error {
 	for {
 		err := e.campaign(ctx)
 		// A token that has just won the lease is no mistake in the set-up. It has expired, and will be replaced.
-		if ctx.Err() != nil || isFatal(err) && !apierrors.IsUnauthorized(err) {
+		fatal := isFatal(err) && !apierrors.IsUnauthorized(err)
+		if fatal || ctx.Err() != nil {
 			return err
 		}
 		e.bridge.log.WithError(err).Warn("no longer the leader; standing by")
-		pause(ctx, retryPeriod)
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryPeriod):
+		}
 	}
 }
 
@@ -129,18 +140,18 @@ func (e *elector) campaign(ctx context.Context) error {
 		term, end := context.WithCancel(ctx)
 		context.AfterFunc(held, end)
 		for again := true; again; again = errors.Is(err, errRemoteChanged) {
-			err = e.bridge.lead(term, e.leaseEnd)
+			err = e.bridge.lead(term, guard.Lease{End: e.leaseEnd})
 		}
 		end()
 	}
 	resign()
 	<-done
-	e.release(context.WithoutCancel(ctx))
+	e.giveUp(context.WithoutCancel(ctx))
 	return err
 }
 
-// release lets a standby take over at once. If it fails, the lease runs out instead.
-func (e *elector) release(ctx context.Context) {
+// giveUp lets a standby take over at once. If it fails, the lease runs out instead.
+func (e *elector) giveUp(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, retryPeriod)
 	defer cancel()
 	if record, _, err := e.LeaseLock.Get(ctx); err == nil && record.HolderIdentity == e.Identity() {

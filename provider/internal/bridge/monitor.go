@@ -7,6 +7,7 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/metrics"
 	"github.com/farnode/farnode/provider/internal/server/serving"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -48,7 +49,8 @@ func (b *bridge) monitoringRoutes() http.Handler {
 // ready is true for a standby, and does not depend on the remote: an outage there must not hold up a rollout.
 func (b *bridge) ready() bool {
 	if t := b.term.Load(); t != nil {
-		return t.node.Registered() && (t.webhook == nil || t.webhook.Ready())
+		webhookReady := t.webhook == nil || t.webhook.Ready()
+		return t.node.Registered() && webhookReady
 	}
 	return b.standingBy.Load()
 }
@@ -59,19 +61,19 @@ func (b *bridge) snapshot() metrics.Snapshot {
 	if t == nil {
 		return s
 	}
-	s.Leader, s.Reachable, s.RoundTrip = true, t.node.Health.Problem() == nil, t.node.Health.RoundTrip()
+	s.Leader, s.Reachable, s.RoundTrip = true, t.health.Problem() == nil, t.health.RoundTrip()
 	s.Queues, s.Workloads = map[string]int{}, map[string]map[string]int{}
 	for _, c := range t.controllers {
 		s.Queues[c.kind] += c.Depth()
 	}
-	if pods := t.pods.Census(); pods != nil {
+	if pods := t.pods.CountByState(); pods != nil {
 		pods[string(translate.StateWaiting)] += t.binder.Unbound()
-		s.Workloads[t.pods.Kind()] = pods
+		s.Workloads[kinds.PodKind] = pods
 	}
 	for _, r := range t.resources {
 		// Of several versions of a kind, the first that the host serves is the one in use.
-		if s.Workloads[r.Kind()] == nil {
-			s.Workloads[r.Kind()] = r.Census()
+		if kind := r.Definition().Resource.Kind; s.Workloads[kind] == nil {
+			s.Workloads[kind] = r.CountByState()
 		}
 	}
 	return s

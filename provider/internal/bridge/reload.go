@@ -7,12 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/filewatch"
 )
 
-const reloadInterval = time.Second
+const reconfigurationInterval = 250 * time.Millisecond
 
 // Reload says where the config came from.
 type Reload struct {
@@ -93,25 +95,34 @@ func same(a, b config.Config) bool {
 	return reflect.DeepEqual(a, b)
 }
 
-// awaitReconfiguration lets a term go on through changes to translation, which it reads afresh each time, and ends it for any other.
+// onlyTranslationDiffers reports whether a term can go on under a changed config. It reads those settings afresh each time.
+func onlyTranslationDiffers(old, next config.Config) bool {
+	next.Overlays, next.Rewrites, next.Mappings = old.Overlays, old.Rewrites, old.Mappings
+	next.Allow, next.AdmitOnHost = old.Allow, old.AdmitOnHost
+	return same(old, next)
+}
+
+// awaitReconfiguration returns errReconfigured when the config has changed in a way that needs a new term.
 func (b *bridge) awaitReconfiguration(ctx context.Context, t *term, c *config.Config) error {
-	for pause(ctx, reloadInterval/4) {
+	err := wait.PollUntilContextCancel(ctx, reconfigurationInterval, false, func(context.Context) (bool, error) {
 		next := b.latest.Load()
 		if next == c {
-			continue
+			return false, nil
 		}
-		rest := *next
-		rest.Overlays, rest.Rewrites, rest.Mappings, rest.Allow, rest.AdmitOnHost = c.Overlays, c.Rewrites, c.Mappings, c.Allow, c.AdmitOnHost
-		if !same(rest, *c) {
-			return errReconfigured
+		if !onlyTranslationDiffers(*c, *next) {
+			return true, nil
 		}
 		c = next
 		t.pods.RequeueAll()
 		for _, r := range t.resources {
 			r.RequeueAll()
 		}
+		return false, nil
+	})
+	if wait.Interrupted(err) {
+		return nil
 	}
-	return nil
+	return errReconfigured
 }
 
 // warnOnNode logs, and on the leader also leaves an event.
@@ -119,6 +130,6 @@ func (b *bridge) warnOnNode(reason fault.Reason, message string) {
 	if t := b.term.Load(); t != nil && t.node.Object() != nil {
 		t.events.Warn(t.node.Object(), reason, message)
 	} else {
-		b.log.WithField("reason", reason).Warn(message)
+		b.log.WithField("reason", string(reason)).Warn(message)
 	}
 }

@@ -30,17 +30,18 @@ const (
 	HostError         Reason = "HostError"
 	OverlayFailed     Reason = "OverlayFailed"
 	PluginFailed      Reason = "PluginFailed"
+	NoShadow          Reason = "NoShadow"
 	NotForwarded      Reason = "NotForwarded"
 )
 
-// The reasons for which a workload waits only while farnode catches up. They pass by themselves, so no event tells of them.
+// The reasons that only the debug log shows. These waits pass by themselves, or are not this node's to explain.
 const (
-	// CacheBehind says that a cache has yet to show what an API server has. The watch that brings it ends the wait.
-	CacheBehind Reason = "CacheBehind"
-	// NodeStarting says that the Node is not registered yet.
-	NodeStarting Reason = "NodeStarting"
-	// CopyChanged says that an object on the remote went away between two requests.
-	CopyChanged Reason = "CopyChanged"
-	// CopyStopping says that the copy has been deleted, and has yet to go.
-	CopyStopping Reason = "CopyStopping"
+	CacheBehind     Reason = "CacheBehind"
+	NodeStarting    Reason = "NodeStarting"
+	NotSelected     Reason = "NotSelected"
+	CopyChanged     Reason = "CopyChanged"
+	CopyStarting    Reason = "CopyStarting"
+	CopyStopping    Reason = "CopyStopping"
+	StatusContested Reason = "StatusContested"
+	RequestFailed   Reason = "RequestFailed"
 )

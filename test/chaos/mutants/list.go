@@ -9,44 +9,44 @@ var All = []Mutant{
 		Edits: []Edit{{"pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})", ""}},
 	},
 	{
-		Name: "no-compare-and-swap", Faults: "frozen", Count: check.StartedTwice, File: "controller/workload/record.go",
+		Name: "no-compare-and-swap", Faults: "frozen", Count: check.StartedTwice, File: "controller/workload/atmostonce.go",
 		Edits: []Edit{{`json:"resourceVersion"`, `json:"-"`}},
 	},
 	{
-		Name: "no-lease-deadline", Faults: "frozen", Count: check.StartedTwice, File: "controller/workload/resourcecreate.go",
-		Edits: []Edit{{"context.WithDeadline(ctx, k.LeaseEnd())", "context.WithCancel(ctx)"}},
+		Name: "no-lease-deadline", Faults: "frozen", Count: check.StartedTwice, File: "controller/workload/atmostonce.go",
+		Edits: []Edit{{"context.WithDeadline(ctx, r.Lease.End())", "context.WithCancel(ctx)"}},
 	},
 	{
-		Name: "lost-copy-made-again", Faults: "vanished", Count: check.StartedTwice, File: "controller/workload/decide.go",
-		Edits: []Edit{{"case f.copy == nil && (f.recorded || f.doubt):", "case false:"}},
+		Name: "lost-copy-made-again", Faults: "vanished", Count: check.StartedTwice, File: "controller/workload/atmostonce.go",
+		Edits: []Edit{{"case f.recorded || f.mayHaveRun:", "case false:"}},
 	},
 	{
 		Name: "no-finalizer", Faults: "kill-after|refused", Count: check.WrongResult, File: "translate/pod.go",
 		Edits: []Edit{{"if r.Config.Remote.Finalizer {", "if false {"}},
 	},
 	{
-		Name: "lost-without-live-read", Faults: "remote-silent", Count: check.WrongResult, File: "controller/workload/pass.go",
+		Name: "lost-without-live-read", Faults: "remote-silent", Count: check.WrongResult, File: "controller/workload/plan.go",
 		Edits: []Edit{{"if needsLiveRead(f) {", "if false {"}},
 	},
 	{
-		Name: "sweep-without-live-read", Faults: "empty-host-cache", Count: check.WrongResult, File: "controller/workload/end.go",
-		Edits: []Edit{{"p.controller.host.Live(p.ctx, p.key.Namespace, p.key.Name)", "p.host, error(nil)"}},
+		Name: "sweep-without-live-read", Faults: "empty-host-cache", Count: check.WrongResult, File: "controller/workload/sweep.go",
+		Edits: []Edit{{"r.hostAPI.Live(r.ctx, r.key.Namespace, r.key.Name)", "r.host, error(nil)"}},
 	},
 	{
 		Name: "sigterm-passes-for-success", Faults: "deleted-copy|evicted", Count: check.WrongResult, File: "controller/workload/pods.go",
 		Edits: []Edit{{"interrupted: translate.Interrupted(copied)", "interrupted: false"}},
 	},
 	{
-		Name: "copy-matched-by-name", Faults: "kill-after", Count: check.WrongResult, File: "controller/workload/pass.go",
-		Edits: []Edit{{"source == marks.SourceOf(p.host)", "source.NamespacedName == p.key"}},
+		Name: "copy-matched-by-name", Faults: "kill-after", Count: check.WrongResult, File: "controller/workload/observe.go",
+		Edits: []Edit{{"source == marks.SourceOf(r.host)", "source.NamespacedName == r.key"}},
 	},
 	{
 		Name: "delete-without-uid", Faults: "remote-silent", Count: check.WrongResult, File: "cluster/api.go",
 		Edits: []Edit{{"metav1.NewUIDPreconditions(string(object.GetUID()))", "&metav1.Preconditions{}"}},
 	},
 	{
-		Name: "no-sweep", Faults: "sigterm", Count: check.Orphan, File: "controller/workload/end.go",
-		Edits: []Edit{{"if len(strays) == 0 ||", "if len(strays) >= 0 ||"}},
+		Name: "no-sweep", Faults: "sigterm", Count: check.Orphan, File: "controller/workload/sweep.go",
+		Edits: []Edit{{"if len(strays) == 0 {", "if len(strays) >= 0 {"}},
 	},
 	{
 		Name: "owner-without-host", Faults: "sigterm", Count: check.ForeignTouched, File: "marks/owner.go",
@@ -60,7 +60,7 @@ var All = []Mutant{
 		Edits: []Edit{{"source.isCopyName(copied.GetName())", "true"}},
 	},
 	{
-		Name: "result-keeps-finalizer", Faults: "sigterm", Count: check.Stuck, File: "controller/workload/end.go",
-		Edits: []Edit{{"if err := p.release(p.copy); err != nil {\n\t\treturn err\n\t}\n\tif outcome", "if outcome"}},
+		Name: "result-keeps-finalizer", Faults: "sigterm", Count: check.Stuck, File: "controller/workload/plan.go",
+		Edits: []Edit{{"steps = append(steps, stepRemoveFinalizer)\n\tif f.copy.outcome", "if f.copy.outcome"}},
 	},
 }

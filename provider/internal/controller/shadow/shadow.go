@@ -1,212 +1,210 @@
 // Package shadow shows on the host the pods that the remote's operators make for forwarded objects.
 //
 // A shadow is a host pod that is bound to the virtual node and never runs. It lets kubectl and
-// Flyte find the remote's pod by name and label, and reach its logs.
+// Flyte find the remote's pod by name and label, and reach its logs. The remote's pod is called
+// the original here, and the forwarded custom resource that it was made for is its job.
 package shadow
 
 import (
 	"cmp"
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
+	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/cluster/lineage"
+	"github.com/farnode/farnode/provider/internal/cluster/podindex"
+	"github.com/farnode/farnode/provider/internal/controller/events"
+	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
-	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
+const workers = 4
+
+// Jobs is what the controller needs of the lifecycle of one kind of custom resource.
+type Jobs interface {
+	Definition() *kinds.Definition
+	// HostOf returns the host object whose copy a remote object is, or nil.
+	HostOf(key types.NamespacedName, uid types.UID) *unstructured.Unstructured
+	// OnCopy adds a function that hears the UID of a copy when HostOf may have a new answer for it.
+	OnCopy(func(types.UID))
+	WarnOfHostOperator(ctx context.Context, job *unstructured.Unstructured, original *corev1.Pod)
+}
+
+// Options configure a Controller.
+type Options struct {
+	Rules   func() translate.Rules
+	Lease   guard.Lease
+	Host    *cluster.Host
+	Remote  *cluster.Remote
+	Node    *node.Node
+	Health  *node.Health
+	Anchors *anchor.Anchors
+	Events  *events.Recorder
+	// HostPods are the host's pods on the node, indexed by IndexKeys.
+	HostPods *cluster.Cache[*corev1.Pod]
+	// Index is told which original lies behind each shadow.
+	Index *podindex.Index
+	Jobs  []Jobs
+}
+
 // Controller keeps the shadows of one node. Its keys are those of remote pods.
 type Controller struct {
-	workload.Options
-	resources []*workload.Resources
-	tracer    *lineage.Tracer
+	options Options
+	tracer  *lineage.Tracer
 	// originals are the remote's pods whose owners could lead to a copy.
 	originals *cluster.Cache[*corev1.Pod]
+	roots     *roots
 	queue     queue.Queue[types.NamespacedName]
-
-	mu sync.Mutex
-	// roots and children relate originals to the UIDs that their owners lead to.
-	roots    map[types.NamespacedName]root
-	children map[types.UID]sets.Set[types.NamespacedName]
 }
 
-// root is the remote object that the owners of one pod lead to.
-type root struct {
-	of   types.UID
-	name string
-	uid  types.UID
-}
-
-// IndexKeys are what the Controller needs the watch of the node's pods to index a pod by.
+// IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
 func IndexKeys(rules translate.Rules, pod *corev1.Pod) []string {
 	if !marks.IsShadow(pod) {
 		return nil
 	}
 	keys := []string{originalKey(rules, pod).String()}
-	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
-		keys = append(keys, ownerKey(owner.UID))
+	if job := metav1.GetControllerOfNoCopy(pod); job != nil {
+		keys = append(keys, jobKey(job.UID))
 	}
 	return keys
 }
 
-func ownerKey(uid types.UID) string { return "owner:" + string(uid) }
+func jobKey(uid types.UID) string { return "job:" + string(uid) }
 
 func originalKey(rules translate.Rules, shadow *corev1.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: rules.Namespace(shadow.Namespace), Name: shadow.Name}
 }
 
 // New returns a Controller whose watches last until ctx ends.
-func New(ctx context.Context, options workload.Options, resources []*workload.Resources) *Controller {
-	c := &Controller{
-		Options: options, resources: resources, tracer: lineage.NewTracer(options.Remote.Metadata), queue: queue.New(queue.ByNamespace),
-		roots: map[types.NamespacedName]root{}, children: map[types.UID]sets.Set[types.NamespacedName]{},
-	}
+func New(ctx context.Context, o Options) *Controller {
+	c := &Controller{options: o, tracer: lineage.NewTracer(o.Remote.Metadata), roots: newRoots(), queue: queue.New(queue.ByNamespace)}
 	c.originals = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
-		Source: c.Remote.Pods().Source, Labels: marks.KindLabel + "!=" + c.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel],
+		Source: o.Remote.Pods().Source, Labels: marks.KindLabel + "!=" + o.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel],
 		Transform: func(pod *corev1.Pod) bool {
 			pod.ManagedFields = nil
 			return len(c.candidates(pod)) > 0
 		},
 	})
-	c.originals.OnChange(func(pod *corev1.Pod, _ bool) { c.queue.Add(cluster.Key(pod)) })
-	c.Node.Pods.OnChange(func(pod *corev1.Pod, _ bool) {
+	c.originals.OnChange(func(pod *corev1.Pod, _ bool) { c.changed(cluster.Key(pod)) })
+	o.HostPods.OnChange(func(pod *corev1.Pod, _ bool) {
 		if marks.IsShadow(pod) {
-			c.queue.Add(originalKey(c.Rules(), pod))
+			c.changed(originalKey(o.Rules(), pod))
 		}
 	})
-	c.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) {
-		if c.hasResources(a) {
+	o.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) {
+		if c.listsJobs(a) {
 			c.originals.Start(ctx, a.Namespace)
 		}
 		c.requeueAll()
 	})
-	for _, subscribe := range []func(func()){c.originals.OnState, c.Node.Pods.OnState, c.Anchors.OnState, c.Node.Health.OnChange} {
-		subscribe(c.requeueAll)
-	}
-	for _, r := range resources {
-		r.OnCopy(c.requeueChildren)
+	c.originals.OnState(c.requeueAll)
+	o.HostPods.OnState(c.requeueAll)
+	o.Anchors.OnState(c.requeueAll)
+	o.Health.OnChange(c.requeueAll)
+	for _, jobs := range o.Jobs {
+		jobs.OnCopy(func(copied types.UID) {
+			for _, key := range c.roots.originalsOf(copied) {
+				c.queue.Add(key)
+			}
+		})
 	}
 	return c
 }
 
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
-	c.queue.Run(ctx, log, 4, c.reconcile)
+	c.queue.Run(ctx, log, workers, c.reconcile)
 }
 
 // Depth returns how many pods wait for a worker.
 func (c *Controller) Depth() int { return c.queue.Len() }
 
-func (c *Controller) hasResources(a *corev1.ConfigMap) bool {
-	return slices.ContainsFunc(c.resources, func(r *workload.Resources) bool { return anchor.Lists(a, r.Definition.Resource.String()) })
-}
-
-func (c *Controller) candidates(pod *corev1.Pod) []*workload.Resources {
-	return slices.DeleteFunc(slices.Clone(c.resources), func(r *workload.Resources) bool { return !lineage.MayLeadTo(r.Definition, pod) })
+func (c *Controller) changed(key types.NamespacedName) {
+	c.link(key)
+	c.queue.Add(key)
 }
 
 func (c *Controller) requeueAll() {
 	for _, pod := range c.originals.List() {
 		c.queue.Add(cluster.Key(pod))
 	}
-	for _, pod := range c.Node.Pods.List() {
+	for _, pod := range c.options.HostPods.List() {
 		if marks.IsShadow(pod) {
-			c.queue.Add(originalKey(c.Rules(), pod))
+			c.changed(originalKey(c.options.Rules(), pod))
 		}
 	}
 }
 
-func (c *Controller) requeueChildren(uid types.UID) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for key := range c.children[uid] {
-		c.queue.Add(key)
+// link tells the index what lies behind the shadows that name a remote pod.
+func (c *Controller) link(key types.NamespacedName) {
+	find := func(shadow *corev1.Pod) (*corev1.Pod, bool) {
+		if !marks.IsShadow(shadow) {
+			return nil, false
+		}
+		original := c.originals.Get(key)
+		if original == nil || original.DeletionTimestamp != nil {
+			return nil, c.originals.State(key.Namespace).Listed
+		}
+		job := c.knownJobOf(original)
+		if job != nil && podindex.IsShadow(shadow, original, job) {
+			return original, true
+		}
+		return nil, job != nil
+	}
+	for _, shadow := range c.options.HostPods.Indexed(key.String()) {
+		c.options.Index.Update(c.options.HostPods, cluster.Key(shadow), find)
 	}
 }
 
-// relate notes the root of an original. The zero root forgets it.
-func (c *Controller) relate(key types.NamespacedName, r root) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if old, had := c.roots[key]; had && c.children[old.uid].Delete(key).Len() == 0 {
-		delete(c.children, old.uid)
-	}
-	if delete(c.roots, key); r == (root{}) {
-		return
-	}
-	if c.roots[key] = r; c.children[r.uid] == nil {
-		c.children[r.uid] = sets.New[types.NamespacedName]()
-	}
-	c.children[r.uid].Insert(key)
+// listsJobs reports whether a custom resource was ever copied to an anchor's namespace.
+func (c *Controller) listsJobs(a *corev1.ConfigMap) bool {
+	return slices.ContainsFunc(c.options.Jobs, func(jobs Jobs) bool { return anchor.Lists(a, jobs.Definition().Resource.String()) })
 }
 
-// ownerOf follows a remote pod's owners, and returns the host object that it was made for, or nil.
-func (c *Controller) ownerOf(ctx context.Context, original *corev1.Pod) (*unstructured.Unstructured, error) {
+// candidates are the kinds that a remote pod's owners could lead to.
+func (c *Controller) candidates(pod *corev1.Pod) []Jobs {
+	return slices.DeleteFunc(slices.Clone(c.options.Jobs), func(jobs Jobs) bool { return !lineage.MayLeadTo(jobs.Definition(), pod) })
+}
+
+// jobOf follows a remote pod's owners, and returns the host object that it was made for, or nil.
+func (c *Controller) jobOf(ctx context.Context, original *corev1.Pod) (*unstructured.Unstructured, error) {
 	var failure error
-	for _, r := range c.candidates(original) {
+	for _, jobs := range c.candidates(original) {
 		// farnode may have no right to the owners of a kind that it has never sent here.
-		if !anchor.Lists(c.Anchors.ForNamespace(original.Namespace), r.Definition.Resource.String()) {
+		if !anchor.Lists(c.options.Anchors.ForNamespace(original.Namespace), jobs.Definition().Resource.String()) {
 			continue
 		}
-		found, err := c.tracer.Root(ctx, r.Definition, original)
-		if failure = cmp.Or(failure, err); found == nil {
-			continue
+		found, err := c.tracer.Root(ctx, jobs.Definition(), original)
+		if found != nil {
+			c.roots.set(cluster.Key(original), root{original: original.UID, name: found.Name, uid: found.UID})
+			return c.knownJobOf(original), nil
 		}
-		c.relate(cluster.Key(original), root{original.UID, found.Name, found.UID})
-		return c.knownOwner(original), nil
+		failure = cmp.Or(failure, err)
 	}
 	return nil, failure
 }
 
-// knownOwner is ownerOf from what is remembered.
-func (c *Controller) knownOwner(original *corev1.Pod) *unstructured.Unstructured {
-	c.mu.Lock()
-	known := c.roots[cluster.Key(original)]
-	c.mu.Unlock()
-	for _, r := range c.resources {
-		if host := r.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: known.name}, known.uid); host != nil && known.of == original.UID {
-			return host
+// knownJobOf is jobOf with no request, from the owners that have been followed before.
+func (c *Controller) knownJobOf(original *corev1.Pod) *unstructured.Unstructured {
+	known := c.roots.get(cluster.Key(original))
+	if known.original != original.UID {
+		return nil
+	}
+	for _, jobs := range c.options.Jobs {
+		if job := jobs.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: known.name}, known.uid); job != nil {
+			return job
 		}
 	}
 	return nil
-}
-
-// Original returns the remote pod that a shadow shows, or nil. It goes by the remote's owners, so
-// a shadow that a user forged reaches nothing outside that user's namespace.
-func (c *Controller) Original(shadow *corev1.Pod) *corev1.Pod {
-	original := c.originals.Get(originalKey(c.Rules(), shadow))
-	if original == nil {
-		return nil
-	}
-	if owner := c.knownOwner(original); owner == nil || !shows(shadow, original, owner) {
-		return nil
-	}
-	return original
-}
-
-// Of returns the shadow of a remote pod, or nil.
-func (c *Controller) Of(key types.NamespacedName, uid types.UID) *corev1.Pod {
-	for _, shadow := range c.Node.Pods.Indexed(key.String()) {
-		if original := c.Original(shadow); original != nil && original.UID == uid {
-			return shadow
-		}
-	}
-	return nil
-}
-
-func shows(shadow, original *corev1.Pod, owner *unstructured.Unstructured) bool {
-	return shadow.Namespace == owner.GetNamespace() && metav1.IsControlledBy(shadow, owner) &&
-		shadow.Annotations[marks.RemoteUIDAnnotation] == string(original.UID)
 }

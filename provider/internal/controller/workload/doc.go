@@ -1,15 +1,15 @@
-// Package workload is the one lifecycle of pods and custom resources: forward, mirror, update,
-// delete, and lose.
+// Package workload is the one lifecycle of pods and custom resources.
 //
-// Each pass reads a host object and its copy, lets decide pick one step, and takes it. What
-// differs between pods and custom resources lies behind the kind interface.
+// A reconcile reads the facts of a host object and its copy. A pure function turns those into a
+// list of named steps, and the steps are taken in order until one of them has to wait.
 //
-// Nothing may start twice, so the caches are never trusted for what cannot be undone:
-//
-//   - A pod's copy is created behind a gate, which is lifted only after the copy's UID is on the
-//     host by compare-and-swap. A repeat or a stale leader makes at worst a copy that never runs.
-//   - A custom resource is created under its fixed name, just after a write or a live read of its
-//     claim, with a deadline inside the leader's lease. The finalizer keeps the name taken.
-//   - A copy counts as gone, and a source as deleted, only after a live read.
-//   - Every status write carries the resourceVersion that the decision was based on.
+//	atmostonce.go   why nothing starts twice: the choice of a stage, and the writes that cannot be undone
+//	plan.go         the steps of each stage
+//	reconcile.go    the loop that takes them; result.go has what a step returns
+//	observe.go      the steps that make the facts trustworthy
+//	forward.go      the steps that lead up to a copy
+//	follow.go       the steps while it runs
+//	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
+//	report.go       how a wait or a refusal is shown on the host
+//	kind.go         what the steps need of a kind, which pods*.go and resources*.go provide
 package workload

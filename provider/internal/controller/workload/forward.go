@@ -2,131 +2,150 @@ package workload
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// forward takes a host object from no recorded copy to a running one. It can be cut off after any write.
-func (p *pass[T]) forward() error {
-	var none T
-	plan, planErr := p.kind.translate(p.ctx, p.host)
-	record := p.record.With(translate.References(plan.Needs)...)
-	if p.copy != none && !p.kind.inspect(p.copy).gated {
-		// It runs already, so it is recorded whatever the config would say of it now.
-		return p.recordCopy(record)
-	}
-	if planErr == nil && p.record.Node != "" {
+func (r *reconcile[T]) accept() result {
+	ours, accepted := r.kind.intake.Accept(r)
+	r.notOurs = !ours
+	return accepted
+}
+
+// translate works out the copy. What stands in its way is reported by prepare, since only the node
+// that has claimed a workload may fail it.
+func (r *reconcile[T]) translate() result {
+	var err error
+	r.translated, err = r.kind.intake.Translate(r)
+	if err == nil && r.facts.claimed {
 		// An object with a record has skipped accept.
-		planErr = p.Policy.Admits(p.ctx, p.key.Namespace)
+		err = r.Policy.Admits(r.ctx, r.key.Namespace)
 	}
-	if planErr != nil && p.copy == none && p.record.Node == "" && !fault.IsTerminal(planErr) {
-		return planErr
+	r.obstacle = resultOf(err)
+	if waitsUnclaimed(r.facts, r.obstacle) {
+		return r.obstacle
 	}
-	if err := p.kind.claim(p, record); err != nil {
-		p.foreign = p.record.Node == ""
-		return err
-	}
-	if planErr != nil {
-		return p.unlessCreated(planErr)
-	}
-	if err := p.prepareRemote(plan); err != nil {
-		return p.unlessCreated(err)
-	}
-	p.catchUp()
-	if err := p.recordCopy(record); err != nil {
-		return err
-	}
-	if len(plan.Notes) > 0 {
-		p.Events.Note(p.host, "Translated", strings.Join(plan.Notes, "; "))
-	}
-	return p.start()
+	return done
 }
 
-func (p *pass[T]) start() error {
-	err := p.kind.start(p)
-	if err == nil {
-		p.memory.note(p.host.GetUID(), func(r *recollection) {
-			r.started = written{resourceVersion: p.copy.GetResourceVersion(), at: time.Now()}
-		})
-		p.noteForwarded()
-	}
-	return err
+// waitsUnclaimed reports whether an obstacle that may pass leaves the workload to the other nodes of its pool.
+func waitsUnclaimed(f facts, obstacle result) bool {
+	mayPass := !obstacle.isDone() && !obstacle.isRefusal()
+	return mayPass && f.copy == nil && !f.claimed
 }
 
-func (p *pass[T]) prepareRemote(plan translate.Copy[T]) error {
-	var none T
-	anchor, err := p.Anchors.Ensure(p.ctx, p.remoteNamespace(), p.remote.Resource())
-	if err != nil {
-		return waitOnly(err)
+// prepare puts on the remote what the copy needs there: the anchor, and its Secrets and ConfigMaps.
+func (r *reconcile[T]) prepare() result {
+	if !r.obstacle.isDone() {
+		return r.obstacle
 	}
-	if err := p.References.Ensure(p.ctx, marks.SourceOf(p.host), plan.Needs, p.waker(p.key)); err != nil {
-		return err
+	var err error
+	if r.anchor, err = r.Anchors.Ensure(r.ctx, r.remoteNamespace(), r.remoteAPI.Resource()); err != nil {
+		return resultOf(err).neverRefusal()
 	}
-	if p.copy == none {
-		p.copy, err = p.kind.create(p, plan.Object, anchor)
-	}
-	return err
+	return r.ensureReferences(r.translated.Needs)
 }
 
-// unlessCreated keeps a refusal from ending a workload whose copy an earlier attempt made and the cache has yet to show.
-func (p *pass[T]) unlessCreated(refusal error) error {
-	var none T
-	if !fault.IsTerminal(refusal) || p.copy != none {
-		return refusal
+func (r *reconcile[T]) ensureReferences(needs []translate.Need) result {
+	return resultOf(r.References.Ensure(r.ctx, marks.SourceOf(r.host), needs, r.waker(r.key)))
+}
+
+func (r *reconcile[T]) recordWithReferences() marks.Record {
+	return r.record.With(translate.References(r.translated.Needs)...)
+}
+
+// readNameHolder returns whatever has a name on the remote, after a create was told that it exists.
+// If an earlier attempt made it, it becomes r.copy.
+func (r *reconcile[T]) readNameHolder(ctx context.Context, wanted T) (T, result) {
+	holder, err := r.remoteAPI.Live(ctx, wanted.GetNamespace(), wanted.GetName())
+	switch {
+	case err != nil:
+		return holder, r.remoteResult(err, "reading", wanted.GetNamespace()).neverRefusal()
+	case isNil(holder):
+		return holder, r.waitUpTo(soon, fault.CopyChanged)
+	case r.isOwn(holder):
+		r.copy = holder
 	}
-	if err := p.findLive(); err != nil {
-		return err
+	return holder, done
+}
+
+func (r *reconcile[T]) recordNewCopy() result {
+	r.catchUp()
+	recorded := r.recordCopy(r.recordWithReferences())
+	if notes := r.translated.Notes; recorded.isDone() && len(notes) > 0 {
+		r.Events.Note(r.host, "Translated", strings.Join(notes, "; "))
 	}
-	if p.copy != none && !p.kind.inspect(p.copy).gated {
-		return p.recordCopy(p.record)
+	return recorded
+}
+
+// catchUp takes the cache's host object if this reconcile would have decided the same for it. The host's
+// scheduler writes to most pods while their copy is being made, which would fail the compare-and-swap.
+func (r *reconcile[T]) catchUp() {
+	now := r.hosts.Get(r.key)
+	if !isNil(now) && now != r.host && decidesTheSame(r.kind.reader, r.host, now) {
+		r.host = now
+	}
+}
+
+func decidesTheSame[T cluster.Object](kind reader[T], was, now T) bool {
+	before, after := kind.ReadHost(was), kind.ReadHost(now)
+	sameSpec := now.GetGeneration() == was.GetGeneration() && !after.deleting
+	sameProgress := after.outcome == before.outcome && after.ranOn == before.ranOn
+	return sameRecord(was, now) && sameSpec && sameProgress
+}
+
+// adopt records a copy that runs already, whatever the config would say of it now.
+func (r *reconcile[T]) adopt() result {
+	// A translation that fails only leaves the record without more references.
+	r.translated, _ = r.kind.intake.Translate(r)
+	return r.recordCopy(r.recordWithReferences())
+}
+
+// refuseUnlessRunning keeps a refusal from ending a workload whose copy an earlier attempt made and the cache has yet to show.
+func (r *reconcile[T]) refuseUnlessRunning(refusal result) result {
+	if read := r.readCopyLive(); !read.isDone() {
+		return read
+	}
+	if r.hasCopy() && !r.facts.copy.gated {
+		return r.recordCopy(r.record)
 	}
 	return refusal
 }
 
-func (p *pass[T]) recordCopy(record marks.Record) error {
-	record.Intent = false
-	record.Copy = marks.Copy{Namespace: p.copy.GetNamespace(), Name: p.copy.GetName(), UID: p.copy.GetUID()}
-	_, err := p.writeRecord(record)
-	return err
+func (r *reconcile[T]) noteStart() result {
+	var seen time.Time
+	r.memory.update(r.host.GetUID(), func(s *objectState) {
+		s.startedVersion, s.startedAt = r.copy.GetResourceVersion(), time.Now()
+		seen = s.firstSeen
+		s.firstSeen = time.Time{}
+	})
+	if !seen.IsZero() {
+		r.Metrics.Forward.WithLabelValues(r.kind.name).Observe(time.Since(seen).Seconds())
+	}
+	r.log.WithFields(events.Fields(r.host)).Info("forwarded")
+	return done
 }
 
-// need puts more references on record and on the remote, for a change to a running workload.
-func (p *pass[T]) need(needs []translate.Need) error {
-	if _, err := p.writeRecord(p.record.With(translate.References(needs)...)); err != nil {
-		return err
-	}
-	return p.References.Ensure(p.ctx, marks.SourceOf(p.host), needs, p.waker(p.key))
+// adaptingRules are the rules with the rewrites, overlays and plugins.
+func (r *reconcile[T]) adaptingRules() translate.Rules {
+	rules := r.Rules()
+	rules.Adapt = r.Adapter().Copy(r.ctx)
+	return rules
 }
 
-// holder returns whatever has a name on the remote after a create was told that it exists. It is errLater if nothing has.
-func (p *pass[T]) holder(ctx context.Context, copied T) (T, error) {
-	var none T
-	found, err := p.remote.Live(ctx, copied.GetNamespace(), copied.GetName())
-	if err != nil {
-		return none, waitOnly(p.Remote.Fault(err, "reading", p.remote.Resource(), copied.GetNamespace()))
+func (r *reconcile[T]) warnOfHostServices(addresses []translate.Address) {
+	for _, address := range addresses {
+		if r.StaysOnHost(r.ctx, address.Service, r.host) {
+			r.Events.Warn(r.host, "HostAddress", fmt.Sprintf(
+				"it names the host's Service %s, which remote %q may not reach; rewrites.addresses in farnode's config can replace it",
+				address.Service, r.Remote.Name))
+		}
 	}
-	if found == none {
-		p.queue.AddRateLimited(p.key)
-		return none, errLater
-	}
-	return found, nil
-}
-
-// once sends a change unless the remote has refused it before. A refusal ends only the change, not the workload.
-func (p *pass[T]) once(change string, send func() error) error {
-	digest := marks.Digest(16, change)
-	if p.memory.recall(p.host.GetUID()).refused.Has(digest) {
-		return nil
-	}
-	err := send()
-	if !fault.IsTerminal(err) {
-		return err
-	}
-	p.memory.note(p.host.GetUID(), func(r *recollection) { r.refused = r.refused.Clone().Insert(digest) })
-	p.Events.Warn(p.host, "ChangeRefused", "a change did not reach the copy: "+err.Error())
-	return nil
 }

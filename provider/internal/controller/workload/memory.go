@@ -14,32 +14,29 @@ import (
 
 // memory is what a controller remembers of host objects. Losing it costs a few requests, and no promise.
 type memory struct {
+	// mu guards all three maps.
 	mu      sync.Mutex
-	objects map[types.UID]*recollection
-	waiting map[types.NamespacedName]waiter
-	// changed holds when a copy first changed since the last pass began.
+	objects map[types.UID]*objectState
+	waits   map[types.NamespacedName]waitState
+	// changed holds when a copy first changed since the last reconcile began.
 	changed map[types.NamespacedName]time.Time
 }
 
-type recollection struct {
+type objectState struct {
 	// record is the most that the object's record has said, for when it is erased.
-	record  marks.Record
-	written written
-	// started is the copy as farnode left it when it became free to run. It has no digest.
-	started written
-	// seen is when the object was first seen, until it is forwarded.
-	seen time.Time
-	// refused holds digests of changes that the remote has turned down.
-	refused sets.Set[string]
+	record     marks.Record
+	lastStatus statusWrite
+	// firstSeen is when the object was first seen, until it is forwarded.
+	firstSeen time.Time
+	// startedVersion is the copy's resourceVersion when it became free to run, until the cache has caught up with that.
+	startedVersion string
+	startedAt      time.Time
+	// refusedChanges holds the digests of changes that were turned down.
+	refusedChanges sets.Set[string]
 }
 
-// written is the last status write. It stops writes whose effect the host prunes away.
-type written struct {
-	digest, resourceVersion string
-	at                      time.Time
-}
-
-type waiter struct {
+// waitState is why an object waits, if the host has been told.
+type waitState struct {
 	reason  fault.Reason
 	created time.Time
 	// notBefore puts off the next attempt for as long as the object stays at version.
@@ -48,7 +45,62 @@ type waiter struct {
 }
 
 func newMemory() *memory {
-	return &memory{objects: map[types.UID]*recollection{}, waiting: map[types.NamespacedName]waiter{}, changed: map[types.NamespacedName]time.Time{}}
+	return &memory{
+		objects: map[types.UID]*objectState{},
+		waits:   map[types.NamespacedName]waitState{},
+		changed: map[types.NamespacedName]time.Time{},
+	}
+}
+
+func (m *memory) get(uid types.UID) objectState {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if state := m.objects[uid]; state != nil {
+		return *state
+	}
+	return objectState{}
+}
+
+func (m *memory) update(uid types.UID, change func(*objectState)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.objects[uid] == nil {
+		m.objects[uid] = &objectState{}
+	}
+	change(m.objects[uid])
+}
+
+func (m *memory) forget(uid types.UID) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.objects, uid)
+}
+
+// restoredRecord returns the record that a host object has, or the one that it had before kubectl replace erased it or set it back.
+func restoredRecord(stored, remembered marks.Record) marks.Record {
+	lostNode := remembered.Node != "" && remembered.Node != stored.Node
+	lostCopy := remembered.HasCopy() && remembered.Copy != stored.Copy
+	if lostNode || lostCopy {
+		return remembered
+	}
+	return stored
+}
+
+func (c *controller[T]) recordOf(host T) marks.Record {
+	return restoredRecord(marks.RecordOf(host), c.memory.get(host.GetUID()).record)
+}
+
+// rememberRecord is recordOf for a host object that the watch has just brought.
+func (c *controller[T]) rememberRecord(host T) marks.Record {
+	record := marks.RecordOf(host)
+	if record.Node == "" {
+		return c.recordOf(host)
+	}
+	c.memory.update(host.GetUID(), func(s *objectState) {
+		s.record = restoredRecord(record, s.record)
+		record = s.record
+	})
+	return record
 }
 
 func (m *memory) copyChanged(key types.NamespacedName, at time.Time) {
@@ -67,58 +119,35 @@ func (m *memory) takeChange(key types.NamespacedName) time.Time {
 	return m.changed[key]
 }
 
-func (m *memory) recall(uid types.UID) recollection {
+// setWait does not keep a wait with no reason.
+func (m *memory) setWait(key types.NamespacedName, wait waitState) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if r := m.objects[uid]; r != nil {
-		return *r
-	}
-	return recollection{}
-}
-
-func (m *memory) note(uid types.UID, change func(*recollection)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.objects[uid] == nil {
-		m.objects[uid] = &recollection{}
-	}
-	change(m.objects[uid])
-}
-
-func (m *memory) forget(uid types.UID) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.objects, uid)
-}
-
-// wait notes why an object waits. An empty reason says that it does not.
-func (m *memory) wait(key types.NamespacedName, w waiter) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if delete(m.waiting, key); w.reason != "" {
-		m.waiting[key] = w
+	if wait.reason == "" {
+		delete(m.waits, key)
+	} else {
+		m.waits[key] = wait
 	}
 }
 
-func (m *memory) waiter(key types.NamespacedName) waiter {
+func (m *memory) clearWait(key types.NamespacedName) { m.setWait(key, waitState{}) }
+
+func (m *memory) waitOf(key types.NamespacedName) waitState {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.waiting[key]
+	return m.waits[key]
 }
 
-// waitingFor returns the oldest objects that wait for a reason: all of them, if most is negative.
+// waitingFor returns the objects that wait for a reason, oldest first, and no more than most.
 func (m *memory) waitingFor(reason fault.Reason, most int) []types.NamespacedName {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var keys []types.NamespacedName
-	for key, w := range m.waiting {
-		if w.reason == reason {
+	for key, wait := range m.waits {
+		if wait.reason == reason {
 			keys = append(keys, key)
 		}
 	}
-	slices.SortFunc(keys, func(a, b types.NamespacedName) int { return m.waiting[a].created.Compare(m.waiting[b].created) })
-	if most >= 0 {
-		keys = keys[:min(most, len(keys))]
-	}
-	return keys
+	slices.SortFunc(keys, func(a, b types.NamespacedName) int { return m.waits[a].created.Compare(m.waits[b].created) })
+	return keys[:min(most, len(keys))]
 }

@@ -2,10 +2,8 @@ package workload
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -21,54 +19,71 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// operatorPatience is how long a copy may have no status before the host is told. Flyte gives up
-// on a Kubeflow job that has none after a minute.
-const operatorPatience = 20 * time.Second
-
 type (
-	object       = *unstructured.Unstructured
-	resourcePass = pass[object]
+	object            = *unstructured.Unstructured
+	resourceReconcile = reconcile[object]
 )
+
+// HostResources are the host's objects of one kind of custom resource.
+type HostResources struct {
+	Definition *kinds.Definition
+	// Cache is indexed by namespace. Resources.Run starts its watch.
+	Cache *cluster.Cache[*unstructured.Unstructured]
+}
+
+// NewHostResources returns a cache for each definition.
+func NewHostResources(host *cluster.Host, definitions []*kinds.Definition) []HostResources {
+	var all []HostResources
+	for _, d := range definitions {
+		all = append(all, HostResources{d, cluster.NewCache(cluster.CacheOptions[object]{
+			Source: host.Custom(d.Resource.GVR()).Source, Transform: translate.KeepStatusWriters,
+			Index: func(o object) []string { return []string{o.GetNamespace()} },
+		})})
+	}
+	return all
+}
 
 // Resources is the lifecycle of one kind of custom resource.
 type Resources struct {
-	controller[object]
-	Definition *kinds.Definition
+	controller *controller[object]
+	definition *kinds.Definition
 	// preferred are other versions of the same resource. This one acts only if the host serves none of them.
-	preferred []*Resources
-	accounts  accountReads
+	preferred []HostResources
 }
 
-// NewResources returns a lifecycle for each definition. Their watches last until ctx ends.
-func NewResources(ctx context.Context, options Options, definitions []*kinds.Definition) []*Resources {
+// resourceKind fits a kind definition to the steps.
+type resourceKind struct {
+	definition *kinds.Definition
+	accounts   accountReads
+}
+
+// NewResources returns a lifecycle for each kind. Their watches last until ctx ends.
+func NewResources(ctx context.Context, options Options, hostResources []HostResources) []*Resources {
 	var all []*Resources
-	for _, d := range definitions {
-		k := &Resources{Definition: d, accounts: newAccountReads(options.Host.Core.CoreV1())}
-		host := options.Host.Custom(d.Resource.GVR())
-		k.controller = controller[object]{
-			Options: options, kind: k, kindName: d.Resource.Kind, lifetime: ctx, host: host, remote: options.Remote.Custom(d.Resource.GVR()),
-			hosts: cluster.NewCache(cluster.CacheOptions[object]{
-				Source: host.Source, Transform: translate.KeepStatusWriters,
-				Index: func(o object) []string { return []string{o.GetNamespace()} },
-			}),
-		}
-		k.connect(func(object) bool { return true })
-		for _, other := range all {
-			if other.Definition.Resource.String() == d.Resource.String() {
-				k.preferred = append(k.preferred, other)
-				other.hosts.OnState(k.RequeueAll)
+	for i, hosts := range hostResources {
+		d := hosts.Definition
+		k := resourceKind{d, newAccountReads(options.Host.Core.CoreV1())}
+		c := newController(ctx, options,
+			kind[object]{name: d.Resource.Kind, hasOperator: true, reader: k, intake: k, follower: k, reporter: k},
+			storage[object]{hostAPI: options.Host.Custom(d.Resource.GVR()), remoteAPI: options.Remote.Custom(d.Resource.GVR()), hosts: hosts.Cache})
+		resources := &Resources{controller: c, definition: d}
+		for _, earlier := range hostResources[:i] {
+			if earlier.Definition.Resource.String() == d.Resource.String() {
+				resources.preferred = append(resources.preferred, earlier)
+				earlier.Cache.OnState(c.requeueAll)
 			}
 		}
-		all = append(all, k)
+		all = append(all, resources)
 	}
 	return all
 }
 
 // Run works until ctx ends.
-func (k *Resources) Run(ctx context.Context, log logrus.FieldLogger) {
-	log = log.WithField("kind", k.kindName).WithField("version", k.Definition.Resource.Version)
-	k.hosts.OnState(func() {
-		switch err := k.hosts.State(metav1.NamespaceAll).Err; {
+func (r *Resources) Run(ctx context.Context, log logrus.FieldLogger) {
+	c := r.controller
+	log = log.WithField("kind", c.kind.name).WithField("version", r.definition.Resource.Version)
+	c.hosts.OnState(func() {
+		switch err := c.hosts.State(metav1.NamespaceAll).Err; {
 		case err == nil:
 			log.Info("watching the kind on the host")
 		case apierrors.IsNotFound(err):
@@ -77,143 +92,95 @@ func (k *Resources) Run(ctx context.Context, log logrus.FieldLogger) {
 			log.WithError(err).Warn("farnode may not watch the kind on the host; it waits for the right")
 		}
 	})
-	k.run(ctx, log, func(ctx context.Context, key types.NamespacedName) error {
-		if slices.ContainsFunc(k.preferred, func(other *Resources) bool { return !apierrors.IsNotFound(other.hosts.State(key.Namespace).Err) }) {
-			return nil
+	c.run(ctx, log, func(ctx context.Context, key types.NamespacedName) result {
+		mayBeServed := func(other HostResources) bool { return !apierrors.IsNotFound(other.Cache.State(key.Namespace).Err) }
+		if slices.ContainsFunc(r.preferred, mayBeServed) {
+			return done
 		}
-		return k.reconcile(ctx, key)
+		return c.reconcile(ctx, key)
 	})
 }
 
-// HostState says whether the host's objects of the kind are known.
-func (k *Resources) HostState() cluster.State { return k.hosts.State(metav1.NamespaceAll) }
+// Definition returns the definition of the kind.
+func (r *Resources) Definition() *kinds.Definition { return r.definition }
 
-// HostOf returns the host object whose copy a remote object is, or nil.
-func (k *Resources) HostOf(key types.NamespacedName, uid types.UID) *unstructured.Unstructured {
-	return k.hostOf(key, uid)
+// Depth returns how many objects wait for a worker.
+func (r *Resources) Depth() int { return r.controller.queue.Len() }
+
+// RequeueAll looks at every object again.
+func (r *Resources) RequeueAll() { r.controller.requeueAll() }
+
+// CountByState counts the objects that the node has claimed or keeps waiting. It is nil for a kind that the host does not serve.
+func (r *Resources) CountByState() map[string]int {
+	c := r.controller
+	return c.countByState(func(host object) (translate.State, bool) {
+		ours := marks.RecordOf(host).Node == c.Config.NodeName || c.memory.waitOf(cluster.Key(host)).reason != ""
+		return translate.StateOf(r.definition.Outcome(host), translate.RanOn(host) != ""), ours
+	})
+}
+
+// HostOf returns the host object whose recorded copy is the remote's object of that key and UID, or nil.
+func (r *Resources) HostOf(key types.NamespacedName, uid types.UID) *unstructured.Unstructured {
+	c := r.controller
+	copied := c.copies.Get(key)
+	if copied == nil || copied.GetUID() != uid {
+		return nil
+	}
+	source, _ := c.sourceOf(copied)
+	host := c.hosts.Get(source.NamespacedName)
+	if host == nil || host.GetUID() != source.UID || c.recordOf(host).Copy.UID != uid {
+		return nil
+	}
+	return host
 }
 
 // OnCopy adds a function that hears the UID of a copy when HostOf may have a new answer for it. Call it before Run.
-func (k *Resources) OnCopy(f func(types.UID)) {
-	k.copies.OnChange(func(copied object, _ bool) { f(copied.GetUID()) })
-	k.hosts.OnChange(func(host object, _ bool) { f(marks.RecordOf(host).Copy.UID) })
+func (r *Resources) OnCopy(f func(types.UID)) {
+	r.controller.copies.OnChange(func(copied object, _ bool) { f(copied.GetUID()) })
+	r.controller.hosts.OnChange(func(host object, _ bool) { f(marks.RecordOf(host).Copy.UID) })
 }
 
-func (k *Resources) outcome(o object) kinds.Outcome { return k.Definition.Outcome(o) }
-
-func (k *Resources) inspect(copied object) copyFacts {
-	return copyFacts{interrupted: copied.GetDeletionTimestamp() != nil && k.outcome(copied) == kinds.Unfinished, stopped: true}
+func (k resourceKind) ReadHost(host object) hostFacts {
+	return hostFacts{
+		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
+		ranOn: translate.RanOn(host), hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host),
+	}
 }
 
-func (*Resources) copyNames(source marks.Source) []string { return []string{source.Name} }
-
-func (k *Resources) translate(ctx context.Context, host object) (translate.Copy[object], error) {
-	admitted, err := k.Rules().Admit(k.Definition, translate.Payload(host), k.admitter(ctx, host))
-	if err != nil {
-		return translate.Copy[object]{}, err
-	}
-	copied, err := k.adaptingRules(ctx).Resource(k.Definition, host, admitted)
-	if err == nil {
-		k.warnOfHostServices(ctx, host, translate.Addresses(k.Definition, host.GetNamespace(), copied.Object.Object))
-	}
-	return copied, err
+// ReadCopy calls every copy stopped, since its pods go by garbage collection and nothing here waits for them.
+func (k resourceKind) ReadCopy(copied object) copyFacts {
+	f := copyFacts{deletionFacts: deletionOf(copied), outcome: k.definition.Outcome(copied), stopped: true}
+	f.interrupted = f.deleting && !f.ended()
+	return f
 }
 
-func (k *Resources) claim(p *resourcePass, record marks.Record) error {
-	if written, err := p.writeRecord(record); written || err != nil {
-		return err
-	}
-	live, err := k.host.Live(p.ctx, p.key.Namespace, p.key.Name)
-	if err == nil && (live == nil || live.GetResourceVersion() != p.host.GetResourceVersion()) {
-		return errLater
-	}
-	return err
-}
+func (resourceKind) CopyNames(source marks.Source) []string { return []string{source.Name} }
 
-func (*Resources) alongWithRecord(object, *recordPatch, *marks.Record) {}
-
-func (*Resources) start(*resourcePass) error { return nil }
-
-func (k *Resources) mirror(p *resourcePass) error {
-	k.warnOfHostOperator(p.host)
-	if len(translate.StatusOf(p.copy)) == 0 {
-		return k.awaitOperator(p)
-	}
-	copied, err := p.adjusted(func(o object) (map[string]any, error) { return o.Object, nil },
-		func(status map[string]any) (object, error) { return translate.WithStatus(p.copy, status), nil })
-	if copied == nil {
-		return err
-	}
-	status, cut := translate.ResourceStatus(k.Definition, p.host, copied)
-	if len(cut) > 0 {
-		k.Events.Warn(p.host, "StatusIncomplete", fmt.Sprintf("the copy's status is over %d KiB, so these fields are cut short: %s",
-			translate.MaxResourceStatus>>10, strings.Join(cut, ", ")))
-	}
-	return p.writeStatus(translate.WithStatus(p.host, status), marks.MirrorManager(k.Config.NodeName))
-}
-
-func (k *Resources) awaitOperator(p *resourcePass) error {
-	wait := operatorPatience - time.Since(p.copy.GetCreationTimestamp().Time)
-	f := fault.Wait(fault.NoOperator, "the copy is on remote %q, and waits for the operator there to take it up", k.Remote.Name)
-	if wait > 0 {
-		k.queue.AddAfter(p.key, min(wait, operatorPatience))
-	} else {
-		k.Events.Warn(p.host, f.Reason, f.Message)
-	}
-	// A status that is already there gives a reason to wait that has passed.
-	if wait > 0 && len(translate.StatusOf(p.host)) == 0 || k.ranOn(p.host) != "" {
-		return nil
-	}
-	return p.writeStatus(k.withWait(p.host, f), marks.Manager)
-}
-
-func (k *Resources) needsStatus(host object, f *fault.Fault) bool {
-	return !f.Terminal && len(translate.StatusOf(host)) == 0 || f.Reason == fault.RemoteUnreachable && k.ranOn(host) == ""
-}
-
-func (*Resources) sameStatus(a, b object) bool {
+func (resourceKind) SameStatus(a, b object) bool {
 	return reflect.DeepEqual(translate.StatusOf(a), translate.StatusOf(b))
 }
 
-func (k *Resources) withCause(host object, base, template map[string]any, f *fault.Fault) object {
+// Waiting keeps a status that already says all of it. Such a one differs only by the defaults of the kind's schema.
+func (k resourceKind) Waiting(host object, f *fault.Fault) object {
+	template := k.definition.Statuses.Waiting
+	if over := withCause(host, translate.StatusOf(host), template, f); k.SameStatus(host, over) {
+		return over
+	}
+	return withCause(host, nil, template, f)
+}
+
+func (k resourceKind) Failed(host object, f *fault.Fault) object {
+	return withCause(host, translate.StatusOf(host), k.definition.Statuses.Failed, f)
+}
+
+func withCause(host object, base, template map[string]any, f *fault.Fault) object {
 	cause := kinds.Cause{Reason: string(f.Reason), Message: f.Message, Created: host.GetCreationTimestamp().Time, Now: time.Now()}
 	return translate.WithStatus(host, cause.Over(base, template))
 }
 
-// withWait keeps a status that already says all of it. Such a one differs only by the defaults of the kind's schema.
-func (k *Resources) withWait(host object, f *fault.Fault) object {
-	if over := k.withCause(host, translate.StatusOf(host), k.Definition.Statuses.Waiting, f); k.sameStatus(host, over) {
-		return over
+func (k resourceKind) Lose(r *resourceReconcile, message string) result {
+	if translate.DeletedWhenLost(r.Config, r.host) {
+		return hostResult("delete it from", r.hostAPI.DeleteUnchanged(r.ctx, r.host))
 	}
-	return k.withCause(host, nil, k.Definition.Statuses.Waiting, f)
+	return r.writeStatus(k.Failed(r.host, &fault.Fault{Reason: fault.Lost, Message: message}), marks.Manager)
 }
-
-// waiting leaves the status to the host's operator, or to another node of the pool that wrote its own reason first.
-func (k *Resources) waiting(host object, f *fault.Fault) object {
-	unclaimed := k.recordOf(host, false).Node == ""
-	if translate.OperatorOf(host) != "" || unclaimed && len(translate.StatusOf(host)) > 0 && k.memory.recall(host.GetUID()).written.digest == "" {
-		return nil
-	}
-	return k.withWait(host, f)
-}
-
-func (k *Resources) failed(host object, f *fault.Fault) object {
-	return k.withCause(host, translate.StatusOf(host), k.Definition.Statuses.Failed, f)
-}
-
-func (k *Resources) lose(p *resourcePass, message string) error {
-	if translate.DeletedWhenLost(k.Config, p.host) {
-		return hostFault("delete it from", k.host.DeleteUnchanged(p.ctx, p.host))
-	}
-	return p.writeStatus(k.failed(p.host, &fault.Fault{Reason: "Lost", Message: message}), marks.Manager)
-}
-
-// outlives is true because an operator on the host can write an end that says nothing of the copy.
-func (*Resources) outlives() bool { return true }
-
-// isOver does not take the word of an operator on the host.
-func (k *Resources) isOver(host object) bool {
-	return k.outcome(host) != kinds.Unfinished && translate.OperatorOf(host) == ""
-}
-
-func (*Resources) finish(*resourcePass) error { return nil }

@@ -4,83 +4,75 @@ import (
 	"encoding/json"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// rewritePause paces a contest with somebody else who writes the same status.
-const rewritePause = 2 * time.Second
-
-// show puts a fault where the workload's owner will look: in an event and, until it has a copy, in its status.
-// It returns what is left to try again.
-func (p *pass[T]) show(err error) error {
-	var none T
-	f := fault.As(err)
-	if f == nil {
-		p.memory.wait(p.key, waiter{})
-		return err
-	}
-	p.memory.wait(p.key, waiter{reason: f.Reason, created: p.host.GetCreationTimestamp().Time})
-	now := p.facts()
-	mirrors := now.recorded && !p.kind.needsStatus(p.host, f)
-	// The node speaks for all that runs there, and every object is looked at when the outage ends.
-	if f.Reason == fault.RemoteUnreachable {
-		if err = nil; mirrors && !now.deleting {
-			return nil
-		}
-	}
-	p.Events.Warn(p.host, f.Reason, f.Message)
-	if mirrors || now.ended || now.deleting || p.kind.ranOn(p.host) != "" {
-		return err
-	}
-	next := p.kind.waiting(p.host, f)
-	if f.Terminal && !p.foreign {
-		if failed := p.kind.failed(p.host, f); failed != none {
-			next, err = failed, nil
-		}
-	}
-	if f.Reason == fault.NotForwarded {
-		err = nil
-	}
-	if next == none {
-		return err
-	}
-	if writeErr := p.writeStatus(next, marks.Manager); writeErr != nil {
-		return writeErr
-	}
-	return err
+// statusWrite is one write of a status.
+type statusWrite struct {
+	// digest stands for what was sent, and resourceVersion is that of the host object.
+	digest, resourceVersion string
+	at                      time.Time
 }
 
-// writeStatus writes next's status unless the host has it, or has pruned it from the last such write.
-func (p *pass[T]) writeStatus(next T, manager string) error {
-	if p.kind.sameStatus(p.host, next) {
-		return nil
+// judgeRewrite says whether a status that the host does not show is worth writing, given the last write.
+// If it is the same again, either the host prunes it away, or somebody else has written over it.
+func judgeRewrite(last, next statusWrite, final bool) (pruned bool, pause time.Duration) {
+	switch {
+	case last.digest != next.digest:
+		return false, 0
+	case last.resourceVersion == next.resourceVersion:
+		return true, 0
+	case final:
+		return false, 0
+	default:
+		return false, max(0, rewritePause-next.at.Sub(last.at))
 	}
-	version := next.GetResourceVersion()
-	next.SetResourceVersion("")
-	data, err := json.Marshal(next)
+}
+
+// writeStatus writes next's status, with the resourceVersion that it was worked out from.
+func (r *reconcile[T]) writeStatus(next T, manager string) result {
+	if r.kind.reporter.SameStatus(r.host, next) {
+		return done
+	}
+	digest, err := digestWithoutVersion(next)
 	if err != nil {
-		return err
+		return resultOf(err)
 	}
-	next.SetResourceVersion(version)
-	digest := marks.Digest(16, string(data))
-	if last := p.memory.recall(p.host.GetUID()).written; last.digest == digest {
-		if last.resourceVersion == version {
-			return nil
-		}
-		if pause := rewritePause - time.Since(last.at); pause > 0 && p.kind.outcome(next) == kinds.Unfinished {
-			p.queue.AddAfter(p.key, pause)
-			return nil
-		}
+	uid, outcome := r.host.GetUID(), r.kind.reader.ReadHost(next).outcome
+	write := statusWrite{digest, next.GetResourceVersion(), time.Now()}
+	pruned, pause := judgeRewrite(r.memory.get(uid).lastStatus, write, outcome != kinds.Unfinished)
+	if pruned {
+		return done
 	}
-	host, err := p.controller.host.UpdateStatus(p.ctx, next, manager)
+	if pause > 0 {
+		return r.waitUpTo(pause, fault.StatusContested)
+	}
+	host, err := r.hostAPI.UpdateStatus(r.ctx, next, manager)
 	if err != nil {
-		return hostFault("write its status on", err)
+		return hostResult("write its status on", err)
 	}
-	was := p.kind.outcome(p.host)
-	p.host = p.hosts.Observe(host)
-	p.noteWritten(was, manager != marks.Manager)
-	p.memory.note(host.GetUID(), func(r *recollection) { r.written = written{digest, host.GetResourceVersion(), time.Now()} })
-	return nil
+	r.host = r.hosts.Observe(host)
+	r.memory.update(uid, func(s *objectState) { s.lastStatus = statusWrite{digest, host.GetResourceVersion(), time.Now()} })
+
+	if manager != marks.Manager && !r.copyChanged.IsZero() {
+		r.Metrics.Mirror.WithLabelValues(r.kind.name).Observe(time.Since(r.copyChanged).Seconds())
+		r.copyChanged = time.Time{}
+	}
+	if outcome != r.facts.host.outcome {
+		r.log.WithFields(events.Fields(r.host)).WithField("state", translate.StateOf(outcome, true)).Info("ended")
+	}
+	return done
+}
+
+func digestWithoutVersion(object metav1.Object) (string, error) {
+	defer object.SetResourceVersion(object.GetResourceVersion())
+	object.SetResourceVersion("")
+	data, err := json.Marshal(object)
+	return marks.Digest(16, string(data)), err
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 )
@@ -15,26 +16,26 @@ import (
 // admitter asks the host about the pods of one custom resource. It gives the same question the
 // same answer, so that a webhook's random names never look like a change by the user.
 type admitter struct {
-	Options
-	ctx      context.Context // it lasts for one pass
+	pods     typedcorev1.PodsGetter
+	ctx      context.Context // An admitter lasts for one reconcile.
 	host     object
-	trials   []trial
+	dryRuns  []dryRun
 	accounts map[string][]corev1.LocalObjectReference
 	reads    accountReads
 	seen     time.Time
 }
 
-type trial struct{ asked, answer *corev1.Pod }
+type dryRun struct{ asked, answer *corev1.Pod }
 
-func (k *Resources) admitter(ctx context.Context, host object) *admitter {
+func (k resourceKind) admitter(r *resourceReconcile) *admitter {
 	return &admitter{
-		Options: k.Options, ctx: ctx, host: host, accounts: map[string][]corev1.LocalObjectReference{},
-		reads: k.accounts, seen: k.memory.recall(host.GetUID()).seen,
+		pods: r.Host.Core.CoreV1(), ctx: r.ctx, host: r.host, accounts: map[string][]corev1.LocalObjectReference{},
+		reads: k.accounts, seen: r.memory.get(r.host.GetUID()).firstSeen,
 	}
 }
 
 func (a *admitter) DryRun(pod *corev1.Pod) (*corev1.Pod, error) {
-	for _, t := range a.trials {
+	for _, t := range a.dryRuns {
 		if equality.Semantic.DeepEqual(t.asked, pod) {
 			return t.answer, nil
 		}
@@ -42,11 +43,11 @@ func (a *admitter) DryRun(pod *corev1.Pod) (*corev1.Pod, error) {
 	// A fixed name keeps the message of a refusal the same from one try to the next.
 	named := pod.DeepCopy()
 	named.Name = "farnode-dry-run-" + string(a.host.GetUID())
-	answer, err := a.Host.Core.CoreV1().Pods(pod.Namespace).Create(a.ctx, named, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	answer, err := a.pods.Pods(pod.Namespace).Create(a.ctx, named, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	if err != nil {
 		return nil, fault.Wait(fault.HostAdmission, "a dry run of its pods on the host, which adds their secrets, failed: %v", err)
 	}
-	a.trials = append(a.trials, trial{pod, answer})
+	a.dryRuns = append(a.dryRuns, dryRun{pod, answer})
 	return answer, nil
 }
 

@@ -1,4 +1,4 @@
-package workload
+package cluster
 
 import (
 	"testing"
@@ -21,8 +21,8 @@ func TestOnlyAnObjectThatNothingHoldsIsDeletedAgain(t *testing.T) {
 		"only just marked":   {object: marked(0, 0), later: true},
 		"marked a while ago": {object: marked(time.Minute, 0), again: true},
 	} {
-		later := false
-		if again := HalfDeleted(&c.object, func(time.Duration) { later = true }); again != c.again || later != c.later {
+		again, recheck := DeletionStalled(&c.object, time.Now())
+		if later := recheck > 0; again != c.again || later != c.later {
 			t.Errorf("%s: delete again is %t and look later is %t", name, again, later)
 		}
 	}

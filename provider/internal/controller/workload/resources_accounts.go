@@ -30,6 +30,11 @@ type accountRead struct {
 	secrets []corev1.LocalObjectReference
 }
 
+// isFreshFor is false for a job that has been forwarded, whose time of first sight is forgotten.
+func (r accountRead) isFreshFor(seen time.Time) bool {
+	return !seen.IsZero() && r.began.After(seen) && time.Since(r.began) < accountMaxAge
+}
+
 func newAccountReads(host typedcorev1.ServiceAccountsGetter) accountReads {
 	return accountReads{host, lru.New(accountsRemembered)}
 }
@@ -37,7 +42,7 @@ func newAccountReads(host typedcorev1.ServiceAccountsGetter) accountReads {
 // pullSecrets reuses only a read that began after the job was seen, and so shows every change that was made before the job.
 func (a accountReads) pullSecrets(ctx context.Context, account types.NamespacedName, seen time.Time) ([]corev1.LocalObjectReference, error) {
 	cached, _ := a.last.Get(account)
-	if read, ok := cached.(accountRead); ok && !seen.IsZero() && read.began.After(seen) && time.Since(read.began) < accountMaxAge {
+	if read, ok := cached.(accountRead); ok && read.isFreshFor(seen) {
 		return slices.Clone(read.secrets), nil
 	}
 	read := accountRead{began: time.Now()}

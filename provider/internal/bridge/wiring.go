@@ -1,0 +1,156 @@
+package bridge
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/cluster/anchor"
+	"github.com/farnode/farnode/provider/internal/cluster/guard"
+	"github.com/farnode/farnode/provider/internal/cluster/podindex"
+	"github.com/farnode/farnode/provider/internal/controller/binder"
+	"github.com/farnode/farnode/provider/internal/controller/events"
+	"github.com/farnode/farnode/provider/internal/controller/node"
+	"github.com/farnode/farnode/provider/internal/controller/references"
+	"github.com/farnode/farnode/provider/internal/controller/services"
+	"github.com/farnode/farnode/provider/internal/controller/shadow"
+	"github.com/farnode/farnode/provider/internal/controller/workload"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/server/webhook"
+	"github.com/farnode/farnode/provider/internal/translate/overlay"
+)
+
+// newTerm makes the controllers of a term, each from what was made before it. It starts nothing.
+func (b *bridge) newTerm(ctx context.Context, c *config.Config, lease guard.Lease, health *node.Health) (*term, error) {
+	t := &term{
+		health: health, hostPods: b.newHostPods(),
+		events:  events.NewRecorder(ctx, b.host, c.NodeName, b.log),
+		anchors: anchor.New(b.remote, b.owner, c.Remote.CreateNamespaces),
+	}
+	policy := placement.NewPolicy(c, b.namespaceLabels)
+	hostResources := workload.NewHostResources(b.host, b.definitions)
+	t.node = node.New(node.Options{
+		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
+		APIProblem: func() string { return *b.apiProblem.Load() }, CertificateExpiry: b.server.CertificateExpiry,
+	})
+	copiedServices := services.New(ctx, services.Options{
+		Rules: b.rules, Policy: policy, Host: b.host, Remote: b.remote, Health: health, Anchors: t.anchors, Events: t.events, HostPods: t.hostPods,
+	})
+	copiedReferences := references.New(ctx, references.Options{
+		Host: b.host, Remote: b.remote, Anchors: t.anchors, Rules: b.rules, Admits: policy.Admits,
+		Problem:     func() error { return cmp.Or(health.Problem(), lease.Check()) },
+		HoldsSynced: func(resource string) (held, watched bool) { return holdsSynced(t.hostPods, hostResources, resource) },
+	})
+	lifecycle := workload.Options{
+		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: lease,
+		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
+		Events: t.events, Metrics: b.metrics, StaysOnHost: copiedServices.StaysOnHost,
+	}
+	t.resources = workload.NewResources(ctx, lifecycle, hostResources)
+	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{HostPods: t.hostPods, Index: b.index, Resources: t.resources})
+	t.binder = binder.New(binder.Options{
+		NodeName: c.NodeName, Host: b.host, Policy: policy, Node: t.node, Pods: t.hostPods, Events: t.events,
+	})
+	var jobs []shadow.Jobs
+	for _, r := range t.resources {
+		jobs = append(jobs, r)
+		t.controllers = append(t.controllers, namedController{r.Definition().Resource.Kind, r})
+	}
+	shadows := shadow.New(ctx, shadow.Options{
+		Rules: b.rules, Lease: lease, Host: b.host, Remote: b.remote, Node: t.node, Health: health,
+		Anchors: t.anchors, Events: t.events, HostPods: t.hostPods, Index: b.index, Jobs: jobs,
+	})
+	mirror := events.NewMirror(ctx, b.host, b.remote, t.anchors, subjects(b.index, t.resources))
+	t.controllers = append(t.controllers, []namedController{
+		{kinds.PodKind, t.pods}, {"Binding", t.binder}, {"Shadow", shadows},
+		{"Reference", copiedReferences}, {"Service", copiedServices}, {"Event", mirror},
+	}...)
+	var err error
+	t.webhook, err = b.newWebhook(policy)
+	return t, err
+}
+
+// newHostPods returns the one cache of the host's pods on the node, with the indexes that its readers need.
+func (b *bridge) newHostPods() *cluster.Cache[*corev1.Pod] {
+	compactor := cluster.NewCompactor()
+	return cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
+		Source: b.host.Pods().Source, Fields: cluster.PodsOn(b.config.NodeName),
+		Transform: func(pod *corev1.Pod) bool { compactor.Compact(pod); return true },
+		Index: func(pod *corev1.Pod) []string {
+			return append(shadow.IndexKeys(b.rules(), pod), services.IndexKeys(pod)...)
+		},
+	})
+}
+
+func (b *bridge) newWebhook(policy *placement.Policy) (*webhook.Server, error) {
+	if !b.config.Webhook.Enabled {
+		return nil, nil
+	}
+	mutator := webhook.Mutator{Policy: policy, Definitions: b.definitions}
+	server, err := webhook.New(webhook.Options{
+		NodeName: b.config.NodeName, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
+		Host: b.host.Unthrottled, Hooks: mutator.Hooks(), Mutate: mutator.Mutate, Log: b.log,
+	})
+	if err != nil {
+		return nil, setupError{err}
+	}
+	return server, nil
+}
+
+// setupError is a mistake in the config that shows only once this replica leads.
+type setupError struct{ error }
+
+func (b *bridge) namespaceLabels(ctx context.Context, name string) (labels.Set, error) {
+	namespace, err := b.host.Core.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	return namespace.Labels, nil
+}
+
+func (b *bridge) adapter() overlay.Adapter {
+	return overlay.Adapter{Config: b.latest.Load(), Plugins: b.plugins}
+}
+
+// holdsSynced says, for a resource that an anchor lists, whether all its workloads have taken hold of their references.
+// Each does so as its cache is filled.
+func holdsSynced(pods *cluster.Cache[*corev1.Pod], custom []workload.HostResources, resource string) (held, watched bool) {
+	if slices.Contains([]string{"pods", "secrets", "configmaps", "services"}, resource) {
+		return pods.State(metav1.NamespaceAll).Listed, true
+	}
+	held = true
+	for _, hosts := range custom {
+		if hosts.Definition.Resource.String() != resource {
+			continue
+		}
+		state := hosts.Cache.State(metav1.NamespaceAll)
+		known := state.Listed || apierrors.IsNotFound(state.Err)
+		held, watched = held && known, true
+	}
+	return held, watched
+}
+
+// subjects finds the host object that shows the events of a remote one.
+func subjects(index *podindex.Index, resources []*workload.Resources) events.Subject {
+	return func(remote corev1.ObjectReference) events.Object {
+		key := types.NamespacedName{Namespace: remote.Namespace, Name: remote.Name}
+		if pair, found := index.ByRemote(key, remote.UID); found {
+			return pair.Host
+		}
+		for _, r := range resources {
+			if host := r.HostOf(key, remote.UID); host != nil {
+				return host
+			}
+		}
+		return nil
+	}
+}

@@ -1,0 +1,47 @@
+package services
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestAServiceIsCopiedWhileItSelectsAForwardedPod(t *testing.T) {
+	web := &corev1.Service{Spec: corev1.ServiceSpec{Selector: map[string]string{"app": "web"}}}
+	pod := func(app string) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app}}}
+	}
+	for name, c := range map[string]struct {
+		source *corev1.Service
+		pods   []*corev1.Pod
+		want   bool
+	}{
+		"one of two pods":     {web, []*corev1.Pod{pod("db"), pod("web")}, true},
+		"only other pods":     {web, []*corev1.Pod{pod("db")}, false},
+		"no pods":             {web, nil, false},
+		"a Service that went": {nil, []*corev1.Pod{pod("web")}, false},
+	} {
+		if got := isWanted(c.source, c.pods); got != c.want {
+			t.Errorf("%s: wanted is %t", name, got)
+		}
+	}
+}
+
+func TestAnIdleCopyKeepsItsAddressForAWhile(t *testing.T) {
+	for name, c := range map[string]struct {
+		idle                    time.Duration
+		sourceExists, podsKnown bool
+		want                    time.Duration
+	}{
+		"its pods are being replaced": {10 * time.Second, true, true, linger - 10*time.Second},
+		"they did not come back":      {linger, true, true, 0},
+		"its source has gone":         {0, false, true, 0},
+		"the pods are not known":      {time.Hour, false, false, time.Second},
+	} {
+		if got := retireDelay(c.idle, c.sourceExists, c.podsKnown); got != c.want {
+			t.Errorf("%s: it stays for %s, want %s", name, got, c.want)
+		}
+	}
+}

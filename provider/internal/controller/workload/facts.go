@@ -1,0 +1,120 @@
+package workload
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// facts are all that the choice of steps depends on.
+type facts struct {
+	traits
+	host hostFacts
+	// copy is nil if there is none.
+	copy *copyFacts
+
+	// claimed says that the host object's record names a node, and elsewhere that another node has the object.
+	claimed, elsewhere bool
+	// recorded says that the record names a copy.
+	recorded bool
+	// recordErased says that only farnode's memory still has that record, as after kubectl replace.
+	recordErased bool
+	// mayHaveRun says that something may have run for the host object, even if no copy is on record.
+	mayHaveRun bool
+}
+
+// traits are the facts that hold for a whole kind.
+type traits struct {
+	// hasGate says that a copy is created behind a scheduling gate.
+	hasGate bool
+	// hasOperator says that an operator writes the status. One on the host can report an end while the copy runs on.
+	hasOperator bool
+}
+
+// hostFacts are what a kind reads from a host object.
+type hostFacts struct {
+	deletionFacts
+	outcome kinds.Outcome
+	// bound says that it is a pod on this node.
+	bound bool
+	// ranOn is the node that its status came from, if any. It outlives an erased record.
+	ranOn string
+	// hasStatus says that a custom resource has any status, and operator names who on the host, other than farnode, wrote it.
+	hasStatus bool
+	operator  string
+	// replacedOnFailure says that its controller would answer each failure with a new object at once, without end.
+	replacedOnFailure bool
+}
+
+// copyFacts are what a kind reads from a copy.
+type copyFacts struct {
+	deletionFacts
+	outcome kinds.Outcome
+	// gated says that it has never been free to run.
+	gated bool
+	// interrupted says that it was deleted before it ended.
+	interrupted bool
+	// stopped says that nothing of it has to be waited for any more.
+	stopped bool
+}
+
+// deletionFacts say how far an object's deletion has come.
+type deletionFacts struct {
+	deleting bool
+	// grace is the deletion's grace period in seconds, if it has one.
+	grace         *int64
+	hasFinalizers bool
+	// stalled says that it needs deleting again. recheck says when that can be told, if it is too early.
+	stalled bool
+	recheck time.Duration
+}
+
+func deletionOf(object metav1.Object) deletionFacts {
+	stalled, recheck := cluster.DeletionStalled(object, time.Now())
+	return deletionFacts{
+		deleting: object.GetDeletionTimestamp() != nil, grace: object.GetDeletionGracePeriodSeconds(),
+		hasFinalizers: len(object.GetFinalizers()) > 0, stalled: stalled, recheck: recheck,
+	}
+}
+
+func (d deletionFacts) needsDelete() bool { return !d.deleting || d.stalled }
+
+func (d deletionFacts) hasNoGrace() bool { return d.grace != nil && *d.grace == 0 }
+
+func (h hostFacts) ended() bool { return h.outcome != kinds.Unfinished }
+
+// isOver reports whether the copy has surely ended, and so needs its Secrets no more. An operator on the host cannot know that.
+func (h hostFacts) isOver() bool { return h.ended() && h.operator == "" }
+
+func (c copyFacts) ended() bool { return c.outcome != kinds.Unfinished }
+
+// isNew reports whether there is no sign that the host object ever had a copy.
+func (f facts) isNew() bool { return f.copy == nil && !f.recorded && !f.mayHaveRun }
+
+// graceShortened reports whether the host object was deleted again, with less grace than its copy was given.
+func (f facts) graceShortened() bool {
+	return f.host.grace != nil && f.copy.grace != nil && *f.host.grace < *f.copy.grace
+}
+
+// readFacts brings r.facts up to date with r.host, r.record and r.copy.
+func (r *reconcile[T]) readFacts() {
+	host, node := r.kind.reader.ReadHost(r.host), r.Config.NodeName
+	owner := cmp.Or(r.record.Node, host.ranOn, node)
+	r.facts = facts{
+		traits: r.kind.traits(), host: host,
+		claimed: r.record.Node != "", elsewhere: owner != node,
+		recorded:     r.record.HasCopy(),
+		recordErased: r.record.HasCopy() && marks.RecordOf(r.host).Copy != r.record.Copy,
+		mayHaveRun:   r.record.Intent || host.ranOn == node,
+	}
+	r.recheckAfter(host.recheck)
+	if r.hasCopy() {
+		r.facts.copy = new(r.kind.reader.ReadCopy(r.copy))
+		r.recheckAfter(r.facts.copy.recheck)
+	}
+}

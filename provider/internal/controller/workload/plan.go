@@ -1,0 +1,151 @@
+package workload
+
+// step names one action. reconcile.take says which function performs each.
+type step string
+
+// The steps that come before the choice of a stage.
+const (
+	stepAccept        step = "accept"
+	stepRestoreRecord step = "restore the record"
+	stepAwaitRemote   step = "await the remote"
+	stepAwaitCache    step = "await the cache"
+	stepReadCopyLive  step = "read the copy live"
+)
+
+// The steps up to a running copy.
+const (
+	stepTranslate step = "translate"
+	stepClaim     step = "claim"
+	stepPrepare   step = "prepare the remote"
+	stepCreate    step = "create the copy"
+	stepRecord    step = "record the copy"
+	stepAdopt     step = "adopt the copy"
+	stepUngate    step = "lift the gate"
+	stepNoteStart step = "note the start"
+)
+
+// The steps from then on.
+const (
+	stepSync            step = "mirror the status and send changes"
+	stepMirror          step = "mirror the status"
+	stepMirrorStopping  step = "mirror the status while it stops"
+	stepWarnStillRuns   step = "warn that the copy runs on"
+	stepReportLoss      step = "report the loss"
+	stepRemoveFinalizer step = "remove the finalizer"
+	stepDeleteCopy      step = "delete the copy"
+	stepStopCopy        step = "delete the copy with the host's grace"
+	stepAwaitStop       step = "await the copy's removal"
+	stepFailHostPod     step = "fail the host pod"
+	stepDeleteHostPod   step = "delete the host pod"
+)
+
+// prerequisites are the steps that must be done before the facts are good enough for chooseStage.
+func prerequisites(f facts) []step {
+	if f.elsewhere || !needsRemote(f) {
+		return nil
+	}
+	var steps []step
+	if f.isNew() && !f.claimed {
+		steps = append(steps, stepAccept)
+	}
+	if f.recordErased && !f.host.deleting {
+		steps = append(steps, stepRestoreRecord)
+	}
+	steps = append(steps, stepAwaitRemote, stepAwaitCache)
+	if needsLiveRead(f) {
+		steps = append(steps, stepReadCopyLive)
+	}
+	return steps
+}
+
+// needsRemote is false where no copy can matter any more, so that an outage holds up no such deletion.
+func needsRemote(f facts) bool {
+	endedWithoutCopy := f.copy == nil && f.host.ended()
+	deletedWhileNew := f.isNew() && f.host.deleting
+	return !endedWithoutCopy && !deletedWhileNew
+}
+
+// plan returns the steps of the stage that the facts lead to.
+func plan(f facts) []step {
+	switch chooseStage(f) {
+	case stageForward:
+		return forwardSteps(f)
+	case stageAdopt:
+		return []step{stepAdopt}
+	case stageStart:
+		return []step{stepUngate, stepNoteStart}
+	case stageFollow:
+		return []step{stepSync}
+	case stageSettle:
+		return settleSteps(f)
+	case stageLose:
+		// The next reconcile finds the host object ended, and lets go of the copy if there is one.
+		return []step{stepReportLoss}
+	case stageDiscard:
+		return discardSteps(*f.copy)
+	case stageStop:
+		return stopSteps(f)
+	case stageFinish:
+		return finishSteps(f.host)
+	default:
+		return nil
+	}
+}
+
+// settleSteps keep the details current, such as the counts that an operator writes after the end, but never another outcome.
+func settleSteps(f facts) []step {
+	if !f.copy.ended() && !f.hasOperator {
+		return discardSteps(*f.copy)
+	}
+	var steps []step
+	if !f.copy.ended() && !f.host.isOver() {
+		steps = append(steps, stepWarnStillRuns)
+	}
+	steps = append(steps, stepRemoveFinalizer)
+	if f.copy.outcome == f.host.outcome && !f.copy.deleting {
+		steps = append(steps, stepMirror)
+	}
+	return steps
+}
+
+// discardSteps delete first, so that the name stays taken until the copy can no longer run on.
+func discardSteps(copied copyFacts) []step {
+	if copied.needsDelete() {
+		return []step{stepDeleteCopy, stepRemoveFinalizer}
+	}
+	return []step{stepRemoveFinalizer}
+}
+
+// stopSteps delete the copy with the host's grace period, and keep mirroring until it has stopped.
+func stopSteps(f facts) []step {
+	var steps []step
+	started := f.recorded && !f.copy.gated
+	// What an operator writes about a job that is being deleted says nothing of the job.
+	statusCounts := !f.copy.interrupted || !f.hasOperator
+	if started && statusCounts && !f.host.ended() {
+		steps = append(steps, stepMirrorStopping)
+	}
+	if f.copy.stopped {
+		steps = append(steps, stepRemoveFinalizer)
+	}
+	if f.copy.needsDelete() || f.graceShortened() {
+		steps = append(steps, stepStopCopy)
+	}
+	return append(steps, stepAwaitStop)
+}
+
+// finishSteps do what a kubelet does for a deleted pod. The host removes anything else by itself.
+func finishSteps(host hostFacts) []step {
+	if !host.bound {
+		return nil
+	}
+	var steps []step
+	// Whoever holds a finalizer, as a Job's controller does, waits for a final phase.
+	if host.hasFinalizers && !host.ended() {
+		steps = append(steps, stepFailHostPod)
+	}
+	if !host.hasNoGrace() || host.stalled {
+		steps = append(steps, stepDeleteHostPod)
+	}
+	return steps
+}

@@ -1,0 +1,97 @@
+package workload
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+)
+
+type planCase struct {
+	facts facts
+	want  []step
+}
+
+func checkPlans(t *testing.T, decide func(facts) []step, cases map[string]planCase) {
+	t.Helper()
+	for name, c := range cases {
+		if got := decide(c.facts); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+var pod, job = traits{hasGate: true}, traits{hasOperator: true}
+
+func deletedWith(grace int64) deletionFacts { return deletionFacts{deleting: true, grace: &grace} }
+
+func TestWhatComesBeforeADecision(t *testing.T) {
+	checkPlans(t, prerequisites, map[string]planCase{
+		"a new workload is judged":                          {facts{}, []step{stepAccept, stepAwaitRemote, stepAwaitCache}},
+		"a claimed one is not":                              {facts{claimed: true}, []step{stepAwaitRemote, stepAwaitCache}},
+		"a missing copy is read":                            {facts{recorded: true}, []step{stepAwaitRemote, stepAwaitCache, stepReadCopyLive}},
+		"an erased record comes back":                       {facts{recorded: true, recordErased: true, copy: running}, []step{stepRestoreRecord, stepAwaitRemote, stepAwaitCache}},
+		"but not during a deletion":                         {facts{recorded: true, recordErased: true, copy: running, host: deleting}, []step{stepAwaitRemote, stepAwaitCache}},
+		"an outage holds up no deletion of what never left": {facts{host: deleting}, nil},
+		"nor of what has ended":                             {facts{host: ended, recorded: true}, nil},
+	})
+}
+
+func TestTheStepsUpToAStart(t *testing.T) {
+	bound := hostFacts{bound: true}
+	checkPlans(t, plan, map[string]planCase{
+		"a bound pod": {facts{traits: pod, host: bound},
+			[]step{stepTranslate, stepPrepare, stepCreate, stepRecord, stepUngate, stepNoteStart}},
+		"a pod that is not bound is claimed": {facts{traits: pod},
+			[]step{stepTranslate, stepClaim, stepPrepare, stepCreate, stepRecord, stepUngate, stepNoteStart}},
+		"a custom resource": {facts{traits: job},
+			[]step{stepTranslate, stepClaim, stepPrepare, stepCreate, stepRecord, stepNoteStart}},
+		"after a crash before the record": {facts{traits: pod, host: bound, copy: gated},
+			[]step{stepTranslate, stepPrepare, stepRecord, stepUngate, stepNoteStart}},
+		"after a crash before the start": {facts{traits: pod, host: bound, copy: gated, recorded: true},
+			[]step{stepUngate, stepNoteStart}},
+	})
+}
+
+func TestTheStepsAfterAnEnd(t *testing.T) {
+	succeeded := &copyFacts{outcome: kinds.Succeeded}
+	cleanedUp := &copyFacts{outcome: kinds.Succeeded, deletionFacts: deletedWith(0)}
+	endedByOperator := hostFacts{outcome: kinds.Failed, operator: "kuberay"}
+	checkPlans(t, settleSteps, map[string]planCase{
+		"details are kept current":          {facts{host: ended, copy: succeeded}, []step{stepRemoveFinalizer, stepMirror}},
+		"but never another outcome":         {facts{host: ended, copy: &copyFacts{outcome: kinds.Failed}}, []step{stepRemoveFinalizer}},
+		"nor what a clean-up causes":        {facts{host: ended, copy: cleanedUp}, []step{stepRemoveFinalizer}},
+		"a pod's copy does not run on":      {facts{traits: pod, host: ended, copy: running}, []step{stepDeleteCopy, stepRemoveFinalizer}},
+		"nor is it deleted twice":           {facts{traits: pod, host: ended, copy: &copyFacts{deletionFacts: deletedWith(30)}}, []step{stepRemoveFinalizer}},
+		"a job's copy does, with a warning": {facts{traits: job, host: endedByOperator, copy: running}, []step{stepWarnStillRuns, stepRemoveFinalizer}},
+	})
+}
+
+func TestTheStepsOfADeletion(t *testing.T) {
+	stopping := &copyFacts{deletionFacts: deletedWith(30), interrupted: true}
+	stopped := &copyFacts{deletionFacts: deletedWith(30), interrupted: true, stopped: true}
+	deleted := func(kind traits, grace int64, copied *copyFacts) facts {
+		return facts{traits: kind, recorded: true, host: hostFacts{deletionFacts: deletedWith(grace)}, copy: copied}
+	}
+	checkPlans(t, stopSteps, map[string]planCase{
+		"a running copy is deleted":       {deleted(pod, 30, running), []step{stepMirrorStopping, stepStopCopy, stepAwaitStop}},
+		"a gated one has no status":       {deleted(pod, 30, gated), []step{stepStopCopy, stepAwaitStop}},
+		"it is followed as it stops":      {deleted(pod, 30, stopping), []step{stepMirrorStopping, stepAwaitStop}},
+		"a shorter grace is passed on":    {deleted(pod, 1, stopping), []step{stepMirrorStopping, stepStopCopy, stepAwaitStop}},
+		"its end arrives before it goes":  {deleted(pod, 30, stopped), []step{stepMirrorStopping, stepRemoveFinalizer, stepAwaitStop}},
+		"a deleted job's status does not": {deleted(job, 30, stopped), []step{stepRemoveFinalizer, stepAwaitStop}},
+	})
+
+	gone := func(bound bool, deletion deletionFacts) facts {
+		return facts{host: hostFacts{bound: bound, deletionFacts: deletion}}
+	}
+	held, stalled := deletedWith(30), deletedWith(0)
+	held.hasFinalizers, stalled.stalled = true, true
+	checkPlans(t, plan, map[string]planCase{
+		"a pod goes after its copy":        {gone(true, deletedWith(30)), []step{stepDeleteHostPod}},
+		"a Job's pod gets a final phase":   {gone(true, held), []step{stepFailHostPod, stepDeleteHostPod}},
+		"a removal under way is left":      {gone(true, deletedWith(0)), nil},
+		"one that stalled is repeated":     {gone(true, stalled), []step{stepDeleteHostPod}},
+		"the host removes what is unbound": {gone(false, held), nil},
+	})
+}

@@ -1,0 +1,179 @@
+package workload
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// reconcile is one look at one host object. Its host, record and copy follow the writes that it makes.
+type reconcile[T cluster.Object] struct {
+	*controller[T]
+	ctx    context.Context // A reconcile lasts for one call.
+	key    types.NamespacedName
+	host   T
+	record marks.Record
+	copy   T
+	facts  facts
+
+	// translated is the copy to create, and obstacle says why there is none. stepTranslate sets both.
+	translated translate.Copy[T]
+	obstacle   result
+	// anchor is to control the copy. stepPrepare sets it.
+	anchor metav1.OwnerReference
+	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.
+	notOurs bool
+	// copyChanged is when the copy changed, if that is yet to be mirrored.
+	copyChanged time.Time
+}
+
+func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName) result {
+	if c.hosts.State(key.Namespace).Pending() {
+		return waitFor(fault.CacheBehind)
+	}
+	r := &reconcile[T]{controller: c, ctx: ctx, key: key, copyChanged: c.memory.takeChange(key), host: c.hosts.Get(key)}
+	if !isNil(r.host) {
+		r.record = c.recordOf(r.host)
+	}
+	swept := r.sweep(r.pickCopy())
+	if isNil(r.host) {
+		c.memory.clearWait(key)
+		return swept
+	}
+	advanced := r.withBackoff(func() result { return r.report(r.advance()) })
+	r.dropUnneededState()
+	if advanced.err != nil && !r.copyChanged.IsZero() {
+		c.memory.copyChanged(key, r.copyChanged)
+	}
+	return worst(advanced, swept)
+}
+
+// advance takes the workload as far as it can go now.
+func (r *reconcile[T]) advance() result {
+	r.readFacts()
+	if ready := r.takeAll(prerequisites(r.facts)); !ready.isDone() {
+		return ready
+	}
+	taken := r.takeAll(plan(r.facts))
+	if taken.isRefusal() && !r.hasCopy() {
+		return r.refuseUnlessRunning(taken)
+	}
+	return taken
+}
+
+func (r *reconcile[T]) takeAll(steps []step) result {
+	for _, s := range steps {
+		if taken := r.take(s); !taken.isDone() {
+			return taken
+		}
+	}
+	return done
+}
+
+func (r *reconcile[T]) take(s step) result {
+	switch s {
+	case stepAccept:
+		return r.accept()
+	case stepRestoreRecord:
+		return r.writeRecord(r.ctx, r.record)
+	case stepAwaitRemote:
+		return r.awaitRemote()
+	case stepAwaitCache:
+		return r.awaitCache()
+	case stepReadCopyLive:
+		return r.readCopyLive()
+	case stepTranslate:
+		return r.translate()
+	case stepClaim:
+		return r.claim()
+	case stepPrepare:
+		return r.prepare()
+	case stepCreate:
+		return r.create()
+	case stepRecord:
+		return r.recordNewCopy()
+	case stepAdopt:
+		return r.adopt()
+	case stepUngate:
+		return r.kind.gate.Ungate(r)
+	case stepNoteStart:
+		return r.noteStart()
+	case stepSync:
+		return r.sync()
+	case stepMirror:
+		return r.kind.follower.Mirror(r)
+	case stepMirrorStopping:
+		return r.mirrorStopping()
+	case stepWarnStillRuns:
+		return r.warnStillRuns()
+	case stepReportLoss:
+		return r.reportLoss()
+	case stepRemoveFinalizer:
+		return r.removeFinalizer()
+	case stepDeleteCopy:
+		return r.deleteCopy(nil)
+	case stepStopCopy:
+		return r.deleteCopy(r.facts.host.grace)
+	case stepAwaitStop:
+		return waitFor(fault.CopyStopping)
+	case stepFailHostPod:
+		return r.failHostPod()
+	case stepDeleteHostPod:
+		return hostResult("delete it from", r.hostAPI.Delete(r.ctx, r.host, new(int64(0))))
+	default:
+		return resultOf(fmt.Errorf("step %q has no action", s))
+	}
+}
+
+// dropUnneededState undoes what this reconcile took hold of, if the object has gone or ended meanwhile.
+func (r *reconcile[T]) dropUnneededState() {
+	uid, now := r.host.GetUID(), r.hosts.Get(r.key)
+	gone := isNil(now) || now.GetUID() != uid
+	if gone {
+		r.memory.forget(uid)
+	}
+	if gone || r.kind.reader.ReadHost(now).isOver() {
+		r.References.DropHolds(uid)
+	}
+}
+
+// soon is the delay for a wait that no watch is sure to end, and that is over almost at once.
+const soon = 20 * time.Millisecond
+
+// waitUpTo is a wait that ends after a delay at the latest.
+func (r *reconcile[T]) waitUpTo(delay time.Duration, reason fault.Reason) result {
+	r.recheckAfter(delay)
+	return waitFor(reason)
+}
+
+// recheckAfter does nothing for a delay that has passed.
+func (r *reconcile[T]) recheckAfter(delay time.Duration) {
+	if delay > 0 {
+		r.queue.AddAfter(r.key, delay)
+	}
+}
+
+// remoteResult is resultOf for a request about the kind's own resource on the remote.
+func (c *controller[T]) remoteResult(err error, verb, namespace string) result {
+	if err == nil {
+		return done
+	}
+	return resultOf(c.Remote.Fault(err, verb, c.remoteAPI.Resource(), namespace))
+}
+
+func (r *reconcile[T]) hasCopy() bool { return !isNil(r.copy) }
+
+func (r *reconcile[T]) remoteNamespace() string { return r.Rules().Namespace(r.key.Namespace) }
+
+func isNil[T cluster.Object](object T) bool {
+	var none T
+	return object == none
+}

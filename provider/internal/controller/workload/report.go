@@ -1,0 +1,121 @@
+package workload
+
+import (
+	"time"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// rewritePause paces a contest with somebody else who writes the same status.
+const rewritePause = 2 * time.Second
+
+// report says how a fault is shown on the host, and whether the workload is tried again with backoff.
+type report struct {
+	event  bool
+	status shownStatus
+	retry  bool
+}
+
+type shownStatus string
+
+const (
+	statusKept    shownStatus = ""
+	statusWaiting shownStatus = "waiting"
+	statusFailed  shownStatus = "failed"
+)
+
+// reportFacts are what the report of a fault depends on, besides the fault.
+type reportFacts struct {
+	facts
+	// notOurs says that another node may still take the workload.
+	notOurs bool
+	// wroteStatus says that this process has written the host object's status before.
+	wroteStatus bool
+}
+
+// chooseReport puts a fault where the workload's owner will look: in an event and, until there is a copy, in the status.
+func chooseReport(problem *fault.Fault, f reportFacts) report {
+	outage := problem.Reason == fault.RemoteUnreachable
+	mirrored := f.recorded && !needsFirstStatus(problem, f.facts)
+	if outage && mirrored && !f.host.deleting {
+		// The node speaks for all that runs there.
+		return report{}
+	}
+	// Every workload is looked at when an outage ends, and a pod that did not ask for the node never will.
+	shown := report{event: true, retry: !outage && problem.Reason != fault.NotForwarded}
+	statusIsTheCopys := mirrored || f.host.ranOn != ""
+	mayFail := !f.notOurs && !f.host.replacedOnFailure
+	switch {
+	case statusIsTheCopys || f.host.ended() || f.host.deleting:
+	case problem.Terminal && mayFail:
+		shown.status, shown.retry = statusFailed, false
+	case !statusIsAnothers(f):
+		shown.status = statusWaiting
+	}
+	return shown
+}
+
+// needsFirstStatus reports whether a fault stands in for the operator's first status, without which a controller may give up.
+func needsFirstStatus(problem *fault.Fault, f facts) bool {
+	if !f.hasOperator {
+		return false
+	}
+	if problem.Reason == fault.RemoteUnreachable && f.host.ranOn == "" {
+		return true
+	}
+	return !problem.Terminal && !f.host.hasStatus
+}
+
+// statusIsAnothers reports whether the host's operator, or another node of the pool, wrote its own status first.
+func statusIsAnothers(f reportFacts) bool {
+	anotherNodes := !f.claimed && f.host.hasStatus && !f.wroteStatus
+	return anotherNodes || f.host.operator != ""
+}
+
+// report shows why a step waited, and returns what is left to try again.
+func (r *reconcile[T]) report(waited result) result {
+	problem := fault.As(waited.err)
+	if problem == nil {
+		r.memory.clearWait(r.key)
+		return waited
+	}
+	r.memory.setWait(r.key, waitState{reason: problem.Reason, created: r.host.GetCreationTimestamp().Time})
+	r.readFacts()
+	wroteStatus := r.memory.get(r.host.GetUID()).lastStatus.digest != ""
+	shown := chooseReport(problem, reportFacts{facts: r.facts, notOurs: r.notOurs, wroteStatus: wroteStatus})
+	if shown.event {
+		r.Events.Warn(r.host, problem.Reason, problem.Message)
+	}
+	written := done
+	switch shown.status {
+	case statusWaiting:
+		written = r.writeStatus(r.kind.reporter.Waiting(r.host, problem), marks.Manager)
+	case statusFailed:
+		written = r.writeStatus(r.kind.reporter.Failed(r.host, problem), marks.Manager)
+	}
+	if !written.isDone() && !written.isPostponed() {
+		return written
+	}
+	if !shown.retry {
+		return waitFor(problem.Reason)
+	}
+	return waited
+}
+
+// withBackoff keeps the backoff of a workload that fails to get a copy and is written to at each attempt, as when
+// the remote's words differ every time. The watch reports each write, which would start the next attempt at once.
+func (r *reconcile[T]) withBackoff(attempt func() result) result {
+	last, version := r.memory.waitOf(r.key), r.host.GetResourceVersion()
+	if last.version == version && time.Now().Before(last.notBefore) {
+		return resultOf(fault.Wait(last.reason, "the last attempt has only just failed"))
+	}
+	attempted := attempt()
+	now := r.memory.waitOf(r.key)
+	failedAgain := now.reason == last.reason && !r.record.HasCopy()
+	if failedAgain && r.host.GetResourceVersion() != version {
+		now.version, now.notBefore = r.host.GetResourceVersion(), time.Now().Add(rewritePause)
+		r.memory.setWait(r.key, now)
+	}
+	return attempted
+}

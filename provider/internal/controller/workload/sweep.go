@@ -1,0 +1,50 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// sweep discards the copies that no host object wants, once the host itself has said so.
+func (r *reconcile[T]) sweep(strays []T) result {
+	strays = slices.DeleteFunc(strays, func(copied T) bool {
+		deletion := deletionOf(copied)
+		r.recheckAfter(deletion.recheck)
+		return !deletion.needsDelete() && !slices.Contains(copied.GetFinalizers(), marks.Finalizer)
+	})
+	if len(strays) == 0 {
+		return done
+	}
+	if r.Health.Problem() != nil {
+		return waitFor(fault.RemoteUnreachable)
+	}
+	live, err := r.hostAPI.Live(r.ctx, r.key.Namespace, r.key.Name)
+	if err != nil {
+		return resultOf(fmt.Errorf("reading the source of a copy on the host: %w", err))
+	}
+	for _, copied := range strays {
+		if source, _ := r.sourceOf(copied); !isNil(live) && isWanted(live, source, copied.GetUID()) {
+			continue
+		}
+		stray := &reconcile[T]{controller: r.controller, ctx: r.ctx, key: r.key, copy: copied}
+		if discarded := stray.takeAll(discardSteps(r.kind.reader.ReadCopy(copied))); !discarded.isDone() {
+			return discarded
+		}
+	}
+	return done
+}
+
+// isWanted reports whether a copy that was made for source is the host object's, or may yet become that.
+func isWanted(host metav1.Object, source marks.Source, copied types.UID) bool {
+	if host.GetUID() != source.UID {
+		return false
+	}
+	record := marks.RecordOf(host)
+	return !record.HasCopy() || record.Copy.UID == copied
+}
