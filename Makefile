@@ -13,7 +13,7 @@ SEED ?= 1
 DURATION ?= 2m
 RATE ?= 16
 FAULTS ?=
-# Releases. docs/tasks/install.md describes these.
+# Releases. docs/tasks/build.md describes these.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMAGE ?= farnode
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64

@@ -96,7 +96,7 @@ func (r *rig) checkQueriesAreServed(served string) {
 	// A metric, with the grouping before it and the selector after it.
 	use := regexp.MustCompile(`(?:by \(([\w, ]+)\) [\w(]*\()?(farnode_\w+)(?:\{([^}]*)\})?`)
 	for _, file := range []string{
-		"../../manifests/monitoring/dashboard.json", "../../manifests/monitoring/alerts.yaml", "../../docs/tasks/monitoring.md",
+		"../../manifests/monitoring/dashboard.json", "../../manifests/monitoring/alerts.yaml", "../../docs/reference/metrics.md",
 	} {
 		text, err := os.ReadFile(file)
 		r.must(err)
