@@ -1,98 +1,95 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/farnode/farnode/provider/internal/plugins/catalog"
-	"github.com/farnode/farnode/provider/plugin"
 )
 
-var shells = []string{"bash", "zsh", "fish", "powershell"}
+// completionTimeout bounds a request that somebody waits for at a prompt.
+const completionTimeout = 3 * time.Second
 
-func defineCompletion(set *pflag.FlagSet, _ []plugin.Plugin) func(context.Context, Streams) error {
-	return func(ctx context.Context, streams Streams) error {
-		if !slices.Contains(shells, set.Arg(0)) {
-			return fmt.Errorf("name a shell: %s", strings.Join(shells, ", "))
-		}
-		// The script only calls back, so it needs none of the commands.
-		tree := &cobra.Command{Use: "farnode"}
-		tree.AddCommand(&cobra.Command{Use: "run"})
-		return execute(ctx, tree, []string{"completion", set.Arg(0)}, streams)
+func newCompletionCommand() *cobra.Command {
+	shells := []string{"bash", "zsh", "fish", "powershell"}
+	return &cobra.Command{
+		Use:               "completion SHELL",
+		Short:             "Print the completion script for bash, zsh, fish or powershell.",
+		Example:           "  source <(farnode completion bash)",
+		Args:              maxArgs(1),
+		ValidArgsFunction: completeWords(shells...),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			root, out := cmd.Root(), cmd.OutOrStdout()
+			switch firstArg(args) {
+			case "bash":
+				return root.GenBashCompletionV2(out, true)
+			case "zsh":
+				return root.GenZshCompletion(out)
+			case "fish":
+				return root.GenFishCompletion(out, true)
+			case "powershell":
+				return root.GenPowerShellCompletionWithDesc(out)
+			default:
+				return fmt.Errorf("name a shell: %s", strings.Join(shells, ", "))
+			}
+		},
 	}
 }
 
-// complete answers a shell's script, or kubectl, in the protocol of cobra, which both speak.
-func complete(ctx context.Context, args []string, streams Streams, compiled []plugin.Plugin) error {
-	tree := root.asCobra("farnode", compiled)
-	tree.CompletionOptions.DisableDefaultCmd = true
-	return execute(ctx, tree, args, streams)
-}
-
-func execute(ctx context.Context, tree *cobra.Command, args []string, streams Streams) error {
-	tree.SetArgs(args)
-	tree.SetOut(streams.Out)
-	tree.SetErr(streams.Err)
-	return tree.ExecuteContext(ctx)
-}
-
-func (g group) asCobra(name string, compiled []plugin.Plugin) *cobra.Command {
-	tree := &cobra.Command{Use: name, Short: g.summary}
-	for name, c := range g.commands {
-		if c.group != nil {
-			tree.AddCommand(c.group.asCobra(name, compiled))
-			continue
-		}
-		leaf := &cobra.Command{Use: name, Short: c.summary, Run: func(*cobra.Command, []string) {}, ValidArgsFunction: c.complete}
-		c.define(leaf.Flags(), compiled)
-		for flag, values := range map[string]cobra.CompletionFunc{
-			"context": completeContexts, "remote-context": completeContexts, "enabled-plugins": completePlugins, "default-for": completePlugins,
-			"output": words("text", "json"), "log-format": words("text", "json"), "log-level": words("debug", "info", "warning", "error"),
-			"dry-run": words("all", "host", "remote"),
-		} {
-			_ = leaf.RegisterFlagCompletionFunc(flag, values) // it fails for a flag that the command lacks
-		}
-		tree.AddCommand(leaf)
+// completeFlagValues offers a flag the same values in every command that has it.
+func completeFlagValues(cmd *cobra.Command) {
+	completions := map[string]cobra.CompletionFunc{
+		"context":         completeContexts,
+		"remote-context":  completeContexts,
+		"enabled-plugins": completePlugins,
+		"default-for":     completePlugins,
+		"output":          completeWords("text", "json"),
+		"log-format":      completeWords("text", "json"),
+		"log-level":       completeWords("debug", "info", "warning", "error"),
+		"dry-run":         completeWords("all", "host", "remote"),
 	}
-	return tree
+	for flag, complete := range completions {
+		_ = cmd.RegisterFlagCompletionFunc(flag, complete) // It fails only for a flag that the command lacks.
+	}
 }
 
-func words(all ...string) cobra.CompletionFunc {
-	return cobra.FixedCompletions(all, cobra.ShellCompDirectiveNoFileComp)
+func completeWords(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }
 
-func typedSoFar(c *cobra.Command) *kubectlFlags {
-	f := &kubectlFlags{timeout: 3 * time.Second}
-	f.kubeconfig, _ = c.Flags().GetString("kubeconfig")
-	f.context, _ = c.Flags().GetString("context")
+func typedKubectlFlags(cmd *cobra.Command) *kubectlFlags {
+	f := &kubectlFlags{timeout: completionTimeout}
+	f.kubeconfig, _ = cmd.Flags().GetString("kubeconfig")
+	f.context, _ = cmd.Flags().GetString("context")
 	return f
 }
 
-func completeContexts(c *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	return typedSoFar(c).contexts(), cobra.ShellCompDirectiveNoFileComp
+func completeContexts(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return typedKubectlFlags(cmd).contexts(), cobra.ShellCompDirectiveNoFileComp
 }
 
-func completePlugins(_ *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	if present, err := catalog.Load(nil, nil); err == nil {
-		for _, name := range present.Names() {
-			names = append(names, typed[:strings.LastIndex(typed, ",")+1]+name)
-		}
+// completePlugins completes the last name in a comma-separated list.
+func completePlugins(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	builtin, err := catalog.Load(nil, nil)
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	earlier := typed[:strings.LastIndex(typed, ",")+1]
+	var lists []string
+	for _, name := range builtin.Names() {
+		lists = append(lists, earlier+name)
+	}
+	return lists, cobra.ShellCompDirectiveNoFileComp
 }
 
-func completeNodes(c *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
-	if host, err := typedSoFar(c).host(); err == nil && len(args) == 0 {
-		nodes, _ := virtualNodes(c.Context(), host, "") // a shell has no use for an error
-		for _, n := range nodes {
-			names = append(names, n.Name)
-		}
+func completeNodes(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	host, err := typedKubectlFlags(cmd).host()
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
+	nodes, _ := listVirtualNodes(cmd.Context(), host) // A shell has no use for an error.
+	return nodeNames(nodes), cobra.ShellCompDirectiveNoFileComp
 }

@@ -3,15 +3,15 @@ package cli
 import (
 	"bufio"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/farnode/farnode/provider/internal/admin/crds"
@@ -21,139 +21,183 @@ import (
 	"github.com/farnode/farnode/provider/plugin"
 )
 
-const joinExample = `farnode join east --remote-context east --remote-namespace ml
+const joinExample = `  farnode join east --remote-context east --remote-namespace ml
   farnode join east --remote-kubeconfig from-the-owner.yaml --remote-namespace borrowed
   farnode join east --image registry.example.com/farnode:v0.2.0   # upgrade, and keep the rest
   farnode join east --remote-namespace borrowed --dry-run=remote  # for the owner to review`
 
-type joinFlags struct {
-	*siteFlags
-	choices            install.Choices
-	crdFiles           []string
-	installCRDs        bool
-	dryRun, remoteOnly string
-	wait               time.Duration
+type joinOptions struct {
+	node        *nodeFlags
+	choices     install.Choices
+	crdFiles    []string
+	installCRDs bool
+	dryRun      string
+	remoteOnly  string
+	timeout     time.Duration
 }
 
-func defineJoin(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Context, Streams) error {
-	f := &joinFlags{siteFlags: addSiteFlags(set, compiled, "pool", "default-for", "outage-grace", "tls-self-signed"), choices: install.DefaultChoices()}
-	c := &f.choices
-	set.StringVar(&f.remoteServer, "remote-server", "", "`URL` of the remote for the host's pods (default: that in the kubeconfig)")
-	set.StringVar(&c.Image, "image", "", "farnode's `image` (default: "+version.Repository()+":"+version.Tag(version.String())+")")
+func newJoinCommand(compiled []plugin.Plugin) *cobra.Command {
+	o := &joinOptions{choices: install.DefaultChoices()}
+	cmd := &cobra.Command{
+		Use:               "join NAME",
+		Short:             "Add a remote cluster to the host as the node NAME, or upgrade it.",
+		Example:           joinExample,
+		Args:              maxArgs(1),
+		ValidArgsFunction: completeNodes,
+		RunE:              o.run,
+	}
+	set, c := cmd.Flags(), &o.choices
+	defaultImage := version.Repository() + ":" + version.Tag(version.String())
+	o.node = addNodeFlags(set, compiled, "pool", "default-for", "outage-grace", "tls-self-signed")
+	set.StringVar(&o.node.remoteServer, "remote-server", "", "`URL` of the remote for the host's pods (default: that in the kubeconfig)")
+	set.StringVar(&c.Image, "image", "", "farnode's `image` (default: "+defaultImage+")")
 	set.StringSliceVar(&c.PullSecrets, "image-pull-secret", nil, "`Secret` in farnode's namespace with which to pull it")
 	set.Int32Var(&c.Replicas, "replicas", c.Replicas, "how many pods, of which one leads")
 	set.StringVar(&c.LogFormat, "log-format", c.LogFormat, "`format` of their log: text or json")
-	set.BoolVar(&c.AdmissionPolicies, "admission-policies", c.AdmissionPolicies, "keep farnode to its own node, and users from forging its records")
-	set.BoolVar(&f.installCRDs, "install-crds", false, "install or refresh the enabled plugins' CRDs on the host from the remote (default: ask)")
-	set.StringArrayVar(&f.crdFiles, "crd-file", nil, "install or refresh them from this `file` or directory; may be repeated")
-	set.StringVar(&f.dryRun, "dry-run", "", "contact no cluster, and print the YAML for this `part`: all, host or remote")
+	set.BoolVar(&c.AdmissionPolicies, "admission-policies", c.AdmissionPolicies,
+		"keep farnode to its own node, and users from forging its records")
+	set.BoolVar(&o.installCRDs, "install-crds", false,
+		"install or refresh the enabled plugins' CRDs on the host from the remote (default: ask)")
+	set.StringArrayVar(&o.crdFiles, "crd-file", nil, "install or refresh them from this `file` or directory; may be repeated")
+	set.StringVar(&o.dryRun, "dry-run", "", "contact no cluster, and print the YAML for this `part`: all, host or remote")
 	set.Lookup("dry-run").NoOptDefVal = "all"
-	set.StringVar(&f.remoteOnly, "remote-only", "", "make only the account on the remote, and write its kubeconfig to this `file`")
-	set.DurationVar(&f.wait, "timeout", 3*time.Minute, "how long to wait for the node to be Ready; 0 does not wait")
-	return func(ctx context.Context, streams Streams) error {
-		switch err := f.check(); {
-		case err != nil:
-			return err
-		case f.dryRun != "":
-			return f.print(streams)
-		case f.remoteOnly != "":
-			return f.prepareRemote(ctx, streams)
-		}
-		site, err := f.open(ctx, toApply, streams.Err)
-		if err != nil {
-			return err
-		}
-		j := &join.Join{Site: site, Confirm: f.confirm(streams), Wait: f.wait, Out: streams.Out}
-		if j.CRDs, err = f.choose(site); err != nil {
-			return err
-		}
-		return j.Run(ctx)
+	set.StringVar(&o.remoteOnly, "remote-only", "", "make only the account on the remote, and write its kubeconfig to this `file`")
+	set.DurationVar(&o.timeout, "timeout", 3*time.Minute, "how long to wait for the node to be Ready; 0 does not wait")
+	return cmd
+}
+
+func (o *joinOptions) run(cmd *cobra.Command, args []string) error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	name := firstArg(args)
+	switch {
+	case o.dryRun != "":
+		return o.printDryRun(cmd.OutOrStdout(), name)
+	case o.remoteOnly != "":
+		return o.prepareRemote(cmd, name)
+	default:
+		return o.join(cmd, name)
 	}
 }
 
-func (f *joinFlags) check() error {
+func (o *joinOptions) validate() error {
+	hasOwnCredentials := o.node.remoteContext != "" && o.node.remoteKubeconfig == ""
 	switch {
-	case !slices.Contains([]string{"", "all", "client", "host", "remote"}, f.dryRun):
-		return fmt.Errorf("--dry-run: %q is not all, host or remote", f.dryRun)
-	case f.choices.Replicas < 1:
+	case !slices.Contains([]string{"", "all", "client", "host", "remote"}, o.dryRun):
+		return fmt.Errorf("--dry-run: %q is not all, host or remote", o.dryRun)
+	case o.choices.Replicas < 1:
 		return errors.New("--replicas must be at least 1")
-	case f.choices.LogFormat != "text" && f.choices.LogFormat != "json":
-		return fmt.Errorf("--log-format: %q is not text or json", f.choices.LogFormat)
-	case f.remoteOnly != "" && (f.remoteContext == "" || f.remoteKubeconfig != ""):
+	case o.choices.LogFormat != "text" && o.choices.LogFormat != "json":
+		return fmt.Errorf("--log-format: %q is not text or json", o.choices.LogFormat)
+	case o.remoteOnly != "" && !hasOwnCredentials:
 		return errors.New("--remote-only needs --remote-context, and no --remote-kubeconfig")
-	case f.remoteServer != "":
-		return install.CheckServer(f.remoteServer)
+	case o.node.remoteServer != "":
+		return install.CheckServer(o.node.remoteServer)
 	}
 	return nil
 }
 
-// choose lays the flags that were given over the site's choices, and reads the files of CRDs.
-func (f *joinFlags) choose(s *install.Site) (map[string]*crds.CRD, error) {
-	given, now := f.choices, version.String()
-	// An image that followed farnode's version goes on doing so. Any other was chosen for a reason.
-	if repository, followed := strings.CutSuffix(s.Image, ":"+version.Tag(s.Version)); followed || s.Image == "" {
-		s.Image = cmp.Or(repository, version.Repository()) + ":" + version.Tag(now)
-	}
-	s.Image, s.Version = cmp.Or(given.Image, s.Image), now
-	for name, take := range map[string]func(){
-		"image-pull-secret":  func() { s.PullSecrets = given.PullSecrets },
-		"replicas":           func() { s.Replicas = given.Replicas },
-		"log-format":         func() { s.LogFormat = given.LogFormat },
-		"admission-policies": func() { s.AdmissionPolicies = given.AdmissionPolicies },
-	} {
-		if f.set.Changed(name) {
-			take()
-		}
-	}
-	return crds.ReadFiles(f.crdFiles, crds.Kinds(s.Definitions))
-}
-
-func (f *joinFlags) print(streams Streams) error {
-	site, err := f.offline(toApply)
+func (o *joinOptions) join(cmd *cobra.Command, name string) error {
+	target, err := o.node.onlineTarget(cmd.Context(), name, toApply, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}
-	fromFiles, err := f.choose(site)
-	if err == nil && f.dryRun != "host" {
-		err = join.PrintRemote(streams.Out, site.Plan)
+	o.overrideChoices(&target.Choices)
+	fromFiles, err := crds.ReadFiles(o.crdFiles, crds.Kinds(target.Definitions))
+	if err != nil {
+		return err
 	}
-	if err == nil && f.dryRun != "remote" {
-		err = join.PrintHost(streams.Out, site.Plan, fromFiles)
-	}
-	return err
+	j := &join.Join{Site: target, CRDs: fromFiles, Confirm: o.confirm(cmd), Wait: o.timeout, Out: cmd.OutOrStdout()}
+	return j.Run(cmd.Context())
 }
 
-func (f *joinFlags) prepareRemote(ctx context.Context, streams Streams) error {
-	site, err := f.offline(toApply)
-	if err == nil {
-		err = f.readRemote(site)
+// overrideChoices lays the flags that were given over what is installed.
+func (o *joinOptions) overrideChoices(c *install.Choices) {
+	c.Image = cmp.Or(o.choices.Image, upgradedImage(c.Image, c.Version, version.String()))
+	c.Version = version.String()
+	given := o.node.set.Changed
+	if given("image-pull-secret") {
+		c.PullSecrets = o.choices.PullSecrets
 	}
+	if given("replicas") {
+		c.Replicas = o.choices.Replicas
+	}
+	if given("log-format") {
+		c.LogFormat = o.choices.LogFormat
+	}
+	if given("admission-policies") {
+		c.AdmissionPolicies = o.choices.AdmissionPolicies
+	}
+}
+
+// upgradedImage lets an image whose tag followed farnode's version go on doing so. Any other was chosen for a reason.
+func upgradedImage(image, oldVersion, newVersion string) string {
+	repository, followed := strings.CutSuffix(image, ":"+version.Tag(oldVersion))
+	if image != "" && !followed {
+		return image
+	}
+	return cmp.Or(repository, version.Repository()) + ":" + version.Tag(newVersion)
+}
+
+func (o *joinOptions) printDryRun(out io.Writer, name string) error {
+	target, err := o.node.offlineTarget(name)
 	if err != nil {
+		return err
+	}
+	o.overrideChoices(&target.Choices)
+	fromFiles, err := crds.ReadFiles(o.crdFiles, crds.Kinds(target.Definitions))
+	if err != nil {
+		return err
+	}
+	if o.dryRun != "host" {
+		if err := join.PrintRemote(out, target.Plan); err != nil {
+			return err
+		}
+	}
+	if o.dryRun != "remote" {
+		return join.PrintHost(out, target.Plan, fromFiles)
+	}
+	return nil
+}
+
+func (o *joinOptions) prepareRemote(cmd *cobra.Command, name string) error {
+	target, err := o.node.offlineTarget(name)
+	if err != nil {
+		return err
+	}
+	if err := o.node.readRemoteCredentials(target); err != nil {
 		return err
 	}
 	// A slip of the hand must not replace the user's own kubeconfig.
-	if _, err := os.Lstat(f.remoteOnly); err == nil {
-		return fmt.Errorf("--remote-only: %s exists; remove it, or name another file", f.remoteOnly)
+	if _, err := os.Lstat(o.remoteOnly); err == nil {
+		return fmt.Errorf("--remote-only: %s exists; remove it, or name another file", o.remoteOnly)
 	}
-	kubeconfig, err := (&join.Join{Site: site, Out: streams.Out}).PrepareRemote(ctx)
-	if err == nil {
-		err = os.WriteFile(f.remoteOnly, kubeconfig, 0o600)
+	j := &join.Join{Site: target, Out: cmd.OutOrStdout()}
+	kubeconfig, err := j.PrepareRemote(cmd.Context())
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = fmt.Fprintf(streams.Out, "wrote %s; it holds the account's token\n", f.remoteOnly)
+	if err := os.WriteFile(o.remoteOnly, kubeconfig, 0o600); err != nil {
+		return err
 	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "wrote %s; it holds the account's token\n", o.remoteOnly)
 	return err
 }
 
-// confirm asks only a person, and only if the flag has not answered.
-func (f *joinFlags) confirm(streams Streams) func(string) bool {
+// confirm asks only a person, and only if --install-crds has not answered.
+func (o *joinOptions) confirm(cmd *cobra.Command) func(string) bool {
 	return func(question string) bool {
-		in, isFile := streams.In.(*os.File)
-		if f.set.Changed("install-crds") || !isFile || !term.IsTerminal(int(in.Fd())) {
-			return f.installCRDs
+		if cmd.Flags().Changed("install-crds") || !isTerminal(cmd.InOrStdin()) {
+			return o.installCRDs
 		}
-		_, _ = fmt.Fprint(streams.Err, question, " [Y/n] ")
-		answer, err := bufio.NewReader(in).ReadString('\n')
+		_, _ = fmt.Fprint(cmd.ErrOrStderr(), question, " [Y/n] ")
+		answer, err := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
 		return err == nil && slices.Contains([]string{"", "y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 	}
+}
+
+func isTerminal(in io.Reader) bool {
+	file, ok := in.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

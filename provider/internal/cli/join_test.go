@@ -127,3 +127,15 @@ func TestAShellGetsCommandsFlagsAndContexts(t *testing.T) {
 		t.Errorf("the script for bash is %q", out)
 	}
 }
+
+func TestAnUpgradeMovesOnlyAnImageThatFollowedTheVersion(t *testing.T) {
+	for image, want := range map[string]string{
+		"":                           "farnode:v2",
+		"example.com/farnode:v1":     "example.com/farnode:v2",
+		"example.com/farnode:pinned": "example.com/farnode:pinned",
+	} {
+		if got := upgradedImage(image, "v1", "v2"); got != want {
+			t.Errorf("%q becomes %q, want %q", image, got, want)
+		}
+	}
+}

@@ -1,31 +1,49 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/farnode/farnode/provider/internal/admin/leave"
 	"github.com/farnode/farnode/provider/plugin"
 )
 
-const leaveExample = `farnode leave east
+const leaveExample = `  farnode leave east
   farnode leave east --force   # give up running work, or a remote that is gone for good`
 
-func defineLeave(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Context, Streams) error {
-	force := set.Bool("force", false, "go on although work has not ended, which is then lost, or the remote cannot be reached")
-	flags := addSiteFlags(set, compiled)
-	wait := set.Duration("timeout", 3*time.Minute, "how long to wait for farnode, and for the copies, to stop")
-	return func(ctx context.Context, streams Streams) error {
-		site, err := flags.open(ctx, toRead, streams.Err)
-		if err != nil {
-			return err
-		}
-		if site.Guessed {
-			return fmt.Errorf("%w; give the node's --remote-namespace or --config", site.Installed.Broken)
-		}
-		return (&leave.Leave{Site: site, Force: *force, Wait: *wait, Out: streams.Out}).Run(ctx)
+type leaveOptions struct {
+	node    *nodeFlags
+	force   bool
+	timeout time.Duration
+}
+
+func newLeaveCommand(compiled []plugin.Plugin) *cobra.Command {
+	o := &leaveOptions{}
+	cmd := &cobra.Command{
+		Use:               "leave NAME",
+		Short:             "Remove the node NAME, and all that farnode made for it on both clusters.",
+		Example:           leaveExample,
+		Args:              maxArgs(1),
+		ValidArgsFunction: completeNodes,
+		RunE:              o.run,
 	}
+	set := cmd.Flags()
+	set.BoolVar(&o.force, "force", false, "go on although work has not ended, which is then lost, or the remote cannot be reached")
+	o.node = addNodeFlags(set, compiled)
+	set.DurationVar(&o.timeout, "timeout", 3*time.Minute, "how long to wait for farnode, and for the copies, to stop")
+	return cmd
+}
+
+func (o *leaveOptions) run(cmd *cobra.Command, args []string) error {
+	target, err := o.node.onlineTarget(cmd.Context(), firstArg(args), toInspect, cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	if target.Guessed {
+		return fmt.Errorf("%w; give the node's --remote-namespace or --config", target.Installed.Broken)
+	}
+	l := &leave.Leave{Site: target, Force: o.force, Wait: o.timeout, Out: cmd.OutOrStdout()}
+	return l.Run(cmd.Context())
 }

@@ -12,15 +12,20 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// addOutputFlag returns the function that says, once the flags are parsed, whether JSON is wanted.
-func addOutputFlag(set *pflag.FlagSet) func() (bool, error) {
-	format := set.StringP("output", "o", "text", "`format`: text or json")
-	return func() (bool, error) {
-		if *format != "text" && *format != "json" {
-			return false, fmt.Errorf("--output: %q is not text or json", *format)
-		}
-		return *format == "json", nil
+// outputFlag is --output, which doctor and status share.
+type outputFlag struct{ format string }
+
+func addOutputFlag(set *pflag.FlagSet) *outputFlag {
+	f := &outputFlag{}
+	set.StringVarP(&f.format, "output", "o", "text", "`format`: text or json")
+	return f
+}
+
+func (f *outputFlag) isJSON() (bool, error) {
+	if f.format != "text" && f.format != "json" {
+		return false, fmt.Errorf("--output: %q is not text or json", f.format)
 	}
+	return f.format == "json", nil
 }
 
 func printJSON[T any](out io.Writer, value T) error {

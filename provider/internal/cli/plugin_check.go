@@ -8,63 +8,89 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/plugins/catalog"
+	"github.com/farnode/farnode/provider/internal/plugins/protocol"
 	"github.com/farnode/farnode/provider/internal/plugins/runner"
 	"github.com/farnode/farnode/provider/internal/yamlfile"
-	"github.com/farnode/farnode/provider/plugin"
 )
 
-// evidence is a file to check a definition against. Its name is empty if none was given.
-type evidence struct {
+// inputFile is a file to check a definition against. Its name is empty if none was given.
+type inputFile struct {
 	name string
 	data []byte
 }
 
-func definePluginCheck(set *pflag.FlagSet, _ []plugin.Plugin) func(context.Context, Streams) error {
-	var crds, samples evidence
-	set.StringVar(&crds.name, "crd", "", "`file` that holds the kind's CRD, or - for standard input")
-	set.StringVar(&samples.name, "sample", "", "`file` that holds objects of the kind, or - for standard input")
-	return func(ctx context.Context, streams Streams) error {
-		if set.Arg(0) == "" {
-			return errors.New("give a plugin's file; see farnode plugin check --help")
-		}
-		entries, err := catalog.ReadFile(set.Arg(0))
-		if err != nil {
-			return err
-		}
-		for _, file := range []*evidence{&crds, &samples} {
-			if file.name == "" {
-				continue
-			}
-			if !slices.ContainsFunc(entries, func(e catalog.Entry) bool { return e.Form == catalog.Kind }) {
-				return errors.New("--crd and --sample are for kind definitions; farnode render runs a plugin on a workload")
-			}
-			if file.data, err = readInput(file.name, streams.In); err != nil {
-				return err
-			}
-		}
-		for _, entry := range entries {
-			var report kinds.Report
-			if err = catalog.CheckName(entry.Name); err == nil && entry.Form == catalog.Kind {
-				err = checkDefinition(&report, entry.Definitions[0], crds, samples)
-			} else if err == nil {
-				err = checkRuntime(ctx, &report, entry)
-			}
-			if err == nil {
-				err = printReport(streams.Out, entry.Name, report)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+type pluginCheckOptions struct{ crds, samples inputFile }
+
+func newPluginCheckCommand() *cobra.Command {
+	o := &pluginCheckOptions{}
+	cmd := &cobra.Command{
+		Use:     "check FILE",
+		Short:   "Check a kind definition against a CRD and a sample, or see that a runtime plugin answers.",
+		Example: "  farnode plugin check plugins/raycluster.yaml --crd crd.yaml --sample cluster.yaml",
+		Args:    maxArgs(1),
+		RunE:    o.run,
 	}
+	set := cmd.Flags()
+	set.StringVar(&o.crds.name, "crd", "", "`file` that holds the kind's CRD, or - for standard input")
+	set.StringVar(&o.samples.name, "sample", "", "`file` that holds objects of the kind, or - for standard input")
+	return cmd
 }
 
-func checkDefinition(report *kinds.Report, d *kinds.Definition, crds, samples evidence) (err error) {
+func (o *pluginCheckOptions) run(cmd *cobra.Command, args []string) error {
+	if firstArg(args) == "" {
+		return errors.New("give a plugin's file; see farnode plugin check --help")
+	}
+	entries, err := catalog.ReadFile(args[0])
+	if err != nil {
+		return err
+	}
+	if err := o.readInputs(entries, cmd.InOrStdin()); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		var report kinds.Report
+		if err := o.check(cmd.Context(), &report, entry); err != nil {
+			return err
+		}
+		if err := printReport(cmd.OutOrStdout(), entry.Name, report); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *pluginCheckOptions) readInputs(entries []catalog.Entry, stdin io.Reader) (err error) {
+	hasDefinition := slices.ContainsFunc(entries, func(e catalog.Entry) bool { return e.Form == catalog.Kind })
+	for _, file := range []*inputFile{&o.crds, &o.samples} {
+		if file.name == "" {
+			continue
+		}
+		if !hasDefinition {
+			return errors.New("--crd and --sample are for kind definitions; farnode render runs a plugin on a workload")
+		}
+		if file.data, err = readInput(file.name, stdin); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *pluginCheckOptions) check(ctx context.Context, report *kinds.Report, entry catalog.Entry) error {
+	if err := catalog.CheckName(entry.Name); err != nil {
+		return err
+	}
+	if entry.Form == catalog.Kind {
+		return checkDefinition(report, entry.Definitions[0], o.crds, o.samples)
+	}
+	return checkRuntime(ctx, report, entry)
+}
+
+func checkDefinition(report *kinds.Report, d *kinds.Definition, crds, samples inputFile) (err error) {
 	var crd *kinds.CRD
 	if crds.name == "" {
 		report.Warnings = append(report.Warnings, "without --crd, no path or status is compared with the kind's schema")
@@ -92,24 +118,32 @@ func checkDefinition(report *kinds.Report, d *kinds.Definition, crds, samples ev
 }
 
 func checkRuntime(ctx context.Context, report *kinds.Report, entry catalog.Entry) error {
-	e, err := runner.OpenEntry(ctx, entry)
+	p, err := runner.OpenEntry(ctx, entry)
 	if err != nil {
 		return err
 	}
-	defer runner.Chain{e}.Close()
-	wants, err := e.Describe(ctx)
+	defer runner.Chain{p}.Close()
+	wants, err := p.Describe(ctx)
 	if err != nil {
 		return err
 	}
-	sees, of := "copies", []string{"every kind"}
-	if wants.Status {
-		sees = "copies and statuses"
-	}
-	for i, kind := range wants.Kinds {
-		of = append(of[:i], strings.TrimSuffix(kind.Kind+"."+kind.Group, "."))
-	}
-	report.Notes = append(report.Notes, fmt.Sprintf("it answers, and asks for %s of %s", sees, strings.Join(of, ", ")))
+	report.Notes = append(report.Notes, "it answers, and asks for "+describeCalls(wants))
 	return nil
+}
+
+func describeCalls(wants protocol.Description) string {
+	calls := "copies"
+	if wants.Status {
+		calls = "copies and statuses"
+	}
+	if len(wants.Kinds) == 0 {
+		return calls + " of every kind"
+	}
+	var names []string
+	for _, kind := range wants.Kinds {
+		names = append(names, schema.GroupKind{Group: kind.Group, Kind: kind.Kind}.String())
+	}
+	return calls + " of " + strings.Join(names, ", ")
 }
 
 func printReport(out io.Writer, name string, report kinds.Report) error {

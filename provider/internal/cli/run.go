@@ -1,14 +1,14 @@
 package cli
 
 import (
-	"context"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
 	"time"
 
 	"github.com/sirupsen/logrus"
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 	vklog "github.com/virtual-kubelet/virtual-kubelet/log"
 	vklogrus "github.com/virtual-kubelet/virtual-kubelet/log/logrus"
 	"k8s.io/klog/v2"
@@ -21,31 +21,61 @@ import (
 // gcPercent is half of Go's. The heap is nearly all caches, and farnode needs far less CPU than the API servers that it waits for.
 const gcPercent = 50
 
-func defineRun(set *pflag.FlagSet, compiled []plugin.Plugin) func(context.Context, Streams) error {
-	flags := config.AddFlags(set)
-	flags.Compiled = compiled
-	level := set.String("log-level", "info", "`level` of the log: debug, info, warning or error")
-	format := set.String("log-format", "text", "`format` of the log: text or json")
-	return func(ctx context.Context, streams Streams) error {
-		c, err := flags.Resolve()
-		if err != nil {
-			return err
-		}
-		log := logrus.New()
-		log.SetOutput(streams.Err)
-		if log.Level, err = logrus.ParseLevel(*level); err != nil {
-			return fmt.Errorf("--log-level: %q is not debug, info, warning or error", *level)
-		}
-		if *format == "json" {
-			log.SetFormatter(&logrus.JSONFormatter{TimestampFormat: time.RFC3339Nano})
-		} else if *format != "text" {
-			return fmt.Errorf("--log-format: %q is not text or json", *format)
-		}
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(gcPercent)
-		}
-		libraries := log.WithField("cluster", c.NodeName)
-		klog.SetLogger(klog.New(klogSink{libraries}))
-		return bridge.Run(vklog.WithLogger(ctx, vklogrus.FromLogrus(libraries)), c, &bridge.Reload{Files: flags.Files(), Read: flags.Resolve}, log)
+type runOptions struct {
+	config    *config.Flags
+	logLevel  string
+	logFormat string
+}
+
+func newRunCommand(compiled []plugin.Plugin) *cobra.Command {
+	o := &runOptions{}
+	cmd := &cobra.Command{
+		Use:     "run",
+		Short:   "Serve a remote cluster as a node of the host.",
+		Example: "  farnode run --node-name east --remote-kubeconfig east.kubeconfig",
+		Args:    maxArgs(0),
+		RunE:    o.run,
 	}
+	set := cmd.Flags()
+	o.config = config.AddFlags(set)
+	o.config.Compiled = compiled
+	set.StringVar(&o.logLevel, "log-level", "info", "`level` of the log: debug, info, warning or error")
+	set.StringVar(&o.logFormat, "log-format", "text", "`format` of the log: text or json")
+	return cmd
+}
+
+func (o *runOptions) run(cmd *cobra.Command, _ []string) error {
+	resolved, err := o.config.Resolve()
+	if err != nil {
+		return err
+	}
+	log, err := o.newLogger(cmd.ErrOrStderr())
+	if err != nil {
+		return err
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	libraryLog := log.WithField("cluster", resolved.NodeName)
+	klog.SetLogger(klog.New(klogSink{libraryLog}))
+	ctx := vklog.WithLogger(cmd.Context(), vklogrus.FromLogrus(libraryLog))
+	return bridge.Run(ctx, resolved, &bridge.Reload{Files: o.config.Files(), Read: o.config.Resolve}, log)
+}
+
+func (o *runOptions) newLogger(out io.Writer) (*logrus.Logger, error) {
+	level, err := logrus.ParseLevel(o.logLevel)
+	if err != nil {
+		return nil, fmt.Errorf("--log-level: %q is not debug, info, warning or error", o.logLevel)
+	}
+	log := logrus.New()
+	log.SetOutput(out)
+	log.SetLevel(level)
+	switch o.logFormat {
+	case "text":
+	case "json":
+		log.SetFormatter(&logrus.JSONFormatter{TimestampFormat: time.RFC3339Nano})
+	default:
+		return nil, fmt.Errorf("--log-format: %q is not text or json", o.logFormat)
+	}
+	return log, nil
 }

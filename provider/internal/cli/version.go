@@ -1,18 +1,35 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
 	"github.com/farnode/farnode/provider/internal/version"
-	"github.com/farnode/farnode/provider/plugin"
 )
 
-func defineVersion(*pflag.FlagSet, []plugin.Plugin) func(context.Context, Streams) error {
-	return func(_ context.Context, streams Streams) error {
-		_, err := fmt.Fprintln(streams.Out, "farnode", version.String())
-		return err
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version.",
+		Example: "  farnode version",
+		Args:    maxArgs(0),
+		RunE:    printVersion,
 	}
+}
+
+// addVersionFlag makes farnode --version print what farnode version does.
+func addVersionFlag(root *cobra.Command) {
+	wanted := root.Flags().Bool("version", false, "print the version")
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if *wanted {
+			return printVersion(cmd, args)
+		}
+		return rejectSubcommand(cmd, args)
+	}
+}
+
+func printVersion(cmd *cobra.Command, _ []string) error {
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), "farnode", version.String())
+	return err
 }

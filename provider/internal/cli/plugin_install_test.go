@@ -20,16 +20,16 @@ func listing(name, version, location, content string) string {
 func TestInstallTakesOnlyWhatTheIndexPromises(t *testing.T) {
 	newer, twin := toyDefinition+"# newer", strings.Replace(toyDefinition, "plugin: toy", "plugin: twin", 1)
 	inNewDir(t, map[string]string{
-		"site/old.yaml": toyDefinition, "site/files/new.yaml": newer, "site/twin.yaml": twin, "site/m": emptyModule,
-		"site/index.yaml": indexHeader + listing("toy", "1.9.0", "old.yaml", toyDefinition) + listing("toy", "v1.10.0", "files/new.yaml", newer) +
+		"served/old.yaml": toyDefinition, "served/files/new.yaml": newer, "served/twin.yaml": twin, "served/m": emptyModule,
+		"served/index.yaml": indexHeader + listing("toy", "1.9.0", "old.yaml", toyDefinition) + listing("toy", "v1.10.0", "files/new.yaml", newer) +
 			listing("changed", "1.0.0", "old.yaml", "other") + listing("alias", "1.0.0", "old.yaml", toyDefinition) +
 			listing("twin", "1.0.0", "twin.yaml", twin) + listing("gone", "1.0.0", "gone.yaml", "") + listing("local", "1.0.0", "file:///m", "") +
 			listing("module", "1.0.0", "m", emptyModule) + "- {name: ray, tier: built-in, description: \"Not a\\nTOY\"}",
 	})
-	site := httptest.NewServer(http.FileServer(http.Dir("site")))
-	defer site.Close()
-	withLogin := strings.Replace(site.URL, "//", "//me:hunter2@", 1) + "/index.yaml?token=hunter2"
-	for dir, source := range map[string]string{"from-path": "site/index.yaml", "from-url": withLogin} {
+	server := httptest.NewServer(http.FileServer(http.Dir("served")))
+	defer server.Close()
+	withLogin := strings.Replace(server.URL, "//", "//me:hunter2@", 1) + "/index.yaml?token=hunter2"
+	for dir, source := range map[string]string{"from-path": "served/index.yaml", "from-url": withLogin} {
 		install := "plugin install --index " + source + " --plugin-dir " + dir + " "
 		farnode(t, "plugin search toy --index "+source).mustHold(t, "DESCRIPTION ray - built-in Not a TOY toy v1.10.0 community - toy 1.9.0")
 		farnode(t, install+"toy@1.9.0").mustHold(t, "installed toy 1.9.0 as "+dir+"/toy.yaml")

@@ -17,7 +17,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/fault/spelling"
 )
 
-// commandQPS lets doctor ask about a few hundred rights without waiting.
+// commandQPS lets doctor ask about a few hundred permissions without waiting.
 const commandQPS = 200
 
 // kubectlFlags say which cluster is the host, as kubectl's do.
@@ -40,7 +40,9 @@ func (f *kubectlFlags) loader(context string) (clientcmd.ClientConfig, error) {
 	rules.ExplicitPath = f.kubeconfig
 	// The loader's own errors can quote a file, and so a token.
 	for _, file := range rules.GetLoadingPrecedence() {
-		if _, err := cluster.LoadKubeconfig(file); err != nil && (f.kubeconfig != "" || !errors.Is(err, fs.ErrNotExist)) {
+		_, err := cluster.LoadKubeconfig(file)
+		absentDefault := f.kubeconfig == "" && errors.Is(err, fs.ErrNotExist)
+		if err != nil && !absentDefault {
 			return nil, err
 		}
 	}
@@ -52,7 +54,7 @@ func (f *kubectlFlags) contexts() []string {
 	if err != nil {
 		return nil
 	}
-	raw, _ := loader.RawConfig() // one that cannot be read has no contexts
+	raw, _ := loader.RawConfig() // One that cannot be read has no contexts.
 	return slices.Sorted(maps.Keys(raw.Contexts))
 }
 
@@ -62,7 +64,9 @@ func (f *kubectlFlags) credentials(context string) (*rest.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	if known := f.contexts(); context != "" && len(known) > 0 && !slices.Contains(known, context) {
+	known := f.contexts()
+	misspelt := context != "" && len(known) > 0 && !slices.Contains(known, context)
+	if misspelt {
 		return nil, fmt.Errorf("the kubeconfig has no context %q; %s", context, spelling.Hint(context, known))
 	}
 	c, err := loader.ClientConfig()
@@ -78,10 +82,11 @@ func (f *kubectlFlags) host() (*cluster.Host, error) {
 		return nil, err
 	}
 	host, err := cluster.HostAt(credentials, commandQPS)
-	if err == nil {
-		host.SetTimeout(f.timeout)
+	if err != nil {
+		return nil, err
 	}
-	return host, err
+	host.SetTimeout(f.timeout)
+	return host, nil
 }
 
 // workingNamespace is the one that kubectl would use on the host.

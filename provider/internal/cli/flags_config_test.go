@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/farnode/farnode/provider/internal/admin/install"
+)
+
+func parseNodeFlags(t *testing.T, args string) *nodeFlags {
+	t.Helper()
+	set := pflag.NewFlagSet("join", pflag.ContinueOnError)
+	f := addNodeFlags(set, nil, "pool")
+	if err := set.Parse(strings.Fields(args)); err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func TestFlagsAreLaidOverTheInstalledConfig(t *testing.T) {
+	inNewDir(t, map[string]string{"new.yaml": configHeader})
+	settings, err := parseNodeFlags(t, "--pool=old --remote-namespace=ml").settings("east", nil, toApply)
+	if err != nil {
+		t.Fatal(err)
+	}
+	installed := &install.Installation{}
+	installed.Settings = settings
+	broken := &install.Installation{Broken: errors.New("broken")}
+	for _, c := range []struct {
+		name      string
+		installed *install.Installation
+		use       purpose
+		args      string
+		want      string
+	}{
+		{"an upgrade keeps everything", installed, toApply, "", "pool=old namespace=ml"},
+		{"a flag changes one setting", installed, toApply, "--pool=new", "pool=new namespace=ml"},
+		{"a new config keeps only the namespace", installed, toApply, "--config=new.yaml", "pool= namespace=ml"},
+		{"an empty flag clears the namespace", installed, toApply, "--remote-namespace=", "pool=old namespace="},
+		{"a broken config can be inspected", broken, toInspect, "--remote-namespace=a", "pool= namespace=a"},
+		{"a broken config must be replaced", broken, toApply, "", "broken; give --config, and --remote-namespace if the node has one"},
+		{"its namespace is not guessed", broken, toApply, "--config=new.yaml",
+			"broken; give the node's --remote-namespace too, or --remote-namespace= if it has none"},
+		{"both replace it", broken, toApply, "--config=new.yaml --remote-namespace=a", "pool= namespace=a"},
+	} {
+		settings, err := parseNodeFlags(t, c.args).settings("east", c.installed, c.use)
+		got := fmt.Sprintf("pool=%s namespace=%s", settings.Config.Pool, settings.Config.Remote.Namespace)
+		if err != nil {
+			got = err.Error()
+		}
+		if got != c.want {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}

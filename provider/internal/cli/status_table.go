@@ -1,0 +1,104 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
+)
+
+func (r statusReport) print(out io.Writer) error {
+	if len(r.Clusters) == 0 {
+		_, err := fmt.Fprintln(out, "The host has no farnode nodes. farnode join adds one.")
+		return err
+	}
+	if err := printTable(out, clusterRows(r.Clusters)); err != nil || len(r.Workloads) == 0 {
+		return err
+	}
+	if _, err := fmt.Fprintln(out); err != nil {
+		return err
+	}
+	return printTable(out, workloadRows(r.Workloads))
+}
+
+func clusterRows(clusters []inventory.Cluster) [][]string {
+	rows := [][]string{{
+		"NAME", "READY", "REACHABLE", "ROUND TRIP",
+		"CPU USED/FREE", "MEMORY USED/FREE", "OTHER USED/FREE",
+		"RUNNING", "WAITING", "PROBLEM",
+	}}
+	for _, c := range clusters {
+		ready := corev1.ConditionFalse
+		if c.Ready {
+			ready = corev1.ConditionTrue
+		}
+		roundTrip := ""
+		if c.RoundTripSeconds > 0 {
+			roundTrip = fmt.Sprintf("%.1fms", c.RoundTripSeconds*1000)
+		}
+		rows = append(rows, []string{
+			c.Name, string(ready), string(c.Reachable), roundTrip,
+			usageCell(c, corev1.ResourceCPU), usageCell(c, corev1.ResourceMemory), extendedResourcesCell(c),
+			strconv.Itoa(c.Running), strconv.Itoa(c.Waiting), c.Problem,
+		})
+	}
+	return rows
+}
+
+func workloadRows(workloads []inventory.Workload) [][]string {
+	rows := [][]string{{"NAMESPACE", "KIND", "NAME", "STATE", "AGE", "COPY", "WHY"}}
+	for _, w := range workloads {
+		age := duration.HumanDuration(time.Since(w.Created.Time))
+		copyName := strings.TrimPrefix(w.Copy.Namespace+"/"+w.Copy.Name, "/")
+		why := strings.Trim(w.Reason+": "+w.Message, ": ")
+		rows = append(rows, []string{w.Namespace, w.Kind, w.Name, string(w.State), age, copyName, why})
+	}
+	return rows
+}
+
+// usageCell has a question mark where farnode does not know the capacity.
+func usageCell(c inventory.Cluster, name corev1.ResourceName) string {
+	free := "?"
+	if amount, known := c.Free[name]; known {
+		free = formatAmount(name, amount)
+	}
+	return formatAmount(name, c.Used[name]) + "/" + free
+}
+
+func formatAmount(name corev1.ResourceName, amount resource.Quantity) string {
+	const gibibyte = 1 << 30
+	if name == corev1.ResourceMemory {
+		return formatRounded(amount.AsApproximateFloat64()/gibibyte, 2) + "Gi"
+	}
+	return formatRounded(amount.AsApproximateFloat64(), 3)
+}
+
+// formatRounded prints no trailing zeros.
+func formatRounded(value float64, decimals int) string {
+	scale := math.Pow10(decimals)
+	return strconv.FormatFloat(math.Round(value*scale)/scale, 'f', -1, 64)
+}
+
+// extendedResourcesCell shows resources such as GPUs.
+func extendedResourcesCell(c inventory.Cluster) string {
+	all := corev1.ResourceList{}
+	maps.Copy(all, c.Used)
+	maps.Copy(all, c.Free)
+	var cells []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		if strings.Contains(string(name), "/") {
+			cells = append(cells, string(name)+"="+usageCell(c, name))
+		}
+	}
+	return strings.Join(cells, ",")
+}
