@@ -85,22 +85,26 @@ func copyValue(to, from pflag.Value) error {
 	return to.Set(from.String())
 }
 
-// mistake matches how Validate's errors begin: with a key, or with a flag and its key in brackets.
-var mistake = regexp.MustCompile(`^(?:--(\S+) \()?([\w.\[\]]+)`)
+// errorSubject matches how Validate's errors begin: with a key, or with a flag and its key in brackets.
+var errorSubject = regexp.MustCompile(`^(?:--(\S+) \()?([\w.\[\]]+)`)
 
 // withPosition adds the file and line to a mistake that a file made.
 func (f *Flags) withPosition(err error, layers *yamlfile.Layers[Config]) error {
 	if err == nil {
 		return nil
 	}
-	if found := mistake.FindStringSubmatch(err.Error()); found != nil && !f.set.Changed(found[1]) {
-		if position := layers.Position(found[2]); position != "" {
-			return fmt.Errorf("%s: %w", position, err)
-		}
+	found := errorSubject.FindStringSubmatch(err.Error())
+	if found == nil {
+		return err
+	}
+	flag, key := found[1], found[2]
+	if position := layers.Position(key); position != "" && !f.set.Changed(flag) {
+		return fmt.Errorf("%s: %w", position, err)
 	}
 	return err
 }
 
+// bind defines the flags on set, with the fields of c as their variables and defaults.
 func (c *Config) bind(set *pflag.FlagSet) {
 	text := func(target *string, name, usage string) { set.StringVar(target, name, *target, usage) }
 	api := &c.KubeletAPI
@@ -113,7 +117,8 @@ func (c *Config) bind(set *pflag.FlagSet) {
 	set.StringArrayVar(&c.PluginDirs, "plugin-dir", c.PluginDirs, "`directory` of kind definitions and runtime plugins; may be repeated")
 	set.StringSliceVar(&c.DefaultFor, "default-for", c.DefaultFor, "take every object of these `plugins` that selects no cluster")
 	set.DurationVar(&c.OutageGrace.Duration, "outage-grace", c.OutageGrace.Duration, "how long running work outlasts an outage")
-	text(&api.Address, "address", "`IP` at which the host's API server reaches farnode (default: $POD_IP, then the local address that leads to the host)")
+	text(&api.Address, "address",
+		"`IP` at which the host's API server reaches farnode (default: $POD_IP, then the local address that leads to the host)")
 	set.IntVar(&api.Port, "port", api.Port, "port of the kubelet API")
 	text(&api.CertFile, "tls-cert-file", "serving certificate `file` (default: request one from the host)")
 	text(&api.KeyFile, "tls-key-file", "key `file` of the serving certificate")

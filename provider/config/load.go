@@ -22,13 +22,14 @@ func load(files []string) (Config, *yamlfile.Layers[Config], error) {
 		if err != nil {
 			return Config{}, nil, fmt.Errorf("cannot read the config: %w", err)
 		}
-		if err := layers.Add(file, data, func(document map[string]any) error {
+		prepare := func(document map[string]any) error {
 			if document["apiVersion"] != APIVersion || document["kind"] != Kind {
 				return fmt.Errorf("want apiVersion: %s and kind: %s", APIVersion, Kind)
 			}
 			resolvePaths(document, filepath.Dir(file))
 			return nil
-		}); err != nil {
+		}
+		if err := layers.Add(file, data, prepare); err != nil {
 			return Config{}, nil, err
 		}
 	}
@@ -37,6 +38,14 @@ func load(files []string) (Config, *yamlfile.Layers[Config], error) {
 	return c, layers, err
 }
 
+// pathFields are the fields, by section, that name a file.
+var pathFields = map[string][]string{
+	"host":       {"kubeconfig"},
+	"remote":     {"kubeconfig"},
+	"kubeletAPI": {"certFile", "keyFile", "clientCAFile"},
+}
+
+// resolvePaths makes a document's relative paths start at dir.
 func resolvePaths(document map[string]any, dir string) {
 	resolve := func(value any) any {
 		if path, _ := value.(string); path != "" && !filepath.IsAbs(path) {
@@ -44,7 +53,7 @@ func resolvePaths(document map[string]any, dir string) {
 		}
 		return value
 	}
-	for section, keys := range map[string][]string{"host": {"kubeconfig"}, "remote": {"kubeconfig"}, "kubeletAPI": {"certFile", "keyFile", "clientCAFile"}} {
+	for section, keys := range pathFields {
 		fields, _ := document[section].(map[string]any)
 		for _, key := range keys {
 			if fields[key] != nil {

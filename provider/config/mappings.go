@@ -1,8 +1,12 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Mappings list the objects on the remote that workloads may use.
@@ -40,7 +44,8 @@ type Mapping struct {
 // Lookup returns the remote's name for name, as a workload in the host's namespace uses it.
 func (m Map) Lookup(namespace, name string) (remote string, found bool) {
 	for _, entry := range m {
-		if (entry.Namespace == "" || matches(entry.Namespace, namespace)) && matches(entry.Name, name) {
+		inNamespace := entry.Namespace == "" || matches(entry.Namespace, namespace)
+		if inNamespace && matches(entry.Name, name) {
 			if entry.Remote == nil {
 				return name, true
 			}
@@ -61,4 +66,40 @@ func (p Patterns) Match(name string) bool {
 func matches(pattern, name string) bool {
 	ok, err := path.Match(pattern, name)
 	return ok && err == nil
+}
+
+func (m *Mappings) check() error {
+	// A class may map to none, but an object must map to one.
+	const class, object = true, false
+	var account error
+	if m.DefaultServiceAccount != "" {
+		account = checkValue("mappings.defaultServiceAccount", m.DefaultServiceAccount, validation.IsDNS1123Subdomain)
+	}
+	return cmp.Or(
+		account,
+		m.ServiceAccounts.check("serviceAccounts", object),
+		m.Secrets.check("secrets", object),
+		m.ConfigMaps.check("configMaps", object),
+		m.Claims.check("claims", object),
+		m.ResourceClaims.check("resourceClaims", object),
+		m.ResourceClaimTemplates.check("resourceClaimTemplates", object),
+		m.StorageClasses.check("storageClasses", class),
+		m.PriorityClasses.check("priorityClasses", class),
+		m.RuntimeClasses.check("runtimeClasses", class),
+	)
+}
+
+func (m Map) check(field string, mayBeNone bool) error {
+	var errs []error
+	for i, entry := range m {
+		where := fmt.Sprintf("mappings.%s[%d]", field, i)
+		errs = append(errs, require(entry.Name != "", "%s has no name", where), checkPatterns(where, entry.Namespace, entry.Name))
+		if entry.Remote == nil {
+			continue
+		}
+		if *entry.Remote != "" || !mayBeNone {
+			errs = append(errs, checkValue(where+".remote", *entry.Remote, validation.IsDNS1123Subdomain))
+		}
+	}
+	return cmp.Or(errs...)
 }

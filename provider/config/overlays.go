@@ -52,28 +52,40 @@ func (t Target) Covers(plugin, kind string) bool {
 
 func (c *Config) checkOverlays(definitions []*kinds.Definition) error {
 	var errs []error
-	var plugins, kindNames []string
-	for _, d := range definitions {
-		plugins, kindNames = append(plugins, d.Plugin), append(kindNames, d.Resource.Kind)
-	}
+	taken := map[string]bool{}
 	for i, o := range c.Overlays {
-		where, t := fmt.Sprintf("overlays[%d]", i), o.Target
-		covers := func(t Target) bool {
-			return slices.ContainsFunc(definitions, func(d *kinds.Definition) bool { return t.Covers(d.Plugin, d.Resource.Kind) })
-		}
+		where := fmt.Sprintf("overlays[%d]", i)
 		errs = append(errs,
 			require(o.Name != "", "%s has no name", where),
-			require(!slices.ContainsFunc(c.Overlays[:i], func(other Overlay) bool { return other.Name == o.Name }), "%s.name: %q is taken", where, o.Name),
-			require(covers(Target{Plugin: t.Plugin}), "%s.target.plugin: unknown plugin %q; %s", where, t.Plugin, spelling.Hint(t.Plugin, plugins)),
-			require(covers(Target{Kind: t.Kind}), "%s.target.kind: unknown kind %q; %s", where, t.Kind, spelling.Hint(t.Kind, kindNames)),
-			require(covers(t), "%s.target: plugin %q has no kind %q", where, t.Plugin, t.Kind),
-			checkPatterns(where+".target.namespaces", t.Namespaces...),
-			checkSelector(where+".target.selector", t.Selector))
+			require(!taken[o.Name], "%s.name: %q is taken", where, o.Name),
+			o.Target.check(where+".target", definitions))
+		taken[o.Name] = true
 		if err := o.checkPatch(); err != nil {
 			errs = append(errs, fmt.Errorf("%s.patch: %w", where, err))
 		}
 	}
 	return cmp.Or(errs...)
+}
+
+func (t Target) check(where string, definitions []*kinds.Definition) error {
+	var plugins, kindNames []string
+	for _, d := range definitions {
+		plugins = append(plugins, d.Plugin)
+		kindNames = append(kindNames, d.Resource.Kind)
+	}
+	switch {
+	case !(Target{Plugin: t.Plugin}).coversAny(definitions):
+		return fmt.Errorf("%s.plugin: unknown plugin %q; %s", where, t.Plugin, spelling.Hint(t.Plugin, plugins))
+	case !(Target{Kind: t.Kind}).coversAny(definitions):
+		return fmt.Errorf("%s.kind: unknown kind %q; %s", where, t.Kind, spelling.Hint(t.Kind, kindNames))
+	case !t.coversAny(definitions):
+		return fmt.Errorf("%s: plugin %q has no kind %q", where, t.Plugin, t.Kind)
+	}
+	return cmp.Or(checkPatterns(where+".namespaces", t.Namespaces...), checkSelector(where+".selector", t.Selector))
+}
+
+func (t Target) coversAny(definitions []*kinds.Definition) bool {
+	return slices.ContainsFunc(definitions, func(d *kinds.Definition) bool { return t.Covers(d.Plugin, d.Resource.Kind) })
 }
 
 func (o Overlay) checkPatch() error {
@@ -85,24 +97,36 @@ func (o Overlay) checkPatch() error {
 	case []any:
 		return checkOperations(patch)
 	case map[string]any:
-		if o.Target.PodSpecs {
-			return tryOn[corev1.PodSpec](patch)
-		}
-		if o.Target.Plugin+o.Target.Kind != "" && o.Target.Covers(Pods, "Pod") {
-			return cmp.Or(checkMetadata(patch), tryOn[corev1.Pod](patch))
-		}
-		if patch["spec"] != nil && o.Target.Plugin+o.Target.Kind == "" {
-			return errors.New("no spec fits every kind; set target.plugin, target.kind or target.podSpecs")
-		}
-		for _, key := range slices.Sorted(maps.Keys(patch)) {
-			if o.Target.Plugin+o.Target.Kind == "" && key != "metadata" {
-				return fmt.Errorf("%q is no field of every kind; set target.podSpecs to patch pod specs", key)
-			}
-		}
-		return checkMetadata(patch)
+		return o.Target.checkMergePatch(patch)
 	default:
 		return errors.New("want a mapping to merge, or a list of JSON Patch operations")
 	}
+}
+
+func (t Target) checkMergePatch(patch map[string]any) error {
+	everyKind := t.Plugin == "" && t.Kind == ""
+	switch {
+	case t.PodSpecs:
+		return tryOn[corev1.PodSpec](patch)
+	case everyKind:
+		return cmp.Or(checkOnlyMetadata(patch), checkMetadata(patch))
+	case t.Covers(Pods, "Pod"):
+		return cmp.Or(checkMetadata(patch), tryOn[corev1.Pod](patch))
+	default:
+		return checkMetadata(patch)
+	}
+}
+
+func checkOnlyMetadata(patch map[string]any) error {
+	if patch["spec"] != nil {
+		return errors.New("no spec fits every kind; set target.plugin, target.kind or target.podSpecs")
+	}
+	for _, key := range slices.Sorted(maps.Keys(patch)) {
+		if key != "metadata" {
+			return fmt.Errorf("%q is no field of every kind; set target.podSpecs to patch pod specs", key)
+		}
+	}
+	return nil
 }
 
 // tryOn finds fields that Kubernetes does not know, and values of the wrong type.

@@ -70,7 +70,7 @@ func (c *Config) RoutesFor(plugin string) []Route {
 	return routes
 }
 
-// normalizeNames makes case, spaces and repeats not matter.
+// normalizeNames splits, lowers and sorts names, so that case, spaces and repeats do not matter.
 func normalizeNames(names []string) []string {
 	words := strings.Fields(strings.ToLower(strings.ReplaceAll(strings.Join(names, " "), ",", " ")))
 	slices.Sort(words)

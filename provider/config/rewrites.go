@@ -43,35 +43,49 @@ func (r Rewrites) IsZero() bool {
 }
 
 func (r Rewrites) check() error {
-	word := func(text string) []string {
-		if len(strings.Fields(text)) != 1 {
-			return []string{"want one word"}
-		}
-		return nil
-	}
-	image := func(text string) []string {
-		if strings.Contains(text, "://") {
-			return []string{"an image's name has no scheme"}
-		}
-		return word(text)
-	}
+	return cmp.Or(
+		checkRewrites("images", r.Images, isImagePrefix),
+		checkRewrites("resources", r.Resources, content.IsLabelKey),
+		checkRewrites("addresses", r.Addresses, isOneWord),
+		checkLabelRewrites(r.NodeLabels),
+	)
+}
+
+func checkRewrites(field string, rewrites []Rewrite, rule func(string) []string) error {
 	var errs []error
-	pairs := func(field string, list []Rewrite, rule func(string) []string) {
-		for i, rewrite := range list {
-			where := fmt.Sprintf("rewrites.%s[%d]", field, i)
-			errs = append(errs, invalid(where+".from", rewrite.From, rule), invalid(where+".to", rewrite.To, rule))
-		}
+	for i, rewrite := range rewrites {
+		where := fmt.Sprintf("rewrites.%s[%d]", field, i)
+		errs = append(errs, checkValue(where+".from", rewrite.From, rule), checkValue(where+".to", rewrite.To, rule))
 	}
-	pairs("images", r.Images, image)
-	pairs("resources", r.Resources, content.IsLabelKey)
-	pairs("addresses", r.Addresses, word)
-	for i, label := range r.NodeLabels {
+	return cmp.Or(errs...)
+}
+
+func checkLabelRewrites(rewrites []LabelRewrite) error {
+	var errs []error
+	for i, label := range rewrites {
 		where := fmt.Sprintf("rewrites.nodeLabels[%d]", i)
-		errs = append(errs, invalid(where+".from", label.From, content.IsLabelKey), invalid(where+".to", cmp.Or(label.To, label.From), content.IsLabelKey),
+		errs = append(errs,
+			checkValue(where+".from", label.From, content.IsLabelKey),
+			checkValue(where+".to", cmp.Or(label.To, label.From), content.IsLabelKey),
 			require(!marks.Ours(label.From), "%s.from: selectors on %s never reach the remote", where, label.From))
 		for _, value := range label.Values {
-			errs = append(errs, invalid(where+".values", value, content.IsLabelValue))
+			errs = append(errs, checkValue(where+".values", value, content.IsLabelValue))
 		}
 	}
 	return cmp.Or(errs...)
+}
+
+// isOneWord returns its complaints, as Kubernetes' validation rules do.
+func isOneWord(text string) []string {
+	if len(strings.Fields(text)) != 1 {
+		return []string{"want one word"}
+	}
+	return nil
+}
+
+func isImagePrefix(text string) []string {
+	if strings.Contains(text, "://") {
+		return []string{"an image's name has no scheme"}
+	}
+	return isOneWord(text)
 }

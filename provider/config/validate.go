@@ -55,19 +55,19 @@ func (r *Resolved) validateOffline() error {
 func (c *Config) checkNode() error {
 	errs := []error{
 		require(c.NodeName != "", "--node-name (nodeName) is required"),
-		invalid("--node-name (nodeName)", c.NodeName, validation.IsDNS1123Subdomain, content.IsLabelValue),
-		invalid("--pool (pool)", c.Pool, content.IsLabelValue),
+		checkValue("--node-name (nodeName)", c.NodeName, validation.IsDNS1123Subdomain, content.IsLabelValue),
+		checkValue("--pool (pool)", c.Pool, content.IsLabelValue),
 		require(c.OutageGrace.Duration > 0, "--outage-grace (outageGrace) must be above zero"),
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.NodeLabels)) {
 		errs = append(errs,
-			invalid("nodeLabels", key, content.IsLabelKey),
-			invalid("nodeLabels."+key, c.NodeLabels[key], content.IsLabelValue),
+			checkValue("nodeLabels", key, content.IsLabelKey),
+			checkValue("nodeLabels."+key, c.NodeLabels[key], content.IsLabelValue),
 			require(!marks.IsNodeLabel(key), "nodeLabels: farnode sets %q itself", key))
 	}
 	for name, amount := range c.Capacity {
 		errs = append(errs,
-			invalid("capacity", string(name), content.IsLabelKey),
+			checkValue("capacity", string(name), content.IsLabelKey),
 			require(amount.Sign() >= 0, "capacity.%s is negative", name))
 	}
 	return cmp.Or(errs...)
@@ -78,15 +78,15 @@ func (c *Config) checkClusters() error {
 		require(c.Remote.Namespace == "" || len(c.Remote.Namespaces) == 0, "remote.namespaces cannot go with remote.namespace"),
 		require(c.Host.QPS > 0, "host.qps must be above zero"),
 		require(c.Remote.QPS > 0, "remote.qps must be above zero"),
-		invalid("host.leaseNamespace", c.Host.LeaseNamespace, validation.IsDNS1123Label),
+		checkValue("host.leaseNamespace", c.Host.LeaseNamespace, validation.IsDNS1123Label),
 		checkPatterns("host.namespaces", c.Host.Namespaces...),
 		checkSelector("host.namespaceSelector", c.Host.NamespaceSelector),
 	}
 	if c.Remote.Namespace != "" {
-		errs = append(errs, invalid("--remote-namespace (remote.namespace)", c.Remote.Namespace, validation.IsDNS1123Label))
+		errs = append(errs, checkValue("--remote-namespace (remote.namespace)", c.Remote.Namespace, validation.IsDNS1123Label))
 	}
 	for _, namespace := range c.Remote.Namespaces {
-		errs = append(errs, invalid("remote.namespaces", namespace, validation.IsDNS1123Label))
+		errs = append(errs, checkValue("remote.namespaces", namespace, validation.IsDNS1123Label))
 	}
 	return cmp.Or(errs...)
 }
@@ -94,9 +94,10 @@ func (c *Config) checkClusters() error {
 func (c *Config) checkServers() error {
 	api := c.KubeletAPI
 	address := net.ParseIP(api.Address)
+	reachable := address != nil && !address.IsUnspecified()
 	_, _, metricsErr := net.SplitHostPort(c.MetricsAddress)
 	return cmp.Or(
-		require(api.Address == "" || address != nil && !address.IsUnspecified(),
+		require(api.Address == "" || reachable,
 			"--address (kubeletAPI.address): %q is not an IP address that the host could reach", api.Address),
 		require(validation.IsValidPortNum(api.Port) == nil, "--port (kubeletAPI.port): %d is not a port", api.Port),
 		require(validation.IsValidPortNum(c.Webhook.Port) == nil, "webhook.port: %d is not a port", c.Webhook.Port),
@@ -135,32 +136,6 @@ func (c *Config) checkWorkloads() error {
 	return require(slices.Contains([]OnLost{"", OnLostFail, OnLostDelete}, c.OnLost), "onLost is %q; choose Fail or Delete", c.OnLost)
 }
 
-func (m *Mappings) check() error {
-	const class, object = true, false
-	var account error
-	if m.DefaultServiceAccount != "" {
-		account = invalid("mappings.defaultServiceAccount", m.DefaultServiceAccount, validation.IsDNS1123Subdomain)
-	}
-	return cmp.Or(account,
-		m.ServiceAccounts.check("serviceAccounts", object), m.Secrets.check("secrets", object),
-		m.ConfigMaps.check("configMaps", object), m.Claims.check("claims", object),
-		m.ResourceClaims.check("resourceClaims", object), m.ResourceClaimTemplates.check("resourceClaimTemplates", object),
-		m.StorageClasses.check("storageClasses", class), m.PriorityClasses.check("priorityClasses", class),
-		m.RuntimeClasses.check("runtimeClasses", class))
-}
-
-func (m Map) check(field string, mayBeNone bool) error {
-	var errs []error
-	for i, entry := range m {
-		where := fmt.Sprintf("mappings.%s[%d]", field, i)
-		errs = append(errs, require(entry.Name != "", "%s has no name", where), checkPatterns(where, entry.Namespace, entry.Name))
-		if entry.Remote != nil && (*entry.Remote != "" || !mayBeNone) {
-			errs = append(errs, invalid(where+".remote", *entry.Remote, validation.IsDNS1123Subdomain))
-		}
-	}
-	return cmp.Or(errs...)
-}
-
 func require(ok bool, format string, args ...any) error {
 	if ok {
 		return nil
@@ -168,7 +143,8 @@ func require(ok bool, format string, args ...any) error {
 	return fmt.Errorf(format, args...)
 }
 
-func invalid(where, value string, rules ...func(string) []string) error {
+// checkValue reports the first complaint of Kubernetes' validation rules, without its long example.
+func checkValue(where, value string, rules ...func(string) []string) error {
 	for _, rule := range rules {
 		if problems := rule(value); len(problems) > 0 {
 			problem, _, _ := strings.Cut(problems[0], " (e.g.")

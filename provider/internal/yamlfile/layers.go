@@ -3,6 +3,7 @@ package yamlfile
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,10 +32,10 @@ func (l *Layers[T]) Add(name string, data []byte, prepare func(document map[stri
 		if err != nil {
 			return inFile(name, err)
 		}
-		if err = prepare(document); err == nil {
-			l.merged, err = merge.Patch(l.merged, document, merge.SchemaOf[T]())
+		if err := prepare(document); err != nil {
+			return inFile(name, errorAt(root, "", err.Error()))
 		}
-		if err != nil {
+		if l.merged, err = merge.Patch(l.merged, document, merge.SchemaOf[T]()); err != nil {
 			return inFile(name, errorAt(root, "", err.Error()))
 		}
 	}
@@ -51,7 +52,8 @@ func (l *Layers[T]) Position(path string) (position string) {
 	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return strings.ContainsRune(".[]", r) }) {
 		list, _ := value.([]any)
 		if i, err := strconv.Atoi(name); err == nil && i < len(list) {
-			value, position = list[i], firstPosition(list[i], position)
+			value = list[i]
+			position = firstPosition(value, position)
 			continue
 		}
 		fields, _ := value.(map[string]any)
@@ -64,13 +66,18 @@ func (l *Layers[T]) Position(path string) (position string) {
 	return position
 }
 
+// firstPosition returns the earliest position among the fields of a list's item.
 func firstPosition(item any, otherwise string) string {
-	var first string
+	var positions []string
 	fields, _ := item.(map[string]any)
 	for key, value := range fields {
-		if at, _ := value.(string); strings.HasPrefix(key, positionPrefix) && (first == "" || len(at) < len(first) || len(at) == len(first) && at < first) {
-			first = at
+		if at, ok := value.(string); ok && strings.HasPrefix(key, positionPrefix) {
+			positions = append(positions, at)
 		}
 	}
-	return cmp.Or(first, otherwise)
+	if len(positions) == 0 {
+		return otherwise
+	}
+	// The length goes first, so that line 9 comes before line 10.
+	return slices.MinFunc(positions, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })
 }

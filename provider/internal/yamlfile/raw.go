@@ -2,7 +2,6 @@ package yamlfile
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -31,8 +30,11 @@ func Untyped(node *yaml.Node) (value any, err error) {
 	return plain, err
 }
 
+// keepText marks dates and keys as strings, since JSON has no other form for them.
 func keepText(node *yaml.Node, isKey bool) {
-	if node.Kind == yaml.ScalarNode && (node.Tag == "!!timestamp" || isKey && node.Tag != "!!merge") {
+	isPlainKey := isKey && node.Tag != "!!merge"
+	isText := isPlainKey || node.Tag == "!!timestamp"
+	if node.Kind == yaml.ScalarNode && isText {
 		node.Tag = "!!str"
 	}
 	for i, child := range node.Content {
@@ -51,7 +53,7 @@ func convertRaw(node *yaml.Node, path string) (any, error) {
 		data, err = json.Marshal(value)
 	}
 	if err != nil {
-		return nil, errorAt(node, path, fmt.Sprint(err))
+		return nil, errorAt(node, path, err.Error())
 	}
 	return string(data), nil
 }

@@ -36,17 +36,20 @@ func DecodeDocument[T any](name string, document *yaml.Node, into *T) error {
 	return inFile(name, err)
 }
 
+// inFile puts the file's name before an error, and makes it one line.
 func inFile(name string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %s", name, strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))
+	words := strings.Fields(strings.TrimPrefix(err.Error(), "yaml: "))
+	return fmt.Errorf("%s: %s", name, strings.Join(words, " "))
 }
 
 // Documents returns the documents of a file that hold something. There is at least one.
 func Documents(name string, data []byte) ([]*yaml.Node, error) {
 	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
 		var document yaml.Node
 		// The library's own decoding finds repeated keys and aliases that expand without end.
 		var untyped any
@@ -69,6 +72,7 @@ func Documents(name string, data []byte) ([]*yaml.Node, error) {
 	}
 }
 
+// store decodes a JSON value over what into already holds.
 func store[T any](value any, into *T) error {
 	data, err := json.Marshal(value)
 	if err != nil {

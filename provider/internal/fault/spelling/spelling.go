@@ -8,14 +8,10 @@ import (
 
 // Hint ends an error about an unknown word: it suggests the nearest known one, or lists them all.
 func Hint(word string, known []string) string {
-	best, bestDistance := "", len(word)/3+2
+	best := ""
+	bestDistance := len(word)/3 + 2 // A word this far off is no slip of the finger.
 	for _, candidate := range known {
-		a, b := fold(word), fold(candidate)
-		d := distance(a, b)
-		if len(a) > 2 && (strings.Contains(a, b) || strings.Contains(b, a)) {
-			d = min(d, 1)
-		}
-		if d < bestDistance {
+		if d := distance(fold(word), fold(candidate)); d < bestDistance {
 			best, bestDistance = candidate, d
 		}
 	}
@@ -29,8 +25,17 @@ var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 
 func fold(word string) string { return separators.Replace(strings.ToLower(word)) }
 
-// distance is the Levenshtein distance between a and b.
-func distance(a, b string) int {
+// distance counts a word that is cut short or runs on as one edit, unless it is too short to tell.
+func distance(word, candidate string) int {
+	edits := levenshtein(word, candidate)
+	overlaps := strings.Contains(word, candidate) || strings.Contains(candidate, word)
+	if overlaps && len(word) > 2 {
+		return min(edits, 1)
+	}
+	return edits
+}
+
+func levenshtein(a, b string) int {
 	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
@@ -39,10 +44,12 @@ func distance(a, b string) int {
 		diagonal := row[0]
 		row[0] = i + 1
 		for j := range len(b) {
+			substitute := diagonal
 			if a[i] != b[j] {
-				diagonal++
+				substitute++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			diagonal = row[j+1]
+			row[j+1] = min(substitute, row[j]+1, row[j+1]+1)
 		}
 	}
 	return row[len(b)]

@@ -1,4 +1,4 @@
-// Command schemagen writes the config's JSON Schema, and its OpenAPI file for kustomize, from the Go types and their comments.
+// Command schemas writes the config's JSON Schema, and its OpenAPI file for kustomize, from the Go types and their comments.
 package main
 
 import (
@@ -48,9 +48,9 @@ type schema struct {
 	Enum        []string           `json:"enum,omitempty"`
 	Required    []string           `json:"required,omitempty"`
 	Properties  map[string]*schema `json:"properties,omitempty"`
-	// Others is false, or a schema.
-	Others any     `json:"additionalProperties,omitempty"`
-	Items  *schema `json:"items,omitempty"`
+	// AdditionalProperties is false, or a schema.
+	AdditionalProperties any     `json:"additionalProperties,omitempty"`
+	Items                *schema `json:"items,omitempty"`
 
 	Kinds    []map[string]string `json:"x-kubernetes-group-version-kind,omitempty"`
 	Strategy string              `json:"x-kubernetes-patch-strategy,omitempty"`
@@ -64,8 +64,10 @@ func generate() (map[string][]byte, error) {
 		return nil, err
 	}
 	editor := generator{comments: comments}.of(reflect.TypeFor[config.Config]())
-	editor.Dialect, editor.Required = "http://json-schema.org/draft-07/schema#", []string{"apiVersion", "kind"}
-	editor.Properties["apiVersion"].Enum, editor.Properties["kind"].Enum = []string{config.APIVersion}, []string{config.Kind}
+	editor.Dialect = "http://json-schema.org/draft-07/schema#"
+	editor.Required = []string{"apiVersion", "kind"}
+	editor.Properties["apiVersion"].Enum = []string{config.APIVersion}
+	editor.Properties["kind"].Enum = []string{config.Kind}
 
 	kustomize := generator{kustomize: true}.of(reflect.TypeFor[config.Config]())
 	group, version, _ := strings.Cut(config.APIVersion, "/")
@@ -108,7 +110,7 @@ func (g generator) of(t reflect.Type) *schema {
 	case reflect.Slice:
 		return &schema{Type: "array", Items: g.of(t.Elem())}
 	case reflect.Map:
-		return &schema{Type: "object", Others: g.of(t.Elem())}
+		return &schema{Type: "object", AdditionalProperties: g.of(t.Elem())}
 	case reflect.Struct:
 		return g.ofStruct(t)
 	case reflect.Bool:
@@ -134,11 +136,12 @@ func (g generator) anyOf(types ...string) *schema {
 func (g generator) ofStruct(t reflect.Type) *schema {
 	s := &schema{Type: "object", Properties: map[string]*schema{}}
 	if !g.kustomize {
-		s.Others, s.Properties[merge.Directive] = false, &schema{Enum: []string{"delete", "replace"}}
+		s.AdditionalProperties = false
+		s.Properties[merge.Directive] = &schema{Enum: []string{"delete", "replace"}}
 	}
 	for _, field := range reflect.VisibleFields(t) {
 		if field.Type == reflect.TypeFor[yamlfile.Open]() {
-			s.Others = nil
+			s.AdditionalProperties = nil
 		}
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if name == "" || name == "-" {
@@ -147,7 +150,8 @@ func (g generator) ofStruct(t reflect.Type) *schema {
 		property := g.of(field.Type)
 		property.Description = g.comments[t.Name()+"."+field.Name]
 		if keys := merge.KeyOf(field).Fields; g.kustomize && len(keys) > 0 {
-			property.Strategy, property.MergeKey = "merge", keys[len(keys)-1]
+			property.Strategy = "merge"
+			property.MergeKey = keys[len(keys)-1]
 			if len(keys) > 1 {
 				property.MapKeys = keys
 			}
@@ -157,6 +161,7 @@ func (g generator) ofStruct(t reflect.Type) *schema {
 	return s
 }
 
+// fieldComments returns the doc comments of the config's fields, by type and field.
 func fieldComments() (map[string]string, error) {
 	names, err := filepath.Glob(filepath.Join(sources, "*.go"))
 	if err != nil {
@@ -170,15 +175,21 @@ func fieldComments() (map[string]string, error) {
 		}
 		for node := range ast.Preorder(file) {
 			if spec, ok := node.(*ast.TypeSpec); ok {
-				if structure, ok := spec.Type.(*ast.StructType); ok {
-					for _, field := range structure.Fields.List {
-						for _, fieldName := range field.Names {
-							comments[spec.Name.Name+"."+fieldName.Name] = strings.Join(strings.Fields(field.Doc.Text()), " ")
-						}
-					}
-				}
+				addFieldComments(comments, spec)
 			}
 		}
 	}
 	return comments, nil
+}
+
+func addFieldComments(comments map[string]string, spec *ast.TypeSpec) {
+	structure, ok := spec.Type.(*ast.StructType)
+	if !ok {
+		return
+	}
+	for _, field := range structure.Fields.List {
+		for _, name := range field.Names {
+			comments[spec.Name.Name+"."+name.Name] = strings.Join(strings.Fields(field.Doc.Text()), " ")
+		}
+	}
 }

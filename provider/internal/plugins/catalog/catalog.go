@@ -109,36 +109,50 @@ func (c *Catalog) add(entry Entry) error {
 		return fmt.Errorf("%s: %w", entry.Source, err)
 	}
 	other := c.entries[entry.Name]
-	if other != nil && (entry.Form != Kind || other.Form != Kind || (entry.Source == BuiltIn) != (other.Source == BuiltIn)) {
+	if other != nil && !other.canAbsorb(entry) {
 		return fmt.Errorf("%s: there is already a plugin named %q (%s)", entry.Source, entry.Name, other.Source)
 	}
 	for _, d := range entry.Definitions {
-		if err := c.checkFree(d); err != nil {
+		if err := c.checkKindIsFree(d); err != nil {
 			return fmt.Errorf("%s: %w", entry.Source, err)
 		}
 	}
 	if other != nil {
-		other.Definitions, other.Files = append(other.Definitions, entry.Definitions...), append(other.Files, entry.Files...)
+		other.Definitions = append(other.Definitions, entry.Definitions...)
+		other.Files = append(other.Files, entry.Files...)
 	} else {
 		c.entries[entry.Name] = &entry
 	}
 	return nil
 }
 
-// checkFree keeps two plugins from both forwarding one object. One plugin may know several versions of a kind.
-func (c *Catalog) checkFree(d *kinds.Definition) error {
+// canAbsorb reports whether two entries of one name are one plugin with several kinds. No file may add to a built-in plugin.
+func (e *Entry) canAbsorb(other Entry) bool {
+	bothKinds := e.Form == Kind && other.Form == Kind
+	sameOrigin := (e.Source == BuiltIn) == (other.Source == BuiltIn)
+	return bothKinds && sameOrigin
+}
+
+// checkKindIsFree keeps two plugins from both forwarding one object.
+func (c *Catalog) checkKindIsFree(d *kinds.Definition) error {
 	if d.Resource.Group == "" {
 		return errors.New("resource needs a group: a kind definition describes a custom resource")
 	}
 	for _, entry := range c.entries {
 		for _, other := range entry.Definitions {
-			same := other.Resource.String() == d.Resource.String() || other.Resource.GVK().GroupKind() == d.Resource.GVK().GroupKind()
-			if same && (other.Plugin != d.Plugin || other.Resource.Version == d.Resource.Version) {
+			if conflict(other, d) {
 				return fmt.Errorf("plugin %q (%s) already defines %s", entry.Name, entry.Source, other.Resource)
 			}
 		}
 	}
 	return nil
+}
+
+// conflict reports whether two definitions cover the same objects. One plugin may know several versions of a kind.
+func conflict(a, b *kinds.Definition) bool {
+	sameKind := a.Resource.String() == b.Resource.String() || a.Resource.GVK().GroupKind() == b.Resource.GVK().GroupKind()
+	versionsOfOnePlugin := a.Plugin == b.Plugin && a.Resource.Version != b.Resource.Version
+	return sameKind && !versionsOfOnePlugin
 }
 
 // Names returns the names of all plugins, sorted.

@@ -46,8 +46,7 @@ func readDir(dir, except string) ([]Entry, error) {
 	var entries []Entry
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name())
-		// A mounted ConfigMap keeps its files in a hidden directory, and links to each.
-		if strings.HasPrefix(file.Name(), ".") || file.IsDir() || !slices.Contains(extensions, filepath.Ext(path)) || path == except {
+		if !isPluginFile(file) || path == except {
 			continue
 		}
 		found, err := ReadFile(path)
@@ -57,6 +56,14 @@ func readDir(dir, except string) ([]Entry, error) {
 		entries = append(entries, found...)
 	}
 	return entries, nil
+}
+
+func isPluginFile(file os.DirEntry) bool {
+	// A mounted ConfigMap keeps its files in a hidden directory, and links to each.
+	if strings.HasPrefix(file.Name(), ".") || file.IsDir() {
+		return false
+	}
+	return slices.Contains(extensions, filepath.Ext(file.Name()))
 }
 
 // withoutDescribedModules keeps a module that a RuntimePlugin names from also running by itself.

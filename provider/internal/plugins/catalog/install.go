@@ -34,7 +34,9 @@ func Install(i Installation) (Entry, error) {
 			return Entry{}, fmt.Errorf("the file for plugin %q holds plugin %q", i.Name, entry.Name)
 		}
 	}
-	if old, err := os.ReadFile(path); err == nil && !bytes.Equal(old, i.Data) && !i.Replace {
+	old, err := os.ReadFile(path)
+	differs := err == nil && !bytes.Equal(old, i.Data)
+	if differs && !i.Replace {
 		return Entry{}, fmt.Errorf("%s has other content; --force replaces it", path)
 	}
 	if err := os.MkdirAll(i.Dir, 0o755); err != nil {
@@ -47,11 +49,11 @@ func Install(i Installation) (Entry, error) {
 	if _, err := assemble(i.Compiled, append(others, entries...)); err != nil {
 		return Entry{}, err
 	}
-	return entries[0], writeWhole(path, i.Data)
+	return entries[0], writeAtomically(path, i.Data)
 }
 
-// writeWhole keeps a farnode that starts meanwhile from reading half of the file.
-func writeWhole(path string, data []byte) error {
+// writeAtomically keeps a farnode that starts meanwhile from reading half of the file.
+func writeAtomically(path string, data []byte) error {
 	hidden, err := os.CreateTemp(filepath.Dir(path), ".install")
 	if err != nil {
 		return err

@@ -84,11 +84,15 @@ func (f runtimeFile) check() error {
 		return fmt.Errorf("timeout must be more than 0 and at most %s", maxTimeout)
 	case f.Memory != nil && f.GRPC != "":
 		return errors.New("memory is for wasm; limit a sidecar in its container")
-	case f.Memory != nil && (f.Memory.CmpInt64(minMemory) < 0 || f.Memory.CmpInt64(maxMemory) > 0):
+	case f.Memory != nil && !isMemoryInRange(f.Memory):
 		return errors.New("memory must be between 1Mi and 4Gi")
 	case f.Wasm != "":
 		return checkRegular(f.Wasm)
 	}
 	_, _, err := protocol.Endpoint(f.GRPC)
 	return err
+}
+
+func isMemoryInRange(memory *resource.Quantity) bool {
+	return memory.CmpInt64(minMemory) >= 0 && memory.CmpInt64(maxMemory) <= 0
 }

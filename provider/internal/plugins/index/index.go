@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/farnode/farnode/provider/internal/fault/spelling"
@@ -60,21 +61,8 @@ func Read(ctx context.Context, where string) (*Index, error) {
 	}
 	x := &Index{source: source}
 	for _, document := range documents {
-		var file struct {
-			APIVersion string    `json:"apiVersion"`
-			Kind       string    `json:"kind"`
-			Plugins    []Listing `json:"plugins"`
-		}
-		if err := yamlfile.DecodeDocument(source.String(), document, &file); err != nil {
+		if err := x.addDocument(document); err != nil {
 			return nil, err
-		}
-		if file.APIVersion != "farnode.dev/v1alpha1" || file.Kind != "PluginIndex" {
-			return nil, fmt.Errorf("%s: line %d: want apiVersion: farnode.dev/v1alpha1 and kind: PluginIndex", source, document.Line)
-		}
-		for i, l := range file.Plugins {
-			if err := x.add(l); err != nil {
-				return nil, fmt.Errorf("%s: plugins[%d] (%s): %w", source, i, l.Name, err)
-			}
 		}
 	}
 	slices.SortFunc(x.listings, func(a, b Listing) int {
@@ -83,14 +71,35 @@ func Read(ctx context.Context, where string) (*Index, error) {
 	return x, nil
 }
 
+func (x *Index) addDocument(document *yaml.Node) error {
+	var file struct {
+		APIVersion string    `json:"apiVersion"`
+		Kind       string    `json:"kind"`
+		Plugins    []Listing `json:"plugins"`
+	}
+	if err := yamlfile.DecodeDocument(x.source.String(), document, &file); err != nil {
+		return err
+	}
+	if file.APIVersion != "farnode.dev/v1alpha1" || file.Kind != "PluginIndex" {
+		return fmt.Errorf("%s: line %d: want apiVersion: farnode.dev/v1alpha1 and kind: PluginIndex", x.source, document.Line)
+	}
+	for i, l := range file.Plugins {
+		if err := x.add(l); err != nil {
+			return fmt.Errorf("%s: plugins[%d] (%s): %w", x.source, i, l.Name, err)
+		}
+	}
+	return nil
+}
+
 func (x *Index) add(l Listing) error {
 	l.SHA256 = strings.TrimPrefix(strings.ToLower(l.SHA256), "sha256:")
 	if err := cmp.Or(catalog.CheckName(l.Name), l.check()); err != nil {
 		return err
 	}
-	if slices.ContainsFunc(x.listings, func(other Listing) bool {
+	sameVersion := func(other Listing) bool {
 		return other.Name == l.Name && compareVersions(other.Version, l.Version) == 0
-	}) {
+	}
+	if slices.ContainsFunc(x.listings, sameVersion) {
 		return errors.New("this version is listed twice")
 	}
 	x.listings = append(x.listings, l)
@@ -136,7 +145,8 @@ func (x *Index) Find(wanted string) (Listing, error) {
 	name, pinned, _ := strings.Cut(wanted, "@")
 	var names, versions []string
 	for _, l := range x.listings {
-		if names = append(names, l.Name); l.Name != name {
+		names = append(names, l.Name)
+		if l.Name != name {
 			continue
 		}
 		if pinned == "" || compareVersions(l.Version, pinned) == 0 {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -34,7 +35,7 @@ func locate(text string) (location, error) {
 func locateURL(base *url.URL, text string) (location, error) {
 	// The parser's error would quote a password.
 	parsed, err := base.Parse(text)
-	if err != nil || parsed.Scheme != "https" && parsed.Scheme != "http" {
+	if err != nil || !slices.Contains([]string{"http", "https"}, parsed.Scheme) {
 		return location{}, errors.New("a location must be a path, or a valid http or https URL")
 	}
 	return location{url: parsed}, nil
@@ -78,19 +79,25 @@ func (l location) open(ctx context.Context) (io.ReadCloser, error) {
 		return os.Open(l.path)
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, l.url.String(), nil)
-	var response *http.Response
-	if err == nil {
-		response, err = (&http.Client{Timeout: fetchTimeout}).Do(request)
-	}
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		err = withURL.Err
-	}
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", l, err)
+		return nil, l.redact(err)
+	}
+	client := &http.Client{Timeout: fetchTimeout}
+	response, err := client.Do(request)
+	if err != nil {
+		return nil, l.redact(err)
 	}
 	if response.StatusCode != http.StatusOK {
 		_ = response.Body.Close()
 		return nil, fmt.Errorf("%s: %s", l, response.Status)
 	}
 	return response.Body, nil
+}
+
+// redact replaces the whole URL in an error of net/http, since its query may hold a token.
+func (l location) redact(err error) error {
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		err = withURL.Err
+	}
+	return fmt.Errorf("%s: %w", l, err)
 }

@@ -16,8 +16,13 @@ func Endpoint(address string) (network, location string, err error) {
 	if port, ok := strings.CutPrefix(address, "localhost:"); ok {
 		location = "127.0.0.1:" + port
 	}
-	if parsed, err := netip.ParseAddrPort(location); err == nil && parsed.Addr().IsLoopback() && parsed.Port() != 0 {
+	if isLoopbackPort(location) {
 		return "tcp", location, nil
 	}
 	return "", "", fmt.Errorf("%q is not a sidecar's address; want localhost:PORT or unix:///PATH", address)
+}
+
+func isLoopbackPort(address string) bool {
+	parsed, err := netip.ParseAddrPort(address)
+	return err == nil && parsed.Addr().IsLoopback() && parsed.Port() != 0
 }

@@ -1,4 +1,4 @@
-// Package protocol is the JSON that passes between farnode and a plugin, in all three forms, so that
+// Package protocol is the JSON that farnode and a plugin exchange, in all three forms, so that
 // they behave alike. It is built into WebAssembly modules, and so needs only the standard library.
 //
 // Released plugins speak it: fields may be added, and none may change.

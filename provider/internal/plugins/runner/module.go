@@ -42,8 +42,11 @@ func openModule(ctx context.Context, limits *catalog.Runtime) (transport, error)
 	if err != nil {
 		return nil, err
 	}
-	m := &module{memory: limits.Memory, runtime: wazero.NewRuntimeWithConfig(ctx, wazero.NewRuntimeConfig().
-		WithCloseOnContextDone(true).WithDebugInfoEnabled(false).WithMemoryLimitPages(uint32(limits.Memory/pageSize)))}
+	config := wazero.NewRuntimeConfig().
+		WithCloseOnContextDone(true).
+		WithDebugInfoEnabled(false).
+		WithMemoryLimitPages(uint32(limits.Memory / pageSize))
+	m := &module{memory: limits.Memory, runtime: wazero.NewRuntimeWithConfig(ctx, config)}
 	if err := m.compile(ctx, binary); err != nil {
 		m.close()
 		return nil, err
@@ -55,7 +58,8 @@ func (m *module) compile(ctx context.Context, binary []byte) (err error) {
 	if _, err := wasi_snapshot_preview1.Instantiate(ctx, m.runtime); err != nil {
 		return err
 	}
-	if m.code, err = m.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0)), binary); err != nil {
+	ctx = experimental.WithCompilationWorkers(ctx, runtime.GOMAXPROCS(0))
+	if m.code, err = m.runtime.CompileModule(ctx, binary); err != nil {
 		return fmt.Errorf("compiling the module: %s", firstLine(err.Error()))
 	}
 	for _, function := range m.code.ImportedFunctions() {
@@ -72,17 +76,13 @@ func (m *module) compile(ctx context.Context, binary []byte) (err error) {
 func (m *module) exchange(ctx context.Context, request []byte) ([]byte, error) {
 	m.running.RLock()
 	defer m.running.RUnlock()
-	answer, printed := &capped{limit: protocol.MaxSize}, &capped{limit: maxPrinted}
+	answer, printed := &limitedBuffer{limit: protocol.MaxSize}, &limitedBuffer{limit: maxPrinted}
 	// What is not granted here does not exist for the module: files, sockets, the environment.
-	instance, err := m.runtime.InstantiateModule(ctx, m.code, wazero.NewModuleConfig().WithName("").
+	config := wazero.NewModuleConfig().WithName("").
 		WithStdin(bytes.NewReader(request)).WithStdout(answer).WithStderr(printed).
 		WithRandSource(rand.Reader).WithSysWalltime().WithSysNanotime().
-		WithNanosleep(func(nanoseconds int64) {
-			select {
-			case <-time.After(time.Duration(nanoseconds)):
-			case <-ctx.Done():
-			}
-		}))
+		WithNanosleep(sleepUntilDone(ctx))
+	instance, err := m.runtime.InstantiateModule(ctx, m.code, config)
 	if err == nil {
 		err = instance.Close(ctx)
 	}
@@ -100,6 +100,16 @@ func (m *module) exchange(ctx context.Context, request []byte) ([]byte, error) {
 	}
 }
 
+// sleepUntilDone keeps a module from sleeping past its timeout.
+func sleepUntilDone(ctx context.Context) func(nanoseconds int64) {
+	return func(nanoseconds int64) {
+		select {
+		case <-time.After(time.Duration(nanoseconds)):
+		case <-ctx.Done():
+		}
+	}
+}
+
 func (m *module) close() {
 	m.running.Lock()
 	defer m.running.Unlock()
@@ -111,15 +121,18 @@ func firstLine(text string) string {
 	return line
 }
 
-// capped keeps the start of what is written to it.
-type capped struct {
+// limitedBuffer keeps the start of what is written to it.
+type limitedBuffer struct {
 	limit      int
 	data       []byte
 	overflowed bool
 }
 
-func (c *capped) Write(p []byte) (int, error) {
+func (c *limitedBuffer) Write(p []byte) (int, error) {
 	room := c.limit - len(c.data)
-	c.data, c.overflowed = append(c.data, p[:min(len(p), room)]...), c.overflowed || len(p) > room
+	if len(p) > room {
+		c.overflowed = true
+	}
+	c.data = append(c.data, p[:min(len(p), room)]...)
 	return len(p), nil
 }

@@ -33,13 +33,13 @@ type transport interface {
 	close()
 }
 
-// Extension is one plugin, ready for concurrent calls.
-type Extension struct {
+// Runner calls one plugin. It is safe for concurrent use.
+type Runner struct {
 	name      string
 	timeout   time.Duration
 	transport transport
-	// changes says that the plugin may be replaced while farnode runs.
-	changes bool
+	// replaceable says that the plugin may be replaced while farnode runs.
+	replaceable bool
 
 	described atomic.Pointer[description]
 	// stuck holds the calls that are out of time and still run.
@@ -52,7 +52,7 @@ type description struct {
 }
 
 // Chain is the enabled plugins, in the order in which they are called.
-type Chain []*Extension
+type Chain []*Runner
 
 // Open readies the enabled plugins. A sidecar need not be up yet.
 func Open(ctx context.Context, c *catalog.Catalog, enabled []string) (Chain, error) {
@@ -61,115 +61,128 @@ func Open(ctx context.Context, c *catalog.Catalog, enabled []string) (Chain, err
 		if entry.Form == catalog.Kind {
 			continue
 		}
-		e, err := OpenEntry(ctx, entry)
+		r, err := OpenEntry(ctx, entry)
 		if err != nil {
 			chain.Close()
 			return nil, err
 		}
-		chain = append(chain, e)
+		chain = append(chain, r)
 	}
 	return chain, nil
 }
 
 // OpenEntry readies one plugin that is not a kind.
-func OpenEntry(ctx context.Context, entry catalog.Entry) (_ *Extension, err error) {
-	e := &Extension{name: entry.Name, timeout: catalog.DefaultTimeout, changes: entry.Form == catalog.Sidecar}
+func OpenEntry(ctx context.Context, entry catalog.Entry) (_ *Runner, err error) {
+	r := &Runner{name: entry.Name, timeout: catalog.DefaultTimeout, replaceable: entry.Form == catalog.Sidecar}
 	if entry.Runtime != nil {
-		e.timeout = entry.Runtime.Timeout
+		r.timeout = entry.Runtime.Timeout
 	}
 	switch entry.Form {
 	case catalog.Wasm:
-		e.transport, err = openModule(ctx, entry.Runtime)
+		r.transport, err = openModule(ctx, entry.Runtime)
 	case catalog.Sidecar:
-		e.transport, err = openSidecar(entry.Runtime.GRPC)
+		r.transport, err = openSidecar(entry.Runtime.GRPC)
 	default:
-		e.transport = compiled{entry.Compiled}
+		r.transport = compiled{entry.Compiled}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("plugin %q (%s): %w", entry.Name, entry.Source, err)
 	}
-	return e, nil
+	return r, nil
 }
 
 // Close frees what the plugins hold.
 func (c Chain) Close() {
-	for _, e := range c {
-		e.transport.close()
+	for _, r := range c {
+		r.transport.close()
 	}
 }
 
 // Name returns the plugin's name.
-func (e *Extension) Name() string { return e.name }
+func (r *Runner) Name() string { return r.name }
 
 // Copy returns the copy as the plugin wants it. For a kind that the plugin skips, that is copied itself.
-func (e *Extension) Copy(ctx context.Context, cluster string, host, copied map[string]any) (map[string]any, error) {
-	return e.pass(ctx, protocol.Request{Call: protocol.Copy, Cluster: cluster, Host: host, Object: copied})
+func (r *Runner) Copy(ctx context.Context, cluster string, host, copied map[string]any) (map[string]any, error) {
+	return r.transform(ctx, protocol.Request{Call: protocol.Copy, Cluster: cluster, Host: host, Object: copied})
 }
 
 // Status returns the status as the plugin wants it. Where the plugin has no use for it, nothing is called.
-func (e *Extension) Status(ctx context.Context, cluster string, host, status map[string]any) (map[string]any, error) {
-	return e.pass(ctx, protocol.Request{Call: protocol.Status, Cluster: cluster, Host: host, Object: status})
+func (r *Runner) Status(ctx context.Context, cluster string, host, status map[string]any) (map[string]any, error) {
+	return r.transform(ctx, protocol.Request{Call: protocol.Status, Cluster: cluster, Host: host, Object: status})
 }
 
-func (e *Extension) pass(ctx context.Context, request protocol.Request) (map[string]any, error) {
-	wants, err := e.Describe(ctx)
+// transform returns the request's object as the plugin wants it.
+func (r *Runner) transform(ctx context.Context, request protocol.Request) (map[string]any, error) {
+	wants, err := r.Describe(ctx)
 	if err != nil {
 		return nil, err
 	}
-	gvk := (&unstructured.Unstructured{Object: request.Host}).GroupVersionKind()
-	if request.Call == protocol.Status && !wants.Status ||
-		len(wants.Kinds) > 0 && !slices.Contains(wants.Kinds, plugin.Kind{Group: gvk.Group, Kind: gvk.Kind}) {
+	if !wantsCall(wants, request) {
 		return request.Object, nil
 	}
 	if request.Object == nil {
 		request.Object = map[string]any{}
 	}
-	answer, err := e.call(ctx, request)
+	answer, err := r.call(ctx, request)
 	switch {
 	case err != nil:
-		return nil, e.failed(err)
+		return nil, r.failed(err)
 	case answer.Refusal != "" && request.Call == protocol.Copy:
-		return nil, fault.Refuse("plugin %q refused it: %s", e.name, answer.Refusal)
+		return nil, fault.Refuse("plugin %q refused it: %s", r.name, answer.Refusal)
 	case answer.Refusal != "":
-		return nil, e.failed(errors.New(answer.Refusal))
+		return nil, r.failed(errors.New(answer.Refusal))
 	case answer.Object == nil:
-		return nil, e.failed(fmt.Errorf("it returned no %s", request.Call))
+		return nil, r.failed(fmt.Errorf("it returned no %s", request.Call))
 	}
 	return answer.Object, nil
 }
 
-// Describe returns which calls the plugin wants. Until it has said so once, no workload can pass it.
-func (e *Extension) Describe(ctx context.Context) (protocol.Description, error) {
-	known := e.described.Load()
-	// Of several callers that find it old, one asks again and the others go on.
-	if known != nil && (!e.changes || time.Since(known.at) < describeEvery ||
-		!e.described.CompareAndSwap(known, &description{known.Description, time.Now()})) {
+func wantsCall(wants protocol.Description, request protocol.Request) bool {
+	if request.Call == protocol.Status && !wants.Status {
+		return false
+	}
+	gvk := (&unstructured.Unstructured{Object: request.Host}).GroupVersionKind()
+	return len(wants.Kinds) == 0 || slices.Contains(wants.Kinds, plugin.Kind{Group: gvk.Group, Kind: gvk.Kind})
+}
+
+// Describe returns which calls the plugin wants. Until it has said so once, every workload waits.
+func (r *Runner) Describe(ctx context.Context) (protocol.Description, error) {
+	known := r.described.Load()
+	if known != nil && !r.takeRefresh(known) {
 		return known.Description, nil
 	}
-	answer, err := e.call(ctx, protocol.Request{Call: protocol.Describe})
+	answer, err := r.call(ctx, protocol.Request{Call: protocol.Describe})
 	if err == nil && answer.Description == nil {
 		err = errors.New("it returned no description")
 	}
 	switch {
 	case err == nil:
-		e.described.Store(&description{*answer.Description, time.Now()})
+		r.described.Store(&description{*answer.Description, time.Now()})
 		return *answer.Description, nil
 	case known != nil:
 		return known.Description, nil
 	default:
-		return protocol.Description{}, e.failed(err)
+		return protocol.Description{}, r.failed(err)
 	}
 }
 
-func (e *Extension) failed(err error) error {
-	return fault.Wait(fault.PluginFailed, "plugin %q failed: %v", e.name, err)
+// takeRefresh reports whether this caller is to ask the plugin again. Of several that find the description old, one does.
+func (r *Runner) takeRefresh(known *description) bool {
+	if !r.replaceable || time.Since(known.at) < describeEvery {
+		return false
+	}
+	return r.described.CompareAndSwap(known, &description{known.Description, time.Now()})
 }
 
-func (e *Extension) call(ctx context.Context, request protocol.Request) (protocol.Answer, error) {
+func (r *Runner) failed(err error) error {
+	return fault.Wait(fault.PluginFailed, "plugin %q failed: %v", r.name, err)
+}
+
+func (r *Runner) call(ctx context.Context, request protocol.Request) (protocol.Answer, error) {
 	request.Version = protocol.Version
 	data, err := json.Marshal(request)
 	if err == nil {
-		data, err = e.exchangeInTime(ctx, request, data)
+		data, err = r.exchangeWithTimeout(ctx, request, data)
 	}
 	if err != nil {
 		return protocol.Answer{}, err

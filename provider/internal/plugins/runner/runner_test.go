@@ -25,7 +25,7 @@ func host(do string) map[string]any {
 }
 
 // open returns the faulty plugin in one form, once it answers. Its timeout is too long to matter.
-func open(t *testing.T, form catalog.Form) *Extension {
+func open(t *testing.T, form catalog.Form) *Runner {
 	t.Helper()
 	p, dir := faulty.Plugin{Release: make(chan struct{})}, t.TempDir()
 	entry := catalog.Entry{Name: p.Name(), Form: form, Compiled: p, Runtime: &catalog.Runtime{
@@ -71,7 +71,7 @@ func TestEachFormFailsOneCallAtATime(t *testing.T) {
 		t.Run(string(form), func(t *testing.T) {
 			e := open(t, form)
 			faults := map[string]string{
-				"fail": "the ledger is down", "panic": "panic: oops", "nothing": "it returned no copy", "nan": "not JSON", "huge": "larger than 3 MiB",
+				"fail": "the database is down", "panic": "panic: oops", "nothing": "it returned no copy", "nan": "not JSON", "huge": "larger than 3 MiB",
 			}
 			hangs := []string{"hang"}
 			if form == catalog.Wasm {
@@ -94,7 +94,7 @@ func TestEachFormFailsOneCallAtATime(t *testing.T) {
 	}
 }
 
-func checkAnswers(t *testing.T, e *Extension) {
+func checkAnswers(t *testing.T, e *Runner) {
 	t.Helper()
 	const large = int64(1<<62 + 1)
 	source, before := host(""), map[string]any{"spec": []any{large, 0.5}}
@@ -167,7 +167,7 @@ func TestAnAnswerThatIsNotTheProtocolLetsNothingPass(t *testing.T) {
 		version + `, "description": {}}`: "no copy",
 		version + `, "object": 1}`:       "cannot be read",
 	} {
-		_, err := (&Extension{name: "faulty", timeout: time.Minute, transport: answer}).Copy(t.Context(), "east", host(""), nil)
+		_, err := (&Runner{name: "faulty", timeout: time.Minute, transport: answer}).Copy(t.Context(), "east", host(""), nil)
 		mustWait(t, err, want)
 	}
 }

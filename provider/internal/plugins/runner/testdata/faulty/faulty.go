@@ -34,7 +34,7 @@ func (p Plugin) Copy(_ context.Context, r *plugin.CopyRequest) error {
 	case "refuse":
 		return fmt.Errorf("wrapped: %w", plugin.Refuse("not %s", "today"))
 	case "fail":
-		return errors.New("the ledger is down")
+		return errors.New("the database is down")
 	case "panic":
 		panic("oops")
 	case "hang":

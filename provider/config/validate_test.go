@@ -1,0 +1,40 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestValidateNamesTheKeyThatIsWrong(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	for text, want := range map[string]string{
+		"nodeLabels: {farnode.dev/cluster: a}":                      `nodeLabels: farnode sets "farnode.dev/cluster" itself`,
+		"capacity: {cpu: -1}":                                       "capacity.cpu is negative",
+		"host: {qps: 0}":                                            "host.qps must be above zero",
+		"kubeletAPI: {address: 0.0.0.0}":                            "is not an IP address that the host could reach",
+		"onLost: Retry":                                             "choose Fail or Delete",
+		"routes: [{plugins: []}]":                                   "routes[0] names no plugins",
+		`mappings: {secrets: [{name: a, remote: ""}]}`:              "mappings.secrets[0].remote",
+		"rewrites: {images: [{from: 'https://a', to: b}]}":          "rewrites.images[0].from",
+		"rewrites: {addresses: [{from: a, to: b c}]}":               "want one word",
+		"rewrites: {nodeLabels: [{from: farnode.dev/pool}]}":        "never reach the remote",
+		"overlays: [{name: a, target: {kind: RayJab}}]":             `overlays[0].target.kind: unknown kind "RayJab"`,
+		"overlays: [{name: a, target: {plugin: ray, kind: Pod}}]":   `overlays[0].target: plugin "ray" has no kind "Pod"`,
+		"overlays: [{name: a, patch: {spec: {}}}]":                  "no spec fits every kind",
+		"overlays: [{name: a, target: {kind: Pod}, patch: {b: 1}}]": `unknown field "b"`,
+	} {
+		if err := os.WriteFile(file, []byte(header+text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		c, err := Load(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.Remote.Kubeconfig = "remote"
+		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
