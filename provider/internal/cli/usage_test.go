@@ -39,10 +39,14 @@ func TestEveryWayToAskForHelpOrTheVersionAgrees(t *testing.T) {
 }
 
 func TestEachShellGetsAScriptThatAsksFarnode(t *testing.T) {
-	for _, shell := range []string{"bash", "zsh", "fish", "powershell"} {
-		got := farnode(t, "completion "+shell)
-		if !strings.Contains(got.out, "# "+shell+" completion ") || !strings.Contains(got.out, "__complete") {
-			t.Errorf("the script for %s is %+v", shell, got)
+	for shell, start := range map[string]string{
+		"bash":       "# bash completion V2 for farnode",
+		"zsh":        "#compdef farnode",
+		"fish":       "# fish completion for farnode",
+		"powershell": "# powershell completion for farnode",
+	} {
+		if got := farnode(t, "completion "+shell); !strings.HasPrefix(got.out, start) || !strings.Contains(got.out, "__complete") {
+			t.Errorf("the script for %s starts with %.60q; %s", shell, got.out, got.errs)
 		}
 	}
 }
