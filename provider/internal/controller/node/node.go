@@ -34,10 +34,6 @@ type Options struct {
 
 // Node is the virtual node.
 type Node struct {
-	// Health and Pods are those of the Options.
-	Health *Health
-	Pods   *cluster.Cache[*corev1.Pod]
-
 	options Options
 	// cache holds the host's one Node of this name.
 	cache    *cluster.Cache[*corev1.Node]
@@ -53,7 +49,7 @@ type Node struct {
 
 // New returns a Node that is not registered yet.
 func New(options Options) *Node {
-	n := &Node{Health: options.Health, Pods: options.Pods, options: options, resync: make(chan struct{}, 1)}
+	n := &Node{options: options, resync: make(chan struct{}, 1)}
 	n.reader = newCapacityReader(options.Config, options.Remote, options.Pods, func() {
 		n.capacityStale.Store(true)
 		n.Resync()
