@@ -5,7 +5,7 @@ nodeName: ""
 kubeconfig: ""
 existingSecret: ""
 
-# farnode's config file, as docs/reference/configuration.md describes it. The rights on the host follow from it.
+# farnode's config file, as docs/reference/configuration.md describes it. The RBAC rules on the host follow from it.
 config: {}
 #  remote:
 #    namespace: borrowed

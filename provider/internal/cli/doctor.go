@@ -64,7 +64,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 			printFinding(cmd.OutOrStdout(), f)
 		}
 	}
-	d := &doctor.Doctor{Site: target, Probe: probe, Report: report}
+	d := &doctor.Doctor{Target: target, Probe: probe, Report: report}
 	if err := d.Run(cmd.Context()); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ const (
 
 // isBroken reports whether the node is installed with a config that cannot be read.
 func isBroken(installed *install.Installation) bool {
-	return installed != nil && installed.Broken != nil
+	return installed != nil && installed.ConfigErr != nil
 }
 
 // settings lays the flags over the installed config. --config replaces that config, except for its remote namespaces.
@@ -37,7 +37,7 @@ func (f *nodeFlags) settings(node string, installed *install.Installation, use p
 	}
 	replacesBroken := isBroken(installed) && use == toApply
 	if replacesBroken && !f.set.Changed("config") {
-		return install.Settings{}, fmt.Errorf("%w; give --config, and --remote-namespace if the node has one", installed.Broken)
+		return install.Settings{}, fmt.Errorf("%w; give --config, and --remote-namespace if the node has one", installed.ConfigErr)
 	}
 
 	// The directory must outlast NewSettings, which reads the plugins' files.
@@ -63,7 +63,7 @@ func (f *nodeFlags) settings(node string, installed *install.Installation, use p
 	if installed != nil && !namespacesGiven {
 		if replacesBroken {
 			const remedy = "give the node's --remote-namespace too, or --remote-namespace= if it has none"
-			return install.Settings{}, fmt.Errorf("%w; %s", installed.Broken, remedy)
+			return install.Settings{}, fmt.Errorf("%w; %s", installed.ConfigErr, remedy)
 		}
 		resolved.Remote.Namespace = installed.Config.Remote.Namespace
 		resolved.Remote.Namespaces = installed.Config.Remote.Namespaces
@@ -71,7 +71,7 @@ func (f *nodeFlags) settings(node string, installed *install.Installation, use p
 	if use == toApply {
 		return install.NewSettings(resolved)
 	}
-	return install.Bare(resolved), nil
+	return install.SettingsWithoutFiles(resolved), nil
 }
 
 // resolveAsRun returns the config that run would make of args.

@@ -29,7 +29,7 @@ func TestFlagsAreLaidOverTheInstalledConfig(t *testing.T) {
 	}
 	installed := &install.Installation{}
 	installed.Settings = settings
-	broken := &install.Installation{Broken: errors.New("broken")}
+	broken := &install.Installation{ConfigErr: errors.New("broken")}
 	for _, c := range []struct {
 		name      string
 		installed *install.Installation

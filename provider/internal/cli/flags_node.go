@@ -60,7 +60,7 @@ func (f *nodeFlags) validateNames(node string) error {
 }
 
 // offlineTarget describes the node from the flags alone, without asking the host what is installed.
-func (f *nodeFlags) offlineTarget(node string) (*install.Site, error) {
+func (f *nodeFlags) offlineTarget(node string) (*install.Target, error) {
 	if err := f.validateNames(node); err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (f *nodeFlags) offlineTarget(node string) (*install.Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	target := &install.Site{Owner: marks.Owner{Node: node}, Timeout: f.timeout}
+	target := &install.Target{Owner: marks.Owner{Node: node}, Timeout: f.timeout}
 	target.Namespace = cmp.Or(f.namespace, install.DefaultNamespace)
 	target.Settings = settings
 	target.Choices = install.DefaultChoices()
@@ -78,11 +78,11 @@ func (f *nodeFlags) offlineTarget(node string) (*install.Site, error) {
 }
 
 // onlineTarget finds the node on the host, and lays the flags over what is installed.
-func (f *nodeFlags) onlineTarget(ctx context.Context, node string, use purpose, warnings io.Writer) (*install.Site, error) {
+func (f *nodeFlags) onlineTarget(ctx context.Context, node string, use purpose, warnings io.Writer) (*install.Target, error) {
 	if err := f.validateNames(node); err != nil {
 		return nil, err
 	}
-	target := &install.Site{Timeout: f.timeout, Plan: install.Plan{Choices: install.DefaultChoices()}}
+	target := &install.Target{Timeout: f.timeout, Plan: install.Plan{Choices: install.DefaultChoices()}}
 	if err := f.readRemoteCredentials(target); err != nil {
 		return nil, err
 	}
@@ -95,9 +95,9 @@ func (f *nodeFlags) onlineTarget(ctx context.Context, node string, use purpose, 
 		return nil, err
 	}
 	target.Settings = settings
-	target.Guessed = isBroken(target.Installed) && len(f.configArgs()) == 0
+	target.ConfigUnknown = isBroken(target.Installed) && len(f.configArgs()) == 0
 
-	if target.Own != nil {
+	if target.UserCredentials != nil {
 		target.RemoteContext = f.remoteContext
 	} else if err := f.useJoinContext(ctx, target); err != nil {
 		_, _ = fmt.Fprintf(warnings, "not using the context %q, with which the node was joined: %v\n", target.RemoteContext, err)
@@ -106,17 +106,17 @@ func (f *nodeFlags) onlineTarget(ctx context.Context, node string, use purpose, 
 }
 
 // readRemoteCredentials takes --remote-context as a context of --remote-kubeconfig, if both are given.
-func (f *nodeFlags) readRemoteCredentials(target *install.Site) (err error) {
+func (f *nodeFlags) readRemoteCredentials(target *install.Target) (err error) {
 	switch {
 	case f.remoteKubeconfig != "":
-		target.Handed, err = install.Handed(f.remoteKubeconfig, f.remoteContext, f.remoteServer)
+		target.GivenKubeconfig, err = install.ReadKubeconfig(f.remoteKubeconfig, f.remoteContext, f.remoteServer)
 	case f.remoteContext != "":
-		target.Own, err = f.credentials(f.remoteContext)
+		target.UserCredentials, err = f.credentials(f.remoteContext)
 	}
 	return err
 }
 
-func (f *nodeFlags) findInstallation(ctx context.Context, target *install.Site, node string) (err error) {
+func (f *nodeFlags) findInstallation(ctx context.Context, target *install.Target, node string) (err error) {
 	if target.Host, err = f.host(); err != nil {
 		return err
 	}
@@ -136,9 +136,9 @@ func (f *nodeFlags) findInstallation(ctx context.Context, target *install.Site, 
 }
 
 // overrideRemote drops the recorded context and URL when other credentials are given, since those may lead elsewhere.
-func (f *nodeFlags) overrideRemote(target *install.Site) {
-	otherContext := target.Own != nil && f.remoteContext != target.RemoteContext
-	if target.Handed != nil || otherContext {
+func (f *nodeFlags) overrideRemote(target *install.Target) {
+	otherContext := target.UserCredentials != nil && f.remoteContext != target.RemoteContext
+	if target.GivenKubeconfig != nil || otherContext {
 		target.RemoteContext, target.RemoteServer = "", ""
 	}
 	target.RemoteAccount = cmp.Or(f.remoteAccount, target.RemoteAccount)
@@ -146,7 +146,7 @@ func (f *nodeFlags) overrideRemote(target *install.Site) {
 }
 
 // useJoinContext takes the user's credentials from the context that join recorded, if the kubeconfig has it.
-func (f *nodeFlags) useJoinContext(ctx context.Context, target *install.Site) error {
+func (f *nodeFlags) useJoinContext(ctx context.Context, target *install.Target) error {
 	if !slices.Contains(f.contexts(), target.RemoteContext) {
 		return nil
 	}
@@ -154,5 +154,5 @@ func (f *nodeFlags) useJoinContext(ctx context.Context, target *install.Site) er
 	if err != nil {
 		return err
 	}
-	return target.Recall(ctx, credentials)
+	return target.UseIfSameRemote(ctx, credentials)
 }

@@ -108,7 +108,7 @@ func (o *joinOptions) join(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	j := &join.Join{Site: target, CRDs: fromFiles, Confirm: o.confirm(cmd), Wait: o.timeout, Out: cmd.OutOrStdout()}
+	j := &join.Join{Target: target, CRDs: fromFiles, Confirm: o.confirm(cmd), Wait: o.timeout, Out: cmd.OutOrStdout()}
 	return j.Run(cmd.Context())
 }
 
@@ -173,7 +173,7 @@ func (o *joinOptions) prepareRemote(cmd *cobra.Command, name string) error {
 	if _, err := os.Lstat(o.remoteOnly); err == nil {
 		return fmt.Errorf("--remote-only: %s exists; remove it, or name another file", o.remoteOnly)
 	}
-	j := &join.Join{Site: target, Out: cmd.OutOrStdout()}
+	j := &join.Join{Target: target, Out: cmd.OutOrStdout()}
 	kubeconfig, err := j.PrepareRemote(cmd.Context())
 	if err != nil {
 		return err

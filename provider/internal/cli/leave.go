@@ -41,9 +41,9 @@ func (o *leaveOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if target.Guessed {
-		return fmt.Errorf("%w; give the node's --remote-namespace or --config", target.Installed.Broken)
+	if target.ConfigUnknown {
+		return fmt.Errorf("%w; give the node's --remote-namespace or --config", target.Installed.ConfigErr)
 	}
-	l := &leave.Leave{Site: target, Force: o.force, Wait: o.timeout, Out: cmd.OutOrStdout()}
+	l := &leave.Leave{Target: target, Force: o.force, Wait: o.timeout, Out: cmd.OutOrStdout()}
 	return l.Run(cmd.Context())
 }

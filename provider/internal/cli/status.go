@@ -144,7 +144,7 @@ func (o *statusOptions) settingsOf(ctx context.Context, host *cluster.Host, n *c
 	if err != nil && !apierrors.IsForbidden(err) {
 		return install.Settings{}, err
 	}
-	if installed != nil && installed.Broken == nil {
+	if installed != nil && installed.ConfigErr == nil {
 		return installed.Settings, nil
 	}
 	resolved, err := o.defaults()
@@ -153,5 +153,5 @@ func (o *statusOptions) settingsOf(ctx context.Context, host *cluster.Host, n *c
 	}
 	resolved.NodeName = n.Name
 	resolved.Pool = n.Labels[marks.PoolLabel]
-	return install.Bare(resolved), nil
+	return install.SettingsWithoutFiles(resolved), nil
 }

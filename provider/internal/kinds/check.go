@@ -30,31 +30,31 @@ func (r *Report) CheckCRD(d *Definition, crd *CRD) {
 	if crd.scope != "Namespaced" {
 		r.problem("the CRD's scope is %q; farnode forwards only namespaced kinds", crd.scope)
 	}
-	if !crd.servesStatus {
+	if !crd.versionOf(d).servesStatus {
 		r.problem("the CRD has no status subresource, through which farnode reports")
 	}
 	for _, path := range d.paths() {
 		// No CRD describes an object's own metadata.
 		described := !path.IsZero() && path.steps[0].key != "metadata"
-		if described && !crd.schema.allows(path.steps) {
+		if described && !crd.versionOf(d).schema.allows(path.steps) {
 			r.problem("the CRD has no %s", path)
 		}
 	}
 	cause := Cause{Reason: "Reason", Message: "message", Created: time.Now(), Now: time.Now()}
-	for _, fault := range crd.schema.judge("status", cause.Fill(d.Statuses.Waiting)) {
+	for _, fault := range crd.versionOf(d).schema.violations("status", cause.Fill(d.Statuses.Waiting)) {
 		r.problem("statuses.waiting: %s", fault)
 	}
-	for _, fault := range crd.schema.judge("status", cause.Fill(d.Statuses.Failed)) {
+	for _, fault := range crd.versionOf(d).schema.violations("status", cause.Fill(d.Statuses.Failed)) {
 		r.problem("statuses.failed: %s", fault)
 	}
-	r.checkCoverage(d, map[string]any{"spec": crd.schema.field("spec").full()})
+	r.checkCoverage(d, map[string]any{"spec": crd.versionOf(d).schema.field("spec").full()})
 }
 
 // CheckSample says what a definition finds in an object of its kind. crd may be nil.
 func (r *Report) CheckSample(d *Definition, crd *CRD, sample *unstructured.Unstructured) {
 	name := sample.GetKind() + " " + sample.GetName()
 	if crd != nil {
-		for _, fault := range crd.schema.judge("spec", sample.Object["spec"]) {
+		for _, fault := range crd.versionOf(d).schema.violations("spec", sample.Object["spec"]) {
 			r.problem("%s: %s", name, fault)
 		}
 	}

@@ -12,6 +12,7 @@ var (
 	needsCare = regexp.MustCompile(`(?i)node\.?selector|clusterSelector|affinity|tolerations|secret|configMap|claim|` +
 		`serviceAccount|class(Name)?$|privileged|capabilities|host(Path|Network|PID|IPC|Port|Process)|` + openField)
 
+	// harmless matches the fields that needsCare takes by mistake.
 	harmless = regexp.MustCompile(strings.Join([]string{
 		`(KeyRef|KeyRefs\.any)\.(key|optional)$`,         // beside the name, which is checked
 		`\.(secrets|configMaps)\[\]\.(path|secretType)$`, // likewise
@@ -41,7 +42,7 @@ func (d *Definition) handled() []Path {
 // unhandled is what lies under none of a definition's paths, and so would reach the remote unchecked.
 type unhandled struct{ podSpecs, fields []string }
 
-// unhandledIn empties all other fields of the object.
+// unhandledIn returns what the definition leaves unchecked in an object. It changes the object, emptying what is handled.
 func (d *Definition) unhandledIn(object map[string]any) (u unhandled) {
 	for _, path := range d.handled() {
 		for _, place := range path.Find(object) {
@@ -75,10 +76,13 @@ func (u *unhandled) collect(where string, value any) {
 // suspects returns the fields that need care, each only as far as the name that says so.
 func (u unhandled) suspects() (found []string) {
 	for _, field := range u.fields {
-		if at := needsCare.FindStringIndex(field); at != nil && !harmless.MatchString(field) {
-			rest, _, _ := strings.Cut(field[at[1]:], ".")
-			found = appendNew(found, field[:at[1]]+rest)
+		match := needsCare.FindStringIndex(field)
+		if match == nil || harmless.MatchString(field) {
+			continue
 		}
+		end := match[1]
+		restOfName, _, _ := strings.Cut(field[end:], ".")
+		found = appendNew(found, field[:end]+restOfName)
 	}
 	return found
 }

@@ -1,68 +1,85 @@
 package kinds
 
 import (
-	"encoding/json"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 )
 
-// daskCRDVariable names a file with the real DaskJob CRD, which no Go module holds.
-const daskCRDVariable = "FARNODE_DASKJOB_CRD"
+var toyResource = Resource{Group: "example.com", Version: "v1", Kind: "Toy", Plural: "toys"}
 
-// A module is an operator's source, at the version that test/tools/<tool> pins.
-type module struct{ tool, path string }
-
-var (
-	kubeRay          = module{"kuberay", "github.com/ray-project/kuberay/ray-operator"}
-	sparkOperator    = module{"spark-operator", "github.com/kubeflow/spark-operator/v2"}
-	trainingOperator = module{"training-operator", "github.com/kubeflow/training-operator"}
-	mpiOperator      = module{"mpi-operator", "github.com/kubeflow/mpi-operator"}
-	jobSet           = module{"jobset", "sigs.k8s.io/jobset"}
-)
-
-func (m module) file(t *testing.T, name string) string {
-	t.Helper()
-	cmd := exec.CommandContext(t.Context(), "go", "mod", "download", "-json", m.path)
-	cmd.Dir = filepath.Join("../../../test/tools", m.tool)
-	out, err := cmd.Output()
-	var downloaded struct{ Dir string }
-	if err != nil || json.Unmarshal(out, &downloaded) != nil {
-		t.Fatalf("downloading %s: %v\n%s", m.path, err, out)
-	}
-	return filepath.Join(downloaded.Dir, name)
+func toyCRDFile(versions string) []byte {
+	return []byte(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: toys.example.com},
+  spec: {group: example.com, names: {kind: Toy, plural: toys}, versions: [` + versions + `]}}`)
 }
 
-func crdFile(t *testing.T, r Resource) string {
+// crdWithSpec takes the schema of a Toy's spec.
+func crdWithSpec(t *testing.T, schema string) *CRD {
 	t.Helper()
-	name := r.Group + "_" + r.Plural + ".yaml"
-	switch r.Group + "/" + r.Version {
-	case "ray.io/v1":
-		return kubeRay.file(t, "config/crd/bases/"+name)
-	case "sparkoperator.k8s.io/v1beta2":
-		return sparkOperator.file(t, "config/crd/bases/"+name)
-	case "kubeflow.org/v1":
-		return trainingOperator.file(t, "manifests/base/crds/"+name)
-	case "kubeflow.org/v2beta1":
-		return mpiOperator.file(t, "manifests/base/"+name)
-	case "jobset.x-k8s.io/v1alpha2":
-		return jobSet.file(t, "config/components/crd/bases/"+name)
-	case "kubernetes.dask.org/v1":
-		if os.Getenv(daskCRDVariable) == "" {
-			t.Skipf("set %s to a file with the real CRD", daskCRDVariable)
-		}
-		return os.Getenv(daskCRDVariable)
-	}
-	t.Fatalf("no CRD is known for %s", r)
-	return ""
-}
-
-func read(t *testing.T, file string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(filepath.Clean(file))
+	file := toyCRDFile("{name: v1, served: true, schema: {openAPIV3Schema: {properties: {spec: " + schema + "}}}}")
+	crd, err := ReadCRD("crd.yaml", file, toyResource)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return data
+	return crd
+}
+
+func TestACRDThatCannotCheckADefinitionIsAnError(t *testing.T) {
+	for want, file := range map[string][]byte{
+		"has no CRD for kind Toy":          []byte("{apiVersion: v1, kind: Pod}"),
+		"serves the versions [v2], not v1": toyCRDFile("{name: v1, served: false}, {name: v2, served: true}"),
+		"has no readable schema":           toyCRDFile("{name: v1, served: true}"),
+		"may not hold $ref":                toyCRDFile("{name: v1, served: true, schema: {openAPIV3Schema: {anyOf: [{$ref: a}]}}}"),
+	} {
+		if _, err := ReadCRD("crd.yaml", file, toyResource); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAnOlderCRDLacksOnlyTheFieldsThatItWouldDrop(t *testing.T) {
+	const newer = "{properties: {a: {}, list: {items: {properties: {b: {}}}}}}"
+	for older, want := range map[string][]string{
+		newer: nil,
+		"{}":  {"spec.a", "spec.list"},
+		"{properties: {a: {}, c: {}, list: {items: {}}}}": {"spec.list[].b"},
+		"{x-kubernetes-preserve-unknown-fields: true}":    nil,
+	} {
+		if got := crdWithSpec(t, older).Lacks(crdWithSpec(t, newer), "v1"); !slices.Equal(got, want) {
+			t.Errorf("%s lacks %v, want %v", older, got, want)
+		}
+	}
+	if got := crdWithSpec(t, newer).Lacks(crdWithSpec(t, newer), "v2"); got != nil {
+		t.Errorf("it lacks %v in a version that neither has", got)
+	}
+}
+
+func TestASchemaAllowsThePathsThatAnObjectCanHave(t *testing.T) {
+	schema := crdWithSpec(t, `{properties: {
+    list: {items: {properties: {a: {}}}},
+    roles: {additionalProperties: {properties: {a: {}}}},
+    open: {x-kubernetes-preserve-unknown-fields: true}}}`).version("v1").schema
+	for path, want := range map[string]bool{
+		"spec.list[].a": true, "spec.list[].b": false, "spec.list.a": false,
+		"spec.roles.*.a": true, "spec.roles[].a": false,
+		"spec.li*[].a": true, "spec.open.any.thing": true, "spec.other": false,
+	} {
+		if got := schema.allows(mustPath(t, path).steps); got != want {
+			t.Errorf("%s: got %t, want %t", path, got, want)
+		}
+	}
+}
+
+func TestASchemaFindsWhatTheAPIServerWouldRejectOrDrop(t *testing.T) {
+	schema := crdWithSpec(t, `{required: [size, mode], properties: {
+    size: {type: integer}, mode: {default: fast}, list: {items: {properties: {a: {}}}}}}`).version("v1").schema
+	for spec, want := range map[string][]string{
+		"{size: 1}":                         nil,
+		"{}":                                {"spec.size in body is required"},
+		"{size: 1, list: [{a: 1}, {b: 1}]}": {"the CRD has no spec.list[1].b"},
+	} {
+		if got := schema.violations("spec", object(t, spec)); !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, want %q", spec, got, want)
+		}
+	}
 }

@@ -2,15 +2,6 @@
 {{ .Values.nodeName | default .Release.Name }}
 {{- end }}
 
-{{- define "farnode.name" -}}
-farnode-{{ include "farnode.node" . }}
-{{- end }}
-
-{{- define "farnode.labels" -}}
-app.kubernetes.io/name: farnode
-farnode.dev/node: {{ include "farnode.node" . | quote }}
-{{- end }}
-
 {{- define "farnode.metadata" -}}
 name: {{ include "farnode.name" . }}
 namespace: {{ .Release.Namespace | quote }}
@@ -28,17 +19,9 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
 {{- set $files "config.yaml" (print (toYaml $config) "\n") | toJson }}
 {{- end }}
 
-{{/* generated.json, filled in for this release. */}}
-{{- define "farnode.generated" -}}
-{{- $leases := dig "host" "leaseNamespace" "kube-system" .Values.config | toJson }}
-{{- $signer := dig "kubeletAPI" "signerName" "" .Values.config | default "kubernetes.io/kubelet-serving" | toJson }}
-{{- .Files.Get "generated.json" | replace "@NODE@" (include "farnode.node" .) | replace "@NAMESPACE@" .Release.Namespace
-    | replace "\"@LEASES@\"" $leases | replace "\"@SIGNER@\"" $signer }}
-{{- end }}
-
 {{/* The kind definitions of the enabled plugins, as a JSON list. */}}
 {{- define "farnode.kinds" -}}
-{{- $builtin := (include "farnode.generated" . | fromJson).kinds }}
+{{- $builtin := include "farnode.builtinKinds" . | fromYamlArray }}
 {{- $present := $builtin }}
 {{- range $name, $text := .Values.plugins }}
   {{- range regexSplit "(?m)^---.*$" $text -1 }}
@@ -61,4 +44,11 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
   {{- end }}
 {{- end }}
 {{- toJson $enabled }}
+{{- end }}
+
+{{/* The group and plural of each of those kinds, once for all its versions, as a JSON list. */}}
+{{- define "farnode.resources" -}}
+{{- $resources := list }}
+{{- range include "farnode.kinds" . | fromJsonArray }}{{ $resources = append $resources (pick .resource "group" "plural") }}{{ end }}
+{{- uniq $resources | toJson }}
 {{- end }}

@@ -1,12 +1,10 @@
-// Package crds compares the CRD of a kind between the clusters, and makes the host's from the remote's.
+// Package crds finds the CRD of a kind on a cluster or in files, and makes the host's from the remote's.
+// What a CRD says is read by kinds.CRD.
 package crds
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,62 +45,34 @@ func (k Kind) Among(versions []string) *kinds.Definition {
 	return nil
 }
 
-// ServedBy returns the versions in which a cluster serves the kind. It takes no right.
+// ServedBy returns the versions in which a cluster serves the kind. It uses discovery, which needs no RBAC rule.
 func (k Kind) ServedBy(ctx context.Context, c *cluster.Clients) (versions []string, err error) {
-	discovery := c.Core.Discovery().RESTClient()
+	resource := k[0].Resource
+	discover := func(into runtime.Object, version string) error {
+		err := c.Core.Discovery().RESTClient().Get().AbsPath("/apis", resource.Group, version).Do(ctx).Into(into)
+		if apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
 	var group metav1.APIGroup
-	if err := discovery.Get().AbsPath("/apis", k[0].Resource.Group).Do(ctx).Into(&group); err != nil && !apierrors.IsNotFound(err) {
+	if err := discover(&group, ""); err != nil {
 		return nil, err
 	}
 	for _, version := range group.Versions {
 		var served metav1.APIResourceList
-		if err := discovery.Get().AbsPath("/apis", k[0].Resource.Group, version.Version).Do(ctx).Into(&served); err != nil && !apierrors.IsNotFound(err) {
+		if err := discover(&served, version.Version); err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == k[0].Resource.Plural }) {
+		if slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == resource.Plural }) {
 			versions = append(versions, version.Version)
 		}
 	}
 	return versions, nil
 }
 
-// CRD is a CustomResourceDefinition.
-type CRD struct {
-	*unstructured.Unstructured
-	spec spec
-}
-
-type spec struct {
-	Conversion struct {
-		Strategy string `json:"strategy"`
-	} `json:"conversion"`
-	Versions []struct {
-		Name   string `json:"name"`
-		Served bool   `json:"served"`
-		Schema struct {
-			Root field `json:"openAPIV3Schema"`
-		} `json:"schema"`
-	} `json:"versions"`
-}
-
-type field struct {
-	Properties map[string]field `json:"properties"`
-	Items      *field           `json:"items"`
-	Open       bool             `json:"x-kubernetes-preserve-unknown-fields"`
-}
-
-// Parse reads a CRD.
-func Parse(object *unstructured.Unstructured) (*CRD, error) {
-	crd := &CRD{Unstructured: object}
-	fields, _ := object.Object["spec"].(map[string]any)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &crd.spec); err != nil {
-		return nil, fmt.Errorf("the CRD %s: %w", object.GetName(), err)
-	}
-	return crd, nil
-}
-
 // Get returns nil if the cluster has no CRD for the kind.
-func (k Kind) Get(ctx context.Context, c *cluster.Clients) (*CRD, error) {
+func (k Kind) Get(ctx context.Context, c *cluster.Clients) (*kinds.CRD, error) {
 	object, err := c.Dynamic.Resource(Resource).Get(ctx, k.Name(), metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil, nil
@@ -110,78 +80,35 @@ func (k Kind) Get(ctx context.Context, c *cluster.Clients) (*CRD, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(object)
+	return kinds.ParseCRD(object)
 }
 
-// Versions returns those that the CRD serves.
-func (c *CRD) Versions() (served []string) {
-	for _, version := range c.spec.Versions {
-		if version.Served {
-			served = append(served, version.Name)
-		}
-	}
-	return served
-}
+// approvalAnnotation must be on a CRD in one of Kubernetes's own groups, or the API server refuses it.
+const approvalAnnotation = "api-approved.kubernetes.io"
 
-// Converts reports whether the CRD depends on an operator's webhook.
-func (c *CRD) Converts() bool { return c.spec.Conversion.Strategy == "Webhook" }
-
-func (c *CRD) root(version string) field {
-	for _, v := range c.spec.Versions {
-		if v.Name == version {
-			return v.Schema.Root
-		}
-	}
-	return field{}
-}
-
-// Lacks returns the fields of other's that c would drop in a version.
-func (c *CRD) Lacks(other *CRD, version string) []string {
-	return c.root(version).lacks(other.root(version), "")
-}
-
-func (f field) lacks(other field, path string) (paths []string) {
-	if f.Items != nil && other.Items != nil {
-		return f.Items.lacks(*other.Items, path+"[]")
-	}
-	for _, name := range slices.Sorted(maps.Keys(other.Properties)) {
-		below := strings.TrimPrefix(path+"."+name, ".")
-		if own, has := f.Properties[name]; has {
-			paths = append(paths, own.lacks(other.Properties[name], below)...)
-		} else if !f.Open && !slices.Contains([]string{"apiVersion", "kind", "metadata"}, below) {
-			paths = append(paths, below)
-		}
-	}
-	return paths
-}
-
-// Few names the first of some fields, and counts the rest.
-func Few(fields []string) string {
-	if len(fields) > 3 {
-		return fmt.Sprintf("%s and %d more", strings.Join(fields[:3], ", "), len(fields)-3)
-	}
-	return strings.Join(fields, ", ")
-}
-
-// ForHost returns the CRD without what belongs to its cluster. The host has no operator to convert
+// ForHost returns a CRD without what belongs to its cluster. The host has no operator to convert
 // between versions, so where that takes a webhook it gets only the one that farnode uses.
-func (c *CRD) ForHost(version string) *unstructured.Unstructured {
-	fields, _, _ := unstructured.NestedMap(c.Object, "spec")
-	delete(fields, "conversion")
-	if versions, _ := fields["versions"].([]any); c.Converts() {
-		for _, entry := range versions {
-			if v, _ := entry.(map[string]any); v["name"] == version {
-				v["storage"], fields["versions"] = true, []any{v}
-			}
-		}
+func ForHost(crd *kinds.CRD, version string) *unstructured.Unstructured {
+	spec, _, _ := unstructured.NestedMap(crd.Object, "spec")
+	delete(spec, "conversion")
+	if crd.HasConversionWebhook() {
+		keepOnlyVersion(spec, version)
 	}
-	made := &unstructured.Unstructured{Object: map[string]any{"spec": fields}}
-	made.SetGroupVersionKind(Resource.GroupVersion().WithKind("CustomResourceDefinition"))
-	made.SetName(c.GetName())
-	// A CRD in a group of Kubernetes's own is refused without it.
-	const approval = "api-approved.kubernetes.io"
-	if value, has := c.GetAnnotations()[approval]; has {
-		made.SetAnnotations(map[string]string{approval: value})
+	made := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
+	made.SetGroupVersionKind(Resource.GroupVersion().WithKind(kinds.CRDKind))
+	made.SetName(crd.GetName())
+	if approval, has := crd.GetAnnotations()[approvalAnnotation]; has {
+		made.SetAnnotations(map[string]string{approvalAnnotation: approval})
 	}
 	return made
+}
+
+func keepOnlyVersion(spec map[string]any, name string) {
+	versions, _ := spec["versions"].([]any)
+	for _, entry := range versions {
+		if version, _ := entry.(map[string]any); version["name"] == name {
+			version["storage"] = true
+			spec["versions"] = []any{version}
+		}
+	}
 }

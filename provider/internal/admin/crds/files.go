@@ -6,24 +6,16 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/yamlfile"
 )
 
 // ReadFiles returns, by name, the CRDs of these kinds in files and directories. Whatever else they hold is ignored.
-func ReadFiles(paths []string, wanted []Kind) (map[string]*CRD, error) {
-	found := map[string]*CRD{}
+func ReadFiles(paths []string, wanted []Kind) (map[string]*kinds.CRD, error) {
+	found := map[string]*kinds.CRD{}
 	for _, path := range paths {
-		files := []string{path}
-		if entries, err := os.ReadDir(path); err == nil {
-			files = nil
-			for _, entry := range entries {
-				if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
-					files = append(files, filepath.Join(path, entry.Name()))
-				}
-			}
-		}
 		count := 0
-		for _, file := range files {
+		for _, file := range filesAt(path) {
 			in, err := readFile(file, wanted)
 			if err != nil {
 				return nil, err
@@ -40,7 +32,21 @@ func ReadFiles(paths []string, wanted []Kind) (map[string]*CRD, error) {
 	return found, nil
 }
 
-func readFile(file string, wanted []Kind) (found []*CRD, err error) {
+// filesAt returns the manifests in a directory, or else the path itself.
+func filesAt(path string) (files []string) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return []string{path}
+	}
+	for _, entry := range entries {
+		if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	return files
+}
+
+func readFile(file string, wanted []Kind) (found []*kinds.CRD, err error) {
 	data, err := os.ReadFile(filepath.Clean(file))
 	if err != nil {
 		return nil, err
@@ -51,16 +57,16 @@ func readFile(file string, wanted []Kind) (found []*CRD, err error) {
 	}
 	for _, object := range objects {
 		at := slices.IndexFunc(wanted, func(k Kind) bool { return k.Name() == object.GetName() })
-		if at < 0 || object.GetKind() != "CustomResourceDefinition" {
+		if at < 0 || object.GetKind() != kinds.CRDKind {
 			continue
 		}
-		crd, err := Parse(object.Unstructured)
+		crd, err := kinds.ParseCRD(object.Unstructured)
 		if err != nil {
 			return nil, fmt.Errorf("%s: line %d: %w", file, object.Line, err)
 		}
-		if wanted[at].Among(crd.Versions()) == nil {
+		if wanted[at].Among(crd.ServedVersions()) == nil {
 			return nil, fmt.Errorf("%s: line %d: the CRD %s serves %v, and farnode needs %s",
-				file, object.Line, crd.GetName(), crd.Versions(), wanted[at][0].Resource.Version)
+				file, object.Line, crd.GetName(), crd.ServedVersions(), wanted[at][0].Resource.Version)
 		}
 		found = append(found, crd)
 	}

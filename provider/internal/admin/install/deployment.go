@@ -8,7 +8,6 @@ import (
 	"net"
 	"path"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -36,24 +35,32 @@ func (p Plan) selector() *metav1.LabelSelector {
 
 func (p Plan) disruptionBudget() *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{ObjectMeta: p.ownMeta(), Spec: policyv1.PodDisruptionBudgetSpec{
-		Selector: p.selector(), MaxUnavailable: new(intstr.FromInt32(1)), UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
+		Selector:                   p.selector(),
+		MaxUnavailable:             new(intstr.FromInt32(1)),
+		UnhealthyPodEvictionPolicy: new(policyv1.AlwaysAllow),
 	}}
 }
 
+// deployment is also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) deployment() *appsv1.Deployment {
 	files, _ := json.Marshal(p.Files)                        // strings always encode
 	_, port, _ := net.SplitHostPort(p.Config.MetricsAddress) // validated
+	annotations := map[string]string{
+		marks.ChecksumAnnotation: fmt.Sprintf("%x", sha256.Sum256(files)),
+		"prometheus.io/scrape":   "true",
+		"prometheus.io/port":     port,
+	}
 	return &appsv1.Deployment{ObjectMeta: p.ownMeta(), Spec: appsv1.DeploymentSpec{
-		Replicas: &p.Replicas, Selector: p.selector(),
+		Replicas: &p.Replicas,
+		Selector: p.selector(),
 		// An upgrade that cannot start leaves the old replicas running.
 		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
-			MaxUnavailable: new(intstr.FromInt32(0)), MaxSurge: new(intstr.FromString("100%")),
+			MaxUnavailable: new(intstr.FromInt32(0)),
+			MaxSurge:       new(intstr.FromString("100%")),
 		}},
 		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: Labels(p.Config.NodeName), Annotations: map[string]string{
-				marks.ChecksumAnnotation: fmt.Sprintf("%x", sha256.Sum256(files)), "prometheus.io/scrape": "true", "prometheus.io/port": port,
-			}},
-			Spec: p.podSpec(intstr.Parse(port).IntVal),
+			ObjectMeta: metav1.ObjectMeta{Labels: Labels(p.Config.NodeName), Annotations: annotations},
+			Spec:       p.podSpec(intstr.Parse(port).IntVal),
 		},
 	}}
 }
@@ -62,12 +69,16 @@ func (p Plan) podSpec(metricsPort int32) corev1.PodSpec {
 	name := Name(p.Config.NodeName)
 	config := &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}
 	for _, key := range slices.Sorted(maps.Keys(p.Files)) {
-		config.Items = append(config.Items, corev1.KeyToPath{Key: key, Path: strings.Replace(key, pluginPrefix, pluginDir+"/", 1)})
+		config.Items = append(config.Items, corev1.KeyToPath{Key: key, Path: pathOf(key)})
 	}
 	spec := corev1.PodSpec{
-		ServiceAccountName: name, Affinity: p.affinity(), Containers: []corev1.Container{p.container(metricsPort)},
+		ServiceAccountName: name,
+		Affinity:           p.affinity(),
+		Containers:         []corev1.Container{p.container(metricsPort)},
 		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot: new(true), RunAsUser: new(nobody), RunAsGroup: new(nobody),
+			RunAsNonRoot:   new(true),
+			RunAsUser:      new(nobody),
+			RunAsGroup:     new(nobody),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		Volumes: []corev1.Volume{
@@ -103,23 +114,34 @@ func (p Plan) container(metricsPort int32) corev1.Container {
 		}}
 	}
 	return corev1.Container{
-		Name: marks.Manager, Image: p.Image,
+		Name:  marks.Manager,
+		Image: p.Image,
 		Args: []string{
-			"run", "--node-name", p.Config.NodeName, "--config", path.Join(mountRoot, configVolume, configKey),
-			"--remote-kubeconfig", path.Join(mountRoot, remoteVolume, KubeconfigKey), "--log-format", p.LogFormat,
+			"run",
+			"--node-name", p.Config.NodeName,
+			"--config", path.Join(mountRoot, configVolume, ConfigKey),
+			"--remote-kubeconfig", path.Join(mountRoot, remoteVolume, KubeconfigKey),
+			"--log-format", p.LogFormat,
 		},
-		Env: []corev1.EnvVar{{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}}},
+		Env: []corev1.EnvVar{
+			{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
+		},
 		Ports: []corev1.ContainerPort{
-			{Name: "kubelet", ContainerPort: int32(p.Config.KubeletAPI.Port)}, {Name: "metrics", ContainerPort: metricsPort},
+			{Name: "kubelet", ContainerPort: int32(p.Config.KubeletAPI.Port)},
+			{Name: "metrics", ContainerPort: metricsPort},
 		},
-		LivenessProbe: probe("/healthz", 10, 6), ReadinessProbe: probe("/readyz", 2, 3),
+		LivenessProbe:  probe("/healthz", 10, 6),
+		ReadinessProbe: probe("/readyz", 2, 3),
 		// So that join and doctor can say why it exited.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-			corev1.ResourceCPU: resource.MustParse("100m"), corev1.ResourceMemory: resource.MustParse("128Mi"),
+			corev1.ResourceCPU:    resource.MustParse("100m"),
+			corev1.ResourceMemory: resource.MustParse("128Mi"),
 		}},
 		SecurityContext: &corev1.SecurityContext{
-			AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true), Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			AllowPrivilegeEscalation: new(false),
+			ReadOnlyRootFilesystem:   new(true),
+			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: configVolume, MountPath: path.Join(mountRoot, configVolume), ReadOnly: true},

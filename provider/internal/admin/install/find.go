@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,13 +20,14 @@ import (
 type Installation struct {
 	Plan
 	Deployment *appsv1.Deployment
-	// Broken says why Settings could not be read.
-	Broken error
-	host   *cluster.Host
+	// ConfigErr says why Settings could not be read.
+	ConfigErr error
+	host      *cluster.Host
 }
 
 // NamespaceOf returns where a node is installed on the host, or is to be. asked is the user's choice, if any.
-// It goes by the ClusterRoleBinding: any tenant can make a Deployment that looks like farnode's, and join would grant it the rights.
+// It goes by the ClusterRoleBinding: any tenant can make a Deployment that looks like farnode's,
+// and join would then bind farnode's roles to the tenant's account.
 func NamespaceOf(ctx context.Context, host *cluster.Host, asked, node string) (string, error) {
 	binding, err := host.Core.RbacV1().ClusterRoleBindings().Get(ctx, Name(node), metav1.GetOptions{})
 	switch {
@@ -52,7 +52,8 @@ func Find(ctx context.Context, host *cluster.Host, namespace, node string, compi
 	case len(list.Items) == 0:
 		return nil, nil
 	case len(list.Items) > 1:
-		return nil, fmt.Errorf("node %q has two Deployments, %s and %s; delete one", node, cluster.Key(&list.Items[0]), cluster.Key(&list.Items[1]))
+		first, second := cluster.Key(&list.Items[0]), cluster.Key(&list.Items[1])
+		return nil, fmt.Errorf("node %q has two Deployments, %s and %s; delete one", node, first, second)
 	}
 	return read(ctx, host, &list.Items[0], compiled)
 }
@@ -61,25 +62,36 @@ func read(ctx context.Context, host *cluster.Host, d *appsv1.Deployment, compile
 	i := &Installation{Plan: Plan{Namespace: d.Namespace, Choices: DefaultChoices()}, Deployment: d, host: host}
 	if kept := d.Annotations[marks.JoinAnnotation]; kept != "" {
 		if err := json.Unmarshal([]byte(kept), &i.Choices); err != nil {
-			return nil, fmt.Errorf("the annotation %s of Deployment %s is damaged; remove it: %w", marks.JoinAnnotation, cluster.Key(d), err)
+			return nil, fmt.Errorf("the annotation %s of Deployment %s is damaged; remove it: %w",
+				marks.JoinAnnotation, cluster.Key(d), err)
 		}
 	}
-	containers := d.Spec.Template.Spec.Containers
-	i.Image = containers[max(0, slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == marks.Manager }))].Image
-	node, name := d.Labels[marks.InstallLabel], d.Name
+	i.Image = imageOf(d)
+	name := d.Name
 	if source := i.volume(configVolume).ConfigMap; source != nil {
 		name = source.Name
 	}
 	files, err := host.Core.CoreV1().ConfigMaps(d.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
-		i.Settings, err = readSettings(node, files.Data, compiled)
+		i.Settings, err = readSettings(d.Labels[marks.InstallLabel], files.Data, compiled)
 	} else if !apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("reading farnode's config on the host: %w", err)
 	}
 	if err != nil {
-		i.Broken = fmt.Errorf("the config in ConfigMap %s/%s cannot be read: %w", d.Namespace, name, err)
+		i.ConfigErr = fmt.Errorf("the config in ConfigMap %s/%s cannot be read: %w", d.Namespace, name, err)
 	}
 	return i, nil
+}
+
+// imageOf returns that of farnode's container, or of the first if somebody has renamed it.
+func imageOf(d *appsv1.Deployment) string {
+	containers := d.Spec.Template.Spec.Containers
+	for _, c := range containers {
+		if c.Name == marks.Manager {
+			return c.Image
+		}
+	}
+	return containers[0].Image
 }
 
 func (i *Installation) volume(name string) corev1.VolumeSource {
@@ -89,11 +101,6 @@ func (i *Installation) volume(name string) corev1.VolumeSource {
 		}
 	}
 	return corev1.VolumeSource{}
-}
-
-// HelmRelease is empty unless Helm manages the installation.
-func (i *Installation) HelmRelease() string {
-	return i.Deployment.Annotations["meta.helm.sh/release-name"]
 }
 
 // Kubeconfig returns the one that farnode has for the remote.

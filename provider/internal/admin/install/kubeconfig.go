@@ -17,35 +17,46 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 )
 
-// Handed returns one context of a kubeconfig file, with all that it needs inside it. server may replace its address.
-func Handed(file, context, server string) ([]byte, error) {
+// ReadKubeconfig returns one context of a kubeconfig file, with all that it needs inside it. server may replace its address.
+func ReadKubeconfig(file, context, server string) ([]byte, error) {
 	raw, err := cluster.LoadKubeconfig(file)
 	if err != nil {
 		return nil, err
 	}
-	if raw.CurrentContext = cmp.Or(context, raw.CurrentContext); raw.CurrentContext == "" {
+	raw.CurrentContext = cmp.Or(context, raw.CurrentContext)
+	if raw.CurrentContext == "" {
 		return nil, fmt.Errorf("%s has no current-context; choose one with --remote-context", file)
 	}
 	if err := cmp.Or(clientcmdapi.MinifyConfig(raw), clientcmdapi.FlattenConfig(raw)); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	for _, user := range raw.AuthInfos {
-		if user.TokenFile != "" {
-			// The file's author could otherwise have any file of this machine sent to their server.
-			if dir, err := filepath.Abs(filepath.Dir(file)); err != nil || filepath.Dir(user.TokenFile) != dir {
-				return nil, fmt.Errorf("%s takes its token from %s, which is not beside it; put the token in the kubeconfig", file, user.TokenFile)
-			}
-			token, err := os.ReadFile(user.TokenFile)
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file, err)
-			}
-			user.Token, user.TokenFile = strings.TrimSpace(string(token)), ""
+		if err := inlineToken(user, file); err != nil {
+			return nil, err
 		}
 	}
 	for _, c := range raw.Clusters {
 		c.Server = cmp.Or(server, c.Server)
 	}
 	return clientcmd.Write(*raw)
+}
+
+// inlineToken puts the content of a user's token file into the kubeconfig.
+func inlineToken(user *clientcmdapi.AuthInfo, kubeconfigFile string) error {
+	if user.TokenFile == "" {
+		return nil
+	}
+	// The kubeconfig's author could otherwise have any file of this machine sent to their server.
+	if dir, err := filepath.Abs(filepath.Dir(kubeconfigFile)); err != nil || filepath.Dir(user.TokenFile) != dir {
+		return fmt.Errorf("%s takes its token from %s, which is not beside it; put the token in the kubeconfig", kubeconfigFile, user.TokenFile)
+	}
+	token, err := os.ReadFile(user.TokenFile)
+	if err != nil {
+		return fmt.Errorf("%s: %w", kubeconfigFile, err)
+	}
+	user.Token = strings.TrimSpace(string(token))
+	user.TokenFile = ""
+	return nil
 }
 
 // ForToken returns a kubeconfig that leads where like does, or else to server, with a token and none of like's credentials.
@@ -57,20 +68,25 @@ func ForToken(like *rest.Config, server, token string) ([]byte, error) {
 	const name = "remote"
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{name: {
-			Server: cmp.Or(server, like.Host), CertificateAuthorityData: like.CAData, TLSServerName: like.ServerName, InsecureSkipTLSVerify: like.Insecure,
+			Server:                   cmp.Or(server, like.Host),
+			CertificateAuthorityData: like.CAData,
+			TLSServerName:            like.ServerName,
+			InsecureSkipTLSVerify:    like.Insecure,
 		}},
-		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
-		Contexts:  map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}}, CurrentContext: name,
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
 	})
 }
 
-// Trusted returns how to connect with what Handed or ForToken returned.
+// Trusted returns how to connect with what ReadKubeconfig or ForToken returned.
 func Trusted(kubeconfig []byte) (*rest.Config, error) {
 	return clientcmd.RESTConfigFromKubeConfig(kubeconfig)
 }
 
 // ErrNotSelfContained is for a stored kubeconfig that only farnode's pods may use.
-var ErrNotSelfContained = errors.New("the remote's stored kubeconfig runs a program or names files, which only farnode's pods do on its word")
+var ErrNotSelfContained = errors.New(
+	"the remote's stored kubeconfig runs a program or names files, which only farnode's pods do on its word")
 
 // Stored returns how to connect with a kubeconfig from the host. Whoever can write that Secret must
 // not get to run a program on this machine, or have one of its files sent somewhere.
@@ -81,7 +97,9 @@ func Stored(kubeconfig []byte) (*rest.Config, error) {
 		return nil, errors.New("the remote's stored kubeconfig is not a kubeconfig")
 	}
 	for _, u := range raw.AuthInfos {
-		if u.Exec != nil || u.AuthProvider != nil || u.TokenFile+u.ClientCertificate+u.ClientKey != "" {
+		runsProgram := u.Exec != nil || u.AuthProvider != nil
+		namesFiles := u.TokenFile != "" || u.ClientCertificate != "" || u.ClientKey != ""
+		if runsProgram || namesFiles {
 			return nil, ErrNotSelfContained
 		}
 	}
@@ -99,8 +117,11 @@ func CheckServer(server string) error {
 	if err != nil || address.Host == "" {
 		return errors.New("the remote's address is not a URL such as https://10.0.0.1:6443; give one with --remote-server")
 	}
-	if ip := net.ParseIP(address.Hostname()); ip.IsLoopback() || ip.IsUnspecified() || address.Hostname() == "localhost" {
-		return fmt.Errorf("the remote's address %s means this machine, which the host's pods cannot reach; give theirs with --remote-server", address.Host)
+	ip := net.ParseIP(address.Hostname())
+	isThisMachine := ip.IsLoopback() || ip.IsUnspecified() || address.Hostname() == "localhost"
+	if isThisMachine {
+		return fmt.Errorf("the remote's address %s means this machine, which the host's pods cannot reach; give theirs with --remote-server",
+			address.Host)
 	}
 	return nil
 }

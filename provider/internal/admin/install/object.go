@@ -6,15 +6,19 @@ import (
 	"io"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/yaml"
+
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // fieldManager owns what join applies, so that its next run takes back what it no longer sets and nothing else.
@@ -69,6 +73,46 @@ func (o Object) Apply(ctx context.Context, client dynamic.Interface) error {
 		return fmt.Errorf("applying %s: %w", o, err)
 	}
 	return nil
+}
+
+// Delete deletes an object that was read. It is no error if it has gone.
+func (o Object) Delete(ctx context.Context, client dynamic.Interface) error {
+	err := o.In(client).Delete(ctx, o.GetName(), metav1.DeleteOptions{
+		Preconditions: metav1.NewUIDPreconditions(string(o.GetUID())), PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	// A conflict says that the name is now another object's.
+	gone := apierrors.IsNotFound(err) || apierrors.IsConflict(err)
+	if err != nil && !gone {
+		return fmt.Errorf("deleting %s: %w", o, err)
+	}
+	return nil
+}
+
+// Live reads the object from a cluster. Its Unstructured is nil if there is none.
+func (o Object) Live(ctx context.Context, client dynamic.Interface) (Object, error) {
+	live, err := o.In(client).Get(ctx, o.GetName(), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return Object{}, nil
+	}
+	if err != nil {
+		return Object{}, fmt.Errorf("reading %s: %w", o, err)
+	}
+	return Object{live}, nil
+}
+
+// Exists reports whether Live found the object.
+func (o Object) Exists() bool { return o.Unstructured != nil }
+
+// HostCluster returns the host for which an object on the remote was installed.
+// It is empty for one that the remote's owner applied from a dry run.
+func (o Object) HostCluster() types.UID {
+	return types.UID(o.GetAnnotations()[marks.HostClusterAnnotation])
+}
+
+// IsFor reports whether an object was installed for this node, and for no other host.
+func (o Object) IsFor(owner marks.Owner) bool {
+	forAnotherHost := o.HostCluster() != "" && o.HostCluster() != owner.Host
+	return o.GetLabels()[marks.InstallLabel] == owner.Node && !forAnotherHost
 }
 
 // Print writes objects as YAML documents.

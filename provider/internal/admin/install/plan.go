@@ -1,5 +1,6 @@
-// Package install describes a farnode that runs in the host: the objects that make it up on both
-// clusters, and how to find them again. It is the one source for join, the chart and the kustomize base.
+// Package install describes a farnode that runs in the host. A Plan gives the objects that make it up on both
+// clusters, and is the one source for join, the chart and the kustomize base. An Installation is a Plan that was
+// found again on the host, and a Target is the node that join, leave or doctor works on.
 package install
 
 import (
@@ -82,18 +83,19 @@ func (p Plan) HostNamespace() Object {
 	}})
 }
 
-// Host returns the node's objects on the host but for its Secret, in the order in which to apply them.
+// Host returns the node's objects on the host but for its Secret, in the order in which to apply them. The Deployment is last.
 func (p Plan) Host() []Object {
 	account := &corev1.ServiceAccount{ObjectMeta: p.ownMeta()}
 	var objects []Object
-	// The fence comes before the rights that it narrows.
+	// The fence comes before the roles that it narrows.
 	if p.AdmissionPolicies {
 		objects = p.Policies()
 	}
 	objects = append(objects, objectOf(account))
-	objects = append(objects, Grant(p.meta("", account.Name), Subject(types.NamespacedName{Namespace: p.Namespace, Name: account.Name}),
-		rbac.Host(&p.Config, p.Definitions))...)
-	return append(objects, objectOf(&corev1.ConfigMap{ObjectMeta: p.ownMeta(), Data: p.Files}), objectOf(p.disruptionBudget()), objectOf(p.deployment()))
+	subject := Subject(types.NamespacedName{Namespace: p.Namespace, Name: account.Name})
+	objects = append(objects, Grant(p.meta("", account.Name), subject, rbac.Host(&p.Config, p.Definitions))...)
+	files := &corev1.ConfigMap{ObjectMeta: p.ownMeta(), Data: p.Files}
+	return append(objects, objectOf(files), objectOf(p.disruptionBudget()), objectOf(p.deployment()))
 }
 
 // Secret returns the Secret on the host that holds the remote's kubeconfig.
@@ -121,14 +123,18 @@ func (p Plan) RemoteNamespaces() (objects []Object) {
 	return objects
 }
 
-// Remote returns the account on the remote, the Secret that the remote fills with its token, and these rights for it.
-func (p Plan) Remote(granted []rbac.Right) []Object {
+// Remote returns the account on the remote, the Secret that the remote fills with its token, and roles with these rules.
+func (p Plan) Remote(granted []rbac.Rule) []Object {
 	account := p.Account()
 	token := &corev1.Secret{ObjectMeta: p.meta(account.Namespace, account.Name), Type: corev1.SecretTypeServiceAccountToken}
 	token.Annotations = map[string]string{corev1.ServiceAccountNameKey: account.Name}
-	return append([]Object{
-		objectOf(&corev1.ServiceAccount{ObjectMeta: p.meta(account.Namespace, account.Name), AutomountServiceAccountToken: new(false)}), objectOf(token),
-	}, Grant(p.meta("", account.Name), Subject(account), granted)...)
+	return append([]Object{p.RemoteServiceAccount(), objectOf(token)}, Grant(p.meta("", account.Name), Subject(account), granted)...)
+}
+
+// RemoteServiceAccount returns the object that Account names.
+func (p Plan) RemoteServiceAccount() Object {
+	account := p.Account()
+	return objectOf(&corev1.ServiceAccount{ObjectMeta: p.meta(account.Namespace, account.Name), AutomountServiceAccountToken: new(false)})
 }
 
 // Subject names a service account in a binding.
@@ -136,11 +142,13 @@ func Subject(account types.NamespacedName) rbacv1.Subject {
 	return rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: account.Namespace, Name: account.Name}
 }
 
-// Grant returns a role and a binding for each namespace that the rights are needed in.
-func Grant(meta metav1.ObjectMeta, to rbacv1.Subject, granted []rbac.Right) (objects []Object) {
+// Grant returns a role and a binding for each namespace that the rules are needed in.
+func Grant(meta metav1.ObjectMeta, to rbacv1.Subject, granted []rbac.Rule) (objects []Object) {
 	subjects := []rbacv1.Subject{to}
-	for _, meta.Namespace = range rbac.Namespaces(granted) {
-		rules, ref := rbac.Rules(granted, meta.Namespace), rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name}
+	for _, namespace := range rbac.Namespaces(granted) {
+		meta.Namespace = namespace
+		rules := rbac.PolicyRules(granted, namespace)
+		ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name}
 		if meta.Namespace != "" {
 			objects = append(objects, objectOf(&rbacv1.Role{ObjectMeta: meta, Rules: rules}),
 				objectOf(&rbacv1.RoleBinding{ObjectMeta: meta, RoleRef: ref, Subjects: subjects}))

@@ -10,16 +10,18 @@ import (
 )
 
 // Policies returns the fence and the record policy, each followed by its binding.
+// They are also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) Policies() (objects []Object) {
 	add := func(role string, spec admissionv1.ValidatingAdmissionPolicySpec) {
 		meta := p.meta("", Name(role+"-"+p.Config.NodeName))
 		if p.SharesPolicies {
 			meta = p.sharedMeta(role, spec)
 		}
-		objects = append(objects, objectOf(&admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: spec}),
-			objectOf(&admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-				PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-			}}))
+		policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: spec}
+		binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		}}
+		objects = append(objects, objectOf(policy), objectOf(binding))
 	}
 	add("fence", p.fence())
 	add("record", p.recordPolicy())
@@ -35,14 +37,16 @@ func writes(group string, operations []admissionv1.OperationType, resources ...s
 // fence narrows what RBAC cannot: it keeps each farnode of the namespace to the node that its account is named after.
 func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 	create, update := []admissionv1.OperationType{admissionv1.Create}, []admissionv1.OperationType{admissionv1.Update}
+	anyWrite := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}
 	prefix := fmt.Sprintf("'system:serviceaccount:%s:%s'", p.Namespace, Name(""))
 	only := func(when, holds, message string) admissionv1.Validation {
 		return admissionv1.Validation{Expression: "!(" + when + ") || " + holds, Message: "farnode may " + message}
 	}
 	return admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{
-			writes("", []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}, "pods", "pods/binding", "pods/status"),
-			writes("", create, "nodes"), writes("coordination.k8s.io", create, "leases"),
+			writes("", anyWrite, "pods", "pods/binding", "pods/status"),
+			writes("", create, "nodes"),
+			writes("coordination.k8s.io", create, "leases"),
 			writes("certificates.k8s.io", update, "certificatesigningrequests/approval"),
 			writes(admissionv1.GroupName, create, "mutatingwebhookconfigurations"),
 		}},
@@ -54,13 +58,16 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 		Validations: []admissionv1.Validation{
 			only("variables.kind == 'Pod' && request.operation != 'CREATE'", "oldObject.spec.?nodeName.orValue('') == variables.node",
 				"change only the pods of its own node"),
-			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun", "object.spec.?nodeName.orValue('') == variables.node",
+			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun",
+				"object.spec.?nodeName.orValue('') == variables.node",
 				"create pods only on its own node"),
 			only("variables.kind == 'Binding'", "object.target.name == variables.node", "bind pods only to its own node"),
 			only("variables.kind in ['Node', 'Lease', 'MutatingWebhookConfiguration']",
-				"object.metadata.name in [variables.node, '"+Name("")+"' + variables.node] && (variables.kind != 'Node' || object.metadata.name == variables.node)",
+				"object.metadata.name in [variables.node, '"+Name("")+"' + variables.node]"+
+					" && (variables.kind != 'Node' || object.metadata.name == variables.node)",
 				"create only its own node, leases and webhook"),
-			only("variables.kind == 'CertificateSigningRequest'", "oldObject.spec.username == request.userInfo.username", "approve only its own requests"),
+			only("variables.kind == 'CertificateSigningRequest'", "oldObject.spec.username == request.userInfo.username",
+				"approve only its own requests"),
 		},
 	}
 }
@@ -78,7 +85,8 @@ func (p Plan) recordPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 	var seen []string
 	for _, d := range p.Definitions {
 		if !slices.Contains(seen, d.Resource.String()) {
-			seen, rules = append(seen, d.Resource.String()), append(rules, writes(d.Resource.Group, update, d.Resource.Plural))
+			seen = append(seen, d.Resource.String())
+			rules = append(rules, writes(d.Resource.Group, update, d.Resource.Plural))
 		}
 	}
 	const record = ".metadata.?annotations[?'" + marks.RecordAnnotation + "'].orValue('')"

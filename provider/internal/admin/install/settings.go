@@ -20,12 +20,20 @@ import (
 	"github.com/farnode/farnode/provider/plugin"
 )
 
-// The ConfigMap holds the config under configKey, and each file of pluginDir behind pluginPrefix.
+// The ConfigMap holds the config under ConfigKey, and each file of pluginDir behind PluginPrefix.
 const (
-	configKey    = "config.yaml"
+	ConfigKey    = "config.yaml"
 	pluginDir    = "plugins"
-	pluginPrefix = pluginDir + "."
+	PluginPrefix = pluginDir + "."
 )
+
+// pathOf returns where a key of the ConfigMap is in the config's directory.
+func pathOf(key string) string {
+	if name, isPlugin := strings.CutPrefix(key, PluginPrefix); isPlugin {
+		return pluginDir + "/" + name
+	}
+	return key
+}
 
 // Settings are a node's config, and the files in which its pods get it.
 type Settings struct {
@@ -44,10 +52,10 @@ func NewSettings(r config.Resolved) (Settings, error) {
 	switch api := c.KubeletAPI; {
 	case api.CertFile != "" || api.ClientCAFile != "":
 		return Settings{}, errors.New("kubeletAPI names files, which join cannot mount; use the Helm chart's extraVolumes, or kustomize")
-	case c.MetricsAddress == "" || strings.HasPrefix(c.MetricsAddress, "127.") || strings.HasPrefix(c.MetricsAddress, "localhost:"):
+	case !kubeletCanProbe(c.MetricsAddress):
 		return Settings{}, errors.New("metricsAddress must be like :8080, since the pods' probes use it")
 	}
-	s := Bare(r)
+	s := SettingsWithoutFiles(r)
 	s.Files = map[string]string{}
 	for _, entry := range r.Catalog.Entries(r.Catalog.Names()) {
 		if err := s.addPlugin(entry); err != nil {
@@ -55,25 +63,31 @@ func NewSettings(r config.Resolved) (Settings, error) {
 		}
 	}
 	// The pod's arguments say these.
-	c.NodeName, c.Host.Kubeconfig, c.Remote.Kubeconfig, c.PluginDirs = "", "", "", nil
+	c.NodeName, c.Host.Kubeconfig, c.Remote.Kubeconfig = "", "", ""
+	c.PluginDirs = nil
 	if len(s.Files) > 0 {
 		c.PluginDirs = []string{pluginDir}
 	}
 	text, err := withoutDefaults(c)
-	s.Files[configKey] = text
+	s.Files[ConfigKey] = text
 	return s, err
+}
+
+func kubeletCanProbe(address string) bool {
+	return address != "" && !strings.HasPrefix(address, "127.") && !strings.HasPrefix(address, "localhost:")
 }
 
 func (s Settings) addPlugin(entry catalog.Entry) error {
 	if entry.Runtime != nil {
-		return fmt.Errorf("%s is a runtime plugin, and join installs only kind definitions; use the Helm chart's extraVolumes or extraContainers", entry.Source)
+		return fmt.Errorf("%s is a runtime plugin, and join installs only kind definitions; "+
+			"use the Helm chart's extraVolumes or extraContainers", entry.Source)
 	}
 	for _, file := range entry.Files {
 		data, err := os.ReadFile(file)
 		if err != nil {
 			return err
 		}
-		key := pluginPrefix + filepath.Base(file)
+		key := PluginPrefix + filepath.Base(file)
 		if problems := validation.IsConfigMapKey(key); len(problems) > 0 {
 			return fmt.Errorf("%s cannot go in a ConfigMap under that name; use letters, digits, dots and dashes", file)
 		}
@@ -90,20 +104,26 @@ func (s Settings) addPlugin(entry catalog.Entry) error {
 
 // withoutDefaults leaves the defaults to the release that runs, so that an upgrade gets its own.
 func withoutDefaults(c config.Config) (string, error) {
-	var have, usual map[string]any
-	for into, from := range map[*map[string]any]config.Config{&have: c, &usual: config.Default()} {
-		data, err := json.Marshal(from)
-		if err == nil {
-			err = json.Unmarshal(data, into)
-		}
-		if err != nil {
-			return "", err
-		}
+	have, err := fieldsOf(c)
+	if err != nil {
+		return "", err
+	}
+	usual, err := fieldsOf(config.Default())
+	if err != nil {
+		return "", err
 	}
 	dropEqual(have, usual)
 	have["apiVersion"], have["kind"] = config.APIVersion, config.Kind
 	data, err := yaml.Marshal(have)
 	return string(data), err
+}
+
+func fieldsOf(c config.Config) (fields map[string]any, err error) {
+	data, err := json.Marshal(c)
+	if err == nil {
+		err = json.Unmarshal(data, &fields)
+	}
+	return fields, err
 }
 
 func dropEqual(have, usual map[string]any) {
@@ -120,12 +140,9 @@ func dropEqual(have, usual map[string]any) {
 func Unpack(files map[string]string, dir string) (string, error) {
 	err := os.Mkdir(filepath.Join(dir, pluginDir), 0o700)
 	for key, text := range files {
-		if name, isPlugin := strings.CutPrefix(key, pluginPrefix); isPlugin {
-			key = filepath.Join(pluginDir, name)
-		}
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, key), []byte(text), 0o600))
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, pathOf(key)), []byte(text), 0o600))
 	}
-	return filepath.Join(dir, configKey), err
+	return filepath.Join(dir, ConfigKey), err
 }
 
 // readSettings reads what a ConfigMap holds.
@@ -143,19 +160,21 @@ func readSettings(node string, files map[string]string, compiled []plugin.Plugin
 	if err != nil {
 		return Settings{}, errors.New(strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), ""))
 	}
-	c.NodeName, c.Compiled = node, compiled
+	c.NodeName = node
+	c.Compiled = compiled
 	c.PluginDirs = slices.DeleteFunc(c.PluginDirs, func(d string) bool { return d != filepath.Join(dir, pluginDir) })
 	resolved, err := c.Resolve()
 	if err != nil {
 		return Settings{Files: files}, err
 	}
-	s := Bare(resolved)
-	s.Config.PluginDirs, s.Files = nil, files
+	s := SettingsWithoutFiles(resolved)
+	s.Config.PluginDirs = nil
+	s.Files = files
 	return s, nil
 }
 
-// Bare returns the settings of a farnode that runs outside the host, which have no files.
-func Bare(r config.Resolved) Settings {
+// SettingsWithoutFiles returns the settings of a farnode that runs outside the host.
+func SettingsWithoutFiles(r config.Resolved) Settings {
 	// An installed config may name plugins that only its own image has, so it is not validated.
 	return Settings{Config: r.Config, Definitions: r.Catalog.Definitions(r.Enabled()), Known: r.Catalog.Definitions(r.Catalog.Names())}
 }

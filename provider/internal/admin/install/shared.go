@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -36,10 +37,10 @@ func (o Object) Sharers() (nodes []string) {
 	return nodes
 }
 
-// sharerManager gives each node a claim of its own on a shared object, so that it removes no other's label.
+// sharerManager gives each node a field manager of its own for a shared object, so that it removes no other's label.
 func sharerManager(node string) string { return fieldManager + "/" + node }
 
-// Remove deletes an object that was read, or only the node's claim on it while other nodes share it.
+// Remove deletes an object that was read, or only the node's label on it while other nodes share it.
 func (o Object) Remove(ctx context.Context, client dynamic.Interface, node string) error {
 	if len(o.Sharers()) == 0 {
 		return o.Delete(ctx, client)
@@ -50,8 +51,9 @@ func (o Object) Remove(ctx context.Context, client dynamic.Interface, node strin
 			return err
 		}
 		version := live.GetResourceVersion()
-		if sharers := live.Sharers(); len(sharers) == 1 && sharers[0] == node {
-			return o.In(client).Delete(ctx, o.GetName(), metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &version}})
+		if slices.Equal(live.Sharers(), []string{node}) {
+			unchanged := &metav1.Preconditions{ResourceVersion: &version}
+			return o.In(client).Delete(ctx, o.GetName(), metav1.DeleteOptions{Preconditions: unchanged})
 		}
 		// Applying nothing would take more than the label: the last to apply owns the parts of a spec that the server gives defaults.
 		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"labels":{%q:null}}}`, version, marks.SharerPrefix+node)

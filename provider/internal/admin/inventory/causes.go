@@ -43,14 +43,18 @@ func causeOf(pod *corev1.Pod) (reason, message string) {
 func (w Work) noteWaitingShadows() {
 	stuck := map[types.UID]*corev1.Pod{}
 	for _, shadow := range w.Shadows {
-		if _, message := causeOf(shadow); message != "" && shadow.Status.Phase == corev1.PodPending && metav1.GetControllerOfNoCopy(shadow) != nil {
-			stuck[metav1.GetControllerOfNoCopy(shadow).UID] = shadow
+		_, message := causeOf(shadow)
+		isStuck := message != "" && shadow.Status.Phase == corev1.PodPending
+		if job := metav1.GetControllerOfNoCopy(shadow); job != nil && isStuck {
+			stuck[job.UID] = shadow
 		}
 	}
 	for i := range w.Workloads {
-		if job, shadow := &w.Workloads[i], stuck[w.Workloads[i].uid]; shadow != nil && job.State == translate.StateRunning {
+		job := &w.Workloads[i]
+		if shadow := stuck[job.uid]; shadow != nil && job.State == translate.StateRunning {
 			reason, message := causeOf(shadow)
-			job.State, job.Reason, job.Message = translate.StateWaiting, reason, "pod "+shadow.Name+": "+message
+			job.State = translate.StateWaiting
+			job.Reason, job.Message = reason, "pod "+shadow.Name+": "+message
 		}
 	}
 }
@@ -61,34 +65,50 @@ func (i *Inventory) Explain(ctx context.Context, workloads []Workload) error {
 	if err != nil {
 		return fmt.Errorf("listing events on the host: %w", err)
 	}
-	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
+	explain(workloads, events)
+	return nil
+}
+
+func explain(workloads []Workload, warnings []*corev1.Event) {
+	slices.SortStableFunc(warnings, func(a, b *corev1.Event) int {
 		return cmp.Or(a.LastTimestamp.Compare(b.LastTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	newest, own := map[types.UID]*corev1.Event{}, map[types.UID]*corev1.Event{}
-	for _, event := range events {
-		if newest[event.InvolvedObject.UID] = event; event.Source.Component == marks.Manager {
-			own[event.InvolvedObject.UID] = event
+	newest, newestOfFarnode := map[types.UID]*corev1.Event{}, map[types.UID]*corev1.Event{}
+	for _, event := range warnings {
+		newest[event.InvolvedObject.UID] = event
+		if event.Source.Component == marks.Manager {
+			newestOfFarnode[event.InvolvedObject.UID] = event
 		}
 	}
-	for at := range workloads {
-		w := &workloads[at]
-		event := newest[w.uid]
-		if !w.Taken {
+	for i := range workloads {
+		switch w := &workloads[i]; {
+		case !w.Taken:
 			// The host's scheduler says of every such pod that it does not tolerate the node's taint, which is beside the point.
-			if event = own[w.uid]; w.Reason == corev1.PodReasonUnschedulable || w.Reason == "" {
+			if w.Reason == corev1.PodReasonUnschedulable || w.Reason == "" {
 				w.Reason, w.Message = "NotTaken", "farnode has not taken it yet"
 			}
-		} else if w.Message != "" {
-			continue
-		}
-		if event != nil && (w.State == translate.StateWaiting || w.State == translate.StateFailed && event.Source.Component == marks.Manager) {
-			w.Reason, w.Message = event.Reason, event.Message
-		} else if w.State == translate.StateWaiting && w.Reason == "" {
-			w.Reason, w.Message = "Forwarding", "it is on its way to the remote"
-			if w.Copy.UID != "" {
-				w.Reason, w.Message = "Forwarded", "the remote has yet to start its copy"
-			}
+			w.explainBy(newestOfFarnode[w.uid])
+		case w.Message == "":
+			w.explainBy(newest[w.uid])
 		}
 	}
-	return nil
+}
+
+// explainBy takes the workload's last warning, or nil.
+func (w *Workload) explainBy(warning *corev1.Event) {
+	waiting := w.State == translate.StateWaiting
+	if warning != nil {
+		failedByFarnode := w.State == translate.StateFailed && warning.Source.Component == marks.Manager
+		if waiting || failedByFarnode {
+			w.Reason, w.Message = warning.Reason, warning.Message
+		}
+		return
+	}
+	switch {
+	case !waiting || w.Reason != "":
+	case w.Copy.UID == "":
+		w.Reason, w.Message = "Forwarding", "it is on its way to the remote"
+	default:
+		w.Reason, w.Message = "Forwarded", "the remote has yet to start its copy"
+	}
 }

@@ -31,27 +31,42 @@ type Cluster struct {
 }
 
 // Summary returns that of a node, and its workloads.
-func (i *Inventory) Summary(ctx context.Context, n *corev1.Node, c *config.Config, definitions []*kinds.Definition) (Cluster, []Workload, error) {
+func (i *Inventory) Summary(
+	ctx context.Context, n *corev1.Node, c *config.Config, definitions []*kinds.Definition,
+) (Cluster, []Workload, error) {
 	work, err := i.Of(ctx, c, definitions)
 	if err != nil {
 		return Cluster{}, nil, err
 	}
-	ready, reachable, api := placement.NodeCondition(n, corev1.NodeReady), placement.NodeCondition(n, marks.RemoteReachable), placement.NodeCondition(n, marks.KubeletAPIReady)
-	s := Cluster{Name: n.Name, Pool: n.Labels[marks.PoolLabel], Ready: ready.Status == corev1.ConditionTrue, Reachable: reachable.Status}
-	s.Version = strings.TrimPrefix(n.Status.NodeInfo.ContainerRuntimeVersion, "farnode://")
-	s.Used, s.Free = work.Usage(n)
+	summary := summarize(n, work)
+	if summary.Reachable == corev1.ConditionTrue {
+		summary.RoundTripSeconds = HeartbeatOf(ctx, i.host, n.Name).RoundTrip.Seconds()
+	}
+	return summary, work.Workloads, nil
+}
+
+func summarize(n *corev1.Node, work Work) Cluster {
+	ready := placement.NodeCondition(n, corev1.NodeReady)
+	reachable := placement.NodeCondition(n, marks.RemoteReachable)
+	kubeletAPI := placement.NodeCondition(n, marks.KubeletAPIReady)
+	s := Cluster{
+		Name:      n.Name,
+		Pool:      n.Labels[marks.PoolLabel],
+		Ready:     ready.Status == corev1.ConditionTrue,
+		Reachable: reachable.Status,
+		Version:   strings.TrimPrefix(n.Status.NodeInfo.ContainerRuntimeVersion, "farnode://"),
+	}
+	s.Used, s.Free = work.usage(n)
 	switch {
 	case ready.Status == corev1.ConditionUnknown:
-		s.Reachable, s.Problem = corev1.ConditionUnknown, "no farnode serves the node"
+		s.Reachable = corev1.ConditionUnknown
+		s.Problem = "no farnode serves the node"
 	case reachable.Status != corev1.ConditionTrue:
 		s.Problem = reachable.Message
 	case n.Spec.Unschedulable:
 		s.Problem = "the node is cordoned"
-	case api.Status != corev1.ConditionTrue:
-		s.Problem = api.Message
-	}
-	if s.Reachable == corev1.ConditionTrue {
-		s.RoundTripSeconds = ReadingsOf(ctx, i.host, n.Name).RoundTrip.Seconds()
+	case kubeletAPI.Status != corev1.ConditionTrue:
+		s.Problem = kubeletAPI.Message
 	}
 	for _, w := range work.Workloads {
 		switch w.State {
@@ -61,5 +76,5 @@ func (i *Inventory) Summary(ctx context.Context, n *corev1.Node, c *config.Confi
 			s.Waiting++
 		}
 	}
-	return s, work.Workloads, nil
+	return s
 }

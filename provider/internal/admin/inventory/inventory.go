@@ -50,7 +50,8 @@ func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.
 
 // Unfinished reports whether the node has taken it and it has not ended.
 func (w Workload) Unfinished() bool {
-	return w.Taken && (w.State == translate.StateWaiting || w.State == translate.StateRunning)
+	active := w.State == translate.StateWaiting || w.State == translate.StateRunning
+	return w.Taken && active
 }
 
 // Work is all that a node has on the host.
@@ -75,8 +76,10 @@ type Inventory struct {
 // New returns an Inventory that has read nothing yet.
 func New(host *cluster.Host) *Inventory {
 	return &Inventory{
-		host: host, pods: map[string][]*corev1.Pod{},
-		resources: map[schema.GroupVersionResource][]*unstructured.Unstructured{}, namespaces: map[string]labels.Set{},
+		host:       host,
+		pods:       map[string][]*corev1.Pod{},
+		resources:  map[schema.GroupVersionResource][]*unstructured.Unstructured{},
+		namespaces: map[string]labels.Set{},
 	}
 }
 
@@ -92,19 +95,18 @@ func (i *Inventory) Of(ctx context.Context, c *config.Config, definitions []*kin
 			return work, err
 		}
 		for _, object := range objects {
-			owner, outcome := cmp.Or(marks.RecordOf(object).Node, translate.RanOn(object)), d.Outcome(object)
-			if owner == "" && outcome == kinds.Unfinished {
-				if choice, err := policy.Resource(ctx, d, object); err != nil {
+			w, owner := describeResource(d, object)
+			forNode := owner == c.NodeName
+			if owner == "" && d.Outcome(object) == kinds.Unfinished {
+				choice, err := policy.Resource(ctx, d, object)
+				if err != nil {
 					return work, err
-				} else if !choice.Wanted {
-					continue
 				}
-			} else if owner != c.NodeName {
-				continue
+				forNode = choice.Wanted
 			}
-			w := describe(d, object, translate.StateOf(outcome, translate.RanOn(object) != ""))
-			w.Resource, w.Taken = object, owner != ""
-			work.Workloads = append(work.Workloads, w)
+			if forNode {
+				work.Workloads = append(work.Workloads, w)
+			}
 		}
 	}
 	work.noteWaitingShadows()
@@ -121,28 +123,66 @@ func describe(d *kinds.Definition, object metav1.Object, state translate.State) 
 	}
 }
 
-func (i *Inventory) podsOf(ctx context.Context, c *config.Config) (work Work, err error) {
+// describeResource also returns the node that has claimed or run the object, if any.
+func describeResource(d *kinds.Definition, object *unstructured.Unstructured) (w Workload, owner string) {
+	ranOn := translate.RanOn(object)
+	owner = cmp.Or(marks.RecordOf(object).Node, ranOn)
+	w = describe(d, object, translate.StateOf(d.Outcome(object), ranOn != ""))
+	w.Resource = object
+	w.Taken = owner != ""
+	return w, owner
+}
+
+func describePod(pod *corev1.Pod) Workload {
+	w := describe(kinds.PlainPod, pod, translate.StateOf(kinds.PodOutcome(pod), pod.Status.Phase == corev1.PodRunning))
+	w.Pod = pod
+	w.Taken = pod.Spec.NodeName != ""
+	w.Reason, w.Message = causeOf(pod)
+	return w
+}
+
+func (i *Inventory) podsOf(ctx context.Context, c *config.Config) (Work, error) {
+	bound, err := i.podsOn(ctx, c.NodeName)
+	if err != nil {
+		return Work{}, err
+	}
+	unbound, err := i.podsOn(ctx, "")
+	if err != nil {
+		return Work{}, err
+	}
+	return workAmong(c, bound, unbound), nil
+}
+
+// podsOn takes an empty name for the pods that have no node.
+func (i *Inventory) podsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
+	if pods, listed := i.pods[node]; listed {
+		return pods, nil
+	}
+	pods, err := List[*corev1.Pod](ctx, i.host.Core.CoreV1().Pods(metav1.NamespaceAll).List, cluster.PodsOn(node))
+	if err != nil {
+		return nil, fmt.Errorf("listing pods on the host: %w", err)
+	}
+	i.pods[node] = pods
+	return pods, nil
+}
+
+// workAmong picks the node's work from the pods that are bound to it, and from those that have no node.
+func workAmong(c *config.Config, bound, unbound []*corev1.Pod) (work Work) {
 	own := translate.LabelsOf(c)
-	for _, on := range []string{c.NodeName, ""} {
-		if _, listed := i.pods[on]; !listed {
-			if i.pods[on], err = List[*corev1.Pod](ctx, i.host.Core.CoreV1().Pods(metav1.NamespaceAll).List, cluster.PodsOn(on)); err != nil {
-				return work, fmt.Errorf("listing pods on the host: %w", err)
-			}
-		}
-		for _, pod := range i.pods[on] {
-			outcome := kinds.PodOutcome(pod)
-			switch {
-			case marks.IsShadow(pod) && on != "":
-				work.Shadows = append(work.Shadows, pod)
-			case placement.OptedIn(own, pod) && (on != "" || own.Select(&pod.Spec).Matches && outcome == kinds.Unfinished):
-				w := describe(kinds.PlainPod, pod, translate.StateOf(outcome, pod.Status.Phase == corev1.PodRunning))
-				w.Pod, w.Taken = pod, on != ""
-				w.Reason, w.Message = causeOf(pod)
-				work.Workloads = append(work.Workloads, w)
-			}
+	for _, pod := range bound {
+		if marks.IsShadow(pod) {
+			work.Shadows = append(work.Shadows, pod)
+		} else if placement.OptedIn(own, pod) {
+			work.Workloads = append(work.Workloads, describePod(pod))
 		}
 	}
-	return work, nil
+	for _, pod := range unbound {
+		asksForNode := placement.OptedIn(own, pod) && own.Select(&pod.Spec).Matches
+		if asksForNode && kinds.PodOutcome(pod) == kinds.Unfinished {
+			work.Workloads = append(work.Workloads, describePod(pod))
+		}
+	}
+	return work
 }
 
 // Resources returns the host's objects of a kind, and the definition of their version. That is nil if the host serves none.
@@ -158,7 +198,7 @@ func (i *Inventory) Resources(ctx context.Context, kind crds.Kind) (*kinds.Defin
 		}
 		if apierrors.IsForbidden(err) {
 			// A kind that does not exist is forbidden too.
-			if served, asked := kind.ServedBy(ctx, &i.host.Clients); asked == nil && len(served) == 0 {
+			if served, discoveryErr := kind.ServedBy(ctx, &i.host.Clients); discoveryErr == nil && len(served) == 0 {
 				break
 			}
 		}
@@ -184,7 +224,9 @@ func (i *Inventory) namespaceLabels(ctx context.Context, name string) (labels.Se
 }
 
 // List returns the items of a list, which it reads page by page.
-func List[T, L runtime.Object](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), fields string) (items []T, err error) {
+func List[T, L runtime.Object](
+	ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), fields string,
+) (items []T, err error) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return list(ctx, options)
 	})

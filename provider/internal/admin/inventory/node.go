@@ -33,53 +33,61 @@ func Node(ctx context.Context, host *cluster.Host, name string) (*corev1.Node, e
 	return found, nil
 }
 
-// Readings are what farnode last wrote on the node's Lease. Those that are not known are zero.
-type Readings struct {
+// Heartbeat is what farnode last wrote on the node's Lease. What is not known is zero.
+type Heartbeat struct {
 	RoundTrip         time.Duration
 	CertificateExpiry time.Time
 }
 
-// ReadingsOf returns none to a user who may not read the Lease.
-func ReadingsOf(ctx context.Context, host *cluster.Host, name string) (r Readings) {
+// HeartbeatOf returns nothing to a user who may not read the Lease.
+func HeartbeatOf(ctx context.Context, host *cluster.Host, name string) (h Heartbeat) {
 	if lease, err := host.Core.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{}); err == nil {
-		r.RoundTrip, _ = time.ParseDuration(lease.Annotations[marks.RoundTripAnnotation])
-		r.CertificateExpiry, _ = time.Parse(time.RFC3339, lease.Annotations[marks.CertificateExpiryAnnotation])
+		h.RoundTrip, _ = time.ParseDuration(lease.Annotations[marks.RoundTripAnnotation])
+		h.CertificateExpiry, _ = time.Parse(time.RFC3339, lease.Annotations[marks.CertificateExpiryAnnotation])
 	}
-	return r
+	return h
 }
 
-// Usage returns what the node's work requests, and what is left. A resource whose capacity is not known has no free amount.
-func (w Work) Usage(n *corev1.Node) (used, free corev1.ResourceList) {
-	pods, used, free := corev1.ResourceList{}, corev1.ResourceList{}, corev1.ResourceList{}
+// usage returns what the node's work requests, and what is left. A resource whose capacity is not known has no free amount.
+func (w Work) usage(n *corev1.Node) (used, free corev1.ResourceList) {
+	var byPods, byShadows corev1.ResourceList
 	for _, workload := range w.Unfinished() {
 		if workload.Pod != nil {
-			pods = quota.Add(pods, placement.Requests(workload.Pod))
+			byPods = quota.Add(byPods, placement.Requests(workload.Pod))
 		}
 	}
-	used = quota.Add(used, pods)
 	for _, shadow := range w.Shadows {
-		var sizes map[string]corev1.ResourceRequirements
-		if kinds.PodOutcome(shadow) == kinds.Unfinished && json.Unmarshal([]byte(shadow.Annotations[marks.ResourcesAnnotation]), &sizes) == nil {
-			original := shadow.DeepCopy()
-			for _, containers := range [][]corev1.Container{original.Spec.InitContainers, original.Spec.Containers} {
-				for i := range containers {
-					containers[i].Resources = sizes[containers[i].Name]
-				}
-			}
-			used = quota.Add(used, placement.Requests(original))
-		}
+		byShadows = quota.Add(byShadows, remoteRequests(shadow))
 	}
-	leftOfTotal := quota.SubtractWithNonNegativeResult(n.Status.Capacity, used)
-	leftBesidePods := quota.SubtractWithNonNegativeResult(n.Status.Allocatable, pods)
+	used = quota.Add(byPods, byShadows)
+	ofCapacity := quota.SubtractWithNonNegativeResult(n.Status.Capacity, used)
+	// Under a quota, Allocatable has the operators' pods taken off already, with whatever others use.
+	ofAllocatable := quota.SubtractWithNonNegativeResult(n.Status.Allocatable, byPods)
+	free = corev1.ResourceList{}
 	for name, total := range n.Status.Capacity {
 		if placement.IsGuess(name, total) {
 			continue
 		}
-		// Under a quota, Allocatable has the operators' pods taken off already, with whatever others use.
-		left, besidePods := leftOfTotal[name], leftBesidePods[name]
-		if free[name] = left; besidePods.Cmp(left) < 0 {
-			free[name] = besidePods
+		free[name] = ofCapacity[name]
+		if less := ofAllocatable[name]; less.Cmp(free[name]) < 0 {
+			free[name] = less
 		}
 	}
 	return used, free
+}
+
+// remoteRequests returns what the pod that a shadow stands for takes on the remote. The shadow itself requests nothing.
+func remoteRequests(shadow *corev1.Pod) corev1.ResourceList {
+	var sizes map[string]corev1.ResourceRequirements
+	err := json.Unmarshal([]byte(shadow.Annotations[marks.ResourcesAnnotation]), &sizes)
+	if err != nil || kinds.PodOutcome(shadow) != kinds.Unfinished {
+		return nil
+	}
+	original := shadow.DeepCopy()
+	for _, containers := range [][]corev1.Container{original.Spec.InitContainers, original.Spec.Containers} {
+		for i := range containers {
+			containers[i].Resources = sizes[containers[i].Name]
+		}
+	}
+	return placement.Requests(original)
 }

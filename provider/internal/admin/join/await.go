@@ -10,37 +10,43 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
-// await says each thing that it waits for once.
+// await returns when the node is ready. It says each thing that it waits for once.
 func (j *Join) await(ctx context.Context) error {
-	began, last := time.Now(), install.Trouble{Cause: "the host does not answer"}
+	began := time.Now()
+	last := install.Problem{Cause: "the host does not answer"}
 	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, j.Wait, true, func(ctx context.Context) (bool, error) {
-		trouble, err := j.awaited(ctx)
+		problem, err := j.currentProblem(ctx)
 		if err != nil {
-			trouble = &install.Trouble{Cause: err.Error()}
+			problem = &install.Problem{Cause: err.Error()}
 		}
-		if trouble != nil && *trouble != last && ctx.Err() == nil {
-			if last = *trouble; last.Fix != "" {
-				j.say("waiting: %s\n  fix: %s", last.Cause, last.Fix)
-			} else {
-				j.say("waiting: %s", last.Cause)
+		if problem == nil {
+			return true, nil
+		}
+		if *problem != last && ctx.Err() == nil {
+			last = *problem
+			j.say("waiting: %s", last.Cause)
+			if last.Fix != "" {
+				j.say("  fix: %s", last.Fix)
 			}
 		}
-		return trouble == nil, nil
+		return false, nil
 	})
+	took := time.Since(began).Round(time.Second)
 	if err != nil {
-		return fmt.Errorf("node %q is installed but not ready after %s: %s; see farnode doctor %[1]s", j.Owner.Node, time.Since(began).Round(time.Second), last.Cause)
+		return fmt.Errorf("node %q is installed but not ready after %s: %s; see farnode doctor %[1]s", j.Owner.Node, took, last.Cause)
 	}
-	j.say("node %s is Ready after %s", j.Owner.Node, time.Since(began).Round(time.Second))
+	j.say("node %s is Ready after %s", j.Owner.Node, took)
 	return nil
 }
 
-func (j *Join) awaited(ctx context.Context) (*install.Trouble, error) {
+func (j *Join) currentProblem(ctx context.Context) (*install.Problem, error) {
 	d, err := j.Host.Core.AppsV1().Deployments(j.Namespace).Get(ctx, install.Name(j.Owner.Node), metav1.GetOptions{})
 	if err != nil {
 		return nil, err
@@ -49,23 +55,37 @@ func (j *Join) awaited(ctx context.Context) (*install.Trouble, error) {
 	if err != nil {
 		return nil, err
 	}
-	if trouble := install.TroubleOf(d, pods); trouble != nil {
-		return trouble, nil
+	if problem := install.RolloutProblem(d, pods); problem != nil {
+		return problem, nil
 	}
 	n, err := inventory.Node(ctx, j.Host, j.Owner.Node)
 	if err != nil {
 		return nil, err
 	}
-	// Until the node has a new pod's address, its conditions are an old leader's.
-	if n == nil || j.Config.KubeletAPI.Address == "" && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp == nil && slices.Contains(n.Status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: pod.Status.PodIP})
-	}) {
-		return &install.Trouble{Cause: "none of the new pods serves the node yet"}, nil
+	return nodeProblem(&j.Config, n, pods), nil
+}
+
+// nodeProblem returns nil if one of the pods serves the node, and all is well with it. The node may be nil.
+func nodeProblem(c *config.Config, n *corev1.Node, pods []corev1.Pod) *install.Problem {
+	if !servedByOneOf(c, n, pods) {
+		return &install.Problem{Cause: "none of the new pods serves the node yet"}
 	}
 	for _, kind := range []corev1.NodeConditionType{marks.RemoteReachable, corev1.NodeReady, marks.KubeletAPIReady} {
-		if c := placement.NodeCondition(n, kind); c.Status != corev1.ConditionTrue {
-			return &install.Trouble{Cause: fmt.Sprintf("%s is not True: %s", kind, c.Message)}, nil
+		if condition := placement.NodeCondition(n, kind); condition.Status != corev1.ConditionTrue {
+			return &install.Problem{Cause: fmt.Sprintf("%s is not True: %s", kind, condition.Message)}
 		}
 	}
-	return nil, nil
+	return nil
+}
+
+// servedByOneOf goes by the node's address: until it is a new pod's, the node's conditions are an old leader's.
+// An address from the config tells nothing.
+func servedByOneOf(c *config.Config, n *corev1.Node, pods []corev1.Pod) bool {
+	if n == nil {
+		return false
+	}
+	return c.KubeletAPI.Address != "" || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
+		address := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: pod.Status.PodIP}
+		return pod.DeletionTimestamp == nil && slices.Contains(n.Status.Addresses, address)
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
@@ -21,34 +22,51 @@ import (
 
 // checkChange refuses an upgrade after which farnode could not follow what it has started.
 func (j *Join) checkChange(ctx context.Context) error {
-	old, name := j.Installed, j.Owner.Node
-	switch {
-	case old == nil && j.Handed == nil && j.Own == nil:
-		return errors.New("give --remote-context, or --remote-kubeconfig with a file from the remote's owner")
-	case old != nil && old.HelmRelease() != "":
-		return fmt.Errorf("node %q belongs to the Helm release %q; change it with helm upgrade", name, old.HelmRelease())
-	case old == nil || old.Broken != nil:
-		// The node may have work all the same.
-		return j.checkWork(ctx, j.Settings)
-	case old.Config.Host.LeaseNamespace != j.Config.Host.LeaseNamespace:
-		return fmt.Errorf("host.leaseNamespace is %q, and with another the old and the new pods would both lead; run farnode leave %s first",
-			old.Config.Host.LeaseNamespace, name)
-	case old.Config.Remote.Namespace != j.Config.Remote.Namespace || old.Account() != j.Account():
-		return fmt.Errorf("node %q has its account on the remote in %s; to move it, run farnode leave %[1]s first", name, old.Account())
+	if err := checkSettings(j.Target); err != nil {
+		return err
 	}
-	return j.checkWork(ctx, old.Settings)
-}
-
-func (j *Join) checkWork(ctx context.Context, old install.Settings) error {
+	// A node with no config to read may have work all the same.
+	old := j.Settings
+	if j.Installed != nil && j.Installed.ConfigErr == nil {
+		old = j.Installed.Settings
+	}
 	work, err := inventory.New(j.Host).Of(ctx, &old.Config, old.Known)
 	if err != nil {
 		return err
 	}
+	return checkWork(j.Settings, work)
+}
+
+// checkSettings refuses a change that no state of the node's work would allow.
+func checkSettings(t *install.Target) error {
+	old, name := t.Installed, t.Owner.Node
+	hasCredentials := old != nil || t.GivenKubeconfig != nil || t.UserCredentials != nil
+	switch {
+	case !hasCredentials:
+		return errors.New("give --remote-context, or --remote-kubeconfig with a file from the remote's owner")
+	case t.HelmRelease() != "":
+		return fmt.Errorf("node %q belongs to the Helm release %q; change it with helm upgrade", name, t.HelmRelease())
+	case old == nil || old.ConfigErr != nil:
+		return nil
+	case old.Config.Host.LeaseNamespace != t.Config.Host.LeaseNamespace:
+		return fmt.Errorf("host.leaseNamespace is %q, and with another the old and the new pods would both lead; run farnode leave %s first",
+			old.Config.Host.LeaseNamespace, name)
+	case old.Config.Remote.Namespace != t.Config.Remote.Namespace || old.Account() != t.Account():
+		return fmt.Errorf("node %q has its account on the remote in %s; to move it, run farnode leave %[1]s first", name, old.Account())
+	}
+	return nil
+}
+
+// checkWork refuses settings that drop the plugin or the remote namespace of a workload that has not ended.
+func checkWork(next install.Settings, work inventory.Work) error {
+	scopes := next.Config.Remote.Scopes()
 	for _, w := range work.Unfinished() {
-		if w.Pod == nil && !slices.ContainsFunc(j.Definitions, func(d *kinds.Definition) bool { return d.Resource == w.Definition.Resource }) {
+		kindEnabled := slices.ContainsFunc(next.Definitions, func(d *kinds.Definition) bool { return d.Resource == w.Definition.Resource })
+		if w.Pod == nil && !kindEnabled {
 			return fmt.Errorf("%s has not ended, so the plugin %q must stay enabled", w, w.Definition.Plugin)
 		}
-		if scopes := j.Config.Remote.Scopes(); w.Copy.UID != "" && scopes[0] != "" && !slices.Contains(scopes, w.Copy.Namespace) {
+		inScope := scopes[0] == "" || slices.Contains(scopes, w.Copy.Namespace)
+		if w.Copy.UID != "" && !inScope {
 			return fmt.Errorf("%s has not ended, so the node must keep the remote namespace %q", w, w.Copy.Namespace)
 		}
 	}
@@ -83,7 +101,8 @@ func (j *Join) checkCredentials(ctx context.Context) (*cluster.Remote, error) {
 	}
 	// The kubeconfig is somebody else's, and its program is for farnode's pods.
 	if exec := credentials.ExecProvider; exec != nil {
-		j.say("warning: the kubeconfig is not tried here, since it runs %q. farnode's pods will run that, so it must be in the image", exec.Command)
+		j.say("warning: the kubeconfig is not tried here, since it runs %q. farnode's pods will run that, so it must be in the image",
+			exec.Command)
 		return nil, nil
 	}
 	remote, err := j.probe(ctx)
@@ -101,36 +120,40 @@ func (j *Join) checkCredentials(ctx context.Context) (*cluster.Remote, error) {
 	if at := remote.Expiry(); !at.IsZero() {
 		j.say("warning: the remote's credentials end on %s; join again with new ones before that", at.UTC().Format(time.DateTime))
 	}
-	if j.Own == nil {
+	if j.UserCredentials == nil {
 		if err := j.checkSameCluster(ctx, credentials); err != nil {
 			return nil, err
 		}
-		return remote, j.checkRights(ctx, remote)
+		return remote, j.checkRBAC(ctx, remote)
 	}
 	return remote, nil
 }
 
-// probe gives an account that was just made a moment to reach the remote's caches.
+// newAccountTimeout is how long an account that was just made may take to reach the remote's caches.
+const newAccountTimeout = 5 * time.Second
+
+// probe returns the answer to its last request with farnode's credentials.
 func (j *Join) probe(ctx context.Context) (remote *cluster.Remote, err error) {
-	for range 20 {
-		if remote, err = j.AsFarnode(ctx); j.Own == nil || !apierrors.IsUnauthorized(err) && !apierrors.IsForbidden(err) {
-			break
-		}
-		time.Sleep(250 * time.Millisecond)
-	}
+	// The requests keep the caller's context, so that the end of the wait does not pass for an outage.
+	_ = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, newAccountTimeout, true, func(context.Context) (bool, error) {
+		remote, err = j.AsFarnode(ctx)
+		refused := apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
+		return !refused || j.UserCredentials == nil, nil
+	})
 	return remote, err
 }
 
-func (j *Join) checkRights(ctx context.Context, remote *cluster.Remote) error {
+func (j *Join) checkRBAC(ctx context.Context, remote *cluster.Remote) error {
 	_, missing, err := rbac.Self(remote.Core).Split(ctx, rbac.Remote(&j.Config, j.Definitions))
 	if err != nil {
 		return fmt.Errorf("asking the remote for farnode's rights: %w", err)
 	}
-	return j.doWithout(missing, "the remote's kubeconfig", "its owner can apply what farnode join "+j.Owner.Node+" --dry-run=remote prints with the same settings")
+	remedy := "its owner can apply what farnode join " + j.Owner.Node + " --dry-run=remote prints with the same settings"
+	return j.doWithout(missing, "the remote's kubeconfig", remedy)
 }
 
-// doWithout fails if pods could not run without some rights, and otherwise says what will not work.
-func (j *Join) doWithout(missing []rbac.Right, who, remedy string) error {
+// doWithout fails if pods could not run without the missing rules, and otherwise says what will not work.
+func (j *Join) doWithout(missing []rbac.Rule, who, remedy string) error {
 	var lost []string
 	for _, r := range missing {
 		if !r.Optional {

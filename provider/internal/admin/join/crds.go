@@ -13,18 +13,18 @@ import (
 	"github.com/farnode/farnode/provider/internal/admin/crds"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // offerCRDs installs those from files, and asks about the remote's. remote may be nil.
 func (j *Join) offerCRDs(ctx context.Context, remote *cluster.Remote) (err error) {
-	if j.Own != nil {
+	if j.UserCredentials != nil {
 		if remote, err = j.AsUser(); err != nil {
 			return err
 		}
 	}
 	var agreed, offered []install.Object
-	var names []string
 	for _, kind := range crds.Kinds(j.Definitions) {
 		switch object, err := j.crdFor(ctx, kind, remote); {
 		case err != nil:
@@ -33,14 +33,29 @@ func (j *Join) offerCRDs(ctx context.Context, remote *cluster.Remote) (err error
 		case j.CRDs[kind.Name()] != nil:
 			agreed = append(agreed, object)
 		default:
-			offered, names = append(offered, object), append(names, kind.Name())
+			offered = append(offered, object)
 		}
 	}
-	if list := strings.Join(names, ", "); len(offered) > 0 && j.Confirm("The host lacks, or has older, CRDs for "+list+". Take the remote's?") {
+	if len(offered) > 0 && j.userTakes(offered) {
 		agreed = append(agreed, offered...)
-	} else if len(offered) > 0 {
-		j.say("host: lacks, or has older, CRDs for %s; join again with --install-crds to take the remote's", list)
 	}
+	return j.applyCRDs(ctx, agreed)
+}
+
+func (j *Join) userTakes(offered []install.Object) bool {
+	var names []string
+	for _, object := range offered {
+		names = append(names, object.GetName())
+	}
+	list := strings.Join(names, ", ")
+	if j.Confirm("The host lacks, or has older, CRDs for " + list + ". Take the remote's?") {
+		return true
+	}
+	j.say("host: lacks, or has older, CRDs for %s; join again with --install-crds to take the remote's", list)
+	return false
+}
+
+func (j *Join) applyCRDs(ctx context.Context, agreed []install.Object) error {
 	for _, object := range agreed {
 		if err := object.Apply(ctx, j.Host.Dynamic); err != nil {
 			return fmt.Errorf("on the host: %w", err)
@@ -73,40 +88,60 @@ func (j *Join) crdFor(ctx context.Context, kind crds.Kind, remote *cluster.Remot
 	}
 	source := j.CRDs[kind.Name()]
 	if source == nil && remote != nil {
-		if source, err = kind.Get(ctx, &remote.Clients); apierrors.IsForbidden(err) {
-			served, err := kind.ServedBy(ctx, &remote.Clients)
-			if len(served) > 0 && have == nil {
-				j.say("host: lacks the CRD %s, and the remote's may not be read; join again with --crd-file", kind.Name())
-			}
-			return none, err
-		}
+		source, err = kind.Get(ctx, &remote.Clients)
 	}
-	if err != nil || source == nil || kind.Among(source.Versions()) == nil {
+	if apierrors.IsForbidden(err) {
+		served, err := kind.ServedBy(ctx, &remote.Clients)
+		if len(served) > 0 && have == nil {
+			j.say("host: lacks the CRD %s, and the remote's may not be read; join again with --crd-file", kind.Name())
+		}
 		return none, err
 	}
-	version := kind.Among(source.Versions()).Resource.Version
-	object := install.Object{Unstructured: source.ForHost(version)}
+	if err != nil || source == nil {
+		return none, err
+	}
+	object, whyNot := nextCRD(kind, have, source)
+	if whyNot != "" {
+		j.say("host: its CRD %s %s", kind.Name(), whyNot)
+	}
+	return object, nil
+}
+
+// nextCRD decides whether the host, whose CRD may be nil, takes the source's. It says why not if the host's stays older.
+func nextCRD(kind crds.Kind, have, source *kinds.CRD) (next install.Object, whyNot string) {
+	definition := kind.Among(source.ServedVersions())
+	if definition == nil {
+		return install.Object{}, ""
+	}
+	version := definition.Resource.Version
+	if have != nil {
+		switch dropped := droppedBy(source, have, version); {
+		case len(have.Lacks(source, version)) == 0:
+			return install.Object{}, ""
+		case have.HasConversionWebhook():
+			return install.Object{}, "is older, and is left to the operator whose webhook it uses"
+		case len(dropped) > 0:
+			return install.Object{}, "is left as it is, since the other would drop " + install.FirstFew(dropped)
+		}
+	}
+	next = install.Object{Unstructured: crds.ForHost(source, version)}
 	if have == nil || have.GetAnnotations()[marks.CreatedAnnotation] != "" {
-		object.Annotate(marks.CreatedAnnotation, "true")
+		next.Annotate(marks.CreatedAnnotation, "true")
 	}
-	if have == nil {
-		return object, nil
+	return next, ""
+}
+
+// droppedBy returns the fields and versions that every object on the host would lose with the source's CRD.
+func droppedBy(source, have *kinds.CRD, version string) []string {
+	kept := source.ServedVersions()
+	if source.HasConversionWebhook() {
+		kept = []string{version}
 	}
-	// A CRD that loses a field or a version takes it from every object that the host has.
 	dropped := source.Lacks(have, version)
-	for _, served := range have.Versions() {
-		if !slices.Contains(source.Versions(), served) || source.Converts() && served != version {
+	for _, served := range have.ServedVersions() {
+		if !slices.Contains(kept, served) {
 			dropped = append(dropped, "version "+served)
 		}
 	}
-	switch {
-	case len(have.Lacks(source, version)) == 0:
-	case have.Converts():
-		j.say("host: its CRD %s is older, and is left to the operator whose webhook it uses", kind.Name())
-	case len(dropped) > 0:
-		j.say("host: its CRD %s is left as it is, since the other would drop %s", kind.Name(), crds.Few(dropped))
-	default:
-		return object, nil
-	}
-	return none, nil
+	return dropped
 }

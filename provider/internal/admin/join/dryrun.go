@@ -7,6 +7,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/admin/crds"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 const (
@@ -37,7 +38,7 @@ func PrintRemote(out io.Writer, p install.Plan) error {
 }
 
 // PrintHost prints what join would apply on the host, with policies that are the node's own.
-func PrintHost(out io.Writer, p install.Plan, fromFiles map[string]*crds.CRD) error {
+func PrintHost(out io.Writer, p install.Plan, fromFiles map[string]*kinds.CRD) error {
 	// Any other namespace may be in use, and must keep its Pod Security level.
 	var objects []install.Object
 	if p.Namespace == install.DefaultNamespace {
@@ -45,7 +46,8 @@ func PrintHost(out io.Writer, p install.Plan, fromFiles map[string]*crds.CRD) er
 	}
 	for _, kind := range crds.Kinds(p.Definitions) {
 		if crd := fromFiles[kind.Name()]; crd != nil {
-			objects = append(objects, install.Object{Unstructured: crd.ForHost(kind.Among(crd.Versions()).Resource.Version)})
+			version := kind.Among(crd.ServedVersions()).Resource.Version
+			objects = append(objects, install.Object{Unstructured: crds.ForHost(crd, version)})
 		}
 	}
 	if _, err := fmt.Fprintf(out, hostHeader, p.Config.NodeName, p.Namespace, install.Name(p.Config.NodeName)); err != nil {

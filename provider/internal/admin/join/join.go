@@ -12,18 +12,18 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/farnode/farnode/provider/internal/admin/crds"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // Join is one run of the command.
 type Join struct {
-	*install.Site
+	*install.Target
 	// CRDs come from files, and take the place of the remote's.
-	CRDs map[string]*crds.CRD
+	CRDs map[string]*kinds.CRD
 	// Confirm asks whether to put the remote's CRDs on the host.
 	Confirm func(question string) bool
 	// Wait is how long the node may take to be ready. Zero means not to wait.
@@ -42,9 +42,9 @@ func (j *Join) Run(ctx context.Context) error {
 	if err := j.checkChange(ctx); err != nil {
 		return err
 	}
-	makesAccount := j.Handed == nil && j.Own != nil
+	makesAccount := j.GivenKubeconfig == nil && j.UserCredentials != nil
 	if makesAccount {
-		if err := j.checkSameCluster(ctx, j.Own); err != nil {
+		if err := j.checkSameCluster(ctx, j.UserCredentials); err != nil {
 			return err
 		}
 		if _, err := j.PrepareRemote(ctx); err != nil {
@@ -66,14 +66,19 @@ func (j *Join) Run(ctx context.Context) error {
 			return err
 		}
 	}
-	// Until now the old pods may have needed their rights.
-	if err = j.prune(ctx); err == nil && makesAccount {
-		err = j.revoke(ctx)
+	// Until now the old pods may have needed their roles.
+	if err := j.prune(ctx); err != nil {
+		return err
 	}
-	if err == nil && j.Wait > 0 {
+	if makesAccount {
+		if err := j.revoke(ctx); err != nil {
+			return err
+		}
+	}
+	if j.Wait > 0 {
 		j.printSample()
 	}
-	return err
+	return nil
 }
 
 func (j *Join) applyHost(ctx context.Context) error {
@@ -85,9 +90,10 @@ func (j *Join) applyHost(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	objects[len(objects)-1].Annotate(marks.JoinAnnotation, string(choices))
-	if j.Handed != nil {
-		objects = append([]install.Object{j.Secret(j.Handed)}, objects...)
+	deployment := objects[len(objects)-1]
+	deployment.Annotate(marks.JoinAnnotation, string(choices))
+	if j.GivenKubeconfig != nil {
+		objects = append([]install.Object{j.Secret(j.GivenKubeconfig)}, objects...)
 	}
 	for _, object := range objects {
 		if err := j.checkFree(ctx, j.Host.Clients, object); err != nil {
@@ -106,21 +112,31 @@ func (j *Join) applyHost(ctx context.Context) error {
 // checkFree keeps join from taking over somebody else's object that happens to have the name.
 func (j *Join) checkFree(ctx context.Context, c cluster.Clients, wanted install.Object) error {
 	live, err := wanted.Live(ctx, c.Dynamic)
-	// With GitOps the user makes the Secret, and gives it no label.
-	if err != nil || !live.Exists() || live.IsFor(j.Owner) || len(live.Sharers()) > 0 ||
-		j.Installed != nil && wanted.String() == j.Secret(nil).String() {
+	if err != nil || mayReplace(j.Target, live) {
 		return err
 	}
 	return fmt.Errorf("%s exists, and is not this node's", wanted)
 }
 
-// prune deletes the rights and policies that an earlier config called for.
+func mayReplace(t *install.Target, live install.Object) bool {
+	if !live.Exists() {
+		return true
+	}
+	// With GitOps the user makes the Secret, and gives it no label.
+	isUsersSecret := t.Installed != nil && live.String() == t.Secret(nil).String()
+	isShared := len(live.Sharers()) > 0
+	return live.IsFor(t.Owner) || isShared || isUsersSecret
+}
+
+// prune deletes the roles and policies that an earlier config called for.
 func (j *Join) prune(ctx context.Context) error {
 	have, err := install.OnHost(ctx, j.Host, j.Namespace, j.Owner.Node)
 	if err != nil {
 		return err
 	}
-	return j.deleteOthers(ctx, &j.Host.Clients, slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" }), j.Plan.Host())
+	// The core group holds the Secret, which is not in the plan and must stay.
+	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" })
+	return j.deleteOthers(ctx, &j.Host.Clients, have, j.Plan.Host())
 }
 
 func (j *Join) deleteOthers(ctx context.Context, c *cluster.Clients, have, wanted []install.Object) error {
@@ -146,7 +162,8 @@ func ensureNamespace(ctx context.Context, c *cluster.Clients, namespace install.
 		return err
 	}
 	namespace.Annotate(marks.CreatedAnnotation, "true")
-	if _, err := namespace.In(c.Dynamic).Create(ctx, namespace.Unstructured, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+	_, err = namespace.In(c.Dynamic).Create(ctx, namespace.Unstructured, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("creating namespace %q: %w", namespace.GetName(), err)
 	}
 	return nil

@@ -18,11 +18,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-const tokenPatience = 30 * time.Second
+const tokenTimeout = 30 * time.Second
 
 // PrepareRemote makes the account with the user's own credentials, and returns its kubeconfig. It does not need the host.
 func (j *Join) PrepareRemote(ctx context.Context) ([]byte, error) {
-	if err := install.CheckServer(cmp.Or(j.RemoteServer, j.Own.Host)); err != nil {
+	if err := install.CheckServer(cmp.Or(j.RemoteServer, j.UserCredentials.Host)); err != nil {
 		return nil, err
 	}
 	remote, err := j.AsUser()
@@ -41,11 +41,12 @@ func (j *Join) PrepareRemote(ctx context.Context) ([]byte, error) {
 	} else {
 		j.say("remote: applied the account %s, with a ClusterRole", j.Account())
 		if len(j.Config.Host.Namespaces) == 0 && j.Config.Host.NamespaceSelector == nil {
-			j.say("warning: every host namespace, kube-system too, leads to the remote's of its name; give --remote-namespace, or set host.namespaces")
+			j.say("warning: every host namespace, kube-system too, leads to the remote's of its name; " +
+				"give --remote-namespace, or set host.namespaces")
 		}
 	}
-	j.Handed, err = install.ForToken(j.Own, j.RemoteServer, token)
-	return j.Handed, err
+	j.GivenKubeconfig, err = install.ForToken(j.UserCredentials, j.RemoteServer, token)
+	return j.GivenKubeconfig, err
 }
 
 func (j *Join) applyRemote(ctx context.Context, remote *cluster.Remote) error {
@@ -70,7 +71,8 @@ func (j *Join) applyRemote(ctx context.Context, remote *cluster.Remote) error {
 		if askErr != nil || len(missing) == 0 {
 			return err
 		}
-		if err := j.doWithout(missing, "your user", "give --remote-namespace with one that is yours, or show its owner what --dry-run=remote prints"); err != nil {
+		const remedy = "give --remote-namespace with one that is yours, or show its owner what --dry-run=remote prints"
+		if err := j.doWithout(missing, "your user", remedy); err != nil {
 			return err
 		}
 		err = j.grant(ctx, remote, held)
@@ -78,7 +80,7 @@ func (j *Join) applyRemote(ctx context.Context, remote *cluster.Remote) error {
 	return err
 }
 
-func (j *Join) grant(ctx context.Context, remote *cluster.Remote, granted []rbac.Right) error {
+func (j *Join) grant(ctx context.Context, remote *cluster.Remote, granted []rbac.Rule) error {
 	for _, object := range j.Remote(granted) {
 		if j.Owner.Host != "" {
 			object.Annotate(marks.HostClusterAnnotation, string(j.Owner.Host))
@@ -92,15 +94,17 @@ func (j *Join) grant(ctx context.Context, remote *cluster.Remote, granted []rbac
 
 // checkAccountIsFree is for an account that names no host, as --remote-only makes it. It may be in use by any.
 func (j *Join) checkAccountIsFree(ctx context.Context, remote *cluster.Remote) error {
-	account, err := j.Remote(nil)[0].Live(ctx, remote.Dynamic)
+	account, err := j.RemoteServiceAccount().Live(ctx, remote.Dynamic)
+	namesNoHost := account.Exists() && account.HostCluster() == ""
 	switch {
-	case !account.Exists() || account.GetAnnotations()[marks.HostClusterAnnotation] != "" || j.Installed != nil:
+	case !namesNoHost || j.Installed != nil:
 		return err
 	case j.Owner.Host == "":
 		j.say("warning: the account %s exists; if this kubeconfig is for another host, give that its own with --remote-account", j.Account())
 		return nil
 	}
-	return fmt.Errorf("the account %s exists, and another host may use it; give its kubeconfig with --remote-kubeconfig, or give --remote-account", j.Account())
+	return fmt.Errorf("the account %s exists, and another host may use it; "+
+		"give its kubeconfig with --remote-kubeconfig, or give --remote-account", j.Account())
 }
 
 // revoke deletes the account's roles where the config no longer needs them.
@@ -113,14 +117,14 @@ func (j *Join) revoke(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// What doctor printed may hold rights that this user cannot grant.
+	// What doctor printed may hold rules that this user cannot grant.
 	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.GetName() != j.Account().Name })
 	return j.deleteOthers(ctx, &remote.Clients, have, j.Remote(rbac.Remote(&j.Config, nil)))
 }
 
 func (j *Join) awaitToken(ctx context.Context, remote *cluster.Remote) (token string, err error) {
 	account := j.Account()
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, tokenPatience, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, tokenTimeout, true, func(ctx context.Context) (bool, error) {
 		secret, err := remote.Core.CoreV1().Secrets(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{})
 		if err == nil {
 			token = string(secret.Data[corev1.ServiceAccountTokenKey])
@@ -128,7 +132,8 @@ func (j *Join) awaitToken(ctx context.Context, remote *cluster.Remote) (token st
 		return token != "", err
 	})
 	if err != nil {
-		return "", fmt.Errorf("the remote put no token in Secret %s (%w); make a kubeconfig for that account, and give --remote-kubeconfig", account, err)
+		return "", fmt.Errorf("the remote put no token in Secret %s (%w); make a kubeconfig for that account, and give --remote-kubeconfig",
+			account, err)
 	}
 	return token, nil
 }

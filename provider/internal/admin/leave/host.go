@@ -25,7 +25,8 @@ import (
 
 func (l *Leave) cleanHost(ctx context.Context, work inventory.Work) error {
 	for _, w := range work.Workloads {
-		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return l.letGo(ctx, w) }); err != nil && !apierrors.IsNotFound(err) {
+		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return l.letGo(ctx, w) })
+		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("letting go of %s: %w", w, err)
 		}
 	}
@@ -44,32 +45,46 @@ func (l *Leave) cleanHost(ctx context.Context, work inventory.Work) error {
 		return err
 	}
 	installed, err := install.OnHost(ctx, l.Host, l.Namespace, l.Owner.Node)
-	for _, object := range installed {
-		if err == nil {
-			err = object.Remove(ctx, l.Host.Dynamic, l.Owner.Node)
-		}
-	}
 	if err != nil {
 		return err
+	}
+	for _, object := range installed {
+		if err := object.Remove(ctx, l.Host.Dynamic, l.Owner.Node); err != nil {
+			return err
+		}
 	}
 	l.say("host: removed the node and its installation. Kubernetes deletes the pods that ran on it within a minute")
 	return l.removeNamespace(ctx, &l.Host.Clients, "host", l.Namespace)
 }
 
-// letGo reports a workload that has not ended as lost. Its record goes only from one that has ended, which no node takes again.
+// letGo reports a workload that has not ended as lost.
 func (l *Leave) letGo(ctx context.Context, w inventory.Workload) error {
 	message := fmt.Sprintf("node %q left the cluster before it ended", l.Owner.Node)
-	if !w.Taken {
+	switch {
+	case !w.Taken:
 		return nil
+	case w.Pod != nil:
+		return l.letGoOfPod(ctx, w, message)
+	default:
+		return l.letGoOfResource(ctx, w, message)
 	}
-	if w.Pod != nil {
-		pod, err := l.Host.Pods().Live(ctx, w.Namespace, w.Name)
-		if pod != nil && pod.UID == w.Pod.UID && kinds.PodOutcome(pod) == kinds.Unfinished {
-			_, err = l.Host.Pods().UpdateStatus(ctx, translate.LostPod(pod, message, time.Now()), marks.Manager)
-		}
+}
+
+func (l *Leave) letGoOfPod(ctx context.Context, w inventory.Workload, message string) error {
+	pod, err := l.Host.Pods().Live(ctx, w.Namespace, w.Name)
+	if pod == nil || pod.UID != w.Pod.UID {
 		return err
 	}
-	api, d := l.Host.Custom(w.Definition.Resource.GVR()), w.Definition
+	if kinds.PodOutcome(pod) == kinds.Unfinished {
+		_, err = l.Host.Pods().UpdateStatus(ctx, translate.LostPod(pod, message, time.Now()), marks.Manager)
+	}
+	return err
+}
+
+// letGoOfResource takes the record only from an object that has ended, which no node claims again.
+func (l *Leave) letGoOfResource(ctx context.Context, w inventory.Workload, message string) error {
+	d := w.Definition
+	api := l.Host.Custom(d.Resource.GVR())
 	object, err := api.Live(ctx, w.Namespace, w.Name)
 	if object == nil || object.GetUID() != w.Resource.GetUID() {
 		return err
@@ -79,13 +94,15 @@ func (l *Leave) letGo(ctx context.Context, w inventory.Workload) error {
 			return api.DeleteUnchanged(ctx, object)
 		}
 		cause := kinds.Cause{Reason: "Lost", Message: message, Created: w.Created.Time, Now: time.Now()}
-		if object, err = api.UpdateStatus(ctx, translate.WithStatus(object, cause.Over(translate.StatusOf(object), d.Statuses.Failed)), marks.Manager); err != nil {
+		failed := translate.WithStatus(object, cause.Over(translate.StatusOf(object), d.Statuses.Failed))
+		if object, err = api.UpdateStatus(ctx, failed, marks.Manager); err != nil {
 			return err
 		}
 	}
 	if d.Outcome(object) != kinds.Unfinished && marks.RecordOf(object).Node != "" {
-		_, err = api.Patch(ctx, object, types.MergePatchType,
-			fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"annotations":{%q:null}}}`, object.GetResourceVersion(), marks.RecordAnnotation))
+		const withoutRecord = `{"metadata":{"resourceVersion":%q,"annotations":{%q:null}}}`
+		patch := fmt.Appendf(nil, withoutRecord, object.GetResourceVersion(), marks.RecordAnnotation)
+		_, err = api.Patch(ctx, object, types.MergePatchType, patch)
 	}
 	return err
 }
@@ -96,12 +113,15 @@ func (l *Leave) removeNode(ctx context.Context) error {
 		resource        schema.GroupVersionResource
 		namespace, name string
 	}
-	node, leases := l.Owner.Node, coordinationv1.SchemeGroupVersion.WithResource("leases")
+	node := l.Owner.Node
+	leases := coordinationv1.SchemeGroupVersion.WithResource("leases")
 	all := []named{
 		{admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), "", marks.WebhookConfiguration(node)},
-		{leases, l.Config.Host.LeaseNamespace, marks.LeaderLease(node)}, {leases, corev1.NamespaceNodeLease, node},
+		{leases, l.Config.Host.LeaseNamespace, marks.LeaderLease(node)},
+		{leases, corev1.NamespaceNodeLease, node},
 	}
-	requests, events := certificatesv1.SchemeGroupVersion.WithResource("certificatesigningrequests"), corev1.SchemeGroupVersion.WithResource("events")
+	requests := certificatesv1.SchemeGroupVersion.WithResource("certificatesigningrequests")
+	events := corev1.SchemeGroupVersion.WithResource("events")
 	list, err := l.Host.Metadata.Resource(requests).List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("listing CertificateSigningRequests: %w", err)
@@ -119,7 +139,8 @@ func (l *Leave) removeNode(ctx context.Context) error {
 		all = append(all, named{events, event.Namespace, event.Name})
 	}
 	for _, o := range append(all, named{corev1.SchemeGroupVersion.WithResource("nodes"), "", node}) {
-		if err := l.Host.Metadata.Resource(o.resource).Namespace(o.namespace).Delete(ctx, o.name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
+		err := l.Host.Metadata.Resource(o.resource).Namespace(o.namespace).Delete(ctx, o.name, metav1.DeleteOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
 			return fmt.Errorf("deleting %s %s: %w", o.resource.Resource, o.name, err)
 		}
 	}

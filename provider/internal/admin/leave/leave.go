@@ -11,14 +11,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/farnode/farnode/provider/internal/admin/crds"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 )
 
 // Leave is one run of the command.
 type Leave struct {
-	*install.Site
+	*install.Target
 	// Force gives up running work, and goes on without the remote.
 	Force bool
 	// Wait bounds each wait for something to stop.
@@ -53,7 +52,8 @@ func (l *Leave) Run(ctx context.Context) error {
 		return resume(err)
 	}
 	if remoteErr == nil {
-		if remoteErr = l.cleanRemote(ctx, remote); remoteErr != nil && !l.Force {
+		remoteErr = l.cleanRemote(ctx, remote)
+		if remoteErr != nil && !l.Force {
 			return fmt.Errorf("on the remote: %w; farnode is stopped: run this again, with --force to leave the rest there", remoteErr)
 		}
 	}
@@ -63,8 +63,8 @@ func (l *Leave) Run(ctx context.Context) error {
 	if err := l.cleanHost(ctx, work); err != nil {
 		return fmt.Errorf("on the host: %w", err)
 	}
-	if l.Installed != nil && l.Installed.HelmRelease() != "" {
-		l.say("Helm still lists the release; finish with: helm -n %s uninstall %s", l.Namespace, l.Installed.HelmRelease())
+	if l.HelmRelease() != "" {
+		l.say("Helm still lists the release; finish with: helm -n %s uninstall %s", l.Namespace, l.HelmRelease())
 	}
 	l.say("node %s has left", l.Owner.Node)
 	return nil
@@ -75,27 +75,40 @@ func (l *Leave) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	installed, err := install.OnHost(ctx, l.Host, l.Namespace, l.Owner.Node)
+	if err != nil {
+		return err
+	}
+	onHost := l.node != nil || len(installed) > 0
 	// With credentials, it may be a remote that has come back after the node left without it.
-	if err == nil && l.node == nil && len(installed) == 0 && l.Own == nil && l.Handed == nil {
+	gaveCredentials := l.UserCredentials != nil || l.GivenKubeconfig != nil
+	if !onHost && !gaveCredentials {
 		return fmt.Errorf("the host has no node %q; farnode status lists those that it has", l.Owner.Node)
 	}
-	return err
+	return nil
 }
 
 // work returns the node's, and an error if some of it must not be given up.
 func (l *Leave) work(ctx context.Context) (inventory.Work, error) {
 	work, err := inventory.New(l.Host).Of(ctx, &l.Config, l.Known)
+	if err != nil {
+		return work, err
+	}
+	return work, l.checkEnded(work)
+}
+
+func (l *Leave) checkEnded(work inventory.Work) error {
 	var names []string
 	for _, w := range work.Unfinished() {
 		names = append(names, w.String())
 	}
-	if err == nil && len(names) > 0 && !l.Force {
-		err = fmt.Errorf("work has not ended on node %q: %s; wait for it (kubectl cordon %[1]s keeps new work away), or give it up with --force",
-			l.Owner.Node, crds.Few(names))
+	if len(names) == 0 || l.Force {
+		return nil
 	}
-	return work, err
+	return fmt.Errorf("work has not ended on node %q: %s; wait for it (kubectl cordon %[1]s keeps new work away), or give it up with --force",
+		l.Owner.Node, install.FirstFew(names))
 }
 
+// byHand tells how to clean a remote later.
 func (l *Leave) byHand() string {
 	flags := []string{"farnode leave", l.Owner.Node, "--remote-context CONTEXT"}
 	if namespace := l.Config.Remote.Namespace; namespace != "" {

@@ -26,39 +26,58 @@ type access struct{ farnode, user *cluster.Remote }
 
 // reachRemote returns an error unless all that is on the remote can be removed.
 func (l *Leave) reachRemote(ctx context.Context) (a access, err error) {
-	if a.farnode, err = l.AsFarnode(ctx); err != nil {
-		a.farnode = nil
-		if l.Own == nil {
-			return a, fmt.Errorf("%w; give --remote-context", err)
-		}
+	farnode, err := l.AsFarnode(ctx)
+	if err == nil {
+		a.farnode = farnode
+	} else if l.UserCredentials == nil {
+		return a, fmt.Errorf("%w; give --remote-context", err)
 	}
-	if a.user, err = l.userAtTheRightCluster(ctx); err != nil {
+	if a.user, err = l.verifiedUser(ctx); err != nil {
 		return a, err
 	}
 	remote := cmp.Or(a.user, a.farnode)
 	anchors, err := l.anchors(ctx, remote, l.Owner.Labels(anchor.Kind))
-	for _, found := range anchors {
-		for resource := range found.Data {
-			plural, group, isCustom := strings.Cut(resource, ".")
-			if !isCustom || slices.ContainsFunc(l.Known, func(d *kinds.Definition) bool { return d.Resource.String() == resource }) {
-				continue
-			}
-			if served, err := (crds.Kind{{Resource: kinds.Resource{Group: group, Plural: plural}}}).ServedBy(ctx, &remote.Clients); err != nil || len(served) > 0 {
-				return a, cmp.Or(err, fmt.Errorf("the node has sent %s there, which may still run; give their definition with --plugin-dir", resource))
+	if err != nil {
+		return a, err
+	}
+	for _, resource := range unknownKinds(anchors, l.Known) {
+		served, err := crds.Kind{{Resource: resource}}.ServedBy(ctx, &remote.Clients)
+		if err != nil {
+			return a, err
+		}
+		if len(served) > 0 {
+			return a, fmt.Errorf("the node has sent %s there, which may still run; give their definition with --plugin-dir", resource)
+		}
+	}
+	return a, nil
+}
+
+// unknownKinds returns the custom resources that the anchors list, and that no definition describes.
+func unknownKinds(anchors []corev1.ConfigMap, known []*kinds.Definition) (unknown []kinds.Resource) {
+	for _, a := range anchors {
+		for name := range a.Data {
+			plural, group, isCustom := strings.Cut(name, ".")
+			if isCustom && !slices.ContainsFunc(known, func(d *kinds.Definition) bool { return d.Resource.String() == name }) {
+				unknown = append(unknown, kinds.Resource{Group: group, Plural: plural})
 			}
 		}
 	}
-	return a, err
+	return unknown
 }
 
-// userAtTheRightCluster wants a sign that the user's context is the node's remote. At any other, all would seem clean.
-func (l *Leave) userAtTheRightCluster(ctx context.Context) (*cluster.Remote, error) {
+// verifiedUser wants a sign that the user's context is the node's remote. At any other, all would seem clean.
+func (l *Leave) verifiedUser(ctx context.Context) (*cluster.Remote, error) {
 	user, err := l.AsUser()
 	if user == nil {
 		return nil, err
 	}
-	if stored, err := l.Credentials(ctx); err == nil && stored.Host == l.Own.Host ||
-		l.node != nil && strings.HasSuffix(l.node.Annotations[marks.RemoteAnnotation], user.Fingerprint()) || l.Recall(ctx, l.Own) == nil {
+	stored, err := l.Credentials(ctx)
+	sameAddress := err == nil && stored.Host == l.UserCredentials.Host
+	sameFingerprint := l.node != nil && strings.HasSuffix(l.node.Annotations[marks.RemoteAnnotation], user.Fingerprint())
+	if sameAddress || sameFingerprint {
+		return user, nil
+	}
+	if l.UseIfSameRemote(ctx, l.UserCredentials) == nil {
 		return user, nil
 	}
 	anchors, err := l.anchors(ctx, user, l.Owner.Labels(anchor.Kind))
@@ -69,26 +88,28 @@ func (l *Leave) userAtTheRightCluster(ctx context.Context) (*cluster.Remote, err
 }
 
 // anchors looks in every namespace if it may, since the config may have named others once.
-func (l *Leave) anchors(ctx context.Context, remote *cluster.Remote, selector labels.Set) (all []corev1.ConfigMap, err error) {
-	for _, scopes := range [][]string{{metav1.NamespaceAll}, remote.Scopes()} {
-		for _, scope := range scopes {
-			var list *corev1.ConfigMapList
-			if list, err = remote.Core.CoreV1().ConfigMaps(scope).List(ctx, metav1.ListOptions{LabelSelector: selector.String()}); err != nil {
-				break
+func (l *Leave) anchors(ctx context.Context, remote *cluster.Remote, selector labels.Set) ([]corev1.ConfigMap, error) {
+	listIn := func(namespaces ...string) (all []corev1.ConfigMap, err error) {
+		for _, namespace := range namespaces {
+			list, err := remote.Core.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String()})
+			if err != nil {
+				return nil, err
 			}
 			all = append(all, list.Items...)
 		}
-		if !apierrors.IsForbidden(err) {
-			break
-		}
+		return all, nil
+	}
+	all, err := listIn(metav1.NamespaceAll)
+	if apierrors.IsForbidden(err) {
+		return listIn(remote.Scopes()...)
 	}
 	return all, err
 }
 
 func (l *Leave) cleanRemote(ctx context.Context, a access) error {
-	// The user may have rights that farnode has lost with a plugin or a namespace, and the other way round.
+	// The user may have permissions that farnode has lost with a plugin or a namespace, and the other way round.
 	err := l.sweepAll(ctx, cmp.Or(a.user, a.farnode))
-	if apierrors.IsForbidden(err) && a.user != nil && a.farnode != nil {
+	if hasBoth := a.user != nil && a.farnode != nil; hasBoth && apierrors.IsForbidden(err) {
 		err = l.sweepAll(ctx, a.farnode)
 	}
 	if err != nil {
@@ -103,68 +124,5 @@ func (l *Leave) cleanRemote(ctx context.Context, a access) error {
 		names = append(names, object.String())
 	}
 	l.say("remote: farnode's account is left to its owner. If join made it, it is: %s", strings.Join(names, ", "))
-	return nil
-}
-
-func (l *Leave) sweepAll(ctx context.Context, remote *cluster.Remote) error {
-	anchors, err := l.anchors(ctx, remote, l.Owner.Labels(anchor.Kind))
-	if err != nil {
-		return fmt.Errorf("listing ConfigMaps: %w", err)
-	}
-	scopes := slices.Clone(remote.Scopes())
-	for _, a := range anchors {
-		if scopes[0] != metav1.NamespaceAll && !slices.Contains(scopes, a.Namespace) {
-			scopes = append(scopes, a.Namespace)
-		}
-	}
-	// The right to a kind may never have been granted, or have gone with its plugin. join lets that go only once its jobs have ended.
-	optional := slices.DeleteFunc(slices.Clone(l.Known), func(d *kinds.Definition) bool {
-		return slices.Contains(l.Definitions, d) && slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, d.Resource.String()) })
-	})
-	for _, scope := range scopes {
-		if err := l.sweep(ctx, remote, scope, optional); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (l *Leave) removeAccount(ctx context.Context, user *cluster.Remote) error {
-	objects, err := l.OnRemote(ctx, user)
-	if err != nil {
-		return err
-	}
-	others, err := l.anchors(ctx, user, labels.Set{marks.KindLabel: strings.ToLower(anchor.Kind)})
-	if err != nil {
-		return fmt.Errorf("listing ConfigMaps: %w", err)
-	}
-	// An account that names no host may serve another's node of this name too.
-	shared := slices.ContainsFunc(others, func(a corev1.ConfigMap) bool {
-		return a.Annotations[marks.NodeAnnotation] == l.Owner.Node && (user.Scopes()[0] == metav1.NamespaceAll || slices.Contains(user.Scopes(), a.Namespace))
-	})
-	outcome := "has no account " + l.Account().String() + " of this node's"
-	for _, object := range objects {
-		if outcome = "removed the account " + l.Account().String() + " and its rights"; shared && object.GetAnnotations()[marks.HostClusterAnnotation] == "" {
-			outcome = "kept the account " + l.Account().String() + ", which another host's node of this name may use"
-		} else if err := object.Delete(ctx, user.Dynamic); err != nil {
-			return err
-		}
-	}
-	l.say("remote: %s", outcome)
-	var names []string
-	for _, namespace := range l.RemoteNamespaces() {
-		names = append(names, namespace.GetName())
-	}
-	// Those of remote.createNamespaces. A user who may not list namespaces could not have let farnode make any.
-	if list, err := user.Core.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: l.Owner.Labels("Namespace").String()}); err == nil {
-		for _, namespace := range list.Items {
-			names = append(names, namespace.Name)
-		}
-	}
-	for _, name := range names {
-		if err := l.removeNamespace(ctx, &user.Clients, "remote", name); err != nil {
-			return err
-		}
-	}
 	return nil
 }

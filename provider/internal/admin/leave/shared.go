@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 
 	"github.com/farnode/farnode/provider/internal/admin/crds"
@@ -80,7 +81,8 @@ func (l *Leave) removeNamespace(ctx context.Context, c *cluster.Clients, side, n
 	if err != nil {
 		return fmt.Errorf("reading namespace %q: %w", name, err)
 	}
-	if namespace.Annotations[marks.CreatedAnnotation] == "" && namespace.Labels[marks.OwnerLabel] != l.Owner.ID() || namespace.DeletionTimestamp != nil {
+	madeByFarnode := namespace.Annotations[marks.CreatedAnnotation] != "" || namespace.Labels[marks.OwnerLabel] == l.Owner.ID()
+	if !madeByFarnode || namespace.DeletionTimestamp != nil {
 		return nil
 	}
 	if err := checkEmpty(ctx, c, name); err != nil {
@@ -94,7 +96,7 @@ func (l *Leave) removeNamespace(ctx context.Context, c *cluster.Clients, side, n
 	return nil
 }
 
-// checkEmpty overlooks what Kubernetes puts in every namespace, and what is on its way out.
+// checkEmpty returns an error that names something which keeps the namespace in use.
 func checkEmpty(ctx context.Context, c *cluster.Clients, namespace string) error {
 	groups, err := discovery.ServerPreferredNamespacedResources(c.Core.Discovery())
 	if err != nil {
@@ -117,16 +119,27 @@ func checkEmpty(ctx context.Context, c *cluster.Clients, namespace string) error
 			}
 		}
 	}
+	namespacedKinds := sets.New[string]()
+	for _, group := range groups {
+		for _, resource := range group.APIResources {
+			namespacedKinds.Insert(resource.Kind)
+		}
+	}
 	for name, object := range held {
-		// An owner in the namespace is judged itself, or has gone. One outside it keeps its object in use.
-		followsOwner := len(object.OwnerReferences) > 0 && !slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
-			return !slices.ContainsFunc(groups, func(g *metav1.APIResourceList) bool {
-				return slices.ContainsFunc(g.APIResources, func(r metav1.APIResource) bool { return r.Kind == owner.Kind })
-			})
-		})
-		if object.DeletionTimestamp == nil && !followsOwner && name != "ServiceAccount default" && name != "ConfigMap kube-root-ca.crt" {
+		if keepsNamespace(name, object.ObjectMeta, namespacedKinds) {
 			return fmt.Errorf("it holds %s", name)
 		}
 	}
 	return nil
+}
+
+// keepsNamespace overlooks what Kubernetes puts in every namespace, and what is on its way out.
+func keepsNamespace(kindAndName string, object metav1.ObjectMeta, namespacedKinds sets.Set[string]) bool {
+	inEveryNamespace := kindAndName == "ServiceAccount default" || kindAndName == "ConfigMap kube-root-ca.crt"
+	if inEveryNamespace || object.DeletionTimestamp != nil {
+		return false
+	}
+	// An owner in the namespace is judged itself, or has gone. One outside it keeps its object in use.
+	isOutside := func(owner metav1.OwnerReference) bool { return !namespacedKinds.Has(owner.Kind) }
+	return len(object.OwnerReferences) == 0 || slices.ContainsFunc(object.OwnerReferences, isOutside)
 }

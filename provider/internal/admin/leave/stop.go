@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -44,31 +45,42 @@ func (l *Leave) stop(ctx context.Context) (resume func(cause error) error, err e
 	return resume, l.checkNobodyLeads(ctx)
 }
 
-// podsAreGone does not wait for one on a machine that has died. The lease tells whether that one still acts.
 func (l *Leave) podsAreGone(ctx context.Context) (bool, error) {
 	pods, err := install.Pods(ctx, l.Host, l.Installed.Deployment)
-	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-		return !ended && (pod.DeletionTimestamp == nil || pod.DeletionTimestamp.After(time.Now()))
-	}), err
+	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !hasStopped(&pod, time.Now()) }), err
+}
+
+// hasStopped is also true once a pod's grace is over, as on a machine that has died. The lease tells whether that one still acts.
+func hasStopped(pod *corev1.Pod, now time.Time) bool {
+	ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
+	overdue := pod.DeletionTimestamp != nil && !pod.DeletionTimestamp.After(now)
+	return ended || overdue
 }
 
 // checkNobodyLeads looks twice, so that it need not trust this machine's clock.
 func (l *Leave) checkNobodyLeads(ctx context.Context) error {
-	for version := ""; ; time.Sleep(renewalGap) {
-		lease, err := l.Host.Core.CoordinationV1().Leases(l.Config.Host.LeaseNamespace).Get(ctx, marks.LeaderLease(l.Owner.Node), metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			return nil
-		case err != nil:
-			return fmt.Errorf("reading the leader's lease on the host: %w", err)
-		case lease.Spec.HolderIdentity == nil || *lease.Spec.HolderIdentity == "" || lease.ResourceVersion == version:
-			return nil
-		case version != "":
-			return fmt.Errorf("a farnode at %s still serves node %q; stop it first", *lease.Spec.HolderIdentity, l.Owner.Node)
+	leases := l.Host.Core.CoordinationV1().Leases(l.Config.Host.LeaseNamespace)
+	var firstVersion string
+	// Unlike the Poll functions, a Backoff counts the gap from the end of the first look, however slow that was.
+	twice := wait.Backoff{Duration: renewalGap, Steps: 2}
+	return wait.ExponentialBackoffWithContext(ctx, twice, func(ctx context.Context) (bool, error) {
+		lease, err := leases.Get(ctx, marks.LeaderLease(l.Owner.Node), metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			return true, nil
 		}
-		version = lease.ResourceVersion
-	}
+		if err != nil {
+			return false, fmt.Errorf("reading the leader's lease on the host: %w", err)
+		}
+		holder := ptr.Deref(lease.Spec.HolderIdentity, "")
+		switch {
+		case holder == "" || lease.ResourceVersion == firstVersion:
+			return true, nil
+		case firstVersion != "":
+			return false, fmt.Errorf("a farnode at %s still serves node %q; stop it first", holder, l.Owner.Node)
+		}
+		firstVersion = lease.ResourceVersion
+		return false, nil
+	})
 }
 
 func (l *Leave) until(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {

@@ -10,7 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/metadata"
 
+	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -18,86 +20,133 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// sweep removes all that the node made in one namespace, or in all. The anchors go last, as they say what else there is.
-func (l *Leave) sweep(ctx context.Context, remote *cluster.Remote, scope string, optional []*kinds.Definition) error {
-	core := corev1.SchemeGroupVersion
-	var steps []made
-	for _, d := range l.Known {
-		steps = append(steps, made{d.Resource.GVR(), d.Resource.Kind, slices.Contains(optional, d)})
+// sweepAll removes all that the node made on the remote.
+func (l *Leave) sweepAll(ctx context.Context, remote *cluster.Remote) error {
+	anchors, err := l.anchors(ctx, remote, l.Owner.Labels(anchor.Kind))
+	if err != nil {
+		return fmt.Errorf("listing ConfigMaps: %w", err)
 	}
-	steps = append(steps, made{core.WithResource("pods"), kinds.PodKind, false})
-	// What still runs is given its time to stop before its Secrets go.
-	for _, steps := range [][]made{steps, {
-		{core.WithResource("services"), translate.ServiceKind, false}, {core.WithResource("secrets"), string(marks.Secret), false},
-		{core.WithResource("configmaps"), string(marks.ConfigMap), false}, {core.WithResource("configmaps"), anchor.Kind, false},
-	}} {
-		if err := l.until(ctx, "the copies to go", func(ctx context.Context) (bool, error) {
-			gone := true
-			for _, step := range steps {
-				found, err := l.remove(ctx, remote, scope, step)
-				if gone = gone && !found; err != nil {
-					return false, err
-				}
+	for _, scope := range scopesToSweep(remote.Scopes(), anchors) {
+		// What still runs is given its time to stop before its Secrets go.
+		for _, phase := range [][]copyKind{workloadKinds(l.Settings, anchors), supportKinds} {
+			if err := l.sweep(ctx, remote, scope, phase); err != nil {
+				return err
 			}
-			return gone, nil
-		}); err != nil {
-			return err
 		}
 	}
 	return nil
 }
 
-// made is one kind of thing that a node makes on the remote.
-type made struct {
+func inScope(scopes []string, namespace string) bool {
+	return scopes[0] == metav1.NamespaceAll || slices.Contains(scopes, namespace)
+}
+
+// scopesToSweep adds the namespaces that an earlier config used.
+func scopesToSweep(configured []string, anchors []corev1.ConfigMap) []string {
+	scopes := slices.Clone(configured)
+	for _, a := range anchors {
+		if !inScope(scopes, a.Namespace) {
+			scopes = append(scopes, a.Namespace)
+		}
+	}
+	return scopes
+}
+
+func workloadKinds(s install.Settings, anchors []corev1.ConfigMap) (all []copyKind) {
+	for _, d := range s.Known {
+		// The rule for a kind may never have been granted, or have gone with its plugin, which join allows only once its jobs have ended.
+		sent := slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, d.Resource.String()) })
+		mayRun := sent && slices.Contains(s.Definitions, d)
+		all = append(all, copyKind{resource: d.Resource.GVR(), kind: d.Resource.Kind, optional: !mayRun})
+	}
+	return append(all, coreKind("pods", kinds.PodKind))
+}
+
+// supportKinds have the anchors last, as they say what else there is.
+var supportKinds = []copyKind{
+	coreKind("services", translate.ServiceKind),
+	coreKind("secrets", string(marks.Secret)),
+	coreKind("configmaps", string(marks.ConfigMap)),
+	coreKind("configmaps", anchor.Kind),
+}
+
+func coreKind(resource, kind string) copyKind {
+	return copyKind{resource: corev1.SchemeGroupVersion.WithResource(resource), kind: kind}
+}
+
+// sweep returns when no copy of these kinds is left in one namespace, or in all.
+func (l *Leave) sweep(ctx context.Context, remote *cluster.Remote, scope string, all []copyKind) error {
+	return l.until(ctx, "the copies to go", func(ctx context.Context) (bool, error) {
+		gone := true
+		for _, kind := range all {
+			found, err := l.remove(ctx, remote, scope, kind)
+			if err != nil {
+				return false, err
+			}
+			gone = gone && !found
+		}
+		return gone, nil
+	})
+}
+
+// copyKind is one kind of object that a node makes on the remote.
+type copyKind struct {
 	resource schema.GroupVersionResource
 	kind     string
-	// optional says that it is no error to lack the right to it.
+	// optional says that it is no error if listing it is forbidden.
 	optional bool
 }
 
-func (l *Leave) remove(ctx context.Context, remote *cluster.Remote, scope string, m made) (found bool, err error) {
-	client := remote.Metadata.Resource(m.resource)
-	list, err := client.Namespace(scope).List(ctx, metav1.ListOptions{LabelSelector: l.Owner.Labels(m.kind).String()})
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && m.optional {
+func (l *Leave) remove(ctx context.Context, remote *cluster.Remote, scope string, k copyKind) (found bool, err error) {
+	client := remote.Metadata.Resource(k.resource)
+	list, err := client.Namespace(scope).List(ctx, metav1.ListOptions{LabelSelector: l.Owner.Labels(k.kind).String()})
+	switch {
+	case apierrors.IsNotFound(err), apierrors.IsForbidden(err) && k.optional:
 		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("listing %s: %w", m.resource.Resource, err)
+	case err != nil:
+		return false, fmt.Errorf("listing %s: %w", k.resource.Resource, err)
 	}
 	for i := range list.Items {
 		object := &list.Items[i]
-		if !l.isOwn(object, m.kind) {
+		if !isOwn(l.Owner, object, k.kind) {
 			continue
 		}
 		found = true
-		in := client.Namespace(object.Namespace)
-		if object.DeletionTimestamp == nil {
-			err = in.Delete(ctx, object.Name, metav1.DeleteOptions{
-				Preconditions: metav1.NewUIDPreconditions(string(object.UID)), PropagationPolicy: new(metav1.DeletePropagationBackground),
-			})
-		}
-		if patch := marks.RemoveFinalizer(object); patch != nil && err == nil {
-			_, err = in.Patch(ctx, object.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
-		}
+		err := deleteCopy(ctx, client.Namespace(object.Namespace), object)
 		// The next round sees to one that has changed.
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) && !apierrors.IsInvalid(err) {
-			return true, fmt.Errorf("removing %s %s: %w", m.kind, cluster.Key(object), err)
+		changed := apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsInvalid(err)
+		if err != nil && !changed {
+			return true, fmt.Errorf("removing %s %s: %w", k.kind, cluster.Key(object), err)
 		}
-		err = nil
 	}
 	return found, nil
 }
 
+// deleteCopy also takes farnode's finalizer off it.
+func deleteCopy(ctx context.Context, client metadata.ResourceInterface, object *metav1.PartialObjectMetadata) (err error) {
+	if object.DeletionTimestamp == nil {
+		err = client.Delete(ctx, object.Name, metav1.DeleteOptions{
+			Preconditions: metav1.NewUIDPreconditions(string(object.UID)), PropagationPolicy: new(metav1.DeletePropagationBackground),
+		})
+	}
+	if patch := marks.RemoveFinalizer(object); patch != nil && err == nil {
+		_, err = client.Patch(ctx, object.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}
+
 // isOwn does not go by labels alone: a template can put any on an operator's pod, and anybody can clone a copy.
-func (l *Leave) isOwn(object *metav1.PartialObjectMetadata, kind string) bool {
-	_, stamped := l.Owner.Source(object, kind)
-	_, isCopy := l.Owner.Workload(object, kind)
+func isOwn(owner marks.Owner, object *metav1.PartialObjectMetadata, kind string) bool {
+	_, stamped := owner.Source(object, kind)
+	_, isCopy := owner.Workload(object, kind)
 	switch kind {
 	case anchor.Kind, string(marks.Secret), string(marks.ConfigMap):
 		return stamped && marks.IsGenerated(object.Name)
 	case kinds.PodKind:
 		controller := metav1.GetControllerOfNoCopy(object)
-		return isCopy && (controller == nil || controller.Name == l.Owner.AnchorName() || slices.Contains(object.Finalizers, marks.Finalizer))
+		hasOtherController := controller != nil && controller.Name != owner.AnchorName()
+		isOperatorsPod := hasOtherController && !slices.Contains(object.Finalizers, marks.Finalizer)
+		return isCopy && !isOperatorsPod
 	default:
 		return isCopy
 	}

@@ -2,7 +2,6 @@ package rbac
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -14,44 +13,42 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// Asker asks a cluster whether somebody may do one thing.
-type Asker func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
+// Reviewer asks a cluster, by an access review, whether somebody may do one thing.
+type Reviewer func(context.Context, *authorizationv1.ResourceAttributes) (bool, error)
 
 // Self asks about the client's own user, which every user may.
-func Self(client kubernetes.Interface) Asker {
+func Self(client kubernetes.Interface) Reviewer {
 	return func(ctx context.Context, action *authorizationv1.ResourceAttributes) (bool, error) {
-		answer, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: action}}, metav1.CreateOptions{})
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: action}}
+		answer, err := client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		return err == nil && answer.Status.Allowed, err
 	}
 }
 
 // Account asks about a service account.
-func Account(client kubernetes.Interface, account types.NamespacedName) Asker {
+func Account(client kubernetes.Interface, account types.NamespacedName) Reviewer {
 	return func(ctx context.Context, action *authorizationv1.ResourceAttributes) (bool, error) {
-		answer, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			ResourceAttributes: action, User: serviceaccount.MakeUsername(account.Namespace, account.Name),
-			Groups: append(serviceaccount.MakeGroupNames(account.Namespace), user.AllAuthenticated),
-		}}, metav1.CreateOptions{})
+		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+			ResourceAttributes: action,
+			User:               serviceaccount.MakeUsername(account.Namespace, account.Name),
+			Groups:             append(serviceaccount.MakeGroupNames(account.Namespace), user.AllAuthenticated),
+		}}
+		answer, err := client.AuthorizationV1().SubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		return err == nil && answer.Status.Allowed, err
 	}
 }
 
-// Split returns the parts of the rights that are held and those that are not. Each has one resource.
-func (ask Asker) Split(ctx context.Context, all []Right) (held, missing []Right, err error) {
-	var singles []Right
-	for _, r := range all {
-		for _, resource := range r.Resources {
-			r.Resources = []string{resource}
-			singles = append(singles, r)
-		}
-	}
-	allowed := make([][]string, len(singles))
+const concurrentReviews = 8
+
+// Split returns the parts of the rules that are held and those that are not. Each has one resource.
+func (review Reviewer) Split(ctx context.Context, rules []Rule) (held, missing []Rule, err error) {
+	singles := onePerResource(rules)
+	allowed, denied := make([][]string, len(singles)), make([][]string, len(singles))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
+	group.SetLimit(concurrentReviews)
 	for i, r := range singles {
 		group.Go(func() (err error) {
-			allowed[i], err = ask.verbs(ctx, r)
+			allowed[i], denied[i], err = review.verbs(ctx, r)
 			return err
 		})
 	}
@@ -59,29 +56,43 @@ func (ask Asker) Split(ctx context.Context, all []Right) (held, missing []Right,
 		return nil, nil, err
 	}
 	for i, r := range singles {
-		lacks := r
-		if lacks.Verbs = slices.DeleteFunc(slices.Clone(r.Verbs), func(verb string) bool { return slices.Contains(allowed[i], verb) }); len(lacks.Verbs) > 0 {
-			missing = append(missing, lacks)
+		if len(allowed[i]) > 0 {
+			held = append(held, r.withVerbs(allowed[i]))
 		}
-		if r.Verbs = allowed[i]; len(r.Verbs) > 0 {
-			held = append(held, r)
+		if len(denied[i]) > 0 {
+			missing = append(missing, r.withVerbs(denied[i]))
 		}
 	}
 	return held, missing, nil
 }
 
-func (ask Asker) verbs(ctx context.Context, r Right) (allowed []string, err error) {
+func onePerResource(rules []Rule) (singles []Rule) {
+	for _, r := range rules {
+		for _, resource := range r.Resources {
+			single := r
+			single.Resources = []string{resource}
+			singles = append(singles, single)
+		}
+	}
+	return singles
+}
+
+func (review Reviewer) verbs(ctx context.Context, r Rule) (allowed, denied []string, err error) {
 	for _, verb := range r.Verbs {
 		action := &authorizationv1.ResourceAttributes{Namespace: r.Namespace, Verb: verb, Group: r.APIGroups[0]}
 		action.Resource, action.Subresource, _ = strings.Cut(r.Resources[0], "/")
 		if len(r.ResourceNames) > 0 {
 			action.Name = r.ResourceNames[0]
 		}
-		if may, err := ask(ctx, action); err != nil {
-			return nil, err
-		} else if may {
+		may, err := review(ctx, action)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case may:
 			allowed = append(allowed, verb)
+		default:
+			denied = append(denied, verb)
 		}
 	}
-	return allowed, nil
+	return allowed, denied, nil
 }

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
@@ -41,7 +42,7 @@ type Renderer struct {
 	Diff       bool
 	Out, Notes io.Writer
 
-	rendered int
+	workloads int
 }
 
 // File renders each workload in a file.
@@ -60,7 +61,7 @@ func (r *Renderer) File(ctx context.Context, name string, data []byte) error {
 
 // Finish fails if the files held no workload.
 func (r *Renderer) Finish() error {
-	if r.rendered == 0 {
+	if r.workloads == 0 {
 		return errors.New("found no pod, and no kind of an enabled plugin")
 	}
 	return nil
@@ -77,7 +78,7 @@ func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) 
 	if err := r.workload(ctx, all[at], host); err != nil {
 		return fmt.Errorf("%s: %w", title(host), err)
 	}
-	r.rendered++
+	r.workloads++
 	return nil
 }
 
@@ -100,9 +101,9 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 	adapter := overlay.Adapter{Config: r.Config, Plugins: r.Plugins, Trace: func(step string, before, after map[string]any) {
 		// farnode goes on to mark the last one in place, and a step may return what it was given.
 		if stages == nil {
-			stages = []stage{{"translation", (&unstructured.Unstructured{Object: before}).DeepCopy().Object}}
+			stages = []stage{{"translation", runtime.DeepCopyJSON(before)}}
 		}
-		stages = append(stages, stage{step, (&unstructured.Unstructured{Object: after}).DeepCopy().Object})
+		stages = append(stages, stage{step, runtime.DeepCopyJSON(after)})
 	}}
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
 	copied, err := r.translate(ctx, rules, d, host)
@@ -131,55 +132,81 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 	return err
 }
 
-func (r *Renderer) translate(ctx context.Context, rules translate.Rules, d *kinds.Definition, host *unstructured.Unstructured) (none translate.Copy[map[string]any], err error) {
-	// A namespace's other labels are known only to the host.
-	policy := placement.NewPolicy(r.Config, func(_ context.Context, name string) (labels.Set, error) {
+// rendered is a copy as it is printed.
+type rendered = translate.Copy[map[string]any]
+
+// policy knows a namespace only by its name, as its other labels are on the host.
+func (r *Renderer) policy() *placement.Policy {
+	return placement.NewPolicy(r.Config, func(_ context.Context, name string) (labels.Set, error) {
 		return labels.Set{corev1.LabelMetadataName: name}, nil
 	})
-	judge := func(choice placement.Choice, err error) error {
-		if err == nil && !choice.Wanted {
-			r.note(host, "it does not select node %q; this is what it would be if it were sent there", r.Config.NodeName)
-		}
-		if choice.Refusal != nil && r.Config.Host.NamespaceSelector != nil {
-			r.note(host, "it may be refused: %v", choice.Refusal)
-			return err
-		}
-		return cmp.Or(err, choice.Refusal)
+}
+
+// checkChoice returns the node's refusal, unless that may rest on a namespace's labels.
+func (r *Renderer) checkChoice(host *unstructured.Unstructured, choice placement.Choice) error {
+	if !choice.Wanted {
+		r.note(host, "it does not select node %q; this is what it would be if it were sent there", r.Config.NodeName)
 	}
-	if d == kinds.PlainPod {
-		pod, err := merge.Strictly[corev1.Pod](host.Object)
-		if err == nil {
-			err = judge(policy.Pod(ctx, pod))
-		}
-		if err != nil {
-			return none, err
-		}
-		copied, err := rules.Pod(pod)
-		if err != nil {
-			return none, err
-		}
-		object, err := translate.PodObject(copied.Object)
-		delete(object, "status")
-		return translate.Copy[map[string]any]{Object: object, Notes: copied.Notes}, err
+	if choice.Refusal != nil && r.Config.Host.NamespaceSelector != nil {
+		r.note(host, "it may be refused: %v", choice.Refusal)
+		return nil
 	}
-	if err := judge(policy.Resource(ctx, d, host)); err != nil {
-		return none, err
-	}
-	admitted, err := rules.Admit(d, translate.Payload(host), offline{func() { r.note(host, "the host's admission webhooks may add to its pods; that is not shown") }})
+	return choice.Refusal
+}
+
+func (r *Renderer) translatePod(ctx context.Context, rules translate.Rules, host *unstructured.Unstructured) (rendered, error) {
+	pod, err := merge.Strictly[corev1.Pod](host.Object)
 	if err != nil {
-		return none, err
+		return rendered{}, err
+	}
+	choice, err := r.policy().Pod(ctx, pod)
+	if err == nil {
+		err = r.checkChoice(host, choice)
+	}
+	if err != nil {
+		return rendered{}, err
+	}
+	copied, err := rules.Pod(pod)
+	if err != nil {
+		return rendered{}, err
+	}
+	object, err := translate.PodObject(copied.Object)
+	delete(object, "status")
+	return rendered{Object: object, Notes: copied.Notes}, err
+}
+
+func (r *Renderer) translate(
+	ctx context.Context, rules translate.Rules, d *kinds.Definition, host *unstructured.Unstructured,
+) (rendered, error) {
+	if d == kinds.PlainPod {
+		return r.translatePod(ctx, rules, host)
+	}
+	choice, err := r.policy().Resource(ctx, d, host)
+	if err == nil {
+		err = r.checkChoice(host, choice)
+	}
+	if err != nil {
+		return rendered{}, err
+	}
+	noHost := offline{onDryRun: func() { r.note(host, "the host's admission webhooks may add to its pods; that is not shown") }}
+	admitted, err := rules.Admit(d, translate.Payload(host), noHost)
+	if err != nil {
+		return rendered{}, err
 	}
 	copied, err := rules.Resource(d, host, admitted)
 	if err != nil {
-		return none, err
+		return rendered{}, err
 	}
-	return translate.Copy[map[string]any]{Object: copied.Object.Object, Notes: copied.Notes}, nil
+	return rendered{Object: copied.Object.Object, Notes: copied.Notes}, nil
 }
 
 // offline stands for a host whose admission adds nothing.
-type offline struct{ asked func() }
+type offline struct{ onDryRun func() }
 
-func (o offline) DryRun(pod *corev1.Pod) (*corev1.Pod, error) { o.asked(); return pod, nil }
+func (o offline) DryRun(pod *corev1.Pod) (*corev1.Pod, error) {
+	o.onDryRun()
+	return pod, nil
+}
 
 func (offline) PullSecrets(string) ([]corev1.LocalObjectReference, error) { return nil, nil }
 

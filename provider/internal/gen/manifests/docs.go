@@ -1,48 +1,47 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
-
-	certificatesv1 "k8s.io/api/certificates/v1"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
-const rightsFile = "docs/reference/rbac.md"
+const rbacFile = "docs/reference/rbac.md"
 
 var generatedBlock = regexp.MustCompile(`(?s)<!-- generated: (\w+) -->\n.*?<!-- end -->`)
 
-// rightsPage fills in the tables of a page that is otherwise written by hand.
-func rightsPage(plan install.Plan) (files, error) {
-	page, err := os.ReadFile(filepath.Join(root, rightsFile))
+// rbacPage fills in the tables of a page that is otherwise written by hand.
+func rbacPage(plan install.Plan) (files, error) {
+	page, err := os.ReadFile(filepath.Join(root, rbacFile))
 	if err != nil {
 		return nil, err
 	}
 	some := &kinds.Definition{Resource: kinds.Resource{Plural: "KIND"}, PodOwners: []kinds.Resource{{Plural: "OWNERS"}}}
 	everything := plan.Config
 	everything.Remote.CreateNamespaces = true
+	var host []rbac.Rule
+	for _, set := range rbac.HostRuleSets(&plan.Config) {
+		host = append(host, set.Rules...)
+	}
 	tables := map[string]string{
-		"host": table(slices.Concat(rbac.Always(placeholder, plan.Config.Host.LeaseNamespace), []rbac.Right{rbac.Secrets()},
-			rbac.Certificates(certificatesv1.KubeletServingSignerName), rbac.Webhook(placeholder), rbac.HostKind(some)), true),
-		"remote": table(rbac.Remote(&everything, []*kinds.Definition{some}), false),
+		"host":   rulesTable(append(host, rbac.HostKind(some)...), true),
+		"remote": rulesTable(rbac.Remote(&everything, []*kinds.Definition{some}), false),
 		"kinds":  kindsTable(plan.Definitions),
 	}
-	return files{rightsFile: generatedBlock.ReplaceAllFunc(page, func(block []byte) []byte {
-		opening, _, _ := bytes.Cut(block, []byte("\n"))
-		return fmt.Appendf(nil, "%s\n%s<!-- end -->", opening, tables[string(generatedBlock.FindSubmatch(block)[1])])
+	return files{rbacFile: generatedBlock.ReplaceAllFunc(page, func(block []byte) []byte {
+		name := string(generatedBlock.FindSubmatch(block)[1])
+		return fmt.Appendf(nil, "<!-- generated: %s -->\n%s<!-- end -->", name, tables[name])
 	})}, nil
 }
 
-func table(all []rbac.Right, withLimits bool) string {
+func rulesTable(all []rbac.Rule, withLimits bool) string {
 	text := "| Resource | Verbs | Why |\n|---|---|---|\n"
 	if withLimits {
 		text = "| Resource | Verbs | Only | Why |\n|---|---|---|---|\n"

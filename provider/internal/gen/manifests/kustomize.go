@@ -46,19 +46,9 @@ func kustomize(plan install.Plan) (files, error) {
 	rename := replacement{Source: selector{Kind: "ConfigMap", FieldPath: "metadata.labels.[" + marks.InstallLabel + "]"}}
 	for _, object := range objects {
 		unstructured.RemoveNestedField(object.Object, "spec", "template", "metadata", "annotations", marks.ChecksumAnnotation)
-		paths := map[part][]string{}
-		findPlaceholders(object.Object, "", paths)
-		// The object's own name goes last, since the others select it by that.
-		const own = "metadata.name"
-		last := partOf(object.GetName())
-		paths[last] = append(slices.DeleteFunc(paths[last], func(path string) bool { return path == own }), own)
-		for _, p := range slices.SortedFunc(maps.Keys(paths), func(a, b part) int {
-			return cmp.Or(cmp.Compare(strconv.FormatBool(a == last), strconv.FormatBool(b == last)), cmp.Compare(a.Index, b.Index))
-		}) {
-			rename.Targets = append(rename.Targets, target{selector{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}, paths[p], p})
-		}
+		rename.Targets = append(rename.Targets, targetsIn(object)...)
 	}
-	base, err := yamlFile("# The rights are those of the default config, with every built-in plugin.\n", objects...)
+	base, err := yamlFile("# The RBAC rules are those of the default config, with every built-in plugin.\n", objects...)
 	if err != nil {
 		return nil, err
 	}
@@ -71,10 +61,29 @@ func kustomize(plan install.Plan) (files, error) {
 		return nil, err
 	}
 	namespace, err := yamlFile("", plan.HostNamespace())
+	header := notice + "# Names the base's objects after the label " + marks.InstallLabel + " of the overlay's ConfigMap.\n"
 	return files{
-		"manifests/kustomize/base/farnode.yaml": base, "manifests/kustomize/example/namespace.yaml": namespace,
-		"manifests/kustomize/node/kustomization.yaml": append([]byte(notice+"# Names the base's objects after the label "+marks.InstallLabel+" of the overlay's ConfigMap.\n"), component...),
+		"manifests/kustomize/base/farnode.yaml":       base,
+		"manifests/kustomize/example/namespace.yaml":  namespace,
+		"manifests/kustomize/node/kustomization.yaml": append([]byte(header), component...),
 	}, err
+}
+
+// targetsIn returns the places in an object that hold the node's name.
+func targetsIn(object install.Object) (targets []target) {
+	paths := map[part][]string{}
+	findPlaceholders(object.Object, "", paths)
+	// The object's own name goes last, since the other targets select it by that.
+	const ownName = "metadata.name"
+	last := partOf(object.GetName())
+	paths[last] = append(slices.DeleteFunc(paths[last], func(path string) bool { return path == ownName }), ownName)
+	parts := slices.SortedFunc(maps.Keys(paths), func(a, b part) int { return cmp.Compare(a.Index, b.Index) })
+	parts = append(slices.DeleteFunc(parts, func(p part) bool { return p == last }), last)
+	selects := selector{Kind: object.GetKind(), Namespace: object.GetNamespace(), Name: object.GetName()}
+	for _, p := range parts {
+		targets = append(targets, target{Select: selects, FieldPaths: paths[p], Options: p})
+	}
+	return targets
 }
 
 func partOf(text string) part {
@@ -107,7 +116,8 @@ func findPlaceholders(value any, path string, found map[part][]string) {
 
 // remoteRole is for an owner who has no farnode binary.
 func remoteRole(plan install.Plan) (files, error) {
-	plan.Config.Remote.Namespace, plan.RemoteAccount = "any", marks.Manager
+	plan.Config.Remote.Namespace = "any"
+	plan.RemoteAccount = marks.Manager
 	objects := plan.Remote(rbac.Remote(&plan.Config, plan.Definitions))
 	for _, object := range objects {
 		object.SetNamespace("")
@@ -116,7 +126,8 @@ func remoteRole(plan install.Plan) (files, error) {
 			delete(subjects[0].(map[string]any), "namespace")
 		}
 	}
-	data, err := yamlFile("# All that farnode needs on the remote, with every built-in plugin. Apply it in the namespace that farnode may use.\n"+
+	data, err := yamlFile("# All that farnode needs on the remote, with every built-in plugin. "+
+		"Apply it in the namespace that farnode may use.\n"+
 		"# docs/reference/rbac.md says what each rule is for.\n", objects...)
 	return files{"manifests/remote/role.yaml": data}, err
 }

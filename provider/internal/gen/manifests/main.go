@@ -1,4 +1,5 @@
-// Command manifestgen writes what the manifests and the docs take from join's own description of an installation.
+// Command manifests writes what the Helm chart, the kustomize base and the docs take from admin/install and admin/rbac,
+// so that an installation is described once. make generate runs it.
 package main
 
 import (
@@ -32,11 +33,12 @@ func main() {
 	}
 }
 
+// files are contents by their paths in the repository.
 type files map[string][]byte
 
 func generate() (files, error) {
 	all := files{}
-	for _, part := range []func(install.Plan) (files, error){kustomize, remoteRole, chart, rightsPage} {
+	for _, part := range []func(install.Plan) (files, error){kustomize, remoteRole, chart, chartValues, rbacPage} {
 		plan, err := defaultPlan()
 		if err != nil {
 			return nil, err

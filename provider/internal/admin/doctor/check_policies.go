@@ -1,0 +1,48 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// manyPolicies is where they begin to cost more than the write itself.
+const manyPolicies = 10
+
+func checkPolicies(ctx context.Context, d *Doctor) []Finding {
+	if !d.sawPods || !d.AdmissionPolicies {
+		return nil
+	}
+	// Those of any node of the namespace cover this one too.
+	ours := metav1.ListOptions{LabelSelector: install.AppLabel + "=" + marks.Manager}
+	list, err := d.Host.Core.AdmissionregistrationV1().ValidatingAdmissionPolicies().List(ctx, ours)
+	switch {
+	case apierrors.IsNotFound(err):
+		return judgePolicies(d.Plan, nil, d.installer())
+	case err != nil:
+		return []Finding{notChecked(err)}
+	}
+	return judgePolicies(d.Plan, list.Items, d.installer())
+}
+
+func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmissionPolicy, by installer) []Finding {
+	switch {
+	case !slices.ContainsFunc(policies, plan.IsFence):
+		return []Finding{warn(
+			"the admission policies that keep farnode to its node, and users from forging its records, are missing",
+			"apply them: "+by.again(""))}
+	case len(policies) > manyPolicies:
+		return []Finding{warn(
+			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(policies)),
+			"keep those of one node, and set admissionPolicies=false for the others that Helm installs, "+
+				"or --admission-policies=false with --dry-run")}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apiserver/pkg/authentication/serviceaccount"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/rbac"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// checkHostRights reviews farnode's account, or the user's own for a farnode that runs outside the host.
+func checkHostRights(ctx context.Context, d *Doctor) []Finding {
+	wanted := rbac.Host(&d.Config, d.Definitions)
+	if d.Installed == nil {
+		return reviewSelf(ctx, d.Host.Core, "host", d.Owner, wanted)
+	}
+	account := types.NamespacedName{Namespace: d.Namespace, Name: d.Installed.Deployment.Spec.Template.Spec.ServiceAccountName}
+	_, missing, err := rbac.Account(d.Host.Core, account).Split(ctx, wanted)
+	if err != nil {
+		return []Finding{notChecked(err)}
+	}
+	return []Finding{judgeRights("host", d.Owner, install.Subject(account), missing)}
+}
+
+// checkRemoteRights asks for no rule for a kind that the remote does not have.
+func checkRemoteRights(ctx context.Context, d *Doctor) []Finding {
+	if d.remote == nil {
+		return []Finding{skip("the remote cannot be asked with farnode's credentials")}
+	}
+	return reviewSelf(ctx, d.remote.Core, "remote", d.Owner, rbac.Remote(&d.Config, d.remoteKinds))
+}
+
+func reviewSelf(ctx context.Context, client kubernetes.Interface, side string, owner marks.Owner, wanted []rbac.Rule) []Finding {
+	_, missing, err := rbac.Self(client).Split(ctx, wanted)
+	if err != nil {
+		return []Finding{notChecked(err)}
+	}
+	var subject rbacv1.Subject
+	if len(missing) > 0 {
+		subject = whoAmI(ctx, client)
+	}
+	return []Finding{judgeRights(side, owner, subject, missing)}
+}
+
+// whoAmI returns a name for the user to replace if the cluster does not say.
+func whoAmI(ctx context.Context, client kubernetes.Interface) rbacv1.Subject {
+	user := "FARNODE-USER"
+	review, err := client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
+	if err == nil {
+		user = review.Status.UserInfo.Username
+	}
+	if namespace, name, err := serviceaccount.SplitUsername(user); err == nil {
+		return install.Subject(types.NamespacedName{Namespace: namespace, Name: name})
+	}
+	return rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: user}
+}
+
+// judgeRights takes "host" or "remote" as its side.
+func judgeRights(side string, owner marks.Owner, subject rbacv1.Subject, missing []rbac.Rule) Finding {
+	if len(missing) == 0 {
+		return ok("farnode has all that its settings need")
+	}
+	var lacks []string
+	for _, r := range missing {
+		if !slices.Contains(lacks, r.String()) {
+			lacks = append(lacks, r.String())
+		}
+	}
+	finding := warn("farnode may not "+install.FirstFew(lacks), "apply this on the "+side)
+	stopsWorkloads := func(r rbac.Rule) bool { return !r.Optional || r.Plugin != "" }
+	if slices.ContainsFunc(missing, stopsWorkloads) {
+		finding.Result = Fail
+	}
+	// The name follows the rules, so that applying this takes nothing from an earlier fix.
+	name := install.Name(owner.Node) + "-" + marks.Digest(6, fmt.Sprint(missing))
+	meta := metav1.ObjectMeta{Name: name, Labels: install.Labels(owner.Node)}
+	if side == "remote" {
+		// This lets leave tell it from another host's.
+		meta.Annotations = map[string]string{marks.HostClusterAnnotation: string(owner.Host)}
+	}
+	var text strings.Builder
+	_ = install.Print(&text, install.Grant(meta, subject, missing)...) // a Builder does not fail
+	finding.YAML = text.String()
+	return finding
+}

@@ -1,0 +1,32 @@
+package doctor
+
+import (
+	"strings"
+	"testing"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/farnode/farnode/provider/internal/admin/rbac"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+func TestAMissingRuleFailsIfWorkloadsNeedIt(t *testing.T) {
+	getPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}
+	for _, c := range []struct {
+		side    string
+		missing []rbac.Rule
+		want    string
+	}{
+		{"host", nil, "ok: "},
+		{"host", []rbac.Rule{{PolicyRule: getPods}, {PolicyRule: getPods, Namespace: "a"}}, "FAIL: farnode may not get pods; fix"},
+		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true}}, "warn: *apply this on the remote"},
+		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true, Plugin: "ray"}}, "FAIL: "},
+	} {
+		finding := judgeRights(c.side, marks.Owner{Host: "this-host", Node: "east"}, rbacv1.Subject{Name: "somebody"}, c.missing)
+		expect(t, c.want, finding)
+		binds, namesHost := strings.Contains(finding.YAML, "somebody"), strings.Contains(finding.YAML, "this-host")
+		if binds != (c.missing != nil) || namesHost != (c.side == "remote") {
+			t.Errorf("%s: the fix is:\n%s", c.want, finding.YAML)
+		}
+	}
+}

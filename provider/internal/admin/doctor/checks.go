@@ -1,0 +1,30 @@
+package doctor
+
+import "context"
+
+// checks run in this order. To add one, write check_NAME.go and its test, and list it here
+// and in the table in docs/tasks/troubleshooting.md.
+var checks = []check{
+	{name: "config", run: checkConfig},
+	{name: "deployment", run: checkDeployment},
+	{name: "policies", run: checkPolicies},
+	{name: "node", run: checkNode},
+	{name: "reach", run: checkReach},
+	{name: "credentials", run: checkCredentials},
+	{name: "rights, crds", run: noteUnknownConfig},
+	{name: "host rights", run: checkHostRights, needsConfig: true},
+	{name: "crds", run: checkCRDs, needsConfig: true},
+	{name: "remote rights", run: checkRemoteRights, needsConfig: true},
+	{name: "host operators", run: checkHostOperators, needsConfig: true},
+	{name: "certificate", run: checkCertificate},
+	{name: "probe pod", run: checkProbe},
+}
+
+type check struct {
+	// name is what users see, unless a finding has its own.
+	name string
+	// run returns nothing if the check does not apply, or has nothing to say.
+	run func(context.Context, *Doctor) []Finding
+	// needsConfig leaves the check out while the node's config is unknown.
+	needsConfig bool
+}

@@ -1,0 +1,103 @@
+package install
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+func planFor(t *testing.T, node string) Plan {
+	t.Helper()
+	c := config.Default()
+	c.NodeName = node
+	c.Remote.Namespace = "ml"
+	settings, err := NewSettings(resolve(t, c))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Plan{Namespace: DefaultNamespace, Settings: settings, Choices: DefaultChoices()}
+}
+
+func TestThePoliciesAreAppliedFirstAndTheDeploymentLast(t *testing.T) {
+	for wantFirst, policies := range map[string]bool{"ValidatingAdmissionPolicy": true, "ServiceAccount": false} {
+		plan := planFor(t, "east")
+		plan.AdmissionPolicies = policies
+		objects := plan.Host()
+		if first, last := objects[0], objects[len(objects)-1]; first.GetKind() != wantFirst || last.GetKind() != "Deployment" {
+			t.Errorf("the objects run from %s to %s, want %s to a Deployment", first, last, wantFirst)
+		}
+	}
+}
+
+func TestNodesShareOnlyEqualPolicies(t *testing.T) {
+	for name, c := range map[string]struct {
+		change        func(*Plan)
+		fence, record bool
+	}{
+		"equal":             {func(*Plan) {}, true, true},
+		"other plugins":     {func(p *Plan) { p.Definitions = nil }, true, false},
+		"another namespace": {func(p *Plan) { p.Namespace = "ops" }, false, true},
+	} {
+		east, west := planFor(t, "east"), planFor(t, "west")
+		east.SharesPolicies, west.SharesPolicies = true, true
+		c.change(&west)
+		shared := func(i int) bool { return east.Policies()[i].GetName() == west.Policies()[i].GetName() }
+		if shared(0) != c.fence || shared(2) != c.record {
+			t.Errorf("%s: the fence is shared: %t, and the record policy: %t", name, shared(0), shared(2))
+		}
+	}
+}
+
+func TestTheStoredConfigHoldsOnlyWhatDiffersFromTheDefaults(t *testing.T) {
+	files := planFor(t, "east").Files
+	if got := files[ConfigKey]; got != "apiVersion: farnode.dev/v1alpha1\nkind: Config\nremote:\n  namespace: ml\n" {
+		t.Errorf("got:\n%s", got)
+	}
+	if back, err := readSettings("east", files, nil); err != nil || back.Config.Remote.Namespace != "ml" {
+		t.Errorf("it reads back as %+v, %v", back.Config.Remote, err)
+	}
+}
+
+func TestAConfigThatThePodsCouldNotRunIsRefused(t *testing.T) {
+	for want, c := range map[string]config.Config{
+		"kubeletAPI names files": {MetricsAddress: ":8080", KubeletAPI: config.KubeletAPI{ClientCAFile: "ca.crt"}},
+		"metricsAddress must be": {MetricsAddress: "127.0.0.1:8080"},
+	} {
+		if _, err := NewSettings(resolve(t, c)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestAnObjectOnTheRemoteIsKnownByItsHostOrElseByItsPlace(t *testing.T) {
+	target := &Target{Owner: marks.Owner{Host: "this", Node: "east"}, Plan: planFor(t, "east")}
+	for _, c := range []struct {
+		host, namespace, name string
+		want                  bool
+	}{
+		{"this", "elsewhere", "a-fix", true},
+		{"another", "ml", "remote-farnode-east", false},
+		{"", "ml", "remote-farnode-east", true},
+		{"", "elsewhere", "remote-farnode-east", false},
+		{"", "ml", "a-fix", false},
+	} {
+		object := objectOf(&corev1.Secret{ObjectMeta: target.meta(c.namespace, c.name)})
+		object.Annotate(marks.HostClusterAnnotation, c.host)
+		if got := target.ownsOnRemote(object, []string{"ml"}); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}
+
+func resolve(t *testing.T, c config.Config) config.Resolved {
+	t.Helper()
+	resolved, err := c.Resolve()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return resolved
+}

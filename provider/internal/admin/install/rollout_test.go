@@ -1,0 +1,42 @@
+package install
+
+import (
+	"cmp"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func TestARolloutSaysWhatHoldsItUp(t *testing.T) {
+	podIn := func(state corev1.ContainerState) []corev1.Pod {
+		return []corev1.Pod{{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "a", Image: "b", State: state}}}}}
+	}
+	done := appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 2, ReadyReplicas: 2}
+	surging := appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 1, ReadyReplicas: 1}
+	noImage := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}
+	exited := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "first\nlast\n"}}
+	stopping := podIn(exited)
+	stopping[0].DeletionTimestamp = &metav1.Time{}
+	for _, c := range []struct {
+		replicas int32
+		status   appsv1.DeploymentStatus
+		pods     []corev1.Pod
+		cause    string
+		hasFix   bool
+	}{
+		{2, done, stopping, "", false},
+		{0, done, nil, "the Deployment is scaled to 0", true},
+		{3, done, nil, "farnode's pods are starting", false},
+		{1, surging, nil, "the old pods serve until the new ones are ready", false},
+		{2, done, podIn(noImage), "the host cannot pull the image b", true},
+		{2, done, podIn(exited), "container a exits with code 1: last", true},
+	} {
+		deployment := &appsv1.Deployment{Spec: appsv1.DeploymentSpec{Replicas: &c.replicas}, Status: c.status}
+		got := cmp.Or(RolloutProblem(deployment, c.pods), &Problem{})
+		if got.Cause != c.cause || (got.Fix != "") != c.hasFix {
+			t.Errorf("got %+v, want %q, with a fix: %t", got, c.cause, c.hasFix)
+		}
+	}
+}

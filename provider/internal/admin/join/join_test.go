@@ -1,0 +1,164 @@
+package join
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/admin/crds"
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+var toy = &kinds.Definition{Plugin: "toy", Resource: kinds.Resource{Group: "example.com", Version: "v1", Kind: "Toy", Plural: "toys"}}
+
+// installed returns a node that is joined again with the same settings.
+func installed() *install.Target {
+	plan := install.Plan{Namespace: "farnode", Settings: install.Settings{Config: config.Config{NodeName: "east"}}}
+	return &install.Target{
+		Owner: marks.Owner{Host: "this", Node: "east"}, Plan: plan,
+		Installed: &install.Installation{Plan: plan, Deployment: &appsv1.Deployment{}},
+	}
+}
+
+// checkError takes an empty text for no error.
+func checkError(t *testing.T, name string, err error, want string) {
+	t.Helper()
+	if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+		t.Errorf("%s: got %v, want %q", name, err, want)
+	}
+}
+
+func TestAChangeThatWouldSplitOrStrandTheNodeIsRefused(t *testing.T) {
+	helm := map[string]string{"meta.helm.sh/release-name": "a"}
+	for name, c := range map[string]struct {
+		change func(*install.Target)
+		want   string
+	}{
+		"another image":            {func(t *install.Target) { t.Image = "b" }, ""},
+		"new, with no credentials": {func(t *install.Target) { t.Installed = nil }, "give --remote-context"},
+		"Helm's":                   {func(t *install.Target) { t.Installed.Deployment.Annotations = helm }, "helm upgrade"},
+		"another lease":            {func(t *install.Target) { t.Config.Host.LeaseNamespace = "b" }, "would both lead"},
+		"another remote namespace": {func(t *install.Target) { t.Config.Remote.Namespace = "farnode" }, "to move it"},
+		"another account":          {func(t *install.Target) { t.RemoteAccount = "b" }, "to move it"},
+	} {
+		target := installed()
+		c.change(target)
+		checkError(t, name, checkSettings(target), c.want)
+	}
+}
+
+func TestUnfinishedWorkKeepsItsPluginAndItsRemoteNamespace(t *testing.T) {
+	enabled := []*kinds.Definition{toy}
+	for name, c := range map[string]struct {
+		state       translate.State
+		definitions []*kinds.Definition
+		scope, want string
+	}{
+		"both stay":         {translate.StateRunning, enabled, "ml", ""},
+		"all namespaces":    {translate.StateRunning, enabled, "", ""},
+		"the plugin goes":   {translate.StateWaiting, nil, "ml", `"toy" must stay enabled`},
+		"another namespace": {translate.StateRunning, enabled, "other", `keep the remote namespace "ml"`},
+		"it has ended":      {translate.StateFailed, nil, "other", ""},
+	} {
+		job := inventory.Workload{Taken: true, State: c.state, Definition: toy, Copy: marks.Copy{Namespace: "ml", UID: "a"}}
+		next := install.Settings{Definitions: c.definitions, Config: config.Config{Remote: config.Remote{Namespace: c.scope}}}
+		checkError(t, name, checkWork(next, inventory.Work{Workloads: []inventory.Workload{job}}), c.want)
+	}
+}
+
+func TestOnlyTheNodesOwnObjectsAreReplaced(t *testing.T) {
+	for name, c := range map[string]struct {
+		kind, host string
+		labels     map[string]string
+		want       bool
+	}{
+		"its own":           {"Role", "this", install.Labels("east"), true},
+		"another host's":    {"Role", "another", install.Labels("east"), false},
+		"a stranger's":      {"Role", "", nil, false},
+		"shared":            {"Role", "", map[string]string{marks.SharerPrefix + "west": "true"}, true},
+		"the user's Secret": {"Secret", "", nil, true},
+	} {
+		live := install.Object{Unstructured: &unstructured.Unstructured{}}
+		live.SetKind(c.kind)
+		live.SetNamespace("farnode")
+		live.SetName("farnode-east")
+		live.SetLabels(c.labels)
+		live.Annotate(marks.HostClusterAnnotation, c.host)
+		if got := mayReplace(installed(), live); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+// toyCRD serves v1 with some top-level fields.
+func toyCRD(t *testing.T, conversion, fields, otherVersions string) *kinds.CRD {
+	t.Helper()
+	crd, err := kinds.ReadCRD("crd.yaml", fmt.Appendf(nil, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {
+  group: example.com, names: {kind: Toy}, conversion: {strategy: %s},
+  versions: [{name: v1, served: true, schema: {openAPIV3Schema: {properties: {%s}}}}, %s]}}`, conversion, fields, otherVersions), toy.Resource)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return crd
+}
+
+func TestTheHostTakesACRDOnlyIfItGainsAndLosesNothing(t *testing.T) {
+	const v2 = "{name: v2, served: true}"
+	source := toyCRD(t, "Webhook", "a: {}, b: {}", v2)
+	for name, c := range map[string]struct {
+		have           *kinds.CRD
+		takes, created bool
+		whyNot         string
+	}{
+		"none":            {have: nil, takes: true, created: true},
+		"older":           {have: toyCRD(t, "None", "a: {}", ""), takes: true},
+		"the same":        {have: toyCRD(t, "None", "a: {}, b: {}", "")},
+		"an operator's":   {have: toyCRD(t, "Webhook", "a: {}", ""), whyNot: "is older, and is left to the operator whose webhook it uses"},
+		"a field to lose": {have: toyCRD(t, "None", "c: {}", ""), whyNot: "is left as it is, since the other would drop c"},
+		"a version too":   {have: toyCRD(t, "None", "a: {}", v2), whyNot: "is left as it is, since the other would drop version v2"},
+	} {
+		next, whyNot := nextCRD(crds.Kind{toy}, c.have, source)
+		created := next.Exists() && next.GetAnnotations()[marks.CreatedAnnotation] != ""
+		if next.Exists() != c.takes || created != c.created || whyNot != c.whyNot {
+			t.Errorf("%s: taken: %t, marked as join's: %t, because %q", name, next.Exists(), created, whyNot)
+		}
+	}
+}
+
+func TestANodeIsReadyOnlyOnceANewPodServesIt(t *testing.T) {
+	const notYet = "none of the new pods serves the node yet"
+	for name, c := range map[string]struct {
+		podIP, configured string
+		kubeletAPI        corev1.ConditionStatus
+		want              string
+	}{
+		"a new pod":       {"192.0.2.1", "", corev1.ConditionTrue, ""},
+		"an old leader":   {"192.0.2.2", "", corev1.ConditionTrue, notYet},
+		"a fixed address": {"192.0.2.2", "192.0.2.1", corev1.ConditionTrue, ""},
+		"no certificate":  {"192.0.2.1", "", corev1.ConditionFalse, string(marks.KubeletAPIReady) + " is not True: "},
+	} {
+		node := &corev1.Node{Status: corev1.NodeStatus{
+			Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "192.0.2.1"}},
+			Conditions: []corev1.NodeCondition{
+				{Type: corev1.NodeReady, Status: corev1.ConditionTrue},
+				{Type: marks.RemoteReachable, Status: corev1.ConditionTrue},
+				{Type: marks.KubeletAPIReady, Status: c.kubeletAPI},
+			},
+		}}
+		settings := &config.Config{KubeletAPI: config.KubeletAPI{Address: c.configured}}
+		problem := nodeProblem(settings, node, []corev1.Pod{{Status: corev1.PodStatus{PodIP: c.podIP}}})
+		if got := cmp.Or(problem, &install.Problem{}).Cause; got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}

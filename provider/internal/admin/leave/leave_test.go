@@ -1,0 +1,147 @@
+package leave
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/cluster/anchor"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+var east = marks.Owner{Host: "this", Node: "east"}
+
+func TestUnfinishedWorkIsGivenUpOnlyByForce(t *testing.T) {
+	for _, c := range []struct {
+		state                 translate.State
+		taken, force, refused bool
+	}{
+		{state: translate.StateRunning, taken: true, refused: true},
+		{state: translate.StateRunning, taken: true, force: true},
+		{state: translate.StateSucceeded, taken: true},
+		{state: translate.StateWaiting},
+	} {
+		l := &Leave{Target: &install.Target{Owner: east}, Force: c.force}
+		err := l.checkEnded(inventory.Work{Workloads: []inventory.Workload{{State: c.state, Taken: c.taken}}})
+		if (err != nil) != c.refused {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestOnlyWhatTheNodeMadeIsRemoved(t *testing.T) {
+	for name, c := range map[string]struct {
+		by                     marks.Owner
+		kind, name, controller string
+		finalizers             []string
+		want                   bool
+	}{
+		"a copy":                {by: east, kind: kinds.PodKind, name: "job", controller: east.AnchorName(), want: true},
+		"another host's":        {by: marks.Owner{Host: "another", Node: "east"}, kind: kinds.PodKind, name: "job"},
+		"a clone":               {by: east, kind: "Toy", name: "clone"},
+		"an operator's pod":     {by: east, kind: kinds.PodKind, name: "job", controller: "operator"},
+		"an adopted copy":       {by: east, kind: kinds.PodKind, name: "job", controller: "a", finalizers: []string{marks.Finalizer}, want: true},
+		"the anchor":            {by: east, kind: anchor.Kind, name: east.AnchorName(), want: true},
+		"the clone of a Secret": {by: east, kind: string(marks.Secret), name: "job"},
+	} {
+		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: c.name, Finalizers: c.finalizers}}
+		if c.controller != "" {
+			object.OwnerReferences = []metav1.OwnerReference{{Name: c.controller, Controller: new(true)}}
+		}
+		c.by.Stamp(object, c.kind, marks.Source{NamespacedName: types.NamespacedName{Namespace: "team", Name: "job"}, UID: "a"})
+		if got := isOwn(east, object, c.kind); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+// oldAnchors are in the namespace "old", and list pods and toys.
+var oldAnchors = []corev1.ConfigMap{{
+	ObjectMeta: metav1.ObjectMeta{Namespace: "old", Annotations: map[string]string{marks.NodeAnnotation: "east"}},
+	Data:       map[string]string{"pods": "", "toys.example.com": ""},
+}}
+
+func TestAnAnchorOutsideTheScopesIsSweptButKeepsNoAccount(t *testing.T) {
+	for scope, c := range map[string]struct {
+		swept    []string
+		namesake bool
+	}{
+		"new": {[]string{"new", "old"}, false},
+		"old": {[]string{"old"}, true},
+		"":    {[]string{""}, true},
+	} {
+		scopes := []string{scope}
+		if got := scopesToSweep(scopes, oldAnchors); !slices.Equal(got, c.swept) {
+			t.Errorf("%q: sweeps %q, want %q", scope, got, c.swept)
+		}
+		if got := hasNamesake(oldAnchors, "east", scopes); got != c.namesake {
+			t.Errorf("%q: finds a namesake: %t", scope, got)
+		}
+	}
+}
+
+func TestAKindThatMayStillRunCannotBeOverlooked(t *testing.T) {
+	toys := []*kinds.Definition{{Resource: kinds.Resource{Group: "example.com", Plural: "toys"}}}
+	for name, c := range map[string]struct {
+		settings          install.Settings
+		anchors           []corev1.ConfigMap
+		unknown, optional bool
+	}{
+		"enabled and sent": {settings: install.Settings{Known: toys, Definitions: toys}, anchors: oldAnchors},
+		"never sent":       {settings: install.Settings{Known: toys, Definitions: toys}, optional: true},
+		"since disabled":   {settings: install.Settings{Known: toys}, anchors: oldAnchors, optional: true},
+		"no definition":    {anchors: oldAnchors, unknown: true},
+	} {
+		unknown := len(unknownKinds(c.anchors, c.settings.Known)) > 0
+		optional := workloadKinds(c.settings, c.anchors)[0].optional
+		if unknown != c.unknown || optional != c.optional {
+			t.Errorf("%s: unknown: %t, optional: %t", name, unknown, optional)
+		}
+	}
+}
+
+func TestANamespaceIsKeptForWhatSomebodyPutInIt(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		object metav1.ObjectMeta
+		want   bool
+	}{
+		{"Secret a", metav1.ObjectMeta{}, true},
+		{"ServiceAccount default", metav1.ObjectMeta{}, false},
+		{"Secret deleted", metav1.ObjectMeta{DeletionTimestamp: &metav1.Time{}}, false},
+		{"Pod of-a-job", metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Job"}}}, false},
+		{"Pod of-a-node", metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Job"}, {Kind: "Node"}}}, true},
+	} {
+		if got := keepsNamespace(c.name, c.object, sets.New("Job")); got != c.want {
+			t.Errorf("%s: got %t", c.name, got)
+		}
+	}
+}
+
+func TestAPodHasStoppedWhenItEndsOrItsGraceIsOver(t *testing.T) {
+	now := time.Now()
+	for name, c := range map[string]struct {
+		phase    corev1.PodPhase
+		deadline *metav1.Time
+		want     bool
+	}{
+		"running":  {corev1.PodRunning, nil, false},
+		"stopping": {corev1.PodRunning, &metav1.Time{Time: now.Add(time.Second)}, false},
+		"overdue":  {corev1.PodRunning, &metav1.Time{Time: now.Add(-time.Second)}, true},
+		"evicted":  {corev1.PodFailed, nil, true},
+	} {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: c.deadline}, Status: corev1.PodStatus{Phase: c.phase}}
+		if got := hasStopped(pod, now); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
