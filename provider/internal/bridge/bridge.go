@@ -66,7 +66,7 @@ type bridge struct {
 // Run serves the node until ctx ends. It logs nothing before the config has been found usable.
 // reload may be nil.
 func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.FieldLogger) error {
-	b := &bridge{config: &c.Config, resolved: &c, log: log.WithField("cluster", c.NodeName)}
+	b := &bridge{config: &c.Config, resolved: &c, index: podindex.New(), log: log.WithField("cluster", c.NodeName)}
 	if err := b.connect(ctx); err != nil {
 		return err
 	}
