@@ -16,7 +16,7 @@ func Fetch() error {
 	}
 	nodes, operators := os.Geteuid() == 0, []programs.Tool{programs.KubeRay}
 	if nodes {
-		operators = append(operators, programs.TrainingOperator)
+		operators = append(operators, programs.TrainingOperator, flytePropeller)
 	}
 	return together(
 		func() error {
@@ -26,8 +26,9 @@ func Fetch() error {
 			if _, err := helm(store); err != nil || !nodes {
 				return err
 			}
-			_, err := condaLayer(store, RayImage, rayPackages)
-			return errors.Join(err, store.System("buildah"), store.DownloadFarnode())
+			_, rayErr := condaLayer(store, RayImage, rayPackages)
+			_, s3Err := condaLayer(store, S3Image, s3Packages)
+			return errors.Join(rayErr, s3Err, store.System("buildah"), store.DownloadFarnode())
 		},
 		// One after the other, so that the second reuses the first one's standard library.
 		func() error {
