@@ -63,6 +63,8 @@ type Config struct {
 	// admission webhooks would add to its pods.
 	AdmitOnHost []string `json:"admitOnHost"`
 
+	Network Network `json:"network"`
+
 	Mappings Mappings `json:"mappings"`
 	Allow    Allow    `json:"allow"`
 
@@ -192,6 +194,7 @@ func Default() Config {
 		KubeletAPI:     KubeletAPI{Port: 10250},
 		Webhook:        Webhook{Port: 9443},
 		MetricsAddress: ":8080",
+		Network:        Network{Relay: Relay{Replicas: 2}},
 		AdmitOnHost:    []string{"inject-flyte-secrets=true"},
 		Mappings:       Mappings{DefaultServiceAccount: "default"},
 	}

@@ -46,6 +46,7 @@ func (r *Resolved) validateOffline() error {
 		r.checkServers(),
 		r.checkRoutes(),
 		r.checkWorkloads(),
+		r.Network.check(),
 		r.Mappings.check(),
 		r.Rewrites.check(),
 		r.checkOverlays(definitions),

@@ -48,7 +48,7 @@ spec: {template: {spec: {schedulerName: nobody, restartPolicy: Never, containers
 	r.writeStatus(example, fmt.Sprintf(status, "Failed"))
 	r.awaitMirror(example, "{.conditions[*].type}", "Failed")
 
-	const unsent = "{.terminalState}|{.conditions[*].type} {.conditions[*].message}"
+	const unsent = "{.terminalState}|{.conditions[*].type}={.conditions[*].status} {.conditions[*].message}"
 	r.checkUnsentStatuses(unsentKind{sandbox.JobSet.Resource, jobSetManifest,
-		statusReading{unsent, `\|Waiting .*absent.*`}, statusReading{unsent, `Failed\|Failed .*hostPath.*`}})
+		statusReading{unsent, `\|Started=False .*absent.*`}, statusReading{unsent, `Failed\|Failed=True .*hostPath.*`}})
 }

@@ -63,6 +63,9 @@ func (b *bridge) snapshot() metrics.Snapshot {
 	}
 	s.Leader, s.Reachable, s.RoundTrip = true, t.health.Problem() == nil, t.health.RoundTrip()
 	s.Queues, s.Workloads = map[string]int{}, map[string]map[string]int{}
+	if t.relays != nil {
+		s.Relays = t.relays.CountByState()
+	}
 	for _, c := range t.controllers {
 		s.Queues[c.kind] += c.Depth()
 	}

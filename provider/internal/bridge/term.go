@@ -16,7 +16,9 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/node"
+	"github.com/farnode/farnode/provider/internal/controller/relays"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
+	"github.com/farnode/farnode/provider/internal/network/gateway"
 	"github.com/farnode/farnode/provider/internal/server/webhook"
 )
 
@@ -30,11 +32,23 @@ type term struct {
 	pods      *workload.Pods
 	resources []*workload.Resources
 	binder    *binder.Binder
+	// relays is nil with the network off.
+	relays *relays.Controller
 	// webhook is nil unless the config enables it.
 	webhook *webhook.Server
 	// controllers are all that have a queue.
 	controllers []namedController
 	end         context.CancelCauseFunc
+}
+
+// leadership is what the terms of one leader share.
+type leadership struct {
+	lease   guard.Lease
+	gateway *gateway.Gateway
+}
+
+func (t *term) add(kind string, c controller) {
+	t.controllers = append(t.controllers, namedController{kind, c})
 }
 
 type controller interface {
@@ -64,14 +78,17 @@ func (b *bridge) endTerm(cause error) {
 func (b *bridge) lead(ctx context.Context, lease guard.Lease) error {
 	b.log.Info("leading")
 	defer b.index.Clear()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	l := leadership{lease, b.newGateway(ctx)}
 	for {
-		if err := b.serve(ctx, b.latest.Load(), lease); !errors.Is(err, errReconfigured) {
+		if err := b.serve(ctx, b.latest.Load(), l); !errors.Is(err, errReconfigured) {
 			return err
 		}
 	}
 }
 
-func (b *bridge) serve(ctx context.Context, c *config.Config, lease guard.Lease) error {
+func (b *bridge) serve(ctx context.Context, c *config.Config, l leadership) error {
 	lifetime, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	group, ctx := errgroup.WithContext(lifetime)
@@ -79,7 +96,7 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, lease guard.Lease)
 	if err := health.Probe(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	t, err := b.newTerm(ctx, c, lease, health)
+	t, err := b.newTerm(ctx, c, l, health)
 	if err != nil {
 		return err
 	}

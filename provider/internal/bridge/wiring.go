@@ -14,7 +14,6 @@ import (
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
-	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
@@ -30,7 +29,7 @@ import (
 )
 
 // newTerm makes the controllers of a term, each from what was made before it. It starts nothing.
-func (b *bridge) newTerm(ctx context.Context, c *config.Config, lease guard.Lease, health *node.Health) (*term, error) {
+func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, health *node.Health) (*term, error) {
 	t := &term{
 		health: health, hostPods: b.newHostPods(),
 		events:  events.NewRecorder(ctx, b.host, c.NodeName, b.log),
@@ -38,22 +37,27 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, lease guard.Leas
 	}
 	policy := placement.NewPolicy(c, b.namespaceLabels)
 	hostResources := workload.NewHostResources(b.host, b.definitions)
+	network := b.wireNetwork(ctx, t, c, l)
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() }, CertificateExpiry: b.server.CertificateExpiry,
+		Network: t.networkState,
 	})
+	if t.relays != nil {
+		t.relays.OnChange(t.node.Resync)
+	}
 	copiedServices := services.New(ctx, services.Options{
 		Rules: b.rules, Policy: policy, Host: b.host, Remote: b.remote, Health: health, Anchors: t.anchors, Events: t.events, HostPods: t.hostPods,
 	})
 	copiedReferences := references.New(ctx, references.Options{
 		Host: b.host, Remote: b.remote, Anchors: t.anchors, Rules: b.rules, Admits: policy.Admits,
-		Problem:     func() error { return cmp.Or(health.Problem(), lease.Check()) },
+		Problem:     func() error { return cmp.Or(health.Problem(), l.lease.Check()) },
 		HoldsSynced: func(resource string) (held, watched bool) { return holdsSynced(t.hostPods, hostResources, resource) },
 	})
 	lifecycle := workload.Options{
-		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: lease,
+		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
-		Events: t.events, Metrics: b.metrics, StaysOnHost: copiedServices.StaysOnHost,
+		Events: t.events, Metrics: b.metrics, StaysOnHost: copiedServices.StaysOnHost, Network: network,
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, hostResources)
 	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{HostPods: t.hostPods, Index: b.index, Resources: t.resources})
@@ -63,10 +67,10 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, lease guard.Leas
 	var jobs []shadow.Jobs
 	for _, r := range t.resources {
 		jobs = append(jobs, r)
-		t.controllers = append(t.controllers, namedController{r.Definition().Resource.Kind, r})
+		t.add(r.Definition().Resource.Kind, r)
 	}
 	shadows := shadow.New(ctx, shadow.Options{
-		Rules: b.rules, Lease: lease, Host: b.host, Remote: b.remote, Node: t.node, Health: health,
+		Rules: b.rules, Lease: l.lease, Host: b.host, Remote: b.remote, Node: t.node, Health: health,
 		Anchors: t.anchors, Events: t.events, HostPods: t.hostPods, Index: b.index, Jobs: jobs,
 	})
 	mirror := events.NewMirror(ctx, b.host, b.remote, t.anchors, subjects(b.index, t.resources))

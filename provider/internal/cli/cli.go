@@ -57,6 +57,7 @@ func newRootCommand(compiled []plugin.Plugin) *cobra.Command {
 		newLeaveCommand(compiled),
 		newRenderCommand(compiled),
 		newPluginCommand(compiled),
+		newRelayCommand(),
 		newCompletionCommand(),
 		newVersionCommand(),
 	)

@@ -2,12 +2,17 @@ package cluster
 
 import (
 	"context"
+	"errors"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
+	"k8s.io/client-go/tools/cache"
 )
 
 // Pods returns the host's pods.
@@ -72,4 +77,30 @@ func (d dynamicResource) Update(ctx context.Context, object customObject, o meta
 
 func (d dynamicResource) Delete(ctx context.Context, name string, o metav1.DeleteOptions) error {
 	return d.ResourceInterface.Delete(ctx, name, o)
+}
+
+// EndpointSlices returns the host's EndpointSlices.
+func (h *Host) EndpointSlices() HostAPI[*discoveryv1.EndpointSlice] {
+	slices := h.Core.DiscoveryV1().EndpointSlices
+	source := h.source(discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), func(namespace string) cache.ListerWatcherWithContext {
+		return listWatch(slices(namespace))
+	})
+	in := func(namespace string) resource[*discoveryv1.EndpointSlice] { return withoutStatus{slices(namespace)} }
+	return HostAPI[*discoveryv1.EndpointSlice]{api[*discoveryv1.EndpointSlice]{Source: source, clients: &h.Clients, in: in}}
+}
+
+// withoutStatus fits the client of EndpointSlices to resource.
+type withoutStatus struct {
+	typeddiscoveryv1.EndpointSliceInterface
+}
+
+func (withoutStatus) UpdateStatus(context.Context, *discoveryv1.EndpointSlice, metav1.UpdateOptions) (*discoveryv1.EndpointSlice, error) {
+	return nil, errors.New("an EndpointSlice has no status")
+}
+
+// NetworkPolicies returns the host's NetworkPolicies.
+func (h *Host) NetworkPolicies() Source {
+	return h.source(networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), func(namespace string) cache.ListerWatcherWithContext {
+		return listWatch(h.Core.NetworkingV1().NetworkPolicies(namespace))
+	})
 }

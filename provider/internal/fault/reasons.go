@@ -30,6 +30,7 @@ const (
 	HostError         Reason = "HostError"
 	OverlayFailed     Reason = "OverlayFailed"
 	PluginFailed      Reason = "PluginFailed"
+	RelayNotReady     Reason = "RelayNotReady"
 	NoShadow          Reason = "NoShadow"
 	NotForwarded      Reason = "NotForwarded"
 )

@@ -25,6 +25,8 @@ const (
 	UnreachableTaint = Prefix + "remote-unreachable"
 
 	RemoteReachable corev1.NodeConditionType = "RemoteReachable"
+	// NetworkReady is there only while the config turns the network on.
+	NetworkReady    corev1.NodeConditionType = "NetworkReady"
 	KubeletAPIReady corev1.NodeConditionType = "KubeletAPIReady"
 
 	// RemoteAnnotation says which cluster holds the node's work.

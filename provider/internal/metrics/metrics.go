@@ -16,6 +16,7 @@ type Metrics struct {
 	Forward, Mirror *prometheus.HistogramVec
 	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
+	Network Network
 
 	requests, errors *prometheus.CounterVec
 	registry         *prometheus.Registry
@@ -43,7 +44,9 @@ func New(cluster string, read func() Snapshot) *Metrics {
 		}, []string{"side", "resource", "code"}),
 		registry: prometheus.NewRegistry(),
 	}
-	prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry).MustRegister(
+	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry)
+	m.Network = newNetwork(labelled)
+	labelled.MustRegister(
 		m.Forward, m.Mirror, m.Streams, m.requests, m.errors, snapshotCollector(read),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "farnode_goroutines", Help: "The number of goroutines."},

@@ -29,6 +29,11 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
+	// This follows the overlays, so that one which replaces the list cannot take the aliases away.
+	r.addHostAliases(&pod.Spec, host.Namespace)
+	if pod.Spec.HostNetwork && len(r.HostAliases) > 0 {
+		notes = append(notes, "on its node's network it has no address of its own, so farnode refuses its connections to the host's Services")
+	}
 	pod.Annotations[marks.SentAnnotation], err = encodeSent(r.podState(host))
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
@@ -41,6 +46,7 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 // stamp marks a workload's copy as this node's, and adds the finalizer that keeps its result.
 func (r Rules) stamp(copied metav1.Object, kind string, host metav1.Object) {
 	r.Owner.Stamp(copied, kind, marks.SourceOf(host))
+	r.noteHostAliases(copied)
 	if r.Config.Remote.Finalizer {
 		copied.SetFinalizers([]string{marks.Finalizer})
 	}

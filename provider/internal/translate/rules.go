@@ -19,6 +19,8 @@ type Rules struct {
 	Owner  marks.Owner
 	// Account is farnode's own service account on the remote, if it is one.
 	Account types.NamespacedName
+	// HostAliases are the host Services that the workload may reach.
+	HostAliases []HostAlias
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
 	Adapt Adapt
 }

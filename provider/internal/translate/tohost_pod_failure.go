@@ -47,14 +47,19 @@ func Interrupted(pod *corev1.Pod) bool {
 func WaitingPod(host *corev1.Pod, reason, message string) *corev1.Pod {
 	pod := host.DeepCopy()
 	pod.Status.Reason, pod.Status.Message = reason, message
-	setCondition(&pod.Status, scheduled(pod, &host.Status))
+	// Flyte shows only this condition of a pending pod, and counts its timeout from this time.
+	setCondition(&pod.Status, corev1.PodCondition{
+		Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: reason, Message: message, LastTransitionTime: host.CreationTimestamp,
+	})
 	return pod
 }
 
 // FailedPod returns the host pod as Failed, with no container left running or ready.
 func FailedPod(host *corev1.Pod, reason, message string, now time.Time) *corev1.Pod {
-	pod := WaitingPod(host, reason, message)
+	pod := host.DeepCopy()
 	status := &pod.Status
+	status.Reason, status.Message = reason, message
+	setCondition(status, scheduled(pod, &host.Status))
 	at := metav1.NewTime(now)
 	status.Phase = corev1.PodFailed
 	lists := [][]corev1.ContainerStatus{status.InitContainerStatuses, status.ContainerStatuses, status.EphemeralContainerStatuses}

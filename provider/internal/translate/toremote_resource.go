@@ -88,6 +88,9 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err == nil {
 		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
 	}
+	if err == nil {
+		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
+	}
 	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes}, err
 }
 

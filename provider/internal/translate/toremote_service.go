@@ -16,8 +16,15 @@ import (
 // ServiceKind is the kind of a Service's copy, for marks.
 const ServiceKind = "Service"
 
-// CheckService refuses a Service whose copy would select other pods than it does.
+// CheckService refuses a Service whose copy would lead elsewhere than it does.
 func CheckService(host *corev1.Service) error {
+	if host.Spec.Type == corev1.ServiceTypeExternalName {
+		if address, _ := parseAddress(host.Spec.ExternalName, host.Namespace, false); address.Certain {
+			return fault.Refuse("it is an alias of the host's Service %s, a name that means another Service on the remote; "+
+				"list it in network.hostServices in farnode's config for forwarded pods to reach it", address.Service)
+		}
+		return nil
+	}
 	for _, key := range slices.Sorted(maps.Keys(host.Spec.Selector)) {
 		if isHostKey(key) {
 			return fault.Refuse("it selects by the label %s, which stays on the host", key)
@@ -42,6 +49,9 @@ func (r Rules) Service(host *corev1.Service) *corev1.Service {
 	}
 	if from.ClusterIP == corev1.ClusterIPNone {
 		service.Spec.ClusterIP = corev1.ClusterIPNone
+	}
+	if from.Type == corev1.ServiceTypeExternalName {
+		service.Spec = corev1.ServiceSpec{Type: from.Type, ExternalName: from.ExternalName, Ports: from.Ports}
 	}
 	for i := range service.Spec.Ports {
 		service.Spec.Ports[i].NodePort = 0

@@ -5,6 +5,7 @@
 package podindex
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 	"sync"
@@ -36,6 +37,8 @@ type Index struct {
 	byRemote map[types.UID]*Pair
 	// byAddress can hold several pairs for an address, since a pod that has ended still shows the one that it had.
 	byAddress map[netip.Addr][]*Pair
+
+	changes cluster.Notifier[types.NamespacedName]
 }
 
 // New returns an empty Index.
@@ -54,8 +57,14 @@ func (x *Index) Clear() {
 	x.byAddress = map[netip.Addr][]*Pair{}
 }
 
+// OnChange adds a function that hears, until ctx ends, of each host pod whose pair may have changed.
+func (x *Index) OnChange(ctx context.Context, f func(host types.NamespacedName)) {
+	x.changes.Subscribe(ctx, f)
+}
+
 // Update works out the pair of one host pod again. While the caches cannot tell, the last answer stands.
 func (x *Index) Update(hosts HostPods, key types.NamespacedName, find Finder) {
+	defer x.changes.Notify(key)
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	old, host := x.byHost[key], hosts.Get(key)

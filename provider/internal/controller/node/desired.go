@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"maps"
 	"runtime"
 	"time"
@@ -32,6 +33,7 @@ type observed struct {
 	fingerprint string
 	// apiProblem is why the kubelet API cannot serve.
 	apiProblem string
+	network    NetworkState
 	now        time.Time
 }
 
@@ -108,13 +110,24 @@ func (o observed) conditions(last *corev1.Node) []corev1.NodeCondition {
 	if o.apiProblem != "" {
 		api = condition(marks.KubeletAPIReady, corev1.ConditionFalse, "NeedsAttention", o.apiProblem)
 	}
-	return []corev1.NodeCondition{
+	conditions := []corev1.NodeCondition{
 		ready, reachable, api,
 		// The host marks these Unknown while farnode is down, and only farnode can clear that.
 		condition(corev1.NodeMemoryPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		condition(corev1.NodeDiskPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		condition(corev1.NodePIDPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		condition(corev1.NodeNetworkUnavailable, corev1.ConditionFalse, "NotApplicable", ""),
+	}
+	switch old := placement.NodeCondition(last, marks.NetworkReady); {
+	case !o.network.Enabled:
+		return conditions
+	case !o.network.Known && old.Status != "":
+		return append(conditions, old)
+	case !o.network.Known || o.network.Problem != "":
+		problem := cmp.Or(o.network.Problem, "farnode has yet to read the relays")
+		return append(conditions, condition(marks.NetworkReady, corev1.ConditionFalse, string(fault.RelayNotReady), problem))
+	default:
+		return append(conditions, condition(marks.NetworkReady, corev1.ConditionTrue, "Connected", "each remote namespace in use has a relay"))
 	}
 }
 
@@ -124,6 +137,10 @@ func isUpToDate(actual, desired *corev1.Node) bool {
 		if !sameState(placement.NodeCondition(actual, condition.Type), condition) {
 			return false
 		}
+	}
+	// This is the only condition that can go.
+	if !sameState(placement.NodeCondition(actual, marks.NetworkReady), placement.NodeCondition(desired, marks.NetworkReady)) {
+		return false
 	}
 	same := equality.Semantic.DeepEqual
 	have, want := actual.Status, desired.Status

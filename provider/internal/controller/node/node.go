@@ -27,9 +27,20 @@ type Options struct {
 	Pods *cluster.Cache[*corev1.Pod]
 	// APIProblem says why the kubelet API cannot serve.
 	APIProblem func() string
+	// Network says how the relays are.
+	Network func() NetworkState
 	// CertificateExpiry returns when the serving certificate ends, or the zero time.
 	CertificateExpiry func() time.Time
 	Log               logrus.FieldLogger
+}
+
+// NetworkState is what the condition NetworkReady shows.
+type NetworkState struct {
+	Enabled bool
+	// Known is false at the start of a term, when the last condition stands.
+	Known bool
+	// Problem is why some remote namespace has no relay that works.
+	Problem string
 }
 
 // Node is the virtual node.

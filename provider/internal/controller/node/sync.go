@@ -96,6 +96,7 @@ func (n *Node) nextDesired() *corev1.Node {
 		unreachable: n.options.Health.currentCause(),
 		fingerprint: n.options.Remote.Fingerprint(),
 		apiProblem:  n.options.APIProblem(),
+		network:     n.options.Network(),
 		now:         time.Now(),
 	}.desired(n.last)
 	return n.last.DeepCopy()

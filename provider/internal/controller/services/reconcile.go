@@ -23,7 +23,13 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	if copied != nil && c.sourceOf(copied).NamespacedName != key {
 		copied = nil
 	}
-	wanted := isWanted(source, c.options.HostPods.Indexed(forwardedKey(key.Namespace)))
+	wanted := c.isWanted(source)
+	if wanted && isExternal(source) && translate.CheckService(source) != nil {
+		if !c.options.Rules().Config.Network.Lists(key) {
+			c.options.Events.Warn(source, "NotReachable", translate.CheckService(source).Error())
+		}
+		wanted = false
+	}
 	if wanted || copied == nil {
 		c.idleSince.Delete(key)
 	}
@@ -46,9 +52,21 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	return err
 }
 
-// isWanted reports whether a host Service, which may be nil, needs a copy for these forwarded pods of its namespace.
-func isWanted(source *corev1.Service, forwarded []*corev1.Pod) bool {
-	return source != nil && slices.ContainsFunc(forwarded, func(pod *corev1.Pod) bool { return selects(source, pod) })
+func (c *Controller) isWanted(source *corev1.Service) bool {
+	pods := c.options.HostPods
+	switch {
+	case source == nil:
+		return false
+	case isExternal(source):
+		return pods.Count(forwardedKey(source.Namespace))+pods.Count(shadowsKey(source.Namespace)) > 0
+	default:
+		return selectsAny(source, pods.Indexed(forwardedKey(source.Namespace)))
+	}
+}
+
+// selectsAny reports whether a host Service needs a copy for these forwarded pods of its namespace.
+func selectsAny(source *corev1.Service, forwarded []*corev1.Pod) bool {
+	return slices.ContainsFunc(forwarded, func(pod *corev1.Pod) bool { return selects(source, pod) })
 }
 
 // retireDelay returns how long a copy that nothing wants stays all the same.

@@ -18,12 +18,12 @@ func TestAServiceIsCopiedWhileItSelectsAForwardedPod(t *testing.T) {
 		pods   []*corev1.Pod
 		want   bool
 	}{
-		"one of two pods":     {web, []*corev1.Pod{pod("db"), pod("web")}, true},
-		"only other pods":     {web, []*corev1.Pod{pod("db")}, false},
-		"no pods":             {web, nil, false},
-		"a Service that went": {nil, []*corev1.Pod{pod("web")}, false},
+		"one of two pods": {web, []*corev1.Pod{pod("db"), pod("web")}, true},
+		"only other pods": {web, []*corev1.Pod{pod("db")}, false},
+		"no pods":         {web, nil, false},
+		"an ExternalName": {&corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName}}, []*corev1.Pod{pod("db")}, true},
 	} {
-		if got := isWanted(c.source, c.pods); got != c.want {
+		if got := selectsAny(c.source, c.pods); got != c.want {
 			t.Errorf("%s: wanted is %t", name, got)
 		}
 	}

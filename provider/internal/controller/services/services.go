@@ -1,5 +1,5 @@
 // Package services copies the host's Services that select forwarded pods, so that those pods find
-// each other on the remote by the names that they would use on the host.
+// each other on the remote by the names that they would use on the host. The ExternalName Services of their namespaces follow them too.
 package services
 
 import (
@@ -54,11 +54,19 @@ type Controller struct {
 
 // IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
 func IndexKeys(pod *corev1.Pod) []string {
-	if kinds.PodOutcome(pod) != kinds.Unfinished || pod.Annotations[marks.RecordAnnotation] == "" {
+	switch {
+	case kinds.PodOutcome(pod) != kinds.Unfinished:
+		return nil
+	case marks.IsShadow(pod):
+		return []string{shadowsKey(pod.Namespace)}
+	case pod.Annotations[marks.RecordAnnotation] != "":
+		return []string{forwardedKey(pod.Namespace)}
+	default:
 		return nil
 	}
-	return []string{forwardedKey(pod.Namespace)}
 }
+
+func shadowsKey(namespace string) string { return "shadows:" + namespace }
 
 func forwardedKey(namespace string) string { return "forwarded:" + namespace }
 
@@ -69,8 +77,9 @@ func New(ctx context.Context, options Options) *Controller {
 	c.sources = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
 		Source: c.options.Host.Services().Source, LongWatch: true,
 		Transform: func(s *corev1.Service) bool {
+			copyable := isCopyable(s)
 			s.ManagedFields, s.Annotations = nil, nil
-			return isCopyable(s)
+			return copyable
 		},
 		Index: func(s *corev1.Service) []string { return []string{s.Namespace} },
 	})
@@ -131,11 +140,22 @@ func (c *Controller) StaysOnHost(ctx context.Context, key types.NamespacedName, 
 }
 
 func isCopyable(s *corev1.Service) bool {
-	return len(s.Spec.Selector) > 0 && s.Spec.Type != corev1.ServiceTypeExternalName && s.DeletionTimestamp == nil
+	if s.DeletionTimestamp != nil {
+		return false
+	}
+	if isExternal(s) {
+		_, labelled := s.Labels[marks.NeverLeave]
+		_, annotated := s.Annotations[marks.NeverLeave]
+		return !labelled && !annotated
+	}
+	return len(s.Spec.Selector) > 0
 }
 
+func isExternal(s *corev1.Service) bool { return s.Spec.Type == corev1.ServiceTypeExternalName }
+
+// selects reports whether a Service follows a pod of its namespace. Any pod may look an ExternalName up.
 func selects(s *corev1.Service, pod metav1.Object) bool {
-	return labels.ValidatedSetSelector(s.Spec.Selector).Matches(labels.Set(pod.GetLabels()))
+	return isExternal(s) || labels.ValidatedSetSelector(s.Spec.Selector).Matches(labels.Set(pod.GetLabels()))
 }
 
 func (c *Controller) sourceOf(copied *corev1.Service) marks.Source {

@@ -55,6 +55,8 @@ type Options struct {
 	Metrics    *metrics.Metrics
 	// StaysOnHost reports whether the host has a Service that a workload's copy will not reach.
 	StaysOnHost func(ctx context.Context, service types.NamespacedName, workload metav1.Object) bool
+	// Network is nil with the network off.
+	Network Network
 }
 
 // controller runs the lifecycle of one kind. Its keys are those of host objects.
@@ -117,6 +119,10 @@ func (c *controller[T]) subscribe() {
 	c.Health.OnChange(c.requeueAll)
 	c.Node.OnQuota(func() { c.wake(fault.QuotaFull, minWorkers) })
 	c.Node.OnChange(func() { c.wake(fault.NodeUnschedulable, math.MaxInt) })
+	if c.Network != nil {
+		c.Network.OnReady(func() { c.wake(fault.RelayNotReady, math.MaxInt) })
+		c.Network.OnNewAlias(c.requeueAll)
+	}
 	c.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) {
 		if anchor.Lists(a, c.remoteAPI.Resource()) {
 			c.watchRemote(a.Namespace)

@@ -10,6 +10,7 @@
 //	forward.go      the steps that lead up to a copy
 //	follow.go       the steps while it runs
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
+//	network.go      what a copy needs to reach the host's Services
 //	report.go       how a wait or a refusal is shown on the host
 //	kind.go         what the steps need of a kind, which pods*.go and resources*.go provide
 package workload

@@ -13,6 +13,8 @@ func (r *reconcile[T]) sync() result {
 	for _, reason := range r.References.Stale(r.host.GetUID()) {
 		r.Events.Warn(r.host, "StaleReference", reason)
 	}
+	_ = r.readAliases() // A copy that runs does not wait for the network.
+	r.warnOfLateAliases()
 	return worst(r.kind.follower.Mirror(r), r.kind.follower.Send(r))
 }
 

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -22,11 +21,17 @@ func (r *reconcile[T]) accept() result {
 // translate works out the copy. What stands in its way is reported by prepare, since only the node
 // that has claimed a workload may fail it.
 func (r *reconcile[T]) translate() result {
+	networkErr := r.readAliases()
 	var err error
 	r.translated, err = r.kind.intake.Translate(r)
 	if err == nil && r.facts.claimed {
 		// An object with a record has skipped accept.
 		err = r.Policy.Admits(r.ctx, r.key.Namespace)
+	}
+	if err == nil && networkErr != nil && !r.hasCopy() {
+		// Only a workload that will be sent may have anything made for it on the remote.
+		r.Network.Request(r.key.Namespace)
+		err = networkErr
 	}
 	r.obstacle = resultOf(err)
 	if waitsUnclaimed(r.facts, r.obstacle) {
@@ -133,19 +138,9 @@ func (r *reconcile[T]) noteStart() result {
 	return done
 }
 
-// adaptingRules are the rules with the rewrites, overlays and plugins.
+// adaptingRules are the rules with the rewrites, overlays and plugins, and the aliases of host Services.
 func (r *reconcile[T]) adaptingRules() translate.Rules {
 	rules := r.Rules()
-	rules.Adapt = r.Adapter().Copy(r.ctx)
+	rules.Adapt, rules.HostAliases = r.Adapter().Copy(r.ctx), r.aliases
 	return rules
-}
-
-func (r *reconcile[T]) warnOfHostServices(addresses []translate.Address) {
-	for _, address := range addresses {
-		if r.StaysOnHost(r.ctx, address.Service, r.host) {
-			r.Events.Warn(r.host, "HostAddress", fmt.Sprintf(
-				"it names the host's Service %s, which remote %q may not reach; rewrites.addresses in farnode's config can replace it",
-				address.Service, r.Remote.Name))
-		}
-	}
 }

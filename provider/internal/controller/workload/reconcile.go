@@ -27,6 +27,8 @@ type reconcile[T cluster.Object] struct {
 	// translated is the copy to create, and obstacle says why there is none. stepTranslate sets both.
 	translated translate.Copy[T]
 	obstacle   result
+	// aliases are those that a new pod would get. stepTranslate and stepSync set them.
+	aliases []translate.HostAlias
 	// anchor is to control the copy. stepPrepare sets it.
 	anchor metav1.OwnerReference
 	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.

@@ -24,7 +24,8 @@ failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
 statuses:
   waiting:
     conditions:
-    - {type: Waiting, status: "True", reason: "${reason}", message: "${message}", lastTransitionTime: "${created}"}
+    # Flyte takes any true condition that it does not know for running.
+    - {type: Started, status: "False", reason: "${reason}", message: "${message}", lastTransitionTime: "${created}"}
   failed:
     terminalState: Failed
     conditions:

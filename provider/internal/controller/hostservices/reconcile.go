@@ -1,0 +1,223 @@
+package hostservices
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/cluster/anchor"
+	"github.com/farnode/farnode/provider/internal/controller/relays"
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+const (
+	resource = "services"
+	// sweepInterval paces the search for copies that still use a stand-in which is no longer wanted.
+	// The first comes that long after, too, so that it finds a copy which was being made just then.
+	sweepInterval = 30 * time.Second
+)
+
+func (c *Controller) reconcile(ctx context.Context, namespace string) error {
+	o := c.options
+	if !c.standIns.State(namespace).Listed || c.checkListed() != nil || !c.endpointsRead() {
+		return nil
+	}
+	defer call(c.onReady)
+	wanted, standIns := c.wantedIn(namespace), c.standIns.Indexed(namespace)
+	ports := readRelayPorts(o.Owner, standIns)
+	// The routes go first, so that a Service which has gone is refused even if the remote cannot be written.
+	o.Gateway.SetRoutes(namespace, routesFor(ports, wanted, c.endpoints.Indexed))
+	c.warnOfShortfalls()
+	if err := cmp.Or(o.Health.Problem(), o.Lease.Check()); err != nil {
+		return err
+	}
+	var errs []error
+	for _, service := range wanted {
+		errs = append(errs, c.write(ctx, namespace, service, ports))
+	}
+	for _, standIn := range standIns {
+		if !slices.ContainsFunc(wanted, func(s *corev1.Service) bool { return c.standInKey(namespace, s) == cluster.Key(standIn) }) {
+			errs = append(errs, c.retire(ctx, standIn))
+		}
+	}
+	// A workload that still waits asks again. One that has gone must not keep its namespace in use.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.requested.Delete(namespace)
+	return cmp.Or(errs...)
+}
+
+// endpointsRead is also true if they cannot be read, which must hold up only the headless Services.
+func (c *Controller) endpointsRead() bool {
+	return !slices.ContainsFunc(c.options.Config.Network.HostServices, func(entry config.HostService) bool {
+		return c.endpoints.State(entry.Namespace).Pending()
+	})
+}
+
+// wantedIn returns the listed Services that the copies in a remote namespace may use.
+func (c *Controller) wantedIn(namespace string) []*corev1.Service {
+	o := c.options
+	c.mu.Lock()
+	requested := c.requested.Has(namespace)
+	c.mu.Unlock()
+	if !requested && !relays.IsInUse(o.Remote, o.Anchors, namespace) {
+		return nil
+	}
+	shared := o.Config.Remote.Namespace != ""
+	return c.listedFor(func(key types.NamespacedName) bool { return shared || o.Config.Network.Allows(key, namespace) })
+}
+
+func (c *Controller) warnOfShortfalls() {
+	for _, service := range c.listed.List() {
+		problem := shortfall(service)
+		if err := c.endpoints.State(service.Namespace).Err; isHeadless(service) && apierrors.IsForbidden(err) {
+			problem = "farnode may not read its EndpointSlices, so forwarded pods cannot reach it; farnode doctor prints the missing rules"
+		}
+		if problem != "" {
+			c.options.Events.Warn(service, "NotReachable", fmt.Sprintf("on node %q: %s", c.options.Remote.Name, problem))
+		}
+	}
+}
+
+// write brings one stand-in up to date, and remembers the outcome for Aliases.
+func (c *Controller) write(ctx context.Context, namespace string, service *corev1.Service, ports relayPorts) error {
+	key := c.standInKey(namespace, service)
+	err := c.createOrUpdate(ctx, key, service, ports)
+	c.updateState(key, func(s *standInState) { s.problem, s.nextSweep = "", time.Time{} })
+	if f := fault.As(err); f != nil {
+		c.updateState(key, func(s *standInState) { s.problem = f.Message })
+		c.options.Events.Warn(service, f.Reason, "forwarded pods cannot reach this Service: "+f.Message)
+	}
+	return err
+}
+
+func (c *Controller) createOrUpdate(ctx context.Context, key types.NamespacedName, service *corev1.Service, ports relayPorts) error {
+	remote := c.options.Remote
+	controller, err := c.options.Anchors.Ensure(ctx, key.Namespace, resource)
+	if err != nil {
+		return err
+	}
+	wanted, err := newStandIn(c.options.Owner, controller, service, ports)
+	if err != nil {
+		return err
+	}
+	wanted.Namespace = key.Namespace
+	standIn := c.standIns.Get(key)
+	if standIn == nil {
+		return c.create(ctx, wanted)
+	}
+	if isUpToDate(standIn, wanted) {
+		return nil
+	}
+	updated := standIn.DeepCopy()
+	updated.Spec.Selector, updated.Spec.Ports, updated.OwnerReferences = wanted.Spec.Selector, wanted.Spec.Ports, wanted.OwnerReferences
+	updated, err = remote.Services().Update(ctx, updated)
+	if apierrors.IsConflict(err) {
+		return err
+	}
+	if err == nil {
+		c.standIns.Observe(updated)
+		c.unsettle(key)
+	}
+	return remote.Fault(err, "updating", resource, key.Namespace)
+}
+
+func (c *Controller) create(ctx context.Context, wanted *corev1.Service) error {
+	remote, key := c.options.Remote, cluster.Key(wanted)
+	// The watch may report it before the reply does.
+	c.unsettle(key)
+	wanted.Spec.ClusterIP = c.stateOf(key).address
+	_, err := remote.Services().Create(ctx, wanted)
+	if apierrors.IsInvalid(err) && wanted.Spec.ClusterIP != "" {
+		// Another Service has taken the address that running pods know.
+		wanted.Spec.ClusterIP = ""
+		_, err = remote.Services().Create(ctx, wanted)
+	}
+	if err == nil {
+		c.unsettle(key)
+	}
+	if !apierrors.IsAlreadyExists(err) {
+		return remote.Fault(err, "creating", resource, key.Namespace)
+	}
+	holder, err := remote.Services().Live(ctx, key.Namespace, key.Name)
+	if holder == nil {
+		return remote.Fault(err, "reading", resource, key.Namespace)
+	}
+	if _, ours := c.options.Owner.HostService(holder); !ours {
+		return fault.Wait(fault.NameTaken, "Service %s on remote %q is not farnode's", key, remote.Name)
+	}
+	return nil
+}
+
+// unsettle holds new copies back until the remote's nodes have learnt of a change.
+func (c *Controller) unsettle(key types.NamespacedName) {
+	c.updateState(key, func(s *standInState) { s.settled = time.Now().Add(relays.SettleTime) })
+	time.AfterFunc(relays.SettleTime, func() { call(c.onReady) })
+}
+
+// retire deletes a stand-in once no copy has its address. Until then the address must not pass to a stranger's Service,
+// and the host's Service may come back.
+func (c *Controller) retire(ctx context.Context, standIn *corev1.Service) error {
+	key, now := cluster.Key(standIn), time.Now()
+	due := c.stateOf(key).nextSweep
+	if due.After(now) {
+		c.queue.AddAfter(key.Namespace, due.Sub(now))
+		return nil
+	}
+	c.updateState(key, func(s *standInState) { s.nextSweep = now.Add(sweepInterval) })
+	c.queue.AddAfter(key.Namespace, sweepInterval)
+	if due.IsZero() {
+		return nil
+	}
+	if used, err := c.isUsed(ctx, standIn); used || err != nil {
+		return err
+	}
+	if err := c.options.Remote.Services().Delete(ctx, standIn, nil); err != nil {
+		return err
+	}
+	c.updateState(key, func(s *standInState) { *s = standInState{} })
+	return nil
+}
+
+// isUsed asks the remote itself, since this is rare and a wrong answer cannot be taken back.
+func (c *Controller) isUsed(ctx context.Context, standIn *corev1.Service) (bool, error) {
+	o := c.options
+	service, _ := o.Owner.HostService(standIn)
+	alias := translate.HostAlias{Service: service, Address: standIn.Spec.ClusterIP}
+	resources := []schema.GroupVersionResource{o.Remote.Pods().GVR}
+	for _, d := range o.Definitions {
+		if anchor.Lists(o.Anchors.ForNamespace(standIn.Namespace), d.Resource.String()) {
+			resources = append(resources, d.Resource.GVR())
+		}
+	}
+	for _, gvr := range resources {
+		options := metav1.ListOptions{LabelSelector: labels.Set{marks.OwnerLabel: o.Owner.ID()}.String(), Limit: 500}
+		for more := true; more; more = options.Continue != "" {
+			page, err := o.Remote.Metadata.Resource(gvr).Namespace(standIn.Namespace).List(ctx, options)
+			if apierrors.IsNotFound(err) {
+				break
+			}
+			if err != nil {
+				return false, err
+			}
+			if slices.ContainsFunc(page.Items, func(copied metav1.PartialObjectMetadata) bool { return translate.HasHostAlias(&copied, alias) }) {
+				return true, nil
+			}
+			options.Continue = page.Continue
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,171 @@
+package relays
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/network/gateway"
+)
+
+// deadNodeTimeout is how long a relay may stay Ready with no tunnel. Its kubelet would have noticed by then, so
+// its node has gone silent, and the remote would go on sending connections there for most of a minute.
+const deadNodeTimeout = 4 * time.Second
+
+// observed is one relay pod, and the tunnel to it.
+type observed struct {
+	*corev1.Pod
+	tunnel gateway.TunnelState
+}
+
+func (o observed) works() bool { return isReady(o.Pod) && o.tunnel.Open }
+
+// seemsOnDeadNode also says when to ask again, if it is too early to tell.
+func (o observed) seemsOnDeadNode(now time.Time) (dead bool, recheck time.Duration) {
+	if !isReady(o.Pod) || o.tunnel.Open || o.tunnel.Since.IsZero() {
+		return false, 0
+	}
+	recheck = max(0, deadNodeTimeout-now.Sub(o.tunnel.Since))
+	return recheck == 0, recheck
+}
+
+// changes are what brings a namespace's relays nearer to what is wanted.
+type changes struct {
+	create int
+	remove []*corev1.Pod
+}
+
+// planChanges replaces relays that are out of date only as their successors come to work, or if those find no room beside them.
+func planChanges(wanted int, spec string, relays []observed, quotaFull bool) changes {
+	var plan changes
+	var current, outdated []observed
+	stopping := false
+	for _, r := range relays {
+		switch {
+		case r.DeletionTimestamp != nil:
+			stopping = true
+		case kinds.PodOutcome(r.Pod) != kinds.Unfinished:
+			plan.remove = append(plan.remove, r.Pod)
+		case r.Annotations[marks.RelaySpecAnnotation] == spec:
+			current = append(current, r)
+		case isRunning(r.Pod):
+			outdated = append(outdated, r)
+		default:
+			plan.remove = append(plan.remove, r.Pod)
+		}
+	}
+	plan.create = max(0, wanted-len(current))
+	plan.remove = append(plan.remove, surplus(current, wanted)...)
+
+	keep := wanted - countWorking(current)
+	if blocked := quotaFull && plan.create > 0; blocked && !stopping {
+		keep = min(keep, len(outdated)-1)
+	}
+	plan.remove = append(plan.remove, surplus(outdated, keep)...)
+	return plan
+}
+
+// surplus returns all but the best few relays, in an order that every leader would pick.
+func surplus(relays []observed, keep int) (pods []*corev1.Pod) {
+	rank := func(r observed) string { return strconv.FormatBool(!r.works()) + r.Name }
+	relays = slices.SortedFunc(slices.Values(relays), func(a, b observed) int { return cmp.Compare(rank(a), rank(b)) })
+	for _, r := range relays[min(max(keep, 0), len(relays)):] {
+		pods = append(pods, r.Pod)
+	}
+	return pods
+}
+
+func countWorking(relays []observed) (count int) {
+	for _, r := range relays {
+		if r.works() {
+			count++
+		}
+	}
+	return count
+}
+
+// freeNames returns the first names that no relay has. Asking twice gives the same, so a cache that is behind makes no extra relay.
+func freeNames(owner marks.Owner, relays []observed, count int) (names []string) {
+	for number := 0; len(names) < count; number++ {
+		name := owner.RelayName(number)
+		if !slices.ContainsFunc(relays, func(r observed) bool { return r.Name == name }) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// status is how the relays of one namespace are.
+type status struct {
+	known           bool
+	wanted, working int
+	// anyReady says that the remote has an endpoint for its Services, and settled when its nodes will know that.
+	anyReady bool
+	settled  time.Time
+	// problem is why a relay does not work.
+	problem   string
+	needsRoom bool
+}
+
+// statusFrom describes relays. failure is why they could not be brought up to date, if they could not.
+func statusFrom(wanted int, relays []observed, failure error) status {
+	s := status{known: true, wanted: wanted, working: countWorking(relays)}
+	for _, r := range relays {
+		s.anyReady = s.anyReady || isReady(r.Pod)
+		if !r.works() && r.DeletionTimestamp == nil {
+			s.problem = cmp.Or(s.problem, whyNotWorking(r))
+		}
+	}
+	if failure != nil {
+		f := fault.As(failure)
+		s.problem, s.needsRoom = failure.Error(), f != nil && f.Reason == fault.QuotaFull
+	}
+	return s
+}
+
+func whyNotWorking(r observed) string {
+	for _, c := range r.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return fmt.Sprintf("pod %s is not scheduled: %s", r.Name, c.Message)
+		}
+	}
+	for _, c := range r.Status.ContainerStatuses {
+		switch waiting := c.State.Waiting; {
+		case waiting == nil || waiting.Reason == "ContainerCreating":
+		case waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff":
+			// The kubelet's words change with every attempt, and each change would be a write on every workload that waits.
+			return fmt.Sprintf("pod %s cannot pull its image %s; see network.relay in farnode's config", r.Name, c.Image)
+		case c.LastTerminationState.Terminated != nil:
+			return fmt.Sprintf("pod %s has exited: %s", r.Name, fault.Clip(c.LastTerminationState.Terminated.Message, 256))
+		default:
+			return fmt.Sprintf("pod %s is in %s: %s", r.Name, waiting.Reason, waiting.Message)
+		}
+	}
+	if r.tunnel.Err != nil {
+		return "there is no tunnel: " + r.tunnel.Err.Error()
+	}
+	return ""
+}
+
+// after carries over what only the last status knows. Relays that were Ready at the first look have long settled.
+func (s status) after(old status, now time.Time) status {
+	s.settled = old.settled
+	if old.known && s.anyReady && !old.anyReady {
+		s.settled = now.Add(SettleTime)
+	}
+	return s
+}
+
+func (s status) checkReady(remote, namespace string, now time.Time) error {
+	if s.working > 0 && !now.Before(s.settled) {
+		return nil
+	}
+	return fault.Wait(fault.RelayNotReady, "no relay is ready in %q on remote %q: %s", namespace, remote, cmp.Or(s.problem, "it is starting"))
+}

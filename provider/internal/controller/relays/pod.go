@@ -1,0 +1,94 @@
+package relays
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/network/tunnel"
+)
+
+// meshOptOuts keep a mesh's proxy out of the relay, where it would hide the source of every connection.
+var (
+	meshOptOutLabels = labels.Set{
+		"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none", "kuma.io/sidecar-injection": "disabled",
+	}
+	meshOptOutAnnotations = labels.Set{"linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"}
+)
+
+// newPod returns a relay with no name yet. It meets Pod Security restricted, and takes its user from the image,
+// since OpenShift refuses one that it has not picked itself.
+func newPod(owner marks.Owner, anchor metav1.OwnerReference, relay config.Relay, image string) *corev1.Pod {
+	selector, resources := owner.RelaySelector(anchor.UID), relay.Resources()
+	spec := corev1.PodSpec{
+		Containers: []corev1.Container{{
+			Name: "relay", Image: image, Command: []string{"/farnode", "relay"}, Resources: resources,
+			Env: []corev1.EnvVar{{Name: "GOMEMLIMIT", Value: strconv.FormatInt(resources.Limits.Memory().Value()/4*3, 10)}},
+			ReadinessProbe: &corev1.Probe{
+				ProbeHandler:  corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/readyz", Port: intstr.FromInt32(tunnel.HealthPort)}},
+				PeriodSeconds: 1, TimeoutSeconds: 3, FailureThreshold: 1,
+			},
+			SecurityContext: &corev1.SecurityContext{
+				AllowPrivilegeEscalation: new(false), ReadOnlyRootFilesystem: new(true),
+				Capabilities: &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+			},
+			TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
+		}},
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot: new(true), SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+		},
+		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false), TerminationGracePeriodSeconds: new(int64(10)),
+		NodeSelector: relay.NodeSelector, Tolerations: relay.Tolerations,
+		Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{
+				Weight:          100,
+				PodAffinityTerm: corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(selector)},
+			}},
+		}},
+	}
+	for _, name := range relay.ImagePullSecrets {
+		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: name})
+	}
+	data, _ := json.Marshal(spec) // A pod spec always encodes.
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			OwnerReferences: []metav1.OwnerReference{anchor},
+			Labels:          labels.Merge(meshOptOutLabels, selector),
+			Annotations: labels.Merge(meshOptOutAnnotations, labels.Set{
+				marks.RelaySpecAnnotation:   marks.Digest(16, string(data)),
+				marks.HostClusterAnnotation: string(owner.Host), marks.NodeAnnotation: owner.Node,
+				// farnode replaces it, though the autoscaler cannot tell that from its controller.
+				"cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
+			}),
+		},
+		Spec: spec,
+	}
+}
+
+// IsRelay reports whether farnode made a remote pod as a relay. Labels alone would not do, since farnode
+// believes what a relay says about the source of a connection, and a user's template can choose labels but no controller.
+func IsRelay(owner marks.Owner, pod *corev1.Pod) bool {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	controlled := controller != nil && controller.Kind == "ConfigMap" && controller.Name == owner.AnchorName()
+	return controlled && owner.Labels(marks.RelayKind).AsSelector().Matches(labels.Set(pod.Labels))
+}
+
+// isReady reports whether the remote sends connections to a relay.
+func isReady(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func isRunning(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(s corev1.ContainerStatus) bool {
+		return s.Name == "relay" && s.State.Running != nil
+	})
+}

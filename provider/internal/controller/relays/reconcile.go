@@ -1,0 +1,157 @@
+package relays
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/network/gateway"
+)
+
+const (
+	// creationsPerSecond paces the creations in a namespace, after a burst that replaces every relay twice.
+	creationsPerSecond = 0.2
+	readTimeout        = 5 * time.Second
+)
+
+func (c *Controller) reconcile(ctx context.Context, namespace string) error {
+	o, state := c.options, c.pods.State(namespace)
+	if state.Pending() || o.Anchors.State(namespace).Pending() {
+		return nil
+	}
+	wanted := 0
+	if o.Config.NeedsRelays(namespace) && IsInUse(o.Remote, o.Anchors, namespace) {
+		wanted = o.Config.Network.Relay.Replicas
+	}
+	if state.Listed {
+		c.connect(namespace)
+	}
+	failure := cmp.Or(o.Health.Problem(), o.Remote.Fault(state.Err, "watching", "pods", namespace), o.Lease.Check())
+	if failure == nil {
+		failure = c.apply(ctx, namespace, wanted)
+	}
+	c.publish(namespace, statusFrom(wanted, c.observe(namespace), failure))
+	return failure
+}
+
+// connect has the gateway keep a tunnel to each relay that runs.
+func (c *Controller) connect(namespace string) {
+	var running []gateway.Relay
+	for _, pod := range c.pods.Indexed(namespace) {
+		if isRunning(pod) {
+			running = append(running, gateway.Relay{Name: pod.Name, UID: pod.UID, Stopping: pod.DeletionTimestamp != nil})
+		}
+	}
+	c.options.Gateway.SetRelays(namespace, running)
+}
+
+// observe returns the relays of a namespace in the order of their names.
+func (c *Controller) observe(namespace string) (relays []observed) {
+	for _, pod := range c.pods.Indexed(namespace) {
+		relays = append(relays, observed{pod, c.options.Gateway.Tunnel(namespace, pod.UID)})
+	}
+	slices.SortFunc(relays, func(a, b observed) int { return cmp.Compare(a.Name, b.Name) })
+	return relays
+}
+
+func (c *Controller) apply(ctx context.Context, namespace string, wanted int) error {
+	template := &corev1.Pod{}
+	if wanted > 0 {
+		var err error
+		if template, err = c.template(ctx, namespace); err != nil {
+			return err
+		}
+	}
+	relays := c.observe(namespace)
+	plan := planChanges(wanted, template.Annotations[marks.RelaySpecAnnotation], relays, c.statusOf(namespace).needsRoom)
+	for _, r := range relays {
+		if c.isOnDeadNode(ctx, r) {
+			plan.remove = append(plan.remove, r.Pod)
+		}
+	}
+	var errs []error
+	for _, pod := range plan.remove {
+		errs = append(errs, c.options.Remote.Fault(c.options.Remote.Pods().Delete(ctx, pod, nil), "deleting", "pods", namespace))
+	}
+	for _, name := range freeNames(c.options.Owner, relays, plan.create) {
+		errs = append(errs, c.create(ctx, template, name))
+	}
+	return cmp.Or(errs...)
+}
+
+func (c *Controller) template(ctx context.Context, namespace string) (*corev1.Pod, error) {
+	o := c.options
+	image, err := o.Image(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// An anchor that lists Services is where a later term, with the network off, looks for relays to remove.
+	var controller metav1.OwnerReference
+	for _, resource := range []string{"pods", "services"} {
+		if controller, err = o.Anchors.Ensure(ctx, namespace, resource); err != nil {
+			return nil, err
+		}
+	}
+	pod := newPod(o.Owner, controller, o.Config.Network.Relay, image)
+	pod.Namespace = namespace
+	return pod, nil
+}
+
+// isOnDeadNode asks the remote itself, since the cache is as stale as the tunnel when the link is at fault.
+func (c *Controller) isOnDeadNode(ctx context.Context, r observed) bool {
+	dead, recheck := r.seemsOnDeadNode(time.Now())
+	if recheck > 0 || dead {
+		c.queue.AddAfter(r.Namespace, cmp.Or(recheck, deadNodeTimeout))
+	}
+	if !dead {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	live, _ := c.options.Remote.Pods().Live(ctx, r.Namespace, r.Name) // Without an answer, it is asked again.
+	if live == nil || live.ResourceVersion != r.ResourceVersion {
+		return false
+	}
+	return !c.options.Gateway.Tunnel(r.Namespace, r.UID).Open
+}
+
+func (c *Controller) create(ctx context.Context, template *corev1.Pod, name string) error {
+	remote, limiter := c.options.Remote, c.limiter(template.Namespace)
+	if limiter.Tokens() < 1 {
+		c.queue.AddAfter(template.Namespace, time.Second)
+		return nil
+	}
+	pod := template.DeepCopy()
+	pod.Name = name
+	_, err := remote.Pods().Create(ctx, pod)
+	if err == nil {
+		limiter.Allow()
+	}
+	if !apierrors.IsAlreadyExists(err) {
+		return remote.Fault(err, "creating", "a relay", pod.Namespace)
+	}
+	holder, err := remote.Pods().Live(ctx, pod.Namespace, name)
+	if holder == nil || IsRelay(c.options.Owner, holder) {
+		// The cache is behind, and its watch brings the next reconcile.
+		return remote.Fault(err, "reading", "pods", pod.Namespace)
+	}
+	return fault.Wait(fault.NameTaken, "pod %s/%s on remote %q has a relay's name, and is not farnode's", pod.Namespace, name, remote.Name)
+}
+
+// limiter may be called only by the worker that has the namespace.
+func (c *Controller) limiter(namespace string) *rate.Limiter {
+	if limiter, found := c.creations.Get(namespace); found {
+		return limiter.(*rate.Limiter)
+	}
+	limiter := rate.NewLimiter(creationsPerSecond, 3*c.options.Config.Network.Relay.Replicas)
+	c.creations.Add(namespace, limiter)
+	return limiter
+}

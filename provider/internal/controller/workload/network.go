@@ -1,0 +1,46 @@
+package workload
+
+import (
+	"fmt"
+
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// Network is what the lifecycle needs of the way to the host's Services.
+type Network interface {
+	// Aliases returns those for a new copy from a host namespace. With a fault, the copy must wait.
+	Aliases(hostNamespace string) ([]translate.HostAlias, error)
+	// Request has the remote namespace prepared for such a copy.
+	Request(hostNamespace string)
+	OnReady(func())
+	OnNewAlias(func())
+}
+
+// readAliases sets r.aliases, and says why a new copy would have to wait.
+func (r *reconcile[T]) readAliases() (problem error) {
+	if r.Network != nil {
+		r.aliases, problem = r.Network.Aliases(r.key.Namespace)
+	}
+	return problem
+}
+
+// warnOfLateAliases tells of the host Services whose names a running copy cannot resolve, since a pod's aliases never change.
+func (r *reconcile[T]) warnOfLateAliases() {
+	for _, alias := range r.aliases {
+		if !r.facts.copy.ended() && !translate.HasHostAlias(r.copy, alias) {
+			r.Events.Warn(r.host, "NotReachable", fmt.Sprintf(
+				"it started before the host's Service %s had its address on remote %q, so its pods cannot reach that; start it again if they must",
+				alias.Service, r.Remote.Name))
+		}
+	}
+}
+
+func (r *reconcile[T]) warnOfHostServices(addresses []translate.Address) {
+	for _, address := range addresses {
+		if !r.Config.Network.Allows(address.Service, r.key.Namespace) && r.StaysOnHost(r.ctx, address.Service, r.host) {
+			r.Events.Warn(r.host, "HostAddress", fmt.Sprintf(
+				"it names the host's Service %s, which remote %q may not reach; "+
+					"network.hostServices in farnode's config can open it, or rewrites.addresses replace it", address.Service, r.Remote.Name))
+		}
+	}
+}

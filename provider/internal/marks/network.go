@@ -1,0 +1,61 @@
+package marks
+
+import (
+	"strconv"
+
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// The kinds of what the network keeps on the remote, for Owner.Labels.
+const (
+	RelayKind = "Relay"
+	// HostServiceKind is a remote Service that leads, through the relays, to a Service of the host.
+	HostServiceKind = "HostService"
+)
+
+const (
+	// RelayLabel is what such a Service selects the relays by. Its value is a digest of the anchor's UID,
+	// which no user of the host can know, and so put on a pod.
+	RelayLabel = Prefix + "relay"
+	// RelaySpecAnnotation is a digest of a relay's spec, by which one that is out of date is known.
+	RelaySpecAnnotation = Prefix + "relay-spec"
+	// HostServicesAnnotation lists, on a copy, the host Services that its pods have aliases for: namespace/name=address, with commas.
+	HostServicesAnnotation = Prefix + "host-services"
+
+	// EndpointSliceManager is the value of endpointslice.kubernetes.io/managed-by on farnode's EndpointSlices.
+	EndpointSliceManager = "farnode.dev"
+)
+
+// RelaySelector selects the relays that an anchor controls.
+func (o Owner) RelaySelector(anchor types.UID) labels.Set {
+	return labels.Merge(o.Labels(RelayKind), labels.Set{RelayLabel: Digest(20, string(anchor))})
+}
+
+// RelayName names one of the relays of a remote namespace.
+func (o Owner) RelayName(number int) string {
+	return o.generated("farnode-relay-"+strconv.Itoa(number), "relay")
+}
+
+// HostServiceName names the remote Service that leads to a Service of the host.
+func (o Owner) HostServiceName(service types.NamespacedName) string {
+	return o.generated("host-"+service.Name, HostServiceKind, service.Namespace, service.Name)
+}
+
+// EndpointSliceLabels select the EndpointSlices of a node.
+func EndpointSliceLabels(node string) labels.Set {
+	return labels.Set{discoveryv1.LabelManagedBy: EndpointSliceManager, InstallLabel: node}
+}
+
+// EndpointSliceName names the EndpointSlice that leads from a host Service to one pod.
+func (o Owner) EndpointSliceName(service string, pod types.UID) string {
+	return o.generated(service, "EndpointSlice", service, string(pod))
+}
+
+// HostService returns the host Service that a remote one leads to. It is false for one that this owner did not make for that.
+func (o Owner) HostService(remote metav1.Object) (types.NamespacedName, bool) {
+	source, ours := o.Source(remote, HostServiceKind)
+	return source.NamespacedName, ours && remote.GetName() == o.HostServiceName(source.NamespacedName)
+}

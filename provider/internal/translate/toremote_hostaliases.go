@@ -1,0 +1,76 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// HostAlias gives the names of a host Service an address on the remote, from which the relays lead to it.
+type HostAlias struct {
+	Service types.NamespacedName
+	Address string
+	// Domain is the host's cluster domain.
+	Domain string
+}
+
+// String is the alias as marks.HostServicesAnnotation holds it.
+func (a HostAlias) String() string { return a.Service.String() + "=" + a.Address }
+
+// names are all the spellings that would resolve for a pod of a host namespace.
+func (a HostAlias) names(hostNamespace string) []string {
+	qualified := a.Service.Name + "." + a.Service.Namespace
+	names := []string{qualified, qualified + ".svc", qualified + ".svc." + a.Domain}
+	if a.Service.Namespace == hostNamespace {
+		names = append(names, a.Service.Name)
+	}
+	return names
+}
+
+// addHostAliases leaves alone a name that the pod has an alias for already, since that wins on the host too.
+func (r Rules) addHostAliases(spec *corev1.PodSpec, hostNamespace string) {
+	own := slices.Clone(spec.HostAliases)
+	isOwn := func(name string) bool {
+		return slices.ContainsFunc(own, func(alias corev1.HostAlias) bool { return slices.Contains(alias.Hostnames, name) })
+	}
+	for _, alias := range r.HostAliases {
+		if names := slices.DeleteFunc(alias.names(hostNamespace), isOwn); len(names) > 0 {
+			spec.HostAliases = append(spec.HostAliases, corev1.HostAlias{IP: alias.Address, Hostnames: names})
+		}
+	}
+}
+
+// withHostAliases is addHostAliases for every pod spec of a custom resource.
+func (r Rules) withHostAliases(d *kinds.Definition, copied map[string]any, hostNamespace string) (map[string]any, error) {
+	if len(r.HostAliases) == 0 {
+		return copied, nil
+	}
+	return PatchPodSpecs(d, copied, func(spec map[string]any) (edited map[string]any, err error) {
+		part := podPart{where: "the pod spec", spec: spec, write: func(spec map[string]any) { edited = spec }}
+		err = part.edit(func(typed *corev1.PodSpec) { r.addHostAliases(typed, hostNamespace) })
+		return edited, err
+	})
+}
+
+// noteHostAliases records on a new copy which aliases it has, since its pods can never get others.
+func (r Rules) noteHostAliases(copied metav1.Object) {
+	var entries []string
+	for _, alias := range r.HostAliases {
+		entries = append(entries, alias.String())
+	}
+	if len(entries) > 0 {
+		copied.SetAnnotations(labels.Merge(copied.GetAnnotations(), labels.Set{marks.HostServicesAnnotation: strings.Join(entries, ",")}))
+	}
+}
+
+// HasHostAlias reports whether a copy was made with an alias.
+func HasHostAlias(copied metav1.Object, alias HostAlias) bool {
+	return slices.Contains(strings.Split(copied.GetAnnotations()[marks.HostServicesAnnotation], ","), alias.String())
+}
