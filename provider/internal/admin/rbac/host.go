@@ -5,6 +5,8 @@ import (
 
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -39,8 +41,16 @@ func HostRuleSets(c *config.Config) []RuleSet {
 			Rules: webhookRules(c.NodeName),
 			When:  Condition{Set: []Key{"webhook.enabled"}},
 		},
+		{
+			Rules: []Rule{rule(discoveryv1.GroupName, "endpointslices", "list watch", "Find the pods of a listed Service that is headless")},
+			When:  Condition{Set: []Key{"network.hostServices"}},
+		},
+		{Rules: inboundRules(), When: Inbound},
 	}
 }
+
+// Inbound holds for the configs that let farnode write EndpointSlices.
+var Inbound = Condition{Set: []Key{"network.inbound"}}
 
 // DefaultSigner signs the serving certificate unless the config names another.
 const DefaultSigner = certificatesv1.KubeletServingSignerName
@@ -86,6 +96,13 @@ func webhookRules(node string) []Rule {
 		rule(group, resource, "create", "Register the webhook"),
 		rule(group, resource, "get list watch update delete", "Keep it current, and owned by the node").
 			named(marks.WebhookConfiguration(node)),
+	}
+}
+
+func inboundRules() []Rule {
+	return []Rule{
+		rule(discoveryv1.GroupName, "endpointslices", "get list watch create update delete", "Lead Services to forwarded pods"),
+		rule(networkingv1.GroupName, "networkpolicies", "list watch", "Open nothing that one of them closes"),
 	}
 }
 

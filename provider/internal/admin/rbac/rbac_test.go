@@ -29,6 +29,8 @@ func TestTheHostsRulesFollowTheConfig(t *testing.T) {
 	const webhooks, requests = "mutatingwebhookconfigurations", "certificatesigningrequests"
 	all := &metav1.LabelSelector{}
 	listed := config.Patterns{"a", "b"}
+	outbound := config.Config{Network: config.Network{HostServices: []config.HostService{{Namespace: "a", Name: "b"}}}}
+	inbound := config.Config{Network: config.Network{Inbound: true}}
 	for name, c := range map[string]struct {
 		config         config.Config
 		resource, want string
@@ -42,6 +44,10 @@ func TestTheHostsRulesFollowTheConfig(t *testing.T) {
 		"a signer":                  {config.Config{}, requests, "*"},
 		"a certificate from a file": {config.Config{KubeletAPI: config.KubeletAPI{CertFile: "a"}}, requests, ""},
 		"a self-signed certificate": {config.Config{KubeletAPI: config.KubeletAPI{SelfSigned: true}}, requests, ""},
+		"no network":                {config.Config{}, "endpointslices", ""},
+		"listed Services":           {outbound, "endpointslices", "*"},
+		"no policies for outbound":  {outbound, "networkpolicies", ""},
+		"policies for inbound":      {inbound, "networkpolicies", "*"},
 	} {
 		if got := namespacesFor(c.resource, Host(&c.config, nil)); got != c.want {
 			t.Errorf("%s: %s are allowed in %q, want %q", name, c.resource, got, c.want)
@@ -81,5 +87,25 @@ func TestAReviewSplitsRulesByResourceAndVerb(t *testing.T) {
 	const want = "[get jobs.batch] [update jobs.batch get, update jobs.batch/status] <nil>"
 	if got := fmt.Sprint(held, missing, err); got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestOnlyInboundMayWriteEndpointSlices(t *testing.T) {
+	for _, inbound := range []bool{false, true} {
+		c := &config.Config{Network: config.Network{HostServices: []config.HostService{{}}, Inbound: inbound}}
+		writes := func(r Rule) bool { return r.Resources[0] == "endpointslices" && slices.Contains(r.Verbs, "create") }
+		if got := slices.ContainsFunc(Host(c, nil), writes); got != inbound {
+			t.Errorf("with inbound %t, it may write them: %t", inbound, got)
+		}
+	}
+}
+
+func TestPortForwardIsOptionalOnlyWithoutTheNetwork(t *testing.T) {
+	for _, on := range []bool{false, true} {
+		rules := Remote(&config.Config{Network: config.Network{Inbound: on}}, nil)
+		at := slices.IndexFunc(rules, func(r Rule) bool { return slices.Contains(r.Resources, "pods/portforward") })
+		if rules[at].Optional == on {
+			t.Errorf("with the network %t, it is optional: %t", on, rules[at].Optional)
+		}
 	}
 }

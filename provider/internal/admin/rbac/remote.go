@@ -7,7 +7,7 @@ import (
 
 // Remote returns all that farnode needs on the remote.
 func Remote(c *config.Config, definitions []*kinds.Definition) []Rule {
-	all := inEach(c.Remote.Scopes(), namespacedRules(definitions))
+	all := inEach(c.Remote.Scopes(), namespacedRules(c, definitions))
 	// A Role in each namespace must stay enough, so these go only with a ClusterRole.
 	if c.Remote.Scopes()[0] != "" {
 		return all
@@ -21,13 +21,16 @@ func Remote(c *config.Config, definitions []*kinds.Definition) []Rule {
 	return all
 }
 
-func namespacedRules(definitions []*kinds.Definition) []Rule {
+func namespacedRules(c *config.Config, definitions []*kinds.Definition) []Rule {
+	portForward := rule("", "pods/portforward", "get create", "`kubectl port-forward`, and the tunnels to the relays")
+	portForward.Optional = !c.Network.Enabled()
 	all := []Rule{
 		rule("", "pods", "get list watch create patch delete", "Run copies, and follow the pods of operators"),
 		rule("", "secrets configmaps services", "get list watch create update delete", "Keep copies of what workloads name, and the anchor"),
 		rule("", "events resourcequotas", "list watch", "Mirror events, and show the quota as capacity"),
 		rule("", "pods/log", "get", "`kubectl logs`"),
-		rule("", "pods/exec pods/attach pods/portforward", "get create", "`kubectl exec`, `cp`, `attach` and `port-forward`").optional(),
+		rule("", "pods/exec pods/attach", "get create", "`kubectl exec`, `cp` and `attach`").optional(),
+		portForward,
 		rule("", "pods/ephemeralcontainers", "patch", "`kubectl debug`").optional(),
 		rule("", "pods/resize", "patch", "Resizing in place").optional(),
 		rule("metrics.k8s.io", "pods", "list", "`kubectl top`").optional(),
