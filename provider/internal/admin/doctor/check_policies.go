@@ -33,14 +33,17 @@ func checkPolicies(ctx context.Context, d *Doctor) []Finding {
 }
 
 func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmissionPolicy, by installer) []Finding {
+	onPods := slices.DeleteFunc(slices.Clone(policies), plan.IsEndpointsPolicy)
 	switch {
 	case !slices.ContainsFunc(policies, plan.IsFence):
 		return []Finding{warn(
 			"the admission policies that keep farnode to its node, and users from forging its records, are missing",
 			"apply them: "+by.again(""))}
-	case len(policies) > manyPolicies:
+	case plan.Config.Network.Inbound && !slices.ContainsFunc(policies, plan.IsEndpointsPolicy):
+		return []Finding{warn("the admission policy that keeps farnode to its own EndpointSlices is missing", "apply it: "+by.again(""))}
+	case len(onPods) > manyPolicies:
 		return []Finding{warn(
-			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(policies)),
+			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(onPods)),
 			"keep those of one node, and set admissionPolicies=false for the others that Helm installs, "+
 				"or --admission-policies=false with --dry-run")}
 	}

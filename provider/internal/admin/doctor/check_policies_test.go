@@ -28,3 +28,23 @@ func TestPoliciesMustCoverTheNamespaceAndBeFew(t *testing.T) {
 		expect(t, want, judgePolicies(install.Plan{Namespace: "farnode"}, policies, byJoin)...)
 	}
 }
+
+func TestInboundNeedsItsOwnPolicy(t *testing.T) {
+	plan := install.Plan{Namespace: "farnode"}
+	plan.Config.Network.Inbound = true
+	var fence, endpoints admissionv1.ValidatingAdmissionPolicy
+	for policy, applied := range map[*admissionv1.ValidatingAdmissionPolicy]install.Object{
+		&fence: plan.Policies()[0], &endpoints: plan.InboundPolicies()[0],
+	} {
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(applied.Object, policy); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for want, policies := range map[string][]admissionv1.ValidatingAdmissionPolicy{
+		"":                                     append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{endpoints}, manyPolicies), fence),
+		"warn: *own EndpointSlices is missing": {fence},
+		"warn: *are missing":                   {endpoints},
+	} {
+		expect(t, want, judgePolicies(plan, policies, byJoin)...)
+	}
+}

@@ -40,6 +40,7 @@ func TestNodesShareOnlyEqualPolicies(t *testing.T) {
 	}{
 		"equal":             {func(*Plan) {}, true, true},
 		"other plugins":     {func(p *Plan) { p.Definitions = nil }, true, false},
+		"inbound":           {func(p *Plan) { p.Config.Network.Inbound = true }, true, true},
 		"another namespace": {func(p *Plan) { p.Namespace = "ops" }, false, true},
 	} {
 		east, west := planFor(t, "east"), planFor(t, "west")
@@ -48,6 +49,17 @@ func TestNodesShareOnlyEqualPolicies(t *testing.T) {
 		shared := func(i int) bool { return east.Policies()[i].GetName() == west.Policies()[i].GetName() }
 		if shared(0) != c.fence || shared(2) != c.record {
 			t.Errorf("%s: the fence is shared: %t, and the record policy: %t", name, shared(0), shared(2))
+		}
+	}
+}
+
+func TestOnlyInboundPutsAPolicyOnEndpointSlices(t *testing.T) {
+	for _, inbound := range []bool{false, true} {
+		plan := planFor(t, "east")
+		plan.Config.Network = config.Network{HostServices: []config.HostService{{}}, Inbound: inbound}
+		var printed strings.Builder
+		if err := Print(&printed, plan.Policies()...); err != nil || strings.Contains(printed.String(), "endpointslices") != inbound {
+			t.Errorf("with inbound %t: %v\n%s", inbound, err, &printed)
 		}
 	}
 }

@@ -5,27 +5,48 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// Policies returns the fence and the record policy, each followed by its binding.
+// Policies returns the fence, the record policy and, with network.inbound, the endpoints policy, each followed by its binding.
 // They are also the chart's and the kustomize base's: run make generate after a change.
-func (p Plan) Policies() (objects []Object) {
-	add := func(role string, spec admissionv1.ValidatingAdmissionPolicySpec) {
-		meta := p.meta("", Name(role+"-"+p.Config.NodeName))
-		if p.SharesPolicies {
-			meta = p.sharedMeta(role, spec)
-		}
-		policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: spec}
-		binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
-			PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
-		}}
-		objects = append(objects, objectOf(policy), objectOf(binding))
+func (p Plan) Policies() []Object {
+	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()))
+	if p.Config.Network.Inbound {
+		objects = append(objects, p.InboundPolicies()...)
 	}
-	add("fence", p.fence())
-	add("record", p.recordPolicy())
 	return objects
+}
+
+// InboundPolicies returns what network.inbound adds to Policies.
+func (p Plan) InboundPolicies() []Object { return p.bound("endpoints", p.endpointsPolicy()) }
+
+// bound returns a policy and its binding.
+func (p Plan) bound(role string, spec admissionv1.ValidatingAdmissionPolicySpec) []Object {
+	meta := p.meta("", Name(role+"-"+p.Config.NodeName))
+	if p.SharesPolicies {
+		meta = p.sharedMeta(role, spec)
+	}
+	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: spec}
+	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+		PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+	}}
+	return []Object{objectOf(policy), objectOf(binding)}
+}
+
+// accountPrefix is a CEL string: how the user name of each farnode of the namespace starts. The rest is its node's name.
+func (p Plan) accountPrefix() string {
+	return fmt.Sprintf("'system:serviceaccount:%s:%s'", p.Namespace, Name(""))
+}
+
+func (p Plan) onlyFarnodes(name string) []admissionv1.MatchCondition {
+	return []admissionv1.MatchCondition{{Name: name, Expression: "request.userInfo.username.startsWith(" + p.accountPrefix() + ")"}}
+}
+
+func (p Plan) nodeVariable() admissionv1.Variable {
+	return admissionv1.Variable{Name: "node", Expression: "request.userInfo.username.substring(size(" + p.accountPrefix() + "))"}
 }
 
 func writes(group string, operations []admissionv1.OperationType, resources ...string) admissionv1.NamedRuleWithOperations {
@@ -38,7 +59,6 @@ func writes(group string, operations []admissionv1.OperationType, resources ...s
 func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 	create, update := []admissionv1.OperationType{admissionv1.Create}, []admissionv1.OperationType{admissionv1.Update}
 	anyWrite := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}
-	prefix := fmt.Sprintf("'system:serviceaccount:%s:%s'", p.Namespace, Name(""))
 	only := func(when, holds, message string) admissionv1.Validation {
 		return admissionv1.Validation{Expression: "!(" + when + ") || " + holds, Message: "farnode may " + message}
 	}
@@ -50,11 +70,8 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 			writes("certificates.k8s.io", update, "certificatesigningrequests/approval"),
 			writes(admissionv1.GroupName, create, "mutatingwebhookconfigurations"),
 		}},
-		MatchConditions: []admissionv1.MatchCondition{{Name: "farnode", Expression: "request.userInfo.username.startsWith(" + prefix + ")"}},
-		Variables: []admissionv1.Variable{
-			{Name: "node", Expression: "request.userInfo.username.substring(size(" + prefix + "))"},
-			{Name: "kind", Expression: "request.kind.kind"},
-		},
+		MatchConditions: p.onlyFarnodes("farnode"),
+		Variables:       []admissionv1.Variable{p.nodeVariable(), {Name: "kind", Expression: "request.kind.kind"}},
 		Validations: []admissionv1.Validation{
 			only("variables.kind == 'Pod' && request.operation != 'CREATE'", "oldObject.spec.?nodeName.orValue('') == variables.node",
 				"change only the pods of its own node"),
@@ -75,6 +92,34 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 // IsFence reports whether a policy is the fence of this namespace's farnodes.
 func (p Plan) IsFence(policy admissionv1.ValidatingAdmissionPolicy) bool {
 	return slices.Equal(policy.Spec.MatchConditions, p.fence().MatchConditions)
+}
+
+// endpointsPolicy keeps each farnode of the namespace to the EndpointSlices with its node's labels. It is not part of the fence,
+// so that only a host which uses network.inbound has a policy on EndpointSlices, and nodes with and without that share a fence.
+// An objectSelector cannot spare others the match condition, since farnode could then write any slice that lacks the labels.
+func (p Plan) endpointsPolicy() admissionv1.ValidatingAdmissionPolicySpec {
+	anyWrite := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}
+	isOwnOrAbsent := func(object string) admissionv1.Validation {
+		label := func(key string) string { return object + ".metadata.?labels[?'" + key + "'].orValue('')" }
+		return admissionv1.Validation{
+			Expression: fmt.Sprintf("%s == null || %s == '%s' && %s == variables.node",
+				object, label(discoveryv1.LabelManagedBy), marks.EndpointSliceManager, label(marks.InstallLabel)),
+			Message: "farnode may write only the EndpointSlices of its own node",
+		}
+	}
+	return admissionv1.ValidatingAdmissionPolicySpec{
+		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{
+			writes(discoveryv1.GroupName, anyWrite, "endpointslices"),
+		}},
+		MatchConditions: p.onlyFarnodes("farnode-endpoints"),
+		Variables:       []admissionv1.Variable{p.nodeVariable()},
+		Validations:     []admissionv1.Validation{isOwnOrAbsent("object"), isOwnOrAbsent("oldObject")},
+	}
+}
+
+// IsEndpointsPolicy reports whether a policy is the endpoints policy of this namespace's farnodes.
+func (p Plan) IsEndpointsPolicy(policy admissionv1.ValidatingAdmissionPolicy) bool {
+	return slices.Equal(policy.Spec.MatchConditions, p.endpointsPolicy().MatchConditions)
 }
 
 // recordPolicy keeps users from forging a record. They may still erase it, as kubectl replace does, and

@@ -2,10 +2,12 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -36,7 +38,11 @@ func chart(plan install.Plan) (files, error) {
 	budget.documents(ofKind(objects, "PodDisruptionBudget"))
 
 	policies := newTemplate()
-	policies.block("if .Values.admissionPolicies", func() { policies.documents(plan.Policies()...) })
+	policies.block("if .Values.admissionPolicies", func() {
+		plan.Config.Network.Inbound = false
+		policies.documents(plan.Policies()...)
+		policies.block("if and "+strings.Join(testsOf(rbac.Inbound), " "), func() { policies.documents(plan.InboundPolicies()...) })
+	})
 
 	return files{
 		chartDir + "templates/_generated.tpl":        helpers.text.Bytes(),

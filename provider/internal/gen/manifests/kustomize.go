@@ -39,33 +39,55 @@ type replacement struct {
 	Targets []target `json:"targets"`
 }
 
+type component struct {
+	APIVersion   string        `json:"apiVersion"`
+	Kind         string        `json:"kind"`
+	Resources    []string      `json:"resources,omitempty"`
+	Patches      []patch       `json:"patches,omitempty"`
+	Replacements []replacement `json:"replacements,omitempty"`
+}
+
+type patch struct {
+	Target selector `json:"target"`
+	Patch  string   `json:"patch"`
+}
+
+func (c component) file(about string) ([]byte, error) {
+	c.APIVersion, c.Kind = "kustomize.config.k8s.io/v1alpha1", "Component"
+	text, err := yaml.Marshal(c)
+	return append([]byte(notice+"# "+about+"\n"), text...), err
+}
+
+// renames put the node's name, from the overlay's ConfigMap, in every place of the objects that has it.
+func renames(objects []install.Object) []replacement {
+	rename := replacement{Source: selector{Kind: "ConfigMap", FieldPath: "metadata.labels.[" + marks.InstallLabel + "]"}}
+	for _, object := range objects {
+		rename.Targets = append(rename.Targets, targetsIn(object)...)
+	}
+	return []replacement{rename}
+}
+
 // kustomize writes a base for the node NODE, and a component that puts the real name in every place that has it.
 func kustomize(plan install.Plan) (files, error) {
 	// An overlay generates the ConfigMap, and the hash in its name does the checksum's job.
 	objects := slices.DeleteFunc(plan.Host(), func(o install.Object) bool { return o.GetKind() == "ConfigMap" })
-	rename := replacement{Source: selector{Kind: "ConfigMap", FieldPath: "metadata.labels.[" + marks.InstallLabel + "]"}}
 	for _, object := range objects {
 		unstructured.RemoveNestedField(object.Object, "spec", "template", "metadata", "annotations", marks.ChecksumAnnotation)
-		rename.Targets = append(rename.Targets, targetsIn(object)...)
 	}
 	base, err := yamlFile("# The RBAC rules are those of the default config, with every built-in plugin.\n", objects...)
 	if err != nil {
 		return nil, err
 	}
-	component, err := yaml.Marshal(struct {
-		APIVersion   string        `json:"apiVersion"`
-		Kind         string        `json:"kind"`
-		Replacements []replacement `json:"replacements"`
-	}{"kustomize.config.k8s.io/v1alpha1", "Component", []replacement{rename}})
+	about := "Names the base's objects after the label " + marks.InstallLabel + " of the overlay's ConfigMap."
+	node, err := component{Replacements: renames(objects)}.file(about)
 	if err != nil {
 		return nil, err
 	}
 	namespace, err := yamlFile("", plan.HostNamespace())
-	header := notice + "# Names the base's objects after the label " + marks.InstallLabel + " of the overlay's ConfigMap.\n"
 	return files{
 		"manifests/kustomize/base/farnode.yaml":       base,
 		"manifests/kustomize/example/namespace.yaml":  namespace,
-		"manifests/kustomize/node/kustomization.yaml": append([]byte(header), component...),
+		"manifests/kustomize/node/kustomization.yaml": node,
 	}, err
 }
 

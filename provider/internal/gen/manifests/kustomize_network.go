@@ -1,0 +1,56 @@
+package main
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/admin/rbac"
+)
+
+// kustomizeNetwork writes a component for each key of the network that needs more than the base has.
+func kustomizeNetwork(plan install.Plan) (files, error) {
+	const policyFile = "policy.yaml"
+	outboundRules, err := addedRules(plan.Config, config.Network{HostServices: []config.HostService{{}}})
+	if err != nil {
+		return nil, err
+	}
+	inboundRules, err := addedRules(plan.Config, config.Network{Inbound: true})
+	if err != nil {
+		return nil, err
+	}
+	policies := plan.InboundPolicies()
+	outbound, outboundErr := component{Patches: outboundRules}.file("What a config with network.hostServices needs.")
+	inbound, inboundErr := component{Patches: inboundRules, Resources: []string{policyFile}, Replacements: renames(policies)}.
+		file("What a config with network.inbound needs.")
+	policy, err := yamlFile("", policies...)
+	return files{
+		"manifests/kustomize/host-services/kustomization.yaml": outbound,
+		"manifests/kustomize/inbound/kustomization.yaml":       inbound,
+		"manifests/kustomize/inbound/" + policyFile:            policy,
+	}, cmp.Or(outboundErr, inboundErr, err)
+}
+
+// addedRules returns the patch that gives the base's ClusterRole what a network needs.
+func addedRules(c config.Config, network config.Network) ([]patch, error) {
+	type operation struct {
+		Op    string            `json:"op"`
+		Path  string            `json:"path"`
+		Value rbacv1.PolicyRule `json:"value"`
+	}
+	base := rbac.PolicyRules(rbac.Host(&c, nil), "")
+	c.Network = network
+	var operations []operation
+	for _, rule := range rbac.PolicyRules(rbac.Host(&c, nil), "") {
+		if !slices.ContainsFunc(base, func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(other, rule) }) {
+			operations = append(operations, operation{"add", "/rules/-", rule})
+		}
+	}
+	text, err := yaml.Marshal(operations)
+	return []patch{{Target: selector{Kind: "ClusterRole"}, Patch: string(text)}}, err
+}
