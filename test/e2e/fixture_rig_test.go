@@ -29,6 +29,9 @@ type setup struct {
 	// config is the config file after its header.
 	config string
 	flags  []string
+	// network is the config's key of that name, without its braces and its relay, such as "inbound: true".
+	// It also gets the remote the relay's image, and farnode its rules on the host.
+	network string
 	// namespace is an existing host namespace to use instead of a new one.
 	namespace string
 	// before may change the rig, or farnode's options, before farnode starts.
@@ -65,14 +68,19 @@ func newRig(t *testing.T, s setup) *rig {
 	}
 	r.remoteNamespace = sandbox.Namespace(t, r.remote)
 	r.hostUser = r.host.ServiceAccount(t, r.namespace, sandbox.UniqueName(t))
-	r.host.GrantClusterWide(t, r.hostUser, box.HostRules(r, r.node, "")...)
+	network := ""
+	if s.network != "" {
+		r.remote.LoadRelayImage(t)
+		network = r.networkConfig(s.network, "")
+	}
+	r.host.GrantClusterWide(t, r.hostUser, box.HostRules(r, r.node, network)...)
 	r.remoteUser = r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", box.RemoteRules(r)...)
 	r.link = r.remote.Link(t)
 	r.auditAtEnd(s)
 
 	options := sandbox.FarnodeOptions{
 		NodeName: r.node, HostKubeconfig: r.hostUser.Kubeconfig, RemoteKubeconfig: r.link.As(r.remoteUser).Kubeconfig,
-		Config: configHeader + s.config,
+		Config: configHeader + network + s.config,
 		Flags:  append([]string{"--remote-namespace", r.remoteNamespace, "--enabled-plugins", s.plugins}, s.flags...),
 	}
 	if s.before != nil {
@@ -88,6 +96,11 @@ func newRig(t *testing.T, s setup) *rig {
 		r.awaitCondition("KubeletAPIReady", corev1.ConditionTrue)
 	}
 	return r
+}
+
+// networkConfig is sandbox.NetworkConfig, where $NAMESPACE is the host namespace.
+func (r *rig) networkConfig(network, relay string) string {
+	return sandbox.NetworkConfig(strings.ReplaceAll(network, "$NAMESPACE", r.namespace), relay)
 }
 
 // run runs a parallel subtest on the same farnode.

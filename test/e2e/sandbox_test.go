@@ -59,7 +59,8 @@ func TestSandboxNodeRunsPods(t *testing.T) {
 	namespace := sandbox.Namespace(t, east)
 
 	pod := sandboxRunPod(t, east, namespace, "until nslookup kubernetes.default.svc.cluster.local; do sleep 1; done", corev1.PodSucceeded)
-	if logs := east.Kubectl(t, "logs", "-n", namespace, pod.Name); !strings.Contains(logs, "10.96.0.1") {
+	apiService := east.Kubectl(t, "get", "service/kubernetes", "--output=jsonpath={.spec.clusterIP}")
+	if logs := east.Kubectl(t, "logs", "-n", namespace, pod.Name); !strings.Contains(logs, apiService) {
 		t.Errorf("the pod did not resolve the API server:\n%s", logs)
 	}
 	pod = sandboxRunPod(t, east, namespace, "sleep 1; exec tail /dev/zero", corev1.PodFailed)

@@ -52,7 +52,7 @@ func (c *Cluster) startControlPlane() error {
 }
 
 func (c *Cluster) writeCredentials() error {
-	serving, servingErr := c.CA.Server(c.Address, "10.96.0.1", "kubernetes.default.svc")
+	serving, servingErr := c.CA.Server(c.Address, c.apiServiceAddress(), "kubernetes.default.svc")
 	kubeletClient, clientErr := c.CA.Client(KubeletClientUser)
 	accounts, accountsErr := pki.NewCA("service-accounts")
 	_, schedulerErr := c.certificateUser(c.path("kube-scheduler.kubeconfig"), "system:kube-scheduler")
@@ -76,7 +76,7 @@ func (c *Cluster) startAPIServer(etcd string) error {
 		"--client-ca-file=" + c.path("ca.crt"),
 		"--service-account-key-file=" + c.path("accounts.crt"), "--service-account-signing-key-file=" + c.path("accounts.key"),
 		"--service-account-issuer=https://" + c.Name + ".sandbox.local",
-		"--service-cluster-ip-range=10.96.0.0/16", "--allow-privileged", "--authorization-mode=Node,RBAC",
+		"--service-cluster-ip-range=" + c.serviceCIDR(), "--allow-privileged", "--authorization-mode=Node,RBAC",
 		"--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
 		"--kubelet-client-certificate=" + c.path("kubelet-client.crt"), "--kubelet-client-key=" + c.path("kubelet-client.key"),
 		"--kubelet-certificate-authority=" + c.path("ca.crt"), "--kubelet-preferred-address-types=InternalIP",

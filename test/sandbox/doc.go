@@ -44,6 +44,9 @@
 // [Cluster.InstallCRDs] installs the real CRDs of the kinds that farnode forwards, and
 // [Cluster.NeedKubeRay] and [Cluster.NeedTrainingOperator] run their real operators.
 //
+// farnode runs beside the test, and reaches the pods and Services of a cluster named "host" as if it ran there. No cluster
+// has a route to another's. For farnode's network, see [Cluster.LoadRelayImage], [NetworkConfig] and [Cluster.LoadPeerImage].
+//
 // A test that changes a whole cluster, by removing a CRD or by [Cluster.Cut], starts its own with
 // [Sandbox.ControlPlane] or [Sandbox.PrivateCluster].
 //

@@ -33,6 +33,24 @@ func (c *Cluster) LoadCondaImage(t T, name string, packages ...string) {
 	check(t, c.loadConda(name, packages))
 }
 
+// loadProgram loads an image of one program of the checkout. A sandbox that is being reused gets it afresh.
+func (c *Cluster) loadProgram(t T, img image.Image, build func() (string, error)) {
+	t.Helper()
+	c.needNode(t)
+	check(t, c.provide(img.Name, func() error {
+		program, err := build()
+		if err != nil {
+			return err
+		}
+		layer, err := image.NewLayer(filepath.Join(c.sandbox.tempDir(t), "layer.tar"), func(b *image.Builder) { b.Program(program, img.Command[0]) })
+		if err != nil {
+			return err
+		}
+		img.Layers = append(img.Layers, layer)
+		return c.load(img)
+	}))
+}
+
 func (c *Cluster) loadConda(name string, packages []string) error {
 	return c.loadOnce(name, []string{"sh"}, func() (image.Layer, error) { return condaLayer(c.sandbox.store, name, packages) })
 }

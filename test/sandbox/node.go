@@ -74,10 +74,11 @@ const corednsConfig = `.:53 {
 }
 `
 
-func (c *Cluster) podCIDR() string { return fmt.Sprintf("10.%d.0.0/16", 100+c.Port) }
-
 func (c *Cluster) startNode() error {
 	if err := c.configureNode(); err != nil {
+		return err
+	}
+	if err := c.routeIfHost(); err != nil {
 		return err
 	}
 	if err := c.startRuntime(); err != nil {

@@ -41,6 +41,7 @@ type Sandbox struct {
 	dryRuns    onceEach[string]
 	releases   onceEach[string]
 	farnode    func() (string, error)
+	peer       func() (string, error)
 
 	mu      sync.Mutex
 	leftOut []string
@@ -72,6 +73,7 @@ func enter() (s *Sandbox, err error) {
 	})
 	s.store.Run = s.jail.RunOutside
 	s.farnode = sync.OnceValues(s.buildFarnode)
+	s.peer = sync.OnceValues(func() (string, error) { return s.store.Peer(s.Dir()) })
 	s.kubernetes, err = s.store.Kubernetes(s.HasNodes())
 	if err != nil || !s.HasNodes() {
 		return s, err

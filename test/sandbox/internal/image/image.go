@@ -17,6 +17,9 @@ type Image struct {
 	Name    string
 	Layers  []Layer
 	Command []string
+	// User defaults to root. Env is added to PATH.
+	User string
+	Env  []string
 }
 
 // Export writes the image in the format of docker save, which containerd imports.
@@ -31,12 +34,13 @@ func (i Image) Export(w io.Writer) error {
 		}
 		names, digests = append(names, name), append(digests, digest)
 	}
+	env := append([]string{"PATH=/opt/env/bin:/usr/local/bin:/usr/bin:/bin"}, i.Env...)
 	type object = map[string]any
 	return errors.Join(
 		addJSON(archive, "config.json", object{
 			"architecture": runtime.GOARCH,
 			"os":           "linux",
-			"config":       object{"Env": []string{"PATH=/opt/env/bin:/usr/local/bin:/usr/bin:/bin"}, "Cmd": i.Command},
+			"config":       object{"Env": env, "Cmd": i.Command, "User": i.User},
 			"rootfs":       object{"type": "layers", "diff_ids": digests},
 		}),
 		addJSON(archive, "manifest.json", []object{{"Config": "config.json", "RepoTags": []string{i.Name}, "Layers": names}}),

@@ -2,12 +2,14 @@ package image
 
 import (
 	"archive/tar"
+	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -75,11 +77,14 @@ var glibcParts = []string{
 	"libresolv.so.2", "libnss_dns.so.2", "libnss_files.so.2",
 }
 
-// Program adds one of the machine's programs, with the libraries that it loads and the rest of glibc.
+// Program adds one of the machine's programs, and unless it is static the libraries that it loads and the rest of glibc.
 func (b *Builder) Program(program, name string) {
 	path, err := exec.LookPath(program)
 	b.fail(err)
 	b.copy(path, name)
+	if isStatic(path) {
+		return
+	}
 	libraries, err := exec.Command("ldd", path).Output()
 	if err != nil {
 		b.fail(fmt.Errorf("listing the libraries of %s: %w", path, err))
@@ -99,6 +104,15 @@ func (b *Builder) Program(program, name string) {
 			}
 		}
 	}
+}
+
+func isStatic(program string) bool {
+	file, err := elf.Open(program)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return !slices.ContainsFunc(file.Progs, func(segment *elf.Prog) bool { return segment.Type == elf.PT_INTERP })
 }
 
 // copy keeps the time of modification, by which Python judges its compiled files.

@@ -103,6 +103,11 @@ func (p Port) Unplug() error { return ip(exec.Command, "link set "+p.device()+" 
 // Plug undoes Unplug.
 func (p Port) Plug() error { return ip(exec.Command, "link set "+p.device()+" master "+bridge) }
 
+// Route makes the program send what is for a range of addresses to the machine. Other machines get no such route.
+func (p Port) Route(cidr string) error {
+	return ip(exec.Command, "route replace "+cidr+" via "+p.Address())
+}
+
 func (p Port) device() string { return fmt.Sprintf("port%d", p) }
 
 func (p Port) mac() string { return fmt.Sprintf("02:00:0a:63:00:%02x", int(p)) }

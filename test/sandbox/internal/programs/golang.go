@@ -75,6 +75,13 @@ func (s *Store) Farnode(dir string, race bool) (string, error) {
 	})
 }
 
+// Peer builds the server and client of test/sandbox/peer, into dir.
+func (s *Store) Peer(dir string) (string, error) {
+	path := filepath.Join(dir, "peer")
+	_, err := s.output(goCommand(filepath.Join(s.Repository, "test"), "build", "-o", path, "-ldflags=-s -w", "./sandbox/peer"))
+	return path, err
+}
+
 func (s *Store) toolDir(tool Tool) string {
 	return filepath.Join(s.Repository, "test/tools", tool.Name)
 }
