@@ -14,7 +14,7 @@ import (
 const FlytekitImage = "sandbox.local/flytekit:1"
 
 // One of flytekit's dependencies imports pkg_resources, which later versions of setuptools lack.
-var flytekitPackages = []string{"python=3.11", "ray-default=2.54.0", "flytekit=1.16.2", "setuptools<81"}
+var flytekitPackages = []string{"python=3.11", rayPackage, "flytekit=1.16.2", "setuptools<81"}
 
 // It has farnode's libraries. Optimised, it has farnode's flags as well, and Go compiles those libraries once for both.
 var flytePropeller = programs.Tool{Name: "flytepropeller", Module: "github.com/flyteorg/flyte/flytepropeller", Optimised: true}

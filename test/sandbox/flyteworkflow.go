@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -37,9 +38,6 @@ const flyteSucceeded, flyteFailed, flyteAborted = 3, 5, 6
 // flyteWorkflow is what flyteadmin would compile from a chain of tasks.
 var flyteWorkflow = template.Must(template.New("").Funcs(template.FuncMap{"json": toJSON}).Parse(`
 {{define "bindings"}}[{{if .Output}}{var: previous, binding: {promise: {nodeId: {{.Name}}, var: o0}}}{{end}}]{{end}}
-# A Ray head that lacks this file asks three clouds' metadata servers where it is, even with usage statistics off.
-{apiVersion: v1, kind: ConfigMap, metadata: {name: ray}, data: {bootstrap: "{}"}}
----
 apiVersion: flyte.lyft.com/v1alpha1
 kind: FlyteWorkflow
 metadata: {name: {{.Name}}, labels: {execution-id: {{.Name}}}}
@@ -84,7 +82,6 @@ tasks:
         nodeSelector: {farnode.dev/cluster: {{$.Node}}}
         volumes:
         {{with .Code}}- {name: code, configMap: {name: {{.}}}}{{end}}
-        {{if .Ray}}- {name: ray, configMap: {name: ray}}{{end}}
         containers:
         - name: primary
           image: {{.Image}}
@@ -93,7 +90,6 @@ tasks:
           resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {cpu: "2", memory: 4Gi}}
           volumeMounts:
           {{if .Code}}- {name: code, mountPath: /code}{{end}}
-          {{if .Ray}}- {name: ray, subPath: bootstrap, mountPath: /tmp/ray_bootstrap_config.yaml}{{end}}
           env:
           - {name: PYTHONPATH, value: /code}
           - {name: HOME, value: /tmp}
@@ -155,6 +151,24 @@ func (f *Flyte) AwaitSuccess(t T, name string, limit time.Duration) (outputs str
 		return fmt.Errorf("workflow %s has the status %v", name, workflow.Object["status"])
 	})
 	return outputs
+}
+
+// AwaitReason waits until the reason that propeller gives for a task's phase, which Flyte's console shows, holds a text.
+func (f *Flyte) AwaitReason(t T, name, task, text string) {
+	t.Helper()
+	Eventually(t, func() error {
+		workflow, err := f.workflows().Get(t.Context(), name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		// The plugin's state is in gob, which holds a string as it is.
+		encoded, _, _ := unstructured.NestedString(workflow.Object, "status", "nodeStatus", task, "TaskNodeStatus", "pState")
+		state, err := base64.StdEncoding.DecodeString(encoded)
+		if err == nil && !strings.Contains(string(state), text) {
+			return fmt.Errorf("propeller's state for task %s lacks %q: %q", task, text, state)
+		}
+		return err
+	})
 }
 
 // Abort deletes a workflow, as flyteadmin does to abort an execution, and returns once propeller has let it go.

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/farnode/farnode/test/sandbox/internal/image"
@@ -42,7 +43,8 @@ func (c *Cluster) loadProgram(t T, img image.Image, build func() (string, error)
 		if err != nil {
 			return err
 		}
-		layer, err := image.NewLayer(filepath.Join(c.sandbox.tempDir(t), "layer.tar"), func(b *image.Builder) { b.Program(program, img.Command[0]) })
+		file := filepath.Join(c.sandbox.tempDir(t), "layer.tar")
+		layer, err := image.NewLayer(file, func(b *image.Builder) { b.Program(program, img.Command[0]) })
 		if err != nil {
 			return err
 		}
@@ -52,21 +54,29 @@ func (c *Cluster) loadProgram(t T, img image.Image, build func() (string, error)
 }
 
 func (c *Cluster) loadConda(name string, packages []string) error {
-	return c.loadOnce(name, []string{"sh"}, func() (image.Layer, error) { return condaLayer(c.sandbox.store, name, packages) })
+	builds := []func() (image.Layer, error){func() (image.Layer, error) { return condaLayer(c.sandbox.store, name, packages) }}
+	if slices.Contains(packages, rayPackage) {
+		builds = append(builds, func() (image.Layer, error) { return rayHomeLayer(c.path(path.Base(name) + ".tar")) })
+	}
+	return c.loadOnce(name, []string{"sh"}, builds...)
 }
 
-func (c *Cluster) loadOnce(name string, command []string, build func() (image.Layer, error)) error {
+func (c *Cluster) loadOnce(name string, command []string, builds ...func() (image.Layer, error)) error {
 	return c.provide(name, func() error {
 		// A sandbox that is being reused may have it from an earlier run.
 		if found, err := c.ctr("images", "list", "--quiet", "name=="+name).Output(); err == nil && len(found) > 0 {
 			return nil
 		}
-		layer, err := build()
-		if err != nil {
-			return err
+		layers := []image.Layer{c.sandbox.busybox}
+		for _, build := range builds {
+			layer, err := build()
+			if err != nil {
+				return err
+			}
+			layers = append(layers, layer)
 		}
 		return programs.Announce("loading "+name+" on cluster "+c.Name, func() error {
-			return c.load(image.Image{Name: name, Layers: []image.Layer{c.sandbox.busybox, layer}, Command: command})
+			return c.load(image.Image{Name: name, Layers: layers, Command: command})
 		})
 	})
 }

@@ -4,13 +4,25 @@ import (
 	"fmt"
 	"os/exec"
 
+	"github.com/farnode/farnode/test/sandbox/internal/image"
 	"github.com/farnode/farnode/test/sandbox/internal/programs"
 )
 
 // RayImage holds real Ray. It is on the node of every cluster that runs KubeRay.
 const RayImage = "sandbox.local/ray:1"
 
-var rayPackages = []string{"python=3.11", "ray-default=2.54.0"}
+const rayPackage = "ray-default=2.54.0"
+
+var rayPackages = []string{"python=3.11", rayPackage}
+
+// rayHomeLayer goes into every image that has Ray. A head that lacks this file in its home asks three clouds'
+// metadata servers where it is, even with usage statistics off.
+func rayHomeLayer(file string) (image.Layer, error) {
+	return image.NewLayer(file, func(b *image.Builder) {
+		b.Dir("/tmp", 0o1777)
+		b.File("/tmp/ray_bootstrap_config.yaml", 0o644, []byte("{}\n"))
+	})
+}
 
 var kubeRay = operator{
 	tool:       programs.KubeRay,

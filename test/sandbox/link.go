@@ -57,9 +57,10 @@ func (c *Cluster) Link(t T) *Link {
 		ErrorLog:      quiet,
 	}
 	l.server = &http.Server{
-		Handler:   http.HandlerFunc(l.serve),
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{certificate}},
-		ErrorLog:  quiet,
+		Handler:     http.HandlerFunc(l.serve),
+		TLSConfig:   &tls.Config{Certificates: []tls.Certificate{certificate}},
+		ErrorLog:    quiet,
+		ConnContext: withConnection,
 	}
 	l.Mend()
 	t.Cleanup(func() {

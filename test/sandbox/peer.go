@@ -23,7 +23,7 @@ func (c *Cluster) LoadPeerImage(t T) {
 
 // AskPeer has the peer that serves in a pod run one of its commands, which costs far less than kubectl exec.
 func (c *Cluster) AskPeer(ctx context.Context, namespace, pod string, command ...string) (string, error) {
-	request := c.Client.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod + ":8080").SubResource("proxy").Suffix("run")
+	request := c.Client.CoreV1().RESTClient().Post().AbsPath("/api/v1/namespaces", namespace, "pods", pod+":8080", "proxy/run")
 	for _, word := range command {
 		request.Param("word", word)
 	}

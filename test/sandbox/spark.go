@@ -50,6 +50,13 @@ func (c *Cluster) StartSparkOperator(t T, namespace string) {
 	c.startOperator(t, sparkOperator, namespace)
 }
 
+// LoadSparkImage puts SparkImage on the cluster's node, for a test that needs no operator.
+func (c *Cluster) LoadSparkImage(t T) {
+	t.Helper()
+	c.needNode(t)
+	check(t, c.loadSpark())
+}
+
 func (c *Cluster) loadSpark() error {
 	return c.provide(SparkImage, func() error {
 		spark, err := condaLayer(c.sandbox.store, SparkImage, sparkPackages)

@@ -3,50 +3,51 @@ package sandbox
 import (
 	"net"
 	"sync"
+	"sync/atomic"
 )
 
-// A wire carries a Link's connections, and can stall or reset them all.
-type wire struct {
+// A gate holds bytes back on request. It starts open.
+type gate struct {
 	mu sync.Mutex
-	// open is closed while bytes may pass.
-	open  chan struct{}
-	conns map[*wireConn]struct{}
+	// opened is nil while bytes may pass, and is closed when they may again.
+	opened chan struct{}
 }
 
-func newWire() *wire {
-	w := &wire{open: make(chan struct{}), conns: map[*wireConn]struct{}{}}
-	close(w.open)
-	return w
-}
-
-func (w *wire) stall(stalled bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	select {
-	case <-w.open:
-		if stalled {
-			w.open = make(chan struct{})
-		}
-	default:
-		if !stalled {
-			close(w.open)
-		}
+func (g *gate) stall(stalled bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case stalled && g.opened == nil:
+		g.opened = make(chan struct{})
+	case !stalled && g.opened != nil:
+		close(g.opened)
+		g.opened = nil
 	}
 }
 
-func (w *wire) wait() {
-	w.mu.Lock()
-	open := w.open
-	w.mu.Unlock()
-	<-open
+func (g *gate) wait() {
+	g.mu.Lock()
+	opened := g.opened
+	g.mu.Unlock()
+	if opened != nil {
+		<-opened
+	}
 }
+
+// A wire carries a Link's connections, and can stall or reset them all.
+type wire struct {
+	gate
+	mu    sync.Mutex
+	conns map[*wireConn]struct{}
+}
+
+func newWire() *wire { return &wire{conns: map[*wireConn]struct{}{}} }
 
 func (w *wire) resetAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for conn := range w.conns {
-		_ = conn.Conn.(*net.TCPConn).SetLinger(0)
-		_ = conn.Conn.Close()
+		conn.reset()
 	}
 	clear(w.conns)
 }
@@ -68,26 +69,43 @@ func (l wireListener) Accept() (net.Conn, error) {
 	return conn, nil
 }
 
-// A wireConn holds back data and closes while the wire is stalled, and delivers them
+// A wireConn holds back data and closes while it or the wire is stalled, and delivers them
 // afterwards, as TCP does by retransmitting.
 type wireConn struct {
 	net.Conn
 	wire *wire
+	own  gate
+	// onUse, if set, is called whenever bytes pass.
+	onUse atomic.Pointer[func()]
+}
+
+func (c *wireConn) wait() {
+	c.wire.wait()
+	c.own.wait()
+	if onUse := c.onUse.Load(); onUse != nil {
+		(*onUse)()
+	}
+}
+
+func (c *wireConn) reset() {
+	_ = c.Conn.(*net.TCPConn).SetLinger(0)
+	_ = c.Conn.Close()
+	c.own.stall(false)
 }
 
 func (c *wireConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	c.wire.wait()
+	c.wait()
 	return n, err
 }
 
 func (c *wireConn) Write(p []byte) (int, error) {
-	c.wire.wait()
+	c.wait()
 	return c.Conn.Write(p)
 }
 
 func (c *wireConn) Close() error {
-	c.wire.wait()
+	c.wait()
 	c.wire.mu.Lock()
 	delete(c.wire.conns, c)
 	c.wire.mu.Unlock()
