@@ -10,11 +10,13 @@
 //	doctor           farnode doctor
 //	events           the remote's events on the host
 //	faults           crashes, failover, outages, backoff, a kubeconfig that leads to another cluster
+//	flyte            Flyte's real propeller, whose tasks use a store on the host
 //	install          join, leave, the image, the chart, kustomize, release archives
 //	kinds            each built-in kind, with its real CRD and where possible its real operator
 //	kubelet          logs, exec, attach, port-forward, stats, the serving certificate
 //	lifecycle        deletion, loss, and objects that are not farnode's
 //	monitoring       metrics, logs, the dashboard and the alerts
+//	network          the host's Services from the remote and back, the relays, faults of the tunnels
 //	node             registration, conditions, cordon and drain
 //	placement        routes, pools and the node's taint
 //	plugins          enabled plugins, new kinds, faulty plugins, the guide
@@ -39,6 +41,7 @@
 //	fixture_jobs       custom resources from a manifest, and waits on their status
 //	fixture_shadows    waits for shadows, and checks of them
 //	fixture_admission  a webhook that the test serves, and waits for admission to take effect
+//	fixture_network    pods that serve and make connections on request, and waits for relays
 //	fixture_shell      farnode's commands, run as a user would
 //	fixture_console    kubectl with open input and output, or on a terminal
 //	fixture_streams    followed logs, and pods that end on request

@@ -30,8 +30,8 @@ type setup struct {
 	config string
 	flags  []string
 	// network is the config's key of that name, without its braces and its relay, such as "inbound: true".
-	// It also gets the remote the relay's image, and farnode its rules on the host.
-	network string
+	// It also gets the remote the relay's image, and farnode its rules on the host. relay is further fields of network.relay.
+	network, relay string
 	// namespace is an existing host namespace to use instead of a new one.
 	namespace string
 	// before may change the rig, or farnode's options, before farnode starts.
@@ -71,7 +71,7 @@ func newRig(t *testing.T, s setup) *rig {
 	network := ""
 	if s.network != "" {
 		r.remote.LoadRelayImage(t)
-		network = r.networkConfig(s.network, "")
+		network = r.networkConfig(s.network, s.relay)
 	}
 	r.host.GrantClusterWide(t, r.hostUser, box.HostRules(r, r.node, network)...)
 	r.remoteUser = r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", box.RemoteRules(r)...)
@@ -120,6 +120,21 @@ func (r *rig) runNow(name string, test func(*rig)) {
 		sub.T = t
 		test(&sub)
 	})
+}
+
+// A step is a subtest that builds on those before it.
+type step struct {
+	name string
+	test func(*rig)
+}
+
+// runSteps runs them in turn, until one fails.
+func (r *rig) runSteps(steps ...step) {
+	for _, s := range steps {
+		if !r.Failed() {
+			r.runNow(s.name, s.test)
+		}
+	}
 }
 
 func (r *rig) must(err error) {

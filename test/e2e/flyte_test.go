@@ -37,6 +37,12 @@ func TestRealFlyteRunsItsTasksOnTheRemote(t *testing.T) {
 		}
 	})
 
+	r.run("propeller shows why a task waits", func(r *rig) {
+		flyte.Run(r, "waits", r.node, flyteShellTask("task", "true"))
+		flyte.AwaitReason(r, "waits", "task", `OverlayFailed:overlay "broken"`)
+		flyte.Abort(r, "waits")
+	})
+
 	r.run("an abort ends the task on the remote", func(r *rig) {
 		flyte.Run(r, "aborted", r.node, flyteShellTask("wait", untilStopped))
 		r.awaitPhase("aborted-wait-0", corev1.PodRunning)
@@ -57,10 +63,14 @@ func TestRealFlyteRunsItsTasksOnTheRemote(t *testing.T) {
 	})
 }
 
-// newFlyteRig lets forwarded pods reach Flyte's store on the host, and nothing else there.
+// newFlyteRig lets forwarded pods reach Flyte's store on the host, and nothing else there. The tasks of the workflow "waits" cannot be sent.
 func newFlyteRig(t *testing.T) *rig {
 	t.Helper()
-	return newRig(t, setup{config: `network: {hostServices: [{namespace: flyte, name: "minio*"}], relay: {image: "sandbox.local/farnode:1"}}`})
+	return newRig(t, setup{
+		network: `hostServices: [{namespace: flyte, name: "minio*"}]`, relay: "replicas: 1",
+		config: `overlays: [{name: broken, target: {selector: {matchLabels: {execution-id: waits}}},
+  patch: [{op: remove, path: /spec/nothing}]}]`,
+	})
 }
 
 // flyteShellTask runs a script, which has args as $1 and on.

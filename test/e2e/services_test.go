@@ -108,10 +108,21 @@ func TestPodsFindEachOtherThroughTheHostsServices(t *testing.T) {
 		})
 		r.kubectl("delete", "service/web")
 		awaitGone(r, remoteService(r), "web")
-		for _, name := range []string{"alias", "manual", "unrelated"} {
+		awaitCopiedService(r, "alias", "web.example.test", func(s *corev1.Service) any { return s.Spec.ExternalName })
+		for _, name := range []string{"manual", "unrelated"} {
 			_, err := remoteService(r)(name)
 			r.equal(name+", which selects no forwarded pod, stays on the host", apierrors.IsNotFound(err), true)
 		}
+	})
+	r.run("an ExternalName resolves for a forwarded pod, with the network off", func(r *rig) {
+		box.NeedNodes(r)
+		r.remote.LoadPeerImage(r)
+		// Of the sandbox's own address, this is the only name that a cluster's DNS knows.
+		target := strings.ReplaceAll(box.Address(), ".", "-") + ".default.pod.cluster.local"
+		_, port, _ := strings.Cut(r.farnode.MetricsAddress, ":")
+		r = r.asNewTenant()
+		r.apply(serviceManifest("outside", "type: ExternalName, externalName: "+target, ""))
+		r.awaitAnswer(r.startPeer("client"), "(?s).*farnode_.*", "get", "outside:"+port+"/metrics")
 	})
 	r.run("a copy selects no pod of another tenant or of the remote's own", func(r *rig) {
 		pod, other := parityPod{spec: parityIdle, metadata: "labels: {app: db}"}, routingIn(r, sandbox.Namespace(r, r.host))

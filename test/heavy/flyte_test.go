@@ -51,7 +51,7 @@ func TestRealFlytekitTasksPassAFileFromAPodToARayJobThroughTheHostsStore(t *test
 	r.remote.LoadFlytekitImage(t)
 	r.remote.StartKubeRay(t, r.namespace)
 	flyte := r.host.StartFlyte(t, r.namespace, "ray")
-	node := r.startFarnodeForFlyte()
+	node := r.startFarnodeWithNetwork(`hostServices: [{namespace: flyte, name: "minio*"}]`, "ray")
 	r.host.Apply(t, r.namespace, flytekitTasks)
 
 	write, add := flytekitTask("write", "{blob: {}}"), flytekitTask("add", "{simple: STRING}")
@@ -65,17 +65,6 @@ func TestRealFlytekitTasksPassAFileFromAPodToARayJobThroughTheHostsStore(t *test
 		t.Errorf("the workflow's outputs are %q, which lacks %q", outputs, want)
 	}
 	r.await(`^SUCCEEDED$`, "get", "rayjob/squares-add-0", "--output=jsonpath={.status.jobStatus}")
-}
-
-// startFarnodeForFlyte lets forwarded pods reach Flyte's store on the host, and returns the node's name.
-func (r run) startFarnodeForFlyte() string {
-	r.Helper()
-	return box.StartFarnode(r, sandbox.FarnodeOptions{
-		HostKubeconfig: r.host.Admin(r).Kubeconfig, RemoteKubeconfig: r.remote.Admin(r).Kubeconfig,
-		Config: "apiVersion: farnode.dev/v1alpha1\nkind: Config\n" +
-			`network: {hostServices: [{namespace: flyte, name: "minio*"}], relay: {image: "sandbox.local/farnode:1"}}`,
-		Flags: []string{"--enabled-plugins", "ray"},
-	}).NodeName
 }
 
 // flytekitTask runs a function of squares.py, with the arguments that flytekit gives a task when it registers it.

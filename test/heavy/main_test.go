@@ -1,7 +1,8 @@
 //go:build heavy
 
-// Package heavy runs the examples of real Spark and real PyTorch through farnode, and kubectl top with the real metrics-server.
-// The images take gigabytes, so only "make test-heavy" runs it.
+// Package heavy runs the examples of real Spark and real PyTorch through farnode, real flytekit, the web pages of Ray and Spark
+// through a host Service, and kubectl top with the real metrics-server. The images take gigabytes,
+// so only "make test-heavy" runs it.
 package heavy
 
 import (
@@ -71,6 +72,22 @@ func (r run) applyExample(file, image, plugin string) {
 	}
 	manifest := regexp.MustCompile(`image: \S+`).ReplaceAllString(string(example), "image: "+image)
 	r.host.Apply(r, r.namespace, strings.ReplaceAll(manifest, "farnode.dev/cluster: east", "farnode.dev/cluster: "+farnode.NodeName))
+}
+
+// startFarnodeWithNetwork starts a farnode that has the shipped rules on the host, and one Role on the remote.
+// It returns the node's name.
+func (r run) startFarnodeWithNetwork(network, plugins string) string {
+	r.Helper()
+	r.remote.LoadRelayImage(r)
+	node, config := sandbox.UniqueName(r), sandbox.NetworkConfig(network, "")
+	onHost := r.host.ServiceAccount(r, r.namespace, "farnode")
+	r.host.GrantClusterWide(r, onHost, box.HostRules(r, node, config)...)
+	onRemote := r.remote.ServiceAccount(r, r.namespace, "farnode", box.RemoteRules(r)...)
+	return box.StartFarnode(r, sandbox.FarnodeOptions{
+		NodeName: node, HostKubeconfig: onHost.Kubeconfig, RemoteKubeconfig: onRemote.Kubeconfig,
+		Config: "apiVersion: farnode.dev/v1alpha1\nkind: Config\n" + config,
+		Flags:  []string{"--remote-namespace", r.namespace, "--enabled-plugins", plugins},
+	}).NodeName
 }
 
 // await waits until kubectl, on the host, prints something that matches want.
