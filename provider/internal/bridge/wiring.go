@@ -47,8 +47,10 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, lease guard.Leas
 	})
 	copiedReferences := references.New(ctx, references.Options{
 		Host: b.host, Remote: b.remote, Anchors: t.anchors, Rules: b.rules, Admits: policy.Admits,
-		Problem:     func() error { return cmp.Or(health.Problem(), lease.Check()) },
-		HoldsSynced: func(resource string) (held, watched bool) { return holdsSynced(t.hostPods, hostResources, resource) },
+		Problem: func() error { return cmp.Or(health.Problem(), lease.Check()) },
+		HoldsSynced: func(resource string) (held, watched bool) {
+			return holdsSynced(resource, t.hostPods.State(metav1.NamespaceAll), statesOf(hostResources, resource))
+		},
 	})
 	lifecycle := workload.Options{
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: lease,
@@ -122,21 +124,22 @@ func (b *bridge) adapter() overlay.Adapter {
 }
 
 // holdsSynced says, for a resource that an anchor lists, whether all its workloads have taken hold of their references.
-// Each does so as its cache is filled.
-func holdsSynced(pods *cluster.Cache[*corev1.Pod], custom []workload.HostResources, resource string) (held, watched bool) {
+// Each does so as its cache is filled. versions are the states of the caches of that resource.
+func holdsSynced(resource string, pods cluster.State, versions []cluster.State) (held, watched bool) {
 	if slices.Contains([]string{"pods", "secrets", "configmaps", "services"}, resource) {
-		return pods.State(metav1.NamespaceAll).Listed, true
+		return pods.Listed, true
 	}
-	held = true
-	for _, hosts := range custom {
-		if hosts.Definition.Resource.String() != resource {
-			continue
+	unknown := func(state cluster.State) bool { return !state.Listed && !apierrors.IsNotFound(state.Err) }
+	return !slices.ContainsFunc(versions, unknown), len(versions) > 0
+}
+
+func statesOf(all []workload.HostResources, resource string) (states []cluster.State) {
+	for _, hosts := range all {
+		if hosts.Definition.Resource.String() == resource {
+			states = append(states, hosts.Cache.State(metav1.NamespaceAll))
 		}
-		state := hosts.Cache.State(metav1.NamespaceAll)
-		known := state.Listed || apierrors.IsNotFound(state.Err)
-		held, watched = held && known, true
 	}
-	return held, watched
+	return states
 }
 
 // subjects finds the host object that shows the events of a remote one.

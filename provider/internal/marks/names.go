@@ -116,3 +116,8 @@ func Digest(length int, parts ...string) string {
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
 	return hex.EncodeToString(sum[:])[:length]
 }
+
+// NodeTaint returns the taint that keeps the host's own pods off a virtual node.
+func NodeTaint() corev1.Taint {
+	return corev1.Taint{Key: ProviderTaint, Value: ProviderValue, Effect: corev1.TaintEffectNoSchedule}
+}

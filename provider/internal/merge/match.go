@@ -56,7 +56,8 @@ func (m matcher) pairEdited(from, to []object) pairing {
 	p := newPairing(from, to)
 	m.pairByKeys(p)
 	// Under a key that is a name, an item with another name is another item.
-	if m.name == "" && (len(m.key.Fields) == 0 || m.key.Editable) {
+	mayBeRenamed := len(m.key.Fields) == 0 || m.key.Editable
+	if m.name == "" && mayBeRenamed {
 		p.pairMostAlike()
 	}
 	return p
@@ -164,7 +165,10 @@ func (p pairing) pairMostAlike() {
 	}
 	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(b.likeness, a.likeness) })
 	for _, c := range candidates {
-		p.pair(c.i, c.j)
+		// Items with nothing in common are one item that was edited only if the list kept its length.
+		if c.likeness > 0 || len(p.from) == len(p.to) {
+			p.pair(c.i, c.j)
+		}
 	}
 }
 

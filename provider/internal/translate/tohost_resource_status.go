@@ -4,9 +4,11 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
@@ -105,4 +107,20 @@ func abridge(value any) any {
 func jsonSize(value any) int {
 	data, _ := json.Marshal(value) // It was decoded from JSON, so it encodes.
 	return len(data)
+}
+
+// WithFault returns a custom resource whose status is base, with a fault written over it by one of its definition's templates.
+func WithFault(host *unstructured.Unstructured, base, template map[string]any, f *fault.Fault, now time.Time) *unstructured.Unstructured {
+	cause := kinds.Cause{Reason: string(f.Reason), Message: f.Message, Created: host.GetCreationTimestamp().Time, Now: now}
+	return WithStatus(host, cause.Over(base, template))
+}
+
+// LostResource returns a custom resource as failed by the loss of its copy. It is nil if the config has it deleted instead.
+func LostResource(
+	c *config.Config, d *kinds.Definition, host *unstructured.Unstructured, message string, now time.Time,
+) *unstructured.Unstructured {
+	if DeletedWhenLost(c, host) {
+		return nil
+	}
+	return WithFault(host, StatusOf(host), d.Statuses.Failed, &fault.Fault{Reason: fault.Lost, Message: message}, now)
 }

@@ -16,7 +16,8 @@ func TestAJobIsRefusedOnlyPastTheLimitOnItsSize(t *testing.T) {
 		must(rand.NewChaCha8([32]byte{}).Read(noise))
 		job := payloadWith(t, "{entrypoint: x"+hex.EncodeToString(noise)+"}")
 		_, err := eastRules().Resource(builtinKind("ray"), job, job)
-		if got := fault.IsTerminal(err) && strings.Contains(err.Error(), "the limit is 144 KiB"); got != refused || !refused && err != nil {
+		atLimit := fault.IsTerminal(err) && strings.Contains(err.Error(), "the limit is 144 KiB")
+		if atLimit != refused || (err != nil) != refused {
 			t.Errorf("%d KiB that cannot be compressed: %v", size>>10, err)
 		}
 	}

@@ -38,7 +38,7 @@ var All = []Mutant{
 	},
 	{
 		Name: "copy-matched-by-name", Faults: "kill-after", Count: check.WrongResult, File: "controller/workload/observe.go",
-		Edits: []Edit{{"source == marks.SourceOf(r.host)", "source.NamespacedName == r.key"}},
+		Edits: []Edit{{"marks.SourceOf(r.host), r.record, source,", "source, r.record, source,"}},
 	},
 	{
 		Name: "delete-without-uid", Faults: "remote-silent", Count: check.WrongResult, File: "cluster/api.go",

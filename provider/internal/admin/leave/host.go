@@ -90,11 +90,10 @@ func (l *Leave) letGoOfResource(ctx context.Context, w inventory.Workload, messa
 		return err
 	}
 	if d.Outcome(object) == kinds.Unfinished {
-		if translate.DeletedWhenLost(&l.Config, object) {
+		failed := translate.LostResource(&l.Config, d, object, message, time.Now())
+		if failed == nil {
 			return api.DeleteUnchanged(ctx, object)
 		}
-		cause := kinds.Cause{Reason: "Lost", Message: message, Created: w.Created.Time, Now: time.Now()}
-		failed := translate.WithStatus(object, cause.Over(translate.StatusOf(object), d.Statuses.Failed))
 		if object, err = api.UpdateStatus(ctx, failed, marks.Manager); err != nil {
 			return err
 		}

@@ -5,6 +5,7 @@
 package podindex
 
 import (
+	"context"
 	"net/netip"
 	"slices"
 	"sync"
@@ -25,7 +26,8 @@ type HostPods interface {
 	State(namespace string) cluster.State
 }
 
-// Finder returns the remote pod behind a host pod, or nil. known is false if its caches cannot tell.
+// Finder returns the remote pod behind a host pod, or nil. known is false if its caches cannot tell yet.
+// It may then return the pod that it cannot vouch for, which counts only if that was the answer before.
 type Finder func(host *corev1.Pod) (remote *corev1.Pod, known bool)
 
 // Index holds the pairs of one node.
@@ -55,9 +57,13 @@ func (x *Index) Clear() {
 }
 
 // Update works out the pair of one host pod again. While the caches cannot tell, the last answer stands.
-func (x *Index) Update(hosts HostPods, key types.NamespacedName, find Finder) {
+// It does nothing once the caller's term has ended, since a watch that is stopping can still report.
+func (x *Index) Update(term context.Context, hosts HostPods, key types.NamespacedName, find Finder) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if term.Err() != nil {
+		return
+	}
 	old, host := x.byHost[key], hosts.Get(key)
 	if host == nil {
 		if hosts.State(key.Namespace).Listed {
@@ -66,12 +72,26 @@ func (x *Index) Update(hosts HostPods, key types.NamespacedName, find Finder) {
 		return
 	}
 	remote, known := find(host)
-	if !known && old != nil && old.Host.UID == host.UID {
-		remote = old.Remote
+	if !known {
+		remote = lastAnswer(old, host, remote)
 	}
 	x.remove(old)
 	if remote != nil {
 		x.add(&Pair{host, remote})
+	}
+}
+
+// lastAnswer returns the remote pod of an old pair, as it is now if current is that.
+func lastAnswer(old *Pair, host, current *corev1.Pod) *corev1.Pod {
+	switch {
+	case old == nil || old.Host.UID != host.UID:
+		return nil
+	case current == nil:
+		return old.Remote
+	case current.UID == old.Remote.UID:
+		return current
+	default:
+		return nil
 	}
 }
 

@@ -32,7 +32,7 @@ func pod(name string, uid types.UID, ip string) *corev1.Pod {
 }
 
 func link(x *Index, host, remote *corev1.Pod) {
-	x.Update(hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return remote, true })
+	x.Update(context.Background(), hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return remote, true })
 }
 
 func TestAPairStandsUntilACacheKnowsBetter(t *testing.T) {
@@ -49,7 +49,7 @@ func TestAPairStandsUntilACacheKnowsBetter(t *testing.T) {
 	} {
 		x := New()
 		link(x, host, remote)
-		x.Update(c.hosts, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return nil, c.known })
+		x.Update(t.Context(), c.hosts, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return nil, c.known })
 		_, byHost := x.ByHost(cluster.Key(host), "host")
 		_, byRemote := x.ByRemote(cluster.Key(remote), "remote")
 		_, byAddress := x.ByAddress(netip.MustParseAddr("10.0.0.1"))
@@ -154,5 +154,28 @@ func TestAShadowShowsOnlyAPodOfItsOwnJob(t *testing.T) {
 		if got := IsShadow(shadow, pod("head", "remote", ""), job); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
+	}
+}
+
+func TestAPairThatIsNotVouchedForStillFollowsItsPod(t *testing.T) {
+	host, ended := pod("a", "host", ""), pod("a", "remote", "10.0.0.1")
+	ended.Status.Phase = corev1.PodFailed
+	for name, current := range map[string]*corev1.Pod{"it has ended": ended, "another has the name": pod("a", "later", "10.0.0.1")} {
+		x := New()
+		link(x, host, pod("a", "remote", "10.0.0.1"))
+		x.Update(t.Context(), hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return current, false })
+		if _, found := x.ByAddress(netip.MustParseAddr("10.0.0.1")); found {
+			t.Errorf("%s, and the address still counts", name)
+		}
+	}
+}
+
+func TestATermThatHasEndedAddsNothing(t *testing.T) {
+	term, end := context.WithCancel(t.Context())
+	end()
+	x, host := New(), pod("a", "host", "")
+	x.Update(term, hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return pod("a", "remote", ""), true })
+	if pairs := x.List(); len(pairs) > 0 {
+		t.Errorf("a standby has %v", pairs)
 	}
 }

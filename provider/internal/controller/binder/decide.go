@@ -21,7 +21,7 @@ import (
 // poolGrace is how long a node that may lack room leaves a pod to the others of its pool.
 const poolGrace = 3 * time.Second
 
-var providerTaint = corev1.Taint{Key: marks.ProviderTaint, Value: marks.ProviderValue, Effect: corev1.TaintEffectNoSchedule}
+var providerTaint = marks.NodeTaint()
 
 // isCandidate reports whether an unbound pod is ready to be scheduled, and asks for a virtual node like this one.
 func isCandidate(node translate.NodeLabels, pod *corev1.Pod) bool {

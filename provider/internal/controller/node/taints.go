@@ -16,7 +16,7 @@ var conditionTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreach
 
 // ownTaints returns the taints that farnode puts on the node.
 func ownTaints(reachable bool) []corev1.Taint {
-	taints := []corev1.Taint{{Key: marks.ProviderTaint, Value: marks.ProviderValue, Effect: corev1.TaintEffectNoSchedule}}
+	taints := []corev1.Taint{marks.NodeTaint()}
 	if !reachable {
 		taints = append(taints, corev1.Taint{Key: marks.UnreachableTaint, Effect: corev1.TaintEffectNoSchedule})
 	}

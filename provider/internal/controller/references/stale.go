@@ -18,8 +18,8 @@ func (c *Controller) Stale(workload types.UID) (reasons []string) {
 	return reasons
 }
 
-// recordResult wakes the holders of a copy whose update has begun to fail, so that they can tell their owners.
-func (c *Controller) recordResult(e *entry, err error) {
+// noteResult wakes the holders of a copy whose update has begun to fail, so that they can tell their owners.
+func (c *Controller) noteResult(e *entry, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	was := e.stale

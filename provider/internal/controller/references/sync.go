@@ -35,7 +35,7 @@ func (c *Controller) reconcile(ctx context.Context, key copyKey) error {
 		})
 	}
 	err := c.sync(ctx, key, namespace, translate.Need{Reference: ref})
-	c.recordResult(e, err)
+	c.noteResult(e, err)
 	if fault.IsTerminal(err) {
 		return nil
 	}

@@ -53,9 +53,9 @@ func isWanted(source *corev1.Service, forwarded []*corev1.Pod) bool {
 
 // retireDelay returns how long a copy that nothing wants stays all the same.
 func retireDelay(idle time.Duration, sourceExists, podsKnown bool) time.Duration {
-	lingers := sourceExists && idle < linger
-	if lingers || !podsKnown {
-		return max(linger-idle, time.Second)
+	stays := sourceExists && idle < idleTimeout
+	if stays || !podsKnown {
+		return max(idleTimeout-idle, time.Second)
 	}
 	return 0
 }

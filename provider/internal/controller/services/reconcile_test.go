@@ -35,8 +35,8 @@ func TestAnIdleCopyKeepsItsAddressForAWhile(t *testing.T) {
 		sourceExists, podsKnown bool
 		want                    time.Duration
 	}{
-		"its pods are being replaced": {10 * time.Second, true, true, linger - 10*time.Second},
-		"they did not come back":      {linger, true, true, 0},
+		"its pods are being replaced": {10 * time.Second, true, true, idleTimeout - 10*time.Second},
+		"they did not come back":      {idleTimeout, true, true, 0},
 		"its source has gone":         {0, false, true, 0},
 		"the pods are not known":      {time.Hour, false, false, time.Second},
 	} {

@@ -26,8 +26,8 @@ import (
 
 const (
 	resource = "services"
-	// linger keeps a copy, and so its address, while its pods are being replaced.
-	linger = 30 * time.Second
+	// idleTimeout keeps a copy, and so its address, while its pods are being replaced.
+	idleTimeout = 30 * time.Second
 )
 
 // Options configure a Controller.
@@ -93,7 +93,7 @@ func New(ctx context.Context, options Options) *Controller {
 		}
 		// The pod may have left one of these through a change of its labels.
 		for _, s := range c.copies.Indexed(pod.Namespace) {
-			c.queue.AddAfter(c.sourceOf(s).NamespacedName, linger)
+			c.queue.AddAfter(c.sourceOf(s).NamespacedName, idleTimeout)
 		}
 	})
 	c.options.Anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {

@@ -167,12 +167,14 @@ func (c *Controller) debug(ctx context.Context, shadow, original *corev1.Pod) er
 		if len(change.Needs) > 0 {
 			err = fault.Refuse("a container that is added to a shadow cannot name a Secret or ConfigMap")
 		}
+		var patched *corev1.Pod
 		if err == nil {
-			var patched *corev1.Pod
-			if patched, err = c.options.Remote.Pods().Patch(ctx, original, types.StrategicMergePatchType, change.Object.Data, change.Object.Subresources...); err == nil {
-				original = c.originals.Observe(patched)
-				continue
-			}
+			patch := change.Object
+			patched, err = c.options.Remote.Pods().Patch(ctx, original, types.StrategicMergePatchType, patch.Data, patch.Subresources...)
+		}
+		if err == nil {
+			original = c.originals.Observe(patched)
+			continue
 		}
 		err = c.options.Remote.Fault(err, "patching", "pods/ephemeralcontainers", original.Namespace)
 		c.options.Events.Warn(shadow, "ChangeRefused", "a change did not reach the remote's pod: "+err.Error())

@@ -12,6 +12,8 @@ type root struct {
 	original types.UID
 	name     string
 	uid      types.UID
+	// kind is nil, and so are name and uid, if the owners lead to no job.
+	kind Jobs
 }
 
 // roots relates originals to their roots, in both directions.
@@ -51,6 +53,9 @@ func (r *roots) set(original types.NamespacedName, found root) {
 		return
 	}
 	r.byOriginal[original] = found
+	if found.uid == "" {
+		return
+	}
 	if r.byRoot[found.uid] == nil {
 		r.byRoot[found.uid] = sets.New[types.NamespacedName]()
 	}

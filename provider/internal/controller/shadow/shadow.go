@@ -36,6 +36,8 @@ type Jobs interface {
 	Definition() *kinds.Definition
 	// HostOf returns the host object whose copy a remote object is, or nil.
 	HostOf(key types.NamespacedName, uid types.UID) *unstructured.Unstructured
+	// KnowsCopiesIn reports whether a nil from HostOf can be believed for a remote namespace.
+	KnowsCopiesIn(namespace string) bool
 	// OnCopy adds a function that hears the UID of a copy when HostOf may have a new answer for it.
 	OnCopy(func(types.UID))
 	WarnOfHostOperator(ctx context.Context, job *unstructured.Unstructured, original *corev1.Pod)
@@ -60,8 +62,9 @@ type Options struct {
 
 // Controller keeps the shadows of one node. Its keys are those of remote pods.
 type Controller struct {
-	options Options
-	tracer  *lineage.Tracer
+	options  Options
+	lifetime context.Context
+	tracer   *lineage.Tracer
 	// originals are the remote's pods whose owners could lead to a copy.
 	originals *cluster.Cache[*corev1.Pod]
 	roots     *roots
@@ -88,7 +91,9 @@ func originalKey(rules translate.Rules, shadow *corev1.Pod) types.NamespacedName
 
 // New returns a Controller whose watches last until ctx ends.
 func New(ctx context.Context, o Options) *Controller {
-	c := &Controller{options: o, tracer: lineage.NewTracer(o.Remote.Metadata), roots: newRoots(), queue: queue.New(queue.ByNamespace)}
+	c := &Controller{
+		options: o, lifetime: ctx, tracer: lineage.NewTracer(o.Remote.Metadata), roots: newRoots(), queue: queue.New(queue.ByNamespace),
+	}
 	c.originals = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: o.Remote.Pods().Source, Labels: marks.KindLabel + "!=" + o.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel],
 		Transform: func(pod *corev1.Pod) bool {
@@ -153,17 +158,28 @@ func (c *Controller) link(key types.NamespacedName) {
 			return nil, false
 		}
 		original := c.originals.Get(key)
-		if original == nil || original.DeletionTimestamp != nil {
+		if original == nil {
 			return nil, c.originals.State(key.Namespace).Listed
 		}
-		job := c.knownJobOf(original)
-		if job != nil && podindex.IsShadow(shadow, original, job) {
-			return original, true
-		}
-		return nil, job != nil
+		job, known := c.knownJobOf(original)
+		return originalOf(shadow, original, job, known)
 	}
 	for _, shadow := range c.options.HostPods.Indexed(key.String()) {
-		c.options.Index.Update(c.options.HostPods, cluster.Key(shadow), find)
+		c.options.Index.Update(c.lifetime, c.options.HostPods, cluster.Key(shadow), find)
+	}
+}
+
+// originalOf is the index's Finder for a shadow, given the remote pod of its name and that pod's job.
+func originalOf(shadow, candidate *corev1.Pod, job *unstructured.Unstructured, jobKnown bool) (original *corev1.Pod, known bool) {
+	switch {
+	case candidate.DeletionTimestamp != nil:
+		return nil, true
+	case job != nil && podindex.IsShadow(shadow, candidate, job):
+		return candidate, true
+	case jobKnown:
+		return nil, true
+	default:
+		return candidate, false
 	}
 }
 
@@ -181,30 +197,31 @@ func (c *Controller) candidates(pod *corev1.Pod) []Jobs {
 func (c *Controller) jobOf(ctx context.Context, original *corev1.Pod) (*unstructured.Unstructured, error) {
 	var failure error
 	for _, jobs := range c.candidates(original) {
-		// farnode may have no right to the owners of a kind that it has never sent here.
+		// farnode may have no RBAC rule for the owners of a kind that it has never sent here.
 		if !anchor.Lists(c.options.Anchors.ForNamespace(original.Namespace), jobs.Definition().Resource.String()) {
 			continue
 		}
 		found, err := c.tracer.Root(ctx, jobs.Definition(), original)
 		if found != nil {
-			c.roots.set(cluster.Key(original), root{original: original.UID, name: found.Name, uid: found.UID})
-			return c.knownJobOf(original), nil
+			c.roots.set(cluster.Key(original), root{original: original.UID, name: found.Name, uid: found.UID, kind: jobs})
+			job, _ := c.knownJobOf(original)
+			return job, nil
 		}
 		failure = cmp.Or(failure, err)
+	}
+	if failure == nil && !c.options.Anchors.State(original.Namespace).Pending() {
+		c.roots.set(cluster.Key(original), root{original: original.UID})
 	}
 	return nil, failure
 }
 
-// knownJobOf is jobOf with no request, from the owners that have been followed before.
-func (c *Controller) knownJobOf(original *corev1.Pod) *unstructured.Unstructured {
-	known := c.roots.get(cluster.Key(original))
-	if known.original != original.UID {
-		return nil
+// knownJobOf is jobOf with no request. known is false until this term has followed the owners, and read that kind.
+func (c *Controller) knownJobOf(original *corev1.Pod) (job *unstructured.Unstructured, known bool) {
+	found := c.roots.get(cluster.Key(original))
+	if found.original != original.UID || found.kind == nil {
+		return nil, found.original == original.UID
 	}
-	for _, jobs := range c.options.Jobs {
-		if job := jobs.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: known.name}, known.uid); job != nil {
-			return job
-		}
-	}
-	return nil
+	known = found.kind.KnowsCopiesIn(original.Namespace)
+	job = found.kind.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: found.name}, found.uid)
+	return job, known || job != nil
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -45,5 +46,31 @@ func TestRootsFollowAPodThatChangesItsJobAndKeepNothingAfterwards(t *testing.T) 
 	r.forget(head)
 	if len(r.byRoot)+len(r.byOriginal) != 0 {
 		t.Errorf("%v and %v are left", r.byRoot, r.byOriginal)
+	}
+}
+
+func TestAShadowLeadsToItsPodOnlyWhileTheJobProvesIt(t *testing.T) {
+	job, other := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+	job.SetUID("job")
+	other.SetUID("other")
+	shadow := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Annotations:     map[string]string{marks.RemoteUIDAnnotation: "remote"},
+		OwnerReferences: []metav1.OwnerReference{{UID: "job", Controller: new(true)}},
+	}}
+	for name, c := range map[string]struct {
+		job                   *unstructured.Unstructured
+		deleted               *metav1.Time
+		jobKnown, found, sure bool
+	}{
+		"its own job":                {job: job, jobKnown: true, found: true, sure: true},
+		"another job":                {job: other, jobKnown: true, sure: true},
+		"the job's copy has gone":    {jobKnown: true, sure: true},
+		"the pod is being deleted":   {job: job, jobKnown: true, deleted: &metav1.Time{}, sure: true},
+		"a new term cannot tell yet": {found: true},
+	} {
+		candidate := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "remote", DeletionTimestamp: c.deleted}}
+		if original, known := originalOf(shadow, candidate, c.job, c.jobKnown); (original != nil) != c.found || known != c.sure {
+			t.Errorf("%s: found is %t, and known is %t", name, original != nil, known)
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
@@ -21,12 +22,25 @@ import (
 //     (writeRecord). Once a copy is on record, or may have run, none is ever created again: if it has
 //     gone, the workload is lost (chooseStage).
 //  3. A pod's copy is created behind a scheduling gate, which is lifted only after it is on record
-//     (forwardSteps). A repeat or a stale leader makes at worst a copy that never runs, and is swept away.
+//     (forwardSteps, ungate). A repeat or a stale leader makes at worst a copy that never runs, and is swept away.
 //  4. A custom resource has no gate. It is created under its one fixed name, just after a write or a live
 //     read of its claim, and with a deadline inside the leader's lease (createWithinLease). The finalizer
 //     keeps that name taken until the copy's end is on the host. With the finalizer turned off, the
 //     attempt itself goes on record first.
 //  5. A cache can be behind, so it is never trusted for what cannot be undone (needsLiveRead).
+
+// factsOf says whose a host object is, and whether anything may have run for it. record is the most that its
+// record has said, and stored is what the object holds now. A mirrored status counts too, as it outlives an erased record.
+func factsOf(node string, host hostFacts, record, stored marks.Record) facts {
+	return facts{
+		host:         host,
+		claimed:      record.Node != "",
+		elsewhere:    cmp.Or(record.Node, host.ranOn, node) != node,
+		recorded:     record.HasCopy(),
+		recordErased: record.HasCopy() && stored.Copy != record.Copy,
+		mayHaveRun:   record.Intent || host.ranOn == node,
+	}
+}
 
 // stage is how far a workload has come. plan.go has the steps of each.
 type stage string
@@ -136,7 +150,7 @@ func (r *reconcile[T]) claim() result {
 // create makes the copy, or finds the one that an earlier attempt made.
 func (r *reconcile[T]) create() result {
 	if r.facts.hasGate {
-		return r.kind.gate.CreateGated(r)
+		return r.createGated()
 	}
 	return r.createWithinLease()
 }
@@ -155,25 +169,39 @@ func (r *reconcile[T]) createWithinLease() result {
 	}
 	attempt, mayExist := cluster.TrackDelivery(leased)
 	created, err := r.remoteAPI.Create(attempt, wanted)
-	failure := r.remoteResult(err, "creating", wanted.GetNamespace())
-	switch {
-	case err == nil:
+	if err == nil {
 		r.copy = created
 		return done
-	case apierrors.IsAlreadyExists(err):
+	}
+	failure := r.remoteResult(err, "creating", wanted.GetNamespace())
+	if apierrors.IsAlreadyExists(err) {
 		if _, found := r.readNameHolder(leased, wanted); !found.isDone() || r.hasCopy() {
 			return found
 		}
 		failure = resultOf(fault.Wait(fault.NameTaken, "another %s is named %q in %q on remote %q; this one goes when that has gone",
 			r.kind.name, wanted.GetName(), wanted.GetNamespace(), r.Remote.Name))
-	case mayExist():
-		// The intent stays, so that a copy which came and went unseen counts as lost.
-		return failure
 	}
-	if withdrawn := r.withdrawIntent(ctx); !withdrawn.isDone() {
-		return withdrawn
+	if surelyMadeNothing(err, mayExist()) {
+		if withdrawn := r.withdrawIntent(ctx); !withdrawn.isDone() {
+			return withdrawn
+		}
 	}
 	return failure
+}
+
+// surelyMadeNothing reports whether a failed create may be taken off the record. If not, a copy that came and went
+// unseen counts as lost. AlreadyExists gets here only if another's object has the name.
+func surelyMadeNothing(err error, delivered bool) bool {
+	return apierrors.IsAlreadyExists(err) || !delivered
+}
+
+// ungate lets a recorded copy run.
+func (r *reconcile[T]) ungate() result {
+	patch, err := r.kind.gate.UngatePatch(r.copy)
+	if err != nil {
+		return resultOf(err)
+	}
+	return r.Patch(patch).neverRefusal()
 }
 
 // recordCopy makes r.copy the only copy that may ever run.

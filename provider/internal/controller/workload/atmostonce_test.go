@@ -1,10 +1,16 @@
 package workload
 
 import (
+	"context"
+	"io"
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 var (
@@ -93,6 +99,46 @@ func TestNoFactsLeadToASecondStartOrToALossWithoutALiveRead(t *testing.T) {
 			if found {
 				t.Fatalf("%+v with copy %+v %s: %q", f, f.copy, fault, steps)
 			}
+		}
+	}
+}
+
+func TestAnySignOfAnEarlierRunRulesOutANewCopy(t *testing.T) {
+	copied := marks.Record{Node: "east", Copy: marks.Copy{UID: "copy"}}
+	for name, c := range map[string]struct {
+		ranOn          string
+		record, stored marks.Record
+		want           stage
+		erased         bool
+	}{
+		"no sign":                              {want: stageForward},
+		"only a claim":                         {record: marks.Record{Node: "east"}, want: stageForward},
+		"another node's claim":                 {record: marks.Record{Node: "west"}, want: stageRest},
+		"an intent":                            {record: marks.Record{Node: "east", Intent: true}, want: stageLose},
+		"a copy on record":                     {record: copied, stored: copied, want: stageLose},
+		"a record that only farnode remembers": {record: copied, want: stageLose, erased: true},
+		"a status that this node mirrored":     {ranOn: "east", want: stageLose},
+		"a status that another node mirrored":  {ranOn: "west", want: stageRest},
+	} {
+		f := factsOf("east", hostFacts{ranOn: c.ranOn}, c.record, c.stored)
+		if got := chooseStage(f); got != c.want || f.recordErased != c.erased {
+			t.Errorf("%s: the stage is %s, and erased is %t", name, got, f.recordErased)
+		}
+	}
+}
+
+func TestAnIntentStaysIfTheCreateMayHaveArrived(t *testing.T) {
+	taken := apierrors.NewAlreadyExists(corev1.Resource("jobs"), "a")
+	for name, c := range map[string]struct {
+		err             error
+		delivered, want bool
+	}{
+		"the reply was lost":      {io.EOF, true, false},
+		"it was never sent":       {context.DeadlineExceeded, false, true},
+		"a stranger has the name": {taken, true, true},
+	} {
+		if got := surelyMadeNothing(c.err, c.delivered); got != c.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

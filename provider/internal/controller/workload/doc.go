@@ -4,12 +4,16 @@
 // list of named steps, and the steps are taken in order until one of them has to wait.
 //
 //	atmostonce.go   why nothing starts twice: the choice of a stage, and the writes that cannot be undone
+//	facts.go        what the decisions depend on
 //	plan.go         the steps of each stage
 //	reconcile.go    the loop that takes them; result.go has what a step returns
 //	observe.go      the steps that make the facts trustworthy
-//	forward.go      the steps that lead up to a copy
-//	follow.go       the steps while it runs
+//	forward.go      the steps that lead up to a copy, with create.go and intent.go
+//	follow.go       the steps while it runs, with mirror.go
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
-//	report.go       how a wait or a refusal is shown on the host
-//	kind.go         what the steps need of a kind, which pods*.go and resources*.go provide
+//	report.go       how a wait or a refusal is shown on the host; status.go writes any status
+//	controller.go   the caches, the queue and what wakes it; memory.go has what is remembered between reconciles
+//	kind.go         what the steps need of a kind, which pods*.go and, for custom resources, resources*.go provide
+//
+// To add a reason to wait, list it in package fault, and return fault.Wait from the step that meets it.
 package workload

@@ -24,20 +24,28 @@ func (r *reconcile[T]) reportLoss() result {
 	if !r.hasCopy() {
 		message = fmt.Sprintf("its copy on remote %q is gone, and how it ended is not known", r.Remote.Name)
 	}
-	reported := r.kind.reporter.Lose(r, message)
+	var reported result
+	if lost := r.kind.reporter.Lost(r.Config, r.host, message); isNil(lost) {
+		reported = hostResult("delete it from", r.hostAPI.DeleteUnchanged(r.ctx, r.host))
+	} else {
+		reported = r.writeStatus(lost, marks.Manager)
+	}
 	if reported.isDone() {
 		r.Events.Warn(r.host, fault.Lost, message)
 	}
 	return reported
 }
 
-// mirrorStopping lets no status keep the copy running: neither one that can wait, nor one that the host will never accept.
 func (r *reconcile[T]) mirrorStopping() result {
-	mirrored := r.kind.follower.Mirror(r)
-	if mirrored.isPostponed() || apierrors.IsInvalid(mirrored.err) {
-		return done
+	if mirrored := r.mirror(); holdsUpStop(mirrored) {
+		return mirrored
 	}
-	return mirrored
+	return done
+}
+
+// holdsUpStop lets no status keep a copy running: neither one that can wait, nor one that the host will never accept.
+func holdsUpStop(mirrored result) bool {
+	return !mirrored.isDone() && !mirrored.isPostponed() && !apierrors.IsInvalid(mirrored.err)
 }
 
 func (r *reconcile[T]) deleteCopy(graceSeconds *int64) result {

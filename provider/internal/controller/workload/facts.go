@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"cmp"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,6 +54,8 @@ type hostFacts struct {
 type copyFacts struct {
 	deletionFacts
 	outcome kinds.Outcome
+	// silent says that the remote has reported nothing of it that is worth mirroring.
+	silent bool
 	// gated says that it has never been free to run.
 	gated bool
 	// interrupted says that it was deleted before it ended.
@@ -96,6 +97,9 @@ func (c copyFacts) ended() bool { return c.outcome != kinds.Unfinished }
 // isNew reports whether there is no sign that the host object ever had a copy.
 func (f facts) isNew() bool { return f.copy == nil && !f.recorded && !f.mayHaveRun }
 
+// isFreeToRun reports whether there is a copy that no gate holds.
+func (f facts) isFreeToRun() bool { return f.copy != nil && !f.copy.gated }
+
 // graceShortened reports whether the host object was deleted again, with less grace than its copy was given.
 func (f facts) graceShortened() bool {
 	return f.host.grace != nil && f.copy.grace != nil && *f.host.grace < *f.copy.grace
@@ -103,16 +107,9 @@ func (f facts) graceShortened() bool {
 
 // readFacts brings r.facts up to date with r.host, r.record and r.copy.
 func (r *reconcile[T]) readFacts() {
-	host, node := r.kind.reader.ReadHost(r.host), r.Config.NodeName
-	owner := cmp.Or(r.record.Node, host.ranOn, node)
-	r.facts = facts{
-		traits: r.kind.traits(), host: host,
-		claimed: r.record.Node != "", elsewhere: owner != node,
-		recorded:     r.record.HasCopy(),
-		recordErased: r.record.HasCopy() && marks.RecordOf(r.host).Copy != r.record.Copy,
-		mayHaveRun:   r.record.Intent || host.ranOn == node,
-	}
-	r.recheckAfter(host.recheck)
+	r.facts = factsOf(r.Config.NodeName, r.kind.reader.ReadHost(r.host), r.record, marks.RecordOf(r.host))
+	r.facts.traits = r.kind.traits()
+	r.recheckAfter(r.facts.host.recheck)
 	if r.hasCopy() {
 		r.facts.copy = new(r.kind.reader.ReadCopy(r.copy))
 		r.recheckAfter(r.facts.copy.recheck)

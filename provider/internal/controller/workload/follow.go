@@ -1,9 +1,12 @@
 package workload
 
 import (
-	"cmp"
+	"strings"
 
-	"github.com/farnode/farnode/provider/internal/cluster"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -13,19 +16,29 @@ func (r *reconcile[T]) sync() result {
 	for _, reason := range r.References.Stale(r.host.GetUID()) {
 		r.Events.Warn(r.host, "StaleReference", reason)
 	}
-	return worst(r.kind.follower.Mirror(r), r.kind.follower.Send(r))
+	return worst(r.mirror(), r.send())
 }
 
-// addReferences puts more references on record and on the remote, for a change to a running workload.
-func (r *reconcile[T]) addReferences(needs []translate.Need) result {
+// send stops at the end, since any write to the spec can make an operator run the job again.
+func (r *reconcile[T]) send() result {
+	if r.facts.copy.ended() {
+		return done
+	}
+	return r.kind.sender.Send(r.ctx, r.adaptingRules(), r)
+}
+
+func (r *reconcile[T]) Current() (host, copied T) { return r.host, r.copy }
+
+// AddReferences puts more references on record and on the remote, for a change to a running workload.
+func (r *reconcile[T]) AddReferences(needs []translate.Need) result {
 	if written := r.writeRecord(r.ctx, r.record.With(translate.References(needs)...)); !written.isDone() {
 		return written
 	}
 	return r.ensureReferences(needs)
 }
 
-// sendOnce sends a change unless it has been refused before. A refusal ends only the change, not the workload.
-func (r *reconcile[T]) sendOnce(change string, send func() result) result {
+// Once sends a change unless it has been refused before. A refusal ends only the change, not the workload.
+func (r *reconcile[T]) Once(change string, send func() result) result {
 	uid, digest := r.host.GetUID(), marks.Digest(16, change)
 	if r.memory.get(uid).refusedChanges.Has(digest) {
 		return done
@@ -39,43 +52,28 @@ func (r *reconcile[T]) sendOnce(change string, send func() result) result {
 	return done
 }
 
-// statusCodec converts between a kind's objects and the JSON that plugins see.
-type statusCodec[T cluster.Object] struct {
-	toJSON     func(T) (map[string]any, error)
-	withStatus func(copied T, status map[string]any) (T, error)
+func (r *reconcile[T]) Patch(patches ...translate.PodPatch) result {
+	for _, patch := range patches {
+		patched, err := r.remoteAPI.Patch(r.ctx, r.copy, types.StrategicMergePatchType, patch.Data, patch.Subresources...)
+		if apierrors.IsNotFound(err) && len(patch.Subresources) == 0 {
+			return r.waitUpTo(soon, fault.CopyChanged)
+		}
+		if err != nil {
+			resource := strings.Join(append([]string{r.remoteAPI.Resource()}, patch.Subresources...), "/")
+			return resultOf(r.Remote.Fault(err, "patching", resource, r.copy.GetNamespace()))
+		}
+		r.copy = r.copies.Observe(patched)
+	}
+	return done
 }
 
-// copyThroughPlugins returns the copy with the status that the plugins make of its own. It is nil if there is nothing to mirror.
-func (r *reconcile[T]) copyThroughPlugins(codec statusCodec[T]) (T, error) {
-	var none T
-	adapter := r.Adapter()
-	if len(adapter.Plugins) == 0 {
-		return r.copy, nil
+func (r *reconcile[T]) Update(edited T) result {
+	updated, err := r.remoteAPI.Update(r.ctx, edited)
+	if apierrors.IsConflict(err) {
+		return resultOf(err)
 	}
-	host, hostErr := codec.toJSON(r.host)
-	copied, copyErr := codec.toJSON(r.copy)
-	if err := cmp.Or(hostErr, copyErr); err != nil {
-		return none, err
+	if err == nil {
+		r.copy = r.copies.Observe(updated)
 	}
-	status, _ := copied["status"].(map[string]any)
-	status, err := adapter.Status(r.ctx, host, status, func(status map[string]any) (bool, error) {
-		changed, err := codec.withStatus(r.copy, status)
-		return err == nil && r.kind.reader.ReadCopy(changed).ended(), err
-	})
-	if err != nil && r.facts.host.deleting {
-		// A broken plugin must not hold up a deletion, nor lose the result of what is deleted.
-		return r.copy, nil
-	}
-	if err != nil {
-		return none, err
-	}
-	changed, err := codec.withStatus(r.copy, status)
-	if err != nil {
-		return none, err
-	}
-	if r.facts.host.ended() && r.facts.host.outcome != r.kind.reader.ReadCopy(changed).outcome {
-		// An end that the host has is never replaced by another.
-		return none, nil
-	}
-	return changed, nil
+	return r.remoteResult(err, "updating", edited.GetNamespace())
 }

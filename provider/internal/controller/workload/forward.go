@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -13,17 +12,39 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
+// accept takes nothing unbound that this node cannot send at once, so that another node of the pool can.
 func (r *reconcile[T]) accept() result {
-	ours, accepted := r.kind.intake.Accept(r)
+	ours, judged := r.kind.intake.Judge(r.ctx, r.Policy, r.host)
+	if judged.isDone() && !r.facts.host.bound {
+		judged = r.awaitNode()
+		ours = judged.isDone()
+	}
 	r.notOurs = !ours
-	return accepted
+	return judged
+}
+
+func (r *reconcile[T]) awaitNode() result {
+	if !r.Node.Registered() {
+		return r.waitUpTo(soon, fault.NodeStarting)
+	}
+	if err := r.Node.CheckSchedulable(nil); err != nil {
+		return resultOf(err)
+	}
+	return r.watchState(r.remoteNamespace())
+}
+
+// translateHost sets r.translated.
+func (r *reconcile[T]) translateHost() error {
+	translated, addresses, err := r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, r.memory.get(r.host.GetUID()).firstSeen)
+	r.translated = translated
+	r.warnOfHostServices(addresses)
+	return err
 }
 
 // translate works out the copy. What stands in its way is reported by prepare, since only the node
 // that has claimed a workload may fail it.
 func (r *reconcile[T]) translate() result {
-	var err error
-	r.translated, err = r.kind.intake.Translate(r)
+	err := r.translateHost()
 	if err == nil && r.facts.claimed {
 		// An object with a record has skipped accept.
 		err = r.Policy.Admits(r.ctx, r.key.Namespace)
@@ -61,21 +82,6 @@ func (r *reconcile[T]) recordWithReferences() marks.Record {
 	return r.record.With(translate.References(r.translated.Needs)...)
 }
 
-// readNameHolder returns whatever has a name on the remote, after a create was told that it exists.
-// If an earlier attempt made it, it becomes r.copy.
-func (r *reconcile[T]) readNameHolder(ctx context.Context, wanted T) (T, result) {
-	holder, err := r.remoteAPI.Live(ctx, wanted.GetNamespace(), wanted.GetName())
-	switch {
-	case err != nil:
-		return holder, r.remoteResult(err, "reading", wanted.GetNamespace()).neverRefusal()
-	case isNil(holder):
-		return holder, r.waitUpTo(soon, fault.CopyChanged)
-	case r.isOwn(holder):
-		r.copy = holder
-	}
-	return holder, done
-}
-
 func (r *reconcile[T]) recordNewCopy() result {
 	r.catchUp()
 	recorded := r.recordCopy(r.recordWithReferences())
@@ -104,7 +110,7 @@ func decidesTheSame[T cluster.Object](kind reader[T], was, now T) bool {
 // adopt records a copy that runs already, whatever the config would say of it now.
 func (r *reconcile[T]) adopt() result {
 	// A translation that fails only leaves the record without more references.
-	r.translated, _ = r.kind.intake.Translate(r)
+	_ = r.translateHost()
 	return r.recordCopy(r.recordWithReferences())
 }
 
@@ -113,7 +119,7 @@ func (r *reconcile[T]) refuseUnlessRunning(refusal result) result {
 	if read := r.readCopyLive(); !read.isDone() {
 		return read
 	}
-	if r.hasCopy() && !r.facts.copy.gated {
+	if r.facts.isFreeToRun() {
 		return r.recordCopy(r.record)
 	}
 	return refusal

@@ -1,32 +1,43 @@
 package workload
 
 import (
+	"context"
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // kind is what differs between pods and custom resources, as one small interface for each group of steps.
+// The steps make the requests. A method here that takes no context is pure.
 type kind[T cluster.Object] struct {
 	// name is the kind's own, such as RayJob.
-	name        string
-	hasOperator bool
+	name string
+	// definition, which only a custom resource has, says that an operator runs the kind.
+	definition *kinds.Definition
 
 	reader   reader[T]
 	intake   intake[T]
-	follower follower[T]
+	mirror   mirror[T]
+	sender   sender[T]
 	reporter reporter[T]
 	// gate and evictable are nil for custom resources.
 	gate      gate[T]
 	evictable evictable[T]
 }
 
-func (k kind[T]) traits() traits { return traits{hasGate: k.gate != nil, hasOperator: k.hasOperator} }
+func (k kind[T]) traits() traits {
+	return traits{hasGate: k.gate != nil, hasOperator: k.definition != nil}
+}
 
-// reader is pure. The decisions see objects only through it.
+// reader serves the decisions, which see objects only through it.
 type reader[T cluster.Object] interface {
 	ReadHost(host T) hostFacts
 	ReadCopy(copied T) copyFacts
@@ -36,16 +47,19 @@ type reader[T cluster.Object] interface {
 
 // intake serves the steps before there is a copy.
 type intake[T cluster.Object] interface {
-	// Accept judges a host object that has no record. ours says that this node answers for it, even if with a refusal.
-	Accept(r *reconcile[T]) (ours bool, accepted result)
-	Translate(r *reconcile[T]) (translate.Copy[T], error)
+	// Judge says whether to take a host object that has no record. ours says that this node answers for it, even if with a refusal.
+	Judge(ctx context.Context, policy *placement.Policy, host T) (ours bool, judged result)
+	// Translate returns the copy, and the names in it that may be those of host Services.
+	Translate(ctx context.Context, rules translate.Rules, host T, firstSeen time.Time) (translate.Copy[T], []translate.Address, error)
 }
 
 // gate serves a kind whose copies can exist without running.
 type gate[T cluster.Object] interface {
-	// CreateGated sets r.copy, from r.translated or from an earlier attempt.
-	CreateGated(r *reconcile[T]) result
-	Ungate(r *reconcile[T]) result
+	// UnderEachName returns the gated copy under each name that it may have, best first.
+	UnderEachName(wanted T, source marks.Source) []T
+	// DroppedFields names what the remote did not keep of a copy.
+	DroppedFields(wanted, created T) []string
+	UngatePatch(copied T) (translate.PodPatch, error)
 }
 
 // evictable serves a kind that the host evicts from an unreachable node.
@@ -54,18 +68,38 @@ type evictable[T cluster.Object] interface {
 	OutageTolerations(host T) (tolerations []corev1.Toleration, seconds int64)
 }
 
-// follower serves the steps while a copy runs.
-type follower[T cluster.Object] interface {
-	// Mirror writes the copy's status on the host.
-	Mirror(r *reconcile[T]) result
-	// Send carries the host's changes to the copy.
-	Send(r *reconcile[T]) result
+// mirror serves the step that writes a copy's status on the host.
+type mirror[T cluster.Object] interface {
+	// ToJSON and WithStatus convert to and from what plugins see.
+	ToJSON(T) (map[string]any, error)
+	WithStatus(copied T, status map[string]any) (T, error)
+	// Mirrored returns the host object with the copy's status, and says what it had to leave out.
+	Mirrored(host, copied T) (next T, omitted string)
+	// OutcomeOnly returns the least of next that must arrive if the host rejects the whole, or nil.
+	OutcomeOnly(host, next T) T
 }
 
-// reporter puts farnode's own words into a status. All but Lose are pure.
+// sender serves the step that carries the host's changes to a running copy.
+type sender[T cluster.Object] interface {
+	Send(ctx context.Context, rules translate.Rules, to copyWriter[T]) result
+}
+
+// copyWriter is all that a sender may do.
+type copyWriter[T cluster.Object] interface {
+	// Current returns the host object and the copy, with the writes so far.
+	Current() (host, copied T)
+	// Once sends a change unless it has been refused before.
+	Once(change string, send func() result) result
+	AddReferences([]translate.Need) result
+	Patch(...translate.PodPatch) result
+	Update(edited T) result
+}
+
+// reporter serves the steps that put farnode's own words into a status.
 type reporter[T cluster.Object] interface {
 	SameStatus(a, b T) bool
 	Waiting(host T, f *fault.Fault) T
 	Failed(host T, f *fault.Fault) T
-	Lose(r *reconcile[T], message string) result
+	// Lost returns nil if the host object is to be deleted instead.
+	Lost(c *config.Config, host T, message string) T
 }

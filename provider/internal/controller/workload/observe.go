@@ -4,8 +4,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -17,32 +20,43 @@ const (
 	startTimeout = 2 * time.Second
 )
 
-// pickCopy sets r.copy from the cache, and returns all other copies that carry the host object's name.
-func (r *reconcile[T]) pickCopy() (strays []T) {
-	for _, copied := range r.copies.Indexed(r.key.String()) {
+// pickCopy returns a host object's copy among those that carry its name, and the strays that can never be that.
+// Of several that it could be, one that is free to run wins.
+func pickCopy[T any](copies []T, isOwn, isGated func(T) bool) (picked T, strays []T) {
+	found := false
+	for _, copied := range copies {
 		switch {
-		case isNil(r.host) || !r.isOwn(copied):
+		case !isOwn(copied):
 			strays = append(strays, copied)
-		case !r.hasCopy() || r.kind.reader.ReadCopy(r.copy).gated:
-			r.copy = copied
+		case !found || isGated(picked):
+			picked, found = copied, true
 		}
 	}
-	return strays
+	return picked, strays
 }
 
-// isOwn reports whether a copy is the host object's, or could become that.
+func (r *reconcile[T]) isGated(copied T) bool { return r.kind.reader.ReadCopy(copied).gated }
+
 func (r *reconcile[T]) isOwn(copied T) bool {
-	if r.record.HasCopy() && copied.GetUID() != r.record.Copy.UID {
+	source, ours := r.sourceOf(copied)
+	return ours && !isNil(r.host) && mayBeCopyOf(marks.SourceOf(r.host), r.record, source, copied.GetUID())
+}
+
+// mayBeCopyOf reports whether a copy that was made for source is a host object's, or may yet become that.
+func mayBeCopyOf(host marks.Source, record marks.Record, source marks.Source, copied types.UID) bool {
+	if source != host {
 		return false
 	}
-	source, ours := r.sourceOf(copied)
-	return ours && source == marks.SourceOf(r.host)
+	return !record.HasCopy() || record.Copy.UID == copied
 }
 
-// awaitRemote lets a recorded copy through if its CRD has gone, so that the live read can find it lost.
 func (r *reconcile[T]) awaitRemote() result {
-	watched := r.watchState(r.remoteNamespace())
-	if r.facts.recorded && watched.reason == fault.MissingCRD {
+	return unlessCRDWent(r.facts, r.watchState(r.remoteNamespace()))
+}
+
+// unlessCRDWent lets a recorded copy through if its CRD has gone, so that the live read can find it lost.
+func unlessCRDWent(f facts, watched result) result {
+	if f.recorded && watched.reason == fault.MissingCRD {
 		return done
 	}
 	return watched
@@ -54,15 +68,21 @@ func (c *controller[T]) watchState(namespace string) result {
 		return resultOf(err)
 	}
 	watched := c.watchRemote(namespace)
-	state, gvr := c.copies.State(namespace), c.remoteAPI.GVR
+	return judgeWatch(c.Remote, c.remoteAPI.GVR, c.Remote.Scope(namespace), watched, c.copies.State(namespace))
+}
+
+// judgeWatch does not wait for a namespace that is not watched, whose copies are read live.
+func judgeWatch(remote *cluster.Remote, gvr schema.GroupVersionResource, scope string, watched bool, state cluster.State) result {
 	switch {
 	case watched && state.Pending():
 		return waitFor(fault.CacheBehind)
+	case state.Err == nil:
+		return done
 	case apierrors.IsNotFound(state.Err) && gvr.Group != "":
 		return resultOf(fault.Wait(fault.MissingCRD, "remote %q does not serve %s in version %s; install its CRD and operator there",
-			c.Remote.Name, c.remoteAPI.Resource(), gvr.Version))
+			remote.Name, gvr.GroupResource(), gvr.Version))
 	default:
-		return c.remoteResult(state.Err, "watching", c.Remote.Scope(namespace)).neverRefusal()
+		return resultOf(remote.Fault(state.Err, "watching", gvr.GroupResource().String(), scope)).neverRefusal()
 	}
 }
 

@@ -119,7 +119,7 @@ func discardSteps(copied copyFacts) []step {
 // stopSteps delete the copy with the host's grace period, and keep mirroring until it has stopped.
 func stopSteps(f facts) []step {
 	var steps []step
-	started := f.recorded && !f.copy.gated
+	started := f.recorded && f.isFreeToRun()
 	// What an operator writes about a job that is being deleted says nothing of the job.
 	statusCounts := !f.copy.interrupted || !f.hasOperator
 	if started && statusCounts && !f.host.ended() {

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
@@ -12,14 +11,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/lineage"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
-	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
-
-type podReconcile = reconcile[*corev1.Pod]
 
 // PodOptions are what the lifecycle of pods needs besides Options.
 type PodOptions struct {
@@ -50,7 +46,7 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 	k := podKind{options.Config.NodeName, options.Rules, pods.Resources, lineage.NewTracer(options.Host.Metadata)}
 	anchorName, compactor := options.Rules().Owner.AnchorName(), cluster.NewCompactor()
 	c := newController(ctx, options,
-		kind[*corev1.Pod]{name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, follower: k, reporter: k},
+		kind[*corev1.Pod]{name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, mirror: k, sender: k, reporter: k},
 		storage[*corev1.Pod]{
 			hostAPI: options.Host.Pods(), remoteAPI: options.Remote.Pods(), hosts: pods.HostPods,
 			transformCopy: func(copied *corev1.Pod) bool {
@@ -100,7 +96,7 @@ func (p *Pods) CountByState() map[string]int {
 // link tells the index which copy lies behind a host pod.
 func (p *Pods) link(key types.NamespacedName) {
 	c := p.controller
-	p.index.Update(c.hosts, key, func(host *corev1.Pod) (copied *corev1.Pod, known bool) {
+	p.index.Update(c.lifetime, c.hosts, key, func(host *corev1.Pod) (copied *corev1.Pod, known bool) {
 		if marks.IsShadow(host) {
 			return nil, false
 		}
@@ -138,7 +134,7 @@ func (k podKind) ReadHost(host *corev1.Pod) hostFacts {
 func (podKind) ReadCopy(copied *corev1.Pod) copyFacts {
 	f := copyFacts{
 		deletionFacts: deletionOf(copied), outcome: kinds.PodOutcome(copied),
-		gated: translate.IsGated(copied), interrupted: translate.Interrupted(copied),
+		silent: translate.HasNoNews(copied), gated: translate.IsGated(copied), interrupted: translate.Interrupted(copied),
 	}
 	f.stopped = f.ended() || f.hasNoGrace()
 	return f
@@ -150,18 +146,4 @@ func (podKind) CopyNames(source marks.Source) []string {
 
 func (k podKind) OutageTolerations(host *corev1.Pod) ([]corev1.Toleration, int64) {
 	return k.rules().OutlastingFarnode(host)
-}
-
-func (podKind) SameStatus(a, b *corev1.Pod) bool { return translate.SamePodStatus(a, b) }
-
-func (podKind) Waiting(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
-	return translate.WaitingPod(host, string(f.Reason), f.Message)
-}
-
-func (podKind) Failed(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
-	return translate.FailedPod(host, string(f.Reason), f.Message, time.Now())
-}
-
-func (podKind) Lose(r *podReconcile, message string) result {
-	return r.writeStatus(translate.LostPod(r.host, message, time.Now()), marks.Manager)
 }

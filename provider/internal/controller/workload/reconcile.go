@@ -43,7 +43,9 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 	if !isNil(r.host) {
 		r.record = c.recordOf(r.host)
 	}
-	swept := r.sweep(r.pickCopy())
+	var strays []T
+	r.copy, strays = pickCopy(c.copies.Indexed(key.String()), r.isOwn, r.isGated)
+	swept := r.sweep(strays)
 	if isNil(r.host) {
 		c.memory.clearWait(key)
 		return swept
@@ -103,13 +105,13 @@ func (r *reconcile[T]) take(s step) result {
 	case stepAdopt:
 		return r.adopt()
 	case stepUngate:
-		return r.kind.gate.Ungate(r)
+		return r.ungate()
 	case stepNoteStart:
 		return r.noteStart()
 	case stepSync:
 		return r.sync()
 	case stepMirror:
-		return r.kind.follower.Mirror(r)
+		return r.mirror()
 	case stepMirrorStopping:
 		return r.mirrorStopping()
 	case stepWarnStillRuns:

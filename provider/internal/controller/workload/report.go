@@ -107,15 +107,25 @@ func (r *reconcile[T]) report(waited result) result {
 // the remote's words differ every time. The watch reports each write, which would start the next attempt at once.
 func (r *reconcile[T]) withBackoff(attempt func() result) result {
 	last, version := r.memory.waitOf(r.key), r.host.GetResourceVersion()
-	if last.version == version && time.Now().Before(last.notBefore) {
+	if last.pauses(version, time.Now()) {
 		return resultOf(fault.Wait(last.reason, "the last attempt has only just failed"))
 	}
 	attempted := attempt()
-	now := r.memory.waitOf(r.key)
-	failedAgain := now.reason == last.reason && !r.record.HasCopy()
-	if failedAgain && r.host.GetResourceVersion() != version {
-		now.version, now.notBefore = r.host.GetResourceVersion(), time.Now().Add(rewritePause)
-		r.memory.setWait(r.key, now)
+	if written := r.host.GetResourceVersion(); written != version && !r.record.HasCopy() {
+		r.memory.setWait(r.key, r.memory.waitOf(r.key).afterWrite(last, written, time.Now()))
 	}
 	return attempted
+}
+
+// afterWrite returns the wait after an attempt that wrote to the host object. Only the same reason again earns a pause.
+func (w waitState) afterWrite(last waitState, version string, now time.Time) waitState {
+	if w.reason == last.reason {
+		w.version, w.notBefore = version, now.Add(rewritePause)
+	}
+	return w
+}
+
+// pauses is false once anybody else has written the object.
+func (w waitState) pauses(version string, now time.Time) bool {
+	return w.version == version && now.Before(w.notBefore)
 }

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 )
@@ -103,6 +104,35 @@ func TestEveryWaitHasAReason(t *testing.T) {
 		got := []bool{fault.As(c.got.err) != nil, c.got.err != nil, c.got.isPostponed()}
 		if c.got.reason != c.reason || !slices.Equal(got, []bool{c.shown, c.retried, c.postponed}) {
 			t.Errorf("%s: the reason is %q; shown, retried and postponed are %v", name, c.got.reason, got)
+		}
+	}
+}
+
+func TestOnlyAStatusThatCanStillArriveHoldsUpAStop(t *testing.T) {
+	invalid := hostResult("write", apierrors.NewInvalid(schema.GroupKind{}, "a", nil))
+	for want, results := range map[bool][]result{
+		true:  {resultOf(io.EOF), waitFor(fault.CacheBehind)},
+		false: {done, waitFor(fault.StatusContested), invalid},
+	} {
+		for _, mirrored := range results {
+			if holdsUpStop(mirrored) != want {
+				t.Errorf("%+v: want %t", mirrored, want)
+			}
+		}
+	}
+}
+
+func TestFarnodesOwnWriteDoesNotStartTheNextAttempt(t *testing.T) {
+	now, quota := time.Now(), waitState{reason: fault.QuotaFull}
+	again := quota.afterWrite(quota, "8", now)
+	for name, c := range map[string]struct{ got, want bool }{
+		"the same reason again": {again.pauses("8", now), true},
+		"a while later":         {again.pauses("8", now.Add(rewritePause)), false},
+		"after a user's edit":   {again.pauses("9", now), false},
+		"a new reason":          {quota.afterWrite(waitState{}, "8", now).pauses("8", now), false},
+	} {
+		if c.got != c.want {
+			t.Errorf("%s: it pauses is %t", name, c.got)
 		}
 	}
 }

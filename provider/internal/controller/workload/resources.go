@@ -2,27 +2,22 @@ package workload
 
 import (
 	"context"
-	"reflect"
 	"slices"
-	"time"
 
 	"github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-type (
-	object            = *unstructured.Unstructured
-	resourceReconcile = reconcile[object]
-)
+type object = *unstructured.Unstructured
 
 // HostResources are the host's objects of one kind of custom resource.
 type HostResources struct {
@@ -54,6 +49,7 @@ type Resources struct {
 // resourceKind fits a kind definition to the steps.
 type resourceKind struct {
 	definition *kinds.Definition
+	hostPods   typedcorev1.PodsGetter
 	accounts   accountReads
 }
 
@@ -62,9 +58,9 @@ func NewResources(ctx context.Context, options Options, hostResources []HostReso
 	var all []*Resources
 	for i, hosts := range hostResources {
 		d := hosts.Definition
-		k := resourceKind{d, newAccountReads(options.Host.Core.CoreV1())}
+		k := resourceKind{d, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1())}
 		c := newController(ctx, options,
-			kind[object]{name: d.Resource.Kind, hasOperator: true, reader: k, intake: k, follower: k, reporter: k},
+			kind[object]{name: d.Resource.Kind, definition: d, reader: k, intake: k, mirror: k, sender: k, reporter: k},
 			storage[object]{hostAPI: options.Host.Custom(d.Resource.GVR()), remoteAPI: options.Remote.Custom(d.Resource.GVR()), hosts: hosts.Cache})
 		resources := &Resources{controller: c, definition: d}
 		for _, earlier := range hostResources[:i] {
@@ -89,7 +85,7 @@ func (r *Resources) Run(ctx context.Context, log logrus.FieldLogger) {
 		case apierrors.IsNotFound(err):
 			log.Info("the host has no such CRD; farnode waits for it")
 		case apierrors.IsForbidden(err):
-			log.WithError(err).Warn("farnode may not watch the kind on the host; it waits for the right")
+			log.WithError(err).Warn("farnode may not watch the kind on the host; it waits for the RBAC rule")
 		}
 	})
 	c.run(ctx, log, func(ctx context.Context, key types.NamespacedName) result {
@@ -134,6 +130,11 @@ func (r *Resources) HostOf(key types.NamespacedName, uid types.UID) *unstructure
 	return host
 }
 
+// KnowsCopiesIn reports whether a nil from HostOf can be believed for a remote namespace.
+func (r *Resources) KnowsCopiesIn(namespace string) bool {
+	return !r.controller.hosts.State(metav1.NamespaceAll).Pending() && !r.controller.copies.State(namespace).Pending()
+}
+
 // OnCopy adds a function that hears the UID of a copy when HostOf may have a new answer for it. Call it before Run.
 func (r *Resources) OnCopy(f func(types.UID)) {
 	r.controller.copies.OnChange(func(copied object, _ bool) { f(copied.GetUID()) })
@@ -150,37 +151,9 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 // ReadCopy calls every copy stopped, since its pods go by garbage collection and nothing here waits for them.
 func (k resourceKind) ReadCopy(copied object) copyFacts {
 	f := copyFacts{deletionFacts: deletionOf(copied), outcome: k.definition.Outcome(copied), stopped: true}
+	f.silent = len(translate.StatusOf(copied)) == 0
 	f.interrupted = f.deleting && !f.ended()
 	return f
 }
 
 func (resourceKind) CopyNames(source marks.Source) []string { return []string{source.Name} }
-
-func (resourceKind) SameStatus(a, b object) bool {
-	return reflect.DeepEqual(translate.StatusOf(a), translate.StatusOf(b))
-}
-
-// Waiting keeps a status that already says all of it. Such a one differs only by the defaults of the kind's schema.
-func (k resourceKind) Waiting(host object, f *fault.Fault) object {
-	template := k.definition.Statuses.Waiting
-	if over := withCause(host, translate.StatusOf(host), template, f); k.SameStatus(host, over) {
-		return over
-	}
-	return withCause(host, nil, template, f)
-}
-
-func (k resourceKind) Failed(host object, f *fault.Fault) object {
-	return withCause(host, translate.StatusOf(host), k.definition.Statuses.Failed, f)
-}
-
-func withCause(host object, base, template map[string]any, f *fault.Fault) object {
-	cause := kinds.Cause{Reason: string(f.Reason), Message: f.Message, Created: host.GetCreationTimestamp().Time, Now: time.Now()}
-	return translate.WithStatus(host, cause.Over(base, template))
-}
-
-func (k resourceKind) Lose(r *resourceReconcile, message string) result {
-	if translate.DeletedWhenLost(r.Config, r.host) {
-		return hostResult("delete it from", r.hostAPI.DeleteUnchanged(r.ctx, r.host))
-	}
-	return r.writeStatus(k.Failed(r.host, &fault.Fault{Reason: fault.Lost, Message: message}), marks.Manager)
-}

@@ -27,10 +27,9 @@ type admitter struct {
 
 type dryRun struct{ asked, answer *corev1.Pod }
 
-func (k resourceKind) admitter(r *resourceReconcile) *admitter {
+func (k resourceKind) admitter(ctx context.Context, host object, firstSeen time.Time) *admitter {
 	return &admitter{
-		pods: r.Host.Core.CoreV1(), ctx: r.ctx, host: r.host, accounts: map[string][]corev1.LocalObjectReference{},
-		reads: k.accounts, seen: r.memory.get(r.host.GetUID()).firstSeen,
+		pods: k.hostPods, ctx: ctx, host: host, accounts: map[string][]corev1.LocalObjectReference{}, reads: k.accounts, seen: firstSeen,
 	}
 }
 

@@ -25,7 +25,7 @@ func hostOperatorRemedy(d *kinds.Definition) string {
 	return "to forward such objects, set webhook.enabled in farnode's config or " + scope
 }
 
-func warnOfSecondRun(recorder *events.Recorder, d *kinds.Definition, host object, deed string) {
+func warnOfSecondRun(recorder *events.Recorder, d *kinds.Definition, host events.Object, deed string) {
 	recorder.Warn(host, fault.HostOperator,
 		fmt.Sprintf("the host's own operator %s this forwarded %s, so it may run twice; %s", deed, d.Resource.Kind, hostOperatorRemedy(d)))
 }
@@ -57,11 +57,10 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 	if host == nil {
 		return err
 	}
-	switch f := c.kind.reader.ReadHost(host); {
+	switch {
 	case c.recordOf(host).Node != "":
 		warnOfSecondRun(c.Events, r.definition, host, "has made pods for")
-	case f.operator != "" || f.ended():
-		// farnode will never take it.
+	case !mayYetBeTaken(c.kind.reader.ReadHost(host)):
 		return nil
 	default:
 		if choice, err := c.Policy.Resource(ctx, r.definition, host); err != nil || !choice.Wanted {
@@ -72,6 +71,9 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 		"the host's own operator made this pod for %s %q, which farnode forwards whole; running it would run the job twice; %s",
 		c.kind.name, host.GetName(), hostOperatorRemedy(r.definition))
 }
+
+// mayYetBeTaken reports whether farnode would claim an unclaimed job that selects the node.
+func mayYetBeTaken(host hostFacts) bool { return host.operator == "" && !host.ended() }
 
 // hostOwnerOf returns the object of this kind that a host pod's owners lead to, or nil.
 func (r *Resources) hostOwnerOf(ctx context.Context, tracer *lineage.Tracer, pod *corev1.Pod) (object, error) {

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -29,7 +26,8 @@ func (r *reconcile[T]) sweep(strays []T) result {
 		return resultOf(fmt.Errorf("reading the source of a copy on the host: %w", err))
 	}
 	for _, copied := range strays {
-		if source, _ := r.sourceOf(copied); !isNil(live) && isWanted(live, source, copied.GetUID()) {
+		source, _ := r.sourceOf(copied)
+		if !isNil(live) && mayBeCopyOf(marks.SourceOf(live), marks.RecordOf(live), source, copied.GetUID()) {
 			continue
 		}
 		stray := &reconcile[T]{controller: r.controller, ctx: r.ctx, key: r.key, copy: copied}
@@ -38,13 +36,4 @@ func (r *reconcile[T]) sweep(strays []T) result {
 		}
 	}
 	return done
-}
-
-// isWanted reports whether a copy that was made for source is the host object's, or may yet become that.
-func isWanted(host metav1.Object, source marks.Source, copied types.UID) bool {
-	if host.GetUID() != source.UID {
-		return false
-	}
-	record := marks.RecordOf(host)
-	return !record.HasCopy() || record.Copy.UID == copied
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,8 +22,7 @@ func TestOnlyACopyThatCanNeverBeTheHostObjectsIsSwept(t *testing.T) {
 		"that of an earlier namesake": {"earlier", "", false},
 	} {
 		record := marks.Record{UID: "host", Node: "east", Copy: marks.Copy{UID: c.recorded}}
-		host := &metav1.ObjectMeta{UID: "host", Annotations: map[string]string{marks.RecordAnnotation: record.String()}}
-		if got := isWanted(host, marks.Source{UID: c.source}, "copy"); got != c.want {
+		if got := mayBeCopyOf(marks.Source{UID: "host"}, record, marks.Source{UID: c.source}, "copy"); got != c.want {
 			t.Errorf("%s: wanted is %t", name, got)
 		}
 	}
@@ -36,6 +36,22 @@ func TestAnOperatorsPodCannotPassForACopy(t *testing.T) {
 		}
 		if got := isOperatorsPod(marked, "anchor"); got != want {
 			t.Errorf("controlled by %q: got %t", controller, got)
+		}
+	}
+}
+
+func TestOfSeveralCopiesTheOneThatRunsIsPicked(t *testing.T) {
+	isOwn := func(name string) bool { return name != "stray" }
+	isGated := func(name string) bool { return name == "gated" }
+	for want, copies := range map[string][][]string{
+		"running": {{"gated", "running", "stray"}, {"stray", "running", "gated"}},
+		"gated":   {{"stray", "gated"}},
+		"":        {{"stray"}},
+	} {
+		for _, list := range copies {
+			if picked, strays := pickCopy(list, isOwn, isGated); picked != want || !slices.Equal(strays, []string{"stray"}) {
+				t.Errorf("of %q it picks %q, and sweeps %q", list, picked, strays)
+			}
 		}
 	}
 }

@@ -1,0 +1,69 @@
+package workload
+
+import (
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+func TestWhatIsReadFromAHostPod(t *testing.T) {
+	owned := metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}}}
+	for name, c := range map[string]struct {
+		pod  corev1.Pod
+		want hostFacts
+	}{
+		"bound":    {corev1.Pod{Spec: corev1.PodSpec{NodeName: "east"}}, hostFacts{bound: true}},
+		"started":  {corev1.Pod{Status: corev1.PodStatus{StartTime: &metav1.Time{}}}, hostFacts{ranOn: "east"}},
+		"failed":   {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, hostFacts{outcome: kinds.Failed}},
+		"a shadow": {corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler}}, hostFacts{ranOn: marks.ShadowLabel}},
+		"a Job's":  {corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, hostFacts{}},
+		"a Deployment's": {
+			corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways}}, hostFacts{replacedOnFailure: true},
+		},
+	} {
+		if got := (podKind{node: "east"}).ReadHost(&c.pod); got != c.want {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestWhatIsReadFromAHostJob(t *testing.T) {
+	k := resourceKind{definition: builtinRay(t)}
+	for name, c := range map[string]struct {
+		writer, state string
+		want          hostFacts
+		mayBeTaken    bool
+	}{
+		"new":                        {mayBeTaken: true},
+		"waiting":                    {marks.Manager, "Initializing", hostFacts{hasStatus: true}, true},
+		"mirrored":                   {marks.MirrorManager("east"), "Complete", hostFacts{hasStatus: true, ranOn: "east", outcome: kinds.Succeeded}, false},
+		"the host's operator has it": {"kuberay", "Running", hostFacts{hasStatus: true, operator: "kuberay"}, false},
+	} {
+		job := &unstructured.Unstructured{Object: map[string]any{}}
+		if c.state != "" {
+			job.Object["status"] = map[string]any{"jobDeploymentStatus": c.state, "jobStatus": "SUCCEEDED"}
+			job.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: c.writer, Subresource: "status"}})
+		}
+		if got := k.ReadHost(job); got != c.want || mayYetBeTaken(got) != c.mayBeTaken {
+			t.Errorf("%s: got %+v, which may be taken: %t", name, got, mayYetBeTaken(got))
+		}
+	}
+}
+
+func builtinRay(t *testing.T) *kinds.Definition {
+	all, err := kinds.Builtin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	at := slices.IndexFunc(all, func(d *kinds.Definition) bool { return d.Plugin == "ray" })
+	if at < 0 {
+		t.Fatal("there is no built-in ray")
+	}
+	return all[at]
+}

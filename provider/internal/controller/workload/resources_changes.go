@@ -1,0 +1,50 @@
+package workload
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWriter[object]) result {
+	host, copied := to.Current()
+	if translate.ResourceIsCurrent(host, copied) {
+		return done
+	}
+	payload := translate.Payload(host)
+	change, err := json.Marshal(payload)
+	if err != nil {
+		return resultOf(err)
+	}
+	return to.Once(string(change), func() result {
+		last := translate.LastPayload(host, copied)
+		// A suspend must not wait for the host's webhooks, for its quota, or for a Secret that has gone.
+		onlySwitches := translate.OnlySwitchesDiffer(k.definition, last, payload)
+		if !onlySwitches {
+			if last, payload, err = k.admitBoth(rules, last, payload, k.admitter(ctx, host, time.Time{})); err != nil {
+				return resultOf(err)
+			}
+		}
+		edit, err := rules.ResourceEdit(k.definition, host, last, payload, copied)
+		if err != nil {
+			return resultOf(err)
+		}
+		if !onlySwitches {
+			if prepared := to.AddReferences(edit.Needs); !prepared.isDone() {
+				return prepared
+			}
+		}
+		return to.Update(edit.Object)
+	})
+}
+
+// admitBoth gives the last payload and the next the same answers of the host, so that only the user's change differs.
+func (k resourceKind) admitBoth(rules translate.Rules, last, next object, host *admitter) (admittedLast, admittedNext object, err error) {
+	if admittedNext, err = rules.Admit(k.definition, next, host); err != nil {
+		return nil, nil, err
+	}
+	admittedLast, err = rules.AdmitLast(k.definition, last, next, host)
+	return admittedLast, admittedNext, err
+}
