@@ -51,6 +51,9 @@ type Relay struct {
 	Tolerations  []corev1.Toleration `json:"tolerations,omitempty"`
 }
 
+// DefaultDomain is the host's cluster domain if nothing says otherwise.
+const DefaultDomain = "cluster.local"
+
 const maxRelays = 16
 
 // Enabled reports whether any relay is needed.
@@ -63,19 +66,23 @@ func (n Network) Lists(service types.NamespacedName) bool {
 
 // Allows reports whether the workloads of a host namespace may reach a host Service.
 func (n Network) Allows(service types.NamespacedName, hostNamespace string) bool {
-	return slices.ContainsFunc(n.HostServices, func(s HostService) bool { return s.lists(service) && s.isFor(hostNamespace) })
+	return slices.ContainsFunc(n.HostServices, func(s HostService) bool { return s.lists(service) && s.IsFor(hostNamespace) })
 }
 
 // ListsAnyFor reports whether the workloads of a host namespace may reach some host Service.
 func (n Network) ListsAnyFor(hostNamespace string) bool {
-	return slices.ContainsFunc(n.HostServices, func(s HostService) bool { return s.isFor(hostNamespace) })
+	return slices.ContainsFunc(n.HostServices, func(s HostService) bool { return s.IsFor(hostNamespace) })
 }
+
+// String is the entry as --host-service takes it.
+func (s HostService) String() string { return s.Namespace + "/" + s.Name }
 
 func (s HostService) lists(service types.NamespacedName) bool {
 	return s.Namespace == service.Namespace && matches(s.Name, service.Name)
 }
 
-func (s HostService) isFor(hostNamespace string) bool {
+// IsFor reports whether the workloads of a host namespace may use the entry's Services.
+func (s HostService) IsFor(hostNamespace string) bool {
 	return len(s.For) == 0 || s.For.Match(hostNamespace)
 }
 
@@ -99,15 +106,7 @@ func (r Relay) Resources() corev1.ResourceRequirements {
 func (n Network) check() error {
 	var errs []error
 	for i, s := range n.HostServices {
-		where := fmt.Sprintf("network.hostServices[%d]", i)
-		errs = append(errs,
-			require(s.Namespace != "" && s.Name != "", "%s needs a namespace and a name", where),
-			checkValue(where+".namespace", s.Namespace, validation.IsDNS1123Label),
-			checkPatterns(where+".name", s.Name),
-			require(!strings.ContainsAny(s.Name, ".:/"), "%s.name: %q must match a Service's name, with no domain or port", where, s.Name),
-			checkPatterns(where+".for", s.For...),
-			// A list whose items were all commented out must not open the Service to everyone.
-			require(s.For == nil || len(s.For) > 0, "%s.for is empty; leave it out to allow every namespace", where))
+		errs = append(errs, s.check(fmt.Sprintf("network.hostServices[%d]", i)))
 	}
 	if n.HostDomain != "" {
 		errs = append(errs, checkValue("network.hostDomain", n.HostDomain, validation.IsDNS1123Subdomain))
@@ -116,6 +115,34 @@ func (n Network) check() error {
 		errs = append(errs, n.Relay.check())
 	}
 	return cmp.Or(errs...)
+}
+
+func (s HostService) check(where string) error {
+	return cmp.Or(
+		require(s.Namespace != "" && s.Name != "", "%s needs a namespace and a name", where),
+		checkValue(where+".namespace", s.Namespace, validation.IsDNS1123Label),
+		checkPatterns(where+".name", s.Name),
+		require(!strings.ContainsAny(s.Name, ".:/"), "%s.name: %q must match a Service's name, with no domain or port", where, s.Name),
+		require(!strings.ContainsFunc(s.Name, isNeverInAName), "%s.name: %q matches no Service; want one name in lower case", where, s.Name),
+		checkPatterns(where+".for", s.For...),
+		require(s.For == nil || len(s.For) > 0, "%s.for is empty; leave it out to allow every namespace", where))
+}
+
+func isNeverInAName(r rune) bool {
+	return r > unicode.MaxASCII || r == ',' || unicode.IsUpper(r) || unicode.IsSpace(r)
+}
+
+// keepEmptyLimits turns a "for" that is null into an empty list, which check refuses. Null is what is left of a list
+// whose items were all commented out, and it must not open the Service to everyone.
+func keepEmptyLimits(document map[string]any) {
+	network, _ := document["network"].(map[string]any)
+	entries, _ := network["hostServices"].([]any)
+	for _, entry := range entries {
+		fields, _ := entry.(map[string]any)
+		if limit, given := fields["for"]; given && limit == nil {
+			fields["for"] = []any{}
+		}
+	}
 }
 
 func (r Relay) check() error {

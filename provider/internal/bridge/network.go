@@ -28,7 +28,6 @@ import (
 )
 
 const (
-	defaultDomain = "cluster.local"
 	// ownNamespaceFile is in every pod that has a service account's token.
 	ownNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 )
@@ -87,7 +86,7 @@ func (b *bridge) removeInbound(ctx context.Context, g *gateway.Gateway) {
 	}
 	go func() {
 		_ = wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
-			return inbound.RemoveAll(ctx, b.host, b.config.NodeName) == nil, nil
+			return b.host.RemoveEndpointSlices(ctx, b.config.NodeName) == nil, nil
 		})
 	}()
 }
@@ -137,7 +136,7 @@ func imageOf(pod *corev1.Pod) string {
 // hostDomain returns the host's cluster domain. In a pod, the search path of its resolver has that.
 func hostDomain(c *config.Config) string {
 	if c.Network.HostDomain != "" || os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
-		return cmp.Or(c.Network.HostDomain, defaultDomain)
+		return cmp.Or(c.Network.HostDomain, config.DefaultDomain)
 	}
 	resolver, _ := os.ReadFile("/etc/resolv.conf") // Without it, the default is the best guess.
 	return domainIn(string(resolver))
@@ -149,7 +148,7 @@ func domainIn(resolverConfig string) string {
 	if match := searchPath.FindStringSubmatch(resolverConfig); match != nil {
 		return match[1]
 	}
-	return defaultDomain
+	return config.DefaultDomain
 }
 
 func (t *term) networkState() node.NetworkState {

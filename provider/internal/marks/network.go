@@ -39,6 +39,14 @@ func (o Owner) RelayName(number int) string {
 	return o.generated("farnode-relay-"+strconv.Itoa(number), "relay")
 }
 
+// IsRelay reports whether farnode made a remote pod as a relay. Labels alone would not do, since farnode
+// believes what a relay says about the source of a connection, and a user's template can choose labels but no controller.
+func (o Owner) IsRelay(pod metav1.Object) bool {
+	controller := metav1.GetControllerOfNoCopy(pod)
+	controlled := controller != nil && controller.Kind == "ConfigMap" && controller.Name == o.AnchorName()
+	return controlled && o.Labels(RelayKind).AsSelector().Matches(labels.Set(pod.GetLabels()))
+}
+
 // HostServiceName names the remote Service that leads to a Service of the host.
 func (o Owner) HostServiceName(service types.NamespacedName) string {
 	return o.generated("host-"+service.Name, HostServiceKind, service.Namespace, service.Name)

@@ -68,7 +68,9 @@ func (c *Controller) checkListed() error {
 
 // listedFor returns the listed Services that allowed picks and that have a port to offer, in a fixed order.
 func (c *Controller) listedFor(allowed func(types.NamespacedName) bool) []*corev1.Service {
-	services := slices.DeleteFunc(c.listed.List(), func(s *corev1.Service) bool { return !allowed(cluster.Key(s)) || len(portsOf(s)) == 0 })
+	services := slices.DeleteFunc(c.listed.List(), func(s *corev1.Service) bool {
+		return !allowed(cluster.Key(s)) || len(translate.HostServicePorts(s)) == 0
+	})
 	slices.SortFunc(services, func(a, b *corev1.Service) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})

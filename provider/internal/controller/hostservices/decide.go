@@ -8,7 +8,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
@@ -23,80 +22,23 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 	"github.com/farnode/farnode/provider/internal/network/tunnel"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
-
-// port is one TCP port at which a host Service answers.
-type port struct {
-	number int32
-	// name finds the port among a headless Service's endpoints.
-	name string
-}
-
-// webPorts stand in for the ports of an ExternalName Service that lists none, as most do.
-var webPorts = []port{{number: 80}, {number: 443}}
 
 func isHeadless(s *corev1.Service) bool { return s.Spec.ClusterIP == corev1.ClusterIPNone }
 
-func isExternal(s *corev1.Service) bool { return s.Spec.Type == corev1.ServiceTypeExternalName }
-
-func isTCP(p corev1.ServicePort) bool {
-	return cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
-}
-
-func portsOf(s *corev1.Service) (ports []port) {
-	if isExternal(s) && len(s.Spec.Ports) == 0 {
-		return webPorts
-	}
-	add := func(p port) {
-		if p.number > 0 && !slices.ContainsFunc(ports, func(other port) bool { return other.number == p.number }) {
-			ports = append(ports, p)
-		}
-	}
-	tcp := slices.DeleteFunc(slices.Clone(s.Spec.Ports), func(p corev1.ServicePort) bool { return !isTCP(p) })
-	if isHeadless(s) {
-		// Its name resolves to the pods themselves, so clients use the pods' port.
-		for _, p := range tcp {
-			add(port{p.TargetPort.IntVal, p.Name})
-		}
-	}
-	for _, p := range tcp {
-		add(port{p.Port, p.Name})
-	}
-	return ports
-}
-
-// shortfall says what of a listed Service cannot work from the remote. It is empty if all can.
-func shortfall(s *corev1.Service) string {
-	var others []string
-	for _, p := range s.Spec.Ports {
-		if !isTCP(p) {
-			others = append(others, fmt.Sprintf("%d/%s", p.Port, p.Protocol))
-		}
-	}
-	switch {
-	case len(others) > 0:
-		return "the network carries only TCP, so forwarded pods cannot reach " + strings.Join(others, ", ")
-	case len(s.Spec.Ports) > 0:
-		return ""
-	case isExternal(s):
-		return "it lists no port, so forwarded pods reach only 80 and 443; list the ports in spec.ports for others"
-	default:
-		return "it lists no port, so forwarded pods cannot reach it; list the ports in spec.ports"
-	}
-}
-
 // addressesOf returns what farnode dials for a port. All of it comes from the host's objects.
-func addressesOf(s *corev1.Service, p port, endpoints []*discoveryv1.EndpointSlice) (addresses []string) {
+func addressesOf(s *corev1.Service, p translate.HostServicePort, endpoints []*discoveryv1.EndpointSlice) (addresses []string) {
 	at := func(host string, port int32) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
 	switch {
-	case isExternal(s):
-		return []string{at(s.Spec.ExternalName, p.number)}
+	case s.Spec.Type == corev1.ServiceTypeExternalName:
+		return []string{at(s.Spec.ExternalName, p.Number)}
 	case !isHeadless(s):
-		return []string{at(s.Spec.ClusterIP, p.number)}
+		return []string{at(s.Spec.ClusterIP, p.Number)}
 	}
 	for _, slice := range endpoints {
-		number := p.number
-		if i := slices.IndexFunc(slice.Ports, func(e discoveryv1.EndpointPort) bool { return ptr.Deref(e.Name, "") == p.name }); i >= 0 {
+		number := p.Number
+		if i := slices.IndexFunc(slice.Ports, func(e discoveryv1.EndpointPort) bool { return ptr.Deref(e.Name, "") == p.Name }); i >= 0 {
 			number = ptr.Deref(slice.Ports[i].Port, number)
 		}
 		for _, endpoint := range slice.Endpoints {
@@ -162,14 +104,14 @@ func newStandIn(owner marks.Owner, anchor metav1.OwnerReference, service *corev1
 	}
 	// It has no UID of a source, since it keeps its address for a Service that is made again.
 	owner.Stamp(standIn, marks.HostServiceKind, marks.Source{NamespacedName: key})
-	for _, p := range portsOf(service) {
-		target, err := ports.assign(servicePort{key, p.number})
+	for _, p := range translate.HostServicePorts(service) {
+		target, err := ports.assign(servicePort{key, p.Number})
 		if err != nil {
 			return nil, err
 		}
 		standIn.Spec.Ports = append(standIn.Spec.Ports, corev1.ServicePort{
 			// The prefix tells a mesh not to look into the bytes.
-			Name: fmt.Sprintf("tcp-%d", p.number), Protocol: corev1.ProtocolTCP, Port: p.number, TargetPort: intstr.FromInt32(int32(target)),
+			Name: fmt.Sprintf("tcp-%d", p.Number), Protocol: corev1.ProtocolTCP, Port: p.Number, TargetPort: intstr.FromInt32(int32(target)),
 		})
 	}
 	return standIn, nil
@@ -190,8 +132,8 @@ func routesFor(ports relayPorts, services []*corev1.Service, endpointsOf func(in
 	}
 	for _, service := range services {
 		key := cluster.Key(service)
-		for _, p := range portsOf(service) {
-			if port, found := ports.of[servicePort{key, p.number}]; found {
+		for _, p := range translate.HostServicePorts(service) {
+			if port, found := ports.of[servicePort{key, p.Number}]; found {
 				routes[port] = &gateway.Route{Service: key, Addresses: addressesOf(service, p, endpointsOf(key.String()))}
 			}
 		}

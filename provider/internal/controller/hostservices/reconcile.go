@@ -82,7 +82,7 @@ func (c *Controller) wantedIn(namespace string) []*corev1.Service {
 
 func (c *Controller) warnOfShortfalls() {
 	for _, service := range c.listed.List() {
-		problem := shortfall(service)
+		problem := translate.UnreachablePorts(service)
 		if err := c.endpoints.State(service.Namespace).Err; isHeadless(service) && apierrors.IsForbidden(err) {
 			problem = "farnode may not read its EndpointSlices, so forwarded pods cannot reach it; farnode doctor prints the missing rules"
 		}

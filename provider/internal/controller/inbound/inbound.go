@@ -234,18 +234,3 @@ func (c *Controller) write(ctx context.Context, wanted *discoveryv1.EndpointSlic
 	}
 	return err
 }
-
-// RemoveAll deletes a node's EndpointSlices, for a config that has turned network.inbound off.
-// Without the right to list them, it leaves them to farnode join and farnode leave.
-func RemoveAll(ctx context.Context, host *cluster.Host, node string) error {
-	list, err := host.Core.DiscoveryV1().EndpointSlices(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
-		LabelSelector: marks.EndpointSliceLabels(node).String(),
-	})
-	for i := 0; err == nil && i < len(list.Items); i++ {
-		err = host.EndpointSlices().Delete(ctx, &list.Items[i], nil)
-	}
-	if apierrors.IsForbidden(err) {
-		return nil
-	}
-	return err
-}

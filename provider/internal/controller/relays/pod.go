@@ -72,14 +72,6 @@ func newPod(owner marks.Owner, anchor metav1.OwnerReference, relay config.Relay,
 	}
 }
 
-// IsRelay reports whether farnode made a remote pod as a relay. Labels alone would not do, since farnode
-// believes what a relay says about the source of a connection, and a user's template can choose labels but no controller.
-func IsRelay(owner marks.Owner, pod *corev1.Pod) bool {
-	controller := metav1.GetControllerOfNoCopy(pod)
-	controlled := controller != nil && controller.Kind == "ConfigMap" && controller.Name == owner.AnchorName()
-	return controlled && owner.Labels(marks.RelayKind).AsSelector().Matches(labels.Set(pod.Labels))
-}
-
 // isReady reports whether the remote sends connections to a relay.
 func isReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {

@@ -139,7 +139,7 @@ func (c *Controller) create(ctx context.Context, template *corev1.Pod, name stri
 		return remote.Fault(err, "creating", "a relay", pod.Namespace)
 	}
 	holder, err := remote.Pods().Live(ctx, pod.Namespace, name)
-	if holder == nil || IsRelay(c.options.Owner, holder) {
+	if holder == nil || c.options.Owner.IsRelay(holder) {
 		// The cache is behind, and its watch brings the next reconcile.
 		return remote.Fault(err, "reading", "pods", pod.Namespace)
 	}

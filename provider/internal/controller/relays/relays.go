@@ -69,7 +69,7 @@ func New(ctx context.Context, o Options) *Controller {
 		Source: o.Remote.Pods().Source, Labels: o.Owner.Labels(marks.RelayKind).String(),
 		Transform: func(pod *corev1.Pod) bool {
 			pod.ManagedFields = nil
-			return IsRelay(o.Owner, pod)
+			return o.Owner.IsRelay(pod)
 		},
 		Index: func(pod *corev1.Pod) []string { return []string{pod.Namespace} },
 	})

@@ -60,7 +60,7 @@ func (r *Remover) remove(ctx context.Context, namespace string) error {
 	}
 	var errs []error
 	for _, pod := range pods.Items {
-		if IsRelay(r.owner, &pod) {
+		if r.owner.IsRelay(&pod) {
 			errs = append(errs, r.remote.Pods().Delete(ctx, &pod, nil))
 		}
 	}
