@@ -117,6 +117,10 @@ func (c *Config) bind(set *pflag.FlagSet) {
 	set.StringArrayVar(&c.PluginDirs, "plugin-dir", c.PluginDirs, "`directory` of kind definitions and runtime plugins; may be repeated")
 	set.StringSliceVar(&c.DefaultFor, "default-for", c.DefaultFor, "take every object of these `plugins` that selects no cluster")
 	set.DurationVar(&c.OutageGrace.Duration, "outage-grace", c.OutageGrace.Duration, "how long running work outlasts an outage")
+	set.Var((*hostServicesFlag)(&c.Network.HostServices), "host-service",
+		"let forwarded pods, and so the remote's owner, reach the host's Services `NAMESPACE/PATTERN`; may be repeated")
+	set.BoolVar(&c.Network.Inbound, "inbound", c.Network.Inbound, "let the host's Services reach forwarded pods")
+	text(&c.Network.Relay.Image, "relay-image", "`image` of the relays on the remote (default: that of farnode's own pod)")
 	text(&api.Address, "address",
 		"`IP` at which the host's API server reaches farnode (default: $POD_IP, then the local address that leads to the host)")
 	set.IntVar(&api.Port, "port", api.Port, "port of the kubelet API")

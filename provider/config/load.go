@@ -27,6 +27,7 @@ func load(files []string) (Config, *yamlfile.Layers[Config], error) {
 				return fmt.Errorf("want apiVersion: %s and kind: %s", APIVersion, Kind)
 			}
 			resolvePaths(document, filepath.Dir(file))
+			keepEmptyLimits(document)
 			return nil
 		}
 		if err := layers.Add(file, data, prepare); err != nil {

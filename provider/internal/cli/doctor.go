@@ -34,13 +34,13 @@ func newDoctorCommand(compiled []plugin.Plugin) *cobra.Command {
 		RunE:              o.run,
 	}
 	set := cmd.Flags()
-	set.BoolVar(&o.wantProbe, "probe", false, "also run a real pod, and read its logs through the host's API server")
+	set.BoolVar(&o.wantProbe, "probe", false, "also run a real pod, read its logs, and have it send a request to each listed Service")
 	set.StringSliceVar(&o.reach, "reach", nil, "have that pod dial this `HOST:PORT` or URL; may be repeated, and implies --probe")
 	set.StringVar(&o.probe.Image, "probe-image", "busybox:1.37", "`image` of that pod; it needs sh and nc")
 	set.StringVar(&o.probe.Namespace, "probe-namespace", "", "host `namespace` of that pod (default: the context's)")
 	set.DurationVar(&o.probe.Wait, "timeout", 2*time.Minute, "how long that pod may take")
 	o.output = addOutputFlag(set)
-	o.node = addNodeFlags(set, compiled)
+	o.node = addNodeFlags(set, compiled, "host-service", "inbound")
 	return cmd
 }
 

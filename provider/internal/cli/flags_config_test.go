@@ -14,7 +14,7 @@ import (
 func parseNodeFlags(t *testing.T, args string) *nodeFlags {
 	t.Helper()
 	set := pflag.NewFlagSet("join", pflag.ContinueOnError)
-	f := addNodeFlags(set, nil, "pool")
+	f := addNodeFlags(set, nil, "pool", "host-service", "inbound")
 	if err := set.Parse(strings.Fields(args)); err != nil {
 		t.Fatal(err)
 	}
@@ -54,6 +54,26 @@ func TestFlagsAreLaidOverTheInstalledConfig(t *testing.T) {
 		}
 		if got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestAnUpgradeKeepsTheNetworkUnlessAFlagChangesIt(t *testing.T) {
+	settings, err := parseNodeFlags(t, "--host-service=flyte/minio* --host-service=a/b --inbound").settings("east", nil, toApply)
+	if err != nil {
+		t.Fatal(err)
+	}
+	installed := &install.Installation{}
+	installed.Settings = settings
+	for args, want := range map[string]string{
+		"--pool=new":         "[flyte/minio* a/b] true",
+		"--host-service=c/d": "[c/d] true",
+		"--host-service=":    "[] true",
+		"--inbound=false":    "[flyte/minio* a/b] false",
+	} {
+		settings, err := parseNodeFlags(t, args).settings("east", installed, toApply)
+		if got := fmt.Sprint(settings.Config.Network.HostServices, settings.Config.Network.Inbound); err != nil || got != want {
+			t.Errorf("%s: got %s and %v, want %s", args, got, err, want)
 		}
 	}
 }

@@ -23,6 +23,7 @@ import (
 
 const joinExample = `  farnode join east --remote-context east --remote-namespace ml
   farnode join east --remote-kubeconfig from-the-owner.yaml --remote-namespace borrowed
+  farnode join east --host-service 'flyte/minio*' --inbound       # turn the network on
   farnode join east --image registry.example.com/farnode:v0.2.0   # upgrade, and keep the rest
   farnode join east --remote-namespace borrowed --dry-run=remote  # for the owner to review`
 
@@ -48,7 +49,7 @@ func newJoinCommand(compiled []plugin.Plugin) *cobra.Command {
 	}
 	set, c := cmd.Flags(), &o.choices
 	defaultImage := version.Repository() + ":" + version.Tag(version.String())
-	o.node = addNodeFlags(set, compiled, "pool", "default-for", "outage-grace", "tls-self-signed")
+	o.node = addNodeFlags(set, compiled, "pool", "default-for", "outage-grace", "tls-self-signed", "host-service", "inbound", "relay-image")
 	set.StringVar(&o.node.remoteServer, "remote-server", "", "`URL` of the remote for the host's pods (default: that in the kubeconfig)")
 	set.StringVar(&c.Image, "image", "", "farnode's `image` (default: "+defaultImage+")")
 	set.StringSliceVar(&c.PullSecrets, "image-pull-secret", nil, "`Secret` in farnode's namespace with which to pull it")
