@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +75,13 @@ func nodeProblem(c *config.Config, n *corev1.Node, pods []corev1.Pod) *install.P
 		if condition := placement.NodeCondition(n, kind); condition.Status != corev1.ConditionTrue {
 			return &install.Problem{Cause: fmt.Sprintf("%s is not True: %s", kind, condition.Message)}
 		}
+	}
+	if network := placement.NodeCondition(n, marks.NetworkReady); c.Network.Enabled() && network.Status != corev1.ConditionTrue {
+		problem := &install.Problem{Cause: fmt.Sprintf("%s is not True: %s", marks.NetworkReady, network.Message)}
+		if strings.Contains(network.Message, "cannot pull") {
+			problem.Fix = "give --relay-image with a copy of farnode's image that the remote can pull, or set network.relay.imagePullSecrets"
+		}
+		return problem
 	}
 	return nil
 }

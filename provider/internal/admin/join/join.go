@@ -61,6 +61,9 @@ func (j *Join) Run(ctx context.Context) error {
 	if err := j.applyHost(ctx); err != nil {
 		return fmt.Errorf("on the host: %w", err)
 	}
+	if err := j.applyNetwork(ctx); err != nil {
+		return err
+	}
 	if j.Wait > 0 {
 		if err := j.await(ctx); err != nil {
 			return err

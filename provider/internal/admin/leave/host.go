@@ -24,6 +24,9 @@ import (
 )
 
 func (l *Leave) cleanHost(ctx context.Context, work inventory.Work) error {
+	if err := l.Host.RemoveEndpointSlices(ctx, l.Owner.Node); err != nil {
+		return fmt.Errorf("deleting the node's EndpointSlices: %w", err)
+	}
 	for _, w := range work.Workloads {
 		err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return l.letGo(ctx, w) })
 		if err != nil && !apierrors.IsNotFound(err) {

@@ -39,25 +39,30 @@ func TestUnfinishedWorkIsGivenUpOnlyByForce(t *testing.T) {
 }
 
 func TestOnlyWhatTheNodeMadeIsRemoved(t *testing.T) {
+	source := types.NamespacedName{Namespace: "team", Name: "job"}
 	for name, c := range map[string]struct {
 		by                     marks.Owner
 		kind, name, controller string
 		finalizers             []string
 		want                   bool
 	}{
-		"a copy":                {by: east, kind: kinds.PodKind, name: "job", controller: east.AnchorName(), want: true},
-		"another host's":        {by: marks.Owner{Host: "another", Node: "east"}, kind: kinds.PodKind, name: "job"},
-		"a clone":               {by: east, kind: "Toy", name: "clone"},
-		"an operator's pod":     {by: east, kind: kinds.PodKind, name: "job", controller: "operator"},
-		"an adopted copy":       {by: east, kind: kinds.PodKind, name: "job", controller: "a", finalizers: []string{marks.Finalizer}, want: true},
-		"the anchor":            {by: east, kind: anchor.Kind, name: east.AnchorName(), want: true},
-		"the clone of a Secret": {by: east, kind: string(marks.Secret), name: "job"},
+		"a copy":                      {by: east, kind: kinds.PodKind, name: "job", controller: east.AnchorName(), want: true},
+		"another host's":              {by: marks.Owner{Host: "another", Node: "east"}, kind: kinds.PodKind, name: "job"},
+		"a clone":                     {by: east, kind: "Toy", name: "clone"},
+		"an operator's pod":           {by: east, kind: kinds.PodKind, name: "job", controller: "operator"},
+		"an adopted copy":             {by: east, kind: kinds.PodKind, name: "job", controller: "a", finalizers: []string{marks.Finalizer}, want: true},
+		"the anchor":                  {by: east, kind: anchor.Kind, name: east.AnchorName(), want: true},
+		"a relay":                     {by: east, kind: marks.RelayKind, name: east.RelayName(0), controller: east.AnchorName(), want: true},
+		"a pod with a relay's labels": {by: east, kind: marks.RelayKind, name: "job", controller: "operator"},
+		"a stand-in":                  {by: east, kind: marks.HostServiceKind, name: east.HostServiceName(source), want: true},
+		"the clone of a stand-in":     {by: east, kind: marks.HostServiceKind, name: "job"},
+		"the clone of a Secret":       {by: east, kind: string(marks.Secret), name: "job"},
 	} {
 		object := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: c.name, Finalizers: c.finalizers}}
 		if c.controller != "" {
-			object.OwnerReferences = []metav1.OwnerReference{{Name: c.controller, Controller: new(true)}}
+			object.OwnerReferences = []metav1.OwnerReference{{Kind: "ConfigMap", Name: c.controller, Controller: new(true)}}
 		}
-		c.by.Stamp(object, c.kind, marks.Source{NamespacedName: types.NamespacedName{Namespace: "team", Name: "job"}, UID: "a"})
+		c.by.Stamp(object, c.kind, marks.Source{NamespacedName: source, UID: "a"})
 		if got := isOwn(east, object, c.kind); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}

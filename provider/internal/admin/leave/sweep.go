@@ -64,6 +64,8 @@ func workloadKinds(s install.Settings, anchors []corev1.ConfigMap) (all []copyKi
 
 // supportKinds have the anchors last, as they say what else there is.
 var supportKinds = []copyKind{
+	coreKind("pods", marks.RelayKind),
+	coreKind("services", marks.HostServiceKind),
 	coreKind("services", translate.ServiceKind),
 	coreKind("secrets", string(marks.Secret)),
 	coreKind("configmaps", string(marks.ConfigMap)),
@@ -142,6 +144,11 @@ func isOwn(owner marks.Owner, object *metav1.PartialObjectMetadata, kind string)
 	switch kind {
 	case anchor.Kind, string(marks.Secret), string(marks.ConfigMap):
 		return stamped && marks.IsGenerated(object.Name)
+	case marks.RelayKind:
+		return owner.IsRelay(object)
+	case marks.HostServiceKind:
+		_, isStandIn := owner.HostService(object)
+		return isStandIn
 	case kinds.PodKind:
 		controller := metav1.GetControllerOfNoCopy(object)
 		hasOtherController := controller != nil && controller.Name != owner.AnchorName()
