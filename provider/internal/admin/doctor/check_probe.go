@@ -21,12 +21,16 @@ func checkProbe(ctx context.Context, d *Doctor) []Finding {
 	if d.Probe == nil {
 		return nil
 	}
+	services := serviceAddresses(d.Config.Network, d.listed, d.Probe.Namespace)
 	began := time.Now()
-	pod, err := d.Host.Core.CoreV1().Pods(d.Probe.Namespace).Create(ctx, d.Probe.pod(d.Owner.Node), metav1.CreateOptions{})
+	pod, err := d.Host.Core.CoreV1().Pods(d.Probe.Namespace).Create(ctx, d.Probe.pod(d.Owner.Node, services), metav1.CreateOptions{})
 	if err != nil {
 		return []Finding{fail("the host refuses it: "+err.Error(), "choose a namespace that you may use with --probe-namespace")}
 	}
-	findings := judgeProbe(d.followProbe(ctx, pod, began), d.Probe.Addresses)
+	findings := judgeProbe(d.followProbe(ctx, pod, began), d.Probe.Addresses, services)
+	if len(d.listed) > 0 && len(services) == 0 {
+		findings = append(findings, skip("pods of %q may use no listed Service; give --probe-namespace", pod.Namespace).named("probe network"))
+	}
 	if err := d.Host.Pods().Delete(context.WithoutCancel(ctx), pod, nil); err != nil {
 		byHand := fmt.Sprintf("kubectl -n %s delete pod %s", pod.Namespace, pod.Name)
 		findings = append(findings, warn("it could not be deleted: "+err.Error(), byHand))
@@ -80,7 +84,7 @@ func (d *Doctor) causeOf(ctx context.Context, pod *corev1.Pod) string {
 	return strings.TrimSuffix(found[0].Reason+": "+found[0].Message, ": ")
 }
 
-func judgeProbe(run probeRun, addresses []string) []Finding {
+func judgeProbe(run probeRun, addresses, services []string) []Finding {
 	if run.phase != corev1.PodSucceeded {
 		return []Finding{fail(fmt.Sprintf("it is %s after %s: %s", run.phase, run.took.Round(time.Second), run.cause),
 			"do what that says; --probe-image names another image with sh and nc, and --probe-namespace another namespace")}
@@ -100,5 +104,5 @@ func judgeProbe(run probeRun, addresses []string) []Finding {
 		}
 		findings = append(findings, reach.named("probe reach"))
 	}
-	return findings
+	return append(findings, judgeTunnel(run.log, services)...)
 }

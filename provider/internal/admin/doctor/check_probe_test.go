@@ -16,7 +16,7 @@ func TestAProbeReportsItsPodThenItsLogThenEachAddress(t *testing.T) {
 			phase: done, log: probeHello + "\nreached 1\n",
 		},
 	} {
-		expect(t, want, judgeProbe(run, []string{"a:1", "b:2"})...)
+		expect(t, want, judgeProbe(run, []string{"a:1", "b:2"}, nil)...)
 	}
 }
 

@@ -3,7 +3,7 @@ package doctor
 import "context"
 
 // checks run in this order. To add one, write check_NAME.go and its test, and list it here
-// and in the table in docs/tasks/troubleshooting.md.
+// and in the table in docs/reference/commands.md.
 var checks = []check{
 	{name: "config", run: checkConfig},
 	{name: "deployment", run: checkDeployment},
@@ -16,6 +16,7 @@ var checks = []check{
 	{name: "crds", run: checkCRDs, needsConfig: true},
 	{name: "remote rights", run: checkRemoteRights, needsConfig: true},
 	{name: "host operators", run: checkHostOperators, needsConfig: true},
+	{name: "network", run: checkNetwork, needsConfig: true},
 	{name: "certificate", run: checkCertificate},
 	{name: "probe pod", run: checkProbe},
 }

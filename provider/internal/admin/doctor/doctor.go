@@ -39,6 +39,8 @@ type Doctor struct {
 	remote *cluster.Remote
 	// remoteKinds are the enabled kinds that the remote serves.
 	remoteKinds []*kinds.Definition
+	// listed are the host's Services that network.hostServices lists.
+	listed []corev1.Service
 }
 
 // Run makes every check that can be made. Its error says that there is no such node.

@@ -65,12 +65,19 @@ for address; do
 done`
 )
 
-// pod meets Pod Security's restricted level.
-func (p *Probe) pod(node string) *corev1.Pod {
+// pod meets Pod Security's restricted level. services are the addresses to try through the tunnel.
+func (p *Probe) pod(node string, services []string) *corev1.Pod {
+	script := probeScript
+	var env []corev1.EnvVar
+	if len(services) > 0 {
+		script += tunnelScript
+		env = []corev1.EnvVar{{Name: servicesVariable, Value: strings.Join(services, " ")}}
+	}
 	container := corev1.Container{
 		Name:    probeContainer,
 		Image:   p.Image,
-		Command: []string{"sh", "-c", probeScript, "probe"},
+		Command: []string{"sh", "-c", script, "probe"},
+		Env:     env,
 		Args:    p.Addresses,
 		// A quota takes no pod without these.
 		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{
