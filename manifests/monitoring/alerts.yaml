@@ -68,3 +68,31 @@ groups:
     annotations:
       summary: '{{ $labels.kind }} workloads have waited for an hour on {{ $labels.cluster }}, and none runs.'
       description: farnode status {{ $labels.cluster }} says why.
+  - alert: FarnodeHasNoRelay
+    expr: |
+      max by (cluster) (farnode_network_relays{state="missing"}) > 0
+      and max by (cluster) (farnode_network_relays{state="ready"}) == 0
+      and max by (cluster) (farnode_remote_reachable) == 1
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: No relay works on the remote {{ $labels.cluster }}.
+      description: No connection passes between the clusters, and new pods that need one wait. Run farnode doctor {{ $labels.cluster }}.
+  - alert: FarnodeRelaysAreMissing
+    expr: |
+      max by (cluster) (farnode_network_relays{state="missing"}) > 0
+      and max by (cluster) (farnode_network_relays{state="ready"}) > 0
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $value }} relays on the remote {{ $labels.cluster }} do not work.'
+      description: Run farnode doctor {{ $labels.cluster }}.
+  - alert: FarnodeConnectionsFail
+    expr: |
+      sum by (cluster, direction) (rate(farnode_network_connections_total{result!="connected"}[10m]))
+      / sum by (cluster, direction) (rate(farnode_network_connections_total[10m])) > 0.1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: '{{ $value | humanizePercentage }} of the {{ $labels.direction }} connections of {{ $labels.cluster }} are refused or fail.'
+      description: farnode's log has the source, the target and the cause, at "a connection was not let through".

@@ -33,7 +33,15 @@ func (r *rig) awaitSeries(patterns ...string) (served string) {
 
 func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) {
 	parallel(t)
-	r := playedRig(t, setup{flags: []string{"--log-format=json"}})
+	r := playedRig(t, setup{
+		flags: []string{"--log-format=json"},
+		// The relays are counted only with the network on. These never run, and no workload waits for them.
+		config: "network: {hostServices: [{namespace: default, name: none, for: [nobody]}], " +
+			"relay: {image: none, nodeSelector: {example.com/model: none}}}\n",
+		before: func(r *rig, _ *sandbox.FarnodeOptions) {
+			r.host.GrantClusterWide(t, r.hostUser, sandbox.Rule("discovery.k8s.io", "endpointslices", "list watch"))
+		},
+	})
 	r.create("waits", "true", unschedulable)
 	for name, state := range map[string]string{"runs": "Running", "ends": "Succeeded"} {
 		r.createJob(name)
@@ -59,6 +67,7 @@ func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) 
 		`farnode_workloads{kind="TFJob",state="succeeded"} 1`,
 		`farnode_forward_duration_seconds_count{kind="TFJob"} 2`, `farnode_forward_duration_seconds_count{kind="Pod"} 1`,
 		`farnode_mirror_duration_seconds_count{kind="TFJob"} 2`,
+		`farnode_network_relays{state="missing"} 2`, `farnode_network_tunnels 0`,
 		`farnode_queue_depth{kind="TFJob"} 0`, `farnode_remote_round_trip_seconds \S+`,
 		`farnode_api_requests_total{code="201",resource="tfjobs",side="remote",verb="create"} 2`,
 		`farnode_api_requests_total{code="201",resource="pods/binding",side="host",verb="create"} 1`,

@@ -35,7 +35,7 @@ func clusterRows(clusters []inventory.Cluster) [][]string {
 	rows := [][]string{{
 		"NAME", "READY", "REACHABLE", "ROUND TRIP",
 		"CPU USED/FREE", "MEMORY USED/FREE", "OTHER USED/FREE",
-		"RUNNING", "WAITING", "PROBLEM",
+		"RUNNING", "WAITING", "NETWORK", "PROBLEM",
 	}}
 	for _, c := range clusters {
 		ready := corev1.ConditionFalse
@@ -49,8 +49,19 @@ func clusterRows(clusters []inventory.Cluster) [][]string {
 		rows = append(rows, []string{
 			c.Name, string(ready), string(c.Reachable), roundTrip,
 			usageCell(c, corev1.ResourceCPU), usageCell(c, corev1.ResourceMemory), extendedResourcesCell(c),
-			strconv.Itoa(c.Running), strconv.Itoa(c.Waiting), c.Problem,
+			strconv.Itoa(c.Running), strconv.Itoa(c.Waiting), string(c.Network), c.Problem,
 		})
+	}
+	if !slices.ContainsFunc(clusters, func(c inventory.Cluster) bool { return c.Network != "" }) {
+		return withoutColumn(rows, "NETWORK")
+	}
+	return rows
+}
+
+func withoutColumn(rows [][]string, heading string) [][]string {
+	at := slices.Index(rows[0], heading)
+	for i, row := range rows {
+		rows[i] = slices.Delete(row, at, at+1)
 	}
 	return rows
 }

@@ -41,3 +41,13 @@ func TestUsageIsRoundedAndAnUnknownCapacityIsAQuestionMark(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestTheTableHasANetworkColumnOnlyIfSomeNodeHasANetwork(t *testing.T) {
+	for want, network := range map[string]corev1.ConditionStatus{"[WAITING PROBLEM] [0 why]": "", "[NETWORK PROBLEM] [False why]": "False"} {
+		rows := clusterRows([]inventory.Cluster{{Network: network, Problem: "why"}, {}})
+		last := len(rows[0]) - 2
+		if got := fmt.Sprint(rows[0][last:], rows[1][last:]); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}

@@ -20,7 +20,9 @@ type Cluster struct {
 	Ready bool   `json:"ready"`
 	// Reachable is Unknown while no farnode serves the node.
 	Reachable corev1.ConditionStatus `json:"reachable"`
-	// Problem is why the node takes no new work, or serves no logs.
+	// Network says whether each remote namespace in use has a relay. It is empty with the network off.
+	Network corev1.ConditionStatus `json:"network,omitempty"`
+	// Problem is why the node takes no new work, has no network, or serves no logs.
 	Problem          string              `json:"problem,omitempty"`
 	RoundTripSeconds float64             `json:"roundTripSeconds,omitempty"`
 	Used             corev1.ResourceList `json:"used"`
@@ -49,11 +51,13 @@ func summarize(n *corev1.Node, work Work) Cluster {
 	ready := placement.NodeCondition(n, corev1.NodeReady)
 	reachable := placement.NodeCondition(n, marks.RemoteReachable)
 	kubeletAPI := placement.NodeCondition(n, marks.KubeletAPIReady)
+	network := placement.NodeCondition(n, marks.NetworkReady)
 	s := Cluster{
 		Name:      n.Name,
 		Pool:      n.Labels[marks.PoolLabel],
 		Ready:     ready.Status == corev1.ConditionTrue,
 		Reachable: reachable.Status,
+		Network:   network.Status,
 		Version:   strings.TrimPrefix(n.Status.NodeInfo.ContainerRuntimeVersion, "farnode://"),
 	}
 	s.Used, s.Free = work.usage(n)
@@ -61,10 +65,15 @@ func summarize(n *corev1.Node, work Work) Cluster {
 	case ready.Status == corev1.ConditionUnknown:
 		s.Reachable = corev1.ConditionUnknown
 		s.Problem = "no farnode serves the node"
+		if s.Network != "" {
+			s.Network = corev1.ConditionUnknown
+		}
 	case reachable.Status != corev1.ConditionTrue:
 		s.Problem = reachable.Message
 	case n.Spec.Unschedulable:
 		s.Problem = "the node is cordoned"
+	case network.Status == corev1.ConditionFalse:
+		s.Problem = network.Message
 	case kubeletAPI.Status != corev1.ConditionTrue:
 		s.Problem = kubeletAPI.Message
 	}

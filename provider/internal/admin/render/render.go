@@ -106,6 +106,7 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 		stages = append(stages, stage{step, runtime.DeepCopyJSON(after)})
 	}}
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
+	rules.HostAliases = r.aliases(host)
 	copied, err := r.translate(ctx, rules, d, host)
 	if err != nil {
 		return err
@@ -114,8 +115,9 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 		r.note(host, "%s", note)
 	}
 	for _, address := range translate.Addresses(d, host.GetNamespace(), copied.Object) {
-		if address.Certain {
-			r.note(host, "it names the Service %s; if that is the host's, rewrites.addresses can replace it", address.Service)
+		if address.Certain && !r.Config.Network.Allows(address.Service, host.GetNamespace()) {
+			r.note(host, "it names the Service %s; if that is the host's, rewrites.addresses can replace it, or network.hostServices open it",
+				address.Service)
 		}
 	}
 	if r.Diff {

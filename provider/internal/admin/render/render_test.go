@@ -46,3 +46,33 @@ func TestRenderingPrintsACopyOrSaysWhyNot(t *testing.T) {
 		}
 	}
 }
+
+func TestRenderingShowsTheAliasesThatItCanKnow(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: a},
+  spec: {nodeSelector: {farnode.dev/cluster: east}, containers: [{name: main, image: b, args: ["minio.flyte.svc:9000"]}]}}`
+	minio := config.HostService{Namespace: "flyte", Name: "minio"}
+	for name, c := range map[string]struct {
+		listed      []config.HostService
+		aliases     int
+		note, never string
+	}{
+		"a name, twice":     {[]config.HostService{minio, minio}, 1, "are examples", "it names the Service"},
+		"a pattern":         {[]config.HostService{{Namespace: "flyte", Name: "mini*"}}, 0, "matches flyte/mini*", "it names the Service"},
+		"another namespace": {[]config.HostService{{Namespace: "flyte", Name: "minio", For: []string{"b"}}}, 0, "it names the Service", "alias"},
+	} {
+		settings := config.Default()
+		settings.NodeName = "east"
+		settings.Network.HostServices = c.listed
+		var out, notes strings.Builder
+		r := Renderer{Config: &settings, Namespace: "team", Out: &out, Notes: &notes}
+		if err := r.File(t.Context(), "a.yaml", []byte(pod)); err != nil {
+			t.Fatal(err)
+		}
+		if got := strings.Count(out.String(), "- minio.flyte.svc.cluster.local\n    ip: 192.0.2."); got != c.aliases {
+			t.Errorf("%s: got %d aliases, want %d:\n%s", name, got, c.aliases, &out)
+		}
+		if !strings.Contains(notes.String(), c.note) || strings.Contains(notes.String(), c.never) {
+			t.Errorf("%s: got the notes %q, want %q and not %q", name, &notes, c.note, c.never)
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package inventory
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+func TestASummaryShowsTheNetworkAndItsProblemUnlessAWorseOneExplainsIt(t *testing.T) {
+	for want, c := range map[string]struct{ ready, reachable, network corev1.ConditionStatus }{
+		":":                                  {"True", "True", ""},
+		"True:":                              {"True", "True", "True"},
+		"False:no relay":                     {"True", "True", "False"},
+		"False:no route":                     {"True", "False", "False"},
+		"Unknown:no farnode serves the node": {"Unknown", "True", "True"},
+		":no farnode serves the node":        {"Unknown", "True", ""},
+	} {
+		node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: c.ready},
+			{Type: marks.KubeletAPIReady, Status: corev1.ConditionTrue},
+			{Type: marks.RemoteReachable, Status: c.reachable, Message: "no route"},
+			{Type: marks.NetworkReady, Status: c.network, Message: "no relay"},
+		}}}
+		s := summarize(node, Work{})
+		if got := string(s.Network) + ":" + s.Problem; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
