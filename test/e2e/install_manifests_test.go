@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -64,6 +65,8 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 		},
 		"every feature": {node: "eu.gpu-1", config: `{enabledPlugins: [MPI, ray], webhook: {enabled: true}, metricsAddress: ":9090",
   kubeletAPI: {signerName: example.com/serving, port: 10260}, host: {namespaces: [a, b], leaseNamespace: a}}`},
+		"listed Services": {node: "east", config: "{network: {hostServices: [{namespace: flyte, name: 'minio*', for: [a]}]}}"},
+		"inbound":         {node: "east", config: "{network: {inbound: true, relay: {replicas: 3}}}"},
 		"a kind of one's own beside Flyte's list": {
 			node: "east", config: "{tasks: {task-plugins: {enabled-plugins: [container, spark]}}, " +
 				"host: {namespaces: [a], namespaceSelector: {matchLabels: {a: b}}}}",
@@ -107,5 +110,11 @@ func TestTheKustomizeExampleMakesTheSameObjectsAsJoin(t *testing.T) {
 		maps.Copy(want, r.objectsIn(regexp.MustCompile(`(?m)^ +farnode.dev/config-checksum: .*\n`).ReplaceAllString(printed, "")))
 	}
 	built := r.host.Kubectl(t, "kustomize", inCheckout("manifests/kustomize/example"))
-	r.checkSameObjects(r.objectsIn(regexp.MustCompile(`(farnode-(?:east|west))-\w{10}`).ReplaceAllString(built, "$1")), want)
+	got := r.objectsIn(regexp.MustCompile(`(farnode-(?:east|west))-\w{10}`).ReplaceAllString(built, "$1"))
+	// A component adds its rules at the end.
+	for _, objects := range []map[string]map[string]any{got, want} {
+		rules, _ := objects["ClusterRole /farnode-west"]["rules"].([]any)
+		slices.SortFunc(rules, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
+	}
+	r.checkSameObjects(got, want)
 }

@@ -1,6 +1,8 @@
 resources:
 - ../../base
 components:
+- ../../host-services
+- ../../inbound
 - ../../node
 configMapGenerator:
 - name: farnode-west
