@@ -64,6 +64,12 @@ rules:
   resources:
   - pods/exec
   - pods/attach
+  verbs:
+  - get
+  - create
+- apiGroups:
+  - ""
+  resources:
   - pods/portforward
   verbs:
   - get

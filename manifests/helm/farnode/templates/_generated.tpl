@@ -139,6 +139,13 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 - {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resources: ["mutatingwebhookconfigurations"], verbs: ["create"]}}
 - {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-{{ include "farnode.node" $ }}"], resources: ["mutatingwebhookconfigurations"], verbs: ["get", "list", "watch", "update", "delete"]}}
 {{- end }}
+{{- if and (dig "network" "hostServices" false $.Values.config) }}
+- {namespace: "", rule: {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["list", "watch"]}}
+{{- end }}
+{{- if and (dig "network" "inbound" false $.Values.config) }}
+- {namespace: "", rule: {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["get", "list", "watch", "create", "update", "delete"]}}
+- {namespace: "", rule: {apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: ["list", "watch"]}}
+{{- end }}
 {{- range $kind := include "farnode.kinds" $ | fromJsonArray }}
 {{- $resource := $kind.resource }}
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["get", "list", "watch", "patch", "delete"]}}

@@ -101,4 +101,43 @@ metadata:
 spec:
   policyName: "farnode-record-{{ include "farnode.node" $ }}"
   validationActions: ["Deny"]
+{{- if and (dig "network" "inbound" false $.Values.config) }}
+---
+apiVersion: "admissionregistration.k8s.io/v1"
+kind: "ValidatingAdmissionPolicy"
+metadata:
+  labels:
+    app.kubernetes.io/name: "farnode"
+    farnode.dev/node: {{ include "farnode.node" $ | quote }}
+  name: "farnode-endpoints-{{ include "farnode.node" $ }}"
+spec:
+  matchConditions:
+    - expression: "request.userInfo.username.startsWith('system:serviceaccount:{{ $.Release.Namespace }}:farnode-')"
+      name: "farnode-endpoints"
+  matchConstraints:
+    resourceRules:
+      - apiGroups: ["discovery.k8s.io"]
+        apiVersions: ["*"]
+        operations: ["CREATE", "UPDATE", "DELETE"]
+        resources: ["endpointslices"]
+  validations:
+    - expression: "object == null || object.metadata.?labels[?'endpointslice.kubernetes.io/managed-by'].orValue('') == 'farnode.dev' && object.metadata.?labels[?'farnode.dev/node'].orValue('') == variables.node"
+      message: "farnode may write only the EndpointSlices of its own node"
+    - expression: "oldObject == null || oldObject.metadata.?labels[?'endpointslice.kubernetes.io/managed-by'].orValue('') == 'farnode.dev' && oldObject.metadata.?labels[?'farnode.dev/node'].orValue('') == variables.node"
+      message: "farnode may write only the EndpointSlices of its own node"
+  variables:
+    - expression: "request.userInfo.username.substring(size('system:serviceaccount:{{ $.Release.Namespace }}:farnode-'))"
+      name: "node"
+---
+apiVersion: "admissionregistration.k8s.io/v1"
+kind: "ValidatingAdmissionPolicyBinding"
+metadata:
+  labels:
+    app.kubernetes.io/name: "farnode"
+    farnode.dev/node: {{ include "farnode.node" $ | quote }}
+  name: "farnode-endpoints-{{ include "farnode.node" $ }}"
+spec:
+  policyName: "farnode-endpoints-{{ include "farnode.node" $ }}"
+  validationActions: ["Deny"]
+{{- end }}
 {{- end }}
