@@ -126,10 +126,13 @@ func (s *Session) get(id uint64) *Stream {
 	return s.streams[id]
 }
 
-func (s *Session) remove(id uint64) {
+// remove leaves alone a newer stream with the same number, which would otherwise escape MaxStreams.
+func (s *Session) remove(stream *Stream) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.streams, id)
+	if s.streams[stream.id] == stream {
+		delete(s.streams, stream.id)
+	}
 }
 
 func (s *Session) write(f frame, payload []byte) error {

@@ -1,13 +1,11 @@
 package tunnel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -16,8 +14,6 @@ const (
 	idleBuffer = 2 << 10
 	// drainTimeout is how long a connection gets to take what arrived before its stream was reset.
 	drainTimeout = time.Second
-	// livenessInterval paces the checks for a peer that has gone while nothing reads from it.
-	livenessInterval = 5 * time.Second
 )
 
 var frameBuffers = sync.Pool{New: func() any { return new([maxPayload]byte) }}
@@ -27,52 +23,43 @@ var frameBuffers = sync.Pool{New: func() any { return new([maxPayload]byte) }}
 func Splice(conn *net.TCPConn, stream *Stream) {
 	defer stream.Close()
 	defer conn.Close()
+	// Until all has been passed on, any close is a reset. That includes the kernel's, if this process dies.
+	_ = conn.SetLinger(0)
+	stopWriting := func() { _ = conn.SetWriteDeadline(time.Now().Add(drainTimeout)) }
+	defer context.AfterFunc(stream.session.ctx, stopWriting)()
 	defer context.AfterFunc(stream.ctx, func() {
 		_ = conn.SetReadDeadline(time.Now())
-		_ = conn.SetWriteDeadline(time.Now().Add(drainTimeout))
+		// A peer that has sent all and gone must not cost a slow reader the rest.
+		if !stream.arrivedWhole() {
+			stopWriting()
+		}
 	})()
-	var closedWrite atomic.Bool
-	watchLiveness(conn, stream, &closedWrite)
 
-	sent := make(chan error, 1)
-	go func() {
-		err := send(stream, conn)
+	peer := &socket{TCPConn: conn}
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	received := make(chan struct{})
+	defer close(received)
+	sending.Go(func() {
+		err := send(stream, peer)
+		if err == nil {
+			err = peer.awaitLoss(received)
+		}
 		if err != nil && stream.ctx.Err() == nil {
 			stream.Close()
 		}
-		sent <- err
-	}()
-	_, err := stream.WriteTo(conn)
-	if err == nil {
-		closedWrite.Store(true)
-		_ = conn.CloseWrite() // If the peer has gone, the next read says so.
-	} else {
+	})
+	if _, err := stream.WriteTo(conn); err != nil {
 		stream.Close()
+		return
 	}
-	if cmp.Or(<-sent, err) != nil {
-		Reset(conn)
-	}
+	peer.closeWrite()
 }
 
 // Reset closes a connection so that its peer sees a failure, and not a clean end.
 func Reset(conn *net.TCPConn) {
 	_ = conn.SetLinger(0)
 	_ = conn.Close()
-}
-
-// watchLiveness frees a connection whose peer went away after a half-close, which no read would notice.
-// TCP's keep-alive finds that out, and an empty write asks for its verdict.
-func watchLiveness(conn *net.TCPConn, stream *Stream, closedWrite *atomic.Bool) {
-	time.AfterFunc(livenessInterval, func() {
-		_, err := conn.Write(nil)
-		switch {
-		case closedWrite.Load() || stream.ctx.Err() != nil:
-		case err != nil:
-			stream.Close()
-		default:
-			watchLiveness(conn, stream, closedWrite)
-		}
-	})
 }
 
 // send reads no more than the stream has credit for, so that a stalled one holds no buffer.

@@ -148,6 +148,13 @@ func (s *Stream) takeBatch() (batch []*chunk, ended bool) {
 	return batch, s.receivedEnd && !s.closed
 }
 
+// arrivedWhole reports whether all that the other end had to send is here, or has been passed on.
+func (s *Stream) arrivedWhole() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.receivedEnd && !s.closed
+}
+
 // grant notes that bytes were passed on, and gives the other end credit once enough of the window is free.
 func (s *Stream) grant(passed int) {
 	s.mu.Lock()
@@ -269,5 +276,5 @@ func (s *Stream) Close() {
 	if needsReset {
 		_ = s.session.write(frame{kind: frameReset, stream: s.id}, nil) // A failure ends the session.
 	}
-	s.session.remove(s.id)
+	s.session.remove(s)
 }
