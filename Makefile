@@ -8,6 +8,8 @@ export GOFLAGS := $(shell go env GOFLAGS) -tags=grpcnotrace -trimpath -gcflags=a
 ARGS ?=
 # Only the end-to-end tests in test/e2e/FEATURE*_test.go. test/e2e/doc.go lists the features.
 FEATURE ?=
+# How long make fuzz runs each target.
+FUZZTIME ?= 15s
 # The chaos run. docs/development/chaos.md describes these.
 SEED ?= 1
 DURATION ?= 2m
@@ -44,7 +46,7 @@ FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/
 ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
 endif
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
+.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -82,6 +84,13 @@ test-operators: fetch
 # Real Spark, PyTorch and metrics-server. The images take gigabytes.
 test-heavy: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
+
+# Whatever parses the bytes from the other end of a tunnel. make test-unit runs only the seeds.
+fuzz:
+	for target in FuzzSession FuzzParseOutbound FuzzParseCommand; do \
+		$(GO_TEST) -run='^$$' -fuzz=$$target -fuzztime=$(FUZZTIME) ./provider/internal/network/tunnel || exit; \
+	done
+	$(GO_TEST) -run='^$$' -fuzz=FuzzPortForward -fuzztime=$(FUZZTIME) ./provider/internal/cluster
 
 chaos: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=0 -v ./chaos -seed=$(SEED) -duration=$(DURATION) -rate=$(RATE) -faults='$(FAULTS)'

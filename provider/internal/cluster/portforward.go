@@ -50,19 +50,24 @@ func (r *Remote) PortForward(ctx context.Context, pod types.NamespacedName, port
 	if err != nil {
 		return nil, fmt.Errorf("a port-forward to pod %s on remote %q failed: %w", pod, r.Name, err)
 	}
-	return newPortForward(conn), nil
+	return &portForward{conn: conn}, nil
+}
+
+// messageConn is what a port-forward needs of a WebSocket.
+type messageConn interface {
+	NextReader() (messageType int, message io.Reader, err error)
+	WriteMessage(messageType int, data []byte) error
+	Close() error
 }
 
 type portForward struct {
-	conn *gorilla.Conn
+	conn messageConn
 	// message is the rest of the data message that is being read, or nil.
 	message io.Reader
 	// started says of each channel that its port has been read.
 	started [2]bool
 	buffer  []byte
 }
-
-func newPortForward(conn *gorilla.Conn) *portForward { return &portForward{conn: conn} }
 
 func (p *portForward) Read(data []byte) (int, error) {
 	for {

@@ -6,9 +6,7 @@ package relay
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -76,10 +74,9 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 func (r *Relay) serveTunnel(ctx context.Context, conn *net.TCPConn) {
 	session := tunnel.NewSession(ctx, conn, tunnel.Relay)
 	err := session.Run(func(stream *tunnel.Stream, purpose []byte) {
-		var command tunnel.Command
-		switch err := json.Unmarshal(purpose, &command); {
-		case err != nil || command.Version != tunnel.Version:
-			answer(stream, fmt.Errorf("this relay speaks version %d of the tunnel's protocol; give it the image that farnode runs", tunnel.Version))
+		switch command, err := tunnel.ParseCommand(purpose); {
+		case err != nil:
+			answer(stream, err)
 		case command.Listen != nil:
 			err := r.listen(*command.Listen)
 			if err == nil {

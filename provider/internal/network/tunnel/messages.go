@@ -3,6 +3,7 @@ package tunnel
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/netip"
 )
 
@@ -43,6 +44,18 @@ func OpenFor[Purpose Outbound | Command](session *Session, purpose Purpose) (*St
 		return nil, err
 	}
 	return session.Open(data)
+}
+
+// ParseCommand reads what farnode sent. Its error is the relay's answer.
+func ParseCommand(purpose []byte) (Command, error) {
+	var command Command
+	if json.Unmarshal(purpose, &command) != nil || command.Version != Version {
+		return Command{}, fmt.Errorf("this relay speaks version %d of the tunnel's protocol; give it the image that farnode runs", Version)
+	}
+	if listens := command.Listen != nil; listens == command.Dial.IsValid() {
+		return Command{}, errors.New("a command must say either where to listen or what to dial")
+	}
+	return command, nil
 }
 
 // ParseOutbound reads what a relay sent. Its error quotes none of that.
