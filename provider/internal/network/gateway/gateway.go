@@ -118,16 +118,25 @@ type refusal struct {
 
 func (g *Gateway) refuse(direction string, r refusal, why error) {
 	g.options.Metrics.Connections.WithLabelValues(direction, string(r.verdict)).Inc()
-	if last, found := g.logged.Get(r); found && time.Since(last.(time.Time)) < logInterval {
+	if !g.isDueInLog(r) {
 		return
 	}
-	if !g.logLimit.TryAccept() {
-		return
-	}
-	g.logged.Add(r, time.Now())
 	g.options.Log.WithError(why).WithFields(logrus.Fields{
 		"direction": direction, "result": string(r.verdict), "source": r.source.String(), "target": r.target,
 	}).Warn("a connection was not let through")
+}
+
+// isDueInLog is true for only one of the same refusals that come at once.
+func (g *Gateway) isDueInLog(r refusal) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	last, found := g.logged.Get(r)
+	recent := found && time.Since(last.(time.Time)) < logInterval
+	if recent || !g.logLimit.TryAccept() {
+		return false
+	}
+	g.logged.Add(r, time.Now())
+	return true
 }
 
 func (g *Gateway) splice(direction string, conn *net.TCPConn, stream *tunnel.Stream) {

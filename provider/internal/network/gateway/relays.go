@@ -136,16 +136,33 @@ func (g *Gateway) runTunnel(ctx context.Context, r *relay) error {
 	}
 	session := tunnel.NewSession(ctx, countedConn{conn, g.options.Metrics}, tunnel.Farnode)
 	go session.Run(func(stream *tunnel.Stream, purpose []byte) { g.serveOutbound(r.key.Namespace, stream, purpose) }) //nolint:errcheck // Its context has the cause.
+	if err := sendPorts(session, g.ports(r.key.Namespace)); err != nil {
+		session.Close(err)
+		return context.Cause(session.Context())
+	}
+	g.setState(r, session, nil)
+	g.followRoutes(session, r)
+	return context.Cause(session.Context())
+}
+
+// followRoutes tells a relay of each change of its ports, until the tunnel ends.
+// A failure, as when the tunnel carries its limit of connections, must not cut those.
+func (g *Gateway) followRoutes(session *tunnel.Session, r *relay) {
+	var retry <-chan time.Time
 	for {
-		if err := sendPorts(session, g.ports(r.key.Namespace)); err != nil {
-			session.Close(err)
-			return context.Cause(session.Context())
-		}
-		g.setState(r, session, nil)
 		select {
 		case <-session.Context().Done():
-			return context.Cause(session.Context())
+			return
 		case <-r.routesChanged:
+		case <-retry:
+		}
+		failedBefore := retry != nil
+		retry = nil
+		if err := sendPorts(session, g.ports(r.key.Namespace)); err != nil && session.Context().Err() == nil {
+			if !failedBefore {
+				g.options.Log.WithField("relay", r.key.String()).WithError(err).Warn("a relay has not opened its ports; will try again")
+			}
+			retry = time.After(reconnect.Cap)
 		}
 	}
 }
