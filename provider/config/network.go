@@ -94,10 +94,11 @@ func (c *Config) NeedsRelays(remoteNamespace string) bool {
 	return c.Network.Inbound || c.Network.ListsAnyFor(remoteNamespace)
 }
 
-// Resources returns what each relay asks for. The memory limit covers the most that a tunnel can hold.
+// Resources returns what each relay asks for. Three quarters of the memory limit cover the most that one tunnel can hold.
+// The rest is for the kernel's socket buffers.
 func (r Relay) Resources() corev1.ResourceRequirements {
 	requests := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi")}
-	limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("320Mi")}
+	limits := corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1"), corev1.ResourceMemory: resource.MustParse("512Mi")}
 	maps.Copy(requests, r.Requests)
 	maps.Copy(limits, r.Limits)
 	return corev1.ResourceRequirements{Requests: requests, Limits: limits}

@@ -19,6 +19,10 @@ import (
 // its node has gone silent, and the remote would go on sending connections there for most of a minute.
 const deadNodeTimeout = 4 * time.Second
 
+// roomTimeout is how long the quota must stay full before a relay is deleted to make room.
+// A quota counts a pod for a moment after it has gone, and the cache may lack one that was just made.
+const roomTimeout = 3 * time.Second
+
 // observed is one relay pod, and the tunnel to it.
 type observed struct {
 	*corev1.Pod
@@ -42,15 +46,13 @@ type changes struct {
 	remove []*corev1.Pod
 }
 
-// planChanges replaces relays that are out of date only as their successors come to work, or if those find no room beside them.
-func planChanges(wanted int, spec string, relays []observed, quotaFull bool) changes {
+// planChanges replaces relays that are out of date only as their successors come to work.
+func planChanges(wanted int, spec string, relays []observed) changes {
 	var plan changes
 	var current, outdated []observed
-	stopping := false
 	for _, r := range relays {
 		switch {
 		case r.DeletionTimestamp != nil:
-			stopping = true
 		case kinds.PodOutcome(r.Pod) != kinds.Unfinished:
 			plan.remove = append(plan.remove, r.Pod)
 		case r.Annotations[marks.RelaySpecAnnotation] == spec:
@@ -63,13 +65,27 @@ func planChanges(wanted int, spec string, relays []observed, quotaFull bool) cha
 	}
 	plan.create = max(0, wanted-len(current))
 	plan.remove = append(plan.remove, surplus(current, wanted)...)
-
-	keep := wanted - countWorking(current)
-	if blocked := quotaFull && plan.create > 0; blocked && !stopping {
-		keep = min(keep, len(outdated)-1)
-	}
-	plan.remove = append(plan.remove, surplus(outdated, keep)...)
+	plan.remove = append(plan.remove, surplus(outdated, wanted-countWorking(current))...)
 	return plan
+}
+
+// makeRoom returns the outdated relay to delete for a successor that the quota refuses, or none while the last step is under way.
+func makeRoom(spec string, relays []observed, now time.Time) []*corev1.Pod {
+	var outdated []observed
+	for _, r := range relays {
+		switch {
+		case r.DeletionTimestamp != nil:
+			// One on a dead node never goes, and a quota stops counting it at this time.
+			if now.Before(r.DeletionTimestamp.Time) {
+				return nil
+			}
+		case r.Annotations[marks.RelaySpecAnnotation] != spec:
+			outdated = append(outdated, r)
+		case !r.works():
+			return nil
+		}
+	}
+	return surplus(outdated, len(outdated)-1)
 }
 
 // surplus returns all but the best few relays, in an order that every leader would pick.
@@ -110,13 +126,26 @@ type status struct {
 	anyReady bool
 	settled  time.Time
 	// problem is why a relay does not work.
-	problem   string
+	problem string
+	// needsRoom says that the quota has refused a relay since fullSince, beside this number of pods.
 	needsRoom bool
+	fullSince time.Time
+	pods      int
+}
+
+// isStuck reports whether a full quota can no longer be put down to the last relay that came or went.
+func (s status) isStuck(pods int, now time.Time) bool {
+	return s.needsRoom && s.pods == pods && now.Sub(s.fullSince) >= roomTimeout
+}
+
+func isQuotaFull(err error) bool {
+	f := fault.As(err)
+	return f != nil && f.Reason == fault.QuotaFull
 }
 
 // statusFrom describes relays. failure is why they could not be brought up to date, if they could not.
 func statusFrom(wanted int, relays []observed, failure error) status {
-	s := status{known: true, wanted: wanted, working: countWorking(relays)}
+	s := status{known: true, wanted: wanted, working: countWorking(relays), pods: len(relays)}
 	for _, r := range relays {
 		s.anyReady = s.anyReady || isReady(r.Pod)
 		if !r.works() && r.DeletionTimestamp == nil {
@@ -124,8 +153,7 @@ func statusFrom(wanted int, relays []observed, failure error) status {
 		}
 	}
 	if failure != nil {
-		f := fault.As(failure)
-		s.problem, s.needsRoom = failure.Error(), f != nil && f.Reason == fault.QuotaFull
+		s.problem, s.needsRoom = failure.Error(), isQuotaFull(failure)
 	}
 	return s
 }
@@ -159,6 +187,13 @@ func (s status) after(old status, now time.Time) status {
 	s.settled = old.settled
 	if old.known && s.anyReady && !old.anyReady {
 		s.settled = now.Add(SettleTime)
+	}
+	switch {
+	case !s.needsRoom:
+	case old.needsRoom && old.pods == s.pods:
+		s.fullSince = old.fullSince
+	default:
+		s.fullSince = now
 	}
 	return s
 }

@@ -23,8 +23,9 @@ const (
 )
 
 func (c *Controller) reconcile(ctx context.Context, namespace string) error {
-	o, state := c.options, c.pods.State(namespace)
-	if state.Pending() || o.Anchors.State(namespace).Pending() {
+	o := c.options
+	state, anchors := c.pods.State(namespace), o.Anchors.State(namespace)
+	if state.Pending() || anchors.Pending() {
 		return nil
 	}
 	wanted := 0
@@ -35,6 +36,10 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 		c.connect(namespace)
 	}
 	failure := cmp.Or(o.Health.Problem(), o.Remote.Fault(state.Err, "watching", "pods", namespace), o.Lease.Check())
+	if failure == nil && !anchors.Listed {
+		// A namespace would pass for unused, and lose its relays.
+		failure = o.Remote.Fault(anchors.Err, "watching", "configmaps", namespace)
+	}
 	if failure == nil {
 		failure = c.apply(ctx, namespace, wanted)
 	}
@@ -70,19 +75,23 @@ func (c *Controller) apply(ctx context.Context, namespace string, wanted int) er
 			return err
 		}
 	}
-	relays := c.observe(namespace)
-	plan := planChanges(wanted, template.Annotations[marks.RelaySpecAnnotation], relays, c.statusOf(namespace).needsRoom)
+	relays, spec := c.observe(namespace), template.Annotations[marks.RelaySpecAnnotation]
+	plan := planChanges(wanted, spec, relays)
 	for _, r := range relays {
 		if c.isOnDeadNode(ctx, r) {
 			plan.remove = append(plan.remove, r.Pod)
 		}
 	}
 	var errs []error
-	for _, pod := range plan.remove {
-		errs = append(errs, c.options.Remote.Fault(c.options.Remote.Pods().Delete(ctx, pod, nil), "deleting", "pods", namespace))
-	}
 	for _, name := range freeNames(c.options.Owner, relays, plan.create) {
 		errs = append(errs, c.create(ctx, template, name))
+	}
+	noneFits := len(errs) > 0 && isQuotaFull(errs[0])
+	if noneFits && len(plan.remove) == 0 && c.statusOf(namespace).isStuck(len(relays), time.Now()) {
+		plan.remove = makeRoom(spec, relays, time.Now())
+	}
+	for _, pod := range plan.remove {
+		errs = append(errs, c.options.Remote.Fault(c.options.Remote.Pods().Delete(ctx, pod, nil), "deleting", "pods", namespace))
 	}
 	return cmp.Or(errs...)
 }

@@ -175,6 +175,9 @@ func (c *Controller) publish(namespace string, next status) {
 	next = next.after(old, time.Now())
 	c.statuses[namespace] = next
 	c.mu.Unlock()
+	if left := time.Until(next.fullSince.Add(roomTimeout)); left > 0 {
+		c.queue.AddAfter(namespace, left)
+	}
 	if next == old {
 		return
 	}

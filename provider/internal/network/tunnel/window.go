@@ -10,6 +10,9 @@ const (
 	MaxStreams = 4096
 	// MaxBuffered bounds the bytes that one end of a session has received and not passed on.
 	MaxBuffered = MaxStreams*minWindow + budgetSize
+	// MaxMemory adds what else a full session holds. Each stream has two chunks that are partly filled,
+	// a frame that waits for the tunnel, its idle buffer, and about 18 KiB of stacks and state.
+	MaxMemory = MaxBuffered + MaxStreams*(2*chunkSize+maxPayload+idleBuffer+18<<10)
 
 	// minWindow is every stream's own, and about what TCP sends at first.
 	minWindow = 16 << 10
@@ -51,7 +54,8 @@ func (b *budget) resize(window, wanted, floor int) int {
 	return size
 }
 
-const chunkSize = 4 << 10
+// chunkSize makes a whole chunk 4 KiB. Go would round a byte more up by a fifth.
+const chunkSize = 4<<10 - 8
 
 type chunk struct {
 	bytes [chunkSize]byte
