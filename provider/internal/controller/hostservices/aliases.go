@@ -48,8 +48,11 @@ func (c *Controller) Request(hostNamespace string) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.requested.Insert(namespace)
-	c.queue.Add(namespace)
+	if !c.requested.Has(namespace) {
+		c.requested.Insert(namespace)
+		// Each attempt wakes the workloads, which ask again. Without backoff, a namespace that cannot be prepared would spin.
+		c.queue.AddRateLimited(namespace)
+	}
 }
 
 // checkListed returns a fault until the host's listed Services are known.

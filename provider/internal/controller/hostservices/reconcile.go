@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -30,9 +32,11 @@ const (
 	sweepInterval = 30 * time.Second
 )
 
+var addressRetry = wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Steps: 5}
+
 func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 	o := c.options
-	if !c.standIns.State(namespace).Listed || c.checkListed() != nil || !c.endpointsRead() {
+	if !c.isSynced(namespace) {
 		return nil
 	}
 	defer call(c.onReady)
@@ -58,6 +62,13 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 	defer c.mu.Unlock()
 	c.requested.Delete(namespace)
 	return cmp.Or(errs...)
+}
+
+// isSynced reports whether the caches can tell what a namespace needs. Until then the routes of the last term stand.
+func (c *Controller) isSynced(namespace string) bool {
+	o := c.options
+	useKnown := o.Anchors.State(namespace).Listed || relays.IsInUse(o.Remote, o.Anchors, namespace)
+	return useKnown && c.standIns.State(namespace).Listed && c.checkListed() == nil && c.endpointsRead()
 }
 
 // endpointsRead is also true if they cannot be read, which must hold up only the headless Services.
@@ -140,8 +151,13 @@ func (c *Controller) create(ctx context.Context, wanted *corev1.Service) error {
 	// The watch may report it before the reply does.
 	c.unsettle(key)
 	wanted.Spec.ClusterIP = c.stateOf(key).address
-	_, err := remote.Services().Create(ctx, wanted)
-	if apierrors.IsInvalid(err) && wanted.Spec.ClusterIP != "" {
+	isAddressTaken := func(err error) bool { return apierrors.IsInvalid(err) && wanted.Spec.ClusterIP != "" }
+	// The remote frees an address only after it has reported the deletion of its Service.
+	err := retry.OnError(addressRetry, isAddressTaken, func() error {
+		_, err := remote.Services().Create(ctx, wanted)
+		return err
+	})
+	if isAddressTaken(err) {
 		// Another Service has taken the address that running pods know.
 		wanted.Spec.ClusterIP = ""
 		_, err = remote.Services().Create(ctx, wanted)
