@@ -71,7 +71,13 @@ func New(ctx context.Context, o Options) *Controller {
 		Index: func(slice *discoveryv1.EndpointSlice) []string { return []string{podOf(slice).String()} },
 	})
 	o.Index.OnChange(ctx, c.queue.Add)
-	c.slices.OnChange(func(slice *discoveryv1.EndpointSlice, _ bool) { c.queue.Add(podOf(slice)) })
+	c.slices.OnChange(func(slice *discoveryv1.EndpointSlice, gone bool) {
+		c.queue.Add(podOf(slice))
+		if gone && podNameIn(slice) == "" {
+			// Somebody had emptied it, so any pod may be the one that needs it again.
+			c.requeueLater(slice.Namespace)
+		}
+	})
 	c.services.OnChange(func(s *corev1.Service, _ bool) { c.requeueLater(s.Namespace) })
 	c.policies.cache.OnChange(func(p *networkingv1.NetworkPolicy, _ bool) { c.requeueLater(p.Namespace) })
 	o.Gateway.OnTunnelChange(ctx, func(string) { c.requeueLater(metav1.NamespaceAll) })

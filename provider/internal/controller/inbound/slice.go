@@ -113,11 +113,14 @@ func newSlice(
 
 // podOf returns the host pod that one of farnode's slices leads to. For one that somebody has emptied, no pod has the key.
 func podOf(slice *discoveryv1.EndpointSlice) types.NamespacedName {
-	key := types.NamespacedName{Namespace: slice.Namespace, Name: "/" + slice.Name}
-	if len(slice.Endpoints) > 0 && slice.Endpoints[0].TargetRef != nil {
-		key.Name = cmp.Or(slice.Endpoints[0].TargetRef.Name, key.Name)
+	return types.NamespacedName{Namespace: slice.Namespace, Name: cmp.Or(podNameIn(slice), "/"+slice.Name)}
+}
+
+func podNameIn(slice *discoveryv1.EndpointSlice) string {
+	if len(slice.Endpoints) == 0 || slice.Endpoints[0].TargetRef == nil {
+		return ""
 	}
-	return key
+	return slice.Endpoints[0].TargetRef.Name
 }
 
 func isUpToDate(existing, wanted *discoveryv1.EndpointSlice) bool {
