@@ -142,7 +142,8 @@ func hostDomain(c *config.Config) string {
 	return domainIn(string(resolver))
 }
 
-var searchPath = regexp.MustCompile(`(?m)^search\s(?:.*\s)?svc\.(\S+?)\.?(?:\s|$)`)
+// searchPath finds the first entry that starts with svc, since the node's own entries follow the cluster's.
+var searchPath = regexp.MustCompile(`(?m)^search[ \t]+\S+[ \t]+(?:\S+[ \t]+)*?svc\.(\S+?)\.?(?:\s|$)`)
 
 func domainIn(resolverConfig string) string {
 	if match := searchPath.FindStringSubmatch(resolverConfig); match != nil {
