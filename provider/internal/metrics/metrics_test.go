@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,17 @@ func scrape(t *testing.T, m *Metrics, prefix string) []string {
 	return series
 }
 
+// networkAtZero are there from the start, so that rate() sees their first count.
+var networkAtZero = []string{
+	`farnode_network_bytes_total{cluster="east",to="host"} 0`,
+	`farnode_network_bytes_total{cluster="east",to="remote"} 0`,
+	`farnode_network_connections_total{cluster="east",direction="inbound",result="connected"} 0`,
+	`farnode_network_connections_total{cluster="east",direction="outbound",result="connected"} 0`,
+	`farnode_network_open_connections{cluster="east",direction="inbound"} 0`,
+	`farnode_network_open_connections{cluster="east",direction="outbound"} 0`,
+	`farnode_network_tunnels{cluster="east"} 0`,
+}
+
 func TestASnapshotGivesOnlyTheSeriesThatItKnows(t *testing.T) {
 	for name, c := range map[string]struct {
 		snapshot Snapshot
@@ -40,11 +52,14 @@ func TestASnapshotGivesOnlyTheSeriesThatItKnows(t *testing.T) {
 				Leader: true, Reachable: true, RoundTrip: 250 * time.Millisecond,
 				Workloads: map[string]map[string]int{"Pod": {"Running": 3}},
 				Queues:    map[string]int{"Pod": 2},
+				Relays:    map[string]int{"ready": 1, "missing": 0},
 				Expiry:    map[string]time.Time{"remote": time.Unix(1000, 0)},
 			},
 			[]string{
 				`farnode_certificate_expiry_timestamp_seconds{certificate="remote",cluster="east"} 1000`,
 				`farnode_leader{cluster="east"} 1`,
+				`farnode_network_relays{cluster="east",state="missing"} 0`,
+				`farnode_network_relays{cluster="east",state="ready"} 1`,
 				`farnode_queue_depth{cluster="east",kind="Pod"} 2`,
 				`farnode_remote_reachable{cluster="east"} 1`,
 				`farnode_remote_round_trip_seconds{cluster="east"} 0.25`,
@@ -53,7 +68,8 @@ func TestASnapshotGivesOnlyTheSeriesThatItKnows(t *testing.T) {
 		},
 	} {
 		m := New("east", func() Snapshot { return c.snapshot })
-		if diff := cmp.Diff(c.want, scrape(t, m, "farnode_")); diff != "" {
+		want := slices.Sorted(slices.Values(slices.Concat(c.want, networkAtZero)))
+		if diff := cmp.Diff(want, scrape(t, m, "farnode_")); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}
 	}

@@ -35,3 +35,13 @@ func TestALostPodIsDisruptedAndHasNothingLeftRunningOrReady(t *testing.T) {
   {name: b, state: {terminated: {exitCode: 3}}}]}`)
 	checkSame(t, "status", LostPod(host, "gone", time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)).Status, *want)
 }
+
+func TestAWaitingPodSaysWhyInPodScheduledUntilItHasACopy(t *testing.T) {
+	const at = `"2026-01-01T00:00:00Z"`
+	host := fromYAML[corev1.Pod](t, `{metadata: {creationTimestamp: `+at+`}, status: {conditions: [{type: PodScheduled, status: "True"}]}}`)
+	waiting := WaitingPod(host, "QuotaFull", "no room")
+	checkSame(t, "status", waiting.Status, *fromYAML[corev1.PodStatus](t, `{reason: QuotaFull, message: no room,
+  conditions: [{type: PodScheduled, status: "False", reason: QuotaFull, message: no room, lastTransitionTime: `+at+`}]}`))
+	checkSame(t, "with a copy", eastRules().Mirrored(waiting, &corev1.Pod{}).Status.Conditions,
+		[]corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionTrue, LastTransitionTime: host.CreationTimestamp}})
+}

@@ -29,3 +29,18 @@ func TestAServiceThatSelectsByALabelOfTheHostsIsRefused(t *testing.T) {
 		checkRefusal(t, key, CheckService(fromYAML[corev1.Service](t, "spec: {selector: {"+key+": a}}")), want)
 	}
 }
+
+func TestAnExternalNameIsCopiedUnlessItNamesAServiceOfTheHost(t *testing.T) {
+	for name, want := range map[string]string{
+		"db.example.com":                 "",
+		"example.com":                    "",
+		"minio.flyte.svc.cluster.local":  "the host's Service flyte/minio",
+		"minio.flyte.svc.cluster.local.": "the host's Service flyte/minio",
+	} {
+		host := fromYAML[corev1.Service](t, `{metadata: {name: s, namespace: team},
+  spec: {type: ExternalName, externalName: `+name+`, selector: {kueue.x-k8s.io/queue-name: a}, ports: [{port: 80}]}}`)
+		checkRefusal(t, name, CheckService(host), want)
+		checkSame(t, name, eastRules().Service(host).Spec,
+			corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: name, Ports: host.Spec.Ports})
+	}
+}

@@ -92,3 +92,33 @@ func TestTheNodeIsWrittenOnlyWhenFarnodesPartDiffers(t *testing.T) {
 		}
 	}
 }
+
+func TestNetworkReadyFollowsTheRelaysAndOutlastsAReload(t *testing.T) {
+	var node *corev1.Node
+	for i, step := range []struct {
+		network NetworkState
+		status  corev1.ConditionStatus
+		message string
+		written bool
+	}{
+		{NetworkState{Enabled: true}, "False", "farnode has yet to read the relays", true},
+		{NetworkState{Enabled: true, Known: true, Problem: "no image"}, "False", "no image", true},
+		{NetworkState{Enabled: true, Known: true}, "True", "each remote namespace in use has a relay", true},
+		{NetworkState{Enabled: true}, "True", "each remote namespace in use has a relay", false},
+		{NetworkState{}, "", "", true},
+		{NetworkState{}, "", "", false},
+	} {
+		o, last := observedAfter(0, nil), node
+		o.network = step.network
+		node = o.desired(last)
+		if got := placement.NodeCondition(node, marks.NetworkReady); got.Status != step.status || got.Message != step.message {
+			t.Errorf("step %d: the condition is %v", i, got)
+		}
+		if last != nil && isUpToDate(last, node) == step.written {
+			t.Errorf("step %d: the node is written: %t", i, !step.written)
+		}
+		if ready := placement.NodeCondition(node, corev1.NodeReady).Status; ready != corev1.ConditionTrue {
+			t.Errorf("step %d: Ready is %s", i, ready)
+		}
+	}
+}
