@@ -94,7 +94,7 @@ func (r *rig) checkAPodWaitsForARelay() {
 func (r *rig) checkRelaySpec() {
 	for _, relay := range r.awaitRelays(2) {
 		requests, limits := relay.Spec.Containers[0].Resources.Requests, relay.Spec.Containers[0].Resources.Limits
-		r.equal("requests and limits", []any{requests.Cpu(), requests.Memory(), limits.Cpu(), limits.Memory()}, "[1m 64Mi 1 320Mi]")
+		r.equal("requests and limits", []any{requests.Cpu(), requests.Memory(), limits.Cpu(), limits.Memory()}, "[1m 64Mi 1 512Mi]")
 		r.equal("pull secrets", relay.Spec.ImagePullSecrets, "[{registry}]")
 		r.equal("volumes, of which a token would be one", relay.Spec.Volumes, "[]")
 		// The tunnel's port is on loopback, so that it takes pods/portforward to reach it.
