@@ -63,7 +63,11 @@ func TestPodsRunOnTheRemoteAndTheirStatusComesBack(t *testing.T) {
 			p.Spec.Volumes = []corev1.Volume{{Name: "kept"}}
 			p.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "kept", MountPath: "/kept"}}
 		})
-		pod := r.awaitPod("again", func(p *corev1.Pod) bool { return isPodReady(p) && p.Status.ContainerStatuses[0].RestartCount == 1 })
+		// If the last state never comes, the wait shows the whole status.
+		pod := r.awaitPod("again", func(p *corev1.Pod) bool {
+			restarted := isPodReady(p) && p.Status.ContainerStatuses[0].RestartCount == 1
+			return restarted && p.Status.ContainerStatuses[0].LastTerminationState.Terminated != nil
+		})
 		r.equal("last exit code", pod.Status.ContainerStatuses[0].LastTerminationState.Terminated.ExitCode, 3)
 		r.equal("previous log", r.kubectl("logs", "again", "--previous"), "first\n")
 	})
