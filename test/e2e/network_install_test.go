@@ -56,7 +56,14 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 	r.equal("status shows a network", strings.Contains(sh.do("status"), "NETWORK"), false)
 	r.awaitPhase("far", corev1.PodRunning)
 
-	sh.do(withNetwork...)
+	sh.do(append(withNetwork, "--relay-image=sandbox.local/absent:1", "--timeout=0")...)
+	sh.awaitFinding("network", "FAIL", "cannot pull its image")
+	r.checkHas("status", sh.do("status"), "cannot pull its image")
+	sandbox.Eventually(t, func() error {
+		printed := sh.try("join", r.node, "--timeout=2s").Stdout
+		return wantThat(strings.Contains(printed, "fix: give --relay-image"), "join does not say why it waits:\n%s", printed)
+	})
+	sh.do("join", r.node, "--relay-image=")
 	r.awaitOwnSlices(1)
 	sh.checkRefuses(`"networked": Pod `+r.namespace+"/far; wait", "leave", r.node)
 	sh.do("leave", r.node, "--force")
