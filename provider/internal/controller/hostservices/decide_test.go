@@ -3,7 +3,6 @@ package hostservices
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,6 +16,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 	"github.com/farnode/farnode/provider/internal/network/tunnel"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 var east = marks.Owner{Host: "host-uid", Node: "east"}
@@ -43,31 +43,6 @@ func standInFor(t *testing.T, service *corev1.Service, others ...*corev1.Service
 	return standIn
 }
 
-func TestAServiceOffersItsTCPPortsAndSaysWhatItCannot(t *testing.T) {
-	for spec, want := range map[string]struct {
-		ports     []port
-		shortfall string
-	}{
-		"ports: [{name: a, port: 80, targetPort: 8080}, {name: b, port: 81}]": {[]port{{80, "a"}, {81, "b"}}, ""},
-		"ports: [{port: 53, protocol: UDP}, {name: t, port: 53}]":             {[]port{{53, "t"}}, "cannot reach 53/UDP"},
-		"ports: [{port: 1, protocol: SCTP}]":                                  {nil, "cannot reach 1/SCTP"},
-		"clusterIP: None, ports: [{name: a, port: 80, targetPort: 8080}]":     {[]port{{8080, "a"}, {80, "a"}}, ""},
-		"clusterIP: None, ports: [{name: a, port: 80, targetPort: 80}]":       {[]port{{80, "a"}}, ""},
-		"clusterIP: None, ports: [{name: a, port: 80, targetPort: web}]":      {[]port{{80, "a"}}, ""},
-		"clusterIP: None":                           {nil, "lists no port, so forwarded pods cannot"},
-		"type: ExternalName":                        {webPorts, "only 80 and 443"},
-		"type: ExternalName, ports: [{port: 5432}]": {[]port{{5432, ""}}, ""},
-	} {
-		service := serviceWith(t, "s", spec)
-		if got := portsOf(service); !slices.Equal(got, want.ports) {
-			t.Errorf("%s: the ports are %v", spec, got)
-		}
-		if got := shortfall(service); !strings.Contains(got, want.shortfall) || (got == "") != (want.shortfall == "") {
-			t.Errorf("%s: the shortfall is %q", spec, got)
-		}
-	}
-}
-
 func TestFarnodeDialsWhatTheServicesNameWouldLeadTo(t *testing.T) {
 	endpoints := fromYAML[[]*discoveryv1.EndpointSlice](t, `[
   {ports: [{name: other, port: 1}, {name: web, port: 8080}], endpoints: [
@@ -80,7 +55,8 @@ func TestFarnodeDialsWhatTheServicesNameWouldLeadTo(t *testing.T) {
 		"type: ExternalName, externalName: a.example": {"a.example:80"},
 		"clusterIP: None":                             {"10.0.0.1:8080", "[fd00::3]:9090", "10.0.0.4:80"},
 	} {
-		if got := addressesOf(serviceWith(t, "s", spec), port{80, "web"}, endpoints); !slices.Equal(got, want) {
+		port := translate.HostServicePort{Number: 80, Name: "web"}
+		if got := addressesOf(serviceWith(t, "s", spec), port, endpoints); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v", spec, got)
 		}
 	}

@@ -84,7 +84,7 @@ func TestLabelsAloneMakeNoPodARelay(t *testing.T) {
 	} {
 		pod := newPod(east, anchorWith("a"), config.Relay{}, "farnode:1")
 		c.edit(pod)
-		if got := IsRelay(east, pod); got != c.want {
+		if got := east.IsRelay(pod); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

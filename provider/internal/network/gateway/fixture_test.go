@@ -122,7 +122,7 @@ func (n *network) setCopy(remoteNamespace string, phase corev1.PodPhase) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: remoteNamespace, Name: task.Name, UID: "remote"},
 		Status:     corev1.PodStatus{Phase: phase, PodIP: loopback.String(), PodIPs: []corev1.PodIP{{IP: loopback.String()}}},
 	}
-	n.index.Update(onePod{host}, task, func(*corev1.Pod) (*corev1.Pod, bool) { return remote, true })
+	n.index.Update(n.t.Context(), onePod{host}, task, func(*corev1.Pod) (*corev1.Pod, bool) { return remote, true })
 }
 
 func (n *network) awaitSeries(name, labels string, value int) {
