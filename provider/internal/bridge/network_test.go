@@ -12,8 +12,8 @@ func TestTheHostsDomainComesFromTheResolversSearchPath(t *testing.T) {
 		"search svc.svc.corp.example svc.corp.example corp.example":                                               "corp.example",
 		"search\tfarnode.svc.corp.example.\tsvc.corp.example.":                                                    "corp.example",
 		"search a.svc.corp.example svc.corp.example corp.example svc.of-the-node.example":                         "corp.example",
-		"# search svc.old.example\nsearch lan\n":                                                                  defaultDomain,
-		"":                                                                                                        defaultDomain,
+		"# search svc.old.example\nsearch lan\n":                                                                  "cluster.local",
+		"":                                                                                                        "cluster.local",
 	} {
 		if got := domainIn(text); got != want {
 			t.Errorf("%q gives %q", text, got)
