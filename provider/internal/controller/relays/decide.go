@@ -131,6 +131,26 @@ type status struct {
 	needsRoom bool
 	fullSince time.Time
 	pods      int
+	// delayed says that something other than the quota keeps a missing relay from being made at once.
+	delayed bool
+}
+
+// checkRoom also holds workloads back from the moment that a relay is lost, since the quota may give its room away
+// before the request for its successor has been answered. pods are the relays as they are now.
+func (s status) checkRoom(namespace string, pods []*corev1.Pod) error {
+	if s.needsRoom {
+		return fault.Wait(fault.RelayNotReady, "a relay in %q waits for room, and goes first: %s", namespace, s.problem)
+	}
+	missing := s.wanted
+	for _, pod := range pods {
+		if pod.DeletionTimestamp == nil && kinds.PodOutcome(pod) == kinds.Unfinished {
+			missing--
+		}
+	}
+	if missing > 0 && !s.delayed {
+		return fault.Wait(fault.RelayNotReady, "a relay in %q is being made, and goes first", namespace)
+	}
+	return nil
 }
 
 // isStuck reports whether a full quota can no longer be put down to the last relay that came or went.
@@ -154,6 +174,7 @@ func statusFrom(wanted int, relays []observed, failure error) status {
 	}
 	if failure != nil {
 		s.problem, s.needsRoom = failure.Error(), isQuotaFull(failure)
+		s.delayed = !s.needsRoom
 	}
 	return s
 }

@@ -211,3 +211,25 @@ func TestOnlyAFirstRelayThatHasJustBecomeReadyMustSettle(t *testing.T) {
 		}
 	}
 }
+
+func TestALostRelayKeepsItsRoomBeforeTheQuotaHasRefusedItsSuccessor(t *testing.T) {
+	running := &corev1.Pod{}
+	evicted := &corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}
+	deleted := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: &metav1.Time{}}}
+	for name, c := range map[string]struct {
+		failure error
+		pods    []*corev1.Pod
+		waits   bool
+	}{
+		"all are there":                  {nil, []*corev1.Pod{running, running}, false},
+		"one was evicted":                {nil, []*corev1.Pod{running, evicted}, true},
+		"one is being deleted":           {nil, []*corev1.Pod{running, deleted}, true},
+		"one has gone":                   {nil, []*corev1.Pod{running}, true},
+		"the quota refuses a successor":  {fault.Wait(fault.QuotaFull, "full"), []*corev1.Pod{running, running}, true},
+		"room would not help it to come": {fault.Wait(fault.NameTaken, "taken"), []*corev1.Pod{running}, false},
+	} {
+		if err := statusFrom(2, nil, c.failure).checkRoom("team", c.pods); (err != nil) != c.waits {
+			t.Errorf("%s: got %v, want a wait: %t", name, err, c.waits)
+		}
+	}
+}

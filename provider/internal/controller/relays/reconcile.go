@@ -43,7 +43,9 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 	if failure == nil {
 		failure = c.apply(ctx, namespace, wanted)
 	}
-	c.publish(namespace, statusFrom(wanted, c.observe(namespace), failure))
+	next := statusFrom(wanted, c.observe(namespace), failure)
+	next.delayed = next.delayed || c.limiter(namespace).Tokens() < 1
+	c.publish(namespace, next)
 	return failure
 }
 

@@ -20,7 +20,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
-	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 )
@@ -121,12 +120,9 @@ func (c *Controller) CheckReady(namespace string) error {
 	return c.statusOf(namespace).checkReady(c.options.Remote.Name, namespace, time.Now())
 }
 
-// CheckRoom returns a fault while a relay waits for the quota of a remote namespace, so that no new workload takes its room.
+// CheckRoom returns a fault while a remote namespace lacks a relay, so that no new workload takes its room in a quota.
 func (c *Controller) CheckRoom(namespace string) error {
-	if s := c.statusOf(namespace); s.needsRoom {
-		return fault.Wait(fault.RelayNotReady, "a relay in %q waits for room, and goes first: %s", namespace, s.problem)
-	}
-	return nil
+	return c.statusOf(namespace).checkRoom(namespace, c.pods.Indexed(namespace))
 }
 
 // Problem says which remote namespace has no relay that works, and why. It is empty if there is none.
