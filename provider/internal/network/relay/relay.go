@@ -43,7 +43,8 @@ type Options struct {
 
 // Relay serves one pod.
 type Relay struct {
-	options Options
+	options     Options
+	connections openConnections
 
 	// mu guards sessions and listeners.
 	mu sync.Mutex
@@ -165,7 +166,7 @@ func (r *Relay) forward(conn *net.TCPConn, port uint16) {
 		tunnel.Reset(conn)
 		return
 	}
-	tunnel.Splice(conn, stream)
+	r.splice(conn, stream)
 }
 
 func (r *Relay) dial(stream *tunnel.Stream, to netip.AddrPort) {
@@ -174,5 +175,13 @@ func (r *Relay) dial(stream *tunnel.Stream, to netip.AddrPort) {
 		r.options.Log.WithError(err).Debug("a pod does not take a connection")
 		return
 	}
-	tunnel.Splice(conn.(*net.TCPConn), stream)
+	r.splice(conn.(*net.TCPConn), stream)
+}
+
+func (r *Relay) splice(conn *net.TCPConn, stream *tunnel.Stream) {
+	r.connections.add(1)
+	tunnel.Splice(conn, stream)
+	if burstEnded := r.connections.add(-1); burstEnded {
+		time.AfterFunc(freeDelay, freeMemory)
+	}
 }
