@@ -3,6 +3,8 @@
 // It runs no container. It binds pods to a node that does not exist, and writes the statuses that a
 // script calls for, so one machine can carry thousands of workloads. Its caller watches the remote,
 // and shows it each version of each copy that is free to run.
+//
+// For traffic through farnode's network, it also plays the host's kube-proxy, and the program of a real pod: see [Process].
 package player
 
 import (
