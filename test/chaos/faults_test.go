@@ -27,12 +27,16 @@ type schedule struct {
 }
 
 func (s *installation) schedules() []schedule {
-	return []schedule{
+	all := []schedule{
 		{"link", s.faultInterval, s.linkFaults(s.toRemote)},
 		{"link", s.faultInterval, s.linkFaults(s.toHost)},
 		{"process", s.faultInterval * 6 / 5, s.processFaults()},
 		{"object", s.faultInterval / 2, s.objectFaults()},
 	}
+	if s.network {
+		all = append(all, schedule{"network", s.faultInterval, s.networkFaults(false)})
+	}
+	return all
 }
 
 func (s *installation) inject(ctx context.Context, l schedule, random *rand.Rand) {

@@ -23,6 +23,8 @@ type installation struct {
 	workloads        *objectCache
 	toHost, toRemote *hookedLink
 	replicas         []*replica
+	// traffic is the pod that uses the network, once it runs.
+	traffic atomic.Pointer[trafficPod]
 }
 
 type replica struct {
@@ -40,11 +42,16 @@ type hookedLink struct {
 	*sandbox.Link
 	name         string
 	trap, tamper atomic.Pointer[hook]
+	// tunnels holds each open *tunnel as a key.
+	tunnels sync.Map
 }
 
 func (r *run) newHookedLink(name string, c *sandbox.Cluster) *hookedLink {
 	p := &hookedLink{Link: c.Link(r), name: name}
 	p.Hook(func(e *sandbox.Exchange) {
+		if e.Object.Subresource == "portforward" {
+			p.trackTunnel(e)
+		}
 		for _, h := range []*hook{p.trap.Load(), p.tamper.Load()} {
 			if h != nil && (*h)(e) {
 				return
@@ -64,11 +71,12 @@ func (r *run) install(index int) *installation {
 	for i := range 2 {
 		actor := check.Actor{Party: check.Farnode, Host: host.Name, Replica: i}
 		onHost, onRemote := r.account(host, actor), r.account(r.remote, actor)
-		host.GrantClusterWide(r, onHost, box.HostRules(r, r.name, "")...)
+		host.GrantClusterWide(r, onHost, box.HostRules(r, r.name, r.config())...)
 		r.remote.Grant(r, onRemote, r.name, box.RemoteRules(r)...)
 		farnode := box.StartFarnode(r, sandbox.FarnodeOptions{
 			NodeName: r.name, HostKubeconfig: s.toHost.As(onHost).Kubeconfig, RemoteKubeconfig: s.toRemote.As(onRemote).Kubeconfig,
 			Flags: []string{"--remote-namespace", r.name, "--enabled-plugins", "tensorflow"}, Binary: r.binary,
+			Config: configHeader + r.config(),
 		})
 		s.replicas = append(s.replicas, &replica{Farnode: farnode, tokens: []string{onHost.Token, onRemote.Token}})
 	}

@@ -37,14 +37,18 @@ func TestChaos(t *testing.T) {
 	if err != nil || *rateFlag <= 0 {
 		t.Fatalf("-faults must be a regular expression and -rate positive: %v", err)
 	}
+	if !box.HasNodes() {
+		// This has the sandbox say what is left out, and fails under CI.
+		t.Run("network", func(t *testing.T) { box.NeedNodes(t) })
+	}
 	v := execute(t, startWorld(t), settings{
 		seed: *seedFlag, duration: *durationFlag, rate: *rateFlag, faults: faults,
-		faultInterval: 5 * time.Second, drainTimeout: time.Minute,
+		faultInterval: 5 * time.Second, drainTimeout: time.Minute, network: box.HasNodes(),
 	})
 	v.wantClean(t)
 }
 
-// world is the control planes, which several runs may share.
+// world is the control planes, which several runs may share. With root, the remote also has a real node, for the network's pods.
 type world struct {
 	remote *sandbox.Cluster
 	hosts  [2]*sandbox.Cluster
@@ -57,7 +61,11 @@ func startWorld(t *testing.T) *world {
 	starting.Go(func() { box.FarnodeBinary(t) })
 	for name, cluster := range map[string]**sandbox.Cluster{check.Remote: &w.remote, "north": &w.hosts[0], "south": &w.hosts[1]} {
 		starting.Go(func() {
-			c := box.ControlPlane(t, name)
+			start := box.ControlPlane
+			if name == check.Remote && box.HasNodes() {
+				start = box.PrivateCluster
+			}
+			c := start(t, name)
 			c.InstallCRDs(t, sandbox.TFJob)
 			c.Apply(t, "", "{apiVersion: v1, kind: Namespace, metadata: {name: "+sandbox.RecordedNamespace+"}}")
 			*cluster = c

@@ -8,9 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/farnode/farnode/test/chaos/check"
 	"github.com/farnode/farnode/test/chaos/mutants"
 )
 
@@ -37,7 +39,13 @@ func TestEachBrokenSafeguardIsCaught(t *testing.T) {
 	for _, m := range mutants.All {
 		t.Run(m.Name, func(t *testing.T) {
 			t.Parallel()
-			found := execute(t, w, aimed(m.Faults, buildMutant(t, m))).Of(m.Count)
+			s := aimed(m.Faults, buildMutant(t, m))
+			if slices.Contains(check.NetworkCounts, m.Count) {
+				box.NeedNodes(t)
+				// Its traffic flows from the start, and needs no workload.
+				s.network, s.duration, s.rate = true, 4*time.Second, 1
+			}
+			found := execute(t, w, s).Of(m.Count)
 			if len(found) == 0 {
 				t.Fatalf("%q stayed at 0", m.Count)
 			}

@@ -28,6 +28,8 @@ type settings struct {
 	drainTimeout time.Duration
 	// aimed is for short runs. They use no Secret, whose copy would linger, and keep every workload that they can.
 	aimed bool
+	// network adds relays, traffic through them, and their faults. It needs root.
+	network bool
 	// binary is another farnode than the sandbox's.
 	binary string
 }
@@ -46,6 +48,7 @@ type run struct {
 	copies        *objectCache
 	stranger      client
 	injected      faultLog
+	connections   check.Connections
 
 	// ctx ends before the verdict, and background holds all that runs until then.
 	ctx        context.Context
@@ -65,8 +68,14 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	defer stop()
 	r.stranger = r.client(w.remote, check.Stranger)
 	r.startPlayer()
+	if s.network {
+		w.remote.LoadRelayImage(t)
+	}
 	for i := range w.hosts {
 		r.installations = append(r.installations, r.install(i))
+	}
+	if s.network {
+		r.startTraffic()
 	}
 
 	faulty, endFaults := context.WithTimeout(ctx, s.duration)
@@ -83,11 +92,24 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	mended := time.Now()
 	r.drain(func() int { return int(r.unfinished.Load()) })
 	finished := time.Since(mended)
+	if s.network && !s.aimed {
+		for _, each := range r.installations {
+			running.Go(each.injectNetworkFaultsAlone)
+		}
+	}
 	r.drain(func() int { return len(check.Leftovers(r.state())) })
 	r.Logf("after the last fault, the workloads were done in %.0f s and the clusters at rest in %.0f s",
 		finished.Seconds(), time.Since(mended).Seconds())
+	running.Wait()
+	if s.network {
+		r.drain(func() int { return len(r.unrecovered()) + len(r.miscounted(true)) })
+	}
 	stop()
-	return r.judge()
+	v := r.judge()
+	if s.network {
+		r.judgeNetwork(&v)
+	}
+	return v
 }
 
 // drain waits until nothing is left, for as long as it gets less. What stays is for the checker to count.
@@ -106,6 +128,14 @@ func (r *run) expect(err error) {
 	r.Helper()
 	if err != nil && r.ctx.Err() == nil {
 		r.Errorf("a request of the run itself failed: %v", err)
+	}
+}
+
+// must is for the run's own goroutine.
+func (r *run) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
 	}
 }
 

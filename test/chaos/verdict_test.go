@@ -24,6 +24,7 @@ type verdict struct {
 	writes []check.Write
 }
 
+// state leaves out the network's pods, which are meant to outlast the workloads. miscounted judges those.
 func (r *run) state() check.State {
 	state := check.State{}
 	for _, c := range r.clusters() {
@@ -37,7 +38,9 @@ func (r *run) state() check.State {
 				if err != nil {
 					r.Fatal(err)
 				}
-				state[c.Name] = append(state[c.Name], o)
+				if !isRelay(o.Spec) && o.Labels[trafficLabel] == "" {
+					state[c.Name] = append(state[c.Name], o)
+				}
 			}
 		}
 	}
@@ -81,9 +84,9 @@ func (v verdict) wantClean(t *testing.T) {
 	if v.Results == 0 || len(v.run.injected.entries) == 0 {
 		t.Error("the run proves nothing: it saw no result, or no fault")
 	}
-	for _, count := range check.Counts {
+	for _, count := range slices.Concat(check.Counts, check.NetworkCounts) {
 		for i, f := range v.Of(count) {
-			if i < explained {
+			if i < explained && f.Object != nil {
 				t.Errorf("%s\n%s", f, v.trail(f.Object.Name))
 			} else if i < 10*explained {
 				t.Error(f)

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// Count is one of the five things that must not happen.
+// Count is one of the things that must not happen.
 type Count string
 
 // The counts.
@@ -17,10 +17,10 @@ const (
 	Stuck          Count = "stuck"
 )
 
-// Counts lists them all.
+// Counts lists those of workloads. NetworkCounts has the others.
 var Counts = []Count{StartedTwice, WrongResult, Orphan, ForeignTouched, Stuck}
 
-// Finding is one object that adds to a count.
+// Finding is one thing that adds to a count. For one of NetworkCounts, it has no Object.
 type Finding struct {
 	Count  Count
 	Object *Object
@@ -28,6 +28,9 @@ type Finding struct {
 }
 
 func (f Finding) String() string {
+	if f.Object == nil {
+		return fmt.Sprintf("%s: %s", f.Count, f.Why)
+	}
 	return fmt.Sprintf("%s: %s %s (%s): %s", f.Count, f.Object.Kind, f.Object.Name, f.Object, f.Why)
 }
 
@@ -46,7 +49,12 @@ func (r Report) Of(count Count) []Finding {
 
 func (r Report) String() string {
 	text := fmt.Sprintf("%d workloads (%d started, %d results and %d losses verified)", r.Workloads, r.Started, r.Results, r.Lost)
-	for _, count := range Counts {
+	return text + r.Tally(Counts)
+}
+
+// Tally gives the number of findings of each count, each after a semicolon.
+func (r Report) Tally(counts []Count) (text string) {
+	for _, count := range counts {
 		text += fmt.Sprintf("; %s: %d", count, len(r.Of(count)))
 	}
 	return text

@@ -63,4 +63,11 @@ var All = []Mutant{
 		Name: "result-keeps-finalizer", Faults: "sigterm", Count: check.Stuck, File: "controller/workload/plan.go",
 		Edits: []Edit{{"steps = append(steps, stepRemoveFinalizer)\n\tif f.copy.outcome", "if f.copy.outcome"}},
 	},
+	{
+		Name: "no-source-check", Faults: "tunnel-reset", Count: check.StrangerAdmitted, File: "network/gateway/outbound.go",
+		Edits: []Edit{
+			{"g.awaitSource(stream.Context(), namespace, request.Source)", "podindex.Pair{Host: &corev1.Pod{}}, true"},
+			{"import (", `import (corev1 "k8s.io/api/core/v1"`},
+		},
+	},
 }
