@@ -26,7 +26,7 @@ func (r *rig) equip() {
 	r.host.InstallPolicies(r, playedNode)
 	r.remoteAccount = r.remote.ServiceAccount(r, home, "farnode")
 	r.remote.GrantClusterWide(r, r.remoteAccount, box.RemoteRules(r)...)
-	r.limitOnHost = connect(r.host.Cluster, r.hostAccount(playedNode))
+	r.limitOnHost = connect(r.host.Cluster, r.hostAccount(playedNode, ""))
 	sandbox.Eventually(r, func() error {
 		other := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
 		_, err := r.limitOnHost.core.CoreV1().Nodes().Create(r.ctx, other, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
@@ -37,10 +37,10 @@ func (r *rig) equip() {
 	})
 }
 
-// hostAccount has the name and the rights that farnode join gives it.
-func (r *rig) hostAccount(node string) *sandbox.User {
+// hostAccount has the name and the rights that farnode join gives it for a config.
+func (r *rig) hostAccount(node, config string) *sandbox.User {
 	account := r.host.ServiceAccount(r, home, "farnode-"+node)
-	r.host.GrantClusterWide(r, account, box.HostRules(r, node, "")...)
+	r.host.GrantClusterWide(r, account, box.HostRules(r, node, config)...)
 	return account
 }
 

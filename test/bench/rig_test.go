@@ -127,7 +127,7 @@ func (r *rig) namespace() string {
 // startFarnode gives it no setting but its addresses, and returns when it serves.
 func (r *rig) startFarnode(remoteKubeconfig string) *sandbox.Farnode {
 	node := sandbox.UniqueName(r)
-	options := sandbox.FarnodeOptions{NodeName: node, HostKubeconfig: r.hostAccount(node).Kubeconfig, RemoteKubeconfig: remoteKubeconfig}
+	options := sandbox.FarnodeOptions{NodeName: node, HostKubeconfig: r.hostAccount(node, "").Kubeconfig, RemoteKubeconfig: remoteKubeconfig}
 	if *profilesFlag != "" {
 		options.Flags = []string{"--profiling"}
 	}

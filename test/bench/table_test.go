@@ -17,6 +17,8 @@ const (
 	atMost  bound = "at most"
 	atLeast bound = "at least"
 	under   bound = "under"
+	// none is for a row that only puts another in its place.
+	none bound = ""
 )
 
 // A row with a unit is a ratio of two figures in that unit, and goes by its median. One without is a count, and goes by its worst.
@@ -65,6 +67,31 @@ var rows = []row{
 	{"nodes/RayJob", "Round trip, RayJob, 20 nodes / one", "ms", atMost, 1.5},
 	{"nodes/pod/policies", "The same for a pod, with 20 pairs of admission policies, as from Helm", "ms", atMost, 1.5},
 	{"nodes/RayJob/policies", "The same for a RayJob", "ms", atMost, 1.5},
+	{"network/near/stream/inbound/host", "One inbound stream to the host / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/near/stream/inbound/remote", "One inbound stream to the remote / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/near/stream/outbound/host", "One outbound stream to the host / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/near/stream/outbound/remote", "One outbound stream to the remote / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/far/stream/inbound/host", "One inbound stream to the host, 50 ms added / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/far/stream/inbound/remote", "One inbound stream to the remote, 50 ms added / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/far/stream/outbound/host", "One outbound stream to the host, 50 ms added / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/far/stream/outbound/remote", "One outbound stream to the remote, 50 ms added / kubectl", "MiB/s", atLeast, 0.8},
+	{"network/far/stream/inbound/host/whole", "The first of those with 50 ms, from its first byte", "MiB/s", none, 0},
+	{"network/near/connect/inbound", "Time that connecting adds, inbound / round trip", "ms", atMost, 1},
+	{"network/near/connect/outbound", "Time that connecting adds, outbound / round trip", "ms", atMost, 1},
+	{"network/near/connect/kubectl", "The same for kubectl", "ms", none, 0},
+	{"network/far/connect/inbound", "Time that connecting adds, inbound, 50 ms added / round trip", "ms", atMost, 1},
+	{"network/far/connect/outbound", "Time that connecting adds, outbound, 50 ms added / round trip", "ms", atMost, 1},
+	{"network/far/connect/kubectl", "The same for kubectl", "ms", none, 0},
+	{"network/near/stalled/inbound", "An inbound request beside a stalled reader / alone", "ms", atMost, 1.2},
+	{"network/near/stalled/outbound", "An outbound request beside a stalled reader / alone", "ms", atMost, 1.2},
+	{"network/many/farnode/memory", "2,000 connections: more memory in farnode, MiB", "", under, 100},
+	{"network/many/farnode/left/memory", "Left in farnode afterwards: MiB", "", atMost, freeMiB},
+	{"network/many/farnode/left/descriptors", "Left in farnode: file descriptors", "", atMost, 0},
+	{"network/many/farnode/left/goroutines", "Left in farnode: goroutines", "", atMost, 0},
+	{"network/many/relay/memory", "2,000 connections: more memory in the relay, MiB", "", under, 100},
+	{"network/many/relay/left/memory", "Left in the relay afterwards: MiB", "", atMost, freeMiB},
+	{"network/many/relay/left/descriptors", "Left in the relay: file descriptors", "", atMost, 0},
+	{"network/many/relay/left/goroutines", "Left in the relay: goroutines", "", atMost, 0},
 }
 
 func (r row) isMetBy(value float64) bool {
@@ -80,10 +107,20 @@ func (r row) isMetBy(value float64) bool {
 }
 
 func (r row) verdict(value float64) string {
-	if r.isMetBy(value) {
+	switch {
+	case r.bound == none:
+		return ""
+	case r.isMetBy(value):
 		return "met"
 	}
 	return "**missed**"
+}
+
+func (r row) describeTarget() string {
+	if r.bound == none {
+		return "none"
+	}
+	return fmt.Sprintf("%s %g", r.bound, r.target)
 }
 
 // printTable writes Markdown that also lines up in a terminal.
@@ -105,8 +142,8 @@ func printTable(to io.Writer, all samples) {
 		if len(ratios) > 0 && r.unit != "" {
 			from = figure(median(of)) + " / " + figure(median(against)) + " " + r.unit
 		}
-		fmt.Fprintf(w, "| %s\t| %s\t| %s %g\t| %s\t| %d\t| %s\t| %s\t|\n",
-			r.title, value, r.bound, r.target, verdict, len(ratios), spread, from)
+		fmt.Fprintf(w, "| %s\t| %s\t| %s\t| %s\t| %d\t| %s\t| %s\t|\n",
+			r.title, value, r.describeTarget(), verdict, len(ratios), spread, from)
 	}
 }
 
