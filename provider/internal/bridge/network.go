@@ -53,7 +53,8 @@ func (b *bridge) wireNetwork(ctx context.Context, t *term, c *config.Config, l l
 	l.gateway.EndForbidden()
 	if c.Network.Inbound {
 		t.add("EndpointSlice", inbound.New(ctx, inbound.Options{
-			Owner: b.owner, Lease: l.lease, Host: b.host, Events: t.events, Index: b.index, Gateway: l.gateway, HostPods: t.hostPods,
+			Owner: b.owner, Lease: l.lease, Host: b.host, Events: t.events, Index: b.index, Gateway: l.gateway,
+			HostPods: t.hostPods, Jobs: t.hostResources,
 		}))
 	} else {
 		b.removeInbound(ctx, l.gateway)

@@ -24,14 +24,15 @@ import (
 
 // term is one spell as the leader. Each starts from empty caches, so nothing stale outlives a lost lease.
 type term struct {
-	node      *node.Node
-	health    *node.Health
-	events    *events.Recorder
-	anchors   *anchor.Anchors
-	hostPods  *cluster.Cache[*corev1.Pod]
-	pods      *workload.Pods
-	resources []*workload.Resources
-	binder    *binder.Binder
+	node          *node.Node
+	health        *node.Health
+	events        *events.Recorder
+	anchors       *anchor.Anchors
+	hostPods      *cluster.Cache[*corev1.Pod]
+	hostResources []workload.HostResources
+	pods          *workload.Pods
+	resources     []*workload.Resources
+	binder        *binder.Binder
 	// relays is nil with the network off.
 	relays *relays.Controller
 	// webhook is nil unless the config enables it.

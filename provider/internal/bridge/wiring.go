@@ -36,7 +36,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 		anchors: anchor.New(b.remote, b.owner, c.Remote.CreateNamespaces),
 	}
 	policy := placement.NewPolicy(c, b.namespaceLabels)
-	hostResources := workload.NewHostResources(b.host, b.definitions)
+	t.hostResources = workload.NewHostResources(b.host, b.definitions)
 	network := b.wireNetwork(ctx, t, c, l)
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
@@ -53,7 +53,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 		Host: b.host, Remote: b.remote, Anchors: t.anchors, Rules: b.rules, Admits: policy.Admits,
 		Problem: func() error { return cmp.Or(health.Problem(), l.lease.Check()) },
 		HoldsSynced: func(resource string) (held, watched bool) {
-			return holdsSynced(resource, t.hostPods.State(metav1.NamespaceAll), statesOf(hostResources, resource))
+			return holdsSynced(resource, t.hostPods.State(metav1.NamespaceAll), statesOf(t.hostResources, resource))
 		},
 	})
 	lifecycle := workload.Options{
@@ -61,7 +61,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
 		Events: t.events, Metrics: b.metrics, StaysOnHost: copiedServices.StaysOnHost, Network: network,
 	}
-	t.resources = workload.NewResources(ctx, lifecycle, hostResources)
+	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
 	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{HostPods: t.hostPods, Index: b.index, Resources: t.resources})
 	t.binder = binder.New(binder.Options{
 		NodeName: c.NodeName, Host: b.host, Policy: policy, Node: t.node, Pods: t.hostPods, Events: t.events,

@@ -27,6 +27,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
+	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 )
@@ -43,6 +44,8 @@ type Options struct {
 	Gateway *gateway.Gateway
 	// HostPods are the host's pods on the node.
 	HostPods *cluster.Cache[*corev1.Pod]
+	// Jobs are the custom resources that shadows belong to.
+	Jobs []workload.HostResources
 }
 
 // Controller keeps the EndpointSlices of one node. Its keys are those of host pods.
@@ -83,6 +86,9 @@ func New(ctx context.Context, o Options) *Controller {
 	o.Gateway.OnTunnelChange(ctx, func(string) { c.requeueLater(metav1.NamespaceAll) })
 	for _, subscribe := range []func(func()){c.services.OnState, c.slices.OnState, c.policies.cache.OnState, o.HostPods.OnState} {
 		subscribe(func() { c.requeueLater(metav1.NamespaceAll) })
+	}
+	for _, jobs := range o.Jobs {
+		jobs.Cache.OnState(func() { c.requeueLater(metav1.NamespaceAll) })
 	}
 	return c
 }
@@ -129,6 +135,9 @@ func (c *Controller) requeue(namespace string) {
 
 func (c *Controller) isSynced() bool {
 	const all = metav1.NamespaceAll
+	if slices.ContainsFunc(c.options.Jobs, func(jobs workload.HostResources) bool { return jobs.Cache.State(all).Pending() }) {
+		return false
+	}
 	return c.services.State(all).Listed && c.options.HostPods.State(all).Listed &&
 		!c.slices.State(all).Pending() && !c.policies.cache.State(all).Pending()
 }
@@ -179,7 +188,8 @@ func (c *Controller) wantedFor(key types.NamespacedName) (wanted []endpoint, exp
 		if !labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
 			continue
 		}
-		if obstacle := cmp.Or(checkService(service, o.Gateway.Address()), c.policies.checkIngress(pod)); obstacle != nil {
+		obstacle := cmp.Or(checkService(service, o.Gateway.Address()), c.checkShadow(service, pod), c.policies.checkIngress(pod))
+		if obstacle != nil {
 			c.warn(service, obstacle.Error())
 			continue
 		}
