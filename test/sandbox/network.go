@@ -35,10 +35,12 @@ func (c *Cluster) routeIfHost() error {
 	if c.Name != "host" {
 		return nil
 	}
-	noMasquerade := c.machine.Command("iptables", "--wait", "--table", "nat", "--insert", "POSTROUTING",
-		"--source", c.podCIDR(), "--destination", c.sandbox.Address(), "--jump", "RETURN")
-	if out, err := noMasquerade.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w: %s", noMasquerade, err, out)
+	// A redirect would use up the kernel's allowance of ICMP, and a Service with no endpoint could then not refuse a connection.
+	cmd := c.machine.Command("sh", "-ec", fmt.Sprintf(`
+for device in all eth0; do echo 0 >/proc/sys/net/ipv4/conf/$device/send_redirects; done
+iptables --wait --table nat --insert POSTROUTING --source %s --destination %s --jump RETURN`, c.podCIDR(), c.sandbox.Address()))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("routing to the host: %w: %s", err, out)
 	}
 	return c.Port.Route(c.cidr())
 }
