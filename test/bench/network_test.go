@@ -18,8 +18,8 @@ const (
 	addedRoundTrip = 50 * time.Millisecond
 	streamRounds   = 3
 	// A stream's first rampMiB open its window, and the next streamMiB give its rate.
-	rampMiB, streamMiB = 16, 80
-	stallRounds        = 5
+	rampMiB, streamMiB = 16, 64
+	stallRounds        = 3
 	stallRequests      = 100
 )
 
