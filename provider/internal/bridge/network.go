@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -23,8 +24,10 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/relays"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 	"github.com/farnode/farnode/provider/internal/network/tunnel"
+	"github.com/farnode/farnode/provider/internal/placement"
 )
 
 const (
@@ -85,11 +88,26 @@ func (b *bridge) removeInbound(ctx context.Context, g *gateway.Gateway) {
 	for _, pod := range g.ExposedPods() {
 		g.Conceal(pod, nil)
 	}
+	// An installation that has never had the network must not be seen to ask for what it has no right to.
+	if !b.hadNetwork(ctx) {
+		return
+	}
 	go func() {
 		_ = wait.PollUntilContextCancel(ctx, retryInterval, true, func(ctx context.Context) (bool, error) {
 			return b.host.RemoveEndpointSlices(ctx, b.config.NodeName) == nil, nil
 		})
 	}()
+}
+
+// hadNetwork reports whether the Node shows that the last term had the network on. It is true if that cannot be told.
+func (b *bridge) hadNetwork(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	object, err := b.host.Unthrottled.CoreV1().Nodes().Get(ctx, b.config.NodeName, metav1.GetOptions{})
+	if err != nil {
+		return !apierrors.IsNotFound(err)
+	}
+	return placement.NodeCondition(object, marks.NetworkReady).Status != ""
 }
 
 // relayImage returns the function that finds the relays' image: the config's, or else that of farnode's own pod.

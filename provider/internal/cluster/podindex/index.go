@@ -7,21 +7,24 @@ package podindex
 import (
 	"context"
 	"net/netip"
-	"slices"
 	"sync"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 // Pair is a host pod and the remote pod behind it. Both belong to caches and must not be changed.
-type Pair struct{ Host, Remote *corev1.Pod }
+type Pair struct {
+	Host, Remote *corev1.Pod
+	// ended is when this process saw the remote pod end, if it did.
+	ended time.Time
+}
 
-// HostPods is the cache of the host's pods on the node.
-type HostPods interface {
+// PodCache is a cache of pods on either cluster.
+type PodCache interface {
 	Get(types.NamespacedName) *corev1.Pod
 	State(namespace string) cluster.State
 }
@@ -38,6 +41,8 @@ type Index struct {
 	byRemote map[types.UID]*Pair
 	// byAddress can hold several pairs for an address, since a pod that has ended still shows the one that it had.
 	byAddress map[netip.Addr][]*Pair
+	// detached holds, by the remote pod's UID, the pairs that are only in byAddress any more.
+	detached map[types.UID]*Pair
 
 	changes cluster.Notifier[types.NamespacedName]
 }
@@ -56,6 +61,7 @@ func (x *Index) Clear() {
 	x.byHost = map[types.NamespacedName]*Pair{}
 	x.byRemote = map[types.UID]*Pair{}
 	x.byAddress = map[netip.Addr][]*Pair{}
+	x.detached = map[types.UID]*Pair{}
 }
 
 // OnChange adds a function that hears, until ctx ends, of each host pod whose pair may have changed.
@@ -65,7 +71,7 @@ func (x *Index) OnChange(ctx context.Context, f func(host types.NamespacedName))
 
 // Update works out the pair of one host pod again. While the caches cannot tell, the last answer stands.
 // It does nothing once the caller's term has ended, since a watch that is stopping can still report.
-func (x *Index) Update(term context.Context, hosts HostPods, key types.NamespacedName, find Finder) {
+func (x *Index) Update(term context.Context, hosts PodCache, key types.NamespacedName, find Finder) {
 	defer x.changes.Notify(key)
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -76,6 +82,7 @@ func (x *Index) Update(term context.Context, hosts HostPods, key types.Namespace
 	if host == nil {
 		if hosts.State(key.Namespace).Listed {
 			x.remove(old)
+			x.detach(old)
 		}
 		return
 	}
@@ -84,9 +91,11 @@ func (x *Index) Update(term context.Context, hosts HostPods, key types.Namespace
 		remote = lastAnswer(old, host, remote)
 	}
 	x.remove(old)
-	if remote != nil {
-		x.add(&Pair{host, remote})
+	if remote == nil {
+		x.detach(old)
+		return
 	}
+	x.add(&Pair{Host: host, Remote: remote, ended: endOf(old, remote)})
 }
 
 // lastAnswer returns the remote pod of an old pair, as it is now if current is that.
@@ -106,9 +115,8 @@ func lastAnswer(old *Pair, host, current *corev1.Pod) *corev1.Pod {
 func (x *Index) add(pair *Pair) {
 	x.byHost[cluster.Key(pair.Host)] = pair
 	x.byRemote[pair.Remote.UID] = pair
-	for _, address := range Addresses(pair.Remote) {
-		x.byAddress[address] = append(x.byAddress[address], pair)
-	}
+	x.dropDetached(pair.Remote.UID)
+	x.addAddresses(pair)
 }
 
 func (x *Index) remove(pair *Pair) {
@@ -119,12 +127,7 @@ func (x *Index) remove(pair *Pair) {
 	if x.byRemote[pair.Remote.UID] == pair {
 		delete(x.byRemote, pair.Remote.UID)
 	}
-	for _, address := range Addresses(pair.Remote) {
-		x.byAddress[address] = slices.DeleteFunc(x.byAddress[address], func(other *Pair) bool { return other == pair })
-		if len(x.byAddress[address]) == 0 {
-			delete(x.byAddress, address)
-		}
-	}
+	x.removeAddresses(pair)
 }
 
 // ByHost returns the pair of the host pod with this name and UID.
@@ -147,22 +150,6 @@ func (x *Index) ByRemote(key types.NamespacedName, uid types.UID) (Pair, bool) {
 	return Pair{}, false
 }
 
-// ByAddress returns the pair whose remote pod has an address now. It is false unless exactly one unfinished pod shows it.
-func (x *Index) ByAddress(address netip.Addr) (Pair, bool) {
-	x.mu.RLock()
-	defer x.mu.RUnlock()
-	var found []*Pair
-	for _, pair := range x.byAddress[address.Unmap()] {
-		if kinds.PodOutcome(pair.Remote) == kinds.Unfinished {
-			found = append(found, pair)
-		}
-	}
-	if len(found) != 1 {
-		return Pair{}, false
-	}
-	return *found[0], true
-}
-
 // List returns every pair.
 func (x *Index) List() []Pair {
 	x.mu.RLock()
@@ -172,15 +159,4 @@ func (x *Index) List() []Pair {
 		pairs = append(pairs, *pair)
 	}
 	return pairs
-}
-
-// Addresses returns the addresses that are a remote pod's own. One on its node's network shares that node's with strangers.
-func Addresses(remote *corev1.Pod) []netip.Addr {
-	var addresses []netip.Addr
-	for _, ip := range remote.Status.PodIPs {
-		if address, err := netip.ParseAddr(ip.IP); err == nil && remote.Status.PodIP != remote.Status.HostIP {
-			addresses = append(addresses, address.Unmap())
-		}
-	}
-	return addresses
 }

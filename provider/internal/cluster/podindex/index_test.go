@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,9 +53,8 @@ func TestAPairStandsUntilACacheKnowsBetter(t *testing.T) {
 		x.Update(t.Context(), c.hosts, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return nil, c.known })
 		_, byHost := x.ByHost(cluster.Key(host), "host")
 		_, byRemote := x.ByRemote(cluster.Key(remote), "remote")
-		_, byAddress := x.ByAddress(netip.MustParseAddr("10.0.0.1"))
-		if found := []bool{byHost, byRemote, byAddress, len(x.List()) == 1}; slices.Contains(found, !c.stays) {
-			t.Errorf("%s: found by host, remote, address and list: %v", name, found)
+		if found := []bool{byHost, byRemote, len(x.List()) == 1}; slices.Contains(found, !c.stays) {
+			t.Errorf("%s: found by host, remote and list: %v", name, found)
 		}
 	}
 }
@@ -89,7 +89,7 @@ func TestAnAddressBelongsToTheOneUnfinishedPodThatShowsIt(t *testing.T) {
 		for _, remote := range c.remotes {
 			link(x, pod(remote.Name, "host-"+remote.UID, ""), remote)
 		}
-		if pair, found := x.ByAddress(netip.MustParseAddr(c.address)); found {
+		if pair, found := x.ByAddress(netip.MustParseAddr(c.address), time.Now()); found {
 			got = pair.Host.Name
 		}
 		if got != c.want {
@@ -164,7 +164,9 @@ func TestAPairThatIsNotVouchedForStillFollowsItsPod(t *testing.T) {
 		x := New()
 		link(x, host, pod("a", "remote", "10.0.0.1"))
 		x.Update(t.Context(), hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return current, false })
-		if _, found := x.ByAddress(netip.MustParseAddr("10.0.0.1")); found {
+		// The watch of the remote reports the first pod's end, or that it has gone.
+		x.RemoteChanged(ended, current != ended)
+		if _, found := x.ByAddress(netip.MustParseAddr("10.0.0.1"), time.Now()); found {
 			t.Errorf("%s, and the address still counts", name)
 		}
 	}
@@ -177,5 +179,51 @@ func TestATermThatHasEndedAddsNothing(t *testing.T) {
 	x.Update(term, hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return pod("a", "remote", ""), true })
 	if pairs := x.List(); len(pairs) > 0 {
 		t.Errorf("a standby has %v", pairs)
+	}
+}
+
+var podAddress = netip.MustParseAddr("10.0.0.1")
+
+func TestAPodKeepsItsAddressThroughItsGracePeriod(t *testing.T) {
+	host, remote, ended := pod("a", "host", ""), pod("a", "remote", "10.0.0.1"), pod("a", "remote", "10.0.0.1")
+	ended.Status.Phase = corev1.PodFailed
+	for name, c := range map[string]struct {
+		then  func(*Index)
+		keeps bool
+	}{
+		"it still runs":              {func(x *Index) { x.RemoteChanged(remote, false) }, true},
+		"it has ended":               {func(x *Index) { x.RemoteChanged(ended, false) }, false},
+		"it has gone":                {func(x *Index) { x.RemoteChanged(remote, true) }, false},
+		"a new term finds it":        {func(x *Index) { x.Sweep(hostPods{remote, true}, false) }, true},
+		"a new term has yet to look": {func(x *Index) { x.Sweep(hostPods{}, false) }, true},
+		"it is no shadow's pod":      {func(x *Index) { x.Sweep(hostPods{nil, true}, true) }, true},
+		"it went between two terms":  {func(x *Index) { x.Sweep(hostPods{nil, true}, false) }, false},
+		"it gets a host pod again":   {func(x *Index) { link(x, pod("a", "again", ""), remote) }, true},
+	} {
+		x := New()
+		link(x, host, remote)
+		x.Update(t.Context(), hostPods{nil, true}, cluster.Key(host), nil)
+		c.then(x)
+		if _, found := x.ByAddress(podAddress, time.Now()); found != c.keeps {
+			t.Errorf("%s: found is %t", name, found)
+		}
+		if !c.keeps && len(x.byAddress)+len(x.detached) > 0 {
+			t.Errorf("%s: %v and %v are left", name, x.byAddress, x.detached)
+		}
+	}
+}
+
+func TestAShortPodAnswersOnlyForWhatCameBeforeItsEnd(t *testing.T) {
+	host, ended := pod("a", "host", ""), pod("a", "remote", "10.0.0.1")
+	ended.Status.Phase = corev1.PodSucceeded
+	watched, late, before := New(), New(), time.Now().Add(-time.Second)
+	link(watched, host, pod("a", "remote", ""))
+	link(watched, host, ended)
+	link(late, host, ended)
+	_, early := watched.ByAddress(podAddress, before)
+	_, after := watched.ByAddress(podAddress, time.Now())
+	_, unseen := late.ByAddress(podAddress, before)
+	if !early || after || unseen {
+		t.Errorf("before its end %t, after it %t, and with its end unseen %t", early, after, unseen)
 	}
 }

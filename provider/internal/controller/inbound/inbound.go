@@ -133,13 +133,17 @@ func (c *Controller) requeue(namespace string) {
 	}
 }
 
+// isSynced keeps a new term from closing ports on the word of a cache whose first list has failed.
 func (c *Controller) isSynced() bool {
 	const all = metav1.NamespaceAll
-	if slices.ContainsFunc(c.options.Jobs, func(jobs workload.HostResources) bool { return jobs.Cache.State(all).Pending() }) {
-		return false
+	states := []cluster.State{c.slices.State(all), c.policies.cache.State(all)}
+	for _, jobs := range c.options.Jobs {
+		states = append(states, jobs.Cache.State(all))
 	}
-	return c.services.State(all).Listed && c.options.HostPods.State(all).Listed &&
-		!c.slices.State(all).Pending() && !c.policies.cache.State(all).Pending()
+	mayYetList := func(s cluster.State) bool {
+		return !s.Listed && !apierrors.IsForbidden(s.Err) && !apierrors.IsNotFound(s.Err)
+	}
+	return c.services.State(all).Listed && c.options.HostPods.State(all).Listed && !slices.ContainsFunc(states, mayYetList)
 }
 
 func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) error {

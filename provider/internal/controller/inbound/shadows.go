@@ -2,6 +2,7 @@ package inbound
 
 import (
 	"fmt"
+	batchv1 "k8s.io/api/batch/v1"
 	"maps"
 	"slices"
 	"strings"
@@ -27,15 +28,23 @@ func checkShadowLabels(service *corev1.Service, d *kinds.Definition, job *unstru
 	return nil
 }
 
-// accountsFor reports whether a label is written in the job on the host, or is plainly its operator's, or names the job.
+// jobNameLabels are those in which Kubernetes puts the name of a Job that an operator has made.
+var jobNameLabels = []string{"job-name", batchv1.JobNameLabel}
+
+// accountsFor reports whether a label is written in the job on the host, or is one that only its operator would set.
 func accountsFor(d *kinds.Definition, job *unstructured.Unstructured, key, value string) bool {
-	isOperators := strings.Contains(key, d.Resource.Group) || strings.Contains(key+"="+value, d.Plugin)
-	namesJob := value == job.GetName() || strings.HasPrefix(value, job.GetName()+"-")
-	// The status is left out, as that comes from the remote too.
 	label, labelled := job.GetLabels()[key]
 	isOwnLabel := labelled && label == value
-	isWritten := isOwnLabel || hasEntry(job.Object["spec"], key, value)
-	return isOperators || namesJob || isWritten || key == marks.ShadowLabel
+	namesJob := slices.Contains(jobNameLabels, key) && strings.HasPrefix(value+"-", job.GetName()+"-")
+	// The status is left out, as that comes from the remote too.
+	return isOwnLabel || namesJob || isOperatorsKey(d, key) || hasEntry(job.Object["spec"], key, value)
+}
+
+// isOperatorsKey goes by the key alone, as in ray.io/node-type, training.kubeflow.org/job-role, dask.org/component and spark-role.
+func isOperatorsKey(d *kinds.Definition, key string) bool {
+	domain, _, hasDomain := strings.Cut(key, "/")
+	inGroup := hasDomain && strings.HasSuffix("."+domain, "."+d.Resource.Group)
+	return inGroup || strings.HasPrefix(key, d.Plugin+".") || strings.HasPrefix(key, d.Plugin+"-")
 }
 
 // hasEntry reports whether any map inside a JSON value has an entry.

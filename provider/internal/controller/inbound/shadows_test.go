@@ -20,15 +20,19 @@ func TestTheRemoteCannotLabelAShadowIntoAStrangersService(t *testing.T) {
 	job.SetName("tune")
 	job.SetLabels(map[string]string{"team": "vision"})
 	for selector, want := range map[string]bool{
-		"ray.io/node-type=head":          true,
-		"app.kubernetes.io/name=kuberay": true,
-		"role=trainer,team=vision":       true,
-		"job-name=tune-worker-0":         true,
-		"app=postgres":                   false,
-		"app=postgres,team=vision":       false,
-		"role=database":                  false,
-		"job-name=tuner":                 false,
-		"absent=":                        false,
+		"ray.io/node-type=head":    true,
+		"app=array-db":             false,
+		"app=ray-history":          false,
+		"app=tune-db":              false,
+		"xray.io/role=daemon":      false,
+		"ray-role=head":            true,
+		"role=trainer,team=vision": true,
+		"job-name=tune-worker-0":   true,
+		"app=postgres":             false,
+		"app=postgres,team=vision": false,
+		"role=database":            false,
+		"job-name=tuner":           false,
+		"absent=":                  false,
 	} {
 		set, err := labels.ConvertSelectorToLabelsMap(selector)
 		if err != nil {

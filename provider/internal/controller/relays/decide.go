@@ -135,9 +135,15 @@ type status struct {
 	delayed bool
 }
 
+// spareRoomTimeout is how long workloads wait for a further relay while one works. The quota may never have room for it.
+const spareRoomTimeout = time.Minute
+
 // checkRoom also holds workloads back from the moment that a relay is lost, since the quota may give its room away
 // before the request for its successor has been answered. pods are the relays as they are now.
-func (s status) checkRoom(namespace string, pods []*corev1.Pod) error {
+func (s status) checkRoom(namespace string, pods []*corev1.Pod, now time.Time) error {
+	if s.needsRoom && s.working > 0 && now.Sub(s.fullSince) > spareRoomTimeout {
+		return nil
+	}
 	if s.needsRoom {
 		return fault.Wait(fault.RelayNotReady, "a relay in %q waits for room, and goes first: %s", namespace, s.problem)
 	}

@@ -228,7 +228,7 @@ func TestALostRelayKeepsItsRoomBeforeTheQuotaHasRefusedItsSuccessor(t *testing.T
 		"the quota refuses a successor":  {fault.Wait(fault.QuotaFull, "full"), []*corev1.Pod{running, running}, true},
 		"room would not help it to come": {fault.Wait(fault.NameTaken, "taken"), []*corev1.Pod{running}, false},
 	} {
-		if err := statusFrom(2, nil, c.failure).checkRoom("team", c.pods); (err != nil) != c.waits {
+		if err := statusFrom(2, nil, c.failure).checkRoom("team", c.pods, time.Now()); (err != nil) != c.waits {
 			t.Errorf("%s: got %v, want a wait: %t", name, err, c.waits)
 		}
 	}

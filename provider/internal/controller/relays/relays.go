@@ -122,7 +122,7 @@ func (c *Controller) CheckReady(namespace string) error {
 
 // CheckRoom returns a fault while a remote namespace lacks a relay, so that no new workload takes its room in a quota.
 func (c *Controller) CheckRoom(namespace string) error {
-	return c.statusOf(namespace).checkRoom(namespace, c.pods.Indexed(namespace))
+	return c.statusOf(namespace).checkRoom(namespace, c.pods.Indexed(namespace), time.Now())
 }
 
 // Problem says which remote namespace has no relay that works, and why. It is empty if there is none.

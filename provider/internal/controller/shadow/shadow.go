@@ -101,7 +101,10 @@ func New(ctx context.Context, o Options) *Controller {
 			return len(c.candidates(pod)) > 0
 		},
 	})
-	c.originals.OnChange(func(pod *corev1.Pod, _ bool) { c.changed(cluster.Key(pod)) })
+	c.originals.OnChange(func(pod *corev1.Pod, gone bool) {
+		c.changed(cluster.Key(pod))
+		o.Index.RemoteChanged(pod, gone)
+	})
 	o.HostPods.OnChange(func(pod *corev1.Pod, _ bool) {
 		if marks.IsShadow(pod) {
 			c.changed(originalKey(o.Rules(), pod))
@@ -141,6 +144,7 @@ func (c *Controller) changed(key types.NamespacedName) {
 }
 
 func (c *Controller) requeueAll() {
+	defer c.sweepIndex()
 	for _, pod := range c.originals.List() {
 		c.queue.Add(cluster.Key(pod))
 	}
@@ -150,6 +154,8 @@ func (c *Controller) requeueAll() {
 		}
 	}
 }
+
+func (c *Controller) sweepIndex() { c.options.Index.Sweep(c.originals, true) }
 
 // link tells the index what lies behind the shadows that name a remote pod.
 func (c *Controller) link(key types.NamespacedName) {

@@ -57,7 +57,10 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 		})
 	p := &Pods{c, pods.Index}
 	c.hosts.OnChange(func(host *corev1.Pod, _ bool) { p.link(cluster.Key(host)) })
-	c.copies.OnChange(func(copied *corev1.Pod, _ bool) { p.link(c.hostKeyOf(copied)) })
+	c.copies.OnChange(func(copied *corev1.Pod, gone bool) {
+		p.link(c.hostKeyOf(copied))
+		p.index.RemoteChanged(copied, gone)
+	})
 	c.hosts.OnState(p.relinkAll)
 	c.copies.OnState(p.relinkAll)
 	return p
@@ -114,6 +117,7 @@ func (p *Pods) relinkAll() {
 	for _, pair := range p.index.List() {
 		p.link(cluster.Key(pair.Host))
 	}
+	p.index.Sweep(p.controller.copies, false)
 }
 
 func (k podKind) ReadHost(host *corev1.Pod) hostFacts {

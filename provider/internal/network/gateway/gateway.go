@@ -6,6 +6,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -26,7 +27,7 @@ import (
 
 // Pods is the index of the node's pods.
 type Pods interface {
-	ByAddress(netip.Addr) (podindex.Pair, bool)
+	ByAddress(address netip.Addr, at time.Time) (podindex.Pair, bool)
 	ByHost(types.NamespacedName, types.UID) (podindex.Pair, bool)
 }
 
@@ -63,8 +64,11 @@ type Gateway struct {
 	routes map[string]Routes
 	// unknownSources counts the connections that wait for their source to show in the index.
 	unknownSources map[netip.Addr]int
-	outbound       map[*tunnel.Stream]permit
-	exposed        map[types.NamespacedName]map[Target]*exposedPort
+	allUnknown     int
+	// shares count the connections of each host namespace in each tunnel.
+	shares   map[share]int
+	outbound map[*tunnel.Stream]permit
+	exposed  map[types.NamespacedName]map[Target]*exposedPort
 }
 
 // New returns a Gateway that closes everything when ctx ends.
@@ -72,8 +76,9 @@ func New(ctx context.Context, options Options) *Gateway {
 	return &Gateway{
 		options: options, lifetime: ctx, logged: lru.New(refusalsRemembered), logLimit: flowcontrol.NewTokenBucketPassiveRateLimiter(5, 100),
 		relays: map[string]map[types.UID]*relay{}, routes: map[string]Routes{},
-		unknownSources: map[netip.Addr]int{}, outbound: map[*tunnel.Stream]permit{},
-		exposed: map[types.NamespacedName]map[Target]*exposedPort{},
+		shares: map[share]int{}, unknownSources: map[netip.Addr]int{},
+		outbound: map[*tunnel.Stream]permit{},
+		exposed:  map[types.NamespacedName]map[Target]*exposedPort{},
 	}
 }
 
@@ -102,6 +107,7 @@ const (
 	refusedNamespace verdict = "namespace_not_allowed"
 	refusedSource    verdict = "unknown_source"
 	refusedPolicy    verdict = "network_policy"
+	refusedLimit     verdict = "limit"
 )
 
 const (
@@ -145,4 +151,31 @@ func (g *Gateway) splice(direction string, conn *net.TCPConn, stream *tunnel.Str
 	open.Inc()
 	defer open.Dec()
 	tunnel.Splice(conn, stream)
+}
+
+// maxShare leaves a part of each tunnel to the other host namespaces, and to farnode's commands.
+const maxShare = tunnel.MaxStreams * 3 / 4
+
+var errShareUsed = fmt.Errorf("its host namespace has %d connections through this relay already", maxShare)
+
+type share struct {
+	session       *tunnel.Session
+	hostNamespace string
+}
+
+// countShare adds to the connections that a host namespace has in a stream's tunnel, and returns their number.
+func (g *Gateway) countShare(stream *tunnel.Stream, hostNamespace string, change int) int {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return count(g.shares, share{stream.Session(), hostNamespace}, change)
+}
+
+// count keeps no zeros.
+func count[K comparable](counts map[K]int, key K, change int) int {
+	counts[key] += change
+	now := counts[key]
+	if now == 0 {
+		delete(counts, key)
+	}
+	return now
 }

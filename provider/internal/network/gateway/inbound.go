@@ -66,7 +66,7 @@ func (g *Gateway) Expose(target Target, admit Admit) (uint16, error) {
 	return exposed.port, nil
 }
 
-// Conceal closes the ports of a host pod, and their connections, but for those of some targets.
+// Conceal closes the ports of a host pod, but for those of some targets. It ends their connections too, if the pod runs on.
 func (g *Gateway) Conceal(pod types.NamespacedName, except []Target) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -106,7 +106,18 @@ func (g *Gateway) serveInbound(ctx context.Context, conn *net.TCPConn, target Ta
 		fail(unreachable, err)
 		return
 	}
-	defer context.AfterFunc(ctx, stream.Close)()
+	defer g.countShare(stream, target.Pod.Namespace, -1)
+	if g.countShare(stream, target.Pod.Namespace, 1) > maxShare {
+		stream.Close()
+		fail(refusedLimit, errShareUsed)
+		return
+	}
+	defer context.AfterFunc(ctx, func() {
+		// A pod that is ending closes its connections itself, and its last answer may still be on its way.
+		if pair, found := g.options.Pods.ByHost(target.Pod, target.UID); found && kinds.PodOutcome(pair.Remote) == kinds.Unfinished {
+			stream.Close()
+		}
+	})()
 	g.splice(inbound, conn, stream)
 }
 

@@ -27,9 +27,10 @@ const (
 	// sourceTimeout is how long a connection waits for its pod's status, or its shadow, to show its address.
 	sourceTimeout = 10 * time.Second
 	sourcePoll    = 25 * time.Millisecond
-	// maxUnknown bounds those connections for each address, so that one stranger cannot fill a tunnel.
-	maxUnknown  = 256
-	dialTimeout = 10 * time.Second
+	// maxUnknown bounds those connections for each address, and maxAllUnknown for all, so that strangers cannot fill a tunnel.
+	maxUnknown    = 256
+	maxAllUnknown = tunnel.MaxStreams / 4
+	dialTimeout   = 10 * time.Second
 	// maxAttempts bounds how many endpoints of a headless Service are tried for one connection.
 	maxAttempts = 3
 )
@@ -115,6 +116,11 @@ func (g *Gateway) serveOutbound(namespace string, stream *tunnel.Stream, purpose
 		fail(refusedNamespace, fmt.Errorf("network.hostServices does not let pod %s use the Service", cluster.Key(pair.Host)))
 		return
 	}
+	defer g.countShare(stream, pair.Host.Namespace, -1)
+	if g.countShare(stream, pair.Host.Namespace, 1) > maxShare {
+		fail(refusedLimit, errShareUsed)
+		return
+	}
 	conn, err := g.dialHost(stream.Context(), route.Addresses)
 	if err != nil {
 		fail(unreachable, err)
@@ -142,8 +148,9 @@ func (g *Gateway) track(stream *tunnel.Stream, p permit) (untrack func()) {
 
 // awaitSource finds the pod that has an address. A relay speaks only for its own namespace, whose owner could make it say anything.
 func (g *Gateway) awaitSource(ctx context.Context, namespace string, source netip.Addr) (pair podindex.Pair, found bool) {
+	arrived := time.Now()
 	lookUp := func(context.Context) (bool, error) {
-		pair, found = g.options.Pods.ByAddress(source)
+		pair, found = g.options.Pods.ByAddress(source, arrived)
 		found = found && pair.Remote.Namespace == namespace
 		return found, nil
 	}
@@ -151,21 +158,18 @@ func (g *Gateway) awaitSource(ctx context.Context, namespace string, source neti
 		return pair, true
 	}
 	defer g.countUnknown(source, -1)
-	if g.countUnknown(source, 1) <= maxUnknown {
+	if g.countUnknown(source, 1) {
 		_ = wait.PollUntilContextTimeout(ctx, sourcePoll, sourceTimeout, false, lookUp) // found has the answer.
 	}
 	return pair, found
 }
 
-func (g *Gateway) countUnknown(source netip.Addr, change int) int {
+// countUnknown adds to the connections that wait for their source, and reports whether they are within their bounds.
+func (g *Gateway) countUnknown(source netip.Addr, change int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	count := g.unknownSources[source] + change
-	g.unknownSources[source] = count
-	if count == 0 {
-		delete(g.unknownSources, source)
-	}
-	return count
+	g.allUnknown += change
+	return count(g.unknownSources, source, change) <= maxUnknown && g.allUnknown <= maxAllUnknown
 }
 
 func (g *Gateway) dialHost(ctx context.Context, addresses []string) (*net.TCPConn, error) {
@@ -187,6 +191,15 @@ func (g *Gateway) dialHost(ctx context.Context, addresses []string) (*net.TCPCon
 	return nil, err
 }
 
-// IsClusterAddress is false for what an ExternalName must not lead to, and Kubernetes refuses in an endpoint:
-// farnode's own loopback, and the link-local addresses at which a cloud hands out its node's credentials.
-func IsClusterAddress(address netip.Addr) bool { return address.Unmap().IsGlobalUnicast() }
+// metadataRanges are where clouds hand out a node's credentials, outside the link-local range: AWS, Google, Alibaba and Azure.
+var metadataRanges = []netip.Prefix{
+	netip.MustParsePrefix("fd00:ec2::/32"), netip.MustParsePrefix("fd20:ce::254/128"),
+	netip.MustParsePrefix("100.100.100.200/32"), netip.MustParsePrefix("168.63.129.16/32"),
+}
+
+// IsClusterAddress is false for what an ExternalName must not lead to: farnode's own loopback, link-local addresses,
+// and the others of a cloud's metadata service.
+func IsClusterAddress(address netip.Addr) bool {
+	address = address.Unmap().WithZone("")
+	return address.IsGlobalUnicast() && !slices.ContainsFunc(metadataRanges, func(p netip.Prefix) bool { return p.Contains(address) })
+}

@@ -50,6 +50,9 @@ func newStream(session *Session, id uint64) *Stream {
 	return s
 }
 
+// Session returns the session that the stream is in.
+func (s *Stream) Session() *Session { return s.session }
+
 // Context ends when the stream is reset or closed, or its session ends.
 func (s *Stream) Context() context.Context { return s.ctx }
 
