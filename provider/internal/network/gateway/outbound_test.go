@@ -61,10 +61,10 @@ func TestAConnectionWaitsForItsSourceToShowUp(t *testing.T) {
 	n := newNetwork(t)
 	n.index.Clear()
 	c := n.dial(n.port)
-	eventually(t, "the connection waits", func() bool { return n.countUnknown(loopback, 0) == 1 })
+	eventually(t, "the connection waits", func() bool { return n.unknown() == 1 })
 	n.setCopy(borrowed, corev1.PodPending)
 	c.checkEcho(t)
-	if waiting := n.countUnknown(loopback, 0); waiting != 0 {
+	if waiting := n.unknown(); waiting != 0 {
 		t.Errorf("%d connections still count as waiting", waiting)
 	}
 }
@@ -181,4 +181,11 @@ func TestAReloadEndsOnlyTheConnectionsThatItForbids(t *testing.T) {
 	n.forbidden.Store(true)
 	n.EndForbidden()
 	c.checkReset(t)
+}
+
+// unknown returns how many connections wait for their source.
+func (n *network) unknown() int {
+	n.Gateway.mu.Lock()
+	defer n.Gateway.mu.Unlock()
+	return n.allUnknown
 }
