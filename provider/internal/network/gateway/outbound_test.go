@@ -185,7 +185,7 @@ func TestAReloadEndsOnlyTheConnectionsThatItForbids(t *testing.T) {
 
 // unknown returns how many connections wait for their source.
 func (n *network) unknown() int {
-	n.Gateway.mu.Lock()
-	defer n.Gateway.mu.Unlock()
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	return n.allUnknown
 }
