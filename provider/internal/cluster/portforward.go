@@ -14,7 +14,9 @@ import (
 	"k8s.io/client-go/transport/websocket"
 )
 
-// A port-forward over WebSocket has two channels. Each message starts with its channel's number,
+// An API server that cannot tunnel SPDY, as before Kubernetes 1.31, passes the WebSocket on to the kubelet.
+// That takes more of the node's CPU for each byte. Such a port-forward has two channels.
+// Each message starts with its channel's number,
 // and each channel starts with the port's.
 const (
 	portForwardProtocol = "v4.channel.k8s.io"
@@ -46,9 +48,12 @@ func (r *Remote) PortForward(ctx context.Context, pod types.NamespacedName, port
 	if err != nil {
 		return nil, err
 	}
-	conn, err := websocket.Negotiate(transport, holder, request, portForwardProtocol)
+	conn, err := websocket.Negotiate(transport, holder, request, tunneledSPDY, portForwardProtocol)
 	if err != nil {
 		return nil, fmt.Errorf("a port-forward to pod %s on remote %q failed: %w", pod, r.Name, err)
+	}
+	if conn.Subprotocol() == tunneledSPDY {
+		return openSPDY(ctx, conn, port)
 	}
 	return &portForward{conn: conn}, nil
 }
