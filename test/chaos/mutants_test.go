@@ -27,6 +27,10 @@ func TestEachBrokenSafeguardIsCaught(t *testing.T) {
 			// One freeze fills a run, so what counts is how much is in flight at its start.
 			s.duration, s.rate = 7*time.Second, 16
 		}
+		if faults == "remote-silent" {
+			// A silence lasts for most of a run, so what counts is how much the cache holds when it begins.
+			s.rate, s.faultInterval = 14, 4*time.Second
+		}
 		return s
 	}
 	t.Run("control", func(t *testing.T) {

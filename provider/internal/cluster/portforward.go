@@ -12,6 +12,7 @@ import (
 	gorilla "github.com/gorilla/websocket"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/transport/websocket"
+	"k8s.io/streaming/pkg/httpstream"
 )
 
 // An API server that cannot tunnel SPDY, as before Kubernetes 1.31, passes the WebSocket on to the kubelet.
@@ -32,6 +33,21 @@ const (
 // It uses WebSocket, which proxies that refuse SPDY let through. The connection is its own, so Reconnect does not close it.
 // One goroutine may read from it while another writes.
 func (r *Remote) PortForward(ctx context.Context, pod types.NamespacedName, port int) (io.ReadWriteCloser, error) {
+	conn, err := r.upgrade(ctx, pod, port, tunneledSPDY, portForwardProtocol)
+	if httpstream.IsUpgradeFailure(err) {
+		// A strict proxy refuses even the offer.
+		conn, err = r.upgrade(ctx, pod, port, portForwardProtocol)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a port-forward to pod %s on remote %q failed: %w", pod, r.Name, err)
+	}
+	if conn.Subprotocol() == tunneledSPDY {
+		return openSPDY(ctx, conn, port)
+	}
+	return &portForward{conn: conn}, nil
+}
+
+func (r *Remote) upgrade(ctx context.Context, pod types.NamespacedName, port int, protocols ...string) (*gorilla.Conn, error) {
 	credentials := r.current.Load()
 	config := credentials.pinned()
 	config.UserAgent = userAgent()
@@ -48,14 +64,7 @@ func (r *Remote) PortForward(ctx context.Context, pod types.NamespacedName, port
 	if err != nil {
 		return nil, err
 	}
-	conn, err := websocket.Negotiate(transport, holder, request, tunneledSPDY, portForwardProtocol)
-	if err != nil {
-		return nil, fmt.Errorf("a port-forward to pod %s on remote %q failed: %w", pod, r.Name, err)
-	}
-	if conn.Subprotocol() == tunneledSPDY {
-		return openSPDY(ctx, conn, port)
-	}
-	return &portForward{conn: conn}, nil
+	return websocket.Negotiate(transport, holder, request, protocols...)
 }
 
 // messageConn is what a port-forward needs of a WebSocket.
