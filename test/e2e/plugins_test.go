@@ -89,7 +89,7 @@ overlays: [{name: hotter, target: {kind: Oven}, patch: {spec: {trays: [{shelf: t
 		return r.remote.Kubectl(t, "get", object, "-n", r.remoteNamespace, "-o", "jsonpath="+template)
 	}
 	r.equal("the copied Secret", onRemote("secret/"+recipe, "{.data.salt}"), "cGluY2g=")
-	r.equal("the copy", onRemote("oven/bread", "{.spec.timerImage} {.spec.trays[*].heat} {.spec.trays[1].pod}"),
+	r.equal("the copy", onRemote("ovens.bakery.example.com/bread", "{.spec.timerImage} {.spec.trays[*].heat} {.spec.trays[1].pod}"),
 		`new.example/timer 180 250 {"containers":[{"image":"new.example/bun","name":"main"}]}`)
 	r.writeStatus(bread, `{"crust": "golden"}`)
 	r.awaitMirror(bread, "{.crust}", "golden")
@@ -97,7 +97,7 @@ overlays: [{name: hotter, target: {kind: Oven}, patch: {spec: {trays: [{shelf: t
 
 	cake := bake("cake")
 	r.awaitJobCopy(cake)
-	r.remote.Kubectl(t, "delete", "oven/cake", "-n", r.remoteNamespace, "--wait=false")
+	r.remote.Kubectl(t, "delete", "ovens.bakery.example.com/cake", "-n", r.remoteNamespace, "--wait=false")
 	r.awaitStatus(cake, "{.crust} {.note}", "burnt Lost")
 }
 
