@@ -59,9 +59,9 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 
 	r.runNow("a plugin with unfinished work stays", func(r *rig) {
 		oven := r.host.Apply(r, r.namespace, `{apiVersion: `+group+`/v1, kind: Oven, metadata: {name: bread}}`)[0]
-		r.kubectl("annotate", "ovens", "bread", fmt.Sprintf(`farnode.dev/record={"uid":%q,"node":%q}`, oven.GetUID(), r.node))
+		r.kubectl("annotate", "ovens."+group, "bread", fmt.Sprintf(`farnode.dev/record={"uid":%q,"node":%q}`, oven.GetUID(), r.node))
 		r.shell().checkRefuses(`the plugin "oven" must stay enabled`, join("--enabled-plugins=ray")...)
-		r.kubectl("delete", "ovens", "bread")
+		r.kubectl("delete", "ovens."+group, "bread")
 	})
 
 	r.runNow("nodes share their policies until the last has gone", func(r *rig) {

@@ -55,9 +55,15 @@ func TestTheHostsServicesReachForwardedPods(t *testing.T) {
 	})
 	r.run("and the pods behind shadows", func(r *rig) {
 		r.playOperatorPod("worker", peerSpec)
-		parityPatchCopy(r, "worker", "metadata: {labels: {app: worker}}")
-		r.apply(peerService("workers", "worker"))
+		const operatorsLabel = "training.kubeflow.org/replica-type: worker"
+		parityPatchCopy(r, "worker", "metadata: {labels: {app: database, "+operatorsLabel+"}}")
+		r.applyService("workers", "selector: {"+operatorsLabel+"}, ports: [{port: 80, targetPort: http}]")
 		r.awaitAnswer(client, "worker", "get", "workers")
+
+		// The remote cannot draw another Service's traffic with a label of its own.
+		r.apply(peerService("database", "database"))
+		r.awaitEvent("database", "NoEndpoint", "only the remote says")
+		r.awaitEndpoints("database", "")
 	})
 	r.run("and a port on which nothing listens resets a connection", func(r *rig) {
 		r.applyService("deaf", "selector: {app: steady}, ports: [{port: 7, targetPort: 7001}]")
