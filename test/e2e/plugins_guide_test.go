@@ -27,7 +27,7 @@ func followGuide(t *testing.T) string {
 	host, dir, bin := box.Cluster(t, "host"), t.TempDir(), t.TempDir()
 	host.InstallCRDs(t, sandbox.RayCluster)
 	kubectl := host.KubectlCommand(t.Context())
-	for name, program := range map[string]string{"farnode": box.FarnodeBinary(t), "kubectl": kubectl.Path} {
+	for name, program := range map[string]string{"farnode": box.FarnodeWithoutRace(t), "kubectl": kubectl.Path} {
 		if err := os.Symlink(program, filepath.Join(bin, name)); err != nil {
 			t.Fatal(err)
 		}
@@ -64,7 +64,9 @@ func TestThePluginGuideLeadsToWorkingPluginsInEveryForm(t *testing.T) {
 			checkBilling(newRig(t,
 				setup{plugins: "billing", before: func(_ *rig, o *sandbox.FarnodeOptions) { o.Binary = filepath.Join(dir, "my-farnode") }}))
 		},
-		"wasm": func(t *testing.T) { checkBilling(newRig(t, setup{plugins: "billing", flags: installed})) },
+		"wasm": func(t *testing.T) {
+			checkBilling(newRig(t, setup{plugins: "billing", flags: installed, before: withoutRace}))
+		},
 		"sidecar": func(t *testing.T) {
 			address := fmt.Sprint("localhost:", sandbox.FreePort())
 			plugins := mountedDir(t, "billing.yaml",

@@ -101,6 +101,8 @@ overlays: [{name: hotter, target: {kind: Oven}, patch: {spec: {trays: [{shelf: t
 	r.awaitStatus(cake, "{.crust} {.note}", "burnt Lost")
 }
 
+func withoutRace(r *rig, o *sandbox.FarnodeOptions) { o.Binary = box.FarnodeWithoutRace(r) }
+
 func TestAFaultyPluginHoldsUpOnlyTheWorkloadThatItFailsOn(t *testing.T) {
 	parallel(t)
 	dir := t.TempDir()
@@ -110,7 +112,7 @@ func TestAFaultyPluginHoldsUpOnlyTheWorkloadThatItFailsOn(t *testing.T) {
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	r := newRig(t, setup{plugins: "faulty", flags: []string{"--plugin-dir", dir}})
+	r := newRig(t, setup{plugins: "faulty", flags: []string{"--plugin-dir", dir}, before: withoutRace})
 	create := func(do string) {
 		r.create(do, "true", unschedulable, func(p *corev1.Pod) { p.Annotations = map[string]string{"do": do} })
 	}

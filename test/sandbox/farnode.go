@@ -62,6 +62,18 @@ func (s *Sandbox) buildFarnode() (string, error) {
 	return s.store.Farnode(s.Dir(), os.Getenv("FARNODE_RACE") == "1")
 }
 
+// FarnodeWithoutRace is FarnodeBinary for a test that loads a WebAssembly plugin. With the race detector, compiling one
+// takes minutes on a busy machine. The unit tests of the plugin runner keep the detector.
+func (s *Sandbox) FarnodeWithoutRace(t T) string {
+	t.Helper()
+	if os.Getenv("FARNODE_RACE") != "1" || os.Getenv("FARNODE_BIN") != "" {
+		return s.FarnodeBinary(t)
+	}
+	path, err := s.store.Farnode(s.tempDir(t), false)
+	check(t, err)
+	return path
+}
+
 // StartFarnode starts farnode and does not wait for its node.
 func (s *Sandbox) StartFarnode(t T, options FarnodeOptions) *Farnode {
 	t.Helper()

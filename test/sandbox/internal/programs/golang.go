@@ -67,8 +67,6 @@ func (s *Store) Farnode(dir string, race bool) (string, error) {
 	cmd := goCommand(s.Repository, "build", "-o", path, "-tags=grpcnotrace", "-ldflags=-s -w")
 	if race {
 		cmd.Args, cmd.Env = append(cmd.Args, "-race"), append(cmd.Env, "CGO_ENABLED=1")
-		// With the detector in it, the WebAssembly compiler takes minutes for one plugin on a busy machine.
-		cmd.Args = append(cmd.Args, "-gcflags=github.com/tetratelabs/wazero/...=-race=false")
 	}
 	cmd.Args = append(cmd.Args, "./cmd/farnode")
 	return path, Announce("building farnode", func() error {
