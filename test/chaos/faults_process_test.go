@@ -118,6 +118,10 @@ func (s *installation) freeze(random *rand.Rand) bool {
 		return refused
 	})))
 	defer s.toRemote.trap.Store(nil)
+	if s.aimed {
+		// A short run has one freeze, and only some of those pods are of the sort that could start twice.
+		time.Sleep(1500 * time.Millisecond)
+	}
 	return s.holdReplies(s.toHost, 1, 3*time.Second, func(r *replica, resume func()) {
 		r.Freeze()
 		s.toRemote.trap.Store(nil)
