@@ -44,6 +44,10 @@ func TestEachBrokenSafeguardIsCaught(t *testing.T) {
 		t.Run(m.Name, func(t *testing.T) {
 			t.Parallel()
 			s := aimed(m.Faults, buildMutant(t, m))
+			if m.Name == "no-compare-and-swap" {
+				// Its second copy can be made only once the first has gone, and while the host pod is still there.
+				s.rate, s.fleeting = 30, true
+			}
 			if slices.Contains(check.NetworkCounts, m.Count) {
 				box.NeedNodes(t)
 				// Its traffic flows from the start, and needs no workload.

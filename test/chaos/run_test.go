@@ -28,6 +28,8 @@ type settings struct {
 	drainTimeout time.Duration
 	// aimed is for short runs. They use no Secret, whose copy would linger, and keep every workload that they can.
 	aimed bool
+	// fleeting has every copy end at once and be cleaned up, so that its name is free for a second one.
+	fleeting bool
 	// network adds relays, traffic through them, and their faults. It needs root.
 	network bool
 	// binary is another farnode than the sandbox's.

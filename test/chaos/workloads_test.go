@@ -66,6 +66,9 @@ func (s *installation) story(n int) story {
 			l.cancel = between(random, time.Millisecond, oneOf(random, 200*time.Millisecond, 4*time.Second, 10*time.Second))
 			l.script.Runs = oneOf(random, l.script.Runs, 24*time.Hour)
 		}
+		if s.fleeting {
+			l.script.Runs, l.script.TTL = 0, true
+		}
 		st.lives = append(st.lives, l)
 	}
 	last := &st.lives[len(st.lives)-1]
