@@ -192,7 +192,7 @@ func (b *bridge) announce() {
 }
 
 func (b *bridge) rules() translate.Rules {
-	return translate.Rules{Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account()}
+	return translate.Rules{Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account(), Former: b.remote.Former()}
 }
 
 func (b *bridge) notice(problem string) {

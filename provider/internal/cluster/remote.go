@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -14,6 +15,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -32,6 +34,8 @@ type Remote struct {
 	first   *url.URL
 	current atomic.Pointer[credentials]
 	stalled atomic.Bool
+	// former holds what SetFormer was given.
+	former atomic.Pointer[[]marks.NamespaceInUse]
 }
 
 // NewRemote reads the remote's kubeconfig. It makes no request.
@@ -108,7 +112,7 @@ func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remot
 
 // Probe makes one small request that a Role is enough for.
 func (r *Remote) Probe(ctx context.Context) (err error) {
-	for _, namespace := range r.Scopes() {
+	for _, namespace := range r.config.Scopes() {
 		err = r.Unthrottled.CoreV1().RESTClient().Get().Namespace(namespace).Resource("configmaps").MaxRetries(0).
 			Param("fieldSelector", "metadata.name="+marks.Manager+"-probe").Param("resourceVersion", "0").Do(ctx).Error()
 		if !apierrors.IsForbidden(err) {
@@ -127,12 +131,26 @@ func (r *Remote) Stalled() bool { return r.stalled.Swap(false) }
 // Reconnect closes every connection to the remote.
 func (r *Remote) Reconnect() { r.dialer.CloseAll() }
 
-// Scopes returns the namespaces that farnode watches. One empty name means all.
-func (r *Remote) Scopes() []string { return r.config.Scopes() }
+// SetFormer names the namespaces that still hold work which an earlier config sent there. Call it between terms.
+func (r *Remote) SetFormer(namespaces []marks.NamespaceInUse) { r.former.Store(&namespaces) }
+
+// Former returns what SetFormer was given.
+func (r *Remote) Former() []marks.NamespaceInUse { return ptr.Deref(r.former.Load(), nil) }
+
+// Scopes returns the namespaces that farnode watches: the config's, then the former ones. One empty name means all.
+func (r *Remote) Scopes() []string {
+	scopes := slices.Clip(r.config.Scopes())
+	for _, former := range r.Former() {
+		if scopes[0] != metav1.NamespaceAll && !slices.Contains(scopes, former.Name) {
+			scopes = append(scopes, former.Name)
+		}
+	}
+	return scopes
+}
 
 // Scope returns the one of Scopes that holds a namespace.
 func (r *Remote) Scope(namespace string) string {
-	if r.Scopes()[0] == metav1.NamespaceAll {
+	if r.config.Scopes()[0] == metav1.NamespaceAll {
 		return metav1.NamespaceAll
 	}
 	return namespace

@@ -1,6 +1,7 @@
 package marks
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -14,6 +15,8 @@ type Record struct {
 	UID types.UID `json:"uid"`
 	// Node has claimed the object, for good.
 	Node string `json:"node"`
+	// Namespace is where on the remote the claim sends the copy, until Copy says where it is.
+	Namespace string `json:"namespace,omitempty"`
 	// Intent says that a copy may have been created which no gate or finalizer holds.
 	Intent bool `json:"intent,omitempty"`
 	// Copy is the only copy that may ever run.
@@ -67,6 +70,10 @@ func RecordOf(host metav1.Object) Record {
 
 // HasCopy reports whether a copy was recorded.
 func (r Record) HasCopy() bool { return r.Copy.UID != "" }
+
+// RemoteNamespace returns where the record says that the work is, or "". A user may have written that,
+// so translate.Rules.NamespaceOf is what decides where anything goes.
+func (r Record) RemoteNamespace() string { return cmp.Or(r.Copy.Namespace, r.Namespace) }
 
 // With returns the record with refs added. None is ever taken out: running pods may still use it.
 func (r Record) With(refs ...Reference) Record {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/config"
@@ -19,6 +20,8 @@ type Rules struct {
 	Owner  marks.Owner
 	// Account is farnode's own service account on the remote, if it is one.
 	Account types.NamespacedName
+	// Former are the remote namespaces that still hold work which an earlier config sent there.
+	Former []marks.NamespaceInUse
 	// HostAliases are the host Services that the workload may reach.
 	HostAliases []HostAlias
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
@@ -53,6 +56,35 @@ func References(needs []Need) []marks.Reference {
 
 // Namespace returns the remote namespace for a host namespace.
 func (r Rules) Namespace(host string) string { return cmp.Or(r.Config.Remote.Namespace, host) }
+
+// NamespaceOf returns the remote namespace of a host workload: the one in its record, if this node can have
+// sent it there, and else the one for new work.
+func (r Rules) NamespaceOf(host metav1.Object) string {
+	return r.NamespaceFor(host.GetNamespace(), marks.RecordOf(host).RemoteNamespace())
+}
+
+// NamespaceFor is NamespaceOf for a host namespace and the remote namespace that a record names.
+func (r Rules) NamespaceFor(host, recorded string) string {
+	if slices.ContainsFunc(r.Former, func(n marks.NamespaceInUse) bool { return n.Name == recorded && n.Takes(host) }) {
+		return recorded
+	}
+	return r.Namespace(host)
+}
+
+// In returns the rules for work in a remote namespace that NamespaceOf has given. For a former one,
+// they are those of a config that still leads there.
+func (r Rules) In(remoteNamespace string) Rules {
+	at := slices.IndexFunc(r.Former, func(n marks.NamespaceInUse) bool { return n.Name == remoteNamespace })
+	if at < 0 {
+		return r
+	}
+	r.Config = new(*r.Config)
+	r.Config.Remote.Namespace, r.Config.Remote.Namespaces = "", nil
+	if r.Former[at].Shared {
+		r.Config.Remote.Namespace = remoteNamespace
+	}
+	return r
+}
 
 // hostKeyPrefixes start the labels and annotations that speak to the host alone.
 var hostKeyPrefixes = []string{marks.Prefix, corev1.LastAppliedConfigAnnotation, "kueue.x-k8s.io/", "kubernetes.io/config."}

@@ -64,7 +64,7 @@ func (r *capacityReader) hasQuotas() bool { return r.quotas.Count(metav1.Namespa
 
 // namespaces is empty where any namespace may be used, as no sum of quotas bounds the node then.
 func (r *capacityReader) namespaces() []string {
-	if scopes := r.remote.Scopes(); scopes[0] != metav1.NamespaceAll {
+	if scopes := r.config.Remote.Scopes(); scopes[0] != metav1.NamespaceAll {
 		return scopes
 	}
 	return nil
