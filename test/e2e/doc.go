@@ -28,6 +28,7 @@
 //	shadows          the host's view of an operator's pods
 //	status           farnode status
 //	tutorial         the commands of the tutorial
+//	upgrade          from an old release, with jobs running
 //	webhook          farnode's admission webhook
 //
 // The files named fixture hold no test, only what several features share:

@@ -37,7 +37,10 @@ func Fetch() error {
 					return err
 				}
 			}
-			return nil
+			if !nodes {
+				return nil
+			}
+			return fetchOldRelease(store)
 		},
 		func() error {
 			_, sparkErr := store.Source(programs.SparkOperator)
