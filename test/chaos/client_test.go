@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,27 +42,39 @@ func (r *run) account(c *sandbox.Cluster, actor check.Actor) *sandbox.User {
 	return user
 }
 
-// client acts as one party in the run's namespace on one cluster.
+// client acts as one party in the run's namespaces on one cluster.
 type client struct {
-	ctx       context.Context // that of the run
-	namespace string
-	dynamic   dynamic.Interface
-	typed     kubernetes.Interface
+	ctx        context.Context // that of the run
+	name       string
+	namespaces []string
+	dynamic    dynamic.Interface
+	typed      kubernetes.Interface
+}
+
+func (r *run) namespacesOn(c *sandbox.Cluster) []string {
+	if c == r.remote {
+		return r.remoteNamespaces()
+	}
+	return []string{r.name}
 }
 
 func (r *run) client(c *sandbox.Cluster, party check.Party) client {
 	user := r.account(c, check.Actor{Party: party})
-	c.Grant(r, user, r.name, sandbox.Rule("*", "*", "*"))
-	return client{r.ctx, r.name, dynamic.NewForConfigOrDie(user.Config), user.Client}
+	for _, namespace := range r.namespacesOn(c) {
+		c.Grant(r, user, namespace, sandbox.Rule("*", "*", "*"))
+	}
+	return client{r.ctx, user.Name, r.namespacesOn(c), dynamic.NewForConfigOrDie(user.Config), user.Client}
 }
 
-func (c client) of(kind string) dynamic.ResourceInterface {
-	return c.dynamic.Resource(resources[kind]).Namespace(c.namespace)
+func (c client) of(kind, namespace string) dynamic.ResourceInterface {
+	return c.dynamic.Resource(resources[kind]).Namespace(namespace)
 }
 
+// create uses the usual namespace unless the metadata names one.
 func (c client) create(kind string, meta metav1.ObjectMeta, body fields) (*check.Object, error) {
 	body["apiVersion"], body["kind"], body["metadata"] = resources[kind].GroupVersion().String(), kind, meta
-	created, err := c.of(kind).Create(c.ctx, &unstructured.Unstructured{Object: body}, metav1.CreateOptions{})
+	created, err := c.of(kind, cmp.Or(meta.Namespace, c.namespaces[0])).
+		Create(c.ctx, &unstructured.Unstructured{Object: body}, metav1.CreateOptions{})
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +84,7 @@ func (c client) create(kind string, meta metav1.ObjectMeta, body fields) (*check
 func (c client) patch(o *check.Object, patch fields, subresources ...string) error {
 	data, err := json.Marshal(patch)
 	if err == nil {
-		_, err = c.of(o.Kind).Patch(c.ctx, o.Name, types.MergePatchType, data, metav1.PatchOptions{}, subresources...)
+		_, err = c.of(o.Kind, o.Namespace).Patch(c.ctx, o.Name, types.MergePatchType, data, metav1.PatchOptions{}, subresources...)
 	}
 	return err
 }
@@ -81,7 +94,7 @@ func (c client) delete(o *check.Object, force bool) error {
 	if force {
 		options.GracePeriodSeconds = new(int64(0))
 	}
-	return c.of(o.Kind).Delete(c.ctx, o.Name, *options)
+	return c.of(o.Kind, o.Namespace).Delete(c.ctx, o.Name, *options)
 }
 
 // unlessOvertaken drops the error of a write to an object that has changed or gone meanwhile.
@@ -123,35 +136,39 @@ func (r *run) watch(c client, changed func(o *check.Object, gone bool)) *objectC
 		m.mu.Unlock()
 		changed(o, gone)
 	}
-	for _, kind := range []string{podKind, jobKind} {
-		_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-			ObjectType: &unstructured.Unstructured{},
-			ListerWatcher: &cache.ListWatch{
-				ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-					return c.of(kind).List(ctx, o)
-				},
-				WatchFuncWithContext: c.of(kind).Watch,
-			},
-			Handler: cache.ResourceEventHandlerFuncs{
-				AddFunc:    func(item any) { put(item, false) },
-				DeleteFunc: func(item any) { put(item, true) },
-				UpdateFunc: func(old, item any) {
-					if old.(metav1.Object).GetUID() != item.(metav1.Object).GetUID() {
-						put(old, true)
-					}
-					put(item, false)
-				},
-			},
-		})
-		r.background.Go(func() { informer.RunWithContext(r.ctx) })
-		sandbox.Eventually(r, func() error {
-			if !informer.HasSynced() {
-				return errors.New("the run's own watch has not started")
-			}
-			return nil
-		})
+	for _, namespace := range c.namespaces {
+		r.inform(c.of(podKind, namespace), put)
+		r.inform(c.of(jobKind, namespace), put)
 	}
 	return m
+}
+
+// inform returns once put has had all that exists.
+func (r *run) inform(objects dynamic.ResourceInterface, put func(item any, gone bool)) {
+	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
+		ObjectType: &unstructured.Unstructured{},
+		ListerWatcher: &cache.ListWatch{
+			ListWithContextFunc:  func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return objects.List(ctx, o) },
+			WatchFuncWithContext: objects.Watch,
+		},
+		Handler: cache.ResourceEventHandlerFuncs{
+			AddFunc:    func(item any) { put(item, false) },
+			DeleteFunc: func(item any) { put(item, true) },
+			UpdateFunc: func(old, item any) {
+				if old.(metav1.Object).GetUID() != item.(metav1.Object).GetUID() {
+					put(old, true)
+				}
+				put(item, false)
+			},
+		},
+	})
+	r.background.Go(func() { informer.RunWithContext(r.ctx) })
+	sandbox.Eventually(r, func() error {
+		if !informer.HasSynced() {
+			return errors.New("the run's own watch has not started")
+		}
+		return nil
+	})
 }
 
 // get returns nil for an object that has gone, or has yet to be seen.

@@ -38,6 +38,7 @@ func (r *run) startPlayer() {
 		// A write that is overtaken is followed by another event.
 		OnError: func(err error) { r.expect(unlessOvertaken(err)) },
 	})
+	r.player = p
 	r.background.Go(func() { p.Run(r.ctx) })
 	r.copies = r.watch(api, func(o *check.Object, gone bool) {
 		switch {
@@ -54,9 +55,14 @@ func show(p *player.Player, api client, o *check.Object) error {
 	if err := json.Unmarshal([]byte(o.Annotations[scriptAnnotation]), &s); err != nil {
 		return fmt.Errorf("the script of %s: %w", o.Name, err)
 	}
+	var startedAt metav1.Time
+	if containers := o.Status.ContainerStatuses; len(containers) > 0 && containers[0].State.Running != nil {
+		startedAt = containers[0].State.Running.StartedAt
+	}
 	p.See(player.Copy{
 		Object: o, Resource: resources[o.Kind], Container: container, Script: s.Script,
 		Bound: o.Spec.NodeName != "", Running: o.Running(), Ended: o.Ended(),
+		ObservedGeneration: o.Status.ObservedGeneration, StartedAt: startedAt,
 		Prepare: func() error { return prepare(api, o, s) },
 	})
 	return nil
@@ -65,7 +71,7 @@ func show(p *player.Player, api client, o *check.Object) error {
 // prepare fails while a pod's Secret is missing, as a kubelet would, and makes a job's worker pod.
 func prepare(api client, o *check.Object, s script) error {
 	for _, volume := range o.Spec.Volumes {
-		if _, err := api.of(secretKind).Get(api.ctx, volume.Secret.SecretName, metav1.GetOptions{}); err != nil {
+		if _, err := api.of(secretKind, o.Namespace).Get(api.ctx, volume.Secret.SecretName, metav1.GetOptions{}); err != nil {
 			return err
 		}
 	}
@@ -75,7 +81,8 @@ func prepare(api client, o *check.Object, s script) error {
 	// Operators hand an object's labels and annotations down, farnode's marks among them.
 	meta := inherited(o, o.Name+"-worker", check.Worker)
 	meta.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: resources[jobKind].GroupVersion().String(), Kind: jobKind, Name: o.Name, UID: o.UID, Controller: new(true),
+		APIVersion: resources[jobKind].GroupVersion().String(), Kind: jobKind, Name: o.Name, UID: o.UID,
+		Controller: new(true), BlockOwnerDeletion: new(true),
 	}}
 	if _, err := api.create(podKind, meta, body(podKind, "", "")); !apierrors.IsAlreadyExists(err) {
 		return err
@@ -87,6 +94,9 @@ func prepare(api client, o *check.Object, s script) error {
 func inherited(o *check.Object, name, role string) metav1.ObjectMeta {
 	labels := maps.Clone(o.Labels)
 	delete(labels, check.IDLabel)
+	delete(labels, check.AdmissionLabel)
 	labels[check.RoleLabel] = role
-	return metav1.ObjectMeta{Name: name, Labels: labels, Annotations: o.Annotations, OwnerReferences: o.OwnerReferences}
+	return metav1.ObjectMeta{
+		Namespace: o.Namespace, Name: name, Labels: labels, Annotations: o.Annotations, OwnerReferences: o.OwnerReferences,
+	}
 }

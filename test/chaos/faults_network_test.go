@@ -16,7 +16,7 @@ import (
 // tunnel is one port-forward through a link.
 type tunnel struct {
 	sandbox.Connection
-	relay string
+	relay sandbox.Object
 	// close has the link end it cleanly, as a proxy that restarts does.
 	close context.CancelFunc
 }
@@ -24,7 +24,7 @@ type tunnel struct {
 func (p *hookedLink) trackTunnel(e *sandbox.Exchange) {
 	ctx, cancel := context.WithCancel(e.Request.Context())
 	e.Request = e.Request.WithContext(ctx)
-	t := &tunnel{e.Connection(), e.Object.Name, cancel}
+	t := &tunnel{e.Connection(), e.Object, cancel}
 	p.tunnels.Store(t, nil)
 	context.AfterFunc(ctx, func() { p.tunnels.Delete(t) })
 }
@@ -73,7 +73,8 @@ func strikeEach(tunnels []*tunnel, strike func(*tunnel) bool) bool {
 
 // relayOf returns nil for one that has gone.
 func (s *installation) relayOf(t *tunnel) *check.Object {
-	if found := s.copies.list(func(o *check.Object) bool { return o.Name == t.relay && isRelay(o.Spec) }); len(found) > 0 {
+	found := s.copies.list(func(o *check.Object) bool { return o.Namespace == t.relay.Namespace && o.Name == t.relay.Name })
+	if len(found) > 0 {
 		return found[0]
 	}
 	return nil

@@ -16,7 +16,11 @@ func (s *installation) objectFaults() []fault {
 		{"deleted-copy", 3, s.onCopy(unfinished, func(o *check.Object) error { return s.stranger.delete(o, false) })},
 		{"force-deleted-copy", 3, s.onCopy(unfinished, func(o *check.Object) error { return s.stranger.delete(o, true) })},
 		{"evicted-copy", 3, s.onCopy(func(o *check.Object) bool { return o.Kind == podKind && unfinished(o) }, s.evict)},
-		{"vanished-copy", 3, s.onCopy(s.shownRunning, s.vanish)},
+		{"drained-copies", 3, s.drainCopies},
+		{"vanished-copy", 3, s.onCopy(unfinished, s.vanish)},
+		{"unmarked-copy", 3, s.unmark},
+		{"deleted-anchor", 1, s.deleteAnchors},
+		{"kubelet-restart", 4, func(*rand.Rand) bool { return s.player.RestartKubelet(s.ctx) > 0 }},
 		{"cloned-copy", 2, s.onCopy(unfinished, s.clone)},
 		{"deleted-node", 1, func(*rand.Rand) bool {
 			return s.struck(s.host.Client.CoreV1().Nodes().Delete(s.ctx, s.name, metav1.DeleteOptions{}))
@@ -31,24 +35,65 @@ func (s *installation) struck(err error) bool {
 
 func (s *installation) onCopy(match func(*check.Object) bool, act func(*check.Object) error) func(*rand.Rand) bool {
 	return func(random *rand.Rand) bool {
-		victims := s.copies.list(func(o *check.Object) bool {
-			live := o.Free() && !o.Deleting()
-			return live && o.Host() == s.host.Name && match(o)
-		})
+		victims := s.liveCopies(match)
 		return len(victims) > 0 && s.struck(act(oneOf(random, victims...)))
 	}
 }
 
-func (s *installation) evict(o *check.Object) error {
-	return s.stranger.typed.CoreV1().Pods(s.name).EvictV1(s.ctx, &policyv1.Eviction{
-		ObjectMeta: metav1.ObjectMeta{Name: o.Name, UID: o.UID}, DeleteOptions: metav1.NewPreconditionDeleteOptions(string(o.UID)),
+func (s *installation) liveCopies(match func(*check.Object) bool) []*check.Object {
+	return s.copies.list(func(o *check.Object) bool {
+		live := o.Free() && !o.Deleting()
+		return live && o.Host() == s.host.Name && match(o)
 	})
 }
 
-// shownRunning keeps vanish to the copies that the host knows of. Until then only its finalizer
-// keeps a custom resource from being made again.
-func (s *installation) shownRunning(copied *check.Object) bool {
-	return len(s.workloads.list(func(o *check.Object) bool { return o.ID() == copied.ID() && o.Running() })) > 0
+// drainCopies evicts up to eight running pods at once.
+func (s *installation) drainCopies(random *rand.Rand) (struck bool) {
+	victims := s.liveCopies(func(o *check.Object) bool { return o.Kind == podKind && o.Running() })
+	random.Shuffle(len(victims), func(i, j int) { victims[i], victims[j] = victims[j], victims[i] })
+	for _, o := range victims[:min(len(victims), 8)] {
+		struck = s.struck(s.evict(o)) || struck
+	}
+	return struck
+}
+
+// unmark takes farnode's labels or its annotations off a copy that admission leaves alone.
+func (s *installation) unmark(random *rand.Rand) bool {
+	plain := func(o *check.Object) bool { return !o.Ended() && o.Admission() == check.Admission{} }
+	return s.onCopy(plain, func(o *check.Object) error {
+		field, all := "labels", o.Labels
+		if oneIn(random, 2) {
+			field, all = "annotations", o.Annotations
+		}
+		removed := fields{}
+		for key := range all {
+			if isMark(key) {
+				removed[key] = nil
+			}
+		}
+		return s.stranger.patch(o, fields{"metadata": fields{"resourceVersion": o.ResourceVersion, field: removed}})
+	})(random)
+}
+
+// deleteAnchors strikes those of both hosts, since only farnode's marks tell them apart.
+func (s *installation) deleteAnchors(*rand.Rand) (struck bool) {
+	for _, namespace := range s.remoteNamespaces() {
+		configMaps := s.stranger.typed.CoreV1().ConfigMaps(namespace)
+		anchors, err := configMaps.List(s.ctx, metav1.ListOptions{LabelSelector: "farnode.dev/kind=anchor"})
+		if err != nil {
+			return s.struck(err)
+		}
+		for _, anchor := range anchors.Items {
+			struck = s.struck(configMaps.Delete(s.ctx, anchor.Name, metav1.DeleteOptions{})) || struck
+		}
+	}
+	return struck
+}
+
+func (s *installation) evict(o *check.Object) error {
+	return s.stranger.typed.CoreV1().Pods(o.Namespace).EvictV1(s.ctx, &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Name: o.Name, UID: o.UID}, DeleteOptions: metav1.NewPreconditionDeleteOptions(string(o.UID)),
+	})
 }
 
 // vanish removes a copy, finalizer and all.

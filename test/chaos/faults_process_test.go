@@ -35,6 +35,18 @@ func (s *installation) processFaults() []fault {
 	}
 }
 
+// oneAtATime keeps faults of the processes apart from the crashes at which the config changes.
+func (s *installation) oneAtATime(faults []fault) []fault {
+	for i, f := range faults {
+		faults[i].strike = func(random *rand.Rand) bool {
+			s.signalling.Lock()
+			defer s.signalling.Unlock()
+			return f.strike(random)
+		}
+	}
+	return faults
+}
+
 func (s *installation) withLeader(act func(*replica)) bool {
 	r := s.leader()
 	if r == nil {
@@ -62,9 +74,9 @@ func (s *installation) sender(e *sandbox.Exchange) *replica {
 
 func isWorkload(o sandbox.Object) bool { return o.Resource == "pods" || o.Resource == "tfjobs" }
 
-// holdReplies lets every nth write to a workload succeed, and holds its reply back. When it has gathered
-// such writes for a while it calls act with their writer, and act calls resume to let the replies go.
-func (s *installation) holdReplies(p *hookedLink, nth int64, gather time.Duration, act func(writer *replica, resume func())) bool {
+// holdReplies lets every nth write to a workload succeed, and holds its reply back until resume is called.
+// It returns their writer when it has gathered such writes for a while, or nil if none came.
+func (s *installation) holdReplies(p *hookedLink, nth int64, gather time.Duration) (writer *replica, resume func()) {
 	var writes atomic.Int64
 	caught, resumed := make(chan *replica, 1), make(chan struct{})
 	p.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
@@ -81,25 +93,32 @@ func (s *installation) holdReplies(p *hookedLink, nth int64, gather time.Duratio
 		}
 		return true
 	})))
-	resume := func() {
+	select {
+	case writer = <-caught:
+		time.Sleep(gather)
+	case <-time.After(5 * time.Second):
+	}
+	return writer, func() {
 		p.trap.Store(nil)
 		close(resumed)
 	}
-	select {
-	case writer := <-caught:
-		time.Sleep(gather)
-		writer.busy.Lock()
-		defer writer.busy.Unlock()
-		act(writer, resume)
-		return true
-	case <-time.After(5 * time.Second):
+}
+
+// withWriter calls act with the writer of some replies that are held back, and act calls resume to let them go.
+func (s *installation) withWriter(p *hookedLink, nth int64, gather time.Duration, act func(writer *replica, resume func())) bool {
+	writer, resume := s.holdReplies(p, nth, gather)
+	if writer == nil {
 		resume()
 		return false
 	}
+	writer.busy.Lock()
+	defer writer.busy.Unlock()
+	act(writer, resume)
+	return true
 }
 
 func (s *installation) killAfterWrite(p *hookedLink, random *rand.Rand) bool {
-	return s.holdReplies(p, 1+random.Int64N(4), between(random, 0, 500*time.Millisecond), func(r *replica, resume func()) {
+	return s.withWriter(p, 1+random.Int64N(4), between(random, 0, 500*time.Millisecond), func(r *replica, resume func()) {
 		r.Kill()
 		resume()
 		r.Restart()
@@ -122,7 +141,7 @@ func (s *installation) freeze(random *rand.Rand) bool {
 		// A short run has one freeze, and only some of those pods are of the sort that could start twice.
 		time.Sleep(1500 * time.Millisecond)
 	}
-	return s.holdReplies(s.toHost, 1, 3*time.Second, func(r *replica, resume func()) {
+	return s.withWriter(s.toHost, 1, 3*time.Second, func(r *replica, resume func()) {
 		r.Freeze()
 		s.toRemote.trap.Store(nil)
 		s.toHost.Silence(isWorkload)

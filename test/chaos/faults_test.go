@@ -30,8 +30,9 @@ func (s *installation) schedules() []schedule {
 	all := []schedule{
 		{"link", s.faultInterval, s.linkFaults(s.toRemote)},
 		{"link", s.faultInterval, s.linkFaults(s.toHost)},
-		{"process", s.faultInterval * 6 / 5, s.processFaults()},
-		{"object", s.faultInterval / 2, s.objectFaults()},
+		{"process", s.faultInterval * 6 / 5, s.oneAtATime(s.processFaults())},
+		{"config", s.faultInterval * 3, s.configFaults()},
+		{"object", s.faultInterval / 3, s.objectFaults()},
 	}
 	if s.network {
 		all = append(all, schedule{"network", s.faultInterval, s.networkFaults(false)})

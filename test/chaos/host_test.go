@@ -23,6 +23,8 @@ type installation struct {
 	workloads        *objectCache
 	toHost, toRemote *hookedLink
 	replicas         []*replica
+	// signalling is held by the fault that stops or starts replicas.
+	signalling sync.Mutex
 	// traffic is the pod that uses the network, once it runs.
 	traffic atomic.Pointer[trafficPod]
 }
@@ -71,12 +73,13 @@ func (r *run) install(index int) *installation {
 	for i := range 2 {
 		actor := check.Actor{Party: check.Farnode, Host: host.Name, Replica: i}
 		onHost, onRemote := r.account(host, actor), r.account(r.remote, actor)
-		host.GrantClusterWide(r, onHost, box.HostRules(r, r.name, r.config())...)
-		r.remote.Grant(r, onRemote, r.name, box.RemoteRules(r)...)
+		host.GrantClusterWide(r, onHost, box.HostRules(r, r.name, r.networkConfig())...)
+		for _, namespace := range r.remoteNamespaces() {
+			r.remote.Grant(r, onRemote, namespace, box.RemoteRules(r)...)
+		}
 		farnode := box.StartFarnode(r, sandbox.FarnodeOptions{
 			NodeName: r.name, HostKubeconfig: s.toHost.As(onHost).Kubeconfig, RemoteKubeconfig: s.toRemote.As(onRemote).Kubeconfig,
-			Flags: []string{"--remote-namespace", r.name, "--enabled-plugins", "tensorflow"}, Binary: r.binary,
-			Config: configHeader + r.config(),
+			Config: r.usualConfig().String(), Binary: r.binary,
 		})
 		s.replicas = append(s.replicas, &replica{Farnode: farnode, tokens: []string{onHost.Token, onRemote.Token}})
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/farnode/farnode/test/chaos/check"
+	"github.com/farnode/farnode/test/player"
 	"github.com/farnode/farnode/test/sandbox"
 )
 
@@ -49,6 +50,8 @@ type run struct {
 	installations []*installation
 	copies        *objectCache
 	stranger      client
+	player        *player.Player
+	webhook       webhook
 	injected      faultLog
 	connections   check.Connections
 
@@ -68,7 +71,9 @@ func execute(t *testing.T, w *world, s settings) verdict {
 		r.background.Wait()
 	}
 	defer stop()
+	w.remote.CreateNamespace(t, r.remoteNamespaces()[1])
 	r.stranger = r.client(w.remote, check.Stranger)
+	r.startWebhook()
 	r.startPlayer()
 	if s.network {
 		w.remote.LoadRelayImage(t)

@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	configHeader = "apiVersion: farnode.dev/v1alpha1\nkind: Config\n"
 	// trafficLabel is on each host's traffic pod, and its value is the name of that pod's Service.
 	trafficLabel = "chaos.test/traffic"
 	podPort      = 8000
@@ -48,8 +47,8 @@ type trafficPod struct {
 
 func (p *trafficPod) is(o *check.Object) bool { return p != nil && p.uid == o.UID }
 
-// config returns farnode's config after its header.
-func (r *run) config() string {
+// networkConfig returns the part of farnode's config that turns the network on, if the run has that.
+func (r *run) networkConfig() string {
 	if !r.network {
 		return ""
 	}

@@ -3,7 +3,6 @@ package chaos
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -59,14 +58,21 @@ func (r *run) miscounted(on bool) (findings []check.Finding) {
 			findings = append(findings, check.Finding{Count: check.Miscounted, Why: why})
 		}
 	}
-	core, hosts := r.remote.Client.CoreV1(), len(r.hosts)
-	pods, podsErr := core.Pods(r.name).List(r.Context(), metav1.ListOptions{})
-	services, servicesErr := core.Services(r.name).List(r.Context(), metav1.ListOptions{})
-	r.must(errors.Join(podsErr, servicesErr))
-	want("relays", countIf(pods.Items, func(p corev1.Pod) bool { return isRelay(p.Spec) }), hosts*relaysPerHost)
-	want("ready relays", countIf(pods.Items, func(p corev1.Pod) bool { return isRelay(p.Spec) && isReady(p) }), hosts*relaysPerHost)
-	want("copies of traffic pods", countIf(pods.Items, func(p corev1.Pod) bool { return p.Labels[trafficLabel] != "" }), hosts)
-	want("stand-ins", countIf(services.Items, func(s corev1.Service) bool { return s.Spec.Ports[0].Port == storePort }), hosts)
+	core, hosts, trafficPods := r.remote.Client.CoreV1(), len(r.hosts), 0
+	for _, namespace := range r.remoteNamespaces() {
+		pods, podsErr := core.Pods(namespace).List(r.Context(), metav1.ListOptions{})
+		services, servicesErr := core.Services(namespace).List(r.Context(), metav1.ListOptions{})
+		r.must(errors.Join(podsErr, servicesErr))
+		trafficPods += countIf(pods.Items, func(p corev1.Pod) bool { return p.Labels[trafficLabel] != "" })
+		// A namespace that the config has left may have relays for as long as it holds any copy.
+		if on && namespace != r.name {
+			continue
+		}
+		want("relays", countIf(pods.Items, func(p corev1.Pod) bool { return isRelay(p.Spec) }), hosts*relaysPerHost)
+		want("ready relays", countIf(pods.Items, func(p corev1.Pod) bool { return isRelay(p.Spec) && isReady(p) }), hosts*relaysPerHost)
+		want("stand-ins", countIf(services.Items, func(s corev1.Service) bool { return s.Spec.Ports[0].Port == storePort }), hosts)
+	}
+	want("copies of traffic pods", trafficPods, hosts)
 	for _, s := range r.installations {
 		endpointSlices, err := player.Slices(r.Context(), s.host.Client, r.name, s.trafficName())
 		r.must(err)
@@ -109,9 +115,9 @@ func (r *run) judgeNetwork(v *verdict) {
 func (r *run) turnNetworkOff() {
 	for _, s := range r.installations {
 		r.must(s.host.Client.AppsV1().ReplicaSets(r.name).Delete(r.Context(), s.trafficName(), metav1.DeleteOptions{}))
-		for _, replica := range s.replicas {
-			r.must(os.WriteFile(replica.ConfigFile, []byte(configHeader), 0o600))
-		}
+		off := r.usualConfig()
+		off.network = ""
+		r.must(s.writeConfig(off))
 	}
 }
 

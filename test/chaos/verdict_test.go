@@ -28,29 +28,33 @@ type verdict struct {
 func (r *run) state() check.State {
 	state := check.State{}
 	for _, c := range r.clusters() {
-		for _, resource := range resources {
-			list, err := c.Dynamic.Resource(resource).Namespace(r.name).List(r.Context(), metav1.ListOptions{})
-			if err != nil {
-				r.Fatal(err)
-			}
-			for i := range list.Items {
-				o, err := decode(&list.Items[i])
-				if err != nil {
-					r.Fatal(err)
-				}
-				if !isRelay(o.Spec) && o.Labels[trafficLabel] == "" {
-					state[c.Name] = append(state[c.Name], o)
-				}
-			}
+		for _, namespace := range r.namespacesOn(c) {
+			state[c.Name] = append(state[c.Name], r.objectsIn(c, namespace)...)
 		}
 	}
 	return state
 }
 
+func (r *run) objectsIn(c *sandbox.Cluster, namespace string) (objects []*check.Object) {
+	for _, resource := range resources {
+		list, err := c.Dynamic.Resource(resource).Namespace(namespace).List(r.Context(), metav1.ListOptions{})
+		r.must(err)
+		for i := range list.Items {
+			o, err := decode(&list.Items[i])
+			r.must(err)
+			if !isRelay(o.Spec) && o.Labels[trafficLabel] == "" {
+				objects = append(objects, o)
+			}
+		}
+	}
+	return objects
+}
+
 func (r *run) writes() (writes []check.Write) {
 	for _, c := range r.clusters() {
 		for _, e := range c.Audit(r, func(e sandbox.AuditEvent) bool {
-			return e.IsWrite() && e.Object.Namespace == r.name && e.Object.Resource != "events"
+			changes := e.IsWrite() && !strings.Contains(e.URI, "dryRun=")
+			return changes && slices.Contains(r.namespacesOn(c), e.Object.Namespace) && e.Object.Resource != "events"
 		}) {
 			w := check.Write{
 				Time: e.Time.Local(), Cluster: c.Name, By: cmp.Or(r.actors[e.User], check.Actor{Party: check.System}), Code: e.Code,
@@ -71,6 +75,7 @@ func (r *run) judge() verdict {
 	v.Report = check.Run(v.writes, final)
 	r.Logf("seed %d: %s", r.seed, v.Report)
 	r.Log(r.injected.tally())
+	r.Logf("admission changed or refused %d writes", r.webhook.struck.Load())
 	if created := int(r.created.Load()); v.Workloads < created {
 		r.Errorf("the audit logs show %d of the %d workloads", v.Workloads, created)
 	}
@@ -81,7 +86,8 @@ var panicked = regexp.MustCompile(`(?m)(panic: |^fatal error: ).*(\n.*){0,30}`)
 
 func (v verdict) wantClean(t *testing.T) {
 	t.Helper()
-	if v.Results == 0 || len(v.run.injected.entries) == 0 {
+	sawFault := len(v.run.injected.entries) > 0 || v.run.webhook.struck.Load() > 0
+	if v.Results == 0 || !sawFault {
 		t.Error("the run proves nothing: it saw no result, or no fault")
 	}
 	for _, count := range slices.Concat(check.Counts, check.NetworkCounts) {

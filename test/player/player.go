@@ -29,6 +29,9 @@ const Forever time.Duration = math.MaxInt64
 type Script struct {
 	Runs     time.Duration
 	ExitCode int32
+	// Stops is how long a pod's container runs on after SIGTERM, if its grace allows, and StopCode is how it exits then.
+	Stops    time.Duration
+	StopCode int32
 	// TTL has the copy deleted as soon as it ends.
 	TTL bool
 	// Direct spends the fewest requests, for measurements: the copy succeeds at once, or runs if Runs is Forever.
@@ -44,6 +47,9 @@ type Copy struct {
 	Container             string
 	Script                Script
 	Bound, Running, Ended bool
+	// ObservedGeneration is that of a pod's status, and StartedAt is when its running container started.
+	ObservedGeneration int64
+	StartedAt          metav1.Time
 	// Prepare, if set, must succeed before the copy starts. It is tried again each second.
 	Prepare func() error
 }
@@ -72,6 +78,8 @@ type Player struct {
 	latest map[types.UID]Copy
 	// endsAt holds the time at which each running copy is to end.
 	endsAt map[types.UID]time.Time
+	// terminations holds the pods that have had SIGTERM.
+	terminations map[types.UID]termination
 	// seenDirect holds the copies whose Direct script has been queued, so that none is played twice.
 	seenDirect sets.Set[types.UID]
 }
@@ -79,11 +87,12 @@ type Player struct {
 // New returns a player, which does nothing until Run.
 func New(options Options) *Player {
 	return &Player{
-		options:    options,
-		queue:      workqueue.NewTypedDelayingQueue[types.UID](),
-		latest:     map[types.UID]Copy{},
-		endsAt:     map[types.UID]time.Time{},
-		seenDirect: sets.New[types.UID](),
+		options:      options,
+		queue:        workqueue.NewTypedDelayingQueue[types.UID](),
+		latest:       map[types.UID]Copy{},
+		endsAt:       map[types.UID]time.Time{},
+		terminations: map[types.UID]termination{},
+		seenDirect:   sets.New[types.UID](),
 	}
 }
 
@@ -108,6 +117,7 @@ func (p *Player) Forget(uid types.UID) {
 	defer p.mu.Unlock()
 	delete(p.latest, uid)
 	delete(p.endsAt, uid)
+	delete(p.terminations, uid)
 }
 
 // Run plays until ctx ends.

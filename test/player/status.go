@@ -3,6 +3,8 @@ package player
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,32 +14,84 @@ import (
 // fields is a JSON object.
 type fields = map[string]any
 
-// statusPatch returns the merge patch that puts a copy in a phase.
-func statusPatch(c Copy, phase corev1.PodPhase, exitCode int32) ([]byte, error) {
+// state is what a status says of a copy.
+type state struct {
+	phase    corev1.PodPhase
+	exitCode int32
+	// how is a word or two for the message, by which an end on SIGTERM differs from the script's own.
+	how string
+}
+
+func exited(code int32, how string) state {
+	if code != 0 {
+		return state{corev1.PodFailed, code, how}
+	}
+	return state{corev1.PodSucceeded, 0, how}
+}
+
+// statusPatch returns the patch that puts a copy in a state.
+func statusPatch(c Copy, s state) ([]byte, error) {
 	switch {
 	case !c.Script.Direct:
-		precondition := fields{"resourceVersion": c.GetResourceVersion()}
-		return json.Marshal(fields{"metadata": precondition, "status": signedStatus(c, phase, exitCode)})
+		return conditionalPatch(c, signedStatus(c, s))
 	case c.isPod():
-		return kubeletPatch(c, phase), nil
+		return kubeletPatch(c, s.phase), nil
 	}
 	return []byte(`{"status": {"jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED"}}`), nil
 }
 
-// signedStatus has the copy's UID as its message, so that a checker can tell whose result arrived.
-// It leaves a pod's conditions alone, since an eviction may have added one.
-func signedStatus(c Copy, phase corev1.PodPhase, exitCode int32) fields {
+// conditionalPatch fails if the copy has changed, so that the order of its versions is the order of events.
+func conditionalPatch(c Copy, status fields) ([]byte, error) {
+	return json.Marshal(fields{"metadata": fields{"resourceVersion": c.GetResourceVersion()}, "status": status})
+}
+
+// signedStatus has the copy's UID in its message, so that a checker can tell whose result arrived.
+func signedStatus(c Copy, s state) fields {
+	message := strings.TrimSpace(fmt.Sprint(c.GetUID(), " ", s.how))
 	if !c.isPod() {
-		return fields{"replicaStatuses": fields{}, "conditions": []fields{{"type": phase, "status": "True", "message": c.GetUID()}}}
+		return fields{"replicaStatuses": fields{}, "conditions": []fields{{"type": s.phase, "status": "True", "message": message}}}
 	}
-	state := fields{"terminated": fields{"exitCode": exitCode, "message": c.GetUID(), "finishedAt": metav1.Now()}}
-	if phase == corev1.PodRunning {
-		state = fields{"running": fields{"startedAt": metav1.Now()}}
+	now, running := metav1.Now(), s.phase == corev1.PodRunning
+	ready := fields{"status": "True", "lastTransitionTime": now}
+	if !running {
+		ready["status"], ready["reason"] = "False", "PodFailed"
+	}
+	if s.phase == corev1.PodSucceeded {
+		ready["reason"] = "PodCompleted"
 	}
 	return fields{
-		"phase": phase, "startTime": c.GetCreationTimestamp(), "observedGeneration": c.GetGeneration(),
-		"containerStatuses": []fields{{"name": c.Container, "state": state}},
+		"phase": s.phase, "startTime": c.GetCreationTimestamp(), "observedGeneration": c.GetGeneration(),
+		"conditions":        readyConditions(c, ready),
+		"containerStatuses": []fields{{"name": c.Container, "ready": running, "state": containerState(c, s, message, now)}},
 	}
+}
+
+func containerState(c Copy, s state, message string, now metav1.Time) corev1.ContainerState {
+	end := &corev1.ContainerStateTerminated{ExitCode: s.exitCode, Reason: "Error", Message: message, StartedAt: c.StartedAt, FinishedAt: now}
+	switch {
+	case s.phase == corev1.PodRunning:
+		return corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}}
+	case !c.Running:
+		end.Reason, end.FinishedAt = "ContainerStatusUnknown", metav1.Time{}
+	case s.exitCode == 0:
+		end.Reason = "Completed"
+	}
+	return corev1.ContainerState{Terminated: end}
+}
+
+// readyConditions returns the two conditions that follow a pod's container, each with these further fields.
+func readyConditions(c Copy, further fields) (conditions []fields) {
+	for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady} {
+		condition := fields{"type": kind, "observedGeneration": c.GetGeneration()}
+		maps.Copy(condition, further)
+		conditions = append(conditions, condition)
+	}
+	return conditions
+}
+
+// generationPatch returns the patch that brings the generations in a pod's status up to date, and keeps all its times.
+func generationPatch(c Copy) ([]byte, error) {
+	return conditionalPatch(c, fields{"observedGeneration": c.GetGeneration(), "conditions": readyConditions(c, nil)})
 }
 
 // kubeletStatus has all that a kubelet reports, since its size decides how much memory a pod takes.

@@ -13,14 +13,16 @@ import (
 type step string
 
 const (
-	nothing      step = "nothing"
-	bind         step = "bind"
-	start        step = "start"
-	bindAndStart step = "bind and start"
-	endWhenDue   step = "end when due"
-	succeed      step = "succeed"
-	remove       step = "delete"
-	removeNow    step = "delete with no grace"
+	nothing       step = "nothing"
+	bind          step = "bind"
+	start         step = "start"
+	bindAndStart  step = "bind and start"
+	endWhenDue    step = "end when due"
+	succeed       step = "succeed"
+	terminate     step = "send SIGTERM, and end when due"
+	failUnstarted step = "fail without a start"
+	remove        step = "delete"
+	removeNow     step = "delete with no grace"
 )
 
 func next(c Copy) step {
@@ -43,11 +45,13 @@ func next(c Copy) step {
 	return endWhenDue
 }
 
-// nextWhileDeleting plays a container that exits 0 on SIGTERM, which is the hardest loss to tell from a success.
+// nextWhileDeleting does as a kubelet: it gives each of its pods a final phase, and only then deletes it for good.
 func nextWhileDeleting(c Copy) step {
 	switch grace := c.GetDeletionGracePeriodSeconds(); {
 	case c.isPod() && c.Running:
-		return succeed
+		return terminate
+	case c.Bound && !c.Ended:
+		return failUnstarted
 	case grace != nil && *grace > 0:
 		return removeNow
 	}
@@ -74,9 +78,13 @@ func (p *Player) play(ctx context.Context, c Copy) error {
 			p.queue.AddAfter(c.GetUID(), left)
 			return nil
 		}
-		return p.end(ctx, c, c.Script.ExitCode)
+		return p.report(ctx, c, exited(c.Script.ExitCode, "ended"))
 	case succeed:
-		return p.end(ctx, c, 0)
+		return p.report(ctx, c, exited(0, "ended"))
+	case terminate:
+		return p.terminate(ctx, c)
+	case failUnstarted:
+		return p.report(ctx, c, state{phase: corev1.PodFailed, exitCode: killedCode, how: "never started"})
 	case remove:
 		return p.delete(ctx, c, nil)
 	case removeNow:
@@ -92,29 +100,30 @@ func (p *Player) start(ctx context.Context, c Copy) error {
 			return err
 		}
 	}
-	return p.report(ctx, c, corev1.PodRunning, 0)
+	return p.report(ctx, c, state{phase: corev1.PodRunning})
 }
 
-func (p *Player) end(ctx context.Context, c Copy, exitCode int32) error {
-	if exitCode != 0 {
-		return p.report(ctx, c, corev1.PodFailed, exitCode)
-	}
-	return p.report(ctx, c, corev1.PodSucceeded, 0)
-}
-
-func (p *Player) report(ctx context.Context, c Copy, phase corev1.PodPhase, exitCode int32) error {
-	patch, err := statusPatch(c, phase, exitCode)
+func (p *Player) report(ctx context.Context, c Copy, s state) error {
+	patch, err := statusPatch(c, s)
 	if err != nil {
 		return err
 	}
-	if c.isPod() {
-		// The typed client can have its reply in protobuf, which costs the API server less.
-		pods := p.options.Client.CoreV1().Pods(c.GetNamespace())
-		_, err = pods.Patch(ctx, c.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	return p.patchStatus(ctx, c, patch)
+}
+
+func (p *Player) patchStatus(ctx context.Context, c Copy, patch []byte) error {
+	if !c.isPod() {
+		jobs := p.options.Dynamic.Resource(c.Resource).Namespace(c.GetNamespace())
+		_, err := jobs.Patch(ctx, c.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 		return err
 	}
-	jobs := p.options.Dynamic.Resource(c.Resource).Namespace(c.GetNamespace())
-	_, err = jobs.Patch(ctx, c.GetName(), types.MergePatchType, patch, metav1.PatchOptions{}, "status")
+	// A strategic patch keeps the condition that an eviction has added.
+	patchType, options := types.StrategicMergePatchType, metav1.PatchOptions{FieldManager: kubelet}
+	if c.Script.Direct {
+		patchType = types.MergePatchType
+	}
+	// The typed client can have its reply in protobuf, which costs the API server less.
+	_, err := p.options.Client.CoreV1().Pods(c.GetNamespace()).Patch(ctx, c.GetName(), patchType, patch, options, "status")
 	return err
 }
 

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -12,13 +13,15 @@ type Count string
 const (
 	StartedTwice   Count = "started twice"
 	WrongResult    Count = "results lost or wrong"
+	Overlap        Count = "run beside a predecessor"
+	WrongGrace     Count = "given the wrong grace"
 	Orphan         Count = "orphans"
 	ForeignTouched Count = "foreign objects touched"
 	Stuck          Count = "stuck"
 )
 
 // Counts lists those of workloads. NetworkCounts has the others.
-var Counts = []Count{StartedTwice, WrongResult, Orphan, ForeignTouched, Stuck}
+var Counts = []Count{StartedTwice, WrongResult, Overlap, WrongGrace, Orphan, ForeignTouched, Stuck}
 
 // Finding is one thing that adds to a count. For one of NetworkCounts, it has no Object.
 type Finding struct {
@@ -38,8 +41,8 @@ func (f Finding) String() string {
 type Report struct {
 	Findings []Finding
 	// Workloads counts host UIDs. Of those, Started had a copy that was free to run, Results showed
-	// their copy's result, and Lost were rightly reported as lost.
-	Workloads, Started, Results, Lost int
+	// their copy's result, and Lost and Refused were rightly reported so. Replacements were seen to wait for a predecessor that ran.
+	Workloads, Started, Results, Lost, Refused, Replacements int
 }
 
 // Of returns the findings of one count.
@@ -48,7 +51,8 @@ func (r Report) Of(count Count) []Finding {
 }
 
 func (r Report) String() string {
-	text := fmt.Sprintf("%d workloads (%d started, %d results and %d losses verified)", r.Workloads, r.Started, r.Results, r.Lost)
+	text := fmt.Sprintf("%d workloads (%d started; %d results, %d losses, %d refusals and %d replacements verified)",
+		r.Workloads, r.Started, r.Results, r.Lost, r.Refused, r.Replacements)
 	return text + r.Tally(Counts)
 }
 
@@ -60,42 +64,73 @@ func (r Report) Tally(counts []Count) (text string) {
 	return text
 }
 
+// workload is one host UID, with those of its copies that were ever free to run.
+type workload struct {
+	host    *history
+	started []*history
+}
+
+// copied returns the first of the started copies, or nil.
+func (w workload) copied() *history {
+	if len(w.started) == 0 {
+		return nil
+	}
+	return w.started[0]
+}
+
 // Run judges a run that has come to rest.
 func Run(writes []Write, final State) Report {
 	all := histories(writes, final)
-	started := map[string][]*history{}
+	workloads := map[string]workload{}
 	for _, h := range all {
-		if id := h.first().ID(); h.cluster == Remote && id != "" && slices.ContainsFunc(h.versions, (*Object).Free) {
-			started[id] = append(started[id], h)
+		id := h.first().ID()
+		w := workloads[id]
+		if h.cluster != Remote {
+			w.host = h
+		} else if h.find((*Object).Free) != nil {
+			w.started = append(w.started, h)
 		}
+		workloads[id] = w
 	}
+	delete(workloads, "")
 	r := Report{Findings: append(foreignTouched(all, writes), Leftovers(final)...)}
-	for _, h := range all {
-		if id := h.first().ID(); h.cluster != Remote && id != "" {
-			r.judge(h, started[id])
+	for _, id := range slices.Sorted(maps.Keys(workloads)) {
+		if w := workloads[id]; w.host != nil {
+			r.judge(w, workloads[w.host.first().Labels[ReplacesLabel]])
 		}
 	}
 	return r
 }
 
-func (r *Report) judge(host *history, started []*history) {
+// judge is given the zero workload as the predecessor of one that replaces none.
+func (r *Report) judge(w, predecessor workload) {
 	r.Workloads++
-	var copied *history
-	if len(started) > 0 {
-		copied = started[0]
+	if w.copied() != nil {
 		r.Started++
 	}
-	if len(started) > 1 {
-		r.Findings = append(r.Findings, Finding{StartedTwice, host.first(), fmt.Sprintf("%d copies were free to run", len(started))})
+	if len(w.started) > 1 {
+		r.add(StartedTwice, w, fmt.Sprintf("%d copies were free to run", len(w.started)))
 		return
 	}
-	switch why, shown := wrongResult(host, copied), host.ended(); {
-	case why != "":
-		r.Findings = append(r.Findings, Finding{WrongResult, host.first(), why})
-	case shown == nil || endedBySystem(host):
+	r.add(WrongGrace, w, wrongGrace(w))
+	if mustWaitFor(predecessor) && w.copied() != nil && !r.add(Overlap, w, overlap(w, predecessor)) {
+		r.Replacements++
+	}
+	switch wrong, shown := r.add(WrongResult, w, wrongResult(w.host, w.copied())), w.host.ended(); {
+	case wrong || shown == nil || endedBySystem(w.host):
 	case shown.End().Outcome == Lost:
 		r.Lost++
+	case shown.End().Outcome == Refused:
+		r.Refused++
 	default:
 		r.Results++
 	}
+}
+
+// add counts a workload unless why is empty.
+func (r *Report) add(count Count, w workload, why string) (added bool) {
+	if why != "" {
+		r.Findings = append(r.Findings, Finding{count, w.host.first(), why})
+	}
+	return why != ""
 }

@@ -25,7 +25,7 @@ type tale struct {
 
 type edit func(*Object)
 
-// write acts on an object by its UID. That of the workload on host "a" is "host", and all others are on the remote.
+// write acts on an object by its UID. "host" and "replacement" are on host "a", and all others on the remote.
 func (l *tale) write(by Actor, verb string, uid types.UID, edits ...edit) {
 	o := Object{Kind: "Pod", ObjectMeta: metav1.ObjectMeta{Name: "p", UID: uid, Labels: map[string]string{IDLabel: "a.p"}}}
 	w := Write{Time: time.Unix(int64(len(l.writes)), 0), Cluster: Remote, By: by,
@@ -33,7 +33,7 @@ func (l *tale) write(by Actor, verb string, uid types.UID, edits ...edit) {
 	if last, known := l.last[uid]; known {
 		o = *last.Result
 	}
-	if uid == "host" {
+	if uid == "host" || uid == "replacement" {
 		w.Cluster = "a"
 	}
 	if verb == "status" {
@@ -44,6 +44,7 @@ func (l *tale) write(by Actor, verb string, uid types.UID, edits ...edit) {
 	for _, e := range edits {
 		e(&o)
 	}
+	w.Forced = verb == "delete" && o.hasNoGrace()
 	l.writes, l.last[uid] = append(l.writes, w), w
 	if verb == "delete" && !o.Deleting() {
 		delete(l.last, uid)
@@ -54,6 +55,16 @@ func gated(o *Object)    { o.Spec.SchedulingGates = []corev1.PodSchedulingGate{{
 func ungated(o *Object)  { o.Spec.SchedulingGates = nil }
 func deleting(o *Object) { o.DeletionTimestamp = &metav1.Time{} }
 func held(o *Object)     { o.Finalizers = []string{"result"} }
+
+func gone(o *Object)    { o.DeletionTimestamp = nil }
+func running(o *Object) { o.Status.Phase = corev1.PodRunning }
+func forced(o *Object) {
+	o.DeletionTimestamp, o.DeletionGracePeriodSeconds = &metav1.Time{}, new(int64(0))
+}
+func refused(o *Object) {
+	o.Status = corev1.PodStatus{Phase: corev1.PodFailed, Reason: "RemoteRefused"}
+}
+func replacing(o *Object) { o.Labels = map[string]string{IDLabel: "a.q", ReplacesLabel: "a.p"} }
 
 func as(role string) edit { return func(o *Object) { o.Labels = map[string]string{RoleLabel: role} } }
 
@@ -66,11 +77,16 @@ func exits(code int32, message string) edit {
 	}
 }
 
-func lost(o *Object) {
-	o.Status = corev1.PodStatus{
-		Phase: corev1.PodFailed, Reason: "NodeShutdown",
-		Conditions: []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+func disrupted(reason, cause string) edit {
+	return func(o *Object) {
+		o.Status.Reason = reason
+		o.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: cause}}
 	}
+}
+
+func lost(o *Object) {
+	exits(137, "not known")(o)
+	disrupted("NodeShutdown", "Lost")(o)
 }
 
 type step func(*tale)
@@ -82,16 +98,13 @@ func do(by Actor, verb string, uid types.UID, edits ...edit) step {
 func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 	ends, arrives := do(player, "status", "copy", exits(7, "copy")), do(farnode, "status", "host", exits(7, "copy"))
 	isLost, removed := do(farnode, "status", "host", lost), do(stranger, "delete", "copy", deleting)
-	copyGoes, hostGoes := do(farnode, "delete", "copy", func(o *Object) { o.DeletionTimestamp = nil }), do(user, "delete", "host")
-	for name, c := range map[string]struct {
-		steps []step
-		want  []Count
-	}{
+	copyGoes, hostGoes := do(farnode, "delete", "copy", gone), do(user, "delete", "host")
+	checkTales(t, map[string]taleCase{
 		"a result arrives":              {[]step{ends, arrives}, nil},
 		"a running workload is deleted": {[]step{hostGoes, copyGoes}, nil},
 		"a deleted pod shows how it stopped": {
 			[]step{do(user, "delete", "host", deleting), do(farnode, "delete", "copy", deleting), ends, arrives,
-				copyGoes, do(farnode, "delete", "host", func(o *Object) { o.DeletionTimestamp = nil })}, nil,
+				copyGoes, do(farnode, "delete", "host", gone)}, nil,
 		},
 		"a removed copy is lost":           {[]step{removed, ends, isLost, copyGoes}, nil},
 		"a result goes with the finalizer": {[]step{ends, do(stranger, "patch", "copy"), do(stranger, "delete", "copy"), isLost}, nil},
@@ -126,7 +139,67 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 		"a workload never ends":              {nil, []Count{Stuck}},
 		"a workload never finishes deleting": {[]step{do(user, "delete", "host", deleting), copyGoes}, []Count{Stuck}},
 		"a copy keeps its finalizer":         {[]step{do(farnode, "patch", "copy", held), ends, arrives}, []Count{Stuck}},
+	})
+}
+
+func TestAnEvictedPodMustEndAsItsCopyStoppedAndBeforeItsReplacementRuns(t *testing.T) {
+	const eviction = "EvictionByEvictionAPI"
+	runs, evicted := do(player, "status", "copy", running), do(stranger, "delete", "copy", deleting)
+	stops, isLost := do(player, "status", "copy", exits(75, "saved"), disrupted("", eviction)), do(farnode, "status", "host", lost)
+	shows := func(reason, cause string) step {
+		return do(farnode, "status", "host", exits(75, "saved"), disrupted(reason, cause))
+	}
+	arrives, copyGoes, hostGoes := shows("NodeShutdown", eviction), do(player, "delete", "copy", gone), do(user, "delete", "host", gone)
+	replaced := func(l *tale) {
+		l.write(user, "create", "replacement", replacing)
+		l.write(farnode, "create", "next", replacing)
+		l.write(user, "delete", "replacement")
+		l.write(farnode, "delete", "next")
+	}
+	hostForced, killed := do(user, "delete", "host", forced, gone), do(farnode, "delete", "copy", forced)
+	checkTales(t, map[string]taleCase{
+		"all is in order":           {[]step{runs, evicted, stops, arrives, hostGoes, replaced, copyGoes}, nil},
+		"nobody waits after force":  {[]step{runs, do(stranger, "delete", "copy", forced), isLost, hostGoes, replaced, copyGoes}, nil},
+		"force reaches the copy":    {[]step{runs, hostForced, killed, replaced, stops, copyGoes}, nil},
+		"it ends before its copy":   {[]step{runs, evicted, isLost, stops, copyGoes}, []Count{WrongResult}},
+		"its copy is never awaited": {[]step{runs, evicted, isLost, copyGoes}, []Count{WrongResult}},
+		"it has another reason":     {[]step{runs, evicted, stops, shows("Evicted", eviction), copyGoes}, []Count{WrongResult}},
+		"it has another cause":      {[]step{runs, evicted, stops, shows("NodeShutdown", "Lost"), copyGoes}, []Count{WrongResult}},
+		"the replacement is early":  {[]step{runs, do(user, "delete", "host"), replaced, stops, copyGoes}, []Count{Overlap}},
+		"its grace is cut short":    {[]step{runs, evicted, killed, stops, arrives, copyGoes}, []Count{WrongGrace}},
+		"force does not reach the copy": {
+			[]step{runs, hostForced, do(farnode, "delete", "copy", deleting), stops, copyGoes}, []Count{WrongGrace},
+		},
+		"a copy that lost only its marks is called lost": {
+			[]step{do(farnode, "patch", "copy", held), do(stranger, "patch", "copy"), isLost, copyGoes}, []Count{WrongResult},
+		},
+	})
+}
+
+func TestOnlyAdmissionThatNoWriteGetsPastExcusesARefusal(t *testing.T) {
+	for admission, want := range map[Admission][]Count{
+		{Refuse, Creation}:             nil,
+		{DropLabels, EveryWrite}:       nil,
+		{Refuse, FirstUpdate}:          {WrongResult},
+		{ReplaceAnnotations, Creation}: {WrongResult},
+		{DropLabels, FirstUpdate}:      {WrongResult},
+		{}:                             {WrongResult},
 	} {
+		labelled := func(l *tale) { l.last["host"].Result.Labels[AdmissionLabel] = admission.String() }
+		steps := []step{labelled, do(farnode, "delete", "copy"), do(farnode, "status", "host", refused)}
+		checkTales(t, map[string]taleCase{admission.String(): {steps, want}})
+	}
+}
+
+// A taleCase is what happens after a workload's copy has become free to run, and the counts that must rise for it.
+type taleCase struct {
+	steps []step
+	want  []Count
+}
+
+func checkTales(t *testing.T, cases map[string]taleCase) {
+	t.Helper()
+	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			l := &tale{last: map[types.UID]Write{}}
 			for _, s := range append([]step{do(user, "create", "host"),
@@ -146,7 +219,7 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 					got = append(got, count)
 				}
 			}
-			if !slices.Equal(got, c.want) || report.Workloads != 1 || report.Started != 1 {
+			if !slices.Equal(got, c.want) || report.Workloads == 0 || report.Started != report.Workloads {
 				t.Errorf("want %v, got %s: %v", c.want, report, report.Findings)
 			}
 		})

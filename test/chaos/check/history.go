@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -21,7 +22,7 @@ const (
 	User Party = "user"
 	// Player is the remote's kubelet and operator.
 	Player Party = "player"
-	// Stranger removes copies, and makes foreign objects.
+	// Stranger removes copies and their marks, and makes foreign objects.
 	Stranger Party = "stranger"
 	// System is a cluster's own controllers.
 	System Party = "system"
@@ -45,12 +46,21 @@ type Write struct {
 	// UID is that of the object that was written, and Result is what it became, if the log has them.
 	UID    types.UID
 	Result *Object
+	// Forced says that a delete asked for no grace.
+	Forced bool
 }
 
-// Decode sets UID and Result from the bodies in the log.
+// Decode sets UID, Result and Forced from the bodies in the log.
 func (w *Write) Decode(request, reply []byte) error {
 	if !w.succeeded() || len(reply) == 0 {
 		return nil
+	}
+	if w.Verb == "delete" && len(request) > 0 {
+		var options metav1.DeleteOptions
+		if err := json.Unmarshal(request, &options); err != nil {
+			return err
+		}
+		w.Forced = options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0
 	}
 	var head struct {
 		Kind              string
@@ -129,11 +139,14 @@ func histories(writes []Write, final State) (all []*history) {
 	}
 	for _, h := range all {
 		slices.SortStableFunc(h.writes, func(a, b Write) int { return a.Time.Compare(b.Time) })
-		slices.SortStableFunc(h.versions, func(a, b *Object) int {
-			return cmp.Or(cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
-		})
+		slices.SortStableFunc(h.versions, byStorageOrder)
 	}
 	return all
+}
+
+// byStorageOrder compares versions of one resource on one cluster.
+func byStorageOrder(a, b *Object) int {
+	return cmp.Or(cmp.Compare(len(a.ResourceVersion), len(b.ResourceVersion)), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
 }
 
 func add(all []*history, byUID map[types.UID]*history, cluster string, version *Object) []*history {
@@ -149,8 +162,11 @@ func add(all []*history, byUID map[types.UID]*history, cluster string, version *
 func (h *history) first() *Object { return h.versions[0] }
 
 // ended returns the first version that has an outcome, or nil.
-func (h *history) ended() *Object {
-	if at := slices.IndexFunc(h.versions, (*Object).Ended); at >= 0 {
+func (h *history) ended() *Object { return h.find((*Object).Ended) }
+
+// find returns the first version that matches, or nil.
+func (h *history) find(match func(*Object) bool) *Object {
+	if at := slices.IndexFunc(h.versions, match); at >= 0 {
 		return h.versions[at]
 	}
 	return nil

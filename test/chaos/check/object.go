@@ -14,6 +14,11 @@ const (
 	// something that no other object of that host has had.
 	IDLabel = "chaos.test/id"
 
+	// ReplacesLabel is on a pod that was made when another had ended or gone, and holds that one's IDLabel.
+	ReplacesLabel = "chaos.test/replaces"
+	// AdmissionLabel is on a workload whose copies the remote's admission acts on, and holds an Admission.
+	AdmissionLabel = "chaos.test/admission"
+
 	// RoleLabel is on what is no workload: Foreign or Worker.
 	RoleLabel = "chaos.test/role"
 	// Foreign objects have nothing to do with farnode, and must stay as they were made.
@@ -44,6 +49,7 @@ const (
 	Succeeded Outcome = "Succeeded"
 	Failed    Outcome = "Failed"
 	Lost      Outcome = "Lost"
+	Refused   Outcome = "Refused"
 )
 
 // End is all that must arrive of a result.
@@ -83,6 +89,8 @@ func (o *Object) End() End {
 	}
 	if c := o.condition("Failed"); c != nil && c.Reason == "Lost" {
 		return End{Outcome: Lost}
+	} else if c != nil && isRefusal(c.Reason) {
+		return End{Outcome: Refused}
 	}
 	for _, outcome := range []Outcome{Failed, Succeeded} {
 		if c := o.condition(corev1.PodConditionType(outcome)); c != nil {
@@ -94,16 +102,36 @@ func (o *Object) End() End {
 
 func (o *Object) podEnd() End {
 	status := o.Status
+	outcome := Outcome(status.Phase)
+	disrupted := status.Reason == "NodeShutdown" && o.cause() != ""
 	switch {
-	case status.Phase != corev1.PodSucceeded && status.Phase != corev1.PodFailed:
+	case outcome != Succeeded && outcome != Failed:
 		return End{}
-	case status.Phase == corev1.PodFailed && status.Reason == "NodeShutdown" && o.condition(corev1.DisruptionTarget) != nil:
-		return End{Outcome: Lost}
-	case len(status.ContainerStatuses) == 0 || status.ContainerStatuses[0].State.Terminated == nil:
-		return End{Outcome: Outcome(status.Phase), Message: status.Message}
+	case outcome == Failed && isRefusal(status.Reason):
+		return End{Outcome: Refused}
+	case outcome == Failed && disrupted:
+		outcome = Lost
+	}
+	if len(status.ContainerStatuses) == 0 || status.ContainerStatuses[0].State.Terminated == nil {
+		return End{Outcome: outcome, Message: status.Message}
 	}
 	container := status.ContainerStatuses[0].State.Terminated
-	return End{Outcome(status.Phase), container.ExitCode, container.Message}
+	return End{outcome, container.ExitCode, container.Message}
+}
+
+func isRefusal(reason string) bool { return reason == "Refused" || reason == "RemoteRefused" }
+
+// cause returns the reason for which a pod was disrupted, or nothing.
+func (o *Object) cause() string {
+	if c := o.condition(corev1.DisruptionTarget); c != nil {
+		return c.Reason
+	}
+	return ""
+}
+
+// hasNoGrace reports whether the object has been asked to go at once.
+func (o *Object) hasNoGrace() bool {
+	return o.DeletionGracePeriodSeconds != nil && *o.DeletionGracePeriodSeconds == 0
 }
 
 // condition returns nil unless the condition is true.
@@ -127,6 +155,7 @@ func (o *Object) String() string {
 	note(!o.Free(), "gated")
 	note(len(o.Finalizers) > 0, "held")
 	note(o.Deleting(), "deleting")
+	note(o.hasNoGrace(), "at once")
 	note(o.Running(), "running")
 	note(o.Ended(), fmt.Sprint(o.End()))
 	note(o.Status.Reason != "", o.Status.Reason)

@@ -28,10 +28,12 @@ func wrongResult(host, copied *history) string {
 		}
 	}
 	switch {
+	case end.Outcome == Refused && host.first().Admission().mayRefuse():
+		return ""
 	case copied == nil:
 		return fmt.Sprintf("it shows %v, but never started", end)
 	case end.Outcome == Lost && mayBeLost(copied):
-		return ""
+		return wrongLoss(shown, copied)
 	case result == nil:
 		return fmt.Sprintf("it shows %v, but its copy did not end", end)
 	case end != result.End():
@@ -46,11 +48,36 @@ func wrongResult(host, copied *history) string {
 func mayBeLost(copied *history) bool {
 	result := copied.ended()
 	interrupted := result == nil || result.Deleting()
-	return copied.has(func(w Write) bool {
-		deletesEarly := w.deletes() && interrupted
-		removes := w.Verb == "patch" || deletesEarly
-		return w.By.Party == Stranger && removes
-	})
+	deleted := copied.has(func(w Write) bool { return w.By.Party == Stranger && w.deletes() })
+	return copied.has(stripsFinalizer) || (interrupted && deleted)
+}
+
+func stripsFinalizer(w Write) bool {
+	return w.By.Party == Stranger && w.Verb == "patch" && len(w.Result.Finalizers) == 0
+}
+
+// stopsInPlainSight reports whether a pod's copy ran, and its kubelet was left the time to say how it stopped.
+func stopsInPlainSight(copied *history) bool {
+	forced := copied.has(func(w Write) bool { return w.By.Party == Stranger && w.Forced })
+	ran := copied.first().Kind == "Pod" && copied.find((*Object).Running) != nil
+	return ran && !forced && !copied.has(stripsFinalizer)
+}
+
+// wrongLoss says how a host object that is rightly lost fails to show how its copy stopped.
+// The message is the copy's own, so a host that has it has waited for the stop.
+func wrongLoss(shown *Object, copied *history) string {
+	if !stopsInPlainSight(copied) {
+		return ""
+	}
+	switch end, result := shown.End(), copied.ended(); {
+	case result == nil:
+		return fmt.Sprintf("it shows %v, but its copy did not stop", end)
+	case end.ExitCode != result.End().ExitCode || end.Message != result.End().Message:
+		return fmt.Sprintf("it shows %v, but its copy stopped as %v", end, result.End())
+	case result.cause() != "" && shown.cause() != result.cause():
+		return fmt.Sprintf("it shows the cause %q, but its copy's was %q", shown.cause(), result.cause())
+	}
+	return ""
 }
 
 // endedBySystem reports whether the host itself failed a pod, as it does when the pod's Node is missing.
