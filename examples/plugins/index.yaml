@@ -7,7 +7,7 @@ plugins:
   tier: community
   description: KubeRay's RayCluster, as a kind definition
   location: raycluster/raycluster.yaml
-  sha256: 568916beb8c4f7fc1859412d920ecd1ffcb9a1fe9898fe21ed4dd98d323dc7d5
+  sha256: 0cbf1d5380ee0793bf89dabf5881b92948c1a40c97c1fa879cc1131f20ba3dc5
 - name: billing
   version: 0.1.0
   tier: community

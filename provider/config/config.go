@@ -174,15 +174,6 @@ const (
 	OnLostDelete OnLost = "Delete"
 )
 
-// Allow lets workloads reach beyond their own pods on the remote.
-type Allow struct {
-	HostPath       bool `json:"hostPath,omitempty"`
-	HostNamespaces bool `json:"hostNamespaces,omitempty"`
-	Privileged     bool `json:"privileged,omitempty"`
-	// OperatorRoles admits, to a shared remote namespace, jobs whose operator grants them rights to all of it.
-	OperatorRoles bool `json:"operatorRoles,omitempty"`
-}
-
 // Default returns a Config that lacks only NodeName and Remote.Kubeconfig.
 func Default() Config {
 	return Config{

@@ -48,6 +48,7 @@ func (r *Resolved) validateOffline() error {
 		r.checkWorkloads(),
 		r.Network.check(),
 		r.Mappings.check(),
+		r.Allow.check(),
 		r.Rewrites.check(),
 		r.checkOverlays(definitions),
 	)

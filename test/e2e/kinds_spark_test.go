@@ -54,7 +54,8 @@ const (
   spark.kubernetes.ROLE.volumes.persistentVolumeClaim.new.options.claimName: OnDemand,
   spark.kubernetes.ROLE.volumes.persistentVolumeClaim.new.options.storageClass: ${storage},`
 
-	sparkMappings = `mappings:
+	sparkMappings = `allow: {exposedServices: true}
+mappings:
   serviceAccounts: [{name: account, remote: far-account}]
   priorityClasses: [{name: class, remote: far-class}]
   storageClasses: [{name: storage, remote: far-storage}]
@@ -155,6 +156,7 @@ func (r kindsRig) checkSparkRefusals() {
 		{conf("spark.kubernetes.namespace=a"), "namespace=a"},
 		{conf("spark.kubernetes.driver.volumes.hostPath.v.options.path"), "allow.hostPath"},
 		{conf("spark.kubernetes.executor.volumes.persistentVolumeClaim.v.options.claimName"), "mappings.claims"},
+		{conf("spark.kubernetes.executor.volumes.nfs.v.options.server"), "allow.volumeDrivers"},
 		{"driver: {}, mode: client", "spec.mode"},
 		{"driver: {podName: theirs}", "spec.driver.podName"},
 		{"driver: {hostNetwork: true}", "allow.hostNamespaces"},

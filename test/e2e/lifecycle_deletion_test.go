@@ -107,7 +107,7 @@ func TestACopyThatSomebodyElseRemovesIsLost(t *testing.T) {
 func TestAPreemptedCopyIsLost(t *testing.T) {
 	parallel(t)
 	box.NeedNodes(t)
-	r := newRig(t, setup{})
+	r := newRig(t, setup{config: "allow: {hostPorts: true}\n"})
 	// A port of the node is the one thing that two pods can compete for without disturbing other tests.
 	port := []corev1.ContainerPort{{ContainerPort: 80, HostPort: int32(sandbox.FreePort())}}
 	r.create("low", untilStopped, func(p *corev1.Pod) { p.Spec.Containers[0].Ports = port })

@@ -53,7 +53,8 @@ const (
 func TestPodsLookTheSameOnARealKubeletAndThroughFarnode(t *testing.T) {
 	parallel(t)
 	box.NeedNodes(t)
-	r := newRig(t, setup{})
+	// One scenario has a sysctl that is not a safe one, for the kubelet to reject.
+	r := newRig(t, setup{config: "allow: {privileged: true}\n"})
 	local, forwarded := podSide{routingIn(r, sandbox.Namespace(t, r.host)), true}, podSide{r, false}
 	local.apply(scenarioObjects)
 	forwarded.apply(scenarioObjects)

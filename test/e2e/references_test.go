@@ -67,7 +67,7 @@ func endCopy(r *rig, name string) {
 
 func TestSecretsAndConfigMapsTravelOnlyAsFarAsTheyAreUsed(t *testing.T) {
 	parallel(t)
-	r := newRig(t, setup{})
+	r := newRig(t, setup{config: "allow: {volumeDrivers: [example.com]}\n"})
 	r.run("copies go within a minute of their last user's end", checkUnusedCopiesGo)
 	r.run("updates reach a running pod, and so does an optional Secret that comes late", checkReferenceUpdates)
 	r.run("only the used keys travel, and no unused Secret is touched", checkOnlyUsedKeys)

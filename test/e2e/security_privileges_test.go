@@ -23,19 +23,28 @@ func TestEachWayIntoTheRemotesMachinesNeedsItsOwnSetting(t *testing.T) {
 		"ipc":        {"hostNamespaces", plain + ", hostIPC: true", "HostIPC:true"},
 		"privileged": {"privileged", "containers: " + privileged, "Privileged:*true"},
 		"init":       {"privileged", plain + ", initContainers: " + privileged, "Privileged:*true"},
+		"capability": {"capabilities", "containers: [{name: main, image: none, securityContext: {capabilities: {add: [IPC_LOCK]}}}]", "IPC_LOCK"},
+		"port":       {"hostPorts", "containers: [{name: main, image: none, ports: [{containerPort: 80, hostPort: 80}]}]", "HostPort:80"},
+		"nfs":        {"volumeDrivers", plain + ", volumes: [{name: v, nfs: {server: nfs.invalid, path: /}}]", "Server:nfs.invalid"},
+		"csi":        {"volumeDrivers", plain + ", volumes: [{name: v, csi: {driver: csi.invalid}}]", "Driver:csi.invalid"},
 	}
 	const placed = "nodeSelector: {farnode.dev/cluster: $NODE}, schedulerName: nobody, "
-	for _, allowed := range []string{"hostPath", "hostNamespaces", "privileged"} {
+	// A setting goes with the one that includes it, or with one that has nothing to do with it.
+	for allowed, settings := range map[string]string{
+		"hostPath":       "hostPath: true, volumeDrivers: [nfs, csi.invalid]",
+		"hostNamespaces": "hostNamespaces: true, hostPorts: true",
+		"privileged":     "privileged: true, capabilities: [IPC_LOCK]",
+	} {
 		t.Run(allowed, func(t *testing.T) {
 			defer parallelPart(t)()
-			r := playedRig(t, setup{config: "allow: {" + allowed + ": true}\n"})
+			r := playedRig(t, setup{config: "allow: {" + settings + "}\n"})
 			job := routingKind{r, sandbox.TFJob}
 			for name, way := range ways {
 				r.apply("{apiVersion: v1, kind: Pod, metadata: {name: " + name + "}, spec: {" + placed + way.spec + "}}")
 				r.apply(strings.Replace(job.trainingJob(name, ""), plain, way.spec, 1))
 			}
 			for name, way := range ways {
-				if way.setting != allowed {
+				if !strings.Contains(settings, way.setting+":") {
 					r.awaitRefusal(name, "allow."+way.setting)
 					job.awaitStatus(name, "allow."+way.setting+`.*"type":"Failed"`)
 					job.checkUnsent(name)

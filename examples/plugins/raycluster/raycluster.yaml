@@ -6,6 +6,7 @@ resource: {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
 pods:
 - template: spec.headGroupSpec.template
   labels: [spec.headGroupSpec.labels]
+  needsToken: spec.enableInTreeAutoscaling
 - template: spec.workerGroupSpecs[].template
   labels: ['spec.workerGroupSpecs[].labels']
 podFields:
@@ -16,6 +17,16 @@ references:
 # The user name and the password for Redis.
 - {to: Secret, path: spec.gcsFaultToleranceOptions.redis*.valueFrom.secretKeyRef.name, keyField: key}
 - {to: ConfigMap, path: spec.gcsFaultToleranceOptions.redis*.valueFrom.configMapKeyRef.name, keyField: key}
+- {to: PriorityClass, path: 'metadata.labels["ray.io/priority-class-name"]'}
+services:
+- type: spec.headGroupSpec.serviceType
+  spec: spec.headGroupSpec.headService.spec
+  name: spec.headGroupSpec.headService.metadata.name
+  metadata:
+  - spec.headServiceAnnotations.*
+  - spec.headGroupSpec.headService.metadata.annotations.*
+  - spec.headGroupSpec.headService.metadata.labels.*
+  ingressSwitch: spec.headGroupSpec.enableIngress
 operatorRoles: [spec.enableInTreeAutoscaling]
 managedBy: spec.managedBy
 

@@ -180,7 +180,7 @@ func TestRenderSaysWhatItCannotRender(t *testing.T) {
 		"":                                "the file is empty",
 		"a: b":                            "needs apiVersion and kind",
 		"{apiVersion: v1, kind: Service}": "found no pod",
-		strings.Replace(plainPod, "spec: {", "spec: {hostNetwork: true, ", 1): "-: line 1: Pod p: hostNetwork, hostPID or hostIPC is not allowed",
+		strings.Replace(plainPod, "spec: {", "spec: {hostNetwork: true, ", 1): "-: line 1: Pod p: hostNetwork in the pod is not allowed",
 	} {
 		if got := renderWith(t, workload, []string{""}); got.code == 0 || !strings.Contains(got.errs, want) {
 			t.Errorf("%s: got %+v, want %q", workload, got, want)

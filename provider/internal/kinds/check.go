@@ -98,7 +98,7 @@ func (r *Report) checkCoverage(d *Definition, object map[string]any) {
 		r.problem("%s is a pod spec that pods does not list, so it would reach the remote unchecked", where)
 	}
 	for _, where := range left.suspects() {
-		r.Warnings = appendNew(r.Warnings, where+" may pick a node, name an object or reach into a machine, and no path covers it")
+		r.Warnings = appendNew(r.Warnings, where+" may pick a node, name an object, reach into a machine or expose a port, and no path covers it")
 	}
 }
 
@@ -107,7 +107,10 @@ func (d *Definition) paths() []Path {
 	paths := slices.Concat(d.handled(), d.Rewrites.Images, d.Rewrites.Addresses, d.Rewrites.Resources,
 		[]Path{d.ManagedBy, d.PullSecrets}, fieldsRead(d.Succeeded), fieldsRead(d.Failed))
 	for _, pod := range d.Pods {
-		paths = slices.Concat(paths, pod.Labels, pod.Annotations, pod.Accounts)
+		paths = slices.Concat(paths, pod.Labels, pod.Annotations, pod.LabelKeys, pod.AnnotationKeys, pod.Accounts, []Path{pod.NeedsToken})
+		if pod.Implied != nil {
+			paths = slices.Concat(paths, []Path{pod.Implied.ImageFrom}, fieldsRead(pod.Implied.When))
+		}
 		for _, value := range pod.Defaults {
 			paths = append(paths, value.Path)
 		}

@@ -8,16 +8,19 @@ import (
 )
 
 var (
-	// needsCare matches a field that picks a node, names another object or reaches into a machine.
+	// needsCare matches a field that picks a node, names another object, reaches into a machine or exposes a port.
 	needsCare = regexp.MustCompile(`(?i)node\.?selector|clusterSelector|affinity|tolerations|secret|configMap|claim|` +
-		`serviceAccount|class(Name)?$|privileged|capabilities|host(Path|Network|PID|IPC|Port|Process)|` + openField)
+		`serviceAccount|class(Name)?$|privileged|capabilities|host(Path|Network|PID|IPC|Port|Process)|` +
+		`securityContext|sysctl|procMount|seLinux|seccomp|appArmor|httpGet|tcpSocket|\b(nfs|csi)\b|` +
+		`ingress|route|loadBalancer|nodePort|external(IP|Name)|clusterIP|subdomain|service\.?(Type|Name|Annotation|Label)|` + openField)
 
 	// harmless matches the fields that needsCare takes by mistake.
 	harmless = regexp.MustCompile(strings.Join([]string{
 		`(KeyRef|KeyRefs\.any)\.(key|optional)$`,         // beside the name, which is checked
 		`\.(secrets|configMaps)\[\]\.(path|secretType)$`, // likewise
 		`\.resources\.claims\[\]`,                        // an entry of the pod's own spec
-		`ervice\.(spec\.)?(sessionAffinity|loadBalancerClass)`,
+		`\.servicePort(Name)?$`,                          // of a Service whose type is checked
+		`ervice\.status\.`,                               // no operator can create a Service with one
 		`^spec\.mainClass$`,
 	}, "|"))
 )
@@ -26,7 +29,10 @@ var (
 func (d *Definition) handled() []Path {
 	f := d.PodFields
 	paths := slices.Concat(f.NodeSelector, f.NodeSelectorKeys, f.Affinity, f.Tolerations, f.Volumes,
-		f.HostNetwork, f.Containers, f.Env, f.EnvFrom, f.SecurityContext)
+		f.HostNetwork, f.Containers, f.Env, f.EnvFrom, f.SecurityContext, f.Lifecycle, f.PodSecurityContext)
+	for _, service := range d.Services {
+		paths = append(paths, service.paths()...)
+	}
 	for _, pod := range d.Pods {
 		paths = append(paths, pod.Template, pod.Spec)
 	}

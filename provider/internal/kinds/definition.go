@@ -25,6 +25,8 @@ type Definition struct {
 	DefaultAccounts []DefaultAccount `json:"defaultAccounts"`
 	// PullSecrets is set where one list of names serves all pods. The pull secrets of their Accounts go there.
 	PullSecrets Path `json:"pullSecrets"`
+	// Services are the places where the object shapes a Service or an Ingress that its operator makes.
+	Services []Service `json:"services"`
 	// Refuse lists fields that cannot be forwarded.
 	Refuse []Refusal `json:"refuse"`
 	// OperatorRoles are fields that make the operator grant the job's pods rights to their whole namespace.
@@ -74,6 +76,13 @@ type Pod struct {
 	// Labels and Annotations are maps outside the template that the operator also puts on these pods.
 	Labels      []Path `json:"labels"`
 	Annotations []Path `json:"annotations"`
+	// LabelKeys and AnnotationKeys are map entries whose key ends in that of a label or an annotation: the text of the path's last *.
+	LabelKeys      []Path `json:"labelKeys"`
+	AnnotationKeys []Path `json:"annotationKeys"`
+	// Implied is set where the operator makes this pod by itself if the object has no Template.
+	Implied *Implied `json:"implied"`
+	// NeedsToken is a field that, if set, has these pods use the remote's API. They then keep their token, whatever the host's account says.
+	NeedsToken Path `json:"needsToken"`
 	// Container is set where the template is optional and the operator fills it in. It is the name
 	// of the main container, which farnode adds when the host's admission has something for it.
 	Container string `json:"container"`
@@ -101,8 +110,10 @@ type PodFields struct {
 	Containers       []Path `json:"containers"`
 	Env              []Path `json:"env"`
 	EnvFrom          []Path `json:"envFrom"`
-	// SecurityContext is that of a container.
-	SecurityContext []Path `json:"securityContext"`
+	// SecurityContext and Lifecycle are those of a container.
+	SecurityContext    []Path `json:"securityContext"`
+	Lifecycle          []Path `json:"lifecycle"`
+	PodSecurityContext []Path `json:"podSecurityContext"`
 }
 
 // MergeKey is the field that identifies the items of the list at Path.
@@ -136,6 +147,7 @@ const (
 	ResourceClaim         Target = "ResourceClaim"
 	ResourceClaimTemplate Target = "ResourceClaimTemplate"
 	HostPath              Target = "HostPath"
+	NFSServer             Target = "NFSServer"
 )
 
 // Format says how a name is written.

@@ -59,7 +59,10 @@ func ParseDocument(name string, document *yaml.Node) (*Definition, error) {
 }
 
 func checked(name string, d *Definition) (*Definition, error) {
-	checks := []func() error{d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes}
+	checks := []func() error{
+		d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes,
+		d.checkServices, d.compileImplied,
+	}
 	for _, check := range checks {
 		if err := check(); err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
@@ -88,6 +91,9 @@ func (d *Definition) checkPaths() error {
 	for i, pod := range d.Pods {
 		if pod.Template.IsZero() == pod.Spec.IsZero() {
 			return fmt.Errorf("pods[%d] needs either template or spec", i)
+		}
+		if err := checkEntries(slices.Concat(pod.LabelKeys, pod.AnnotationKeys)); err != nil {
+			return fmt.Errorf("pods[%d]: %w", i, err)
 		}
 		if pod.Container != "" {
 			written = append(written, pod.Template, pod.Spec)
@@ -126,7 +132,7 @@ func (d *Definition) compileMergeKeys() error {
 func (d *Definition) checkReferences() error {
 	targets := []Target{
 		Secret, PullSecret, ConfigMap, ServiceAccount, PersistentVolumeClaim, StorageClass,
-		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, HostPath,
+		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, HostPath, NFSServer,
 	}
 	formats := []Format{"", NameAndKey, CommaList, InKey}
 	for i, r := range d.References {

@@ -65,6 +65,16 @@ func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
 		`references: [{to: Secret, path: a, format: csv}]`:   `format is "csv"`,
 		`references: [{to: Secret, path: a, format: inKey}]`: "inKey needs a path that ends in",
 
+		`services: [{jobLabel: a}]`:               "services[0].jobLabel needs a spec",
+		`services: [{metadata: [a.annotations]}]`: `services[0].metadata: "a.annotations" must lead to the entries of a map`,
+		`pods: [{template: a, labelKeys: [b]}]`:   `pods[0]: "b" must lead to the entries of a map`,
+
+		`pods: [{spec: a, implied: {}}]`:                                                      "implied needs a template",
+		`pods: [{template: a, implied: {spec: {}}}]`:                                          "needs a first container",
+		`pods: [{template: a, implied: {spec: {container: []}}}]`:                             "implied: spec: ",
+		`pods: [{template: a, implied: {spec: {containers: [{}]}}}]`:                          "imageFrom is missing",
+		`pods: [{template: a, implied: {spec: {containers: [{}]}, imageFrom: b, when: "1"}}]`: "is not a condition",
+
 		`refuse: [{path: a}]`:                            "refuse[0] needs a path and a because",
 		`refuse: [{path: a, because: b, matching: "("}]`: "refuse[0].matching: ",
 

@@ -21,6 +21,7 @@ type module struct{ tool, path string }
 
 var (
 	kubeRay          = module{"kuberay", "github.com/ray-project/kuberay/ray-operator"}
+	newestKubeRay    = module{"kuberay-newest", kubeRay.path}
 	sparkOperator    = module{"spark-operator", "github.com/kubeflow/spark-operator/v2"}
 	trainingOperator = module{"training-operator", "github.com/kubeflow/training-operator"}
 	mpiOperator      = module{"mpi-operator", "github.com/kubeflow/mpi-operator"}
@@ -44,6 +45,9 @@ func crdFile(t *testing.T, r Resource) string {
 	name := r.Group + "_" + r.Plural + ".yaml"
 	switch r.Group + "/" + r.Version {
 	case "ray.io/v1":
+		if r.Kind == "RayJob" {
+			return newestKubeRay.file(t, "config/crd/bases/"+name)
+		}
 		return kubeRay.file(t, "config/crd/bases/"+name)
 	case "sparkoperator.k8s.io/v1beta2":
 		return sparkOperator.file(t, "config/crd/bases/"+name)
@@ -89,10 +93,7 @@ func TestDefinitionsMatchTheRealCRDs(t *testing.T) {
 			var report Report
 			report.CheckCRD(d, crd)
 			for _, finding := range slices.Concat(report.Problems, report.Warnings) {
-				// authOptions is newer than the pinned KubeRay.
-				if finding != "the CRD has no spec.rayClusterSpec.authOptions.secretName" {
-					t.Error(finding)
-				}
+				t.Error(finding)
 			}
 		})
 	}

@@ -8,12 +8,14 @@
 //
 //   - pod.go and toremote_*.go go from the host to the remote. pod.go puts a pod's copy together from the steps in
 //     toremote_pod_*.go, and toremote_resource.go does the same for a custom resource.
+//     toremote_allow*.go judge what the config's allow section decides.
 //   - tohost_*.go go from the remote to the host: statuses, failures and shadows.
 //   - inspect_*.go translate nothing. They answer questions about an object, such as which node it asks for.
 //   - rules.go has the types that all of them share.
 //
-// To translate, drop or refuse a new pod field, edit toremote_pod_fields.go. Its podSpec serves plain pods and the
-// pod templates of custom resources alike. A field that can change on a running pod also needs toremote_pod_update.go,
+// To translate or drop a new pod field, edit toremote_pod_fields.go, and to refuse one, toremote_allow_pods.go. Both serve
+// plain pods and the pod templates of custom resources alike.
+// A field that can change on a running pod also needs toremote_pod_update.go,
 // and a field of the status belongs in tohost_pod_status.go.
 //
 // The config's overlays and the plugins run after all this, in package overlay.

@@ -14,6 +14,17 @@ import (
 
 // Pod returns the copy of a host pod, behind its scheduling gate.
 func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
+	spec := host.Spec
+	// Each is judged when it follows as a change, so that none can get the pod itself refused.
+	spec.EphemeralContainers = nil
+	if err := r.checkPodAllowed(host.Annotations, &spec); err != nil {
+		return Copy[*corev1.Pod]{}, err
+	}
+	return r.allowedPod(host)
+}
+
+// allowedPod is Pod for one that has been judged. No change to a pod can ask for more, but for a new ephemeral container.
+func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: host.Name, Namespace: r.Namespace(host.Namespace),

@@ -54,7 +54,7 @@ func permissive() Rules {
 	r, all := eastRules(), config.Map{{Name: "*"}}
 	m := &r.Config.Mappings
 	m.Claims, m.PriorityClasses, m.RuntimeClasses, m.ResourceClaims, m.ResourceClaimTemplates = all, all, all, all, all
-	r.Config.Allow = config.Allow{HostPath: true, HostNamespaces: true, Privileged: true}
+	r.Config.Allow = config.Allow{HostPath: true, HostNamespaces: true, Privileged: true, VolumeDrivers: config.Patterns{"*"}}
 	return r
 }
 

@@ -142,8 +142,6 @@ func (n *renamer) named(to kinds.Target, name *string, keys ...string) {
 		if remote, found := m.StorageClasses.Lookup(n.namespace, *name); found {
 			n.set(name, remote)
 		}
-	case kinds.HostPath:
-		n.allowed(n.rules.Config.Allow.HostPath, "hostPath", fmt.Sprintf("the hostPath volume %q", *name))
 	}
 }
 
@@ -166,12 +164,6 @@ func (n *renamer) mapped(to kinds.Target, field string, m config.Map, name *stri
 			to, *name, n.node(), n.namespace, field)
 	}
 	n.set(name, remote)
-}
-
-func (n *renamer) allowed(allowed bool, field, what string) {
-	if !allowed {
-		n.refuse("%s is not allowed on remote %q; allow.%s in farnode's config would permit it", what, n.node(), field)
-	}
 }
 
 // account returns the remote's service account for one of the host.

@@ -24,6 +24,9 @@ func (r Rules) EphemeralContainer(host, remote *corev1.Pod, added corev1.Ephemer
 	stripIdentity(&spec)
 	// The volumes only served to find the token's mounts. They are on the remote already.
 	spec.Volumes = nil
+	if err := r.checkPodAllowed(nil, &spec); err != nil {
+		return Copy[PodPatch]{}, err
+	}
 	if !marks.IsShadow(host) {
 		eachFieldRef(&spec, pointAtHost)
 	}

@@ -2,10 +2,8 @@ package translate
 
 import (
 	"cmp"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -37,16 +35,9 @@ func (r Rules) specWithoutHostFields(host *corev1.Pod) corev1.PodSpec {
 	return *spec
 }
 
-// podSpec visits every field of a pod spec that names another object, or reaches into the remote's machines.
+// podSpec visits every field of a pod spec that names another object.
 // It serves plain pods and the templates of custom resources alike. A field that it does not visit is copied as it is.
 func (n *renamer) podSpec(spec *corev1.PodSpec) {
-	allow := n.rules.Config.Allow
-	if usesHostNamespaces := spec.HostNetwork || spec.HostPID || spec.HostIPC; usesHostNamespaces {
-		n.allowed(allow.HostNamespaces, "hostNamespaces", "hostNetwork, hostPID or hostIPC")
-	}
-	if s := spec.SecurityContext; s != nil && isHostProcess(s.WindowsOptions) {
-		n.allowed(allow.Privileged, "privileged", "a privileged pod")
-	}
 	if spec.SchedulingGroup != nil {
 		n.refuse("schedulingGroup names an object of the host, and cannot be forwarded")
 	}
@@ -71,21 +62,7 @@ func (n *renamer) podSpec(spec *corev1.PodSpec) {
 	}
 }
 
-func isHostProcess(options *corev1.WindowsSecurityContextOptions) bool {
-	return options != nil && ptr.Deref(options.HostProcess, false)
-}
-
-func isPrivileged(s *corev1.SecurityContext) bool {
-	if s == nil {
-		return false
-	}
-	return ptr.Deref(s.Privileged, false) || isHostProcess(s.WindowsOptions)
-}
-
 func (n *renamer) container(c *corev1.Container) {
-	if isPrivileged(c.SecurityContext) {
-		n.allowed(n.rules.Config.Allow.Privileged, "privileged", fmt.Sprintf("the privileged container %q", c.Name))
-	}
 	for _, env := range c.Env {
 		if env.ValueFrom == nil {
 			continue
@@ -119,9 +96,6 @@ func (n *renamer) volume(v *corev1.VolumeSource) {
 	}
 	if v.PersistentVolumeClaim != nil {
 		n.named(kinds.PersistentVolumeClaim, &v.PersistentVolumeClaim.ClaimName)
-	}
-	if v.HostPath != nil {
-		n.named(kinds.HostPath, &v.HostPath.Path)
 	}
 	if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
 		n.pvcSpec(&v.Ephemeral.VolumeClaimTemplate.Spec)

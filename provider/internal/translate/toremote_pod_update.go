@@ -66,7 +66,7 @@ type podEdit struct {
 // podValues returns the host pod as overlays and plugins would have it.
 func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
 	if r.Adapt != nil {
-		copied, err := r.Pod(host)
+		copied, err := r.allowedPod(host)
 		return copied.Object, err
 	}
 	values := *host

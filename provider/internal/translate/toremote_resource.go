@@ -32,6 +32,9 @@ func Payload(host *unstructured.Unstructured) *unstructured.Unstructured {
 
 // Resource returns the copy of a custom resource. admitted is its Payload, with what the host adds to its pods.
 func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
+	if err := r.refuseFirst(r.violationsIn(d, admitted)); err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
 	copied, err := r.resource(d, host, admitted)
 	if err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
@@ -64,6 +67,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 		}
 	}
 	stripPodMetadata(d, object)
+	serviceNotes := r.keepServicesInside(d, object)
 	node := LabelsOf(r.Config)
 	needs, notes, err := r.rename(payload.GetNamespace(), func(n *renamer) {
 		if !n.writing {
@@ -91,7 +95,8 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err == nil {
 		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
 	}
-	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes}, err
+	finishImpliedPods(d, copied.Object)
+	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: append(notes, serviceNotes...)}, err
 }
 
 func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {
@@ -121,13 +126,17 @@ func isSet(place kinds.Place) bool {
 	}
 }
 
-// stripPodMetadata keeps the operator's pods from being taken for somebody's copies.
+// stripPodMetadata keeps the operator's pods and Services from being taken for somebody's copies.
 func stripPodMetadata(d *kinds.Definition, object map[string]any) {
 	strip := func(value any) {
 		entries, _ := value.(map[string]any)
 		maps.DeleteFunc(entries, func(key string, _ any) bool { return isHostKey(key) })
 	}
+	for _, service := range d.Services {
+		stripHostKeys(service.Metadata, object)
+	}
 	for _, pod := range d.Pods {
+		stripHostKeys(slices.Concat(pod.LabelKeys, pod.AnnotationKeys), object)
 		for _, place := range pod.Template.Find(object) {
 			template, _ := place.Value.(map[string]any)
 			metadata, _ := template["metadata"].(map[string]any)
@@ -139,6 +148,17 @@ func stripPodMetadata(d *kinds.Definition, object map[string]any) {
 		for _, path := range slices.Concat(pod.Labels, pod.Annotations) {
 			for _, place := range path.Find(object) {
 				strip(place.Value)
+			}
+		}
+	}
+}
+
+// stripHostKeys is for paths to map entries whose key ends in that of a label or an annotation.
+func stripHostKeys(paths []kinds.Path, object map[string]any) {
+	for _, path := range paths {
+		for _, place := range path.Find(object) {
+			if isHostKey(place.Tail) {
+				delete(place.Parent, place.Key)
 			}
 		}
 	}

@@ -17,14 +17,17 @@ import (
 type Admitter interface {
 	// DryRun returns the pod as the host would store it.
 	DryRun(*corev1.Pod) (*corev1.Pod, error)
-	// PullSecrets returns the image pull secrets of a service account.
-	PullSecrets(account string) ([]corev1.LocalObjectReference, error)
+	// Account returns a service account, which is empty if there is none. The caller must not change it.
+	Account(name string) (corev1.ServiceAccount, error)
 }
 
-// Admit returns a Payload whose pod specs have what the host's admission would add: the pull
-// secrets of their accounts and, where the config asks, the env, volumes and init containers from webhooks.
+// Admit returns a Payload whose pod specs have what the host's admission would add: what their
+// accounts say of pull secrets and tokens and, where the config asks, the env, volumes and init containers from webhooks.
 func (r Rules) Admit(d *kinds.Definition, payload *unstructured.Unstructured, host Admitter) (*unstructured.Unstructured, error) {
 	admitted := payload.DeepCopy()
+	if err := addImpliedPods(d, admitted.Object); err != nil {
+		return nil, err
+	}
 	shared := !d.PullSecrets.IsZero()
 	if shared {
 		if err := withSharedPullSecrets(d, admitted.Object, host); err != nil {
@@ -32,6 +35,9 @@ func (r Rules) Admit(d *kinds.Definition, payload *unstructured.Unstructured, ho
 		}
 	}
 	for _, pod := range d.Pods {
+		if err := withoutDeclinedTokens(pod, admitted.Object, host); err != nil {
+			return nil, err
+		}
 		if pod.Container != "" && r.admitsOnHost(podMetadata(pod, admitted.Object, 0).Labels) {
 			if err := ensureContainer(pod, admitted.Object); err != nil {
 				return nil, err
@@ -81,7 +87,7 @@ func (r Rules) admitsOnHost(podLabels map[string]string) bool {
 
 // podMetadata returns the labels and annotations of the pods made from the nth of podSpecs.
 func podMetadata(pod kinds.Pod, object map[string]any, nth int) metav1.ObjectMeta {
-	gather := func(paths []kinds.Path, field string) map[string]string {
+	gather := func(paths, keys []kinds.Path, field string) map[string]string {
 		entries := map[string]string{}
 		add := func(fields map[string]any, path ...string) {
 			found, _, _ := unstructured.NestedNullCoercingStringMap(fields, path...)
@@ -90,6 +96,11 @@ func podMetadata(pod kinds.Pod, object map[string]any, nth int) metav1.ObjectMet
 		for _, path := range paths {
 			for _, place := range path.Find(object) {
 				add(place.Parent, place.Key)
+			}
+		}
+		for _, path := range keys {
+			for _, place := range path.Find(object) {
+				entries[place.Tail], _ = place.Value.(string)
 			}
 		}
 		templates := slices.DeleteFunc(pod.Template.Find(object), func(p kinds.Place) bool {
@@ -102,7 +113,10 @@ func podMetadata(pod kinds.Pod, object map[string]any, nth int) metav1.ObjectMet
 		}
 		return entries
 	}
-	return metav1.ObjectMeta{Labels: gather(pod.Labels, "labels"), Annotations: gather(pod.Annotations, "annotations")}
+	return metav1.ObjectMeta{
+		Labels:      gather(pod.Labels, pod.LabelKeys, "labels"),
+		Annotations: gather(pod.Annotations, pod.AnnotationKeys, "annotations"),
+	}
 }
 
 // ensureContainer gives an optional template the container that admission can add to.

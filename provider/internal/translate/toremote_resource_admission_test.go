@@ -13,8 +13,8 @@ type quietHost struct{}
 
 func (quietHost) DryRun(pod *corev1.Pod) (*corev1.Pod, error) { return pod, nil }
 
-func (quietHost) PullSecrets(account string) ([]corev1.LocalObjectReference, error) {
-	return []corev1.LocalObjectReference{{Name: "of-" + account}}, nil
+func (quietHost) Account(name string) (corev1.ServiceAccount, error) {
+	return corev1.ServiceAccount{ImagePullSecrets: []corev1.LocalObjectReference{{Name: "of-" + name}}}, nil
 }
 
 func TestSparkTakesThePullSecretsOfTheAccountsThatItRunsAs(t *testing.T) {
@@ -26,7 +26,7 @@ func TestSparkTakesThePullSecretsOfTheAccountsThatItRunsAs(t *testing.T) {
 		`{sparkConf: {spark.kubernetes.authenticate.driver.serviceAccountName: spark}}`: {"of-spark"},
 		`{driver: {serviceAccount: spark}, imagePullSecrets: [own]}`:                    {"own"},
 		`{driver: {}, sparkConf: {spark.kubernetes.container.image.pullSecrets: own}}`:  {"own"},
-		`{driver: {template: {spec: {serviceAccountName: spark, containers: []}}}}`:     {"of-spark"},
+		`{driver: {template: {spec: {serviceAccountName: spark, containers: []}}}}`:     {"of-default", "of-spark"},
 	} {
 		rules, spark, host := eastRules(), builtinKind("spark"), payloadWith(t, spec)
 		var got []string

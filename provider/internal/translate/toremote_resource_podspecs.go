@@ -94,6 +94,8 @@ func podParts(d *kinds.Definition, object map[string]any) []podPart {
 		{f.Env, "env", containerField},
 		{f.EnvFrom, "envFrom", containerField},
 		{f.SecurityContext, "securityContext", containerField},
+		{f.Lifecycle, "lifecycle", containerField},
+		{f.PodSecurityContext, "securityContext", specField},
 	} {
 		for _, path := range loose.paths {
 			for _, place := range path.Find(object) {

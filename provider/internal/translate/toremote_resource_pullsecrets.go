@@ -11,10 +11,12 @@ import (
 )
 
 // withPullSecrets gives a pod spec that names no pull secrets those of its account.
-func withPullSecrets(spec *corev1.PodSpec, host Admitter) (err error) {
-	if len(spec.ImagePullSecrets) == 0 {
-		spec.ImagePullSecrets, err = host.PullSecrets(cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, defaultAccount))
+func withPullSecrets(spec *corev1.PodSpec, host Admitter) error {
+	if len(spec.ImagePullSecrets) > 0 {
+		return nil
 	}
+	account, err := host.Account(cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, defaultAccount))
+	spec.ImagePullSecrets = slices.Clone(account.ImagePullSecrets)
 	return err
 }
 
@@ -31,11 +33,11 @@ func withSharedPullSecrets(d *kinds.Definition, object map[string]any, host Admi
 		if slices.ContainsFunc(podSpecs(pod, object), func(p podPart) bool { return p.spec["imagePullSecrets"] != nil }) {
 			continue
 		}
-		secrets, err := host.PullSecrets(accountOf(pod, object))
+		account, err := host.Account(accountOf(pod, object))
 		if err != nil {
 			return err
 		}
-		for _, secret := range secrets {
+		for _, secret := range account.ImagePullSecrets {
 			if !slices.Contains(names, secret.Name) {
 				names = append(names, secret.Name)
 			}

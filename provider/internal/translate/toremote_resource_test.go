@@ -1,10 +1,15 @@
 package translate
 
-import "testing"
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
 
 func TestAJobThatWouldReachPastItsOwnPodsIsRefused(t *testing.T) {
 	for spec, want := range map[string]string{
 		"{clusterSelector: {a: b}}":                          "spec.clusterSelector cannot be forwarded",
+		"{rayClusterSpec: {managedBy: " + ManagedBy + "}}":   "would never start the cluster",
 		"{clusterSelector: {}}":                              "",
 		"{rayClusterSpec: {enableInTreeAutoscaling: true}}":  "allow.operatorRoles",
 		"{rayClusterSpec: {enableInTreeAutoscaling: false}}": "",
@@ -23,4 +28,16 @@ func TestATemplateLosesWhatIsTheHostsAndKeepsFieldsThatFarnodeDoesNotKnow(t *tes
   spec: {future: 1, nodeSelector: {farnode.dev/cluster: east}, tolerations: [{key: virtual-kubelet.io/provider}, {key: gpu, future: 1}]}}}`)
 	want := payloadWith(t, `{submitterPodTemplate: {metadata: {labels: {app: a}}, spec: {future: 1, tolerations: [{key: gpu, future: 1}]}}}`)
 	checkSame(t, "spec", must(eastRules().Resource(builtinKind("ray"), job, job)).Object.Object["spec"], want.Object["spec"])
+}
+
+func TestRaysNamesOutsideItsTemplatesGoThroughTheMappings(t *testing.T) {
+	labelled := payloadWith(t, "{}")
+	labelled.SetLabels(map[string]string{"ray.io/priority-class-name": "high"})
+	for want, job := range map[string]*unstructured.Unstructured{
+		"mappings.priorityClasses": labelled,
+		"mappings.claims":          payloadWith(t, "{rayClusterSpec: {gcsFaultToleranceOptions: {storage: {claimName: theirs}}}}"),
+	} {
+		_, err := eastRules().Resource(builtinKind("ray"), job, job)
+		checkRefusal(t, want, err, want)
+	}
 }

@@ -3,6 +3,7 @@ package translate
 import (
 	"cmp"
 	"reflect"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -83,6 +84,7 @@ func (r Rules) ResourceEdit(
 	var before map[string]any
 	if old, oldErr := r.resource(d, host, last); oldErr == nil {
 		before = old.Object.Object
+		edit.Notes = slices.DeleteFunc(edit.Notes, func(note string) bool { return slices.Contains(old.Notes, note) })
 	} else if last.Object["spec"] != nil {
 		// With nothing to compare, the whole spec would be written again.
 		err = cmp.Or(err, oldErr)
@@ -95,6 +97,9 @@ func (r Rules) ResourceEdit(
 		edit = Copy[*unstructured.Unstructured]{Object: admitted}
 	}
 	grafted := &unstructured.Unstructured{Object: merge.Graft(before, edit.Object.Object, copied.Object, d.MergeSchema())}
+	if err := r.checkEditAllowed(d, admitted, copied, grafted); err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
 	edit.Object = grafted.DeepCopy()
 	edit.Object.SetManagedFields(nil)
 	return edit, noteSent(edit.Object, host)

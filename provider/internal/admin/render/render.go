@@ -210,7 +210,7 @@ func (o offline) DryRun(pod *corev1.Pod) (*corev1.Pod, error) {
 	return pod, nil
 }
 
-func (offline) PullSecrets(string) ([]corev1.LocalObjectReference, error) { return nil, nil }
+func (offline) Account(string) (corev1.ServiceAccount, error) { return corev1.ServiceAccount{}, nil }
 
 func (r *Renderer) printDiffs(host *unstructured.Unstructured, stages []stage) error {
 	var lines [][]string

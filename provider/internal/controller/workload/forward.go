@@ -90,10 +90,16 @@ func (r *reconcile[T]) recordWithReferences() marks.Record {
 func (r *reconcile[T]) recordNewCopy() result {
 	r.catchUp()
 	recorded := r.recordCopy(r.recordWithReferences())
-	if notes := r.translated.Notes; recorded.isDone() && len(notes) > 0 {
-		r.Events.Note(r.host, "Translated", strings.Join(notes, "; "))
+	if recorded.isDone() {
+		r.Note(r.translated.Notes)
 	}
 	return recorded
+}
+
+func (r *reconcile[T]) Note(notes []string) {
+	if len(notes) > 0 {
+		r.Events.Note(r.host, "Translated", strings.Join(notes, "; "))
+	}
 }
 
 // catchUp takes the cache's host object if this reconcile would have decided the same for it. The host's

@@ -93,6 +93,8 @@ type copyWriter[T cluster.Object] interface {
 	AddReferences([]translate.Need) result
 	Patch(...translate.PodPatch) result
 	Update(edited T) result
+	// Note tells the user what translation has changed.
+	Note(notes []string)
 }
 
 // reporter serves the steps that put farnode's own words into a status.

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +26,7 @@ type accountReads struct {
 
 type accountRead struct {
 	began   time.Time
-	secrets []corev1.LocalObjectReference
+	account corev1.ServiceAccount
 }
 
 // isFreshFor is false for a job that has been forwarded, whose time of first sight is forgotten.
@@ -39,19 +38,19 @@ func newAccountReads(host typedcorev1.ServiceAccountsGetter) accountReads {
 	return accountReads{host, lru.New(accountsRemembered)}
 }
 
-// pullSecrets reuses only a read that began after the job was seen, and so shows every change that was made before the job.
-func (a accountReads) pullSecrets(ctx context.Context, account types.NamespacedName, seen time.Time) ([]corev1.LocalObjectReference, error) {
+// get reuses only a read that began after the job was seen, and so shows every change that was made before the job.
+func (a accountReads) get(ctx context.Context, account types.NamespacedName, seen time.Time) (corev1.ServiceAccount, error) {
 	cached, _ := a.last.Get(account)
 	if read, ok := cached.(accountRead); ok && read.isFreshFor(seen) {
-		return slices.Clone(read.secrets), nil
+		return read.account, nil
 	}
 	read := accountRead{began: time.Now()}
 	found, err := a.host.ServiceAccounts(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{})
 	if err == nil {
-		read.secrets = found.ImagePullSecrets
+		read.account = *found
 	} else if !apierrors.IsNotFound(err) {
-		return nil, err
+		return corev1.ServiceAccount{}, err
 	}
 	a.last.Add(account, read)
-	return slices.Clone(read.secrets), nil
+	return read.account, nil
 }

@@ -30,9 +30,9 @@ func TestOnlyJobsThatWereSeenBeforeAReadShareIt(t *testing.T) {
 		accounts, early := newAccountReads(host), time.Now()
 		ask := func(what, namespace string, seen time.Time, wantReads int) {
 			time.Sleep(time.Millisecond)
-			secrets, err := accounts.pullSecrets(t.Context(), types.NamespacedName{Namespace: namespace, Name: "default"}, seen)
-			if err != nil || len(secrets) != 1 || host.reads != wantReads {
-				t.Errorf("%s: got %v and %v after %d reads, want %d", what, secrets, err, host.reads, wantReads)
+			account, err := accounts.get(t.Context(), types.NamespacedName{Namespace: namespace, Name: "default"}, seen)
+			if err != nil || len(account.ImagePullSecrets) != 1 || host.reads != wantReads {
+				t.Errorf("%s: got %v and %v after %d reads, want %d", what, account.ImagePullSecrets, err, host.reads, wantReads)
 			}
 		}
 		ask("the first", "a", early, 1)

@@ -20,7 +20,7 @@ type admitter struct {
 	ctx      context.Context // An admitter lasts for one reconcile.
 	host     object
 	dryRuns  []dryRun
-	accounts map[string][]corev1.LocalObjectReference
+	accounts map[string]corev1.ServiceAccount
 	reads    accountReads
 	seen     time.Time
 }
@@ -29,7 +29,7 @@ type dryRun struct{ asked, answer *corev1.Pod }
 
 func (k resourceKind) admitter(ctx context.Context, host object, firstSeen time.Time) *admitter {
 	return &admitter{
-		pods: k.hostPods, ctx: ctx, host: host, accounts: map[string][]corev1.LocalObjectReference{}, reads: k.accounts, seen: firstSeen,
+		pods: k.hostPods, ctx: ctx, host: host, accounts: map[string]corev1.ServiceAccount{}, reads: k.accounts, seen: firstSeen,
 	}
 }
 
@@ -50,15 +50,15 @@ func (a *admitter) DryRun(pod *corev1.Pod) (*corev1.Pod, error) {
 	return answer, nil
 }
 
-func (a *admitter) PullSecrets(account string) ([]corev1.LocalObjectReference, error) {
-	if secrets, asked := a.accounts[account]; asked {
-		return secrets, nil
+func (a *admitter) Account(name string) (corev1.ServiceAccount, error) {
+	if account, asked := a.accounts[name]; asked {
+		return account, nil
 	}
-	key := types.NamespacedName{Namespace: a.host.GetNamespace(), Name: account}
-	secrets, err := a.reads.pullSecrets(a.ctx, key, a.seen)
+	key := types.NamespacedName{Namespace: a.host.GetNamespace(), Name: name}
+	account, err := a.reads.get(a.ctx, key, a.seen)
 	if err != nil {
-		return nil, fault.Wait(fault.HostError, "farnode cannot read service account %q on the host, for its image pull secrets: %v", account, err)
+		return account, fault.Wait(fault.HostError, "farnode cannot read service account %q on the host, for its image pull secrets: %v", name, err)
 	}
-	a.accounts[account] = secrets
-	return secrets, nil
+	a.accounts[name] = account
+	return account, nil
 }

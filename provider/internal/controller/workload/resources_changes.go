@@ -36,6 +36,7 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 				return prepared
 			}
 		}
+		to.Note(edit.Notes)
 		return to.Update(edit.Object)
 	})
 }

@@ -13,6 +13,15 @@ pods:
 - spec: spec.cluster.spec.worker.spec
   labels: [metadata.labels, spec.cluster.spec.worker.metadata.labels]
   annotations: [metadata.annotations, spec.cluster.spec.worker.metadata.annotations]
+services:
+- spec: spec.cluster.spec.scheduler.service
+  jobLabel: dask.org/cluster-name
+  # The operator gives the Service its pods' annotations, so only those that are known to publish one can go.
+  metadata:
+  - metadata.annotations["external-dns.*"]
+  - metadata.annotations["tailscale.com/*"]
+  - spec.cluster.spec.scheduler.metadata.annotations["external-dns.*"]
+  - spec.cluster.spec.scheduler.metadata.annotations["tailscale.com/*"]
 podOwners:
 - {group: kubernetes.dask.org, version: v1, kind: DaskCluster, plural: daskclusters}
 - {group: kubernetes.dask.org, version: v1, kind: DaskWorkerGroup, plural: daskworkergroups}

@@ -5,6 +5,8 @@ resource: {group: jobset.x-k8s.io, version: v1alpha2, kind: JobSet, plural: jobs
 
 pods:
 - template: spec.replicatedJobs[].template.spec.template
+services:
+- name: spec.network.subdomain
 refuse:
 - path: spec.volumeClaimPolicies
   because: the operator would mount any claim of the remote that has the generated name; name a mapped claim in the pod's volumes

@@ -5,6 +5,8 @@ resource: {group: kubeflow.org, version: v1, kind: MPIJob, plural: mpijobs}
 
 pods:
 - template: spec.mpiReplicaSpecs.*.template
+  # The launcher runs its commands through the API.
+  needsToken: spec.mpiReplicaSpecs
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 managedBy: spec.runPolicy.managedBy

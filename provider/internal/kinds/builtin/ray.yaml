@@ -6,19 +6,54 @@ resource: {group: ray.io, version: v1, kind: RayJob, plural: rayjobs}
 pods:
 - template: spec.rayClusterSpec.headGroupSpec.template
   labels: [spec.rayClusterSpec.headGroupSpec.labels]
+  needsToken: spec.rayClusterSpec.enableInTreeAutoscaling
 - template: spec.rayClusterSpec.workerGroupSpecs[].template
   labels: ['spec.rayClusterSpec.workerGroupSpecs[].labels']
 - template: spec.submitterPodTemplate
+  implied:
+    when: '!has(spec.submissionMode) || spec.submissionMode == "K8sJobMode"'
+    imageFrom: spec.rayClusterSpec.headGroupSpec.template.spec.containers[].image
+    spec:
+      restartPolicy: Never
+      containers:
+      - name: ray-job-submitter
+        resources:
+          requests: {cpu: 500m, memory: 200Mi}
+          limits: {cpu: "1", memory: 1Gi}
 podFields:
-  env: [spec.rayClusterSpec.autoscalerOptions.env]
+  env: [spec.rayClusterSpec.autoscalerOptions.env, spec.rayClusterSpec.historyServerOptions.collectorOptions.env]
   envFrom: [spec.rayClusterSpec.autoscalerOptions.envFrom]
-  securityContext: [spec.rayClusterSpec.autoscalerOptions.securityContext]
+  securityContext:
+  - spec.rayClusterSpec.autoscalerOptions.securityContext
+  - spec.rayClusterSpec.historyServerOptions.collectorOptions.securityContext
 references:
 - {to: Secret, path: spec.rayClusterSpec.authOptions.secretName}
 # The user name and the password for Redis.
 - {to: Secret, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redis*.valueFrom.secretKeyRef.name, keyField: key}
 - {to: ConfigMap, path: spec.rayClusterSpec.gcsFaultToleranceOptions.redis*.valueFrom.configMapKeyRef.name, keyField: key}
+- {to: PersistentVolumeClaim, path: spec.rayClusterSpec.gcsFaultToleranceOptions.storage.claimName}
+- {to: StorageClass, path: spec.rayClusterSpec.gcsFaultToleranceOptions.storage.storageClassName}
+- {to: Secret, path: 'spec.rayClusterSpec.headGroupSpec.ingressOptions.tls[].secretName'}
+# With Volcano, KubeRay gives the pods this class.
+- {to: PriorityClass, path: 'metadata.labels["ray.io/priority-class-name"]'}
+services:
+- type: spec.rayClusterSpec.headGroupSpec.serviceType
+  spec: spec.rayClusterSpec.headGroupSpec.headService.spec
+  name: spec.rayClusterSpec.headGroupSpec.headService.metadata.name
+  metadata:
+  - spec.rayClusterSpec.headServiceAnnotations.*
+  - spec.rayClusterSpec.headGroupSpec.headService.metadata.annotations.*
+  - spec.rayClusterSpec.headGroupSpec.headService.metadata.labels.*
+  ingressSwitch: spec.rayClusterSpec.headGroupSpec.enableIngress
+  ingress:
+  - spec.rayClusterSpec.headGroupSpec.ingressOptions
+  # NetworkPolicies add up, so these rules would open what the remote's own have closed.
+  - spec.rayClusterSpec.networkPolicy.*.*Rules
+  - spec.rayClusterSpec.networkPolicy.workerGroups[].*Rules
 refuse:
+- path: spec.rayClusterSpec.managedBy
+  matching: ^kueue\.
+  because: the remote's operator would never start the cluster; leave it out
 - path: spec.clusterSelector
   because: it would run the job on a RayCluster of the remote that may be somebody else's; use spec.rayClusterSpec
 operatorRoles: [spec.rayClusterSpec.enableInTreeAutoscaling]
@@ -30,8 +65,8 @@ managedBy: spec.managedBy
 mergeKeys:
 - {path: spec.rayClusterSpec.workerGroupSpecs, key: groupName}
 rewrites:
-  images: [spec.rayClusterSpec.autoscalerOptions.image]
-  addresses: [spec.entrypoint, spec.runtimeEnvYAML]
+  images: [spec.rayClusterSpec.autoscalerOptions.image, spec.rayClusterSpec.historyServerOptions.collectorOptions.image]
+  addresses: [spec.entrypoint, spec.runtimeEnvYAML, spec.rayClusterSpec.gcsFaultToleranceOptions.redisAddress]
 
 # An attempt that backoffLimit lets KubeRay repeat is Retrying, never Failed.
 succeeded: status.jobDeploymentStatus == "Complete"

@@ -7,6 +7,10 @@ pods:
 - template: spec.driver.template
   labels: [metadata.labels, spec.driver.labels]
   annotations: [spec.driver.annotations]
+  labelKeys: ['spec.sparkConf["spark.kubernetes.driver.label.*"]']
+  annotationKeys: ['spec.sparkConf["spark.kubernetes.driver.annotation.*"]']
+  # It makes the executors.
+  needsToken: spec
   container: spark-kubernetes-driver
   # The operator refuses a template without this, and Flyte v1 sets no version.
   defaults: [{path: spec.sparkVersion, value: 3.0.0}]
@@ -17,6 +21,8 @@ pods:
 - template: spec.executor.template
   labels: [metadata.labels, spec.executor.labels]
   annotations: [spec.executor.annotations]
+  labelKeys: ['spec.sparkConf["spark.kubernetes.executor.label.*"]']
+  annotationKeys: ['spec.sparkConf["spark.kubernetes.executor.annotation.*"]']
   container: spark-kubernetes-executor
   defaults: [{path: spec.sparkVersion, value: 3.0.0}]
   accounts:
@@ -25,7 +31,6 @@ pods:
   - spec.executor.template.spec.serviceAccountName
   - spec.driver.serviceAccount
   - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
-  - spec.driver.template.spec.serviceAccountName
 pullSecrets: spec.imagePullSecrets
 podFields:
   nodeSelector: [spec.nodeSelector, spec.driver.nodeSelector, spec.executor.nodeSelector]
@@ -41,6 +46,8 @@ podFields:
   env: [spec.driver.env, spec.executor.env]
   envFrom: [spec.driver.envFrom, spec.executor.envFrom]
   securityContext: [spec.driver.securityContext, spec.executor.securityContext]
+  podSecurityContext: [spec.driver.podSecurityContext, spec.executor.podSecurityContext]
+  lifecycle: [spec.driver.lifecycle, spec.executor.lifecycle]
 
 references:
 - {to: PullSecret, path: 'spec.imagePullSecrets[]'}
@@ -66,6 +73,7 @@ references:
 - {to: Secret, path: 'spec.sparkConf["spark.kubernetes.driver.secrets.*"]', format: inKey}
 - {to: Secret, path: 'spec.sparkConf["spark.kubernetes.driver.secretKeyRef.*"]', format: nameAndKey}
 - {to: HostPath, path: 'spec.sparkConf["spark.kubernetes.driver.volumes.hostPath.*.options.path"]'}
+- {to: NFSServer, path: 'spec.sparkConf["spark.kubernetes.driver.volumes.nfs.*.options.server"]'}
 - {to: StorageClass, path: 'spec.sparkConf["spark.kubernetes.driver.volumes.persistentVolumeClaim.*.options.storageClass"]'}
 - to: PersistentVolumeClaim
   path: spec.sparkConf["spark.kubernetes.driver.volumes.persistentVolumeClaim.*.options.claimName"]
@@ -80,18 +88,40 @@ references:
 - {to: Secret, path: 'spec.sparkConf["spark.kubernetes.executor.secrets.*"]', format: inKey}
 - {to: Secret, path: 'spec.sparkConf["spark.kubernetes.executor.secretKeyRef.*"]', format: nameAndKey}
 - {to: HostPath, path: 'spec.sparkConf["spark.kubernetes.executor.volumes.hostPath.*.options.path"]'}
+- {to: NFSServer, path: 'spec.sparkConf["spark.kubernetes.executor.volumes.nfs.*.options.server"]'}
 - {to: StorageClass, path: 'spec.sparkConf["spark.kubernetes.executor.volumes.persistentVolumeClaim.*.options.storageClass"]'}
 - to: PersistentVolumeClaim
   path: spec.sparkConf["spark.kubernetes.executor.volumes.persistentVolumeClaim.*.options.claimName"]
   except: [OnDemand]
 
-# Executors that name no account take the driver's.
 defaultAccounts:
 - path: spec.driver.serviceAccount
   unless:
   - spec.driver.template.spec.serviceAccountName
   - spec.driver.template.spec.serviceAccount
   - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
+# Executors that name no account take the driver's, but not one from the driver's template.
+- path: spec.executor.serviceAccount
+  unless:
+  - spec.executor.template.spec.serviceAccountName
+  - spec.executor.template.spec.serviceAccount
+  - spec.sparkConf["spark.kubernetes.authenticate.executor.serviceAccountName"]
+  - spec.driver.serviceAccount
+  - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
+
+services:
+- metadata:
+  - spec.driver.serviceAnnotations.*
+  - spec.driver.serviceLabels.*
+  - spec.sparkConf["spark.kubernetes.driver.service.annotation.*"]
+  - spec.sparkConf["spark.kubernetes.driver.service.label.*"]
+- type: spec.sparkUIOptions.serviceType
+  metadata: [spec.sparkUIOptions.serviceAnnotations.*, spec.sparkUIOptions.serviceLabels.*]
+  # These replace what the remote's owner has set for the UI's Ingress, such as its login.
+  ingress: [spec.sparkUIOptions.ingress*]
+- type: spec.driverIngressOptions[].serviceType
+  metadata: ['spec.driverIngressOptions[].serviceAnnotations.*', 'spec.driverIngressOptions[].serviceLabels.*']
+  ingress: ['spec.driverIngressOptions[].ingress*']
 
 # The remote's operator hands all of this to spark-submit, which runs with the operator's rights and files.
 refuse:
@@ -118,8 +148,6 @@ refuse:
 - path: spec.mode
   matching: ^client$
   because: in client mode the driver runs inside the remote's operator; use cluster
-- path: spec.*.podSecurityContext.windowsOptions.hostProcess
-  because: it makes the pod privileged; set it in securityContext, where allow.privileged decides
 
 # The driver owns the executors.
 podOwners:
@@ -133,7 +161,14 @@ mergeKeys:
 - {path: spec.*.ports, key: name}
 rewrites:
   images: [spec.image, spec.driver.image, spec.executor.image, 'spec.sparkConf["spark.kubernetes.*container.image"]']
-  addresses: [spec.sparkConf.*, spec.hadoopConf.*, 'spec.arguments[]', spec.mainApplicationFile, spec.*.envVars.*, spec.*.javaOptions]
+  addresses:
+  - spec.sparkConf.*
+  - spec.hadoopConf.*
+  - spec.arguments[]
+  - spec.mainApplicationFile
+  - spec.deps.*[]
+  - spec.*.envVars.*
+  - spec.*.javaOptions
   resources: [spec.driver.gpu.name, spec.executor.gpu.name]
 
 # SUBMISSION_FAILED is no end: the operator tries again, or moves on to FAILED.

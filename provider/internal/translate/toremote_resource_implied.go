@@ -1,0 +1,71 @@
+package translate
+
+import (
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+)
+
+// A pod that an operator makes without a template would miss its mapped account, its pull secrets, the overlays and the host aliases.
+// So its template is written out before translation. It gets its image only afterwards, as it would from the operator.
+
+func impliedTemplate(implied *kinds.Implied) map[string]any {
+	return map[string]any{"spec": runtime.DeepCopyJSON(implied.Spec)}
+}
+
+// addImpliedPods writes out the templates that an object leaves to its operator.
+func addImpliedPods(d *kinds.Definition, object map[string]any) error {
+	for _, pod := range d.Pods {
+		if pod.Implied == nil || len(pod.Template.Find(object)) > 0 {
+			continue
+		}
+		if pod.Implied.Image(object) == "" {
+			continue
+		}
+		if err := unstructured.SetNestedField(object, impliedTemplate(pod.Implied), pod.Template.Fields()...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishImpliedPods gives those templates their image. One that translation has not changed is left to the operator again.
+func finishImpliedPods(d *kinds.Definition, copied map[string]any) {
+	for _, pod := range d.Pods {
+		if pod.Implied == nil {
+			continue
+		}
+		for _, place := range pod.Template.Find(copied) {
+			container := containerWithoutImage(place.Value, firstContainer(pod.Implied.Spec)["name"])
+			if container == nil {
+				continue
+			}
+			image := pod.Implied.Image(copied)
+			if image == "" || reflect.DeepEqual(place.Value, impliedTemplate(pod.Implied)) {
+				delete(place.Parent, place.Key)
+			} else {
+				container["image"] = image
+			}
+		}
+	}
+}
+
+// firstContainer is for a spec that kinds has checked.
+func firstContainer(spec map[string]any) map[string]any {
+	return spec["containers"].([]any)[0].(map[string]any)
+}
+
+func containerWithoutImage(template, name any) map[string]any {
+	fields, _ := template.(map[string]any)
+	spec, _ := fields["spec"].(map[string]any)
+	containers, _ := spec["containers"].([]any)
+	for _, item := range containers {
+		if container, _ := item.(map[string]any); container["name"] == name && container["image"] == nil {
+			return container
+		}
+	}
+	return nil
+}
