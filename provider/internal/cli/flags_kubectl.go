@@ -69,11 +69,14 @@ func (f *kubectlFlags) credentials(context string) (*rest.Config, error) {
 	if misspelt {
 		return nil, fmt.Errorf("the kubeconfig has no context %q; %s", context, spelling.Hint(context, known))
 	}
-	c, err := loader.ClientConfig()
+	c, err := cluster.Connection(loader, context)
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no kubeconfig with a current context is found; give --kubeconfig or --context, or set KUBECONFIG")
 	}
-	return c, err
+	if err != nil {
+		return nil, fmt.Errorf("the kubeconfig: %w", err)
+	}
+	return c, nil
 }
 
 func (f *kubectlFlags) host() (*cluster.Host, error) {

@@ -55,7 +55,7 @@ func hostConfig(file string) (*rest.Config, error) {
 	if c, err := rest.InClusterConfig(); err == nil {
 		return c, nil
 	}
-	c, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil).ClientConfig()
+	c, err := Connection(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil), "")
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("none found; give --kubeconfig, set KUBECONFIG, or run farnode in a pod")
 	}

@@ -53,7 +53,7 @@ func pickOnlyContext(raw *clientcmdapi.Config) {
 // ClientConfig returns how to connect with a kubeconfig's current context. name is for errors.
 func ClientConfig(name string, raw *clientcmdapi.Config) (*rest.Config, error) {
 	pickOnlyContext(raw)
-	c, err := clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	c, err := Connection(clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, nil), "")
 	if clientcmd.IsEmptyConfig(err) {
 		err = errors.New("it has no current-context that leads to a cluster")
 	}

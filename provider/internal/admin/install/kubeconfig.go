@@ -27,7 +27,7 @@ func ReadKubeconfig(file, context, server string) ([]byte, error) {
 	if raw.CurrentContext == "" {
 		return nil, fmt.Errorf("%s has no current-context; choose one with --remote-context", file)
 	}
-	if err := cmp.Or(clientcmdapi.MinifyConfig(raw), clientcmdapi.FlattenConfig(raw)); err != nil {
+	if err := cmp.Or(cluster.CheckSecretFields(raw, ""), clientcmdapi.MinifyConfig(raw), clientcmdapi.FlattenConfig(raw)); err != nil {
 		return nil, fmt.Errorf("%s: %w", file, err)
 	}
 	for _, user := range raw.AuthInfos {
@@ -48,11 +48,12 @@ func inlineToken(user *clientcmdapi.AuthInfo, kubeconfigFile string) error {
 	}
 	// The kubeconfig's author could otherwise have any file of this machine sent to their server.
 	if dir, err := filepath.Abs(filepath.Dir(kubeconfigFile)); err != nil || filepath.Dir(user.TokenFile) != dir {
-		return fmt.Errorf("%s takes its token from %s, which is not beside it; put the token in the kubeconfig", kubeconfigFile, user.TokenFile)
+		return fmt.Errorf("%s takes its token from a file that is not beside it; put the token in the kubeconfig", kubeconfigFile)
 	}
 	token, err := os.ReadFile(user.TokenFile)
 	if err != nil {
-		return fmt.Errorf("%s: %w", kubeconfigFile, err)
+		// The error has the path, which may be a token in the wrong field.
+		return fmt.Errorf("%s: its tokenFile cannot be read: %w", kubeconfigFile, errors.Unwrap(err))
 	}
 	user.Token = strings.TrimSpace(string(token))
 	user.TokenFile = ""
@@ -81,7 +82,11 @@ func ForToken(like *rest.Config, server, token string) ([]byte, error) {
 
 // Trusted returns how to connect with what ReadKubeconfig or ForToken returned.
 func Trusted(kubeconfig []byte) (*rest.Config, error) {
-	return clientcmd.RESTConfigFromKubeConfig(kubeconfig)
+	raw, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.ClientConfig("the remote's kubeconfig", raw)
 }
 
 // ErrNotSelfContained is for a stored kubeconfig that only farnode's pods may use.
@@ -113,6 +118,10 @@ func Stored(kubeconfig []byte) (*rest.Config, error) {
 
 // CheckServer refuses an address that cannot lead to the remote from a pod.
 func CheckServer(server string) error {
+	// join keeps --remote-server in an annotation.
+	if strings.Contains(server, "@") {
+		return errors.New("the remote's address must not hold a user name or a password")
+	}
 	address, err := url.Parse(server)
 	if err != nil || address.Host == "" {
 		return errors.New("the remote's address is not a URL such as https://10.0.0.1:6443; give one with --remote-server")

@@ -48,6 +48,7 @@ func TestAGivenKubeconfigTakesItsTokenOnlyFromBesideIt(t *testing.T) {
 func TestTheRemotesAddressMustWorkFromAPod(t *testing.T) {
 	for server, want := range map[string]bool{
 		"https://remote.example:6443": true,
+		"https://a:b@remote.example":  false,
 		"remote.example":              false,
 		"https://localhost:6443":      false,
 		"https://[::1]:6443":          false,
