@@ -36,6 +36,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 		anchors: anchor.New(b.remote, b.owner, c.Remote.CreateNamespaces),
 	}
 	policy := placement.NewPolicy(c, b.namespaceLabels)
+	policy.RemoteAccount = b.remote.Account
 	t.hostResources = workload.NewHostResources(b.host, b.definitions)
 	network := b.wireNetwork(ctx, t, c, l)
 	t.node = node.New(node.Options{

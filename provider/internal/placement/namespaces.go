@@ -7,8 +7,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
+
+// systemNamespaces are those that Kubernetes and OpenShift reserve, and the one where join puts farnode's accounts.
+var systemNamespaces = config.Patterns{"kube-*", "openshift", "openshift-*", marks.Manager}
 
 // Admits returns a terminal fault if a host namespace may not use the node. Whatever creates
 // something on the remote must ask: a record proves nothing, as a user may have written it.
@@ -25,7 +30,21 @@ func (p *Policy) Admits(ctx context.Context, namespace string) error {
 		return fault.Refuse("namespace %q may not use node %q, as it is not in remote.namespaces in farnode's config",
 			namespace, p.config.NodeName)
 	}
+	if p.leadsToSystemUnasked(namespace) {
+		return fault.Refuse("namespace %q may not use node %q, as the remote's namespace of that name is a system's; "+
+			"to allow that, list it by name in host.namespaces in farnode's config", namespace, p.config.NodeName)
+	}
 	return nil
+}
+
+// leadsToSystemUnasked reports whether a host namespace would lead to one that holds the remote's own
+// components or farnode's account, although the config does not name it. A pattern or a selector does not count.
+func (p *Policy) leadsToSystemUnasked(namespace string) bool {
+	keepsItsName := p.config.Remote.Namespace == ""
+	named := slices.Contains(p.config.Host.Namespaces, namespace) || slices.Contains(p.config.Remote.Namespaces, namespace)
+	holdsAccount := p.RemoteAccount != nil && p.RemoteAccount().Namespace == namespace
+	isSystem := holdsAccount || systemNamespaces.Match(namespace)
+	return keepsItsName && isSystem && !named
 }
 
 // hostAllows reports whether a namespace matches the config's names or its selector. With neither, all do.

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/config"
@@ -25,6 +26,9 @@ type NamespaceLabels func(ctx context.Context, namespace string) (labels.Set, er
 
 // Policy is what the config says about who and what may use the node.
 type Policy struct {
+	// RemoteAccount returns farnode's own service account on the remote. It may be nil.
+	RemoteAccount func() types.NamespacedName
+
 	config     *config.Config
 	node       translate.NodeLabels
 	namespaces NamespaceLabels
