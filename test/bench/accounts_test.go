@@ -41,7 +41,8 @@ func (r *rig) equip() {
 func (r *rig) hostAccount(node, config string) *sandbox.User {
 	account := r.host.ServiceAccount(r, home, "farnode-"+node)
 	r.host.GrantClusterWide(r, account, box.HostRules(r, node, config)...)
-	return account
+	// The policies let only a pod approve its certificate.
+	return r.host.AsPod(r, home, "farnode-"+node, box.Address())
 }
 
 func isFarnode(user string) bool { return strings.HasPrefix(user, "system:serviceaccount:"+home+":") }

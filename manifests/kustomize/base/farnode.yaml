@@ -74,6 +74,9 @@ spec:
   - expression: '!(variables.kind == ''CertificateSigningRequest'') || oldObject.spec.username
       == request.userInfo.username'
     message: farnode may approve only its own requests
+  - expression: '!(variables.kind == ''CertificateSigningRequest'') || size(request.userInfo.?extra[?''authentication.kubernetes.io/pod-uid''].orValue([]))
+      > 0'
+    message: farnode may approve only with the token of one of its pods
   variables:
   - expression: request.userInfo.username.substring(size('system:serviceaccount:farnode:farnode-'))
     name: node
@@ -188,6 +191,95 @@ metadata:
   name: farnode-record-NODE
 spec:
   policyName: farnode-record-NODE
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: farnode
+    farnode.dev/node: NODE
+  name: farnode-certificate-NODE
+spec:
+  matchConditions:
+  - expression: request.userInfo.username.startsWith('system:serviceaccount:farnode:farnode-')
+    name: farnode-certificate
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - certificates.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - certificatesigningrequests/approval
+  paramKind:
+    apiVersion: v1
+    kind: Pod
+  validations:
+  - expression: '!(params.metadata.uid in request.userInfo.?extra[?''authentication.kubernetes.io/pod-uid''].orValue([]))
+      || variables.body.startsWith(variables.subjectAndKey)'
+    message: farnode may approve a certificate only for its own node's name
+  - expression: '!(params.metadata.uid in request.userInfo.?extra[?''authentication.kubernetes.io/pod-uid''].orValue([]))
+      || variables.addresses.exists(a, a.contains('':'') ? variables.attributes.substring(0,
+      96).matches(''^a02e302c06092a864886f70d01090e311f301d301b0603551d11041430128710''
+      + a.lowerAscii().split(''::'').map(half, half.findAll(''[^:]+'').map(g, (''000''
+      + g).substring(size(g) - 1)).join()).join(''(0000)+'') + ''$'') : variables.attributes.startsWith(''a022302006092a864886f70d01090e31133011300f0603551d11040830068704''
+      + a.split(''.'').map(b, ''%x''.format([256 + int(b)]).substring(1)).join()))'
+    message: farnode may approve a certificate only for its own pod's address
+  variables:
+  - expression: '''ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/'''
+    name: base64
+  - expression: '''??????????!????????????????????? ??????????+?-?/0123456789???=???ABCDEFGHIJKLMNOPQRSTUVWXYZ??????abcdefghijklmnopqrstuvwxyz?????'''
+    name: ascii
+  - expression: oldObject.spec.request.replace('=', 'A').findAll('....').map(g, ((variables.base64.indexOf(g.charAt(0))
+      * 64 + variables.base64.indexOf(g.charAt(1))) * 64 + variables.base64.indexOf(g.charAt(2)))
+      * 64 + variables.base64.indexOf(g.charAt(3))).map(n, variables.ascii.charAt(n
+      / 65536) + variables.ascii.charAt(n / 256 % 256) + variables.ascii.charAt(n
+      % 256)).join()
+    name: pem
+  - expression: 'variables.pem.matches(''^-----BEGIN CERTIFICATE REQUEST-----![A-Za-z0-9+/!]+=*!-----END
+      CERTIFICATE REQUEST-----![?]*$'') ? variables.pem.split(''-----'')[2].replace(''!'',
+      '''') : '''''
+    name: block
+  - expression: variables.block.replace('=', 'A').findAll('....').map(g, ((variables.base64.indexOf(g.charAt(0))
+      * 64 + variables.base64.indexOf(g.charAt(1))) * 64 + variables.base64.indexOf(g.charAt(2)))
+      * 64 + variables.base64.indexOf(g.charAt(3))).map(n, '%x'.format([16777216 +
+      n]).substring(1)).join()
+    name: der
+  - expression: request.userInfo.username.substring(size('system:serviceaccount:farnode:farnode-'))
+    name: node
+  - expression: '''system:node:'' + variables.node'
+    name: name
+  - expression: '''30'' + ''%x''.format([256 + size(variables.name) + 34]).substring(1)
+      + ''31153013060355040a130c73797374656d3a6e6f64657331'' + ''%x''.format([256
+      + size(variables.name) + 9]).substring(1) + ''30'' + ''%x''.format([256 + size(variables.name)
+      + 7]).substring(1) + ''060355040313'' + ''%x''.format([256 + size(variables.name)
+      + 0]).substring(1) + ''%x''.format([variables.name]) + ''3059301306072a8648ce3d020106082a8648ce3d03010703420004'''
+    name: subjectAndKey
+  - expression: variables.der.substring(size(variables.der.find('^30(81..|82....)30(81..|82....)020100')))
+    name: body
+  - expression: variables.body.substring(size(variables.subjectAndKey) + 128)
+    name: attributes
+  - expression: '[string(params.status.?podIP.orValue('''')), string(params.metadata.?annotations[?''farnode.dev/address''].orValue(''''))].filter(a,
+      a != '''')'
+    name: addresses
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: farnode
+    farnode.dev/node: NODE
+  name: farnode-certificate-NODE
+spec:
+  paramRef:
+    namespace: farnode
+    parameterNotFoundAction: Allow
+    selector: {}
+  policyName: farnode-certificate-NODE
   validationActions:
   - Deny
 ---

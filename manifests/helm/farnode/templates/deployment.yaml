@@ -5,6 +5,7 @@
 {{- $container := first $pod.spec.containers }}
 
 {{- $_ := mergeOverwrite $pod.metadata.annotations (.Values.podAnnotations | default dict) }}
+{{- with dig "kubeletAPI" "address" "" .Values.config }}{{ $_ = set $pod.metadata.annotations "farnode.dev/address" . }}{{ end }}
 {{- range $key, $value := pick .Values "nodeSelector" "tolerations" "priorityClassName" }}
   {{- if $value }}{{ $_ = set $pod.spec $key $value }}{{ end }}
 {{- end }}

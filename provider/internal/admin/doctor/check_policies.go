@@ -34,6 +34,7 @@ func checkPolicies(ctx context.Context, d *Doctor) []Finding {
 
 func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmissionPolicy, by installer) []Finding {
 	onPods := slices.DeleteFunc(slices.Clone(policies), plan.IsEndpointsPolicy)
+	onPods = slices.DeleteFunc(onPods, plan.IsCertificatePolicy)
 	switch {
 	case !slices.ContainsFunc(policies, plan.IsFence):
 		return []Finding{warn(
@@ -46,6 +47,9 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(onPods)),
 			"keep those of one node, and set admissionPolicies=false for the others that Helm installs, "+
 				"or --admission-policies=false with --dry-run")}
+	case !slices.ContainsFunc(policies, plan.IsCertificatePolicy):
+		return []Finding{warn("the admission policy that keeps farnode from getting a certificate for another node is missing",
+			"apply it: "+by.again(""))}
 	}
 	return nil
 }

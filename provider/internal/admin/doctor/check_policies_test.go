@@ -10,6 +10,16 @@ import (
 	"github.com/farnode/farnode/provider/internal/admin/install"
 )
 
+func certificatePolicy(t *testing.T) (policy admissionv1.ValidatingAdmissionPolicy) {
+	t.Helper()
+	objects := install.Plan{Namespace: "farnode"}.Policies()
+	at := slices.IndexFunc(objects, func(o install.Object) bool { return o.GetName() == "farnode-certificate-" })
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[at].Object, &policy); err != nil {
+		t.Fatal(err)
+	}
+	return policy
+}
+
 func TestPoliciesMustCoverTheNamespaceAndBeFew(t *testing.T) {
 	for want, c := range map[string]struct {
 		namespace string
@@ -24,7 +34,7 @@ func TestPoliciesMustCoverTheNamespaceAndBeFew(t *testing.T) {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(applied.Object, &fence); err != nil {
 			t.Fatal(err)
 		}
-		policies := slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{fence}, c.count)
+		policies := append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{fence}, c.count), certificatePolicy(t))
 		expect(t, want, judgePolicies(install.Plan{Namespace: "farnode"}, policies, byJoin)...)
 	}
 }
@@ -41,9 +51,10 @@ func TestInboundNeedsItsOwnPolicy(t *testing.T) {
 		}
 	}
 	for want, policies := range map[string][]admissionv1.ValidatingAdmissionPolicy{
-		"":                                     append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{endpoints}, manyPolicies), fence),
+		"":                                     append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{endpoints}, manyPolicies), fence, certificatePolicy(t)),
 		"warn: *own EndpointSlices is missing": {fence},
 		"warn: *are missing":                   {endpoints},
+		"warn: *for another node is missing":   {fence, endpoints},
 	} {
 		expect(t, want, judgePolicies(plan, policies, byJoin)...)
 	}

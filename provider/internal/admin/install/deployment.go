@@ -50,6 +50,9 @@ func (p Plan) deployment() *appsv1.Deployment {
 		"prometheus.io/scrape":   "true",
 		"prometheus.io/port":     port,
 	}
+	if address := p.Config.KubeletAPI.Address; address != "" {
+		annotations[marks.AddressAnnotation] = address
+	}
 	return &appsv1.Deployment{ObjectMeta: p.ownMeta(), Spec: appsv1.DeploymentSpec{
 		Replicas: &p.Replicas,
 		Selector: p.selector(),

@@ -10,10 +10,10 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// Policies returns the fence, the record policy and, with network.inbound, the endpoints policy, each followed by its binding.
+// Policies returns the fence, the record and certificate policies and, with network.inbound, the endpoints policy, each followed by its binding.
 // They are also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) Policies() []Object {
-	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()))
+	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()), p.certificatePolicies())
 	if p.Config.Network.Inbound {
 		objects = append(objects, p.InboundPolicies()...)
 	}
@@ -85,6 +85,7 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 				"create only its own node, leases and webhook"),
 			only("variables.kind == 'CertificateSigningRequest'", "oldObject.spec.username == request.userInfo.username",
 				"approve only its own requests"),
+			only("variables.kind == 'CertificateSigningRequest'", "size("+callersPods+") > 0", "approve only with the token of one of its pods"),
 		},
 	}
 }

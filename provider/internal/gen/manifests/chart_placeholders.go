@@ -41,6 +41,7 @@ func setPlaceholders(plan *install.Plan) {
 	plan.Config.NodeName = nodePlaceholder
 	plan.Config.Host.LeaseNamespace = leasesPlaceholder
 	plan.Config.KubeletAPI.SignerName = signerPlaceholder
+	plan.Config.KubeletAPI.Address = "" // The chart's deployment.yaml adds it, if it is set.
 	plan.Config.KubeletAPI.Port = kubeletPortPlaceholder
 	plan.Config.MetricsAddress = ":" + strconv.Itoa(metricsPortPlaceholder)
 }

@@ -84,7 +84,7 @@ func (r *csrSource) create(ctx context.Context, keyPEM []byte) (*csr, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The kubelet-serving signer takes no other subject.
+	// The kubelet-serving signer takes no other subject. The certificate policy in admin/install takes no other layout or kind of key.
 	subject := &pkix.Name{CommonName: "system:node:" + r.node, Organization: []string{"system:nodes"}}
 	request, err := certutil.MakeCSR(key, subject, nil, []net.IP{r.address})
 	if err != nil {

@@ -44,7 +44,7 @@ func stateOf(seen, ours *csr) csrState {
 // await follows our request until it has a certificate or is gone. A denied
 // request is waited out too: asking again at once would overrule the denial.
 func (r *csrSource) await(ctx context.Context, ours *csr, report func(string)) ([]byte, error) {
-	request := &openRequest{source: r, ours: ours, report: report}
+	request := &openRequest{source: r, ours: ours, report: report, madeAt: time.Now()}
 	backoff := wait.Backoff{Duration: 50 * time.Millisecond, Factor: 1.5, Steps: 20, Cap: 3 * time.Second}
 	err := backoff.DelayFunc().Until(ctx, true, true, request.poll)
 	return request.certPEM, err
@@ -56,8 +56,8 @@ type openRequest struct {
 	ours   *csr
 	report func(problem string)
 
-	approvedAt, forbiddenAt time.Time
-	certPEM                 []byte
+	madeAt, approvedAt, forbiddenAt time.Time
+	certPEM                         []byte
 }
 
 func (o *openRequest) poll(ctx context.Context) (issued bool, err error) {
@@ -94,7 +94,10 @@ func (o *openRequest) tryToApprove(ctx context.Context, seen *csr) {
 	if apierrors.IsForbidden(err) {
 		o.forbiddenAt = time.Now()
 	}
-	needsPerson := err != nil && !apierrors.IsConflict(err) && ctx.Err() == nil
+	// The certificate policy refuses until the kubelet has reported the address of a new pod.
+	tooEarly := apierrors.IsInvalid(err) && time.Since(o.madeAt) < o.source.signerTimeout
+	willPass := apierrors.IsConflict(err) || tooEarly
+	needsPerson := err != nil && !willPass && ctx.Err() == nil
 	if needsPerson {
 		o.report(fmt.Sprintf("farnode could not approve its request (%s); run on the host: kubectl certificate approve %s",
 			shortReason(err), o.ours.Name))
