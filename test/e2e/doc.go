@@ -11,7 +11,7 @@
 //	events           the remote's events on the host
 //	faults           crashes, failover, outages, backoff, a kubeconfig that leads to another cluster
 //	flyte            Flyte's real propeller, whose tasks use a store on the host
-//	install          join, leave, the image, the chart, kustomize, release archives
+//	install          join, rotate, leave, the image, the chart, kustomize, release archives
 //	kinds            each built-in kind, with its real CRD and where possible its real operator
 //	kubelet          logs, exec, attach, port-forward, stats, the serving certificate
 //	lifecycle        deletion, loss, and objects that are not farnode's

@@ -168,7 +168,7 @@ func (r kindsRig) checkFaultsOfAnInstallation(sh shell) {
 	r.create("operator", untilStopped, func(p *corev1.Pod) { p.Spec.NodeSelector, p.Spec.ServiceAccountName = nil, "kuberay" })
 	sh.awaitFinding("host operators", "FAIL", "pod "+r.namespace+"/operator may operate rayjobs.ray.io in every namespace")
 
-	sh.checkRefuses("farnode leave joined first", "join", r.node, "--remote-namespace", "elsewhere")
+	sh.checkRefuses("farnode leave joined first", "join", r.node, "--remote-account", "another")
 	sh.do("join", r.node, "--image", sandbox.FarnodeImage+":absent", "--timeout=0")
 	sh.awaitFinding("deployment", "FAIL", "cannot pull the image "+sandbox.FarnodeImage+":absent")
 	r.awaitServedBy(nextRelease)

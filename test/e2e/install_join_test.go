@@ -57,11 +57,22 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 		r.checkHas("the host's CRD", fields(), "fan")
 	})
 
-	r.runNow("a plugin with unfinished work stays", func(r *rig) {
+	r.runNow("a plugin that is turned off keeps its rights until its work has gone", func(r *rig) {
 		oven := r.host.Apply(r, r.namespace, `{apiVersion: `+group+`/v1, kind: Oven, metadata: {name: bread}}`)[0]
 		r.kubectl("annotate", "ovens."+group, "bread", fmt.Sprintf(`farnode.dev/record={"uid":%q,"node":%q}`, oven.GetUID(), r.node))
-		r.shell().checkRefuses(`the plugin "oven" must stay enabled`, join("--enabled-plugins=ray")...)
+		sh, granted := r.shell(), func() []bool {
+			onRemote := r.remote.Kubectl(r, "get", "roles", "--namespace", r.remoteNamespace, "-o", "yaml")
+			return []bool{strings.Contains(get("clusterrole", "{.rules}"), "ovens"), strings.Contains(onRemote, "ovens")}
+		}
+		sh.checkRefuses(`keep the file of the plugin "oven"`, join("--plugin-dir", r.TempDir(), "--enabled-plugins=ray")...)
+		sh.do(join("--enabled-plugins=ray")...)
+		sh.do(join()...)
+		r.equal("the rules on each cluster while it has work", granted(), "[true true]")
 		r.kubectl("delete", "ovens."+group, "bread")
+		sh.do(join()...)
+		r.equal("the rules on each cluster afterwards", granted(), "[false false]")
+		sh.do(join("--enabled-plugins=oven")...)
+		sh.do(join()...)
 	})
 
 	r.runNow("nodes share their policies until the last has gone", func(r *rig) {
@@ -76,7 +87,7 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 			"--plugin-dir", ovenPlugin(t, group), "--enabled-plugins=oven")
 		both := policies()
 		r.equal("objects, and each node's labels on them", []int{strings.Count(both, "farnode-shared-"),
-			strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{4, 4, 4})
+			strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{6, 6, 6})
 		sh.do(join("--admission-policies=false")...)
 		r.equal("what the second keeps", policies(), strings.ReplaceAll(alone, r.node, second))
 		sh.do(join("--admission-policies")...)

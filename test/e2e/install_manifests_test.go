@@ -15,6 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/diff"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/farnode/farnode/test/sandbox"
 )
 
 // objectsIn returns the objects of a manifest by kind, namespace and name.
@@ -64,7 +66,7 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 			helm: "--set=admissionPolicies=false,replicas=3,logFormat=json,image.repository=example.com/f,image.pullSecrets={pull} --set-string=image.tag=1",
 		},
 		"every feature": {node: "eu.gpu-1", config: `{enabledPlugins: [MPI, ray], webhook: {enabled: true}, metricsAddress: ":9090",
-  kubeletAPI: {signerName: example.com/serving, port: 10260}, host: {namespaces: [a, b], leaseNamespace: a}}`},
+  kubeletAPI: {signerName: example.com/serving, port: 10260, address: 192.0.2.1}, host: {namespaces: [a, b], leaseNamespace: a}}`},
 		"listed Services": {node: "east", config: "{network: {hostServices: [{namespace: flyte, name: 'minio*', for: [a]}]}}"},
 		"inbound":         {node: "east", config: "{network: {inbound: true, relay: {replicas: 3}}}"},
 		"a kind of one's own beside Flyte's list": {
@@ -117,4 +119,38 @@ func TestTheKustomizeExampleMakesTheSameObjectsAsJoin(t *testing.T) {
 		slices.SortFunc(rules, func(a, b any) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	}
 	r.checkSameObjects(got, want)
+}
+
+func TestAHelmUpgradeKeepsARotatedTokenAndTheRulesOfRunningWork(t *testing.T) {
+	parallel(t)
+	r, inCheckout := offlineRig(t)
+	r.node, r.namespace = sandbox.UniqueName(t), sandbox.Namespace(t, r.host)
+	helm := r.shell(box.Helm(t))
+	apply := func(plugins, kubeconfig string, flags ...string) {
+		helm.do(append([]string{
+			"upgrade", "--install", r.node, inCheckout("manifests/helm/farnode"), "--namespace", r.namespace,
+			"--set=admissionPolicies=false,nodeSelector.nowhere=nowhere,kubeconfig=" + kubeconfig, "--set-json=config.enabledPlugins=" + plugins,
+		}, flags...)...)
+	}
+	stored := func() string {
+		return r.kubectl("get", "secret", "farnode-"+r.node, "-o", "go-template={{.data.kubeconfig | base64decode}}")
+	}
+	kinds := func() []string {
+		role := r.kubectl("get", "clusterrole", "farnode-"+r.node, "-o", "jsonpath={.rules}")
+		return regexp.MustCompile(`(rayjobs|sparkapplications|tfjobs)/status`).FindAllString(role, -1)
+	}
+	apply(`["ray","spark"]`, "given")
+	r.kubectl("patch", "secret", "farnode-"+r.node, "-p", `{"stringData": {"kubeconfig": "rotated"}}`)
+	r.apply(`{apiVersion: v1, kind: Node, spec: {unschedulable: true}, metadata: {name: $NODE, annotations: {farnode.dev/in-use: '{"kinds": [
+  {"plugin": "ray", "resource": "rayjobs.ray.io"}, {"plugin": "tensorflow", "resource": "tfjobs.kubeflow.org"}]}'}}}`)
+
+	apply("[]", "given")
+	r.equal("the kinds that had rules and have work", kinds(), "[rayjobs/status]")
+	r.equal("the kubeconfig after the same value", stored(), "rotated")
+
+	r.kubectl("delete", "node", r.node)
+	apply("[]", "another", "--force-conflicts")
+	r.equal("the kinds once the work has gone", kinds(), "[]")
+	r.equal("the kubeconfig after another value", stored(), "another")
+	helm.do("uninstall", r.node, "--namespace", r.namespace)
 }

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -124,4 +126,34 @@ func TestEveryKindOfCredentialIsTakenUpWhileAJobRuns(t *testing.T) {
 	for _, secret := range secrets {
 		r.equal("a token in the log or an event", strings.Contains(said, secret[strings.LastIndex(secret, "."):]), false)
 	}
+}
+
+func TestAProxysPasswordReachesNoEventLogOrOutput(t *testing.T) {
+	parallel(t)
+	const password = "hunter2"
+	var file string
+	r := newRig(t, setup{before: func(_ *rig, options *sandbox.FarnodeOptions) { file = options.RemoteKubeconfig }})
+	kubeconfig, err := clientcmd.LoadFromFile(file)
+	r.must(err)
+	for _, c := range kubeconfig.Clusters {
+		c.ProxyURL = "ftp://me:" + password + "@proxy.example"
+	}
+	r.must(clientcmd.WriteToFile(*kubeconfig, file))
+	onNode := routingIn(r, metav1.NamespaceDefault)
+	onNode.awaitEvent(r.node, "KubeconfigRejected", "proxy-url")
+	said := r.farnode.Log() + onNode.kubectl("get", "events", "--field-selector", "involvedObject.name="+r.node, "-o", "json")
+
+	sh := r.shell()
+	for _, command := range []string{"doctor", "join", "leave"} {
+		for _, flag := range []string{"--remote-kubeconfig", "--kubeconfig"} {
+			result := sh.try(command, r.node, flag, file)
+			r.checkHas(command+" "+flag, result.Stdout+result.Stderr, "proxy-url")
+			said += result.Stdout + result.Stderr
+		}
+	}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusProxyAuthRequired) }))
+	defer proxy.Close()
+	sh.env = append(sh.env, "NO_PROXY=", "no_proxy=", "HTTPS_PROXY="+strings.Replace(proxy.URL, "//", "//me:"+password+"@", 1))
+	said += sh.try("status").Stderr
+	r.equal("the password is in what farnode said", strings.Contains(said, password), false)
 }

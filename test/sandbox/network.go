@@ -13,7 +13,8 @@ const RelayImage = "sandbox.local/relay:1"
 func (c *Cluster) LoadRelayImage(t T) {
 	t.Helper()
 	c.loadProgram(t, image.Image{
-		Name: RelayImage, Command: []string{"/farnode"}, User: "65532:65532", Env: []string{"GORACE=halt_on_error=1 atexit_sleep_ms=0"},
+		Name: RelayImage, Command: []string{"/farnode"}, IsEntrypoint: true,
+		User: "65532:65532", Env: []string{"GORACE=halt_on_error=1 atexit_sleep_ms=0"},
 	}, c.sandbox.farnode)
 }
 

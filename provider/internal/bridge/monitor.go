@@ -7,6 +7,7 @@ import (
 	"net/http/pprof"
 	"time"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/metrics"
 	"github.com/farnode/farnode/provider/internal/server/serving"
@@ -38,6 +39,7 @@ func (b *bridge) monitoringRoutes() http.Handler {
 		}
 		_, _ = fmt.Fprintln(w, "ok")
 	})
+	mux.HandleFunc("GET "+cluster.TokenDigestPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, b.remote.TokenDigest()) })
 	if b.config.Profiling {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

@@ -54,6 +54,7 @@ func newRootCommand(compiled []plugin.Plugin) *cobra.Command {
 		newJoinCommand(compiled),
 		newDoctorCommand(compiled),
 		newStatusCommand(compiled),
+		newRotateCommand(compiled),
 		newLeaveCommand(compiled),
 		newRenderCommand(compiled),
 		newPluginCommand(compiled),

@@ -84,13 +84,17 @@ func (o *statusOptions) report(ctx context.Context, host *cluster.Host, nodes []
 	all := inventory.New(host)
 	report := statusReport{Clusters: []inventory.Cluster{}}
 	for _, n := range nodes {
-		settings, err := o.settingsOf(ctx, host, &n)
+		settings, known, err := o.settingsOf(ctx, host, &n)
 		if err != nil {
 			return statusReport{}, err
 		}
-		summary, workloads, err := all.Summary(ctx, &n, &settings.Config, settings.Definitions)
+		former := settings.Former(marks.InUseOf(&n))
+		summary, workloads, err := all.Summary(ctx, &n, &settings.Config, settings.Definitions, former.Definitions)
 		if err != nil {
 			return statusReport{}, err
+		}
+		if known {
+			summary.FormerNamespaces, summary.FormerPlugins = former.Namespaces, former.Plugins()
 		}
 		report.Clusters = append(report.Clusters, summary)
 		if withWorkloads {
@@ -135,23 +139,23 @@ func nodeNames(nodes []corev1.Node) []string {
 }
 
 // settingsOf falls back on the defaults and the node's labels, for a farnode outside the host or a user who may not read its config.
-func (o *statusOptions) settingsOf(ctx context.Context, host *cluster.Host, n *corev1.Node) (install.Settings, error) {
+func (o *statusOptions) settingsOf(ctx context.Context, host *cluster.Host, n *corev1.Node) (s install.Settings, known bool, err error) {
 	namespace := o.kubectl.namespace
 	if found, err := install.NamespaceOf(ctx, host, "", n.Name); err == nil && namespace == "" {
 		namespace = found
 	}
 	installed, err := install.Find(ctx, host, cmp.Or(namespace, install.DefaultNamespace), n.Name, o.compiled)
 	if err != nil && !apierrors.IsForbidden(err) {
-		return install.Settings{}, err
+		return s, false, err
 	}
 	if installed != nil && installed.ConfigErr == nil {
-		return installed.Settings, nil
+		return installed.Settings, true, nil
 	}
 	resolved, err := o.defaults()
 	if err != nil {
-		return install.Settings{}, err
+		return s, false, err
 	}
 	resolved.NodeName = n.Name
 	resolved.Pool = n.Labels[marks.PoolLabel]
-	return install.SettingsWithoutFiles(resolved), nil
+	return install.SettingsWithoutFiles(resolved), false, nil
 }

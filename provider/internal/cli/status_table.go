@@ -35,7 +35,7 @@ func clusterRows(clusters []inventory.Cluster) [][]string {
 	rows := [][]string{{
 		"NAME", "READY", "REACHABLE", "ROUND TRIP",
 		"CPU USED/FREE", "MEMORY USED/FREE", "OTHER USED/FREE",
-		"RUNNING", "WAITING", "NETWORK", "PROBLEM",
+		"RUNNING", "WAITING", "NETWORK", "FORMER", "PROBLEM",
 	}}
 	for _, c := range clusters {
 		ready := corev1.ConditionFalse
@@ -49,17 +49,28 @@ func clusterRows(clusters []inventory.Cluster) [][]string {
 		rows = append(rows, []string{
 			c.Name, string(ready), string(c.Reachable), roundTrip,
 			usageCell(c, corev1.ResourceCPU), usageCell(c, corev1.ResourceMemory), extendedResourcesCell(c),
-			strconv.Itoa(c.Running), strconv.Itoa(c.Waiting), string(c.Network), c.Problem,
+			strconv.Itoa(c.Running), strconv.Itoa(c.Waiting), string(c.Network), formerCell(c), c.Problem,
 		})
 	}
-	if !slices.ContainsFunc(clusters, func(c inventory.Cluster) bool { return c.Network != "" }) {
-		return withoutColumn(rows, "NETWORK")
-	}
-	return rows
+	return withoutEmptyColumn(withoutEmptyColumn(rows, "NETWORK"), "FORMER")
 }
 
-func withoutColumn(rows [][]string, heading string) [][]string {
+func formerCell(c inventory.Cluster) string {
+	var cells []string
+	for _, namespace := range c.FormerNamespaces {
+		cells = append(cells, "namespace/"+namespace)
+	}
+	for _, plugin := range c.FormerPlugins {
+		cells = append(cells, "plugin/"+plugin)
+	}
+	return strings.Join(cells, ",")
+}
+
+func withoutEmptyColumn(rows [][]string, heading string) [][]string {
 	at := slices.Index(rows[0], heading)
+	if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[at] != "" }) {
+		return rows
+	}
 	for i, row := range rows {
 		rows[i] = slices.Delete(row, at, at+1)
 	}

@@ -18,6 +18,7 @@ import (
 // Host is the cluster that the virtual node belongs to.
 type Host struct {
 	Clients
+	config *rest.Config
 	server *url.URL
 	dialer *connrotation.Dialer
 }
@@ -33,7 +34,7 @@ func NewHost(c config.Host) (*Host, error) {
 
 // HostAt is NewHost for a kubeconfig that has been read.
 func HostAt(restConfig *rest.Config, qps int) (h *Host, err error) {
-	h = &Host{dialer: newDialer()}
+	h = &Host{config: restConfig, dialer: newDialer()}
 	restConfig = rest.CopyConfig(restConfig)
 	restConfig.Dial = h.dialer.DialContext
 	restConfig.UserAgent = userAgent()

@@ -33,13 +33,22 @@ const (
 // It uses WebSocket, which proxies that refuse SPDY let through. The connection is its own, so Reconnect does not close it.
 // One goroutine may read from it while another writes.
 func (r *Remote) PortForward(ctx context.Context, pod types.NamespacedName, port int) (io.ReadWriteCloser, error) {
-	conn, err := r.upgrade(ctx, pod, port, tunneledSPDY, portForwardProtocol)
+	return r.current.Load().portForward(ctx, fmt.Sprintf("remote %q", r.Name), pod, port)
+}
+
+// PortForward is Remote.PortForward for a pod of the host.
+func (h *Host) PortForward(ctx context.Context, pod types.NamespacedName, port int) (io.ReadWriteCloser, error) {
+	return (&credentials{config: h.config, server: h.server}).portForward(ctx, "the host", pod, port)
+}
+
+func (c *credentials) portForward(ctx context.Context, where string, pod types.NamespacedName, port int) (io.ReadWriteCloser, error) {
+	conn, err := c.dialPod(ctx, pod, port, tunneledSPDY, portForwardProtocol)
 	if httpstream.IsUpgradeFailure(err) {
 		// A strict proxy refuses even the offer.
-		conn, err = r.upgrade(ctx, pod, port, portForwardProtocol)
+		conn, err = c.dialPod(ctx, pod, port, portForwardProtocol)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("a port-forward to pod %s on remote %q failed: %w", pod, r.Name, err)
+		return nil, fmt.Errorf("a port-forward to pod %s on %s failed: %w", pod, where, err)
 	}
 	if conn.Subprotocol() == tunneledSPDY {
 		return openSPDY(ctx, conn, port)
@@ -47,9 +56,8 @@ func (r *Remote) PortForward(ctx context.Context, pod types.NamespacedName, port
 	return &portForward{conn: conn}, nil
 }
 
-func (r *Remote) upgrade(ctx context.Context, pod types.NamespacedName, port int, protocols ...string) (*gorilla.Conn, error) {
-	credentials := r.current.Load()
-	config := credentials.pinned()
+func (c *credentials) dialPod(ctx context.Context, pod types.NamespacedName, port int, protocols ...string) (*gorilla.Conn, error) {
+	config := c.pinned()
 	config.UserAgent = userAgent()
 	transport, holder, err := websocket.RoundTripperFor(config)
 	if err != nil {
@@ -58,7 +66,7 @@ func (r *Remote) upgrade(ctx context.Context, pod types.NamespacedName, port int
 	if config.ExecProvider != nil {
 		transport = execPluginTransport{transport}
 	}
-	address := credentials.server.JoinPath("api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward")
+	address := c.server.JoinPath("api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward")
 	address.RawQuery = "ports=" + strconv.Itoa(port)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {

@@ -19,7 +19,7 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
 {{- set $files "config.yaml" (print (toYaml $config) "\n") | toJson }}
 {{- end }}
 
-{{/* The kind definitions of the enabled plugins, as a JSON list. */}}
+{{/* The kind definitions of the enabled plugins, and of those that still have work, as a JSON list. */}}
 {{- define "farnode.kinds" -}}
 {{- $builtin := include "farnode.builtinKinds" . | fromYamlArray }}
 {{- $present := $builtin }}
@@ -43,7 +43,33 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
     {{- if and (eq .plugin $name) (or (has $name $listed) (not $off)) }}{{ $enabled = append $enabled . }}{{ end }}
   {{- end }}
 {{- end }}
-{{- toJson $enabled }}
+{{- concat $enabled (include "farnode.formerKinds" (dict "root" . "present" $present "enabled" $enabled) | fromJsonArray) | toJson }}
+{{- end }}
+
+{{/*
+The definitions of kinds that are turned off and still have work, as a JSON list. The Node lists those.
+farnode writes that list, so a kind counts only while the ClusterRole has its rules.
+*/}}
+{{- define "farnode.formerKinds" -}}
+{{- $node := lookup "v1" "Node" "" (include "farnode.node" .root) }}
+{{- $role := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (include "farnode.name" .root) }}
+{{- $granted := list }}
+{{- range $rule := $role.rules }}
+  {{- range $rule.resources }}
+    {{- if and (hasSuffix "/status" .) (first $rule.apiGroups) }}
+      {{- $granted = append $granted (print (trimSuffix "/status" .) "." (first $rule.apiGroups)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- range .enabled }}{{ $granted = without $granted (print .resource.plural "." .resource.group) }}{{ end }}
+{{- $former := list }}
+{{- range $kind := (dig "metadata" "annotations" "farnode.dev/in-use" "{}" $node | fromJson).kinds }}
+  {{- range ternary $.present (list (fromYaml ($kind.definition | default ""))) (empty $kind.definition) }}
+    {{- $resource := print (dig "resource" "plural" "" .) "." (dig "resource" "group" "" .) }}
+    {{- if and (eq $resource $kind.resource) (has $resource $granted) }}{{ $former = append $former . }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- uniq $former | toJson }}
 {{- end }}
 
 {{/* The group and plural of each of those kinds, once for all its versions, as a JSON list. */}}

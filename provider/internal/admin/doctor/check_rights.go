@@ -18,9 +18,12 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// checkHostRights reviews farnode's account, or the user's own for a farnode that runs outside the host.
 func checkHostRights(ctx context.Context, d *Doctor) []Finding {
-	wanted := rbac.Host(&d.Config, d.Definitions)
+	return d.reviewHost(ctx, rbac.Host(&d.Config, d.Definitions))
+}
+
+// reviewHost reviews farnode's account, or the user's own for a farnode that runs outside the host.
+func (d *Doctor) reviewHost(ctx context.Context, wanted []rbac.Rule) []Finding {
 	if d.Installed == nil {
 		return reviewSelf(ctx, d.Host.Core, "host", d.Owner, wanted)
 	}

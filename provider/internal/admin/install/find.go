@@ -105,6 +105,15 @@ func (i *Installation) volume(name string) corev1.VolumeSource {
 
 // Kubeconfig returns the one that farnode has for the remote.
 func (i *Installation) Kubeconfig(ctx context.Context) ([]byte, error) {
+	secret, err := i.KubeconfigSecret(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return secret.Data[KubeconfigKey], nil
+}
+
+// KubeconfigSecret returns the Secret that holds it.
+func (i *Installation) KubeconfigSecret(ctx context.Context) (*corev1.Secret, error) {
 	name := i.Deployment.Name
 	if source := i.volume(remoteVolume).Secret; source != nil {
 		name = source.SecretName
@@ -116,7 +125,7 @@ func (i *Installation) Kubeconfig(ctx context.Context) ([]byte, error) {
 	if len(secret.Data[KubeconfigKey]) == 0 {
 		return nil, fmt.Errorf("the Secret %s on the host has no key %q", cluster.Key(secret), KubeconfigKey)
 	}
-	return secret.Data[KubeconfigKey], nil
+	return secret, nil
 }
 
 // Owner returns who the node is to the remote.

@@ -80,6 +80,23 @@ func ForToken(like *rest.Config, server, token string) ([]byte, error) {
 	})
 }
 
+// ReplaceToken returns a kubeconfig that differs from a stored one only in its token.
+func ReplaceToken(kubeconfig []byte, old, token string) ([]byte, error) {
+	raw, err := clientcmd.Load(kubeconfig)
+	if err != nil {
+		return nil, errNoKubeconfig
+	}
+	for _, user := range raw.AuthInfos {
+		if user.Token == old {
+			user.Token = token
+		}
+	}
+	return clientcmd.Write(*raw)
+}
+
+// errNoKubeconfig stands in for the parser's words, which can quote a token.
+var errNoKubeconfig = errors.New("the remote's stored kubeconfig is not a kubeconfig")
+
 // Trusted returns how to connect with what ReadKubeconfig or ForToken returned.
 func Trusted(kubeconfig []byte) (*rest.Config, error) {
 	raw, err := clientcmd.Load(kubeconfig)
@@ -98,8 +115,7 @@ var ErrNotSelfContained = errors.New(
 func Stored(kubeconfig []byte) (*rest.Config, error) {
 	raw, err := clientcmd.Load(kubeconfig)
 	if err != nil {
-		// The parser's words can quote a token.
-		return nil, errors.New("the remote's stored kubeconfig is not a kubeconfig")
+		return nil, errNoKubeconfig
 	}
 	for _, u := range raw.AuthInfos {
 		runsProgram := u.Exec != nil || u.AuthProvider != nil

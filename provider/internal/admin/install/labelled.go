@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -78,7 +80,7 @@ func (t *Target) OnRemote(ctx context.Context, remote *cluster.Remote) (found []
 		{&corev1.ServiceAccount{}, ofAccount},
 	} {
 		resource := objectOf(kind.Object).Resource()
-		objects, err := listWherePermitted(ctx, remote.Dynamic.Resource(resource), Labels(t.Owner.Node).String(), kind.needed)
+		objects, err := listWherePermitted(ctx, remote.Dynamic.Resource(resource), Labels(t.Owner.Node).String(), kind.needed, t.FormerNamespaces)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s on the remote: %w", resource.Resource, err)
 		}
@@ -96,12 +98,15 @@ func (t *Target) ownsOnRemote(o Object, expectedIn []string) bool {
 	if o.HostCluster() == t.Owner.Host {
 		return true
 	}
-	return o.HostCluster() == "" && o.GetName() == t.Account().Name && slices.Contains(expectedIn, o.GetNamespace())
+	// The Secret of a token goes by its account's name.
+	name := cmp.Or(o.GetAnnotations()[corev1.ServiceAccountNameKey], o.GetName())
+	return o.HostCluster() == "" && name == t.Account().Name && slices.Contains(expectedIn, o.GetNamespace())
 }
 
-// listWherePermitted lists in all namespaces, or only in the needed ones if that is forbidden.
+// listWherePermitted lists in all namespaces. If that is forbidden, it lists in the needed ones, and in those
+// former ones that the user still has. With none needed, the resource is in no namespace.
 func listWherePermitted(
-	ctx context.Context, client dynamic.NamespaceableResourceInterface, selector string, needed []string,
+	ctx context.Context, client dynamic.NamespaceableResourceInterface, selector string, needed, former []string,
 ) (items []unstructured.Unstructured, err error) {
 	options := metav1.ListOptions{LabelSelector: selector}
 	list, err := client.List(ctx, options)
@@ -111,8 +116,14 @@ func listWherePermitted(
 	if !apierrors.IsForbidden(err) {
 		return nil, err
 	}
-	for _, namespace := range needed {
+	if len(needed) == 0 {
+		return nil, nil
+	}
+	for _, namespace := range sets.List(sets.New(needed...).Insert(former...)) {
 		list, err := client.Namespace(namespace).List(ctx, options)
+		if apierrors.IsForbidden(err) && !slices.Contains(needed, namespace) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}

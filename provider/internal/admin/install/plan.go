@@ -36,6 +36,8 @@ type Choices struct {
 	// RemoteContext is the kubeconfig context with which join made that account, and RemoteServer its address for the host's pods.
 	RemoteContext string `json:"remoteContext,omitempty"`
 	RemoteServer  string `json:"remoteServer,omitempty"`
+	// FormerNamespaces are those of the remote that an earlier join used, and may have left something in.
+	FormerNamespaces []string `json:"formerNamespaces,omitempty"`
 	// Version is that of the join that last ran.
 	Version string `json:"version,omitempty"`
 }

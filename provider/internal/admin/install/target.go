@@ -96,12 +96,17 @@ func (t *Target) UseIfSameRemote(ctx context.Context, credentials *rest.Config) 
 	if err != nil {
 		return err
 	}
-	account, err := t.RemoteServiceAccount().Live(ctx, remote.Dynamic)
+	// The flags may name a namespace that the account has yet to move to.
+	joined := t.Plan
+	if t.Installed != nil && t.Installed.ConfigErr == nil {
+		joined = t.Installed.Plan
+	}
+	account, err := joined.RemoteServiceAccount().Live(ctx, remote.Dynamic)
 	if err != nil {
 		return err
 	}
 	if !account.Exists() || account.HostCluster() != t.Owner.Host {
-		return fmt.Errorf("it has no account %s of this host's", t.Account())
+		return fmt.Errorf("it has no account %s of this host's", joined.Account())
 	}
 	t.UserCredentials = credentials
 	return nil

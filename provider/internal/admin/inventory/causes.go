@@ -51,7 +51,7 @@ func (w Work) noteWaitingShadows() {
 	}
 	for i := range w.Workloads {
 		job := &w.Workloads[i]
-		if shadow := stuck[job.uid]; shadow != nil && job.State == translate.StateRunning {
+		if shadow := stuck[job.UID]; shadow != nil && job.State == translate.StateRunning {
 			reason, message := causeOf(shadow)
 			job.State = translate.StateWaiting
 			job.Reason, job.Message = reason, "pod "+shadow.Name+": "+message
@@ -87,9 +87,9 @@ func explain(workloads []Workload, warnings []*corev1.Event) {
 			if w.Reason == corev1.PodReasonUnschedulable || w.Reason == "" {
 				w.Reason, w.Message = "NotTaken", "farnode has not taken it yet"
 			}
-			w.explainBy(newestOfFarnode[w.uid])
+			w.explainBy(newestOfFarnode[w.UID])
 		case w.Message == "":
-			w.explainBy(newest[w.uid])
+			w.explainBy(newest[w.UID])
 		}
 	}
 }

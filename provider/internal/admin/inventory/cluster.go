@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,16 +31,20 @@ type Cluster struct {
 	Running          int                 `json:"running"`
 	Waiting          int                 `json:"waiting"`
 	Version          string              `json:"version"`
+	// FormerNamespaces, on the remote, and FormerPlugins still have work, although the config has dropped them.
+	FormerNamespaces []string `json:"formerNamespaces,omitempty"`
+	FormerPlugins    []string `json:"formerPlugins,omitempty"`
 }
 
-// Summary returns that of a node, and its workloads.
+// Summary returns that of a node, and its workloads. Of a former kind, only what the node has taken counts.
 func (i *Inventory) Summary(
-	ctx context.Context, n *corev1.Node, c *config.Config, definitions []*kinds.Definition,
+	ctx context.Context, n *corev1.Node, c *config.Config, enabled, former []*kinds.Definition,
 ) (Cluster, []Workload, error) {
-	work, err := i.Of(ctx, c, definitions)
+	work, err := i.Of(ctx, c, slices.Concat(enabled, former))
 	if err != nil {
 		return Cluster{}, nil, err
 	}
+	work.Workloads = slices.DeleteFunc(work.Workloads, func(w Workload) bool { return !w.Taken && slices.Contains(former, w.Definition) })
 	summary := summarize(n, work)
 	if summary.Reachable == corev1.ConditionTrue {
 		summary.RoundTripSeconds = HeartbeatOf(ctx, i.host, n.Name).RoundTrip.Seconds()

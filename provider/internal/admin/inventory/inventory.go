@@ -43,7 +43,13 @@ type Workload struct {
 	Definition *kinds.Definition          `json:"-"`
 	Pod        *corev1.Pod                `json:"-"`
 	Resource   *unstructured.Unstructured `json:"-"`
-	uid        types.UID
+	Record     marks.Record               `json:"-"`
+	UID        types.UID                  `json:"-"`
+}
+
+// Source names the workload as its copy does.
+func (w Workload) Source() marks.Source {
+	return marks.Source{NamespacedName: types.NamespacedName{Namespace: w.Namespace, Name: w.Name}, UID: w.UID}
 }
 
 func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
@@ -117,9 +123,10 @@ func (i *Inventory) Of(ctx context.Context, c *config.Config, definitions []*kin
 }
 
 func describe(d *kinds.Definition, object metav1.Object, state translate.State) Workload {
+	record := marks.RecordOf(object)
 	return Workload{
 		Kind: d.Resource.Kind, Namespace: object.GetNamespace(), Name: object.GetName(), Created: object.GetCreationTimestamp(),
-		State: state, Copy: marks.RecordOf(object).Copy, Definition: d, uid: object.GetUID(),
+		State: state, Copy: record.Copy, Record: record, Definition: d, UID: object.GetUID(),
 	}
 }
 

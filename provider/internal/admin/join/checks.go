@@ -13,29 +13,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
-	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
-	"github.com/farnode/farnode/provider/internal/kinds"
 )
-
-// checkChange refuses an upgrade after which farnode could not follow what it has started.
-func (j *Join) checkChange(ctx context.Context) error {
-	if err := checkSettings(j.Target); err != nil {
-		return err
-	}
-	// A node with no config to read may have work all the same.
-	old := j.Settings
-	if j.Installed != nil && j.Installed.ConfigErr == nil {
-		old = j.Installed.Settings
-	}
-	work, err := inventory.New(j.Host).Of(ctx, &old.Config, old.Known)
-	if err != nil {
-		return err
-	}
-	return checkWork(j.Settings, work)
-}
 
 // checkSettings refuses a change that no state of the node's work would allow.
 func checkSettings(t *install.Target) error {
@@ -51,24 +32,8 @@ func checkSettings(t *install.Target) error {
 	case old.Config.Host.LeaseNamespace != t.Config.Host.LeaseNamespace:
 		return fmt.Errorf("host.leaseNamespace is %q, and with another the old and the new pods would both lead; run farnode leave %s first",
 			old.Config.Host.LeaseNamespace, name)
-	case old.Config.Remote.Namespace != t.Config.Remote.Namespace || old.Account() != t.Account():
-		return fmt.Errorf("node %q has its account on the remote in %s; to move it, run farnode leave %[1]s first", name, old.Account())
-	}
-	return nil
-}
-
-// checkWork refuses settings that drop the plugin or the remote namespace of a workload that has not ended.
-func checkWork(next install.Settings, work inventory.Work) error {
-	scopes := next.Config.Remote.Scopes()
-	for _, w := range work.Unfinished() {
-		kindEnabled := slices.ContainsFunc(next.Definitions, func(d *kinds.Definition) bool { return d.Resource == w.Definition.Resource })
-		if w.Pod == nil && !kindEnabled {
-			return fmt.Errorf("%s has not ended, so the plugin %q must stay enabled", w, w.Definition.Plugin)
-		}
-		inScope := scopes[0] == "" || slices.Contains(scopes, w.Copy.Namespace)
-		if w.Copy.UID != "" && !inScope {
-			return fmt.Errorf("%s has not ended, so the node must keep the remote namespace %q", w, w.Copy.Namespace)
-		}
+	case old.Account().Name != t.Account().Name:
+		return fmt.Errorf("node %q has the account %s on the remote; to rename it, run farnode leave %[1]s first", name, old.Account())
 	}
 	return nil
 }
@@ -79,7 +44,7 @@ func (j *Join) checkSameCluster(ctx context.Context, credentials *rest.Config) e
 	if err != nil {
 		return err
 	}
-	err = (&guard.Guard{Host: j.Host, Name: j.Owner.Node, Definitions: j.Definitions, Owner: j.Owner}).Check(ctx, remote, false)
+	err = (&guard.Guard{Host: j.Host, Name: j.Owner.Node, Definitions: j.hostPlan().Definitions, Owner: j.Owner}).Check(ctx, remote, false)
 	if guard.IsConflict(err) {
 		return err
 	}

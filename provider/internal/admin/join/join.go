@@ -29,19 +29,27 @@ type Join struct {
 	// Wait is how long the node may take to be ready. Zero means not to wait.
 	Wait time.Duration
 	Out  io.Writer
+
+	// former is what the config has dropped and work may still need, and unfinished is all the node's work that has not ended.
+	former     install.Former
+	unfinished []inventory.Workload
 }
 
 func (j *Join) say(format string, args ...any) { _, _ = fmt.Fprintf(j.Out, format+"\n", args...) }
 
-// Run changes nothing until it has found that no running job would suffer.
+// Run changes nothing until it has found that no running job would suffer. It grants first, and takes away last.
 func (j *Join) Run(ctx context.Context) error {
 	j.SharesPolicies = true
 	if _, err := inventory.Node(ctx, j.Host, j.Owner.Node); err != nil {
 		return fmt.Errorf("%w; choose another name", err)
 	}
-	if err := j.checkChange(ctx); err != nil {
+	if err := checkSettings(j.Target); err != nil {
 		return err
 	}
+	if err := j.findFormer(ctx, true); err != nil {
+		return err
+	}
+	j.rememberNamespaces()
 	makesAccount := j.GivenKubeconfig == nil && j.UserCredentials != nil
 	if makesAccount {
 		if err := j.checkSameCluster(ctx, j.UserCredentials); err != nil {
@@ -55,28 +63,43 @@ func (j *Join) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := j.checkFormerRights(ctx, remote); err != nil {
+		return err
+	}
 	if err := j.offerCRDs(ctx, remote); err != nil {
 		return err
 	}
 	if err := j.applyHost(ctx); err != nil {
 		return fmt.Errorf("on the host: %w", err)
 	}
+	j.say("host: applied Deployment %s/%s with image %s, and its rights", j.Namespace, install.Name(j.Owner.Node), j.Image)
 	if err := j.applyNetwork(ctx); err != nil {
 		return err
 	}
+	return j.finish(ctx, makesAccount)
+}
+
+// finish takes away what only the old pods needed. If it does not wait for them to go, what their config needs is left to the next join.
+func (j *Join) finish(ctx context.Context, ownsAccount bool) error {
 	if j.Wait > 0 {
 		if err := j.await(ctx); err != nil {
 			return err
 		}
+		if err := j.dropUnusedKinds(ctx); err != nil {
+			return fmt.Errorf("on the host: %w", err)
+		}
 	}
-	// Until now the old pods may have needed their roles.
 	if err := j.prune(ctx); err != nil {
 		return err
 	}
-	if makesAccount {
+	oldPodsNeedRoles := j.Wait == 0 && !slices.Equal(j.oldSettings().Config.Remote.Scopes(), j.Config.Remote.Scopes())
+	if ownsAccount && !oldPodsNeedRoles {
 		if err := j.revoke(ctx); err != nil {
-			return err
+			return fmt.Errorf("on the remote: %w", err)
 		}
+	}
+	if former := j.former.String(); former != "" {
+		j.say("the node follows what work is left with %s; join again when that has gone, to take away its rights", former)
 	}
 	if j.Wait > 0 {
 		j.printSample()
@@ -88,7 +111,7 @@ func (j *Join) applyHost(ctx context.Context) error {
 	if err := ensureNamespace(ctx, &j.Host.Clients, j.HostNamespace()); err != nil {
 		return err
 	}
-	objects := j.Plan.Host()
+	objects := j.hostPlan().Host()
 	choices, err := json.Marshal(j.Choices)
 	if err != nil {
 		return err
@@ -108,7 +131,6 @@ func (j *Join) applyHost(ctx context.Context) error {
 			return err
 		}
 	}
-	j.say("host: applied Deployment %s/%s with image %s, and its rights", j.Namespace, install.Name(j.Owner.Node), j.Image)
 	return nil
 }
 
@@ -139,7 +161,7 @@ func (j *Join) prune(ctx context.Context) error {
 	}
 	// The core group holds the Secret, which is not in the plan and must stay.
 	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" })
-	return j.deleteOthers(ctx, &j.Host.Clients, have, j.Plan.Host())
+	return j.deleteOthers(ctx, &j.Host.Clients, have, j.hostPlan().Host())
 }
 
 func (j *Join) deleteOthers(ctx context.Context, c *cluster.Clients, have, wanted []install.Object) error {

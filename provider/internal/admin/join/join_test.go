@@ -8,15 +8,16 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/crds"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 var toy = &kinds.Definition{Plugin: "toy", Resource: kinds.Resource{Group: "example.com", Version: "v1", Kind: "Toy", Plural: "toys"}}
@@ -48,8 +49,8 @@ func TestAChangeThatWouldSplitOrStrandTheNodeIsRefused(t *testing.T) {
 		"new, with no credentials": {func(t *install.Target) { t.Installed = nil }, "give --remote-context"},
 		"Helm's":                   {func(t *install.Target) { t.Installed.Deployment.Annotations = helm }, "helm upgrade"},
 		"another lease":            {func(t *install.Target) { t.Config.Host.LeaseNamespace = "b" }, "would both lead"},
-		"another remote namespace": {func(t *install.Target) { t.Config.Remote.Namespace = "farnode" }, "to move it"},
-		"another account":          {func(t *install.Target) { t.RemoteAccount = "b" }, "to move it"},
+		"another remote namespace": {func(t *install.Target) { t.Config.Remote.Namespace = "farnode" }, ""},
+		"another account":          {func(t *install.Target) { t.RemoteAccount = "b" }, "to rename it"},
 	} {
 		target := installed()
 		c.change(target)
@@ -57,22 +58,35 @@ func TestAChangeThatWouldSplitOrStrandTheNodeIsRefused(t *testing.T) {
 	}
 }
 
-func TestUnfinishedWorkKeepsItsPluginAndItsRemoteNamespace(t *testing.T) {
-	enabled := []*kinds.Definition{toy}
-	for name, c := range map[string]struct {
-		state       translate.State
-		definitions []*kinds.Definition
-		scope, want string
-	}{
-		"both stay":         {translate.StateRunning, enabled, "ml", ""},
-		"all namespaces":    {translate.StateRunning, enabled, "", ""},
-		"the plugin goes":   {translate.StateWaiting, nil, "ml", `"toy" must stay enabled`},
-		"another namespace": {translate.StateRunning, enabled, "other", `keep the remote namespace "ml"`},
-		"it has ended":      {translate.StateFailed, nil, "other", ""},
+func TestUnfinishedWorkKeepsADefinitionAndTheRightsToItsCopy(t *testing.T) {
+	work := []inventory.Workload{{Definition: toy, Record: marks.Record{Namespace: "old"}}}
+	checkError(t, "turned off", checkDefined([]*kinds.Definition{toy}, work), "")
+	checkError(t, "no definition", checkDefined(nil, work), `keep the file of the plugin "toy"`)
+	for _, c := range []struct{ namespace, resource, want string }{
+		{"old", "toys", `may not get toys.example.com in "old"`},
+		{"", "toys", "in all namespaces"},
+		{"other", "toys", ""},
+		{"old", "boxes", ""},
 	} {
-		job := inventory.Workload{Taken: true, State: c.state, Definition: toy, Copy: marks.Copy{Namespace: "ml", UID: "a"}}
-		next := install.Settings{Definitions: c.definitions, Config: config.Config{Remote: config.Remote{Namespace: c.scope}}}
-		checkError(t, name, checkWork(next, inventory.Work{Workloads: []inventory.Workload{job}}), c.want)
+		rule := rbacv1.PolicyRule{APIGroups: []string{"example.com"}, Resources: []string{c.resource}, Verbs: []string{"get"}}
+		checkError(t, fmt.Sprint(c), checkFollowed([]rbac.Rule{{PolicyRule: rule, Namespace: c.namespace}}, work), c.want)
+	}
+}
+
+func TestFormerWorkKeepsRightsAndGainsNone(t *testing.T) {
+	plan := installed().Plan
+	plan.Definitions = []*kinds.Definition{toy}
+	plan.Config.Remote.Namespace = "old"
+	never := &kinds.Definition{Resource: kinds.Resource{Group: rbacv1.GroupName, Plural: "clusterroles"}}
+	core := &kinds.Definition{Resource: kinds.Resource{Plural: "pods"}}
+	if got := grantedKinds([]*kinds.Definition{never, toy, core}, plan.Host()); len(got) != 1 || got[0] != toy {
+		t.Errorf("the kinds that keep their rules: %v", got)
+	}
+	onRemote := plan.Remote(rbac.Remote(&plan.Config, nil))
+	for namespace, want := range map[string]bool{"old": true, "kube-system": false} {
+		if got := isBoundIn(onRemote, plan.Account().Name, namespace); got != want {
+			t.Errorf("%s keeps a Role: %t", namespace, got)
+		}
 	}
 }
 

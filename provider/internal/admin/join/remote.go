@@ -4,21 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
-
-const tokenTimeout = 30 * time.Second
 
 // PrepareRemote makes the account with the user's own credentials, and returns its kubeconfig. It does not need the host.
 func (j *Join) PrepareRemote(ctx context.Context) ([]byte, error) {
@@ -32,7 +27,7 @@ func (j *Join) PrepareRemote(ctx context.Context) ([]byte, error) {
 	if err := j.applyRemote(ctx, remote); err != nil {
 		return nil, fmt.Errorf("on the remote: %w", err)
 	}
-	token, err := j.awaitToken(ctx, remote)
+	token, err := j.token(ctx, remote)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +36,7 @@ func (j *Join) PrepareRemote(ctx context.Context) ([]byte, error) {
 	} else {
 		j.say("remote: applied the account %s, with a ClusterRole", j.Account())
 		if len(j.Config.Host.Namespaces) == 0 && j.Config.Host.NamespaceSelector == nil {
-			j.say("warning: every host namespace, kube-system too, leads to the remote's of its name; " +
+			j.say("warning: every host namespace but those of the system leads to the remote's of its name; " +
 				"give --remote-namespace, or set host.namespaces")
 		}
 	}
@@ -55,8 +50,11 @@ func (j *Join) applyRemote(ctx context.Context, remote *cluster.Remote) error {
 			return err
 		}
 	}
-	wanted := rbac.Remote(&j.Config, j.Definitions)
-	for _, object := range j.Remote(wanted) {
+	wanted, err := j.remoteRules(ctx, remote)
+	if err != nil {
+		return err
+	}
+	for _, object := range j.RemoteWithoutToken(wanted) {
 		if err := j.checkFree(ctx, remote.Clients, object); err != nil {
 			return fmt.Errorf("%w; if another host has a node of this name there, give --remote-account", err)
 		}
@@ -64,7 +62,12 @@ func (j *Join) applyRemote(ctx context.Context, remote *cluster.Remote) error {
 	if err := j.checkAccountIsFree(ctx, remote); err != nil {
 		return err
 	}
-	err := j.grant(ctx, remote, wanted)
+	return j.grantWhatUserHolds(ctx, remote, wanted, true)
+}
+
+// grantWhatUserHolds tells of missing rules only before the rollout, so that it does so once.
+func (j *Join) grantWhatUserHolds(ctx context.Context, remote *cluster.Remote, wanted []rbac.Rule, oldPodsServe bool) error {
+	err := j.grant(ctx, remote, wanted, oldPodsServe)
 	if apierrors.IsForbidden(err) {
 		// Nobody may grant more than they hold, and the admin of one namespace does not hold everything.
 		held, missing, askErr := rbac.Self(remote.Core).Split(ctx, wanted)
@@ -72,16 +75,23 @@ func (j *Join) applyRemote(ctx context.Context, remote *cluster.Remote) error {
 			return err
 		}
 		const remedy = "give --remote-namespace with one that is yours, or show its owner what --dry-run=remote prints"
-		if err := j.doWithout(missing, "your user", remedy); err != nil {
-			return err
+		if oldPodsServe {
+			if err := j.doWithout(missing, "your user", remedy); err != nil {
+				return err
+			}
 		}
-		err = j.grant(ctx, remote, held)
+		err = j.grant(ctx, remote, held, oldPodsServe)
 	}
 	return err
 }
 
-func (j *Join) grant(ctx context.Context, remote *cluster.Remote, granted []rbac.Rule) error {
-	for _, object := range j.Remote(granted) {
+func (j *Join) grant(ctx context.Context, remote *cluster.Remote, granted []rbac.Rule, oldPodsServe bool) error {
+	for _, object := range j.RemoteWithoutToken(granted) {
+		if oldPodsServe && isBinding(object) {
+			if err := j.keepFormerAccount(ctx, remote, object); err != nil {
+				return err
+			}
+		}
 		if j.Owner.Host != "" {
 			object.Annotate(marks.HostClusterAnnotation, string(j.Owner.Host))
 		}
@@ -96,8 +106,9 @@ func (j *Join) grant(ctx context.Context, remote *cluster.Remote, granted []rbac
 func (j *Join) checkAccountIsFree(ctx context.Context, remote *cluster.Remote) error {
 	account, err := j.RemoteServiceAccount().Live(ctx, remote.Dynamic)
 	namesNoHost := account.Exists() && account.HostCluster() == ""
+	isInUseHere := j.Installed != nil && j.oldSettings().Config.Remote.Namespace == j.Config.Remote.Namespace
 	switch {
-	case !namesNoHost || j.Installed != nil:
+	case !namesNoHost || isInUseHere:
 		return err
 	case j.Owner.Host == "":
 		j.say("warning: the account %s exists; if this kubeconfig is for another host, give that its own with --remote-account", j.Account())
@@ -107,33 +118,23 @@ func (j *Join) checkAccountIsFree(ctx context.Context, remote *cluster.Remote) e
 		"give its kubeconfig with --remote-kubeconfig, or give --remote-account", j.Account())
 }
 
-// revoke deletes the account's roles where the config no longer needs them.
-func (j *Join) revoke(ctx context.Context) error {
-	remote, err := j.AsUser()
+// token returns the newest that was made for the node, or else a new one. One that was revoked never comes back.
+func (j *Join) token(ctx context.Context, remote *cluster.Remote) (string, error) {
+	account, err := remote.Core.CoreV1().ServiceAccounts(j.Account().Namespace).Get(ctx, j.Account().Name, metav1.GetOptions{})
 	if err != nil {
-		return err
+		return "", fmt.Errorf("reading the account %s on the remote: %w", j.Account(), err)
 	}
-	have, err := j.OnRemote(ctx, remote)
+	tokens := install.Tokens{Remote: remote, Account: j.Account()}
+	secrets, err := tokens.List(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
-	// What doctor printed may hold rules that this user cannot grant.
-	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.GetName() != j.Account().Name })
-	return j.deleteOthers(ctx, &remote.Clients, have, j.Remote(rbac.Remote(&j.Config, nil)))
-}
-
-func (j *Join) awaitToken(ctx context.Context, remote *cluster.Remote) (token string, err error) {
-	account := j.Account()
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, tokenTimeout, true, func(ctx context.Context) (bool, error) {
-		secret, err := remote.Core.CoreV1().Secrets(account.Namespace).Get(ctx, account.Name, metav1.GetOptions{})
-		if err == nil {
-			token = string(secret.Data[corev1.ServiceAccountTokenKey])
+	for _, secret := range secrets {
+		// A Secret outlasts its account by a moment. The remote writes the account's UID with the token.
+		isFilledIn := secret.Annotations[corev1.ServiceAccountUIDKey] == string(account.UID) && install.TokenIn(secret) != ""
+		if isFilledIn && secret.Labels[marks.InstallLabel] == j.Owner.Node {
+			return install.TokenIn(secret), nil
 		}
-		return token != "", err
-	})
-	if err != nil {
-		return "", fmt.Errorf("the remote put no token in Secret %s (%w); make a kubeconfig for that account, and give --remote-kubeconfig",
-			account, err)
 	}
-	return token, nil
+	return tokens.Issue(ctx, j.Owner)
 }

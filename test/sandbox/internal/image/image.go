@@ -17,6 +17,8 @@ type Image struct {
 	Name    string
 	Layers  []Layer
 	Command []string
+	// IsEntrypoint makes Command the entrypoint, to which a pod may add arguments.
+	IsEntrypoint bool
 	// User defaults to root. Env is added to PATH.
 	User string
 	Env  []string
@@ -40,7 +42,7 @@ func (i Image) Export(w io.Writer) error {
 		addJSON(archive, "config.json", object{
 			"architecture": runtime.GOARCH,
 			"os":           "linux",
-			"config":       object{"Env": env, "Cmd": i.Command, "User": i.User},
+			"config":       object{"Env": env, i.commandKey(): i.Command, "User": i.User},
 			"rootfs":       object{"type": "layers", "diff_ids": digests},
 		}),
 		addJSON(archive, "manifest.json", []object{{"Config": "config.json", "RepoTags": []string{i.Name}, "Layers": names}}),
@@ -75,4 +77,11 @@ func addJSON(archive *tar.Writer, name string, value any) error {
 	}
 	_, err = archive.Write(data)
 	return err
+}
+
+func (i Image) commandKey() string {
+	if i.IsEntrypoint {
+		return "Entrypoint"
+	}
+	return "Cmd"
 }
