@@ -116,3 +116,38 @@ func TestLeaveGoesOnWithoutARemoteAndCleansItIfItComesBack(t *testing.T) {
 	r.remote.Kubectl(t, "delete", "--namespace", r.remoteNamespace, "serviceaccount/farnode")
 	r.awaitNothingOfFarnode(r.remote, r.remoteNamespace)
 }
+
+func TestLeaveBringsHomeEveryResultThatItCanRead(t *testing.T) {
+	parallel(t)
+	r, leave := newLeaveRig(t)
+	for _, name := range []string{"unmarked", "unseen"} {
+		r.create(name, "true", unschedulable)
+		r.awaitCopy(name)
+	}
+	r.createJob("unseen")
+	r.playJob("unseen", "Running")
+	r.awaitJob("unseen", "Running")
+	r.farnode.Kill()
+	r.endCopy("unmarked", corev1.PodSucceeded, 0)
+	r.endCopy("unseen", corev1.PodFailed, 75)
+	r.playJob("unseen", "Succeeded")
+	r.remote.Kubectl(t, "label", "pod", "unmarked", "--namespace", r.remoteNamespace, "farnode.dev/owner-", "farnode.dev/kind-")
+
+	// By now the config has dropped the namespace and the plugin, and the anchor has gone.
+	r.remote.Kubectl(t, "delete", "configmap", "--namespace", r.remoteNamespace, "--selector=farnode.dev/kind=anchor", "--cascade=orphan")
+	r.kubectl("annotate", "--overwrite", "node", r.node, fmt.Sprintf(`farnode.dev/in-use={"namespaces": [{"name": %q, "shared": true}],
+  "kinds": [{"plugin": "tensorflow", "resource": "tfjobs.kubeflow.org"}]}`, r.remoteNamespace))
+	moved := sandbox.Namespace(t, r.remote)
+	r.remote.Grant(t, r.remoteUser, moved, box.RemoteRules(r)...)
+	leave = append(leave, "--remote-namespace", moved, "--enabled-plugins=")
+
+	sh := r.shell()
+	sh.checkRefuses("Pod "+r.namespace+"/pod, TFJob "+r.namespace+"/runs; wait", leave...)
+	sh.do(append(leave, "--force")...)
+	r.checkGivenUp()
+	r.awaitPhase("unmarked", corev1.PodSucceeded)
+	r.equal("the exit code", r.kubectl("get", "pod", "unseen", "-o", "jsonpath={.status.phase} {..terminated.exitCode}"), "Failed 75")
+	r.equal("the job that ended unseen", r.jobState("unseen"), "Succeeded")
+	r.remote.Kubectl(t, "delete", "--namespace", r.remoteNamespace, "serviceaccount/farnode")
+	r.awaitNothingOfFarnode(r.remote, r.remoteNamespace)
+}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -46,12 +47,12 @@ func (l *Leave) removeAccount(ctx context.Context, user *cluster.Remote) error {
 // hasNamesake reports whether a node of this name still has an anchor in the scopes, after this node's have gone.
 func hasNamesake(anchors []corev1.ConfigMap, node string, scopes []string) bool {
 	return slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool {
-		return a.Annotations[marks.NodeAnnotation] == node && inScope(scopes, a.Namespace)
+		return a.Annotations[marks.NodeAnnotation] == node && install.InScope(scopes, a.Namespace)
 	})
 }
 
 func (l *Leave) removeRemoteNamespaces(ctx context.Context, user *cluster.Remote) error {
-	var names []string
+	names := slices.Clone(l.FormerNamespaces)
 	for _, namespace := range l.RemoteNamespaces() {
 		names = append(names, namespace.GetName())
 	}

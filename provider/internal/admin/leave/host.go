@@ -23,7 +23,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-func (l *Leave) cleanHost(ctx context.Context, work inventory.Work) error {
+func (l *Leave) cleanHost(ctx context.Context) error {
+	work, err := inventory.New(l.Host).Of(ctx, &l.Config, l.Known)
+	if err != nil {
+		return err
+	}
 	if err := l.Host.RemoveEndpointSlices(ctx, l.Owner.Node); err != nil {
 		return fmt.Errorf("deleting the node's EndpointSlices: %w", err)
 	}
@@ -62,7 +66,10 @@ func (l *Leave) cleanHost(ctx context.Context, work inventory.Work) error {
 
 // letGo reports a workload that has not ended as lost.
 func (l *Leave) letGo(ctx context.Context, w inventory.Workload) error {
-	message := fmt.Sprintf("node %q left the cluster before it ended", l.Owner.Node)
+	message := fmt.Sprintf("node %q left the cluster, and how it ended is not known", l.Owner.Node)
+	if l.cutShort[w.String()] {
+		message = fmt.Sprintf("node %q left the cluster before it ended", l.Owner.Node)
+	}
 	switch {
 	case !w.Taken:
 		return nil

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // Leave is one run of the command.
@@ -25,7 +27,10 @@ type Leave struct {
 	Out  io.Writer
 
 	// node is nil if the host has none.
-	node *corev1.Node
+	node  *corev1.Node
+	inUse marks.InUse
+	// cutShort holds the workloads whose copy this run has deleted before it ended.
+	cutShort map[string]bool
 }
 
 func (l *Leave) say(format string, args ...any) { _, _ = fmt.Fprintf(l.Out, format+"\n", args...) }
@@ -35,10 +40,10 @@ func (l *Leave) Run(ctx context.Context) error {
 	if err := l.prepare(ctx); err != nil {
 		return err
 	}
-	if _, err := l.work(ctx); err != nil {
+	remote, remoteErr := l.reachRemote(ctx)
+	if _, err := l.work(ctx, remote); err != nil {
 		return err
 	}
-	remote, remoteErr := l.reachRemote(ctx)
 	if remoteErr != nil && !l.Force {
 		return fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr)
 	}
@@ -47,9 +52,12 @@ func (l *Leave) Run(ctx context.Context) error {
 		return resume(err)
 	}
 	// Work may have arrived before farnode stopped.
-	work, err := l.work(ctx)
+	work, err := l.work(ctx, remote)
 	if err != nil {
 		return resume(err)
+	}
+	if err := l.collect(ctx, remote, work); err != nil {
+		return err
 	}
 	if remoteErr == nil {
 		remoteErr = l.cleanRemote(ctx, remote)
@@ -60,7 +68,7 @@ func (l *Leave) Run(ctx context.Context) error {
 	if remoteErr != nil {
 		l.say("remote: not cleaned: %v\n%s", remoteErr, l.byHand())
 	}
-	if err := l.cleanHost(ctx, work); err != nil {
+	if err := l.cleanHost(ctx); err != nil {
 		return fmt.Errorf("on the host: %w", err)
 	}
 	if l.HelmRelease() != "" {
@@ -74,6 +82,8 @@ func (l *Leave) prepare(ctx context.Context) (err error) {
 	if l.node, err = inventory.Node(ctx, l.Host, l.Owner.Node); err != nil {
 		return err
 	}
+	l.inUse, l.cutShort = install.InUseOn(l.node), map[string]bool{}
+	l.Known = l.KnownWith(l.inUse)
 	installed, err := install.OnHost(ctx, l.Host, l.Namespace, l.Owner.Node)
 	if err != nil {
 		return err
@@ -88,12 +98,17 @@ func (l *Leave) prepare(ctx context.Context) (err error) {
 }
 
 // work returns the node's, and an error if some of it must not be given up.
-func (l *Leave) work(ctx context.Context) (inventory.Work, error) {
+func (l *Leave) work(ctx context.Context, a access) (inventory.Work, error) {
 	work, err := inventory.New(l.Host).Of(ctx, &l.Config, l.Known)
 	if err != nil {
 		return work, err
 	}
-	return work, l.checkEnded(work)
+	// Work has ended if its copy has, even if no farnode has told the host.
+	running := slices.DeleteFunc(work.Unfinished(), func(w inventory.Workload) bool {
+		copied, err := l.findCopy(ctx, a, w)
+		return err == nil && copied != nil && copied.hasResult(w.Definition)
+	})
+	return work, l.checkEnded(inventory.Work{Workloads: running})
 }
 
 func (l *Leave) checkEnded(work inventory.Work) error {
@@ -119,5 +134,9 @@ func (l *Leave) byHand() string {
 	if l.RemoteAccount != "" {
 		flags = append(flags, "--remote-account", l.RemoteAccount)
 	}
-	return "  Copies may still run there. If it comes back, clean it with: " + strings.Join(flags, " ")
+	text := "  Copies may still run there. If it comes back, clean it with: " + strings.Join(flags, " ")
+	if former := l.Former(l.inUse).Namespaces; len(former) > 0 {
+		text += fmt.Sprintf("\n  Then do the same with --remote-namespace for each of %q, which still have work", former)
+	}
+	return text
 }

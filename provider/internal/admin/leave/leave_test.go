@@ -3,13 +3,13 @@ package leave
 import (
 	"slices"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
@@ -99,15 +99,17 @@ func TestAKindThatMayStillRunCannotBeOverlooked(t *testing.T) {
 	for name, c := range map[string]struct {
 		settings          install.Settings
 		anchors           []corev1.ConfigMap
+		inUse             marks.InUse
 		unknown, optional bool
 	}{
-		"enabled and sent": {settings: install.Settings{Known: toys, Definitions: toys}, anchors: oldAnchors},
-		"never sent":       {settings: install.Settings{Known: toys, Definitions: toys}, optional: true},
-		"since disabled":   {settings: install.Settings{Known: toys}, anchors: oldAnchors, optional: true},
-		"no definition":    {anchors: oldAnchors, unknown: true},
+		"enabled and sent":    {settings: install.Settings{Known: toys, Definitions: toys}, anchors: oldAnchors},
+		"never sent":          {settings: install.Settings{Known: toys, Definitions: toys}, optional: true},
+		"since disabled":      {settings: install.Settings{Known: toys}, anchors: oldAnchors, optional: true},
+		"disabled, with work": {settings: install.Settings{Known: toys}, inUse: marks.InUse{Kinds: []marks.KindInUse{{Resource: "toys.example.com"}}}},
+		"no definition":       {anchors: oldAnchors, unknown: true},
 	} {
 		unknown := len(unknownKinds(c.anchors, c.settings.Known)) > 0
-		optional := workloadKinds(c.settings, c.anchors)[0].optional
+		optional := workloadKinds(c.settings, c.inUse, c.anchors)[0].optional
 		if unknown != c.unknown || optional != c.optional {
 			t.Errorf("%s: unknown: %t, optional: %t", name, unknown, optional)
 		}
@@ -123,29 +125,36 @@ func TestANamespaceIsKeptForWhatSomebodyPutInIt(t *testing.T) {
 		{"Secret a", metav1.ObjectMeta{}, true},
 		{"ServiceAccount default", metav1.ObjectMeta{}, false},
 		{"Secret deleted", metav1.ObjectMeta{DeletionTimestamp: &metav1.Time{}}, false},
-		{"Pod of-a-job", metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Job"}}}, false},
-		{"Pod of-a-node", metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Job"}, {Kind: "Node"}}}, true},
+		{"Pod of-a-job", metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Job", UID: "job"}}}, false},
+		{"Pod of-itself", metav1.ObjectMeta{UID: "a", OwnerReferences: []metav1.OwnerReference{{Kind: "Pod", UID: "a"}}}, true},
+		{"Pod of-a-node", metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Kind: "Job", UID: "job"}, {Kind: "Node", UID: "node"}}}, true},
 	} {
-		if got := keepsNamespace(c.name, c.object, sets.New("Job")); got != c.want {
+		if got := keepsNamespace(c.name, c.object, sets.New("Job", "Pod")); got != c.want {
 			t.Errorf("%s: got %t", c.name, got)
 		}
 	}
 }
 
-func TestAPodHasStoppedWhenItEndsOrItsGraceIsOver(t *testing.T) {
-	now := time.Now()
+func TestACopyIsKnownByItsMarksOrByARecordOfANamespaceInUse(t *testing.T) {
+	rules := translate.Rules{Config: &config.Config{Remote: config.Remote{Namespace: "ml"}}, Owner: east}
 	for name, c := range map[string]struct {
-		phase    corev1.PodPhase
-		deadline *metav1.Time
-		want     bool
+		namespace    string
+		recorded     types.UID
+		marked, want bool
 	}{
-		"running":  {corev1.PodRunning, nil, false},
-		"stopping": {corev1.PodRunning, &metav1.Time{Time: now.Add(time.Second)}, false},
-		"overdue":  {corev1.PodRunning, &metav1.Time{Time: now.Add(-time.Second)}, true},
-		"evicted":  {corev1.PodFailed, nil, true},
+		"marks alone":                  {namespace: "ml", marked: true, want: true},
+		"the record alone":             {namespace: "ml", recorded: "copy", want: true},
+		"neither":                      {namespace: "ml"},
+		"another copy is on record":    {namespace: "ml", recorded: "another", marked: true},
+		"a record that leads anywhere": {namespace: "kube-system", recorded: "copy"},
 	} {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: c.deadline}, Status: corev1.PodStatus{Phase: c.phase}}
-		if got := hasStopped(pod, now); got != c.want {
+		object := &metav1.ObjectMeta{Namespace: c.namespace, Name: "job", UID: "copy"}
+		w := inventory.Workload{Namespace: "team", Name: "job", UID: "host", Definition: kinds.PlainPod}
+		w.Record.Copy.UID = c.recorded
+		if c.marked {
+			east.Stamp(object, kinds.PodKind, w.Source())
+		}
+		if got := isCopyOf(rules, w, object); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// access is the remote as farnode and as the user see it. One of them may be nil.
+// access is the remote as farnode and as the user see it. Each is nil unless it answers, and is known to be the node's remote.
 type access struct{ farnode, user *cluster.Remote }
 
 // reachRemote returns an error unless all that is on the remote can be removed.
@@ -32,14 +32,16 @@ func (l *Leave) reachRemote(ctx context.Context) (a access, err error) {
 	} else if l.UserCredentials == nil {
 		return a, fmt.Errorf("%w; give --remote-context", err)
 	}
-	if a.user, err = l.verifiedUser(ctx); err != nil {
+	user, err := l.verifiedUser(ctx)
+	if err != nil {
 		return a, err
 	}
-	remote := cmp.Or(a.user, a.farnode)
+	remote := cmp.Or(user, a.farnode)
 	anchors, err := l.anchors(ctx, remote, l.Owner.Labels(anchor.Kind))
 	if err != nil {
 		return a, err
 	}
+	a.user = user
 	for _, resource := range unknownKinds(anchors, l.Known) {
 		served, err := crds.Kind{{Resource: resource}}.ServedBy(ctx, &remote.Clients)
 		if err != nil {
@@ -100,10 +102,21 @@ func (l *Leave) anchors(ctx context.Context, remote *cluster.Remote, selector la
 		return all, nil
 	}
 	all, err := listIn(metav1.NamespaceAll)
-	if apierrors.IsForbidden(err) {
-		return listIn(remote.Scopes()...)
+	if !apierrors.IsForbidden(err) {
+		return all, err
 	}
-	return all, err
+	if all, err = listIn(remote.Scopes()...); err != nil {
+		return nil, err
+	}
+	// These may have gone back to their owner.
+	for _, namespace := range slices.Concat(l.FormerNamespaces, l.Former(l.inUse).Namespaces) {
+		more, err := listIn(namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, nil
 }
 
 func (l *Leave) cleanRemote(ctx context.Context, a access) error {
@@ -120,7 +133,7 @@ func (l *Leave) cleanRemote(ctx context.Context, a access) error {
 		return l.removeAccount(ctx, a.user)
 	}
 	var names []string
-	for _, object := range l.Remote(rbac.Remote(&l.Config, nil)) {
+	for _, object := range l.RemoteWithoutToken(rbac.Remote(&l.Config, nil)) {
 		names = append(names, object.String())
 	}
 	l.say("remote: farnode's account is left to its owner. If join made it, it is: %s", strings.Join(names, ", "))

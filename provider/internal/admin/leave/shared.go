@@ -139,7 +139,9 @@ func keepsNamespace(kindAndName string, object metav1.ObjectMeta, namespacedKind
 	if inEveryNamespace || object.DeletionTimestamp != nil {
 		return false
 	}
-	// An owner in the namespace is judged itself, or has gone. One outside it keeps its object in use.
-	isOutside := func(owner metav1.OwnerReference) bool { return !namespacedKinds.Has(owner.Kind) }
-	return len(object.OwnerReferences) == 0 || slices.ContainsFunc(object.OwnerReferences, isOutside)
+	// Another owner in the namespace is judged itself, or has gone. One outside it keeps its object in use, and a pod's copy keeps itself.
+	keeps := func(owner metav1.OwnerReference) bool {
+		return !namespacedKinds.Has(owner.Kind) || owner.UID == object.UID
+	}
+	return len(object.OwnerReferences) == 0 || slices.ContainsFunc(object.OwnerReferences, keeps)
 }

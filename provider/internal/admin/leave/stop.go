@@ -45,16 +45,10 @@ func (l *Leave) stop(ctx context.Context) (resume func(cause error) error, err e
 	return resume, l.checkNobodyLeads(ctx)
 }
 
+// podsAreGone does not wait for one on a machine that has died. The lease tells whether that one still acts.
 func (l *Leave) podsAreGone(ctx context.Context) (bool, error) {
 	pods, err := install.Pods(ctx, l.Host, l.Installed.Deployment)
-	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !hasStopped(&pod, time.Now()) }), err
-}
-
-// hasStopped is also true once a pod's grace is over, as on a machine that has died. The lease tells whether that one still acts.
-func hasStopped(pod *corev1.Pod, now time.Time) bool {
-	ended := pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
-	overdue := pod.DeletionTimestamp != nil && !pod.DeletionTimestamp.After(now)
-	return ended || overdue
+	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !install.HasStopped(&pod, time.Now()) }), err
 }
 
 // checkNobodyLeads looks twice, so that it need not trust this machine's clock.

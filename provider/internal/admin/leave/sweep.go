@@ -26,9 +26,9 @@ func (l *Leave) sweepAll(ctx context.Context, remote *cluster.Remote) error {
 	if err != nil {
 		return fmt.Errorf("listing ConfigMaps: %w", err)
 	}
-	for _, scope := range scopesToSweep(remote.Scopes(), anchors) {
+	for _, scope := range scopesToSweep(slices.Concat(remote.Scopes(), l.Former(l.inUse).Namespaces), anchors) {
 		// What still runs is given its time to stop before its Secrets go.
-		for _, phase := range [][]copyKind{workloadKinds(l.Settings, anchors), supportKinds} {
+		for _, phase := range [][]copyKind{workloadKinds(l.Settings, l.inUse, anchors), supportKinds} {
 			if err := l.sweep(ctx, remote, scope, phase); err != nil {
 				return err
 			}
@@ -37,26 +37,23 @@ func (l *Leave) sweepAll(ctx context.Context, remote *cluster.Remote) error {
 	return nil
 }
 
-func inScope(scopes []string, namespace string) bool {
-	return scopes[0] == metav1.NamespaceAll || slices.Contains(scopes, namespace)
-}
-
 // scopesToSweep adds the namespaces that an earlier config used.
 func scopesToSweep(configured []string, anchors []corev1.ConfigMap) []string {
 	scopes := slices.Clone(configured)
 	for _, a := range anchors {
-		if !inScope(scopes, a.Namespace) {
+		if !install.InScope(scopes, a.Namespace) {
 			scopes = append(scopes, a.Namespace)
 		}
 	}
 	return scopes
 }
 
-func workloadKinds(s install.Settings, anchors []corev1.ConfigMap) (all []copyKind) {
+func workloadKinds(s install.Settings, inUse marks.InUse, anchors []corev1.ConfigMap) (all []copyKind) {
 	for _, d := range s.Known {
-		// The rule for a kind may never have been granted, or have gone with its plugin, which join allows only once its jobs have ended.
+		// The rule for a kind may never have been granted, or have gone with its plugin, which join takes away only once its jobs have gone.
 		sent := slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, d.Resource.String()) })
-		mayRun := sent && slices.Contains(s.Definitions, d)
+		enabledAndSent := sent && slices.Contains(s.Definitions, d)
+		mayRun := enabledAndSent || install.Defines(s.Former(inUse).Definitions, d.Resource.String())
 		all = append(all, copyKind{resource: d.Resource.GVR(), kind: d.Resource.Kind, optional: !mayRun})
 	}
 	return append(all, coreKind("pods", kinds.PodKind))
@@ -124,15 +121,16 @@ func (l *Leave) remove(ctx context.Context, remote *cluster.Remote, scope string
 	return found, nil
 }
 
-// deleteCopy also takes farnode's finalizer off it.
-func deleteCopy(ctx context.Context, client metadata.ResourceInterface, object *metav1.PartialObjectMetadata) (err error) {
-	if object.DeletionTimestamp == nil {
-		err = client.Delete(ctx, object.Name, metav1.DeleteOptions{
-			Preconditions: metav1.NewUIDPreconditions(string(object.UID)), PropagationPolicy: new(metav1.DeletePropagationBackground),
+// deleteCopy deletes a copy unless it has changed since it was read, and takes farnode's finalizer off it.
+func deleteCopy(ctx context.Context, client metadata.ResourceInterface, object metav1.Object) (err error) {
+	if object.GetDeletionTimestamp() == nil {
+		unchanged := &metav1.Preconditions{UID: new(object.GetUID()), ResourceVersion: new(object.GetResourceVersion())}
+		err = client.Delete(ctx, object.GetName(), metav1.DeleteOptions{
+			Preconditions: unchanged, PropagationPolicy: new(metav1.DeletePropagationBackground),
 		})
 	}
 	if patch := marks.RemoveFinalizer(object); patch != nil && err == nil {
-		_, err = client.Patch(ctx, object.Name, types.JSONPatchType, patch, metav1.PatchOptions{})
+		_, err = client.Patch(ctx, object.GetName(), types.JSONPatchType, patch, metav1.PatchOptions{})
 	}
 	return err
 }
