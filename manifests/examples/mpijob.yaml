@@ -1,4 +1,5 @@
 # The remote needs Kubeflow's training operator. Its output: kubectl logs -f hostnames-launcher
+# With --remote-namespace, farnode's config must name this one namespace in host.namespaces.
 apiVersion: kubeflow.org/v1
 kind: MPIJob
 metadata:

@@ -86,7 +86,7 @@ func TestEveryKindsCRDAcceptsItsWaitingAndFailedStatus(t *testing.T) {
 	parallel(t)
 	host, west := box.Cluster(t, "host"), box.Cluster(t, "west")
 	installEveryKind(t, host, west)
-	r := newKindsRig(t, host, west, "ray,spark,dask,pytorch,tensorflow,mpi", "")
+	r := newSoleTenantRig(t, host, west, "ray,spark,dask,pytorch,tensorflow,mpi", "")
 	for plugin, kind := range unsentKinds() {
 		r.run(plugin, func(r kindsRig) { r.checkUnsentStatuses(kind) })
 	}

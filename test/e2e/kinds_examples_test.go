@@ -29,7 +29,7 @@ func TestTheExamplesPassTheRealCRDsAndAreForwarded(t *testing.T) {
 	parallel(t)
 	host, remote := box.Cluster(t, "host"), box.ControlPlane(t, "remote")
 	installEveryKind(t, host, remote)
-	r := newKindsRig(t, host, remote, "ray,spark,dask,pytorch,tensorflow,mpi", "mappings: {serviceAccounts: [{name: spark}]}")
+	r := newSoleTenantRig(t, host, remote, "ray,spark,dask,pytorch,tensorflow,mpi", "mappings: {serviceAccounts: [{name: spark}]}")
 	for file, resource := range map[string]schema.GroupVersionResource{
 		"pod.yaml":              corev1.SchemeGroupVersion.WithResource("pods"),
 		"rayjob.yaml":           sandbox.RayJob.Resource,

@@ -11,6 +11,15 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
+// newSoleTenantRig lets only its own host namespace use the node, as a v1 MPIJob needs.
+func newSoleTenantRig(t *testing.T, host, remote *sandbox.Cluster, plugins, config string) kindsRig {
+	t.Helper()
+	r := newRig(t, setup{host: host, remote: remote, plugins: plugins, config: config, before: func(r *rig, o *sandbox.FarnodeOptions) {
+		o.Config += "\nhost: {namespaces: [" + r.namespace + "]}\n"
+	}})
+	return kindsRig{r, "farnode.dev/cluster: " + r.node}
+}
+
 // The test plays the MPI operator, on clusters with no node.
 func TestMPIJobV2beta1IsForwardedWhereThatIsWhatTheClustersServe(t *testing.T) {
 	parallel(t)

@@ -46,7 +46,7 @@ func newTrainingRig(t *testing.T) kindsRig {
 	host, west := box.Cluster(t, "host"), box.Cluster(t, "west")
 	host.InstallCRDs(t, sandbox.PyTorchJob, sandbox.TFJob, sandbox.MPIJob)
 	west.NeedTrainingOperator(t)
-	return newKindsRig(t, host, west, "pytorch,tensorflow,mpi", "").withQuota()
+	return newSoleTenantRig(t, host, west, "pytorch,tensorflow,mpi", "").withQuota()
 }
 
 func TestTrainingJobsRunUnderTheRealOperatorOnWest(t *testing.T) {

@@ -135,7 +135,7 @@ func (r *rig) checkTheNetworkIsDropped() {
 		}
 		return wantThat(!strings.Contains(node.Status.String(), "NetworkReady"), "the node still has the condition NetworkReady")
 	})
-	r.equal("the aliases of a new copy", r.awaitCopy("extra").Spec.HostAliases, "[]")
+	r.equal("a new copy's alias for the host's Service", aliasOf(r.awaitCopy("extra"), "web"), "")
 	r.equal("the running copy", r.awaitCopy("client").UID, running.UID)
 	r.awaitPhase("client", corev1.PodRunning)
 }

@@ -68,7 +68,8 @@ func TestPodsFindEachOtherThroughTheHostsServices(t *testing.T) {
 	parallel(t)
 	r := newRig(t, setup{})
 
-	r.run("a copy goes after the last pod that it selects, and is back for the next", func(r *rig) {
+	r.run("a copy goes after the last pod of its namespace, and is back for the next", func(r *rig) {
+		r = r.asNewTenant()
 		r.apply(serviceManifest("brief", "", "app: brief"))
 		pod := parityPod{spec: parityIdle, metadata: "labels: {app: brief}"}
 		pod.create(r, "brief")
@@ -86,9 +87,10 @@ func TestPodsFindEachOtherThroughTheHostsServices(t *testing.T) {
 		box.NeedNodes(r)
 		r.apply(serviceManifest("ring", "clusterIP: None", "job-name: ring") + "\n---\n" +
 			"{apiVersion: batch/v1, kind: Job, metadata: {name: ring}, spec: {completionMode: Indexed, completions: 2, parallelism: 2, " +
-			peerPod("ring", "subdomain: ring, restartPolicy: Never", "ring-0.ring:8000 ring-1.ring:8000") + "}}")
+			peerPod("ring", "subdomain: ring, restartPolicy: Never",
+				fmt.Sprintf("ring-0.ring:8000 ring-1.ring.%s:8000 ring-0.ring.%[1]s.svc.cluster.local:8000", r.namespace)) + "}}")
 		for _, pod := range r.awaitCopies("job-name=ring", 2) {
-			parityAwaitOutput(r, pod.Name, "ring-0 ring-1")
+			parityAwaitOutput(r, pod.Name, "ring-0 ring-1 ring-0")
 		}
 		r.awaitEvent("ring", "Translated", "but not as ring."+r.namespace)
 	})

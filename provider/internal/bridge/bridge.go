@@ -49,6 +49,7 @@ type bridge struct {
 	plugins     runner.Chain
 	log         logrus.FieldLogger
 	definitions []*kinds.Definition
+	jobLabels   []string
 	host        *cluster.Host
 	remote      *cluster.Remote
 	owner       marks.Owner
@@ -116,6 +117,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	}
 	b.latest.Store(c)
 	b.definitions = b.resolved.Catalog.Definitions(b.resolved.Enabled())
+	b.jobLabels = kinds.JobLabels(b.definitions)
 	if b.plugins, err = runner.Open(ctx, b.resolved.Catalog, b.resolved.Enabled()); err != nil {
 		return err
 	}
@@ -192,7 +194,9 @@ func (b *bridge) announce() {
 }
 
 func (b *bridge) rules() translate.Rules {
-	return translate.Rules{Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account(), Former: b.remote.Former()}
+	return translate.Rules{
+		Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account(), Former: b.remote.Former(), JobLabels: b.jobLabels,
+	}
 }
 
 func (b *bridge) notice(problem string) {

@@ -49,6 +49,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 	}
 	copiedServices := services.New(ctx, services.Options{
 		Rules: b.rules, Policy: policy, Host: b.host, Remote: b.remote, Health: health, Anchors: t.anchors, Events: t.events, HostPods: t.hostPods,
+		Jobs: jobsOf(t.hostResources), Domain: hostDomain(c),
 	})
 	copiedReferences := references.New(ctx, references.Options{
 		Host: b.host, Remote: b.remote, Anchors: t.anchors, Rules: b.rules, Admits: policy.Admits,
@@ -60,7 +61,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 	lifecycle := workload.Options{
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
-		Events: t.events, Metrics: b.metrics, StaysOnHost: copiedServices.StaysOnHost, Network: network,
+		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network,
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
 	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{HostPods: t.hostPods, Index: b.index, Resources: t.resources})
@@ -84,6 +85,13 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 	var err error
 	t.webhook, err = b.newWebhook(policy)
 	return t, err
+}
+
+func jobsOf(all []workload.HostResources) (jobs []services.Jobs) {
+	for _, hosts := range all {
+		jobs = append(jobs, services.Jobs{Definition: hosts.Definition, Cache: hosts.Cache})
+	}
+	return jobs
 }
 
 // newHostPods returns the one cache of the host's pods on the node, with the indexes that its readers need.

@@ -39,6 +39,8 @@ type Definition struct {
 	Rewrites Rewrites `json:"rewrites"`
 	// ManagedBy is the field that tells the host's operator to leave the object alone.
 	ManagedBy Path `json:"managedBy"`
+	// Sharing keeps the jobs of several host namespaces apart in one remote namespace.
+	Sharing Sharing `json:"sharing"`
 
 	// Succeeded and Failed are CEL expressions over spec and status.
 	Succeeded string   `json:"succeeded"`

@@ -52,6 +52,11 @@ func (o Owner) HostServiceName(service types.NamespacedName) string {
 	return o.generated("host-"+service.Name, HostServiceKind, service.Namespace, service.Name)
 }
 
+// SpareServiceName names the copy of a host Service whose own name is taken on the remote.
+func (o Owner) SpareServiceName(service types.NamespacedName) string {
+	return o.generated(service.Name, "Service", service.Namespace, service.Name)
+}
+
 // EndpointSliceLabels select the EndpointSlices of a node.
 func EndpointSliceLabels(node string) labels.Set {
 	return labels.Set{discoveryv1.LabelManagedBy: EndpointSliceManager, InstallLabel: node}

@@ -63,11 +63,16 @@ func addressesIn(hostNamespace string, texts func(scan func(*string))) (found []
 // parseAddress reads a name as a Service's. A single word counts only if it is in a URL, or has a port.
 func parseAddress(name, hostNamespace string, hasSchemeOrPort bool) (Address, bool) {
 	parts := strings.Split(name, ".")
+	last := len(parts) - 1
+	// A name that stops at a dot may go on with a variable that holds the namespace.
+	inOwnNamespace := parts[last] == hostNamespace || parts[last] == ""
 	switch svc := slices.Index(parts, "svc"); {
 	case svc >= 2:
 		return Address{Service: types.NamespacedName{Name: parts[svc-2], Namespace: parts[svc-1]}, Certain: true}, true
 	case len(parts) == 2:
 		return Address{Service: types.NamespacedName{Name: parts[0], Namespace: cmp.Or(parts[1], hostNamespace)}}, true
+	case len(parts) == 3 && inOwnNamespace:
+		return Address{Service: types.NamespacedName{Name: parts[1], Namespace: hostNamespace}}, true
 	case len(parts) == 1 && hasSchemeOrPort:
 		return Address{Service: types.NamespacedName{Name: name, Namespace: hostNamespace}}, true
 	default:

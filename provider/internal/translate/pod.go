@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -28,11 +29,12 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: host.Name, Namespace: r.Namespace(host.Namespace),
-			Labels: without(host.Labels, isHostKey), Annotations: podAnnotations(host),
+			Labels: r.podLabels(host.Labels), Annotations: r.podAnnotations(host),
 		},
 		Spec: r.specWithoutHostFields(host),
 	}
 	needs, notes, err := r.rename(host.Namespace, func(n *renamer) { n.podSpec(&pod.Spec) })
+	err = cmp.Or(err, r.checkPodName(PodNameOf(host)))
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
@@ -42,6 +44,7 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	}
 	// This follows the overlays, so that one which replaces the list cannot take the aliases away.
 	r.addHostAliases(&pod.Spec, host.Namespace)
+	notes = append(notes, r.fitPod(&pod.Spec, host.Namespace)...)
 	if pod.Spec.HostNetwork && len(r.HostAliases) > 0 {
 		notes = append(notes, "on its node's network it has no address of its own, so farnode refuses its connections to the host's Services")
 	}

@@ -24,6 +24,10 @@ type Rules struct {
 	Former []marks.NamespaceInUse
 	// HostAliases are the host Services that the workload may reach.
 	HostAliases []HostAlias
+	// OwnServices are those of the workload's host namespace, in a shared remote namespace.
+	OwnServices []OwnService
+	// JobLabels are the label keys by which the operators of the enabled kinds find a job's pods.
+	JobLabels []string
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
 	Adapt Adapt
 }

@@ -12,7 +12,8 @@ func TestAJobThatWouldNowBeRefusedCanBeSteeredButGainsNothing(t *testing.T) {
   workerGroupSpecs: [{groupName: g, replicas: 1, template: {spec: {hostPID: false, nodeSelector: {disk: fast}, containers: [
     {name: c, image: old, securityContext: {runAsUser: 1, capabilities: {add: [IPC_LOCK]}}}]}}}]}}`
 	ray, last := builtinKind("ray"), payloadWith(t, sent)
-	copied := must(rulesAllowing(t, "exposedServices: true, capabilities: [IPC_LOCK]").Resource(ray, last, last)).Object
+	wider := rulesAllowing(t, "exposedServices: true, capabilities: [IPC_LOCK]")
+	copied := must(wider.Resource(ray, last, last)).Object
 	for _, c := range []struct {
 		replace []string
 		refusal string
@@ -32,7 +33,7 @@ func TestAJobThatWouldNowBeRefusedCanBeSteeredButGainsNothing(t *testing.T) {
 		edit, err := eastRules().ResourceEdit(ray, host, last, host, copied)
 		checkRefusal(t, c.replace[1], err, c.refusal)
 		if err == nil {
-			checkSame(t, c.replace[1], edit.Object.Object["spec"], host.Object["spec"])
+			checkSame(t, c.replace[1], edit.Object.Object["spec"], must(wider.Resource(ray, host, host)).Object.Object["spec"])
 		}
 	}
 }

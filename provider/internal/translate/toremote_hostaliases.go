@@ -13,12 +13,14 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// HostAlias gives the names of a host Service an address on the remote, from which the relays lead to it.
+// HostAlias gives the names of a host Service an address on the remote: that of its stand-in, or of its copy.
 type HostAlias struct {
 	Service types.NamespacedName
 	Address string
 	// Domain is the host's cluster domain.
 	Domain string
+	// InDNS says that the remote's DNS answers for the Service's short name, which then needs no alias.
+	InDNS bool
 }
 
 // String is the alias as marks.HostServicesAnnotation holds it.
@@ -28,10 +30,20 @@ func (a HostAlias) String() string { return a.Service.String() + "=" + a.Address
 func (a HostAlias) names(hostNamespace string) []string {
 	qualified := a.Service.Name + "." + a.Service.Namespace
 	names := []string{qualified, qualified + ".svc", qualified + ".svc." + a.Domain}
-	if a.Service.Namespace == hostNamespace {
+	if a.Service.Namespace == hostNamespace && !a.InDNS {
 		names = append(names, a.Service.Name)
 	}
 	return names
+}
+
+func (r Rules) aliases() []HostAlias {
+	aliases := slices.Clip(r.HostAliases)
+	for _, s := range r.OwnServices {
+		if s.Address != "" {
+			aliases = append(aliases, s.HostAlias)
+		}
+	}
+	return aliases
 }
 
 // addHostAliases leaves alone a name that the pod has an alias for already, since that wins on the host too.
@@ -40,8 +52,13 @@ func (r Rules) addHostAliases(spec *corev1.PodSpec, hostNamespace string) {
 	isOwn := func(name string) bool {
 		return slices.ContainsFunc(own, func(alias corev1.HostAlias) bool { return slices.Contains(alias.Hostnames, name) })
 	}
-	for _, alias := range r.HostAliases {
-		if names := slices.DeleteFunc(alias.names(hostNamespace), isOwn); len(names) > 0 {
+	for _, alias := range r.aliases() {
+		names := slices.DeleteFunc(alias.names(hostNamespace), isOwn)
+		// The address is the list's key, and several names can have NoAddress.
+		at := slices.IndexFunc(spec.HostAliases, func(other corev1.HostAlias) bool { return other.IP == alias.Address })
+		if at >= 0 {
+			spec.HostAliases[at].Hostnames = append(spec.HostAliases[at].Hostnames, names...)
+		} else if len(names) > 0 {
 			spec.HostAliases = append(spec.HostAliases, corev1.HostAlias{IP: alias.Address, Hostnames: names})
 		}
 	}
@@ -49,7 +66,7 @@ func (r Rules) addHostAliases(spec *corev1.PodSpec, hostNamespace string) {
 
 // withHostAliases is addHostAliases for every pod spec of a custom resource.
 func (r Rules) withHostAliases(d *kinds.Definition, copied map[string]any, hostNamespace string) (map[string]any, error) {
-	if len(r.HostAliases) == 0 {
+	if len(r.aliases()) == 0 {
 		return copied, nil
 	}
 	return PatchPodSpecs(d, copied, func(spec map[string]any) (edited map[string]any, err error) {
@@ -62,7 +79,7 @@ func (r Rules) withHostAliases(d *kinds.Definition, copied map[string]any, hostN
 // noteHostAliases records on a new copy which aliases it has, since its pods can never get others.
 func (r Rules) noteHostAliases(copied metav1.Object) {
 	var entries []string
-	for _, alias := range r.HostAliases {
+	for _, alias := range r.aliases() {
 		entries = append(entries, alias.String())
 	}
 	if len(entries) > 0 {

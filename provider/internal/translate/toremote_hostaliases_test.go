@@ -14,8 +14,8 @@ import (
 )
 
 var (
-	minioAlias = HostAlias{types.NamespacedName{Namespace: "flyte", Name: "minio"}, "10.96.0.1", "corp.example"}
-	dbAlias    = HostAlias{types.NamespacedName{Namespace: "team", Name: "db"}, "10.96.0.2", "corp.example"}
+	minioAlias = HostAlias{Service: types.NamespacedName{Namespace: "flyte", Name: "minio"}, Address: "10.96.0.1", Domain: "corp.example"}
+	dbAlias    = HostAlias{Service: types.NamespacedName{Namespace: "team", Name: "db"}, Address: "10.96.0.2", Domain: "corp.example"}
 	minioNames = []corev1.HostAlias{{IP: "10.96.0.1", Hostnames: []string{"minio.flyte", "minio.flyte.svc", "minio.flyte.svc.corp.example"}}}
 )
 
@@ -94,7 +94,9 @@ func TestEveryPodOfEveryBuiltInKindGetsTheAliases(t *testing.T) {
 				plant(job.Object, pod.Template.String()+".spec")
 			}
 		}
-		copied := must(rulesWith(minioAlias).Resource(d, job, job)).Object
+		r := rulesWith(minioAlias)
+		r.Config.Allow.OperatorRoles = true
+		copied := must(r.Resource(d, job, job)).Object
 		specs := wholeSpecs(d, copied.Object)
 		checkSame(t, d.Resource.Kind+": pod specs", len(specs), len(d.Pods))
 		for _, part := range specs {

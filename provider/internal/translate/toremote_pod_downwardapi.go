@@ -13,10 +13,12 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
+const namespacePath = "metadata.namespace"
+
 // downwardAnnotations are the annotations of a copy that answer for the host pod's metadata.
 var downwardAnnotations = map[string]string{
 	"metadata.name":        marks.HostNameAnnotation,
-	"metadata.namespace":   marks.HostNamespaceAnnotation,
+	namespacePath:          marks.HostNamespaceAnnotation,
 	"metadata.uid":         marks.HostUIDAnnotation,
 	"metadata.labels":      marks.HostLabelsAnnotation,
 	"metadata.annotations": marks.HostAnnotationsAnnotation,
@@ -24,23 +26,30 @@ var downwardAnnotations = map[string]string{
 
 var entryPath = regexp.MustCompile(`^metadata\.(labels|annotations)\['(.+)'\]$`)
 
-// hostEntry reads a path to one label or annotation that stays on the host, such as Kueue's.
+// hostEntry reads a path to one label or annotation that stays on the host, such as Kueue's, or has another value on the copy.
 // It returns the annotation of the copy that answers for it, or "" for any other path.
-func hostEntry(path string) (annotation, key string, isLabel bool) {
+func (r Rules) hostEntry(path string) (annotation, key string, isLabel bool) {
 	found := entryPath.FindStringSubmatch(path)
-	if found == nil || !isHostKey(found[2]) {
+	if found == nil {
 		return "", "", false
 	}
-	return marks.HostEntryPrefix + marks.Digest(16, path), found[2], found[1] == "labels"
+	key, isLabel = found[2], found[1] == "labels"
+	hasOtherValue := isLabel && r.isJobLabel(key)
+	if !isHostKey(key) && !hasOtherValue {
+		return "", "", false
+	}
+	return marks.HostEntryPrefix + marks.Digest(16, path), key, isLabel
 }
 
 // pointAtHost makes a field reference read the host pod's metadata, from the copy's annotations.
-func pointAtHost(ref *corev1.ObjectFieldSelector) {
-	entry, _, _ := hostEntry(ref.FieldPath)
+func (r Rules) pointAtHost(ref *corev1.ObjectFieldSelector) {
+	entry, _, _ := r.hostEntry(ref.FieldPath)
 	if annotation := cmp.Or(downwardAnnotations[ref.FieldPath], entry); annotation != "" {
-		ref.FieldPath = "metadata.annotations['" + annotation + "']"
+		ref.FieldPath = annotationPath(annotation)
 	}
 }
+
+func annotationPath(key string) string { return "metadata.annotations['" + key + "']" }
 
 func eachFieldRef(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector)) {
 	files := func(items []corev1.DownwardAPIVolumeFile) {
@@ -73,7 +82,7 @@ func eachFieldRef(spec *corev1.PodSpec, visit func(*corev1.ObjectFieldSelector))
 }
 
 // podAnnotations returns a copy's annotations, with what the pod reads of the host's and the copy lacks.
-func podAnnotations(host *corev1.Pod) map[string]string {
+func (r Rules) podAnnotations(host *corev1.Pod) map[string]string {
 	annotations := without(host.Annotations, isHostKey)
 	eachFieldRef(&host.Spec, func(ref *corev1.ObjectFieldSelector) {
 		switch ref.FieldPath {
@@ -82,7 +91,7 @@ func podAnnotations(host *corev1.Pod) map[string]string {
 		case "metadata.annotations":
 			annotations[marks.HostAnnotationsAnnotation] = downwardFile(without(host.Annotations, isHostKey))
 		}
-		if annotation, key, isLabel := hostEntry(ref.FieldPath); isLabel {
+		if annotation, key, isLabel := r.hostEntry(ref.FieldPath); isLabel {
 			annotations[annotation] = host.Labels[key]
 		} else if annotation != "" {
 			annotations[annotation] = host.Annotations[key]

@@ -28,7 +28,7 @@ func (r Rules) EphemeralContainer(host, remote *corev1.Pod, added corev1.Ephemer
 		return Copy[PodPatch]{}, err
 	}
 	if !marks.IsShadow(host) {
-		eachFieldRef(&spec, pointAtHost)
+		eachFieldRef(&spec, r.pointAtHost)
 	}
 	needs, _, err := r.rename(host.Namespace, func(n *renamer) { n.podSpec(&spec) })
 	if err != nil {

@@ -20,7 +20,7 @@ func (r Rules) specWithoutHostFields(host *corev1.Pod) corev1.PodSpec {
 	stripIdentity(spec)
 	LabelsOf(r.Config).strip(spec)
 	dropMergedLabelKeys(spec)
-	eachFieldRef(spec, pointAtHost)
+	eachFieldRef(spec, r.pointAtHost)
 	spec.Tolerations = r.podTolerations(host)
 	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, defaultAccount)
 	spec.DeprecatedServiceAccount = ""
@@ -55,7 +55,7 @@ func (n *renamer) podSpec(spec *corev1.PodSpec) {
 	for i := range spec.Volumes {
 		n.volume(&spec.Volumes[i].VolumeSource)
 	}
-	eachPodTerm(spec, n.peerNamespaces)
+	n.peers(spec)
 	eachContainer(spec, n.container)
 	for i := range spec.EphemeralContainers {
 		n.container((*corev1.Container)(&spec.EphemeralContainers[i].EphemeralContainerCommon))

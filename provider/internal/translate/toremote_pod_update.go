@@ -22,7 +22,7 @@ type podState struct {
 
 func (r Rules) podState(host *corev1.Pod) podState {
 	s := podState{
-		Labels: without(host.Labels, isHostKey), Annotations: podAnnotations(host),
+		Labels: r.podLabels(host.Labels), Annotations: r.podAnnotations(host),
 		Images: map[string]string{}, Resources: map[string]corev1.ResourceRequirements{},
 		Deadline: host.Spec.ActiveDeadlineSeconds, Tolerations: r.podTolerations(host),
 	}
@@ -70,7 +70,7 @@ func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
 		return copied.Object, err
 	}
 	values := *host
-	values.Annotations = podAnnotations(host)
+	values.Labels, values.Annotations = r.podLabels(host.Labels), r.podAnnotations(host)
 	values.Spec.Tolerations = r.podTolerations(host)
 	return &values, nil
 }

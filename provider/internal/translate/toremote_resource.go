@@ -36,6 +36,9 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	copied, err := r.resource(d, host, admitted)
+	if err == nil {
+		err = r.checkJobBesideTenants(d, copied.Object)
+	}
 	if err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
@@ -68,6 +71,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	}
 	stripPodMetadata(d, object)
 	serviceNotes := r.keepServicesInside(d, object)
+	labelNotes := r.labelJobPods(d, object, payload.GetNamespace())
 	node := LabelsOf(r.Config)
 	needs, notes, err := r.rename(payload.GetNamespace(), func(n *renamer) {
 		if !n.writing {
@@ -95,8 +99,13 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err == nil {
 		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
 	}
+	var nameNotes []string
+	if err == nil {
+		nameNotes, err = r.fitJob(d, copied, host.GetNamespace())
+	}
 	finishImpliedPods(d, copied.Object)
-	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: append(notes, serviceNotes...)}, err
+	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes))
+	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes}, err
 }
 
 func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {

@@ -68,7 +68,10 @@ func TestASubmitterIsWrittenOutOnlyWhereThereIsOneAndItNeedsSomething(t *testing
 		{rayJobWith("submitterPodTemplate: {spec: {containers: [{name: ray-job-submitter, image: own}]}}"), quietHost{}, "own"},
 		{"{entrypoint: run}", quietHost{}, nil},
 	} {
-		copied := admitAndTranslate(t, eastRules(), "ray", c.spec, c.host)
+		r := eastRules()
+		// In a shared namespace it always needs its tenant's label.
+		r.Config.Remote.Namespace = ""
+		copied := admitAndTranslate(t, r, "ray", c.spec, c.host)
 		checkSame(t, c.spec, fieldAt(copied, "spec.submitterPodTemplate.spec.containers[].image"), c.image)
 		checkSame(t, c.spec+" has a template", fieldAt(copied, "spec.submitterPodTemplate") != nil, c.image != nil)
 	}

@@ -13,8 +13,41 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// ServiceKind is the kind of a Service's copy, for marks.
-const ServiceKind = "Service"
+const (
+	// ServiceKind is the kind of a Service's copy, for marks.
+	ServiceKind = "Service"
+	// APIService is the Service by which a pod finds its API server.
+	APIService = "kubernetes"
+)
+
+// IsReservedService reports whether no copy may have a name. A generated one may be a stand-in's. For the others,
+// a kubelet would set variables over those that lead every tenant's pods to the API server.
+func (r Rules) IsReservedService(name string) bool {
+	hidesAPIServer := name == APIService || name == APIService+"-service"
+	sharedAndHides := r.SharesNamespace() && hidesAPIServer
+	return sharedAndHides || marks.IsGenerated(name)
+}
+
+// ServiceTenant returns the host namespace for which this node made a Service of the remote, or "".
+// The anchor and the selector still say so when somebody has removed the labels and annotations.
+func (r Rules) ServiceTenant(remote *corev1.Service) string {
+	source, marked := r.Owner.Source(remote, ServiceKind)
+	isClone := source.Name != "" && remote.Name != source.Name && remote.Name != r.Owner.SpareServiceName(source.NamespacedName)
+	controller := metav1.GetControllerOfNoCopy(remote)
+	anchored := controller != nil && controller.Kind == "ConfigMap" && controller.Name == r.Owner.AnchorName()
+	// A job can have its operator make a Service with any marks, but cannot choose its controller.
+	isOperators := controller != nil && !anchored
+	switch {
+	case isOperators, isClone:
+		return ""
+	case marked && source.Namespace != "":
+		return source.Namespace
+	case anchored:
+		return remote.Spec.Selector[marks.HostNamespaceLabel]
+	default:
+		return ""
+	}
+}
 
 // CheckService refuses a Service whose copy would lead elsewhere than it does.
 func CheckService(host *corev1.Service) error {
@@ -37,7 +70,11 @@ func CheckService(host *corev1.Service) error {
 // It is never exposed, and takes none of the metadata, which could order a load balancer or a DNS record.
 func (r Rules) Service(host *corev1.Service) *corev1.Service {
 	from := host.Spec.DeepCopy()
-	selector := labels.Merge(from.Selector, r.Owner.Labels(kinds.PodKind))
+	if from.Type == corev1.ServiceTypeExternalName {
+		// Kubernetes ignores the selector of such a Service, so the copy's only says whose it is.
+		from.Selector = nil
+	}
+	selector := labels.Merge(r.podLabels(from.Selector), r.Owner.Labels(kinds.PodKind))
 	selector[marks.HostNamespaceLabel] = host.Namespace
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: host.Name, Namespace: r.Namespace(host.Namespace)},
@@ -51,7 +88,7 @@ func (r Rules) Service(host *corev1.Service) *corev1.Service {
 		service.Spec.ClusterIP = corev1.ClusterIPNone
 	}
 	if from.Type == corev1.ServiceTypeExternalName {
-		service.Spec = corev1.ServiceSpec{Type: from.Type, ExternalName: from.ExternalName, Ports: from.Ports}
+		service.Spec = corev1.ServiceSpec{Type: from.Type, ExternalName: from.ExternalName, Selector: selector, Ports: from.Ports}
 	}
 	for i := range service.Spec.Ports {
 		service.Spec.Ports[i].NodePort = 0

@@ -40,7 +40,10 @@ func TestAnExternalNameIsCopiedUnlessItNamesAServiceOfTheHost(t *testing.T) {
 		host := fromYAML[corev1.Service](t, `{metadata: {name: s, namespace: team},
   spec: {type: ExternalName, externalName: `+name+`, selector: {kueue.x-k8s.io/queue-name: a}, ports: [{port: 80}]}}`)
 		checkRefusal(t, name, CheckService(host), want)
-		checkSame(t, name, eastRules().Service(host).Spec,
-			corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: name, Ports: host.Spec.Ports})
+		r := eastRules()
+		checkSame(t, name, r.Service(host).Spec, corev1.ServiceSpec{
+			Type: corev1.ServiceTypeExternalName, ExternalName: name, Ports: host.Spec.Ports,
+			Selector: map[string]string{marks.OwnerLabel: r.Owner.ID(), marks.KindLabel: "pod", marks.HostNamespaceLabel: "team"},
+		})
 	}
 }

@@ -106,7 +106,7 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 		stages = append(stages, stage{step, runtime.DeepCopyJSON(after)})
 	}}
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
-	rules.HostAliases = r.aliases(host)
+	rules.HostAliases, rules.JobLabels = r.aliases(host), kinds.JobLabels(r.Definitions)
 	copied, err := r.translate(ctx, rules, d, host)
 	if err != nil {
 		return err

@@ -3,64 +3,85 @@ package services
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/fault"
-	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) error {
-	source := c.sources.Get(key)
-	copied := c.copies.Get(types.NamespacedName{Namespace: c.options.Rules().Namespace(key.Namespace), Name: key.Name})
-	if copied != nil && c.sourceOf(copied).NamespacedName != key {
-		copied = nil
+	defer c.lock(key.Namespace)()
+	places := c.placesFor(key.Namespace)
+	inUse := len(places)
+	for _, copied := range c.remotes.Indexed(tenantKey(key.Namespace)) {
+		if p := (place{key.Namespace, copied.Namespace}); !slices.Contains(places, p) {
+			places = append(places, p)
+		}
 	}
-	wanted := c.isWanted(source)
+	var errs []error
+	for i, p := range places {
+		errs = append(errs, c.reconcileIn(ctx, placedName{p, key.Name}, i < inUse))
+	}
+	return errors.Join(errs...)
+}
+
+func (c *Controller) lock(hostNamespace string) (unlock func()) {
+	c.locks.LockKey(hostNamespace)
+	return func() { _ = c.locks.UnlockKey(hostNamespace) } // It never fails.
+}
+
+// reconcileIn makes nothing in a place that is not in use, whatever a record says: a user may have written that.
+func (c *Controller) reconcileIn(ctx context.Context, n placedName, inUse bool) error {
+	source, found := c.sources.Get(n.hostKey()), c.look(n)
+	hasCopy := len(found.copies()) > 0
+	wanted := inUse && c.isWanted(source, n.place, hasCopy)
 	if wanted && isExternal(source) && translate.CheckService(source) != nil {
-		if !c.options.Rules().Config.Network.Lists(key) {
+		if !c.options.Rules().Config.Network.Lists(n.hostKey()) {
 			c.options.Events.Warn(source, "NotReachable", translate.CheckService(source).Error())
 		}
 		wanted = false
 	}
-	if wanted || copied == nil {
-		c.idleSince.Delete(key)
+	if wanted || !hasCopy {
+		c.idleSince.Delete(n)
 	}
-	if !wanted && copied == nil {
+	if !wanted && !hasCopy {
 		return nil
 	}
 	if err := c.options.Health.Problem(); err != nil {
 		return err
 	}
 	if !wanted {
-		return c.retire(ctx, key, source, copied)
+		return c.retire(ctx, n, source, found)
 	}
-	err := c.write(ctx, source, copied)
+	found, err := c.write(ctx, n, source)
 	if f := fault.As(err); f != nil {
 		c.options.Events.Warn(source, f.Reason, "pods on the remote cannot find each other through this Service: "+f.Message)
 	}
 	if fault.IsTerminal(err) {
 		return nil
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return c.tellOfName(n, source, found)
 }
 
-func (c *Controller) isWanted(source *corev1.Service) bool {
-	pods := c.options.HostPods
+func (c *Controller) isWanted(source *corev1.Service, p place, hasCopy bool) bool {
+	// In a shared namespace any pod may have the copy's address as an alias, and the name must not fall to another tenant.
+	mayBeInUse := hasCopy && c.rulesIn(p).SharesNamespace()
 	switch {
-	case source == nil:
+	case !isCopyable(source):
 		return false
-	case isExternal(source):
-		return pods.Count(forwardedKey(source.Namespace))+pods.Count(shadowsKey(source.Namespace)) > 0
+	case isExternal(source) || mayBeInUse:
+		return c.hasWork(p)
 	default:
-		return selectsAny(source, pods.Indexed(forwardedKey(source.Namespace)))
+		return selectsAny(source, c.podsIn(p))
 	}
 }
 
@@ -78,73 +99,77 @@ func retireDelay(idle time.Duration, sourceExists, podsKnown bool) time.Duration
 	return 0
 }
 
-func (c *Controller) retire(ctx context.Context, key types.NamespacedName, source, copied *corev1.Service) error {
-	since, _ := c.idleSince.LoadOrStore(key, time.Now())
-	if delay := retireDelay(time.Since(since.(time.Time)), source != nil, c.options.HostPods.State(key.Namespace).Synced()); delay > 0 {
-		c.queue.AddAfter(key, delay)
+func (c *Controller) retire(ctx context.Context, n placedName, source *corev1.Service, found holding) error {
+	since := time.Now()
+	if isFormer := n.remote != c.options.Rules().Namespace(n.host); isFormer {
+		// No new pod will come there, and farnode soon stops watching it.
+		since = since.Add(-idleTimeout)
+	}
+	stored, _ := c.idleSince.LoadOrStore(n, since)
+	known := c.knowsWork(n.host) && c.sources.State(n.host).Listed
+	if delay := retireDelay(time.Since(stored.(time.Time)), isCopyable(source), known); delay > 0 {
+		c.queue.AddAfter(n.hostKey(), delay)
 		return nil
 	}
-	if source == nil {
-		live, err := c.options.Host.Services().Live(ctx, key.Namespace, key.Name)
-		if err != nil {
+	if !isCopyable(source) {
+		live, err := c.options.Host.Services().Live(ctx, n.host, n.name)
+		if err != nil || isCopyable(live) {
+			// The watch will bring it.
 			return err
 		}
-		if live != nil && isCopyable(live) {
-			// The watch will bring it.
-			return nil
+	}
+	for _, copied := range found.copies() {
+		if err := c.remove(ctx, copied); err != nil {
+			return err
 		}
 	}
-	return c.options.Remote.Services().Delete(ctx, copied, nil)
+	return nil
 }
 
-func (c *Controller) write(ctx context.Context, source, copied *corev1.Service) error {
+func (c *Controller) write(ctx context.Context, n placedName, source *corev1.Service) (holding, error) {
 	if err := cmp.Or(c.options.Policy.Admits(ctx, source.Namespace), translate.CheckService(source)); err != nil {
-		return err
+		return holding{}, err
 	}
-	wanted, remote := c.options.Rules().Service(source), c.options.Remote
-	controller, err := c.options.Anchors.Ensure(ctx, wanted.Namespace, resource)
-	if err != nil {
-		return err
+	rules := c.rulesIn(n.place)
+	found, err := c.ensure(ctx, n, source)
+	for _, copied := range found.copies() {
+		switch {
+		case err != nil:
+		case copied == found.own && rules.IsReservedService(n.name):
+			// An earlier release gave it that name.
+			err = c.remove(ctx, copied)
+		default:
+			err = c.update(ctx, rules.Service(source), copied)
+		}
 	}
-	wanted.OwnerReferences = []metav1.OwnerReference{controller}
-	switch {
-	case copied == nil:
-		return c.create(ctx, source, wanted)
-	case !c.isCopyOf(copied, source):
-		// It was made anew, perhaps with or without an address, which no update can change.
-		return remote.Fault(remote.Services().Delete(ctx, copied, nil), "deleting", resource, wanted.Namespace)
-	case copied.Annotations[marks.SentAnnotation] == wanted.Annotations[marks.SentAnnotation]:
-		return nil
-	}
-	wanted.UID, wanted.ResourceVersion, wanted.Finalizers = copied.UID, copied.ResourceVersion, copied.Finalizers
-	_, err = remote.Services().Update(ctx, wanted)
-	if apierrors.IsConflict(err) {
-		return err
-	}
-	return remote.Fault(err, "updating", resource, wanted.Namespace)
+	return found, err
 }
 
-func (c *Controller) create(ctx context.Context, source, wanted *corev1.Service) error {
-	remote := c.options.Remote
-	_, err := remote.Services().Create(ctx, wanted)
-	if err == nil && wanted.Namespace != source.Namespace {
-		c.options.Events.Note(source, "Translated", fmt.Sprintf("on remote %q pods find this Service as %s or %[2]s.%s, but not as %[2]s.%[4]s",
-			remote.Name, source.Name, wanted.Namespace, source.Namespace))
-	}
-	if !apierrors.IsAlreadyExists(err) {
-		return remote.Fault(err, "creating", resource, wanted.Namespace)
-	}
-	holder, err := remote.Services().Live(ctx, wanted.Namespace, wanted.Name)
-	if err != nil {
-		return err
-	}
-	if holder != nil && c.isCopyOf(holder, source) {
+// tellOfName returns a fault while the name is another's, so that the copy takes it once it is free.
+func (c *Controller) tellOfName(n placedName, source *corev1.Service, found holding) error {
+	remote := c.options.Remote.Name
+	if found.own != nil {
+		if n.remote != n.host && !hasAddress(source) {
+			c.options.Events.Note(source, "Translated", onlyByShortName(n, remote)+", unless that is in their env, commands or args")
+		}
 		return nil
 	}
-	return fault.Wait(fault.NameTaken, "another Service is named %q in %q on remote %q", wanted.Name, wanted.Namespace, remote.Name)
+	outcome := "pods on the remote cannot find each other through this Service"
+	if found.spare != nil {
+		outcome = "its copy is named " + found.spare.Name + ", and pods that start from now on find that by its usual names"
+	}
+	taken := fault.Wait(fault.NameTaken, "%s: %s", c.nameIsTaken(n), outcome)
+	c.options.Events.Warn(source, taken.Reason, taken.Message)
+	return taken
 }
 
-func (c *Controller) isCopyOf(copied, source *corev1.Service) bool {
-	from, ours := c.options.Rules().Owner.Source(copied, translate.ServiceKind)
-	return ours && from == marks.SourceOf(source)
+func (c *Controller) nameIsTaken(n placedName) string {
+	if c.rulesIn(n.place).IsReservedService(n.name) {
+		return fmt.Sprintf("no copy may be named %q in %q on remote %q", n.name, n.remote, c.options.Remote.Name)
+	}
+	return fmt.Sprintf("another Service is named %q in %q on remote %q", n.name, n.remote, c.options.Remote.Name)
+}
+
+func onlyByShortName(n placedName, remote string) string {
+	return fmt.Sprintf("on remote %q pods find the Service %s as %[2]s or %[2]s.%[3]s, but not as %[2]s.%[4]s", remote, n.name, n.remote, n.host)
 }

@@ -1,5 +1,8 @@
 // Package services copies the host's Services that select forwarded pods, so that those pods find
 // each other on the remote by the names that they would use on the host. The ExternalName Services of their namespaces follow them too.
+//
+// Where host namespaces share a remote one, a name can be another tenant's, and name.namespace is in no DNS.
+// There the lifecycle asks Prepare for the aliases and rewrites that a new copy needs, and Follow tells a running one what it lacks.
 package services
 
 import (
@@ -10,8 +13,10 @@ import (
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/keymutex"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
@@ -28,6 +33,7 @@ const (
 	resource = "services"
 	// idleTimeout keeps a copy, and so its address, while its pods are being replaced.
 	idleTimeout = 30 * time.Second
+	lockCount   = 64
 )
 
 // Options configure a Controller.
@@ -41,75 +47,70 @@ type Options struct {
 	Events  *events.Recorder
 	// HostPods are the host's pods on the node, indexed by IndexKeys.
 	HostPods *cluster.Cache[*corev1.Pod]
+	Jobs     []Jobs
+	// Domain is the host's cluster domain.
+	Domain string
 }
 
 // Controller keeps the copies of Services. Its keys are those of the host's.
 type Controller struct {
-	options         Options
-	sources, copies *cluster.Cache[*corev1.Service]
-	queue           queue.Queue[types.NamespacedName]
-	// idleSince holds a time.Time for each copy whose Service selects no pod here.
+	options  Options
+	lifetime context.Context // The watches that are started on demand end with it.
+	// remotes holds every Service of the remote namespaces in use: a copy may have lost its labels, and others hold names.
+	sources, remotes *cluster.Cache[*corev1.Service]
+	queue            queue.Queue[types.NamespacedName]
+	// locks are by host namespace. They keep a copy from being deleted while Prepare hands out its address.
+	locks keymutex.KeyMutex
+	// idleSince holds a time.Time for each placedName whose copy nothing needs.
 	idleSince sync.Map
+	// written holds, by a copy's UID, a digest of the last update and its result.
+	written sync.Map
+	// wakers are by kind of workload.
+	wakers map[string][]func(types.NamespacedName)
 }
 
-// IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
-func IndexKeys(pod *corev1.Pod) []string {
-	switch {
-	case kinds.PodOutcome(pod) != kinds.Unfinished:
-		return nil
-	case marks.IsShadow(pod):
-		return []string{shadowsKey(pod.Namespace)}
-	case pod.Annotations[marks.RecordAnnotation] != "":
-		return []string{forwardedKey(pod.Namespace)}
-	default:
-		return nil
-	}
-}
+func nameKey(name string) string { return "name:" + name }
 
-func shadowsKey(namespace string) string { return "shadows:" + namespace }
+func tenantKey(hostNamespace string) string { return "tenant:" + hostNamespace }
 
-func forwardedKey(namespace string) string { return "forwarded:" + namespace }
+func copiesKey(remoteNamespace string) string { return "copies:" + remoteNamespace }
 
 // New returns a Controller whose watches last until ctx ends.
 func New(ctx context.Context, options Options) *Controller {
-	c := &Controller{options: options, queue: queue.New(queue.ByNamespace)}
-	owner := c.options.Rules().Owner
+	c := &Controller{
+		options: options, lifetime: ctx, queue: queue.New(queue.ByNamespace),
+		locks: keymutex.NewHashed(lockCount), wakers: map[string][]func(types.NamespacedName){},
+	}
+	rules := options.Rules()
 	c.sources = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
-		Source: c.options.Host.Services().Source, LongWatch: true,
-		Transform: func(s *corev1.Service) bool {
-			copyable := isCopyable(s)
-			s.ManagedFields, s.Annotations = nil, nil
-			return copyable
-		},
-		Index: func(s *corev1.Service) []string { return []string{s.Namespace} },
+		Source: options.Host.Services().Source, LongWatch: true, Transform: trimSource,
+		Index: func(s *corev1.Service) []string { return []string{s.Namespace, nameKey(s.Name)} },
 	})
-	c.copies = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
-		Source: c.options.Remote.Services().Source, Labels: owner.Labels(translate.ServiceKind).String(), LongWatch: true,
-		Transform: func(s *corev1.Service) bool {
-			s.ManagedFields = nil
-			_, ours := owner.Workload(s, translate.ServiceKind)
-			return ours
-		},
-		Index: func(s *corev1.Service) []string { return []string{c.sourceOf(s).Namespace} },
-	})
-	c.sources.OnChange(func(s *corev1.Service, _ bool) { c.queue.Add(cluster.Key(s)) })
-	c.copies.OnChange(func(s *corev1.Service, _ bool) { c.queue.Add(c.sourceOf(s).NamespacedName) })
-	c.options.HostPods.OnChange(func(pod *corev1.Pod, _ bool) {
-		for _, s := range c.sources.Indexed(pod.Namespace) {
-			if selects(s, pod) {
-				c.queue.Add(cluster.Key(s))
+	c.remotes = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
+		Source: options.Remote.Services().Source, LongWatch: true,
+		Index: func(s *corev1.Service) []string {
+			if tenant := rules.ServiceTenant(s); tenant != "" {
+				return []string{s.Namespace, tenantKey(tenant), copiesKey(s.Namespace)}
 			}
-		}
-		// The pod may have left one of these through a change of its labels.
-		for _, s := range c.copies.Indexed(pod.Namespace) {
-			c.queue.AddAfter(c.sourceOf(s).NamespacedName, idleTimeout)
-		}
+			return []string{s.Namespace}
+		},
 	})
-	c.options.Anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {
+	c.sources.OnChange(c.sourceChanged)
+	c.sources.OnState(c.requeueCopies)
+	c.remotes.OnChange(c.remoteChanged)
+	options.HostPods.OnChange(func(pod *corev1.Pod, gone bool) {
+		c.workChanged(pod, gone || kinds.PodOutcome(pod) != kinds.Unfinished)
+	})
+	for _, jobs := range options.Jobs {
+		jobs.Cache.OnChange(func(job *unstructured.Unstructured, gone bool) {
+			c.workChanged(job, gone || jobs.Definition.Outcome(job) != kinds.Unfinished)
+		})
+	}
+	options.Anchors.OnChange(func(a *corev1.ConfigMap, gone bool) {
 		if gone {
-			c.copies.Stop(a.Namespace)
+			c.remotes.Stop(a.Namespace)
 		} else if anchor.Lists(a, resource) {
-			c.copies.Start(ctx, a.Namespace)
+			c.remotes.Start(ctx, a.Namespace)
 		}
 	})
 	return c
@@ -124,23 +125,90 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 // Depth returns how many Services wait for a worker.
 func (c *Controller) Depth() int { return c.queue.Len() }
 
-// StaysOnHost reports whether the host has a Service that does not select a workload, and so gets no copy for it.
+// OnChange adds a function that hears of each workload of a kind for which Follow may have news. Call it before Run.
+func (c *Controller) OnChange(kind string, wake func(types.NamespacedName)) {
+	c.wakers[kind] = append(c.wakers[kind], wake)
+}
+
+// OnState adds a function that is called when IsReady may have a new answer. Call it before Run.
+func (c *Controller) OnState(f func()) {
+	c.sources.OnState(f)
+	c.remotes.OnState(f)
+}
+
+func (c *Controller) sourceChanged(source *corev1.Service, gone bool) {
+	c.queue.Add(cluster.Key(source))
+	if !gone {
+		c.wakeUsers(source)
+	}
+}
+
+func (c *Controller) remoteChanged(remote *corev1.Service, gone bool) {
+	if gone {
+		c.written.Delete(remote.UID)
+	}
+	if key, ours := c.sourceOf(remote); ours {
+		c.queue.Add(key)
+	}
+	for _, namesake := range c.sources.Indexed(nameKey(remote.Name)) {
+		c.sourceChanged(namesake, false)
+	}
+}
+
+func (c *Controller) requeueCopies() {
+	for _, remote := range c.remotes.List() {
+		if key, ours := c.sourceOf(remote); ours {
+			c.queue.Add(key)
+		}
+	}
+}
+
+func (c *Controller) workChanged(workload metav1.Object, over bool) {
+	for _, s := range c.sources.Indexed(workload.GetNamespace()) {
+		if selects(s, workload) {
+			c.queue.Add(cluster.Key(s))
+		}
+	}
+	// It may have been the last work in its remote namespace, or have left a Service through a change of its labels.
+	delay := idleTimeout
+	if over {
+		delay = time.Second
+	}
+	for _, copied := range c.remotes.Indexed(tenantKey(workload.GetNamespace())) {
+		key, _ := c.sourceOf(copied)
+		c.queue.AddAfter(key, delay)
+	}
+}
+
+// StaysOnHost reports whether the host has a Service that a workload's copy will not reach, as none of its pods is there.
 func (c *Controller) StaysOnHost(ctx context.Context, key types.NamespacedName, workload metav1.Object) bool {
 	s := c.sources.Get(key)
 	if s == nil && !c.sources.State(key.Namespace).Listed {
 		// An error costs no more than a warning.
-		if live, _ := c.options.Host.Services().Live(ctx, key.Namespace, key.Name); live != nil && isCopyable(live) {
-			s = live
-		}
+		s, _ = c.options.Host.Services().Live(ctx, key.Namespace, key.Name)
 	}
-	if s == nil {
+	switch {
+	case s == nil:
 		return false
+	case s.Namespace != workload.GetNamespace():
+		return true
+	default:
+		return !selects(s, workload) && !selectsAny(s, c.podsIn(c.placeOf(workload)))
 	}
-	return s.Namespace != workload.GetNamespace() || !selects(s, workload)
+}
+
+// trimSource keeps only the annotation that isCopyable reads.
+func trimSource(s *corev1.Service) bool {
+	_, stays := s.Annotations[marks.NeverLeave]
+	s.ManagedFields, s.Annotations = nil, nil
+	if stays {
+		s.Annotations = map[string]string{marks.NeverLeave: ""}
+	}
+	return true
 }
 
 func isCopyable(s *corev1.Service) bool {
-	if s.DeletionTimestamp != nil {
+	if s == nil || s.DeletionTimestamp != nil {
 		return false
 	}
 	if isExternal(s) {
@@ -153,12 +221,17 @@ func isCopyable(s *corev1.Service) bool {
 
 func isExternal(s *corev1.Service) bool { return s.Spec.Type == corev1.ServiceTypeExternalName }
 
-// selects reports whether a Service follows a pod of its namespace. Any pod may look an ExternalName up.
-func selects(s *corev1.Service, pod metav1.Object) bool {
-	return isExternal(s) || labels.ValidatedSetSelector(s.Spec.Selector).Matches(labels.Set(pod.GetLabels()))
+// hasAddress reports whether a Service has an address of its own, or will be given one, so that an alias can lead to it.
+func hasAddress(s *corev1.Service) bool {
+	return !isExternal(s) && s.Spec.ClusterIP != corev1.ClusterIPNone
 }
 
-func (c *Controller) sourceOf(copied *corev1.Service) marks.Source {
-	source, _ := c.options.Rules().Owner.Source(copied, translate.ServiceKind)
-	return source
+// selects reports whether a Service follows a workload of its namespace. Any may look an ExternalName up.
+func selects(s *corev1.Service, workload metav1.Object) bool {
+	if !isCopyable(s) {
+		return false
+	}
+	_, isPod := workload.(*corev1.Pod)
+	matches := isPod && labels.ValidatedSetSelector(s.Spec.Selector).Matches(labels.Set(workload.GetLabels()))
+	return isExternal(s) || matches
 }

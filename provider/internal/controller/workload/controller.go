@@ -20,6 +20,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/controller/references"
+	"github.com/farnode/farnode/provider/internal/controller/services"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
@@ -53,8 +54,7 @@ type Options struct {
 	References *references.Controller
 	Events     *events.Recorder
 	Metrics    *metrics.Metrics
-	// StaysOnHost reports whether the host has a Service that a workload's copy will not reach.
-	StaysOnHost func(ctx context.Context, service types.NamespacedName, workload metav1.Object) bool
+	Services   *services.Controller
 	// Network is nil with the network off.
 	Network Network
 }
@@ -119,6 +119,8 @@ func (c *controller[T]) subscribe() {
 	c.Health.OnChange(c.requeueAll)
 	c.Node.OnQuota(func() { c.wake(fault.QuotaFull, minWorkers) })
 	c.Node.OnChange(func() { c.wake(fault.NodeUnschedulable, math.MaxInt) })
+	c.Services.OnChange(c.kind.name, c.queue.Add)
+	c.Services.OnState(c.requeueAll)
 	if c.Network != nil {
 		c.Network.OnReady(func() { c.wake(fault.RelayNotReady, math.MaxInt) })
 		c.Network.OnNewAlias(c.requeueAll)

@@ -18,6 +18,7 @@ func (r *reconcile[T]) sync() result {
 	}
 	_ = r.readAliases() // A copy that runs does not wait for the network.
 	r.warnOfLateAliases()
+	r.followOwnServices()
 	return worst(r.mirror(), r.send())
 }
 

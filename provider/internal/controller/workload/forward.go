@@ -35,7 +35,7 @@ func (r *reconcile[T]) awaitNode() result {
 // translateHost sets r.translated.
 func (r *reconcile[T]) translateHost() error {
 	translated, addresses, err := r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, r.memory.get(r.host.GetUID()).firstSeen)
-	r.translated = translated
+	r.translated, r.addresses = translated, addresses
 	r.warnOfHostServices(addresses)
 	return err
 }
@@ -43,6 +43,9 @@ func (r *reconcile[T]) translateHost() error {
 // translate works out the copy. What stands in its way is reported by prepare, since only the node
 // that has claimed a workload may fail it.
 func (r *reconcile[T]) translate() result {
+	if !r.Services.IsReady(r.workload()) {
+		return waitFor(fault.CacheBehind)
+	}
 	networkErr := r.readAliases()
 	err := r.translateHost()
 	if err == nil && r.facts.claimed {
@@ -53,6 +56,9 @@ func (r *reconcile[T]) translate() result {
 		// Only a workload that will be sent may have anything made for it on the remote.
 		r.Network.Request(r.key.Namespace)
 		err = networkErr
+	}
+	if err == nil && !r.hasCopy() {
+		err = r.addOwnServices()
 	}
 	r.obstacle = resultOf(err)
 	if waitsUnclaimed(r.facts, r.obstacle) {
@@ -154,5 +160,6 @@ func (r *reconcile[T]) noteStart() result {
 func (r *reconcile[T]) adaptingRules() translate.Rules {
 	rules := r.Rules()
 	rules.Adapt, rules.HostAliases = r.Adapter().Copy(r.ctx), r.aliases
+	rules.OwnServices = r.ownServices
 	return rules
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 
+	"github.com/farnode/farnode/provider/internal/controller/services"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -37,10 +38,31 @@ func (r *reconcile[T]) warnOfLateAliases() {
 
 func (r *reconcile[T]) warnOfHostServices(addresses []translate.Address) {
 	for _, address := range addresses {
-		if !r.Config.Network.Allows(address.Service, r.key.Namespace) && r.StaysOnHost(r.ctx, address.Service, r.host) {
+		if !r.Config.Network.Allows(address.Service, r.key.Namespace) && r.Services.StaysOnHost(r.ctx, address.Service, r.host) {
 			r.Events.Warn(r.host, "HostAddress", fmt.Sprintf(
 				"it names the host's Service %s, which remote %q may not reach; "+
 					"network.hostServices in farnode's config can open it, or rewrites.addresses replace it", address.Service, r.Remote.Name))
 		}
+	}
+}
+
+func (r *reconcile[T]) workload() services.Workload {
+	return services.Workload{Object: r.host, Definition: r.kind.definition}
+}
+
+// addOwnServices translates the workload again if it has Services of its own on the remote. Which of them
+// it needs is known only from the first translation, and nothing is copied for a workload that this refuses.
+func (r *reconcile[T]) addOwnServices() (err error) {
+	r.ownServices, err = r.Services.Prepare(r.ctx, r.workload(), r.addresses)
+	if err == nil && len(r.ownServices) > 0 {
+		r.translated, _, err = r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, r.memory.get(r.host.GetUID()).firstSeen)
+	}
+	return err
+}
+
+// followOwnServices sets r.ownServices for a copy that runs, and tells it of the names that it lacks.
+func (r *reconcile[T]) followOwnServices() {
+	if !r.facts.copy.ended() {
+		r.ownServices = r.Services.Follow(r.workload(), r.copy)
 	}
 }

@@ -29,6 +29,9 @@ type reconcile[T cluster.Object] struct {
 	obstacle   result
 	// aliases are those that a new pod would get. stepTranslate and stepSync set them.
 	aliases []translate.HostAlias
+	// ownServices are set like aliases. addresses are the names in translated that may be those of Services.
+	ownServices []translate.OwnService
+	addresses   []translate.Address
 	// anchor is to control the copy. stepPrepare sets it.
 	anchor metav1.OwnerReference
 	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.

@@ -35,3 +35,7 @@ statuses:
   # The CRD requires jobStatus, and JobCreated would make an operator on the host start the job.
   waiting: {jobStatus: ""}
   failed: {jobStatus: Failed, endTime: "${now}"}
+
+sharing:
+  jobLabels: [dask.org/cluster-name, dask.org/workergroup-name]
+  serviceSuffixes: [-scheduler]

@@ -32,3 +32,7 @@ statuses:
     terminalState: Failed
     conditions:
     - {type: Failed, status: "True", reason: "${reason}", message: "${message}", lastTransitionTime: "${now}"}
+
+sharing:
+  jobLabels: [jobset.sigs.k8s.io/jobset-name]
+  serviceSuffixes: ['']

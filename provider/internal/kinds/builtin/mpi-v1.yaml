@@ -33,3 +33,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${now}"
       lastUpdateTime: "${now}"
+
+sharing:
+  jobLabels: [training.kubeflow.org/job-name]
+  refuseBecause: its operator lets the launcher read every pod of the namespace, and run commands in any that has a worker's name

@@ -33,3 +33,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${now}"
       lastUpdateTime: "${now}"
+
+sharing:
+  jobLabels: [training.kubeflow.org/job-name]
+  serviceSuffixes: ['']

@@ -75,3 +75,8 @@ statuses:
   # Flyte reads no jobDeploymentStatus as queued, and one that it does not know as an error.
   waiting: {reason: "${reason}", message: "${message}"}
   failed: {jobDeploymentStatus: Failed, jobStatus: FAILED, reason: "${reason}", message: "${message}", endTime: "${now}"}
+
+sharing:
+  jobLabels: [ray.io/cluster]
+  # KubeRay names the RayCluster after the job, with five random characters.
+  serviceSuffixes: ['(-\w{5})?-head-svc']

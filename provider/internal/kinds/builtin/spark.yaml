@@ -183,3 +183,7 @@ statuses:
     applicationState: {state: FAILED, errorMessage: "${reason}: ${message}"}
     driverInfo: {}
     terminationTime: "${now}"
+
+sharing:
+  jobLabels: [sparkoperator.k8s.io/app-name, spark-app-selector]
+  serviceSuffixes: [-ui-svc]

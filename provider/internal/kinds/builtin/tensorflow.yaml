@@ -31,3 +31,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${now}"
       lastUpdateTime: "${now}"
+
+sharing:
+  jobLabels: [training.kubeflow.org/job-name]
+  serviceSuffixes: ['-(chief|master|worker|ps|evaluator)-\d+']
