@@ -40,12 +40,12 @@ type Config struct {
 	Remote         Remote     `json:"remote"`
 	KubeletAPI     KubeletAPI `json:"kubeletAPI"`
 	Webhook        Webhook    `json:"webhook"`
-	MetricsAddress string     `json:"metricsAddress"`
+	MetricsAddress string     `json:"metricsAddress" needsValue:"true"`
 	// Profiling serves Go's profiles under /debug/pprof/ at the metrics address, to anyone who reaches it.
 	Profiling bool `json:"profiling,omitempty"`
 
 	// EnabledPlugins are the plugins whose kinds are watched. Nil means Flyte's list in Tasks, or else all that are present.
-	EnabledPlugins []string `json:"enabledPlugins"`
+	EnabledPlugins []string `json:"enabledPlugins" needsValue:"true" unless:"tasks"`
 	// PluginDirs hold kind definitions and runtime plugins.
 	PluginDirs []string `json:"pluginDirs,omitempty"`
 	// Compiled are the plugins that are built into this program.
@@ -61,7 +61,7 @@ type Config struct {
 	OnLost OnLost `json:"onLost,omitempty"`
 	// AdmitOnHost lists label selectors. A pod template that matches one gets what the host's
 	// admission webhooks would add to its pods.
-	AdmitOnHost []string `json:"admitOnHost"`
+	AdmitOnHost []string `json:"admitOnHost" needsValue:"true"`
 
 	Network Network `json:"network"`
 
@@ -84,8 +84,8 @@ type Host struct {
 	Kubeconfig string `json:"kubeconfig,omitempty"`
 	// Namespaces and NamespaceSelector say who may use the node: a namespace that matches
 	// either, or any if both are empty.
-	Namespaces        Patterns              `json:"namespaces,omitempty"`
-	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
+	Namespaces        Patterns              `json:"namespaces,omitempty" needsValue:"true" unless:"namespaceSelector"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty" needsValue:"true" unless:"namespaces"`
 	// LeaseNamespace holds the Lease by which replicas elect a leader.
 	LeaseNamespace string `json:"leaseNamespace"`
 	// QPS bounds the requests a second, with bursts of twice as many.
@@ -96,9 +96,9 @@ type Host struct {
 type Remote struct {
 	Kubeconfig string `json:"kubeconfig"`
 	// Namespace takes every copy. Without it, namespaces keep their names.
-	Namespace string `json:"namespace,omitempty"`
+	Namespace string `json:"namespace,omitempty" needsValue:"true" unless:"namespaces"`
 	// Namespaces limits farnode to these, so that a Role in each is enough.
-	Namespaces []string `json:"namespaces,omitempty"`
+	Namespaces []string `json:"namespaces,omitempty" needsValue:"true" unless:"namespace"`
 	// CreateNamespaces makes a missing namespace on demand.
 	CreateNamespaces bool `json:"createNamespaces,omitempty"`
 	// Finalizer keeps a copy until its end is recorded on the host.
@@ -149,7 +149,7 @@ type FlyteTasks struct {
 // FlyteTaskPlugins is the task-plugins block of Flyte's config.
 type FlyteTaskPlugins struct {
 	yamlfile.Open
-	EnabledPlugins []string `json:"enabled-plugins"`
+	EnabledPlugins []string `json:"enabled-plugins" needsValue:"true"`
 }
 
 // Pods stands for plain pods among the plugins of a Route.
@@ -160,9 +160,9 @@ type Route struct {
 	// Name lets a later layer of the config change the route.
 	Name              string                `json:"name,omitempty"`
 	Plugins           []string              `json:"plugins"`
-	Namespaces        Patterns              `json:"namespaces,omitempty"`
-	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty"`
-	Selector          *metav1.LabelSelector `json:"selector,omitempty"`
+	Namespaces        Patterns              `json:"namespaces,omitempty" needsValue:"true"`
+	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty" needsValue:"true"`
+	Selector          *metav1.LabelSelector `json:"selector,omitempty" needsValue:"true"`
 }
 
 // OnLost is what becomes of a custom resource whose copy is lost.

@@ -9,7 +9,7 @@ import (
 )
 
 // Load reads config files over the defaults, each document over those before it. Lists with a key
-// merge by it, and others are replaced. Files that one names are relative to it.
+// merge by it, and others are replaced. A key with no value changes nothing. Files that one names are relative to it.
 func Load(files ...string) (Config, error) {
 	c, _, err := load(files)
 	return c, err

@@ -13,7 +13,7 @@ import (
 type Mappings struct {
 	ServiceAccounts Map `json:"serviceAccounts,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	// DefaultServiceAccount is for accounts that no entry matches. If it is empty, they are refused.
-	DefaultServiceAccount string `json:"defaultServiceAccount"`
+	DefaultServiceAccount string `json:"defaultServiceAccount" needsValue:"true"`
 
 	// Secrets and ConfigMaps that match are taken from the remote, and not copied.
 	Secrets    Map `json:"secrets,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
@@ -35,10 +35,10 @@ type Map []Mapping
 // Mapping is one entry of a Map.
 type Mapping struct {
 	// Namespace and Name are patterns for the host's side. An empty Namespace matches any.
-	Namespace string `json:"namespace,omitempty"`
+	Namespace string `json:"namespace,omitempty" needsValue:"true"`
 	Name      string `json:"name"`
 	// Remote is the name on the remote. Nil keeps the name. For a class, an empty one means none.
-	Remote *string `json:"remote,omitempty"`
+	Remote *string `json:"remote,omitempty" needsValue:"true"`
 }
 
 // Lookup returns the remote's name for name, as a workload in the host's namespace uses it.

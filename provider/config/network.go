@@ -32,7 +32,7 @@ type HostService struct {
 	// Name is a pattern, such as minio*.
 	Name string `json:"name"`
 	// For limits the Services to workloads of these host namespaces. Empty means all that may use the node.
-	For Patterns `json:"for,omitempty"`
+	For Patterns `json:"for,omitempty" needsValue:"true"`
 }
 
 // Relay describes the pods on the remote through which the tunnels run.
@@ -133,7 +133,7 @@ func isNeverInAName(r rune) bool {
 	return r > unicode.MaxASCII || r == ',' || unicode.IsUpper(r) || unicode.IsSpace(r)
 }
 
-// keepEmptyLimits turns a "for" that is null into an empty list, which check refuses. Null is what is left of a list
+// keepEmptyLimits turns a "for" that is null into an empty list, which check refuses. Null is what kustomize makes of a list
 // whose items were all commented out, and it must not open the Service to everyone.
 func keepEmptyLimits(document map[string]any) {
 	network, _ := document["network"].(map[string]any)

@@ -13,7 +13,8 @@ func TestTheNetworkIsOpenedOnlyAsFarAsTheFileAndTheFlagsSay(t *testing.T) {
 	const minio = "network:\n  hostServices:\n  - namespace: flyte\n    name: minio\n"
 	for name, c := range map[string]struct{ file, flags, want string }{
 		"a limit":               {minio + "    for: [vision]\n", "", "flyte/minio[vision] inbound=false"},
-		"a limit commented out": {minio + "    for:\n    # - vision\n", "", "config.yaml: line 8: network.hostServices[0].for is empty"},
+		"a limit commented out": {minio + "    for:\n    # - vision\n", "", "config.yaml: line 8: network.hostServices[0].for has no value"},
+		"a limit that is null":  {minio + "    for: null\n", "", "config.yaml: line 8: network.hostServices[0].for is empty"},
 		"an empty limit":        {minio + "    for: []\n", "", "network.hostServices[0].for is empty"},
 		"a misspelt limit":      {minio + "    fro: [vision]\n", "", `unknown field "fro"`},
 		"a limit as an entry":   {minio + "  - for: [vision]\n", "", "network.hostServices[1] needs a namespace and a name"},

@@ -98,6 +98,8 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 	}
 	helm := r.shell(box.Helm(t))
 	helm.checkRefuses("namspace", "template", "east", chart, "--set=existingSecret=a,config.remote.namspace=a")
+	// Helm takes a value that is left blank for null, and drops its default.
+	helm.checkRefuses("admissionPolicies", "template", "east", chart, "--set=existingSecret=a,admissionPolicies=null")
 	helm.checkRefuses("give the remote's kubeconfig once", "template", "east", chart)
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"slices"
 	"time"
@@ -38,13 +37,8 @@ func addKubectlFlags(set *pflag.FlagSet) *kubectlFlags {
 func (f *kubectlFlags) loader(context string) (clientcmd.ClientConfig, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = f.kubeconfig
-	// The loader's own errors can quote a file, and so a token.
-	for _, file := range rules.GetLoadingPrecedence() {
-		_, err := cluster.LoadKubeconfig(file)
-		absentDefault := f.kubeconfig == "" && errors.Is(err, fs.ErrNotExist)
-		if err != nil && !absentDefault {
-			return nil, err
-		}
+	if err := cluster.CheckKubeconfigs(rules); err != nil {
+		return nil, err
 	}
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: context}), nil
 }

@@ -49,6 +49,9 @@ func (o *pluginCheckOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if len(entries) == 0 {
+		return fmt.Errorf("%s holds only comments", args[0])
+	}
 	if err := o.readInputs(entries, cmd.InOrStdin()); err != nil {
 		return err
 	}

@@ -121,7 +121,7 @@ func TestABadOverlayNamesItsFileLineAndCause(t *testing.T) {
 		"target: {podSpecs: true}\n  patch: {toleration: [{}]}":                            `b.yaml: line 7: overlays[1].patch: unknown field "toleration"; did you mean "tolerations"?`,
 		"target: {podSpecs: true}\n  patch: {containers: [{name: '*', imag: x}]}":          `unknown field "containers[0].imag"; did you mean "image"?`,
 		"target: {podSpecs: true}\n  patch: [{op: replace, path: /containers, value: []}]": `it left a pod with no containers`,
-		"target: {podSpecs: true}\n  patch: {nodeSelector: {a: 1}}":                        "b.yaml: line 7: overlays[1].patch: json: cannot unmarshal number",
+		"target: {podSpecs: true}\n  patch: {nodeSelector: {a: 1}}":                        "b.yaml: line 7: overlays[1].patch: nodeSelector.a: want text; put 1 in quotes",
 		"patch: {tolerations: []}":                                                         "set target.podSpecs",
 		"patch: {metadata: {namespace: other}}":                                            "line 6: overlays[1].patch: an overlay cannot change metadata.namespace",
 		"patch: {metadata: {labels: {farnode.dev/owner: x}}}":                              "cannot change farnode.dev/owner",
@@ -177,7 +177,7 @@ spec:
 
 func TestRenderSaysWhatItCannotRender(t *testing.T) {
 	for workload, want := range map[string]string{
-		"":                                "the file is empty",
+		"":                                "found no pod",
 		"a: b":                            "needs apiVersion and kind",
 		"{apiVersion: v1, kind: Service}": "found no pod",
 		strings.Replace(plainPod, "spec: {", "spec: {hostNetwork: true, ", 1): "-: line 1: Pod p: hostNetwork in the pod is not allowed",

@@ -56,7 +56,11 @@ func hostConfig(file string) (*rest.Config, error) {
 	if c, err := rest.InClusterConfig(); err == nil {
 		return c, nil
 	}
-	c, err := Connection(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(clientcmd.NewDefaultClientConfigLoadingRules(), nil), "")
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	if err := CheckKubeconfigs(rules); err != nil {
+		return nil, err
+	}
+	c, err := Connection(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil), "")
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("none found; give --kubeconfig, set KUBECONFIG, or run farnode in a pod")
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -13,8 +12,6 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/filewatch"
 )
-
-var errorLine = regexp.MustCompile(`line \d+`)
 
 // readKubeconfig reads one file, and never falls back to the pod's own credentials.
 func readKubeconfig(file string) (*rest.Config, error) {
@@ -27,16 +24,17 @@ func readKubeconfig(file string) (*rest.Config, error) {
 
 // LoadKubeconfig reads one file. Its errors quote nothing of it.
 func LoadKubeconfig(file string) (*clientcmdapi.Config, error) {
-	if _, err := os.ReadFile(filepath.Clean(file)); err != nil {
+	data, err := os.ReadFile(filepath.Clean(file))
+	if err != nil {
 		return nil, err
 	}
+	if _, err := ParseKubeconfig(file, data); err != nil {
+		return nil, err
+	}
+	// Only this call notes where each entry is from, which relative paths need.
 	raw, err := clientcmd.LoadFromFile(file)
 	if err != nil {
-		// The parser's own words can quote the file, and so a token.
-		if line := errorLine.FindString(err.Error()); line != "" {
-			return nil, fmt.Errorf("%s is not a kubeconfig: bad YAML at %s", file, line)
-		}
-		return nil, fmt.Errorf("%s is not a kubeconfig", file)
+		return nil, fmt.Errorf("%s changed while it was read", file)
 	}
 	pickOnlyContext(raw)
 	return raw, clientcmd.ResolveLocalPaths(raw)

@@ -9,7 +9,7 @@ import (
 )
 
 // MergeSchema says what identifies the items of each list in an object of this kind: Kubernetes' own patch merge keys
-// in pod specs and PodFields, and MergeKeys elsewhere.
+// in pod specs and PodFields, and MergeKeys elsewhere. It also knows the type of each field that the definition describes.
 func (d *Definition) MergeSchema() merge.Schema { return mergeSchema{definition: d} }
 
 // mergeSchema is the schema of the value that fields lead to.
@@ -36,8 +36,15 @@ func (s mergeSchema) Field(name string) (merge.Schema, merge.ListKey) {
 		if leadsHere(pod.Spec) {
 			return podSpec, key
 		}
+		if leadsHere(pod.Labels...) || leadsHere(pod.Annotations...) {
+			return merge.SchemaOf[map[string]string](), key
+		}
 	}
 	switch {
+	case leadsHere(d.PodFields.NodeSelector...), isLabelsOrAnnotations(fields):
+		return merge.SchemaOf[map[string]string](), key
+	case leadsHere(d.Rewrites.Images...), leadsHere(d.Rewrites.Addresses...):
+		return merge.SchemaOf[string](), key
 	case leadsHere(d.PodFields.Tolerations...):
 		return podSpec.Field("tolerations")
 	case leadsHere(d.PodFields.Volumes...):
@@ -49,4 +56,8 @@ func (s mergeSchema) Field(name string) (merge.Schema, merge.ListKey) {
 	default:
 		return mergeSchema{d, fields}, key
 	}
+}
+
+func isLabelsOrAnnotations(fields []string) bool {
+	return slices.Equal(fields, []string{"metadata", "labels"}) || slices.Equal(fields, []string{"metadata", "annotations"})
 }

@@ -60,6 +60,14 @@ func (s typeSchema) Field(name string) (Schema, ListKey) {
 	return typeSchema{}, ListKey{}
 }
 
+// KindOf returns the kind of the Go type that a schema describes, or reflect.Invalid if that is not known.
+func KindOf(schema Schema) reflect.Kind {
+	if typed, ok := schema.(typeSchema); ok && typed.t != nil {
+		return typed.t.Kind()
+	}
+	return reflect.Invalid
+}
+
 // KeyOf returns the key that a struct's field declares.
 func KeyOf(field reflect.StructField) ListKey {
 	// Kubernetes gives tolerations no key, so adding one would drop the pod's own.

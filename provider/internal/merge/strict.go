@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	strictjson "sigs.k8s.io/json"
@@ -23,7 +24,16 @@ func Strictly[T any](value map[string]any) (*T, error) {
 	if len(unknown) > 0 {
 		return typed, withHint(unknown[0], SchemaOf[T]())
 	}
-	return typed, err
+	return typed, ExplainType(err)
+}
+
+// ExplainType adds the remedy to an error of decoding JSON that is about a number or a boolean where text belongs.
+func ExplainType(err error) error {
+	mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if ok && mismatch.Type.Kind() == reflect.String && slices.Contains([]string{"number", "bool"}, mismatch.Value) {
+		return fmt.Errorf("%w; put the value in quotes", err)
+	}
+	return err
 }
 
 // withHint adds the nearest known field to the error for an unknown one.

@@ -19,13 +19,14 @@ type Layers[T any] struct{ merged map[string]any }
 
 // Add merges in each document of a file. prepare may check or change one first.
 func (l *Layers[T]) Add(name string, data []byte, prepare func(document map[string]any) error) error {
-	roots, err := Documents(name, data)
+	aliases := &expansion{}
+	roots, err := fileDocuments(data, aliases)
 	if err != nil {
-		return err
+		return inFile(name, err)
 	}
 	for _, root := range roots {
 		var document map[string]any
-		value, err := converter{layer: name}.convert(root, reflect.TypeFor[T](), "")
+		value, err := converter{layer: name, aliases: aliases}.convert(root, reflect.TypeFor[T](), "")
 		if err == nil {
 			err = store(value, &document)
 		}
@@ -43,7 +44,12 @@ func (l *Layers[T]) Add(name string, data []byte, prepare func(document map[stri
 }
 
 // Decode stores the result over what into already holds.
-func (l *Layers[T]) Decode(into *T) error { return store(l.merged, into) }
+func (l *Layers[T]) Decode(into *T) error {
+	if err := checkBlanks(l.merged); err != nil {
+		return err
+	}
+	return store(l.merged, into)
+}
 
 // Position returns the file and line that last set a path such as routes[1].selector, or the nearest
 // field around it. It is empty if no file set any part.

@@ -1,5 +1,5 @@
-// Package yamlfile reads the files that users write into structs with JSON tags. It is strict,
-// and each error is one line that gives the file, the line and the cause.
+// Package yamlfile reads the files that users write: farnode's own strictly, into structs with JSON tags, and manifests
+// as kubectl does. Each error is one line that gives the file, the line and the cause.
 package yamlfile
 
 import (
@@ -7,8 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
+	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,6 +22,9 @@ func Decode[T any](name string, data []byte, into *T) error {
 	if err != nil {
 		return err
 	}
+	if len(roots) == 0 {
+		return fmt.Errorf("%s: the file holds only comments", name)
+	}
 	if len(roots) > 1 {
 		return fmt.Errorf("%s: line %d: a second document; the file must hold one", name, roots[1].Line)
 	}
@@ -29,7 +33,7 @@ func Decode[T any](name string, data []byte, into *T) error {
 
 // DecodeDocument is Decode for one of a file's Documents.
 func DecodeDocument[T any](name string, document *yaml.Node, into *T) error {
-	value, err := converter{}.convert(document, reflect.TypeFor[T](), "")
+	value, err := converter{aliases: &expansion{}}.convert(document, reflect.TypeFor[T](), "")
 	if err == nil {
 		err = store(value, into)
 	}
@@ -45,31 +49,30 @@ func inFile(name string, err error) error {
 	return fmt.Errorf("%s: %s", name, strings.Join(words, " "))
 }
 
-// Documents returns the documents of a file that hold something. There is at least one.
+// Documents returns the documents of a file that hold something. A file of comments has none.
 func Documents(name string, data []byte) ([]*yaml.Node, error) {
-	var roots []*yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		// The library's own decoding finds repeated keys and aliases that expand without end.
-		var untyped any
-		err := decoder.Decode(&document)
-		if err == nil {
-			err = document.Decode(&untyped)
-		}
-		switch {
-		case errors.Is(err, io.EOF) && len(roots) == 0:
-			return nil, fmt.Errorf("%s: the file is empty", name)
-		case errors.Is(err, io.EOF):
-			return roots, nil
-		case err != nil && strings.HasSuffix(err.Error(), "cannot start any token"):
-			return nil, inFile(name, fmt.Errorf("%w; look for a tab, or an unquoted `, @ or %%", err))
-		case err != nil:
-			return nil, inFile(name, err)
-		case untyped != nil:
-			roots = append(roots, document.Content[0])
+	roots, err := fileDocuments(data, &expansion{})
+	return roots, inFile(name, err)
+}
+
+func fileDocuments(data []byte, aliases *expansion) ([]*yaml.Node, error) {
+	// This is what a save that failed leaves behind, so it must not pass for a file that sets nothing.
+	if len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("the file is empty; if it is meant to be, put a comment in it")
+	}
+	return documents(data, aliases)
+}
+
+func documents(data []byte, aliases *expansion) ([]*yaml.Node, error) {
+	roots, err := read(data, aliases)
+	for _, root := range roots {
+		markKeysAsText(root)
+		// The library's own decoding finds repeated keys.
+		if err := root.Decode(new(any)); err != nil {
+			return nil, err
 		}
 	}
+	return roots, err
 }
 
 // store decodes a JSON value over what into already holds.
@@ -79,4 +82,9 @@ func store[T any](value any, into *T) error {
 		return err
 	}
 	return utiljson.Unmarshal(data, into)
+}
+
+// HasExtension reports whether a file is named as YAML or JSON, in any case.
+func HasExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }

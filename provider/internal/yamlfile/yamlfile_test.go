@@ -34,18 +34,21 @@ func outcome[T any](t *testing.T, value T, err error) string {
 
 func TestDecodeGoesByTheTypeAndGivesEachErrorALine(t *testing.T) {
 	for text, want := range map[string]string{
-		"text: 007":                      `{"text":"007"}`,
-		"text: &a b\nitems: [name: *a]":  `{"text":"b","items":[{"name":"b"}]}`,
-		"loose: {unknown: 1}":            `{"loose":{}}`,
-		"raw: {1: 2001-01-01}":           `{"raw":"{\"1\":\"2001-01-01\"}"}`,
-		"raw: '1: 2001-01-01'":           `{"raw":"{\"1\":\"2001-01-01\"}"}`,
-		"# nothing":                      "f: the file is empty",
-		"text: a\n---\ntext: b":          "f: line 3: a second document; the file must hold one",
-		"text: a\ntxet: b":               `f: line 2: unknown field "txet"; did you mean "text"?`,
-		"text: [a]":                      "f: line 1: text: want a single value",
-		"items: a":                       "f: line 1: items: want a list, as in [a, b]",
-		"items: [a]":                     "f: line 1: items[0]: want a mapping, as in key: value",
-		"items:\n- name: a\n  size: big": "f: line 3: items[0].size: want a whole number",
+		"text: 007":                       `{"text":"007"}`,
+		"text: &a b\nitems: [name: *a]":   `{"text":"b","items":[{"name":"b"}]}`,
+		"loose: {unknown: 1}":             `{"loose":{}}`,
+		"raw: {1: 2001-01-01}":            `{"raw":"{\"1\":\"2001-01-01\"}"}`,
+		"raw: '1: 2001-01-01'":            `{"raw":"{\"1\":\"2001-01-01\"}"}`,
+		"# nothing":                       "f: the file holds only comments",
+		" \n":                             "f: the file is empty; if it is meant to be, put a comment in it",
+		`{"text": "\/ \ud83d\ude00 \\/"}`: `{"text":"/ 😀 \\/"}`,
+		"text: a\n\x00":                   "f: line 2: control characters are not allowed; save the file as UTF-8",
+		"text: a\n---\ntext: b":           "f: line 3: a second document; the file must hold one",
+		"text: a\ntxet: b":                `f: line 2: unknown field "txet"; did you mean "text"?`,
+		"text: [a]":                       "f: line 1: text: want a single value",
+		"items: a":                        "f: line 1: items: want a list, as in [a, b]",
+		"items: [a]":                      "f: line 1: items[0]: want a mapping, as in key: value",
+		"items:\n- name: a\n  size: big":  "f: line 3: items[0].size: want a whole number",
 	} {
 		var d document
 		err := Decode("f", []byte(text), &d)
@@ -78,23 +81,6 @@ func TestLayersMergeByKeyAndRememberWhoSetAField(t *testing.T) {
 	} {
 		if got := layers.Position(path); got != want {
 			t.Errorf("%s is at %q, want %q", path, got, want)
-		}
-	}
-}
-
-func TestAListStandsForItsObjects(t *testing.T) {
-	const pod = "{apiVersion: v1, kind: Pod}"
-	for text, want := range map[string]string{
-		pod + "\n---\n{apiVersion: v1, kind: List, items: [" + pod + "," + pod + "]}": `["Pod:1","Pod:3","Pod:3"]`,
-		"kind: Pod": "f: line 1: not a Kubernetes object: it needs apiVersion and kind",
-	} {
-		objects, err := Objects("f", []byte(text))
-		var found []string
-		for _, o := range objects {
-			found = append(found, fmt.Sprintf("%s:%d", o.GetKind(), o.Line))
-		}
-		if got := outcome(t, found, err); got != want {
-			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func filesAt(path string) (files []string) {
 		return []string{path}
 	}
 	for _, entry := range entries {
-		if slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(entry.Name())) {
+		if yamlfile.HasExtension(entry.Name()) {
 			files = append(files, filepath.Join(path, entry.Name()))
 		}
 	}

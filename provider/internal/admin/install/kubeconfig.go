@@ -82,9 +82,9 @@ func ForToken(like *rest.Config, server, token string) ([]byte, error) {
 
 // ReplaceToken returns a kubeconfig that differs from a stored one only in its token.
 func ReplaceToken(kubeconfig []byte, old, token string) ([]byte, error) {
-	raw, err := clientcmd.Load(kubeconfig)
+	raw, err := cluster.ParseKubeconfig(storedName, kubeconfig)
 	if err != nil {
-		return nil, errNoKubeconfig
+		return nil, err
 	}
 	for _, user := range raw.AuthInfos {
 		if user.Token == old {
@@ -94,8 +94,8 @@ func ReplaceToken(kubeconfig []byte, old, token string) ([]byte, error) {
 	return clientcmd.Write(*raw)
 }
 
-// errNoKubeconfig stands in for the parser's words, which can quote a token.
-var errNoKubeconfig = errors.New("the remote's stored kubeconfig is not a kubeconfig")
+// storedName is what errors call the kubeconfig in the host's Secret.
+const storedName = "the remote's stored kubeconfig"
 
 // Trusted returns how to connect with what ReadKubeconfig or ForToken returned.
 func Trusted(kubeconfig []byte) (*rest.Config, error) {
@@ -113,9 +113,9 @@ var ErrNotSelfContained = errors.New(
 // Stored returns how to connect with a kubeconfig from the host. Whoever can write that Secret must
 // not get to run a program on this machine, or have one of its files sent somewhere.
 func Stored(kubeconfig []byte) (*rest.Config, error) {
-	raw, err := clientcmd.Load(kubeconfig)
+	raw, err := cluster.ParseKubeconfig(storedName, kubeconfig)
 	if err != nil {
-		return nil, errNoKubeconfig
+		return nil, err
 	}
 	for _, u := range raw.AuthInfos {
 		runsProgram := u.Exec != nil || u.AuthProvider != nil
@@ -129,7 +129,7 @@ func Stored(kubeconfig []byte) (*rest.Config, error) {
 			return nil, ErrNotSelfContained
 		}
 	}
-	return cluster.ClientConfig("the remote's stored kubeconfig", raw)
+	return cluster.ClientConfig(storedName, raw)
 }
 
 // CheckServer refuses an address that cannot lead to the remote from a pod.

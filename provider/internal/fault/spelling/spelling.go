@@ -8,17 +8,21 @@ import (
 
 // Hint ends an error about an unknown word: it suggests the nearest known one, or lists them all.
 func Hint(word string, known []string) string {
-	best := ""
+	if best := Nearest(word, known); best != "" {
+		return fmt.Sprintf("did you mean %q?", best)
+	}
+	return "choose from " + strings.Join(known, ", ")
+}
+
+// Nearest returns the known word for which an unknown one may be a slip, if there is one.
+func Nearest(word string, known []string) (best string) {
 	bestDistance := len(word)/3 + 2 // A word this far off is no slip of the finger.
 	for _, candidate := range known {
 		if d := distance(fold(word), fold(candidate)); d < bestDistance {
 			best, bestDistance = candidate, d
 		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
-	}
-	return "choose from " + strings.Join(known, ", ")
+	return best
 }
 
 var separators = strings.NewReplacer("-", "", "_", "", " ", "")

@@ -42,6 +42,9 @@ func TestWhichPluginsADirectoryHolds(t *testing.T) {
 		want  string
 	}{
 		{"hidden and other files are ignored", files{".a.yaml": "?", "README.md": "?"}, "[]"},
+		{"an extension may be in capitals", files{"kind.YAML": toy, "m.WASM": ""}, "[m:wasm:0 toy:kind:1]"},
+		{"a file may be commented out", files{"a.yaml": "# plugin: a"}, "[]"},
+		{"a file needs a kind", files{"a.yaml": "Kind: KindDefinition"}, "line 1: want a mapping with kind: KindDefinition"},
 		{"a module is named after its file", files{"m.wasm": ""}, "[m:wasm:0]"},
 		{"a described module runs once", files{"m.wasm": "", "a.yaml": runtimeHeader + "plugin: a\nwasm: m.wasm"}, "[a:wasm:0]"},
 		{"one plugin has two versions of a kind", files{"a.yaml": toy, "b.yaml": definition("toy", "v2")}, "[toy:kind:2]"},
@@ -78,6 +81,7 @@ func TestARefusedInstallLeavesTheDirectoryAsItWas(t *testing.T) {
 	}
 	for _, c := range []struct{ name, data, want string }{
 		{"toy", definition("toy", "v2"), "--force replaces it"},
+		{"none", "# plugin: none", "holds only comments"},
 		{"alias", old, `holds plugin "toy"`},
 		{"twin", definition("twin", "v1"), "already defines"},
 	} {

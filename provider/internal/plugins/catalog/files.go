@@ -18,8 +18,7 @@ import (
 // wasmExtension ends the name of a WebAssembly module.
 const wasmExtension = ".wasm"
 
-// extensions end the names of the files that hold plugins. Other files are ignored.
-var extensions = []string{".yaml", ".yml", ".json", wasmExtension}
+func hasWasmExtension(name string) bool { return strings.EqualFold(filepath.Ext(name), wasmExtension) }
 
 func readDirs(dirs []string) ([]Entry, error) {
 	var entries []Entry
@@ -63,7 +62,7 @@ func isPluginFile(file os.DirEntry) bool {
 	if strings.HasPrefix(file.Name(), ".") || file.IsDir() {
 		return false
 	}
-	return slices.Contains(extensions, filepath.Ext(file.Name()))
+	return yamlfile.HasExtension(file.Name()) || hasWasmExtension(file.Name())
 }
 
 // withoutDescribedModules keeps a module that a RuntimePlugin names from also running by itself.
@@ -87,7 +86,7 @@ func ReadFile(path string) ([]Entry, error) {
 	if err := checkRegular(path); err != nil {
 		return nil, err
 	}
-	if filepath.Ext(path) == wasmExtension {
+	if hasWasmExtension(path) {
 		return []Entry{moduleEntry(path)}, nil
 	}
 	data, err := os.ReadFile(path)
@@ -109,7 +108,7 @@ func isModule(data []byte) bool { return bytes.HasPrefix(data, []byte("\x00asm")
 
 // parse returns the plugins that a file at path would hold if it had this content.
 func parse(path string, data []byte) ([]Entry, error) {
-	if filepath.Ext(path) == wasmExtension {
+	if hasWasmExtension(path) {
 		return []Entry{moduleEntry(path)}, nil
 	}
 	documents, err := yamlfile.Documents(path, data)
@@ -127,11 +126,10 @@ func parse(path string, data []byte) ([]Entry, error) {
 
 func parseDocument(path string, document *yaml.Node) (Entry, error) {
 	var header struct {
-		yamlfile.Open
-		Kind string `json:"kind"`
+		Kind string `yaml:"kind"`
 	}
-	if err := yamlfile.DecodeDocument(path, document, &header); err != nil {
-		return Entry{}, err
+	if document.Decode(&header) != nil || header.Kind == "" {
+		return Entry{}, fmt.Errorf("%s: line %d: want a mapping with kind: KindDefinition or kind: RuntimePlugin", path, document.Line)
 	}
 	switch header.Kind {
 	case "KindDefinition":

@@ -29,6 +29,9 @@ func Install(i Installation) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}
+	if len(entries) == 0 {
+		return Entry{}, fmt.Errorf("the file for plugin %q holds only comments", i.Name)
+	}
 	for _, entry := range entries {
 		if entry.Name != i.Name {
 			return Entry{}, fmt.Errorf("the file for plugin %q holds plugin %q", i.Name, entry.Name)

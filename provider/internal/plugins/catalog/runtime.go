@@ -45,7 +45,7 @@ type runtimeFile struct {
 
 func moduleEntry(path string) Entry {
 	return Entry{
-		Name: strings.TrimSuffix(filepath.Base(path), wasmExtension), Form: Wasm, Source: path,
+		Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Form: Wasm, Source: path,
 		Runtime: &Runtime{Wasm: path, Timeout: DefaultTimeout, Memory: defaultMemory},
 	}
 }

@@ -59,6 +59,9 @@ func Read(ctx context.Context, where string) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(documents) == 0 {
+		return nil, fmt.Errorf("%s holds only comments; want a PluginIndex", source)
+	}
 	x := &Index{source: source}
 	for _, document := range documents {
 		if err := x.addDocument(document); err != nil {

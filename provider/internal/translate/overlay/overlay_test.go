@@ -71,7 +71,7 @@ func TestAnOverlayThatChangesWhatOrWhoseACopyIsMakesItWait(t *testing.T) {
 		"{spec: null}":                                           "it left no spec",
 		"{kind: Other}":                                          "it may not change kind",
 		"{metadata: {namespace: other}}":                         "it may not change metadata.namespace",
-		"{metadata: {labels: {a: 1}}}":                           "metadata.labels must hold only text",
+		"{metadata: {labels: {a: [b]}}}":                         "metadata.labels must hold only text",
 		"{metadata: {annotations: {farnode.dev/node: a}}}":       "it may not set farnode.dev/node",
 		template("{metadata: {labels: {farnode.dev/owner: a}}}"): "it may not set farnode.dev/owner",
 		template("{metadata: {namespace: other}}"):               "it may not set a namespace or owners",

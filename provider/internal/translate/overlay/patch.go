@@ -11,23 +11,29 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/translate"
+	"github.com/farnode/farnode/provider/internal/yamlfile"
 )
 
+func init() {
+	// Operations that copy a value into itself double it each time, as aliases of aliases do. The library has only this setting.
+	jsonpatch.AccumulatedCopySizeLimit = yamlfile.MaxExpansion
+}
+
 func applyOverlay(o config.Overlay, d *kinds.Definition, copied map[string]any) (map[string]any, error) {
-	patch, err := o.Patch.Value()
-	if err != nil {
-		return nil, err
-	}
 	if !o.Target.PodSpecs {
-		return applyPatch(patch, copied, d.MergeSchema())
+		return applyPatch(o.Patch, copied, d.MergeSchema())
 	}
 	return translate.PatchPodSpecs(d, copied, func(spec map[string]any) (map[string]any, error) {
-		return applyPatch(patch, spec, merge.SchemaOf[corev1.PodSpec]())
+		return applyPatch(o.Patch, spec, merge.SchemaOf[corev1.PodSpec]())
 	})
 }
 
 // applyPatch takes a mapping as a strategic merge patch, and a list as a JSON Patch.
-func applyPatch(patch any, object map[string]any, schema merge.Schema) (patched map[string]any, err error) {
+func applyPatch(text config.Patch, object map[string]any, schema merge.Schema) (patched map[string]any, err error) {
+	patch, err := text.PatchFor(schema)
+	if err != nil {
+		return nil, err
+	}
 	if fields, ok := patch.(map[string]any); ok {
 		return merge.Patch(object, fields, schema)
 	}
