@@ -229,6 +229,7 @@ func body(kind, node, secret string) fields {
 	}
 	if secret != "" {
 		pod["volumes"] = []fields{{"name": "key", "secret": fields{"secretName": secret}}}
+		pod["containers"].([]fields)[0]["volumeMounts"] = []fields{{"name": "key", "mountPath": "/key"}}
 	}
 	switch kind {
 	case podKind:

@@ -78,6 +78,8 @@ func TestAnOverlayChangesOneVariableOfOneRayWorkerGroup(t *testing.T) {
 	seen := func(o *unstructured.Unstructured) string {
 		return text([]any{o.GetNamespace(), o.GetName(), o.GetLabels(), o.GetAnnotations(), o.GetFinalizers(), o.Object["spec"]})
 	}
+	// Only the host has the key to this one.
+	unstructured.RemoveNestedField(patched.Object, "metadata", "annotations", "farnode.dev/sent")
 	r.equal("what render prints", seen(&rendered), seen(patched))
 
 	// A running job keeps the overlay that it was sent with, even when the host changes something else.

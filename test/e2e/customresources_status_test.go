@@ -57,7 +57,8 @@ func unsentKinds() map[string]unsentKind {
 func (r kindsRig) checkUnsentStatuses(kind unsentKind) {
 	r.Helper()
 	pod := func(volume string) string {
-		return fmt.Sprintf("{nodeSelector: {%s}, containers: [{name: main, image: none}], volumes: [{name: data, %s}]}", r.selector, volume)
+		return fmt.Sprintf("{nodeSelector: {%s}, containers: [{name: main, image: none, %s}], volumes: [{name: v, %s}]}",
+			r.selector, mountOfV, volume)
 	}
 	waiting := r.submit(kind.resource, kind.manifest("waits", pod("secret: {secretName: absent}")))
 	refused := r.submit(kind.resource, kind.manifest("refused", pod("hostPath: {path: /data}")))

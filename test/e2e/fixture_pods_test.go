@@ -50,10 +50,13 @@ func parityContainer(name, script, fields string) string {
 	return fmt.Sprintf(`{name: %s, image: "$BUSYBOX", command: [sh, -c, %q], %s}`, name, script, fields)
 }
 
+// mountOfV, in a container, mounts the volume named v.
+const mountOfV = "volumeMounts: [{name: v, mountPath: /v}]"
+
 // parityMounting returns a pod that runs its script in a volume.
 func parityMounting(volume, script string) parityPod {
 	return parityPod{
-		script: "cd /v; " + script, spec: "volumes: [{name: v, " + volume + "}]", main: "volumeMounts: [{name: v, mountPath: /v}]",
+		script: "cd /v; " + script, spec: "volumes: [{name: v, " + volume + "}]", main: mountOfV,
 	}
 }
 
@@ -157,3 +160,10 @@ func parityCheckQuiet(r *rig, name string) {
 }
 
 func unschedulable(p *corev1.Pod) { p.Spec.SchedulerName = "nobody" }
+
+func mountingSecret(name string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		p.Spec.Volumes = []corev1.Volume{{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}}}
+		p.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "key", MountPath: "/key"}}
+	}
+}

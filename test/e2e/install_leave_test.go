@@ -52,11 +52,7 @@ func newLeaveRig(t *testing.T) (r *rig, leave []string) {
 		leave = []string{"leave", r.node, "--remote-namespace", r.remoteNamespace, "--remote-kubeconfig", o.RemoteKubeconfig}
 	}})
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: b}}`)
-	r.create("pod", "true", unschedulable, func(p *corev1.Pod) {
-		p.Spec.Volumes = []corev1.Volume{
-			{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
-		}
-	})
+	r.create("pod", "true", unschedulable, mountingSecret("key"))
 	r.awaitCopy("pod")
 	for name, state := range map[string]string{"runs": "Running", "ended": "Succeeded"} {
 		r.createJob(name)

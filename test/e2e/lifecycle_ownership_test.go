@@ -25,11 +25,7 @@ func TestTwoHostsShareARemoteNamespaceWithoutTouchingEachOther(t *testing.T) {
 	}})
 	for _, r := range []*rig{first, second} {
 		r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {of: ` + r.host.Name + `}}`)
-		r.create("same", "true", unschedulable, func(p *corev1.Pod) {
-			p.Spec.Volumes = []corev1.Volume{
-				{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
-			}
-		})
+		r.create("same", "true", unschedulable, mountingSecret("key"))
 		r.awaitPod("same", func(p *corev1.Pod) bool { return strings.Contains(p.Annotations["farnode.dev/record"], `"copy"`) })
 	}
 	kept := first.awaitCopy("same")

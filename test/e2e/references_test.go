@@ -84,7 +84,7 @@ func TestSecretsAndConfigMapsTravelOnlyAsFarAsTheyAreUsed(t *testing.T) {
 	r.run("a CSI volume's Secret", func(r *rig) {
 		r.apply(secretManifest("driver", "", "word: sesame"))
 		parityPod{
-			spec: parityIdle + "volumes: [{name: v, csi: {driver: example.com, nodePublishSecretRef: {name: driver}}}]",
+			spec: parityIdle + "volumes: [{name: v, csi: {driver: example.com, nodePublishSecretRef: {name: driver}}}]", main: mountOfV,
 		}.create(r, "csi")
 		name := r.awaitCopy("csi").Spec.Volumes[0].CSI.NodePublishSecretRef.Name
 		secret, err := r.remote.Client.CoreV1().Secrets(r.remoteNamespace).Get(r.Context(), name, metav1.GetOptions{})
@@ -103,6 +103,7 @@ func checkUnusedCopiesGo(r *rig) {
 	r.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {mode: fast}}")
 	first := podUsing("shared", "own")
 	first.spec += "volumes: [{name: v, configMap: {name: settings}}]"
+	first.main += ", " + mountOfV
 	first.create(r, "first")
 	podUsing("shared").create(r, "last")
 	podUsing("dropped").create(r, "dropped")
@@ -149,6 +150,7 @@ func checkOnlyUsedKeys(r *rig) {
 		"{apiVersion: v1, kind: ConfigMap, metadata: {name: partly}, data: {used: c, other: " + private + "}}")
 	pod := podPrintingEnv("secretKeyRef: {name: partly, key: used}", "configMapKeyRef: {name: partly, key: used}")
 	pod.spec = parityIdle + "volumes: [{name: v, secret: {secretName: partly, items: [{key: mounted, path: m}]}}]"
+	pod.main += ", " + mountOfV
 	pod.create(r, "partly")
 	r.awaitCopy("partly")
 	r.equal("the copy", secretCopiesOf(r, "partly"), "Opaque mounted=b used=a")

@@ -106,11 +106,7 @@ func TestWhatCannotFollowTheHostSaysSo(t *testing.T) {
 			r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {value: ` + value + `}}`)
 		}
 		secret("old")
-		r.create("user", "true", unschedulable, func(p *corev1.Pod) {
-			p.Spec.Volumes = []corev1.Volume{
-				{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "key"}}},
-			}
-		})
+		r.create("user", "true", unschedulable, mountingSecret("key"))
 		r.awaitCopy("user")
 		r.link.Hook(func(e *sandbox.Exchange) {
 			if e.Verb == "update" && e.Object.Resource == "secrets" {

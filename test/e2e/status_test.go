@@ -22,11 +22,7 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 		}
 	}
 	r.create("picky", "true", requesting("1500m"), func(p *corev1.Pod) { p.Spec.NodeSelector["example.com/model"] = "none" })
-	r.create("keyless", "true", func(p *corev1.Pod) {
-		p.Spec.Volumes = []corev1.Volume{
-			{Name: "key", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "absent"}}},
-		}
-	})
+	r.create("keyless", "true", mountingSecret("absent"))
 	r.create("large", "true", requesting("5"))
 	r.create("local", "true", unschedulable, func(p *corev1.Pod) { p.Spec.NodeSelector = nil })
 	r.createJob("runs")

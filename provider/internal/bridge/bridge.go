@@ -53,6 +53,7 @@ type bridge struct {
 	host        *cluster.Host
 	remote      *cluster.Remote
 	owner       marks.Owner
+	sealKey     translate.SealKey
 	guard       *guard.Guard
 	server      *kubelet.Server
 	metrics     *metrics.Metrics
@@ -151,6 +152,11 @@ func (b *bridge) identifyHost(ctx context.Context, e *elector) error {
 	}
 	b.owner = marks.Owner{Host: system.UID, Node: b.config.NodeName}
 	b.guard.Owner = b.owner
+	privateID, err := b.host.PrivateID(ctx)
+	if err != nil {
+		return err
+	}
+	b.sealKey = translate.SealKey(privateID)
 	contested, err := e.contested(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the leader's lease on the host: %w", err)
@@ -196,6 +202,7 @@ func (b *bridge) announce() {
 func (b *bridge) rules() translate.Rules {
 	return translate.Rules{
 		Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account(), Former: b.remote.Former(), JobLabels: b.jobLabels,
+		SealKey: b.sealKey,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -53,8 +54,9 @@ func (w logWatcher) Write(line []byte) (int, error) {
 func TestRunReadsTheCatalogOnceAtStartAndOnceForAReload(t *testing.T) {
 	// The first request shows that the config has been read, and comes before farnode watches the file.
 	changeConfig := sync.OnceValue(func() error { return os.WriteFile("config.yaml", []byte(configHeader+"pool: b\n"), 0o600) })
+	readAtStart := []string{"/api/v1/namespaces/kube-system", "/api/v1/namespaces/kube-public"}
 	emptyHost := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if changeConfig() != nil || r.URL.Path != "/api/v1/namespaces/kube-system" {
+		if changeConfig() != nil || !slices.Contains(readAtStart, r.URL.Path) {
 			http.NotFound(w, r)
 			return
 		}

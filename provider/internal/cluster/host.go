@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -65,6 +66,16 @@ func hostConfig(file string) (*rest.Config, error) {
 		return nil, errors.New("none found; give --kubeconfig, set KUBECONFIG, or run farnode in a pod")
 	}
 	return c, err
+}
+
+// PrivateID returns a random value that lasts as long as the host and takes no further right to read.
+// Unlike the UID of kube-system, which every copy carries, it never goes to a remote.
+func (h *Host) PrivateID(ctx context.Context) (string, error) {
+	public, err := h.Unthrottled.CoreV1().Namespaces().Get(ctx, metav1.NamespacePublic, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("reading namespace kube-public on the host: %w", err)
+	}
+	return string(public.UID), nil
 }
 
 // Reconnect closes every connection to the host.

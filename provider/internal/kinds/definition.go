@@ -31,6 +31,9 @@ type Definition struct {
 	Refuse []Refusal `json:"refuse"`
 	// OperatorRoles are fields that make the operator grant the job's pods rights to their whole namespace.
 	OperatorRoles []Path `json:"operatorRoles"`
+	// OperatorMounts are patterns for the names of volumes that the operator mounts unasked.
+	// The Secrets and ConfigMaps of a volume are copied only if something mounts it.
+	OperatorMounts []string `json:"operatorMounts"`
 	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
 	PodOwners []Resource `json:"podOwners"`
 	// MergeKeys tell apart the items of lists outside pod specs, for overlays and for updates to a copy.

@@ -81,7 +81,7 @@ const (
 	HostAnnotationsAnnotation = Prefix + "host-annotations"
 	// HostEntryPrefix starts an annotation that holds one label or annotation of the host, for the downward API.
 	HostEntryPrefix = Prefix + "host-entry-"
-	// SentAnnotation holds what the host last sent, so that an update carries only the host's changes.
+	// SentAnnotation holds what the host last sent, encrypted, so that an update carries only the host's changes.
 	SentAnnotation = Prefix + "sent"
 
 	// Gate is the scheduling gate that keeps a pod's copy from running until the host pod has recorded it.

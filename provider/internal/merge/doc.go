@@ -7,4 +7,6 @@
 //
 // They differ on a list for which the Schema has no key. Patch replaces it, since that is what its author wrote.
 // Graft may not, so it pairs the items by what they hold; see match.go.
+//
+// Abridge and Restore keep the earlier value that Graft needs within a bounded size.
 package merge

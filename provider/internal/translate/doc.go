@@ -18,5 +18,6 @@
 // A field that can change on a running pod also needs toremote_pod_update.go,
 // and a field of the status belongs in tohost_pod_status.go.
 //
-// The config's overlays and the plugins run after all this, in package overlay.
+// The config's overlays and the plugins run after all this, in package overlay. toremote_uses.go then reads the result,
+// to find which Secrets and ConfigMaps it still uses.
 package translate

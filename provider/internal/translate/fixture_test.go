@@ -21,7 +21,7 @@ import (
 func eastRules() Rules {
 	c := config.Default()
 	c.NodeName, c.Pool, c.Remote.Namespace = "east", "gpu", "borrowed"
-	return Rules{Config: &c, Owner: marks.Owner{Host: "host-uid", Node: "east"}}
+	return Rules{Config: &c, Owner: marks.Owner{Host: "host-uid", Node: "east"}, SealKey: "key"}
 }
 
 func fromYAML[T any](t *testing.T, text string) *T {

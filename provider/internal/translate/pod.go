@@ -21,10 +21,24 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	if err := r.checkPodAllowed(host.Annotations, &spec); err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
-	return r.allowedPod(host)
+	copied, err := r.allowedPod(host)
+	if err != nil {
+		return Copy[*corev1.Pod]{}, err
+	}
+	pod := copied.Object
+	fitDownwardAPI(pod)
+	sent, err := encodeSent(r, host, r.podState(host), known(copied.Needs), pod.Annotations)
+	if err != nil {
+		return Copy[*corev1.Pod]{}, err
+	}
+	setSent(pod, sent)
+	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})
+	r.stamp(pod, kinds.PodKind, host)
+	return copied, nil
 }
 
-// allowedPod is Pod for one that has been judged. No change to a pod can ask for more, but for a new ephemeral container.
+// allowedPod translates a pod that has been judged, and leaves it unmarked.
+// No change to a pod can ask for more, but for a new ephemeral container.
 func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -33,7 +47,7 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 		},
 		Spec: r.specWithoutHostFields(host),
 	}
-	needs, notes, err := r.rename(host.Namespace, func(n *renamer) { n.podSpec(&pod.Spec) })
+	declared, notes, err := r.rename(host.Namespace, func(n *renamer) { n.podSpec(&pod.Spec) })
 	err = cmp.Or(err, r.checkPodName(PodNameOf(host)))
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
@@ -48,13 +62,10 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	if pod.Spec.HostNetwork && len(r.HostAliases) > 0 {
 		notes = append(notes, "on its node's network it has no address of its own, so farnode refuses its connections to the host's Services")
 	}
-	pod.Annotations[marks.SentAnnotation], err = encodeSent(r.podState(host))
-	if err != nil {
-		return Copy[*corev1.Pod]{}, err
-	}
-	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})
-	r.stamp(pod, kinds.PodKind, host)
-	return Copy[*corev1.Pod]{Object: pod, Needs: needs, Notes: notes}, nil
+	needs := usedNeeds(r, host.Namespace, declared, pod, func(found func(mention)) {
+		r.mentionsInPod(host.Namespace, &pod.Spec, mountsIn(&pod.Spec), found)
+	})
+	return Copy[*corev1.Pod]{Object: pod, Needs: needs, Notes: notes, declared: declared}, nil
 }
 
 // stamp marks a workload's copy as this node's, and adds the finalizer that keeps its result.
@@ -84,11 +95,13 @@ func IsGated(copied *corev1.Pod) bool {
 
 // Slim takes out of a pod's copy what is never read again once it exists, which is most of its spec.
 // Changes are worked out from the host pod and marks.SentAnnotation, and sent as patches.
+// The unmounted volumes stay, for an ephemeral container that mounts one.
 func Slim(copied *corev1.Pod) {
+	unmounted := unmountedVolumes(&copied.Spec)
 	eachContainer(&copied.Spec, func(c *corev1.Container) { *c = corev1.Container{Name: c.Name} })
 	spec := &copied.Spec
 	*spec = corev1.PodSpec{
 		InitContainers: spec.InitContainers, Containers: spec.Containers, EphemeralContainers: spec.EphemeralContainers,
-		Tolerations: spec.Tolerations, SchedulingGates: spec.SchedulingGates,
+		Tolerations: spec.Tolerations, SchedulingGates: spec.SchedulingGates, Volumes: unmounted,
 	}
 }

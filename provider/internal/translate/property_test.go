@@ -44,8 +44,13 @@ func randomPod(seed int64) *corev1.Pod {
 	pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: tokenVolumePrefix + "HOST-ONLY", VolumeSource: corev1.VolumeSource{
 		Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{}}}},
 	}})
+	if len(pod.Spec.Containers) == 0 {
+		pod.Spec.Containers = []corev1.Container{{Name: "main"}}
+	}
 	eachContainer(&pod.Spec, func(c *corev1.Container) {
-		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: tokenVolumePrefix + "HOST-ONLY"})
+		for _, v := range pod.Spec.Volumes {
+			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: v.Name})
+		}
 	})
 	return pod
 }

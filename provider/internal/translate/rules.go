@@ -22,6 +22,8 @@ type Rules struct {
 	Account types.NamespacedName
 	// Former are the remote namespaces that still hold work which an earlier config sent there.
 	Former []marks.NamespaceInUse
+	// SealKey is empty where no copy is ever sent, as in farnode render.
+	SealKey SealKey
 	// HostAliases are the host Services that the workload may reach.
 	HostAliases []HostAlias
 	// OwnServices are those of the workload's host namespace, in a shared remote namespace.
@@ -39,14 +41,17 @@ type Copy[T any] struct {
 	Needs []Need
 	// Notes are changes that the user may not expect.
 	Notes []string
+
+	// declared are the needs of all that the host object names, whether Object uses it or not.
+	declared []Need
 }
 
 // Need is a Secret or ConfigMap to copy.
 type Need struct {
 	marks.Reference
 	// Required says that the workload cannot start without the object, or without one of RequiredKeys.
-	Required     bool
-	RequiredKeys []string
+	Required     bool     `json:"required,omitempty"`
+	RequiredKeys []string `json:"requiredKeys,omitempty"`
 }
 
 // References returns what a record keeps of needs.
@@ -91,9 +96,17 @@ func (r Rules) In(remoteNamespace string) Rules {
 }
 
 // hostKeyPrefixes start the labels and annotations that speak to the host alone.
-var hostKeyPrefixes = []string{marks.Prefix, corev1.LastAppliedConfigAnnotation, "kueue.x-k8s.io/", "kubernetes.io/config."}
+var hostKeyPrefixes = []string{marks.Prefix, "kueue.x-k8s.io/", "kubernetes.io/config."}
 
-func isHostKey(key string) bool { return hasAnyPrefix(key, hostKeyPrefixes) }
+// snapshotPrefixes start the annotations in which a tool keeps the whole object, with all that a copy leaves out.
+var snapshotPrefixes = []string{
+	corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied", "banzaicloud.com/last-applied",
+	"kopf.zalando.org/last-handled-configuration",
+}
+
+func isHostKey(key string) bool {
+	return hasAnyPrefix(key, hostKeyPrefixes) || hasAnyPrefix(key, snapshotPrefixes)
+}
 
 func hasAnyPrefix(key string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })

@@ -25,7 +25,7 @@ func TestTheHostsGenerationIsObservedOnlyOnceTheCopysIs(t *testing.T) {
 		copied := must(eastRules().Resource(builtinKind("ray"), sent, Payload(sent))).Object
 		copied.SetGeneration(7)
 		copied.Object["status"] = map[string]any{"observedGeneration": c.observed}
-		status, _ := ResourceStatus(builtinKind("ray"), objectFrom(t, "{"+metadata+c.host+"}"), copied)
+		status, _ := eastRules().ResourceStatus(builtinKind("ray"), objectFrom(t, "{"+metadata+c.host+"}"), copied)
 		checkSame(t, name, status["observedGeneration"], c.want)
 	}
 }
@@ -39,7 +39,7 @@ func TestAHugeStatusIsCutDownButKeepsItsOutcome(t *testing.T) {
 		"status": map[string]any{"conditions": conditions, "log": strings.Repeat("x", MaxResourceStatus/2)},
 	}}
 	pytorch := builtinKind("pytorch")
-	status, cut := ResourceStatus(pytorch, copied, copied)
+	status, cut := eastRules().ResourceStatus(pytorch, copied, copied)
 	checkSame(t, "the fields that were cut", cut, []string{"log"})
 	checkSame(t, "it fits", jsonSize(status) <= MaxResourceStatus, true)
 	checkSame(t, "the outcome", pytorch.Outcome(WithStatus(copied, status)), kinds.Failed)

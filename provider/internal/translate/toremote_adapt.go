@@ -65,7 +65,6 @@ func (r Rules) adaptPod(host, pod *corev1.Pod) (*corev1.Pod, error) {
 	if r.Adapt == nil {
 		return pod, nil
 	}
-	own := without(pod.Annotations, func(key string) bool { return !marks.Ours(key) })
 	pod.Annotations = without(pod.Annotations, marks.Ours)
 	source, err := PodObject(host)
 	if err != nil {
@@ -79,11 +78,12 @@ func (r Rules) adaptPod(host, pod *corev1.Pod) (*corev1.Pod, error) {
 	if copied, err = r.adapt(kinds.PlainPod, source, copied, host.Namespace); err != nil {
 		return nil, err
 	}
-	if pod, err = merge.Strictly[corev1.Pod](copied); err != nil {
+	adapted, err := merge.Strictly[corev1.Pod](copied)
+	if err != nil {
 		return nil, err
 	}
-	pod.Annotations = labels.Merge(pod.Annotations, own)
-	return pod, nil
+	adapted.Annotations = labels.Merge(adapted.Annotations, r.downwardAnswers(host, pod, adapted))
+	return adapted, nil
 }
 
 // PatchPodSpecs replaces each pod spec of a copy with what patch makes of it. Where the kind's

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -23,6 +25,8 @@ type renamer struct {
 	rules     Rules
 	namespace string
 	writing   bool
+	// found, if set, is told of each Secret and ConfigMap, which is then neither gathered nor renamed. See Rules.finder.
+	found func(mention)
 
 	uses  []*use
 	notes []string
@@ -33,6 +37,18 @@ type renamer struct {
 type use struct {
 	Need
 	whole bool
+}
+
+func (u *use) add(m mention) {
+	u.whole = u.whole || len(m.keys) == 0
+	u.Keys = append(u.Keys, m.keys...)
+	if m.optional {
+		return
+	}
+	u.Required = true
+	if !m.keysOptional {
+		u.RequiredKeys = append(u.RequiredKeys, m.keys...)
+	}
 }
 
 // rename runs visit to gather and, if nothing is refused, again to write.
@@ -78,6 +94,11 @@ func (n *renamer) copied(kind marks.ReferenceKind, name *string, optional *bool,
 	if *name == "" {
 		return
 	}
+	m := mention{kind: kind, name: name, optional: ptr.Deref(optional, false), keys: keys}
+	if n.found != nil {
+		n.found(m)
+		return
+	}
 	onRemote := n.rules.Config.Mappings.Secrets
 	if kind == marks.ConfigMap {
 		onRemote = n.rules.Config.Mappings.ConfigMaps
@@ -94,12 +115,19 @@ func (n *renamer) copied(kind marks.ReferenceKind, name *string, optional *bool,
 		*name = n.rules.Owner.ReferenceName(n.namespace, u.Reference)
 		return
 	}
-	u.whole = u.whole || len(keys) == 0
-	u.Keys = append(u.Keys, keys...)
-	if optional == nil || !*optional {
-		u.Required = true
-		u.RequiredKeys = append(u.RequiredKeys, keys...)
+	u.add(m)
+}
+
+// PullKeys are all that a kubelet reads of an image pull secret, sorted.
+var PullKeys = []string{corev1.DockerConfigKey, corev1.DockerConfigJsonKey}
+
+// pullSecret declares the whole Secret, as does a volume with no items. usedNeeds then narrows it.
+func (n *renamer) pullSecret(name *string) {
+	var keys []string
+	if n.found != nil {
+		keys = PullKeys
 	}
+	n.copied(marks.Secret, name, new(true), keys...)
 }
 
 func (n *renamer) useOf(kind marks.ReferenceKind, name string) *use {
@@ -123,7 +151,7 @@ func (n *renamer) named(to kinds.Target, name *string, keys ...string) {
 	case kinds.Secret:
 		n.copied(marks.Secret, name, nil, keys...)
 	case kinds.PullSecret:
-		n.copied(marks.Secret, name, new(true))
+		n.pullSecret(name)
 	case kinds.ConfigMap:
 		n.copied(marks.ConfigMap, name, nil, keys...)
 	case kinds.ServiceAccount:

@@ -11,11 +11,11 @@ import (
 
 func TestTheKeysOfAllUsesTravelTogether(t *testing.T) {
 	host := podWith(t, `{imagePullSecrets: [{name: pull}], volumes: [{name: v, secret: {secretName: s, items: [{key: b}], optional: true}}],
-  containers: [{name: c, env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: a}}},
+  containers: [{name: c, volumeMounts: [{name: v}], env: [{name: A, valueFrom: {secretKeyRef: {name: s, key: a}}},
     {name: B, valueFrom: {configMapKeyRef: {name: s, key: a}}}],
   envFrom: [{configMapRef: {name: s}}]}]}`)
 	checkSame(t, "needs", must(eastRules().Pod(host)).Needs, []Need{
-		{Reference: marks.Reference{Kind: marks.Secret, Name: "pull"}},
+		{Reference: marks.Reference{Kind: marks.Secret, Name: "pull", Keys: PullKeys}},
 		{marks.Reference{Kind: marks.Secret, Name: "s", Keys: []string{"a", "b"}}, true, []string{"a"}},
 		{marks.Reference{Kind: marks.ConfigMap, Name: "s"}, true, []string{"a"}},
 	})
@@ -47,7 +47,7 @@ func TestAMappedSecretIsNotCopiedAndCannotBeAnotherWorkloadsCopy(t *testing.T) {
 	r := eastRules()
 	r.Config.Mappings.Secrets = config.Map{{Name: "*"}}
 	for name, refusal := range map[string]string{"shared": "", "s-fn0123456789abcdef": "for another workload"} {
-		copied, err := r.Pod(podWith(t, "{volumes: [{secret: {secretName: "+name+"}}]}"))
+		copied, err := r.Pod(podWith(t, "{containers: [{envFrom: [{secretRef: {name: "+name+"}}]}]}"))
 		checkRefusal(t, name, err, refusal)
 		checkSame(t, name, copied.Needs, nil)
 	}

@@ -93,11 +93,53 @@ func (r Rules) podAnnotations(host *corev1.Pod) map[string]string {
 		}
 		if annotation, key, isLabel := r.hostEntry(ref.FieldPath); isLabel {
 			annotations[annotation] = host.Labels[key]
-		} else if annotation != "" {
+		} else if annotation != "" && !hasAnyPrefix(key, snapshotPrefixes) {
 			annotations[annotation] = host.Annotations[key]
 		}
 	})
 	return annotations
+}
+
+// downwardAnswers returns the annotations that answer the downward API of a copy that overlays or plugins have changed.
+// They hold no value that those removed or replaced, and none that the copy no longer reads.
+func (r Rules) downwardAnswers(host, translated, adapted *corev1.Pod) map[string]string {
+	shown := *host
+	shown.Labels = asAdapted(host.Labels, translated.Labels, adapted.Labels)
+	shown.Annotations = asAdapted(host.Annotations, translated.Annotations, adapted.Annotations)
+	read := map[string]bool{}
+	eachFieldRef(&adapted.Spec, func(ref *corev1.ObjectFieldSelector) { read[ref.FieldPath] = true })
+	return without(r.podAnnotations(&shown), func(key string) bool { return !marks.Ours(key) || !read[annotationPath(key)] })
+}
+
+// asAdapted returns the host's labels or annotations with the changes from translated to adapted. It adds none.
+func asAdapted(host, translated, adapted map[string]string) map[string]string {
+	shown := maps.Clone(host)
+	for key := range host {
+		before, had := translated[key]
+		switch after, has := adapted[key]; {
+		case had && !has:
+			delete(shown, key)
+		case has && after != before:
+			shown[key] = after
+		}
+	}
+	return shown
+}
+
+// hasRoomForMarks reports whether a copy can have these annotations, and farnode's beside them.
+func hasRoomForMarks(annotations map[string]string) bool { return annotationRoom(annotations) >= 8<<10 }
+
+// fitDownwardAPI has a pod read its copy's own annotations if they are too large to be held twice.
+func fitDownwardAPI(copied *corev1.Pod) {
+	if hasRoomForMarks(copied.Annotations) {
+		return
+	}
+	delete(copied.Annotations, marks.HostAnnotationsAnnotation)
+	eachFieldRef(&copied.Spec, func(ref *corev1.ObjectFieldSelector) {
+		if ref.FieldPath == annotationPath(marks.HostAnnotationsAnnotation) {
+			ref.FieldPath = "metadata.annotations"
+		}
+	})
 }
 
 // downwardFile formats a map as a kubelet does.

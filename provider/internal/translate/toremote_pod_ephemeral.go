@@ -34,6 +34,7 @@ func (r Rules) EphemeralContainer(host, remote *corev1.Pod, added corev1.Ephemer
 	if err != nil {
 		return Copy[PodPatch]{}, err
 	}
+	needs = append(needs, r.lateNeeds(host, remote, &spec.Containers[0])...)
 	rewriter(r.Config.Rewrites).podSpec(&spec)
 	added.EphemeralContainerCommon = corev1.EphemeralContainerCommon(spec.Containers[0])
 	var p podPatch

@@ -26,7 +26,8 @@ func TestAFieldThatReachesIntoTheRemoteIsRefusedUnlessTheConfigPermitsIt(t *test
 
 func TestTheHostsCAIsCopiedUnlessItGoesWithAToken(t *testing.T) {
 	for other, want := range map[string]int{"{serviceAccountToken: {path: t}}": 0, "{downwardAPI: {}}": 1} {
-		host := podWith(t, "{volumes: [{name: v, projected: {sources: [{configMap: {name: kube-root-ca.crt}}, "+other+"]}}]}")
+		host := podWith(t, "{containers: [{volumeMounts: [{name: v}]}], "+
+			"volumes: [{name: v, projected: {sources: [{configMap: {name: kube-root-ca.crt}}, "+other+"]}}]}")
 		checkSame(t, other, len(must(eastRules().Pod(host)).Needs), want)
 	}
 }

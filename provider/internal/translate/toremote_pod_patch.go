@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -14,6 +15,8 @@ type PodPatch struct {
 	// Subresources is empty for the pod itself.
 	Subresources []string
 	Data         []byte
+	// Sent is the marks.SentAnnotation that it writes, if any.
+	Sent string
 }
 
 type podPatch struct {
@@ -49,7 +52,7 @@ type gatePatch struct {
 func (p podPatch) on(copied *corev1.Pod, subresources ...string) (PodPatch, error) {
 	p.Metadata.UID = copied.UID
 	data, err := json.Marshal(p)
-	return PodPatch{Subresources: subresources, Data: data}, err
+	return PodPatch{Subresources: subresources, Data: data, Sent: ptr.Deref(p.Metadata.Annotations[marks.SentAnnotation], "")}, err
 }
 
 // patchContainers lists every container of the copy if any changes: a patch that names only some can reorder them.

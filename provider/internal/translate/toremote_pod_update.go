@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -43,7 +44,33 @@ func (r Rules) podState(host *corev1.Pod) podState {
 
 // PodIsCurrent reports whether the copy has every change of the host pod.
 func (r Rules) PodIsCurrent(host, copied *corev1.Pod) bool {
-	return wasSent(r.podState(host), copied) && len(NewEphemeralContainers(host, copied)) == 0
+	return wasSent(r, r.podState(host), host, copied) && len(NewEphemeralContainers(host, copied)) == 0
+}
+
+// AssumedPodSent returns a marks.SentAnnotation for a copy that has lost its own. It takes the images and the resources
+// as sent, since to send them again could undo the remote's admission and restart a container. The rest is sent again.
+func (r Rules) AssumedPodSent(host, copied *corev1.Pod) (string, error) {
+	now := r.podState(host)
+	return encodeSent(r, host, podState{Images: now.Images, Resources: now.Resources}, nil, copied.Annotations)
+}
+
+func (r Rules) lastPodState(host, copied *corev1.Pod) podState {
+	state, _ := stateIn(r.readSent(host, copied), r.podState(host))
+	return state
+}
+
+// notePodState adds to a patch the annotation which says that the copy has this state.
+func (r Rules) notePodState(p *podPatch, host, copied *corev1.Pod, state podState) error {
+	annotations := labels.Merge(copied.Annotations, nil)
+	for key, value := range p.Metadata.Annotations {
+		annotations[key] = ptr.Deref(value, "")
+	}
+	sent, err := encodeSent(r, host, state, r.readSent(host, copied).Needs, annotations)
+	if p.Metadata.Annotations == nil {
+		p.Metadata.Annotations = map[string]*string{}
+	}
+	p.Metadata.Annotations[marks.SentAnnotation] = &sent
+	return err
 }
 
 // A PodChange returns the patches for one thing that the host changed since the last send. They may be none.
@@ -87,14 +114,14 @@ func (r Rules) podDeadline(host, copied *corev1.Pod) ([]PodPatch, error) {
 
 func (r Rules) podEdit(edit func(*podEdit)) PodChange {
 	return func(host, copied *corev1.Pod) ([]PodPatch, error) {
+		last := r.lastPodState(host, copied)
 		try := func(values *corev1.Pod) podEdit {
-			e := podEdit{copied: copied, sent: lastSent[podState](copied), now: r.podState(host), values: values}
-			e.Metadata.Annotations = map[string]*string{}
+			e := podEdit{copied: copied, sent: last, now: r.podState(host), values: values}
 			edit(&e)
 			return e
 		}
 		// Plugins are asked only if there is something to send.
-		if wasSent(try(host).sent, copied) {
+		if equality.Semantic.DeepEqual(try(host).sent, last) {
 			return nil, nil
 		}
 		values, err := r.podValues(host)
@@ -102,19 +129,21 @@ func (r Rules) podEdit(edit func(*podEdit)) PodChange {
 			return nil, err
 		}
 		e := try(values)
-		sent, err := encodeSent(e.sent)
-		if err != nil {
+		if err := r.notePodState(&e.podPatch, host, copied, e.sent); err != nil {
 			return nil, err
 		}
-		e.Metadata.Annotations[marks.SentAnnotation] = &sent
 		patch, err := e.on(copied)
 		return []PodPatch{patch}, err
 	}
 }
 
 func editMetadata(e *podEdit) {
-	e.Metadata.Labels = changedEntries(e.sent.Labels, e.now.Labels, e.values.Labels)
-	e.Metadata.Annotations = changedEntries(e.sent.Annotations, e.now.Annotations, e.values.Annotations)
+	e.Metadata.Labels = changedEntries(e.sent.Labels, e.now.Labels, e.values.Labels, e.copied.Labels)
+	e.Metadata.Annotations = changedEntries(e.sent.Annotations, e.now.Annotations, e.values.Annotations, e.copied.Annotations)
+	if _, has := e.copied.Annotations[marks.HostAnnotationsAnnotation]; !has && !hasRoomForMarks(e.values.Annotations) {
+		// fitDownwardAPI left it out.
+		delete(e.Metadata.Annotations, marks.HostAnnotationsAnnotation)
+	}
 	e.sent.Labels, e.sent.Annotations = e.now.Labels, e.now.Annotations
 }
 
@@ -139,7 +168,7 @@ func editTolerations(e *podEdit) {
 
 // podResize returns the patches that resize the copy and then note that it was. They may be none.
 func (r Rules) podResize(host, copied *corev1.Pod) ([]PodPatch, error) {
-	state := lastSent[podState](copied)
+	state := r.lastPodState(host, copied)
 	wanted := r.podState(host).Resources
 	if equality.Semantic.DeepEqual(state.Resources, wanted) {
 		return nil, nil
@@ -164,17 +193,16 @@ func (r Rules) podResize(host, copied *corev1.Pod) ([]PodPatch, error) {
 		return nil, err
 	}
 	state.Resources = wanted
-	sent, err := encodeSent(state)
-	if err != nil {
+	if err := r.notePodState(&note, host, copied, state); err != nil {
 		return nil, err
 	}
-	note.Metadata.Annotations = map[string]*string{marks.SentAnnotation: &sent}
 	second, err := note.on(copied)
 	return []PodPatch{first, second}, err
 }
 
 // changedEntries compares two maps and takes the new values from a third. Nil deletes.
-func changedEntries(old, now, values map[string]string) map[string]*string {
+// A key that neither the values nor the copy has is left out, as an overlay keeps it on the host.
+func changedEntries(old, now, values, copied map[string]string) map[string]*string {
 	changed := map[string]*string{}
 	for key := range labels.Merge(old, now) {
 		was, had := old[key]
@@ -182,9 +210,10 @@ func changedEntries(old, now, values map[string]string) map[string]*string {
 		if had == has && was == is {
 			continue
 		}
-		changed[key] = nil
 		if value, wanted := values[key]; wanted {
 			changed[key] = &value
+		} else if _, isOnCopy := copied[key]; isOnCopy {
+			changed[key] = nil
 		}
 	}
 	return changed

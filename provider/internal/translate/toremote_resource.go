@@ -10,14 +10,13 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // ManagedBy is the only value besides their own names that operators accept in managedBy.
 const ManagedBy = "kueue.x-k8s.io/multikueue"
 
 // Payload returns all of a host object that is for the remote, before translation. It is what
-// marks.SentAnnotation holds, so a change of config or an upgrade of farnode is never taken for the user's.
+// marks.SentAnnotation seals, so a change of config or an upgrade of farnode is never taken for the user's.
 func Payload(host *unstructured.Unstructured) *unstructured.Unstructured {
 	fields := maps.Clone(host.Object)
 	delete(fields, "status")
@@ -42,19 +41,17 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 	if err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
-	if err := noteSent(copied.Object, host); err != nil {
+	if err := r.noteSent(copied.Object, host, known(copied.Needs)); err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	r.stamp(copied.Object, d.Resource.Kind, host)
 	return copied, nil
 }
 
-func noteSent(copied, host *unstructured.Unstructured) error {
-	sent, err := encodeSent(Payload(host).Object)
-	if err != nil {
-		return err
-	}
-	return unstructured.SetNestedField(copied.Object, sent, "metadata", "annotations", marks.SentAnnotation)
+func (r Rules) noteSent(copied, host *unstructured.Unstructured, needs []Need) error {
+	sent, err := encodeSent(r, host, Payload(host).Object, needs, copied.GetAnnotations())
+	setSent(copied, sent)
+	return err
 }
 
 // resource translates a Payload, and leaves it unmarked.
@@ -73,7 +70,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	serviceNotes := r.keepServicesInside(d, object)
 	labelNotes := r.labelJobPods(d, object, payload.GetNamespace())
 	node := LabelsOf(r.Config)
-	needs, notes, err := r.rename(payload.GetNamespace(), func(n *renamer) {
+	declared, notes, err := r.rename(payload.GetNamespace(), func(n *renamer) {
 		if !n.writing {
 			n.defaultAccounts(d, object)
 		}
@@ -103,9 +100,15 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err == nil {
 		nameNotes, err = r.fitJob(d, copied, host.GetNamespace())
 	}
+	if err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
 	finishImpliedPods(d, copied.Object)
+	needs := usedNeeds(r, host.GetNamespace(), declared, copied.Object, func(found func(mention)) {
+		r.mentionsInResource(host.GetNamespace(), d, copied.Object, found)
+	})
 	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes))
-	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes}, err
+	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes, declared: declared}, nil
 }
 
 func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {

@@ -2,15 +2,19 @@ package translate
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/merge"
 )
+
+const suspendField = "suspend"
 
 // OnlySwitchesDiffer reports whether two Payloads differ in nothing but booleans and numbers outside their
 // pod specs, as after a suspend or a scaling. Such a change needs no admission, and names no Secret.
@@ -30,7 +34,7 @@ func OnlySwitchesDiffer(d *kinds.Definition, a, b *unstructured.Unstructured) bo
 func onlySuspendDiffers(a, b *unstructured.Unstructured) bool {
 	isSuspend := func(key string, value any) bool {
 		_, isBool := value.(bool)
-		return isBool && key == "suspend"
+		return isBool && key == suspendField
 	}
 	return reflect.DeepEqual(pruned(a.Object, isSuspend), pruned(b.Object, isSuspend))
 }
@@ -60,18 +64,51 @@ func pruned(value any, drop func(key string, value any) bool) any {
 	}
 }
 
+// withSuspendOf returns onto with the suspend fields of from, other than those in lists, and with nothing else of it.
+func withSuspendOf(from, onto map[string]any) map[string]any {
+	result := make(map[string]any, len(onto))
+	maps.Copy(result, onto)
+	if wanted, is := from[suspendField] == true, onto[suspendField] == true; wanted != is {
+		result[suspendField] = wanted
+	}
+	for key := range sets.KeySet(from).Union(sets.KeySet(onto)) {
+		fromField, _ := from[key].(map[string]any)
+		ontoField, isMap := onto[key].(map[string]any)
+		isOtherValue := !isMap && onto[key] != nil
+		if key == "status" || isOtherValue {
+			continue
+		}
+		if merged := withSuspendOf(fromField, ontoField); isMap || len(merged) > 0 {
+			result[key] = merged
+		}
+	}
+	return result
+}
+
 // ResourceIsCurrent reports whether the copy has every change of the host object.
-func ResourceIsCurrent(host, copied *unstructured.Unstructured) bool {
-	return wasSent(Payload(host).Object, copied)
+func (r Rules) ResourceIsCurrent(host, copied *unstructured.Unstructured) bool {
+	return wasSent(r, Payload(host).Object, host, copied)
+}
+
+// AssumedResourceSent returns a marks.SentAnnotation for a copy that has lost its own. Nothing tells an unsent edit from
+// what the remote wrote, and to undo that could restart the job. So it takes all as sent, but for a suspend or a resume.
+func (r Rules) AssumedResourceSent(host, copied *unstructured.Unstructured) (string, error) {
+	last := Payload(host).Object
+	if wasEdited := host.GetGeneration() != 1; wasEdited {
+		last = withSuspendOf(copied.Object, last)
+	}
+	return encodeSent(r, host, last, nil, copied.GetAnnotations())
 }
 
 // LastPayload returns the Payload that was last sent to a copy. Without a readable one it has no spec.
-func LastPayload(host, copied *unstructured.Unstructured) *unstructured.Unstructured {
-	last := &unstructured.Unstructured{Object: lastSent[map[string]any](copied)}
-	// The annotation lies on the remote, which must not choose where farnode looks on the host.
+// complete is false if some part of it is not known, so that what the host has removed from that part cannot be told.
+func (r Rules) LastPayload(host, copied *unstructured.Unstructured) (last *unstructured.Unstructured, complete bool) {
+	state, complete := stateIn(r.readSent(host, copied), Payload(host).Object, copied.Object)
+	last = &unstructured.Unstructured{Object: state}
+	// An unsealed annotation is in the remote's hands, which must not choose where farnode looks on the host.
 	last.SetName(host.GetName())
 	last.SetNamespace(host.GetNamespace())
-	return last
+	return last, complete
 }
 
 // ResourceEdit returns the copy with the host's change from one admitted Payload to the next.
@@ -89,18 +126,44 @@ func (r Rules) ResourceEdit(
 		// With nothing to compare, the whole spec would be written again.
 		err = cmp.Or(err, oldErr)
 	}
-	if err != nil {
-		if !onlySuspendDiffers(last, admitted) {
-			return edit, err
-		}
-		before = last.Object
-		edit = Copy[*unstructured.Unstructured]{Object: admitted}
+	grafted := &unstructured.Unstructured{}
+	switch {
+	case err == nil:
+		grafted.Object = merge.Graft(before, edit.Object.Object, copied.Object, d.MergeSchema())
+	case onlySuspendDiffers(last, admitted):
+		edit, grafted = Copy[*unstructured.Unstructured]{}, graftSuspend(d, last, admitted, copied)
+	default:
+		return Copy[*unstructured.Unstructured]{}, err
 	}
-	grafted := &unstructured.Unstructured{Object: merge.Graft(before, edit.Object.Object, copied.Object, d.MergeSchema())}
 	if err := r.checkEditAllowed(d, admitted, copied, grafted); err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	edit.Object = grafted.DeepCopy()
 	edit.Object.SetManagedFields(nil)
-	return edit, noteSent(edit.Object, host)
+	// The copy may lack what today's overlays would let through.
+	edit.Needs = r.namedIn(host.GetNamespace(), edit.Object.Object, edit.Needs)
+	return edit, r.noteSent(edit.Object, host, withNeeds(r.readSent(host, copied).Needs, edit.Needs))
+}
+
+// graftSuspend carries a suspend or a resume over with no translation.
+func graftSuspend(d *kinds.Definition, last, next, copied *unstructured.Unstructured) *unstructured.Unstructured {
+	grafted := &unstructured.Unstructured{Object: merge.Graft(last.Object, next.Object, copied.Object, d.MergeSchema())}
+	if !onlySuspendDiffers(grafted, copied) {
+		// The field lies in a part that only one side has, as after an overlay removed it. That part must stay as it is.
+		grafted.Object = withSuspendOf(next.Object, copied.Object)
+	}
+	return grafted
+}
+
+// withNeeds adds to what a copy is known to use. If that is not known, it stays so.
+func withNeeds(needs, added []Need) []Need {
+	if needs == nil {
+		return nil
+	}
+	for _, need := range added {
+		if !slices.ContainsFunc(needs, func(other Need) bool { return reflect.DeepEqual(other.Reference, need.Reference) }) {
+			needs = append(needs, need)
+		}
+	}
+	return needs
 }

@@ -127,26 +127,31 @@ func isCopyOf(rules translate.Rules, w inventory.Workload, object metav1.Object)
 
 // mirror never replaces an end that the host has.
 func (l *Leave) mirror(ctx context.Context, w inventory.Workload, copied *foundCopy) error {
-	manager := marks.MirrorManager(l.Owner.Node)
+	privateID, err := l.Host.PrivateID(ctx)
+	if err != nil {
+		return err
+	}
+	rules, manager := l.rules(), marks.MirrorManager(l.Owner.Node)
+	rules.SealKey = translate.SealKey(privateID)
 	if w.Pod != nil {
-		return l.mirrorPod(ctx, w, copied.pod, manager)
+		return l.mirrorPod(ctx, rules, w, copied.pod, manager)
 	}
 	api := l.Host.Custom(w.Definition.Resource.GVR())
 	host, err := api.Live(ctx, w.Namespace, w.Name)
 	if host == nil || host.GetUID() != w.Source().UID || w.Definition.Outcome(host) != kinds.Unfinished {
 		return err
 	}
-	status, _ := translate.ResourceStatus(w.Definition, host, copied.Unstructured)
+	status, _ := rules.ResourceStatus(w.Definition, host, copied.Unstructured)
 	_, err = api.UpdateStatus(ctx, translate.WithStatus(host, status), manager)
 	return err
 }
 
-func (l *Leave) mirrorPod(ctx context.Context, w inventory.Workload, copied *corev1.Pod, manager string) error {
+func (l *Leave) mirrorPod(ctx context.Context, rules translate.Rules, w inventory.Workload, copied *corev1.Pod, manager string) error {
 	host, err := l.Host.Pods().Live(ctx, w.Namespace, w.Name)
 	if host == nil || host.UID != w.Source().UID || kinds.PodOutcome(host) != kinds.Unfinished {
 		return err
 	}
-	next := l.rules().Mirrored(host, copied)
+	next := rules.Mirrored(host, copied)
 	if _, err = l.Host.Pods().UpdateStatus(ctx, next, manager); apierrors.IsInvalid(err) {
 		// The host rejects some detail, so it gets the outcome alone.
 		host.Status.Phase, host.Status.Reason, host.Status.Message = next.Status.Phase, next.Status.Reason, next.Status.Message

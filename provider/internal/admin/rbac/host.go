@@ -74,8 +74,8 @@ func baseRules(node, leaseNamespace string) []Rule {
 		rule("", "events", "get create update patch", "Say why something waits, and mirror the remote's events"),
 		rule("", "configmaps", "get list watch", "Copy those that workloads name, and read the client CA in `kube-system`"),
 		rule("", "services", "get list watch", "Copy those that select forwarded pods"),
-		rule("", "serviceaccounts", "get", "Find the pull secrets of a custom resource's pods"),
-		rule("", "namespaces", "get", "Learn the host's identity from `kube-system`, and match namespace selectors"),
+		rule("", "serviceaccounts", "get", "Find the pull secrets of a custom resource's pods, and tell whether a token in a Secret is the host's"),
+		rule("", "namespaces", "get", "Learn the host's identity from `kube-system` and `kube-public`, and match namespace selectors"),
 		rule("authentication.k8s.io", "tokenreviews", "create", "Authenticate callers of the kubelet API"),
 		rule("authorization.k8s.io", "subjectaccessreviews", "create", "Authorize them"),
 	}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -23,10 +24,24 @@ type content struct {
 	source     marks.Source
 	version    string
 	neverLeave bool
-	secretType corev1.SecretType
-	text       map[string]string
-	binary     map[string][]byte
+	// isOfAnAccount says that the host's control plane keeps the Secret for a service account.
+	isOfAnAccount bool
+	secretType    corev1.SecretType
+	text          map[string]string
+	binary        map[string][]byte
 }
+
+// accountAnnotations mark the pull secret that OpenShift makes for each service account, from 4.16 on and before.
+// Its password is a token that the host's API server accepts.
+var accountAnnotations = []string{
+	"openshift.io/internal-registry-auth-token.service-account", "openshift.io/token-secret.name", corev1.ServiceAccountNameKey,
+}
+
+func (c *content) isPullSecret() bool {
+	return c.secretType == corev1.SecretTypeDockercfg || c.secretType == corev1.SecretTypeDockerConfigJson
+}
+
+func (c *content) isAccountsPullSecret() bool { return c.isPullSecret() && c.isOfAnAccount }
 
 func contentOf(source metav1.Object) *content {
 	marked := func(entries map[string]string) bool {
@@ -37,6 +52,9 @@ func contentOf(source metav1.Object) *content {
 		source:     marks.SourceOf(source),
 		version:    source.GetResourceVersion(),
 		neverLeave: marked(source.GetLabels()) || marked(source.GetAnnotations()),
+		isOfAnAccount: slices.ContainsFunc(accountAnnotations, func(key string) bool {
+			return source.GetAnnotations()[key] != ""
+		}),
 	}
 }
 
@@ -46,6 +64,7 @@ func (c *content) revision() string { return string(c.source.UID) + "/" + c.vers
 // selectFor returns what may travel, or nil if there must be no copy, and why a workload with
 // that need cannot start. c is nil if the source does not exist.
 func (c *content) selectFor(need translate.Need) (*content, error) {
+	isOnlyForPulls := !need.Required && slices.Equal(need.Keys, translate.PullKeys)
 	switch {
 	case c == nil && need.Required:
 		return nil, fault.Wait(fault.MissingReference, "%s %q not found on the host", need.Kind, need.Name)
@@ -53,14 +72,19 @@ func (c *content) selectFor(need translate.Need) (*content, error) {
 		return nil, nil
 	case c.neverLeave:
 		return nil, fault.Refuse("%s %q is marked %s, so it cannot leave the host", need.Kind, need.Name, marks.NeverLeave)
-	case c.secretType == corev1.SecretTypeServiceAccountToken:
-		return nil, fault.Refuse("Secret %q holds a service account token of the host, which never leaves it", need.Name)
+	case c.isAccountsPullSecret() && isOnlyForPulls:
+		// Every pod on OpenShift has one, for a registry inside the host.
+		return nil, nil
+	case c.isAccountsPullSecret(), c.secretType == corev1.SecretTypeServiceAccountToken:
+		return nil, tokenRefusal(need.Reference)
 	}
 	selected := *c
 	if len(need.Keys) > 0 {
 		selected.text, selected.binary = only(c.text, need.Keys), only(c.binary, need.Keys)
-		// A type such as TLS demands keys that may not be among these.
-		selected.secretType = corev1.SecretTypeOpaque
+		// A type such as TLS demands keys that may not be among these. A kubelet ignores a pull secret that has lost its type.
+		if mayPull := c.isPullSecret() && sets.New(need.Keys...).HasAll(translate.PullKeys...); !mayPull {
+			selected.secretType = corev1.SecretTypeOpaque
+		}
 	}
 	for _, key := range need.RequiredKeys {
 		_, isText := c.text[key]

@@ -28,6 +28,13 @@ func TestWhatMayTravel(t *testing.T) {
 		ref := marks.Reference{Keys: strings.Fields(used)}
 		return translate.Need{Reference: ref, Required: required != "", RequiredKeys: strings.Fields(required)}
 	}
+	pull := translate.Need{Reference: marks.Reference{Keys: translate.PullKeys}}
+	pullSecret := func(annotation string) *content {
+		c := source(corev1.SecretTypeDockercfg, metav1.ObjectMeta{Annotations: map[string]string{annotation: "default"}})
+		c.binary[corev1.DockerConfigKey] = []byte("{}")
+		return c
+	}
+	openShifts := pullSecret("openshift.io/internal-registry-auth-token.service-account")
 	tls, whole := source(corev1.SecretTypeTLS, metav1.ObjectMeta{}), translate.Need{Required: true}
 
 	for name, c := range map[string]struct {
@@ -37,17 +44,22 @@ func TestWhatMayTravel(t *testing.T) {
 		want   string
 		reason fault.Reason
 	}{
-		"all of it keeps its type":    {tls, whole, "kubernetes.io/tls a b c", ""},
-		"some keys lose it":           {tls, keys("a b", "a b"), "Opaque a b", ""},
-		"a missing optional key":      {tls, keys("b x", "b"), "Opaque b", ""},
-		"a missing required key":      {tls, keys("b x", "x"), "Opaque b", fault.MissingReference},
-		"a missing source":            {nil, whole, "", fault.MissingReference},
-		"a missing optional source":   {nil, translate.Need{}, "", ""},
-		"never-leave with no value":   {source("", metav1.ObjectMeta{Labels: mark("")}), whole, "", fault.Refused},
-		"never-leave, even optional":  {source("", metav1.ObjectMeta{Annotations: mark("true")}), translate.Need{}, "", fault.Refused},
-		"never-leave that is off":     {source("x", metav1.ObjectMeta{Labels: mark("False")}), whole, "x a b c", ""},
-		"one mark that is on decides": {source("", metav1.ObjectMeta{Labels: mark("false"), Annotations: mark("yes")}), whole, "", fault.Refused},
-		"any key of a token Secret":   {source(corev1.SecretTypeServiceAccountToken, metav1.ObjectMeta{}), keys("b", ""), "", fault.Refused},
+		"all of it keeps its type":     {tls, whole, "kubernetes.io/tls a b c", ""},
+		"some keys lose it":            {tls, keys("a b", "a b"), "Opaque a b", ""},
+		"a missing optional key":       {tls, keys("b x", "b"), "Opaque b", ""},
+		"a missing required key":       {tls, keys("b x", "x"), "Opaque b", fault.MissingReference},
+		"a missing source":             {nil, whole, "", fault.MissingReference},
+		"a missing optional source":    {nil, translate.Need{}, "", ""},
+		"never-leave with no value":    {source("", metav1.ObjectMeta{Labels: mark("")}), whole, "", fault.Refused},
+		"never-leave, even optional":   {source("", metav1.ObjectMeta{Annotations: mark("true")}), translate.Need{}, "", fault.Refused},
+		"never-leave that is off":      {source("x", metav1.ObjectMeta{Labels: mark("False")}), whole, "x a b c", ""},
+		"one mark that is on decides":  {source("", metav1.ObjectMeta{Labels: mark("false"), Annotations: mark("yes")}), whole, "", fault.Refused},
+		"a pull secret keeps its type": {pullSecret("note"), pull, "kubernetes.io/dockercfg .dockercfg", ""},
+		"OpenShift's is left out":      {openShifts, pull, "", ""},
+		"and so is its older one":      {pullSecret("openshift.io/token-secret.name"), pull, "", ""},
+		"OpenShift's as a volume":      {openShifts, whole, "", fault.Refused},
+		"OpenShift's as optional env":  {openShifts, keys(".dockercfg", ""), "", fault.Refused},
+		"any key of a token Secret":    {source(corev1.SecretTypeServiceAccountToken, metav1.ObjectMeta{}), keys("b", ""), "", fault.Refused},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got string

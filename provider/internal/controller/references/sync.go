@@ -86,6 +86,10 @@ func (c *Controller) sync(ctx context.Context, key copyKey, namespace string, ne
 	if unmet != nil {
 		return unmet
 	}
+	// A copy that is there already stays, since its pods may not restart without it.
+	if err := c.checkForHostTokens(ctx, need.Reference, selected); err != nil {
+		return err
+	}
 	return c.write(ctx, key, selected)
 }
 

@@ -19,7 +19,7 @@ func (r *reconcile[T]) sync() result {
 	_ = r.readAliases() // A copy that runs does not wait for the network.
 	r.warnOfLateAliases()
 	r.followOwnServices()
-	return worst(r.mirror(), r.send())
+	return worst(r.restoreSent(), r.mirror(), r.send())
 }
 
 // send stops at the end, since any write to the spec can make an operator run the job again.
@@ -66,6 +66,7 @@ func (r *reconcile[T]) Patch(patches ...translate.PodPatch) result {
 			return resultOf(r.Remote.Fault(err, "patching", resource, r.copy.GetNamespace()))
 		}
 		r.copy = r.copies.Observe(patched)
+		r.keepSent(patch.Sent)
 	}
 	return done
 }
@@ -77,6 +78,7 @@ func (r *reconcile[T]) Update(edited T) result {
 	}
 	if err == nil {
 		r.copy = r.copies.Observe(updated)
+		r.keepSent(sentOn(edited))
 	}
 	return r.remoteResult(err, "updating", edited.GetNamespace())
 }

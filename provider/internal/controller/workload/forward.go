@@ -35,7 +35,7 @@ func (r *reconcile[T]) awaitNode() result {
 // translateHost sets r.translated.
 func (r *reconcile[T]) translateHost() error {
 	translated, addresses, err := r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, r.memory.get(r.host.GetUID()).firstSeen)
-	r.translated, r.addresses = translated, addresses
+	r.translated, r.addresses = r.forExistingCopy(translated), addresses
 	r.warnOfHostServices(addresses)
 	return err
 }

@@ -82,6 +82,8 @@ type mirror[T cluster.Object] interface {
 // sender serves the step that carries the host's changes to a running copy.
 type sender[T cluster.Object] interface {
 	Send(ctx context.Context, rules translate.Rules, to copyWriter[T]) result
+	// AssumedSent returns the safest marks.SentAnnotation for a copy that has lost its own.
+	AssumedSent(rules translate.Rules, host, copied T) (string, error)
 }
 
 // copyWriter is all that a sender may do.
@@ -95,6 +97,7 @@ type copyWriter[T cluster.Object] interface {
 	Update(edited T) result
 	// Note tells the user what translation has changed.
 	Note(notes []string)
+	WarnOfUncertainChange(message string)
 }
 
 // reporter serves the steps that put farnode's own words into a status.

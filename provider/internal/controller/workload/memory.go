@@ -31,6 +31,7 @@ type objectState struct {
 	// startedVersion is the copy's resourceVersion when it became free to run, until the cache has caught up with that.
 	startedVersion string
 	startedAt      time.Time
+	sent           sentMemory
 	// refusedChanges holds the digests of changes that were turned down.
 	refusedChanges sets.Set[string]
 }

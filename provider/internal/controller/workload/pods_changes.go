@@ -37,3 +37,7 @@ func (podKind) Send(_ context.Context, rules translate.Rules, to copyWriter[*cor
 	}
 	return worst(results...)
 }
+
+func (podKind) AssumedSent(rules translate.Rules, host, copied *corev1.Pod) (string, error) {
+	return rules.AssumedPodSent(host, copied)
+}

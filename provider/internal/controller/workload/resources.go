@@ -49,6 +49,7 @@ type Resources struct {
 // resourceKind fits a kind definition to the steps.
 type resourceKind struct {
 	definition *kinds.Definition
+	rules      func() translate.Rules
 	hostPods   typedcorev1.PodsGetter
 	accounts   accountReads
 }
@@ -58,7 +59,7 @@ func NewResources(ctx context.Context, options Options, hostResources []HostReso
 	var all []*Resources
 	for i, hosts := range hostResources {
 		d := hosts.Definition
-		k := resourceKind{d, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1())}
+		k := resourceKind{d, options.Rules, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1())}
 		c := newController(ctx, options,
 			kind[object]{name: d.Resource.Kind, definition: d, reader: k, intake: k, mirror: k, sender: k, reporter: k},
 			storage[object]{hostAPI: options.Host.Custom(d.Resource.GVR()), remoteAPI: options.Remote.Custom(d.Resource.GVR()), hosts: hosts.Cache})

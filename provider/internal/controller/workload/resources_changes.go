@@ -10,7 +10,7 @@ import (
 
 func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWriter[object]) result {
 	host, copied := to.Current()
-	if translate.ResourceIsCurrent(host, copied) {
+	if rules.ResourceIsCurrent(host, copied) {
 		return done
 	}
 	payload := translate.Payload(host)
@@ -19,7 +19,7 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 		return resultOf(err)
 	}
 	return to.Once(string(change), func() result {
-		last := translate.LastPayload(host, copied)
+		last, complete := rules.LastPayload(host, copied)
 		// A suspend must not wait for the host's webhooks, for its quota, or for a Secret that has gone.
 		onlySwitches := translate.OnlySwitchesDiffer(k.definition, last, payload)
 		if !onlySwitches {
@@ -37,8 +37,17 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 			}
 		}
 		to.Note(edit.Notes)
-		return to.Update(edit.Object)
+		updated := to.Update(edit.Object)
+		if updated.isDone() && !complete {
+			to.WarnOfUncertainChange("the spec is too large for its copy to say all that was sent, " +
+				"so what this edit removed from a long list or map may still be on the copy")
+		}
+		return updated
 	})
+}
+
+func (resourceKind) AssumedSent(rules translate.Rules, host, copied object) (string, error) {
+	return rules.AssumedResourceSent(host, copied)
 }
 
 // admitBoth gives the last payload and the next the same answers of the host, so that only the user's change differs.

@@ -18,7 +18,7 @@ func (resourceKind) WithStatus(copied object, status map[string]any) (object, er
 }
 
 func (k resourceKind) Mirrored(host, copied object) (next object, omitted string) {
-	status, cut := translate.ResourceStatus(k.definition, host, copied)
+	status, cut := k.rules().ResourceStatus(k.definition, host, copied)
 	if len(cut) > 0 {
 		omitted = fmt.Sprintf("the copy's status is over %d KiB, so these fields are cut short: %s",
 			translate.MaxResourceStatus>>10, strings.Join(cut, ", "))

@@ -57,6 +57,7 @@ refuse:
 - path: spec.clusterSelector
   because: it would run the job on a RayCluster of the remote that may be somebody else's; use spec.rayClusterSpec
 operatorRoles: [spec.rayClusterSpec.enableInTreeAutoscaling]
+operatorMounts: [ray-logs, shared-mem]
 podOwners:
 - {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
 - {group: batch, version: v1, kind: Job, plural: jobs}
