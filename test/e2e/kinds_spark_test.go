@@ -46,7 +46,8 @@ const (
     env: [{name: B, valueFrom: {secretKeyRef: {name: ${secret}, key: k}}}],
     sidecars: [{name: side, envFrom: [{secretRef: {name: ${secret}}}]}],
     initContainers: [{name: init, envFrom: [{configMapRef: {name: ${map}}}]}],
-    template: {spec: {nodeSelector: {${selector} disk: fast}, containers: [{name: c, envFrom: [{secretRef: {name: ${secret}}}]}]}}},`
+    template: {${tenant} spec: {${links} nodeSelector: {${selector} disk: fast},
+      containers: [{name: c, envFrom: [{secretRef: {name: ${secret}}}]}]}}},`
 	sparkRoleConf = `
   spark.kubernetes.authenticate.ROLE.serviceAccountName: ${account},
   spark.kubernetes.ROLE.secrets.${secret}: /c, spark.kubernetes.ROLE.secretKeyRef.C: "${secret}:k",
@@ -109,6 +110,7 @@ func (r kindsRig) checkSparkReferences() {
 	if err := yaml.Unmarshal([]byte(sparkWithEveryReference(map[string]string{
 		"secret": secret.Name, "map": configMap.Name, "account": "far-account",
 		"class": "far-class", "storage": "far-storage", "claim": "far-claim",
+		"tenant": "metadata: {labels: {farnode.dev/host-namespace: " + r.namespace + "}},", "links": "enableServiceLinks: false,",
 	})), &want); err != nil {
 		r.Fatal(err)
 	}

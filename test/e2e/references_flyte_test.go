@@ -70,7 +70,7 @@ var secretTasks = map[string]secretTask{
   submitterPodTemplate: {spec: {containers: [{name: submitter, image: none}]}},
   rayClusterSpec: {headGroupSpec: {template: {metadata: {%s}, spec: {containers: [{name: ray, image: none}]}}}}}}`,
 			name, routingSelected, metadata)
-	}, "spec.rayClusterSpec.headGroupSpec.template", "spec.submitterPodTemplate"},
+	}, "spec.rayClusterSpec.headGroupSpec.template", "spec.submitterPodTemplate.spec.containers"},
 	"spark": {sandbox.SparkApplication, func(name, metadata string) string {
 		return routingSparkJob(name, routingSelected, metadata)
 	}, "spec.driver.template", "spec.executor"},

@@ -68,7 +68,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	}
 	stripPodMetadata(d, object)
 	serviceNotes := r.keepServicesInside(d, object)
-	labelNotes := r.labelJobPods(d, object, payload.GetNamespace())
+	labelNotes := r.stripJobLabels(d, object)
 	node := LabelsOf(r.Config)
 	declared, notes, err := r.rename(payload.GetNamespace(), func(n *renamer) {
 		if !n.writing {
@@ -94,6 +94,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
 	}
 	if err == nil {
+		r.labelJobPods(d, copied.Object, host.GetNamespace())
 		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
 	}
 	var nameNotes []string
