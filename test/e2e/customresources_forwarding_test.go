@@ -27,7 +27,9 @@ func TestACopyFollowsItsSourceAndReportsBack(t *testing.T) {
 
 	r.run("suspend, resume and scaling arrive, and the remote's defaults stay and cause no write", func(r *rig) {
 		ray := routingKind{r, sandbox.RayJob}
-		routingHook{west, r.remoteNamespace, sandbox.RayJob.Resource, "defaults: wanted", remoteDefaults}.start(r)
+		routingHook{
+			cluster: west, namespace: r.remoteNamespace, resource: sandbox.RayJob.Resource, labels: "defaults: wanted", spec: remoteDefaults,
+		}.start(r)
 		job := routingRayJob("edited", "defaults: wanted", routingSelected, "")
 		routingAwaitAdmission(r, west, r.remoteNamespace, sandbox.RayJob.Resource, job, "remote-class")
 		writes := func() []string {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/base64"
@@ -50,6 +51,9 @@ type routingHook struct {
 	labels string
 	// spec returns an object's new spec. An error refuses the object.
 	spec func(object []byte) (any, error)
+	// path is the part that spec replaces, if it is not the spec. With onUpdates, later writes pass through the hook too.
+	path      string
+	onUpdates bool
 }
 
 func (h routingHook) start(r *rig) {
@@ -66,16 +70,19 @@ func (h routingHook) start(r *rig) {
 	server.StartTLS()
 	r.Cleanup(server.Close)
 
-	name := sandbox.UniqueName(r)
+	name, operations := sandbox.UniqueName(r), "CREATE"
+	if h.onUpdates {
+		operations += ", UPDATE"
+	}
 	routingUnregisterAtEnd(r, h.cluster, name)
 	h.cluster.Apply(r, "",
 		fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: %s},
   webhooks: [{name: test.example.com, clientConfig: {url: %q, caBundle: %q}, admissionReviewVersions: [v1], sideEffects: NoneOnDryRun,
     timeoutSeconds: 30,
-    rules: [{operations: [CREATE], apiGroups: [%q], apiVersions: [%s], resources: [%s]}],
+    rules: [{operations: [%s], apiGroups: [%q], apiVersions: [%s], resources: [%s]}],
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}, objectSelector: {matchLabels: {%s}}}]}`,
 			name, server.URL, base64.StdEncoding.EncodeToString(h.cluster.CA.Cert),
-			h.resource.Group, h.resource.Version, h.resource.Resource, h.namespace, h.labels))
+			operations, h.resource.Group, h.resource.Version, h.resource.Resource, h.namespace, h.labels))
 }
 
 func (h routingHook) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -87,7 +94,7 @@ func (h routingHook) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID}
 	spec, err := h.spec(review.Request.Object.Raw)
 	if err == nil {
-		response.Patch, err = json.Marshal([]map[string]any{{"op": "replace", "path": "/spec", "value": spec}})
+		response.Patch, err = json.Marshal([]map[string]any{{"op": "add", "path": cmp.Or(h.path, "/spec"), "value": spec}})
 	}
 	response.Allowed = err == nil
 	if response.Allowed {

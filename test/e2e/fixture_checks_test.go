@@ -84,7 +84,7 @@ func (r *rig) awaitLost(name string) {
 func (r *rig) creations(name string) int {
 	r.Helper()
 	return len(r.remote.Audit(r, func(e sandbox.AuditEvent) bool {
-		created := e.Verb == "create" && e.Object.Subresource == "" && e.Code == 201
+		created := e.Verb == "create" && e.IsWrite() && e.Object.Subresource == "" && e.Code == 201
 		named := isWorkload(e.Object) && strings.HasPrefix(e.Object.Name, name)
 		return e.User == r.remoteUser.Name && created && named
 	}))

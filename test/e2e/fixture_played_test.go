@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"testing"
 
@@ -81,4 +82,49 @@ func (r *rig) playOperatorPod(name, spec string) *corev1.Pod {
 	return job.awaitShadowOf(r.remote.Apply(r, r.remoteNamespace, r.expand(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %[1]s,
   ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: %[1]s, uid: %[2]s, controller: true}]}, spec: %[3]s}`,
 		name, job.awaitForwarded(name).GetUID(), spec)))[0])
+}
+
+// crashAsJobIsCreated makes a job, and kills farnode as it sends the create. That arrives, or does not.
+func (r *rig) crashAsJobIsCreated(name string, arrives bool) {
+	r.Helper()
+	farnode := r.farnode
+	r.link.Hook(func(e *sandbox.Exchange) {
+		if isCreateOfJob(e, name) {
+			if arrives {
+				e.Forward()
+			}
+			farnode.Kill()
+			e.Drop()
+		}
+	})
+	r.createJob(name)
+	farnode.Wait()
+	r.link.Hook(nil)
+}
+
+func isCreateOfJob(e *sandbox.Exchange, name string) bool {
+	createsJob := e.Verb == "create" && e.IsWrite() && e.Object.Resource == "tfjobs"
+	return createsJob && bytes.Contains(e.Body, []byte(`"name":"`+name+`"`))
+}
+
+// playPodEnd writes the end of a copy that has no node.
+func (r *rig) playPodEnd(name string, phase corev1.PodPhase) {
+	r.Helper()
+	parityPatchCopy(r, name, "status: {phase: "+string(phase)+"}", "status")
+}
+
+// usingSecret gives a pod the variables of a Secret.
+func usingSecret(name string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		source := corev1.EnvFromSource{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}}}
+		p.Spec.Containers[0].EnvFrom = append(p.Spec.Containers[0].EnvFrom, source)
+	}
+}
+
+// awaitOnRemote waits until the names of the objects of some resources in the remote namespace match a pattern.
+func (r *rig) awaitOnRemote(resources, pattern string) {
+	r.Helper()
+	parityAwait(r, resources+" on the remote", pattern, func() (any, error) {
+		return r.remoteKubectl("get", resources, "-o", "jsonpath={.items[*].metadata.name}"), nil
+	})
 }

@@ -52,6 +52,7 @@ type rig struct {
 	link                       *sandbox.Link
 	node                       string
 	farnode                    *sandbox.Farnode
+	options                    sandbox.FarnodeOptions
 }
 
 func newRig(t *testing.T, s setup) *rig {
@@ -90,12 +91,26 @@ func newRig(t *testing.T, s setup) *rig {
 	t.Cleanup(func() {
 		_ = r.host.Client.CoreV1().Nodes().Delete(context.Background(), r.node, metav1.DeleteOptions{})
 	})
-	r.farnode = box.StartFarnode(t, options)
+	r.farnode, r.options = box.StartFarnode(t, options), options
 	if !s.noWait {
 		r.awaitCondition("RemoteReachable", corev1.ConditionTrue)
 		r.awaitCondition("KubeletAPIReady", corev1.ConditionTrue)
 	}
 	return r
+}
+
+// restartWith kills farnode, and starts another for the same node with further flags, which win.
+func (r *rig) restartWith(flags ...string) {
+	r.Helper()
+	r.farnode.Kill()
+	r.options.Flags = slices.Concat(r.options.Flags, flags)
+	r.farnode = box.StartFarnode(r, r.options)
+}
+
+// remoteKubectl runs in the remote namespace, and must succeed.
+func (r *rig) remoteKubectl(args ...string) string {
+	r.Helper()
+	return r.remote.Kubectl(r, append([]string{"--namespace", r.remoteNamespace}, args...)...)
 }
 
 // networkConfig is sandbox.NetworkConfig, where $NAMESPACE is the host namespace.

@@ -107,7 +107,7 @@ func TestFlytesTaskSecretsReachTheRemotesPods(t *testing.T) {
 	parallel(t)
 	host, _, west := rayAndSparkClusters(t)
 	r, flyte := newRig(t, setup{remote: west, plugins: "ray,spark"}), &flyteWebhook{}
-	routingHook{host, r.namespace, routingPods, injectSecretsLabel, flyte.spec}.start(r)
+	routingHook{cluster: host, namespace: r.namespace, resource: routingPods, labels: injectSecretsLabel, spec: flyte.spec}.start(r)
 	routingAwaitAdmission(r, host, r.namespace, routingPods, routingPod("probe", injectSecretsLabel), "_FSEC_TOKEN")
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: group}, stringData: {token: sesame}}
 ---

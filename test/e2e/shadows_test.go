@@ -56,7 +56,8 @@ func TestAJobDoesNotDependOnItsShadows(t *testing.T) {
 
 	r.run("a webhook refuses one", func(r *rig) {
 		const words = "no such pods here"
-		routingHook{r.host, r.namespace, routingPods, "app: denied", func([]byte) (any, error) { return nil, errors.New(words) }}.start(r)
+		deny := func([]byte) (any, error) { return nil, errors.New(words) }
+		routingHook{cluster: r.host, namespace: r.namespace, resource: routingPods, labels: "app: denied", spec: deny}.start(r)
 		routingAwaitAdmission(r, r.host, r.namespace, routingPods, routingPod("probe", "app: denied"), words)
 		spark := routingKind{r, sandbox.SparkApplication}
 		spark.checkRefusedShadow("denied", words)

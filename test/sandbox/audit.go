@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -67,14 +68,15 @@ type Object struct {
 }
 
 // IsWrite reports whether the request tried to change something.
-func (e AuditEvent) IsWrite() bool { return isWrite(e.Verb) }
+func (e AuditEvent) IsWrite() bool { return isWrite(e.Verb, e.URI) }
 
 func (e AuditEvent) String() string {
 	return fmt.Sprintf("%s %s %s %s: %d", e.Time.Format("15:04:05.000"), e.User, e.Verb, e.URI, e.Code)
 }
 
-func isWrite(verb string) bool {
-	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, verb)
+// isWrite does not count a dry run.
+func isWrite(verb, uri string) bool {
+	return slices.Contains([]string{"create", "update", "patch", "delete", "deletecollection"}, verb) && !strings.Contains(uri, "dryRun=")
 }
 
 // Audit returns the requests that were answered before the call, in that order, and that match.

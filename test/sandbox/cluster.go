@@ -42,6 +42,7 @@ type Cluster struct {
 
 	machine *jail.Machine
 	daemons []*process
+	kubelet *process
 	// alive ends, with the daemon's last words as its cause, when a daemon exits.
 	alive context.Context
 	died  context.CancelCauseFunc

@@ -49,7 +49,7 @@ func newExchange(proxy http.Handler, r *http.Request) (*Exchange, error) {
 }
 
 // IsWrite reports whether the request tries to change something.
-func (e *Exchange) IsWrite() bool { return isWrite(e.Verb) }
+func (e *Exchange) IsWrite() bool { return isWrite(e.Verb, e.Request.URL.RequestURI()) }
 
 // Forward sends the request now, even if its client has gone, and returns the API server's status code.
 // The client gets the reply when the hook returns. It is not for watches and streams, which do not end.

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
+	"strings"
+	"syscall"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -85,8 +88,7 @@ func (c *Cluster) startNode() error {
 		return err
 	}
 	err := errors.Join(
-		c.daemon("kubelet", c.program("kubelet"), "--config="+c.path("kubelet.yaml"), "--kubeconfig="+c.path("kubelet.kubeconfig"),
-			"--hostname-override="+c.Node, "--node-ip="+c.Address, "--housekeeping-interval=15s"),
+		c.startKubelet(),
 		c.daemon("kube-proxy", c.program("kube-proxy"), "--kubeconfig="+c.path("kube-proxy.kubeconfig"),
 			"--hostname-override="+c.Node, "--cluster-cidr="+c.podCIDR(), "--conntrack-max-per-core=0", "--oom-score-adj=0"),
 		c.daemon("coredns", c.sandbox.kubernetes.CoreDNS, "-conf", c.path("Corefile")))
@@ -94,6 +96,33 @@ func (c *Cluster) startNode() error {
 		return err
 	}
 	return c.await("the node", c.nodeTakesPods)
+}
+
+func (c *Cluster) startKubelet() error {
+	err := c.daemon("kubelet", c.program("kubelet"), "--config="+c.path("kubelet.yaml"), "--kubeconfig="+c.path("kubelet.kubeconfig"),
+		"--hostname-override="+c.Node, "--node-ip="+c.Address, "--housekeeping-interval=15s")
+	if err == nil {
+		c.kubelet = c.daemons[len(c.daemons)-1]
+	}
+	return err
+}
+
+// StopKubelet kills the kubelet of a private cluster, so that its node is silent while its containers run on.
+func (c *Cluster) StopKubelet(t T) {
+	t.Helper()
+	// The process that was started is nsenter, which waits for the kubelet as its one child.
+	children, err := os.ReadFile(fmt.Sprintf("/proc/%[1]d/task/%[1]d/children", c.kubelet.cmd.Process.Pid))
+	check(t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(children)))
+	check(t, err)
+	check(t, syscall.Kill(pid, syscall.SIGKILL))
+	<-c.kubelet.exited
+}
+
+// StartKubelet undoes StopKubelet.
+func (c *Cluster) StartKubelet(t T) {
+	t.Helper()
+	check(t, c.startKubelet())
 }
 
 func (c *Cluster) configureNode() error {

@@ -24,6 +24,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
+	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
@@ -45,10 +46,12 @@ type bridge struct {
 	// resolved is config with the plugin catalog that was read with it.
 	resolved *config.Resolved
 	// latest is the last good one.
-	latest      atomic.Pointer[config.Config]
-	plugins     runner.Chain
-	log         logrus.FieldLogger
+	latest  atomic.Pointer[config.Config]
+	plugins runner.Chain
+	log     logrus.FieldLogger
+	// definitions are those of the enabled plugins. kinds adds those that the last term followed.
 	definitions []*kinds.Definition
+	kinds       atomic.Pointer[inuse.Kinds]
 	jobLabels   []string
 	host        *cluster.Host
 	remote      *cluster.Remote
@@ -131,7 +134,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	b.metrics = metrics.New(c.NodeName, b.snapshot)
 	b.host.Instrument(b.metrics.Requests("host"))
 	b.remote.Instrument(b.metrics.Requests("remote"))
-	b.guard = &guard.Guard{Host: b.host, Name: c.NodeName, Definitions: b.definitions}
+	b.guard = &guard.Guard{Host: b.host, Name: c.NodeName, Definitions: b.followedKinds}
 	b.apiProblem.Store(new("starting"))
 	if c.KubeletAPI.Address == "" {
 		c.KubeletAPI.Address = os.Getenv("POD_IP")

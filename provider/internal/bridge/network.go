@@ -54,6 +54,7 @@ func (b *bridge) newGateway(ctx context.Context) *gateway.Gateway {
 // It returns what the workloads need of them, or nil.
 func (b *bridge) wireNetwork(ctx context.Context, t *term, c *config.Config, l leadership) workload.Network {
 	l.gateway.EndForbidden()
+	b.closeTunnelsOutOfScope(l)
 	if c.Network.Inbound {
 		t.add("EndpointSlice", inbound.New(ctx, inbound.Options{
 			Owner: b.owner, Lease: l.lease, Host: b.host, Events: t.events, Index: b.index, Gateway: l.gateway,
@@ -75,7 +76,7 @@ func (b *bridge) wireNetwork(ctx context.Context, t *term, c *config.Config, l l
 		Remote: b.remote, Health: t.health, Anchors: t.anchors, Gateway: l.gateway,
 	})
 	hostServices := hostservices.New(hostservices.Options{
-		Config: c, Owner: b.owner, Domain: hostDomain(c), Definitions: b.definitions, Lease: l.lease, Host: b.host, Remote: b.remote,
+		Config: c, Owner: b.owner, Domain: hostDomain(c), Definitions: b.followedKinds(), Lease: l.lease, Host: b.host, Remote: b.remote,
 		Health: t.health, Anchors: t.anchors, Events: t.events, Relays: t.relays, Gateway: l.gateway,
 	})
 	t.add("Relay", t.relays)

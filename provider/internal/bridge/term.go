@@ -15,6 +15,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
+	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/relays"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
@@ -28,6 +29,7 @@ type term struct {
 	health        *node.Health
 	events        *events.Recorder
 	anchors       *anchor.Anchors
+	inUse         *inuse.Controller
 	hostPods      *cluster.Cache[*corev1.Pod]
 	hostResources []workload.HostResources
 	pods          *workload.Pods
@@ -89,15 +91,19 @@ func (b *bridge) lead(ctx context.Context, lease guard.Lease) error {
 	}
 }
 
-func (b *bridge) serve(ctx context.Context, c *config.Config, l leadership) error {
-	lifetime, end := context.WithCancelCause(ctx)
+func (b *bridge) serve(leading context.Context, c *config.Config, l leadership) error {
+	stored, err := b.readInUse(leading, c)
+	if err != nil {
+		return err
+	}
+	lifetime, end := context.WithCancelCause(leading)
 	defer end(nil)
 	group, ctx := errgroup.WithContext(lifetime)
 	health := node.NewHealth(b.remote, b.guard, b.log)
 	if err := health.Probe(ctx); err != nil || ctx.Err() != nil {
 		return err
 	}
-	t, err := b.newTerm(ctx, c, l, health)
+	t, err := b.newTerm(ctx, c, stored, l, health)
 	if err != nil {
 		return err
 	}
@@ -119,5 +125,10 @@ func (b *bridge) serve(ctx context.Context, c *config.Config, l leadership) erro
 	group.Go(func() error { return health.Run(ctx) })
 	group.Go(func() error { return t.node.Run(ctx) })
 	err = group.Wait()
+	finishing, cancel := context.WithTimeout(leading, requestTimeout)
+	defer cancel()
+	if err := t.inUse.Finish(finishing); err != nil {
+		b.log.WithError(err).Warn("cannot give up what an earlier config used; will try again")
+	}
 	return cmp.Or(context.Cause(lifetime), err, ctx.Err())
 }

@@ -17,19 +17,21 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
+	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/controller/services"
 	"github.com/farnode/farnode/provider/internal/controller/shadow"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/server/webhook"
 	"github.com/farnode/farnode/provider/internal/translate/overlay"
 )
 
 // newTerm makes the controllers of a term, each from what was made before it. It starts nothing.
-func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, health *node.Health) (*term, error) {
+func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InUse, l leadership, health *node.Health) (*term, error) {
 	t := &term{
 		health: health, hostPods: b.newHostPods(),
 		events:  events.NewRecorder(ctx, b.host, c.NodeName, b.log),
@@ -37,7 +39,8 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 	}
 	policy := placement.NewPolicy(c, b.namespaceLabels)
 	policy.RemoteAccount = b.remote.Account
-	t.hostResources = workload.NewHostResources(b.host, b.definitions)
+	termKinds := *b.kinds.Load()
+	t.hostResources = workload.NewHostResources(b.host, termKinds.Enabled, termKinds.TurnedOff)
 	network := b.wireNetwork(ctx, t, c, l)
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
@@ -47,6 +50,12 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 	if t.relays != nil {
 		t.relays.OnChange(t.node.Resync)
 	}
+	t.inUse = inuse.New(inuse.Options{
+		Config: c, Owner: b.owner, Stored: stored, Kinds: termKinds, Lease: l.lease, Host: b.host, Remote: b.remote,
+		Node: t.node, Health: health, Anchors: t.anchors, Events: t.events,
+		Outstanding: t.outstanding, EndTerm: func() { t.end(errReconfigured) },
+	})
+	t.add("Anchor", t.inUse)
 	copiedServices := services.New(ctx, services.Options{
 		Rules: b.rules, Policy: policy, Host: b.host, Remote: b.remote, Health: health, Anchors: t.anchors, Events: t.events, HostPods: t.hostPods,
 		Jobs: jobsOf(t.hostResources), Domain: hostDomain(c),
@@ -54,14 +63,14 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, l leadership, he
 	copiedReferences := references.New(ctx, references.Options{
 		Host: b.host, Remote: b.remote, Anchors: t.anchors, Rules: b.rules, Admits: policy.Admits,
 		Problem: func() error { return cmp.Or(health.Problem(), l.lease.Check()) },
-		HoldsSynced: func(resource string) (held, watched bool) {
+		HoldsSynced: func(resource string) bool {
 			return holdsSynced(resource, t.hostPods.State(metav1.NamespaceAll), statesOf(t.hostResources, resource))
 		},
 	})
 	lifecycle := workload.Options{
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
-		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network,
+		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network, FoundWorkIn: t.inUse.FoundWorkIn,
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
 	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{HostPods: t.hostPods, Index: b.index, Resources: t.resources})
@@ -138,12 +147,12 @@ func (b *bridge) adapter() overlay.Adapter {
 
 // holdsSynced says, for a resource that an anchor lists, whether all its workloads have taken hold of their references.
 // Each does so as its cache is filled. versions are the states of the caches of that resource.
-func holdsSynced(resource string, pods cluster.State, versions []cluster.State) (held, watched bool) {
+func holdsSynced(resource string, pods cluster.State, versions []cluster.State) bool {
 	if slices.Contains([]string{"pods", "secrets", "configmaps", "services"}, resource) {
-		return pods.Listed, true
+		return pods.Listed
 	}
 	unknown := func(state cluster.State) bool { return !state.Listed && !apierrors.IsNotFound(state.Err) }
-	return !slices.ContainsFunc(versions, unknown), len(versions) > 0
+	return !slices.ContainsFunc(versions, unknown)
 }
 
 func statesOf(all []workload.HostResources, resource string) (states []cluster.State) {

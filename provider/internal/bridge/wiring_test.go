@@ -14,20 +14,19 @@ func TestNoSecretCountsAsUnusedBeforeEveryWorkloadIsKnown(t *testing.T) {
 	listed, pending := cluster.State{Listed: true}, cluster.State{}
 	unserved := cluster.State{Err: apierrors.NewNotFound(corev1.Resource("jobs"), "")}
 	for name, c := range map[string]struct {
-		resource      string
-		pods          cluster.State
-		versions      []cluster.State
-		held, watched bool
+		resource string
+		pods     cluster.State
+		versions []cluster.State
+		held     bool
 	}{
-		"the pods are known":       {"secrets", listed, nil, true, true},
-		"they are not":             {"pods", pending, nil, false, true},
-		"one version is served":    {"mpijobs", pending, []cluster.State{unserved, listed}, true, true},
-		"one is still being read":  {"mpijobs", listed, []cluster.State{listed, pending}, false, true},
-		"one cannot be read":       {"mpijobs", listed, []cluster.State{{Err: io.EOF}}, false, true},
-		"its plugin is turned off": {"mpijobs", listed, nil, true, false},
+		"the pods are known":      {"secrets", listed, nil, true},
+		"they are not":            {"pods", pending, nil, false},
+		"one version is served":   {"mpijobs", pending, []cluster.State{unserved, listed}, true},
+		"one is still being read": {"mpijobs", listed, []cluster.State{listed, pending}, false},
+		"one cannot be read":      {"mpijobs", listed, []cluster.State{{Err: io.EOF}}, false},
 	} {
-		if held, watched := holdsSynced(c.resource, c.pods, c.versions); held != c.held || watched != c.watched {
-			t.Errorf("%s: held is %t, and watched is %t", name, held, watched)
+		if held := holdsSynced(c.resource, c.pods, c.versions); held != c.held {
+			t.Errorf("%s: held is %t", name, held)
 		}
 	}
 }

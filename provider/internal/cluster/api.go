@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -35,6 +36,8 @@ type api[T Object] struct {
 	Source
 	clients *Clients
 	in      func(namespace string) resource[T]
+	// manager is the field manager of writes, if it is not marks.Manager.
+	manager string
 }
 
 // HostAPI is one resource on the host.
@@ -42,6 +45,14 @@ type HostAPI[T Object] struct{ api[T] }
 
 // RemoteAPI is one resource on the remote.
 type RemoteAPI[T Object] struct{ api[T] }
+
+// As returns the same API with another field manager.
+func (a RemoteAPI[T]) As(manager string) RemoteAPI[T] {
+	a.manager = manager
+	return a
+}
+
+func (a api[T]) fieldManager() string { return cmp.Or(a.manager, marks.Manager) }
 
 // Live reads an object from the API server. It returns nil only if the object surely does not
 // exist: a 404 from a proxy, or for a version that is no longer served, is an error.
@@ -97,13 +108,20 @@ func (a api[T]) crdIsGone(ctx context.Context) bool {
 
 // Create fails rather than let the server drop a field that it does not know.
 func (a api[T]) Create(ctx context.Context, object T) (T, error) {
-	options := metav1.CreateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()}
+	options := metav1.CreateOptions{FieldManager: a.fieldManager(), FieldValidation: a.validation()}
 	return a.in(object.GetNamespace()).Create(ctx, object, options)
+}
+
+// TryCreate returns the error that Create would, and stores nothing.
+func (a RemoteAPI[T]) TryCreate(ctx context.Context, object T) error {
+	options := metav1.CreateOptions{FieldManager: a.fieldManager(), FieldValidation: a.validation(), DryRun: []string{metav1.DryRunAll}}
+	_, err := a.in(object.GetNamespace()).Create(ctx, object, options)
+	return err
 }
 
 // Update is as strict as Create.
 func (a api[T]) Update(ctx context.Context, object T) (T, error) {
-	options := metav1.UpdateOptions{FieldManager: marks.Manager, FieldValidation: a.validation()}
+	options := metav1.UpdateOptions{FieldManager: a.fieldManager(), FieldValidation: a.validation()}
 	return a.in(object.GetNamespace()).Update(ctx, object, options)
 }
 
@@ -117,14 +135,26 @@ func (a api[T]) validation() string {
 
 // Patch patches an object. The patch must carry its own precondition.
 func (a api[T]) Patch(ctx context.Context, object T, kind types.PatchType, patch []byte, subresources ...string) (T, error) {
-	options := metav1.PatchOptions{FieldManager: marks.Manager}
+	options := metav1.PatchOptions{FieldManager: a.fieldManager()}
 	return a.in(object.GetNamespace()).Patch(ctx, object.GetName(), kind, patch, options, subresources...)
 }
 
 // Delete deletes this very object, never another of its name, and leaves its dependents to the garbage collector.
 // It is no error if the object has gone.
 func (a api[T]) Delete(ctx context.Context, object T, graceSeconds *int64) error {
-	err := a.in(object.GetNamespace()).Delete(ctx, object.GetName(), deleteOptions(object, graceSeconds))
+	return a.delete(ctx, object, deleteOptions(object, graceSeconds))
+}
+
+// DeleteInForeground is Delete, but the object keeps the finalizer foregroundDeletion until its dependents have gone.
+// That works on an object that is being deleted already.
+func (a RemoteAPI[T]) DeleteInForeground(ctx context.Context, object T) error {
+	options := deleteOptions(object, nil)
+	options.PropagationPolicy = new(metav1.DeletePropagationForeground)
+	return a.delete(ctx, object, options)
+}
+
+func (a api[T]) delete(ctx context.Context, object T, options metav1.DeleteOptions) error {
+	err := a.in(object.GetNamespace()).Delete(ctx, object.GetName(), options)
 	if IsGone(err, object.GetName()) || apierrors.IsConflict(err) {
 		return nil
 	}

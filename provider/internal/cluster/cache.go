@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -111,12 +112,24 @@ func (c *Cache[T]) Stop(namespace string) {
 func (c *Cache[T]) State(namespace string) State {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	for _, scope := range []string{namespace, metav1.NamespaceAll} {
-		if covering := c.watchers[scope]; covering != nil {
-			return covering.state
-		}
+	if covering := c.coveringLocked(namespace); covering != nil {
+		return covering.state
 	}
 	return State{}
+}
+
+// Version returns the resourceVersion up to which a namespace is known, or "".
+func (c *Cache[T]) Version(namespace string) string {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if covering := c.coveringLocked(namespace); covering != nil {
+		return covering.version
+	}
+	return ""
+}
+
+func (c *Cache[T]) coveringLocked(namespace string) *watcher[T] {
+	return cmp.Or(c.watchers[namespace], c.watchers[metav1.NamespaceAll])
 }
 
 // Get returns an object, or nil.

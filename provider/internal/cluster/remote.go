@@ -137,6 +137,11 @@ func (r *Remote) SetFormer(namespaces []marks.NamespaceInUse) { r.former.Store(&
 // Former returns what SetFormer was given.
 func (r *Remote) Former() []marks.NamespaceInUse { return ptr.Deref(r.former.Load(), nil) }
 
+// WasShared reports whether a former namespace took the work of every host namespace.
+func (r *Remote) WasShared(namespace string) bool {
+	return slices.ContainsFunc(r.Former(), func(n marks.NamespaceInUse) bool { return n.Name == namespace && n.Shared })
+}
+
 // Scopes returns the namespaces that farnode watches: the config's, then the former ones. One empty name means all.
 func (r *Remote) Scopes() []string {
 	scopes := slices.Clip(r.config.Scopes())

@@ -35,8 +35,9 @@ type watcher[T Object] struct {
 	source    cache.ListerWatcherWithContext
 	// stop returns once the watcher has ended.
 	stop func()
-	// state is guarded by cache.mu.
-	state State
+	// state and version are guarded by cache.mu.
+	state   State
+	version string
 }
 
 func startWatcher[T Object](ctx context.Context, c *Cache[T], namespace string) *watcher[T] {
@@ -201,7 +202,7 @@ func (w *watcher[T]) Delete(object any) error {
 	return nil
 }
 
-func (w *watcher[T]) Replace(list []any, _ string) error {
+func (w *watcher[T]) Replace(list []any, version string) error {
 	objects := make([]T, 0, len(list))
 	for _, object := range list {
 		if typed, ok := object.(T); ok {
@@ -209,8 +210,16 @@ func (w *watcher[T]) Replace(list []any, _ string) error {
 		}
 	}
 	w.cache.replace(w.namespace, objects)
+	w.UpdateResourceVersion(version)
 	w.report(true, nil)
 	return nil
+}
+
+// UpdateResourceVersion is called by the reflector after each event and bookmark.
+func (w *watcher[T]) UpdateResourceVersion(version string) {
+	w.cache.mu.Lock()
+	defer w.cache.mu.Unlock()
+	w.version = version
 }
 
 func (*watcher[T]) Resync() error { return nil }

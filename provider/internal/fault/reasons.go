@@ -31,6 +31,7 @@ const (
 	OverlayFailed     Reason = "OverlayFailed"
 	PluginFailed      Reason = "PluginFailed"
 	RelayNotReady     Reason = "RelayNotReady"
+	CopyStopping      Reason = "CopyStopping"
 	NoShadow          Reason = "NoShadow"
 	NotForwarded      Reason = "NotForwarded"
 )
@@ -42,7 +43,6 @@ const (
 	NotSelected     Reason = "NotSelected"
 	CopyChanged     Reason = "CopyChanged"
 	CopyStarting    Reason = "CopyStarting"
-	CopyStopping    Reason = "CopyStopping"
 	StatusContested Reason = "StatusContested"
 	RequestFailed   Reason = "RequestFailed"
 )

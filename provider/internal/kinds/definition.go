@@ -51,7 +51,12 @@ type Definition struct {
 	Statuses  Statuses `json:"statuses"`
 
 	succeeded, failed cel.Program
+	// text is what it was read from, unless it is built in.
+	text string
 }
+
+// Text returns what Parse can read the definition from again. It is empty for a built-in one.
+func (d *Definition) Text() string { return d.text }
 
 // Resource names a kind in the API.
 type Resource struct {

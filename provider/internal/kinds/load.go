@@ -35,6 +35,7 @@ var Builtin = sync.OnceValues(func() ([]*Definition, error) {
 		if err != nil {
 			return nil, err
 		}
+		definition.text = ""
 		definitions = append(definitions, definition)
 	}
 	return definitions, nil
@@ -42,7 +43,7 @@ var Builtin = sync.OnceValues(func() ([]*Definition, error) {
 
 // Parse reads and checks one definition file.
 func Parse(name string, data []byte) (*Definition, error) {
-	d := &Definition{}
+	d := &Definition{text: string(data)}
 	if err := yamlfile.Decode(name, data, d); err != nil {
 		return nil, err
 	}
@@ -55,6 +56,11 @@ func ParseDocument(name string, document *yaml.Node) (*Definition, error) {
 	if err := yamlfile.DecodeDocument(name, document, d); err != nil {
 		return nil, err
 	}
+	text, err := yaml.Marshal(document)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	d.text = string(text)
 	return checked(name, d)
 }
 

@@ -22,6 +22,8 @@ type NamespaceInUse struct {
 	Name string `json:"name"`
 	// Shared says that it took the work of every host namespace, and not only that of its namesake.
 	Shared bool `json:"shared,omitempty"`
+	// Resources are those that its anchor lists, for when somebody deletes that.
+	Resources []string `json:"resources,omitempty"`
 }
 
 // Takes reports whether work of a host namespace can have been sent there.

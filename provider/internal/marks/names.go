@@ -64,6 +64,8 @@ const (
 	ShadowLabel         = Prefix + "shadow"
 	RemoteUIDAnnotation = Prefix + "remote-uid"
 	ResourcesAnnotation = Prefix + "resources"
+	// RemoteNamespaceAnnotation says where a shadow's pod is.
+	RemoteNamespaceAnnotation = Prefix + "remote-namespace"
 )
 
 // On copies.
@@ -83,6 +85,9 @@ const (
 	HostEntryPrefix = Prefix + "host-entry-"
 	// SentAnnotation holds what the host last sent, encrypted, so that an update carries only the host's changes.
 	SentAnnotation = Prefix + "sent"
+
+	// RepeatedAnnotation says that the create of a custom resource was sent more than once.
+	RepeatedAnnotation = Prefix + "repeated"
 
 	// Gate is the scheduling gate that keeps a pod's copy from running until the host pod has recorded it.
 	Gate = Prefix + "unrecorded"

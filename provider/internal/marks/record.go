@@ -17,14 +17,24 @@ type Record struct {
 	Node string `json:"node"`
 	// Namespace is where on the remote the claim sends the copy, until Copy says where it is.
 	Namespace string `json:"namespace,omitempty"`
-	// Intent says that a copy may have been created which no gate or finalizer holds.
-	Intent bool `json:"intent,omitempty"`
+	// Intent says that a copy may have been created which no gate holds, and Attempt from when on.
+	Intent  bool    `json:"intent,omitempty"`
+	Attempt Attempt `json:"attempt,omitzero"`
+	// Unanswered says that an earlier create got no answer, and so may yet arrive.
+	Unanswered bool `json:"unanswered,omitempty"`
 	// Copy is the only copy that may ever run.
 	Copy Copy `json:"copy,omitzero"`
 	// References are the Secrets and ConfigMaps to keep on the remote until the workload ends.
 	References []Reference `json:"references,omitempty"`
 	// Grace is what the pod's unreachable toleration was raised to, in seconds.
 	Grace int64 `json:"grace,omitempty"`
+}
+
+// Attempt is the moment before a create was sent, from which the remote's history shows what became of it.
+type Attempt struct {
+	// Version is a resourceVersion of the remote.
+	Version string      `json:"version"`
+	Time    metav1.Time `json:"time"`
 }
 
 // Copy names an object on the remote.
@@ -70,6 +80,12 @@ func RecordOf(host metav1.Object) Record {
 
 // HasCopy reports whether a copy was recorded.
 func (r Record) HasCopy() bool { return r.Copy.UID != "" }
+
+// Admits reports whether the copy with a UID is the recorded one, or could become that.
+func (r Record) Admits(copied types.UID) bool { return !r.HasCopy() || r.Copy.UID == copied }
+
+// MayRun reports whether the record allows for a copy that is free to run.
+func (r Record) MayRun() bool { return r.HasCopy() || r.Intent }
 
 // RemoteNamespace returns where the record says that the work is, or "". A user may have written that,
 // so translate.Rules.NamespaceOf is what decides where anything goes.

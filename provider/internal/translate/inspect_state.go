@@ -59,12 +59,18 @@ func OperatorOf(host *unstructured.Unstructured) string {
 	return ""
 }
 
-// KeepStatusWriters trims an object's managed fields to who wrote its status, which tells who has taken it.
+// KeepStatusWriters trims an object's managed fields to who wrote its status or claimed it, which tells who has taken it.
 // It is a cache transform, so it changes its argument, and its result says to keep the object.
 func KeepStatusWriters(o *unstructured.Unstructured) bool {
 	var kept []any
 	for writer := range statusWriters(o) {
 		kept = append(kept, map[string]any{"manager": writer, "subresource": "status"})
+	}
+	for manager := range marks.Managers(o) {
+		// marks.ClaimPatch must be able to tell whether there are any.
+		if kept == nil || strings.HasPrefix(manager, marks.ClaimManagerPrefix) {
+			kept = append(kept, map[string]any{"manager": manager})
+		}
 	}
 	o.SetManagedFields(nil)
 	if kept != nil {

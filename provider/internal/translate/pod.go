@@ -102,6 +102,6 @@ func Slim(copied *corev1.Pod) {
 	spec := &copied.Spec
 	*spec = corev1.PodSpec{
 		InitContainers: spec.InitContainers, Containers: spec.Containers, EphemeralContainers: spec.EphemeralContainers,
-		Tolerations: spec.Tolerations, SchedulingGates: spec.SchedulingGates, Volumes: unmounted,
+		Tolerations: spec.Tolerations, SchedulingGates: spec.SchedulingGates, Volumes: unmounted, NodeName: spec.NodeName,
 	}
 }

@@ -66,10 +66,14 @@ func References(needs []Need) []marks.Reference {
 // Namespace returns the remote namespace for a host namespace.
 func (r Rules) Namespace(host string) string { return cmp.Or(r.Config.Remote.Namespace, host) }
 
-// NamespaceOf returns the remote namespace of a host workload: the one in its record, if this node can have
+// NamespaceOf returns the remote namespace of a host workload or a shadow: the one that it names, if this node can have
 // sent it there, and else the one for new work.
 func (r Rules) NamespaceOf(host metav1.Object) string {
-	return r.NamespaceFor(host.GetNamespace(), marks.RecordOf(host).RemoteNamespace())
+	if len(r.Former) == 0 {
+		return r.Namespace(host.GetNamespace())
+	}
+	named := cmp.Or(marks.RecordOf(host).RemoteNamespace(), host.GetAnnotations()[marks.RemoteNamespaceAnnotation])
+	return r.NamespaceFor(host.GetNamespace(), named)
 }
 
 // NamespaceFor is NamespaceOf for a host namespace and the remote namespace that a record names.

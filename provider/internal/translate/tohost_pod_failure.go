@@ -1,46 +1,17 @@
 package translate
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/fault"
 )
 
 // LostReason is the reason of a lost pod. Flyte charges no user retry for it.
 const LostReason = "NodeShutdown"
-
-// Interrupted reports whether a pod was deleted before it ended. Its phase does not tell, since
-// one that exits 0 on SIGTERM ends as Succeeded.
-func Interrupted(pod *corev1.Pod) bool {
-	if pod.DeletionTimestamp == nil {
-		return false
-	}
-	disruption := condition(&pod.Status, corev1.DisruptionTarget)
-	failedByPodGC := disruption != nil && disruption.Reason == "DeletionByPodGC"
-	if kinds.PodOutcome(pod) == kinds.Unfinished || failedByPodGC {
-		return true
-	}
-	// Deletion raises the generation, and a kubelet reports on it only for a pod that still ran.
-	if pod.Status.ObservedGeneration > 0 {
-		return pod.Status.ObservedGeneration >= pod.Generation
-	}
-	// Kubelets before 1.34 leave only times, in whole seconds. An end in the second of the deletion counts as an interruption.
-	deleted := pod.DeletionTimestamp.Time
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-		deleted = deleted.Add(-time.Duration(*grace) * time.Second)
-	}
-	for _, c := range pod.Status.ContainerStatuses {
-		end := c.State.Terminated
-		hasEndTime := end != nil && !end.FinishedAt.IsZero()
-		if hasEndTime && !end.FinishedAt.Time.Before(deleted) {
-			return true
-		}
-	}
-	return false
-}
 
 // WaitingPod returns the host pod saying why it has no copy yet. It invents no container state,
 // because Flyte fails a task on a waiting reason that it does not know.
@@ -79,8 +50,25 @@ func FailedPod(host *corev1.Pod, reason, message string, now time.Time) *corev1.
 		}
 	}
 	for _, kind := range []corev1.PodConditionType{corev1.PodReady, corev1.ContainersReady} {
-		if c := condition(status, kind); c != nil && c.Status == corev1.ConditionTrue {
+		switch c := condition(status, kind); {
+		case c == nil:
+		case c.Status == corev1.ConditionTrue:
 			*c = corev1.PodCondition{Type: kind, Status: corev1.ConditionFalse, Reason: "PodFailed", LastTransitionTime: at}
+		case c.Reason == "PodCompleted":
+			c.Reason = "PodFailed"
+		}
+	}
+	return pod
+}
+
+// StoppingPod returns the host pod while its copy is being deleted. It is not ready, as a local one would not be.
+// Its containers stay as they were, because Flyte takes one that has exited 0 for the task's success.
+func StoppingPod(host, copied *corev1.Pod, message string, now time.Time) *corev1.Pod {
+	pod := host.DeepCopy()
+	pod.Status.Message = withCause(message, copied)
+	if c := condition(&pod.Status, corev1.PodReady); c != nil && c.Status == corev1.ConditionTrue {
+		*c = corev1.PodCondition{
+			Type: corev1.PodReady, Status: corev1.ConditionFalse, Reason: string(fault.CopyStopping), LastTransitionTime: metav1.NewTime(now),
 		}
 	}
 	return pod
@@ -94,4 +82,21 @@ func LostPod(host *corev1.Pod, message string, now time.Time) *corev1.Pod {
 		Reason: corev1.PodReasonTerminationByKubelet, Message: message, LastTransitionTime: metav1.NewTime(now),
 	})
 	return pod
+}
+
+// InterruptedPod is LostPod for a copy that has stopped. It shows how the copy's containers ended, and why.
+func (r Rules) InterruptedPod(host, copied *corev1.Pod, message string, now time.Time) *corev1.Pod {
+	pod := LostPod(r.Mirrored(host, copied), withCause(message, copied), now)
+	if cause := disruptionOf(copied); cause != nil {
+		shown := disruptionOf(pod)
+		shown.Reason, shown.Message = fault.Clip(cause.Reason, maxReason), fault.Clip(cause.Message, maxStatusText)
+	}
+	return pod
+}
+
+func withCause(message string, copied *corev1.Pod) string {
+	if c := disruptionOf(copied); c != nil {
+		return fault.Clip(message+": "+cmp.Or(c.Message, c.Reason), maxStatusText)
+	}
+	return message
 }

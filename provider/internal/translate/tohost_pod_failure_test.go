@@ -7,21 +7,20 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-func TestWhetherADeletionCutAPodShort(t *testing.T) {
-	const deleted = `metadata: {generation: 3, deletionTimestamp: "2026-01-01T00:00:40Z", deletionGracePeriodSeconds: 30}`
-	finished := func(at string) string {
-		return `{` + deleted + `, status: {phase: Succeeded, containerStatuses: [{state: {terminated: {finishedAt: "2026-01-01T00:00:` + at + `Z"}}}]}}`
-	}
-	for text, want := range map[string]bool{
-		`{status: {phase: Running}}`:                                           false,
-		`{` + deleted + `, status: {phase: Running, observedGeneration: 2}}`:   true,
-		`{` + deleted + `, status: {phase: Succeeded, observedGeneration: 3}}`: true,
-		`{` + deleted + `, status: {phase: Succeeded, observedGeneration: 2}}`: false,
-		finished("09"): false,
-		finished("10"): true,
-	} {
-		checkSame(t, text, Interrupted(fromYAML[corev1.Pod](t, text)), want)
-	}
+func TestAnInterruptedPodShowsHowItsCopyEndedAndWhy(t *testing.T) {
+	host := fromYAML[corev1.Pod](t, `{spec: {containers: [{name: a}]}, status: {phase: Running, conditions: [{type: Ready, status: "True"}],
+  containerStatuses: [{name: a, state: {running: {}}}]}}`)
+	copied := fromYAML[corev1.Pod](t, `status: {phase: Succeeded, containerStatuses: [{name: a, state: {terminated: {exitCode: 0, message: saved}}}],
+  conditions: [{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI, message: drained}]}`)
+
+	stopping := StoppingPod(host, copied, "stopping", time.Time{}).Status
+	checkSame(t, "while it stops", []any{stopping.Phase, stopping.Message, stopping.Conditions[0].Status, stopping.ContainerStatuses},
+		[]any{corev1.PodRunning, "stopping: drained", corev1.ConditionFalse, host.Status.ContainerStatuses})
+
+	pod := eastRules().InterruptedPod(host, copied, "deleted", time.Time{})
+	checkSame(t, "the end", []any{pod.Status.Phase, pod.Status.Reason, pod.Status.Message, disruptionOf(pod).Reason},
+		[]any{corev1.PodFailed, LostReason, "deleted: drained", "EvictionByEvictionAPI"})
+	checkSame(t, "the container", pod.Status.ContainerStatuses[0].State, copied.Status.ContainerStatuses[0].State)
 }
 
 func TestALostPodIsDisruptedAndHasNothingLeftRunningOrReady(t *testing.T) {

@@ -76,6 +76,7 @@ func (r Rules) ShadowMetadata(remote *corev1.Pod) (shownLabels, annotations map[
 		return trigger(key) || len(remote.Annotations[key]) > maxShadowAnnotation
 	})
 	annotations[marks.RemoteUIDAnnotation] = string(remote.UID)
+	annotations[marks.RemoteNamespaceAnnotation] = remote.Namespace
 	resources := map[string]corev1.ResourceRequirements{}
 	eachContainer(&remote.Spec, func(c *corev1.Container) { resources[c.Name] = c.Resources })
 	if data, err := json.Marshal(resources); err == nil {

@@ -34,11 +34,11 @@ var All = []Mutant{
 	},
 	{
 		Name: "sigterm-passes-for-success", Faults: "deleted-copy|evicted", Count: check.WrongResult, File: "controller/workload/pods.go",
-		Edits: []Edit{{"interrupted: translate.Interrupted(copied)", "interrupted: false"}},
+		Edits: []Edit{{"translate.PodInterruption(copied)", "translate.NotInterrupted"}},
 	},
 	{
-		Name: "copy-matched-by-name", Faults: "kill-after", Count: check.WrongResult, File: "controller/workload/observe.go",
-		Edits: []Edit{{"marks.SourceOf(r.host), r.record, source,", "source, r.record, source,"}},
+		Name: "copy-matched-by-name", Faults: "kill-after", Count: check.WrongResult, File: "marks/creator.go",
+		Edits: []Edit{{"return source.isSameObject(host)", "return source.Namespace == host.Namespace"}},
 	},
 	{
 		Name: "delete-without-uid", Faults: "remote-silent", Count: check.WrongResult, File: "cluster/api.go",

@@ -16,6 +16,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 // checkSettings refuses a change that no state of the node's work would allow.
@@ -44,7 +45,8 @@ func (j *Join) checkSameCluster(ctx context.Context, credentials *rest.Config) e
 	if err != nil {
 		return err
 	}
-	err = (&guard.Guard{Host: j.Host, Name: j.Owner.Node, Definitions: j.hostPlan().Definitions, Owner: j.Owner}).Check(ctx, remote, false)
+	definitions := func() []*kinds.Definition { return j.hostPlan().Definitions }
+	err = (&guard.Guard{Host: j.Host, Name: j.Owner.Node, Definitions: definitions, Owner: j.Owner}).Check(ctx, remote, false)
 	if guard.IsConflict(err) {
 		return err
 	}

@@ -35,9 +35,10 @@ type foundCopy struct {
 // hasResult is false for a copy that was deleted before it ended, whose status says nothing of the work.
 func (c *foundCopy) hasResult(d *kinds.Definition) bool {
 	if c.pod != nil {
-		return kinds.PodOutcome(c.pod) != kinds.Unfinished && !translate.Interrupted(c.pod)
+		return kinds.PodOutcome(c.pod) != kinds.Unfinished && translate.PodInterruption(c.pod) != translate.Interrupted
 	}
-	return d.Outcome(c.Unstructured) != kinds.Unfinished
+	outcome := d.Outcome(c.Unstructured)
+	return outcome != kinds.Unfinished && translate.ResourceInterruption(c, outcome) != translate.Interrupted
 }
 
 func (l *Leave) rules() translate.Rules {
@@ -113,16 +114,9 @@ func (l *Leave) readCopy(ctx context.Context, remote *cluster.Remote, w inventor
 	return nil, nil
 }
 
-// isCopyOf goes by the marks for a copy that a crash kept off the record, and by the record for one that has lost its marks.
-// A user may have written the record, so that counts only in a namespace that the node uses.
 func isCopyOf(rules translate.Rules, w inventory.Workload, object metav1.Object) bool {
-	source, stamped := rules.Owner.Workload(object, w.Definition.Resource.Kind)
-	isMarked := stamped && source == w.Source()
-	if !w.Record.HasCopy() {
-		return isMarked
-	}
-	inUsedNamespace := rules.NamespaceFor(w.Namespace, object.GetNamespace()) == object.GetNamespace()
-	return object.GetUID() == w.Record.Copy.UID && (isMarked || inUsedNamespace)
+	made := rules.Owner.MadeFor(object, w.Definition.Resource.Kind, w.Source(), w.Record.Copy.UID)
+	return made && w.Record.Admits(object.GetUID())
 }
 
 // mirror never replaces an end that the host has.

@@ -1,8 +1,8 @@
 // Package anchor keeps one ConfigMap in each remote namespace that the node has used.
 //
 // It is the controller of copied pods, which keeps a remote ReplicaSet from adopting them. Its
-// keys name the resources that were ever copied there, so that after a restart farnode watches
-// those and asks for nothing else.
+// keys name the resources that were copied there, so that after a restart farnode watches
+// those and asks for nothing else. No running work depends on it, and one that is deleted is made again.
 package anchor
 
 import (
@@ -41,7 +41,7 @@ func New(remote *cluster.Remote, owner marks.Owner, createNamespaces bool) *Anch
 		createNamespaces: createNamespaces,
 		Cache: cluster.NewCache(cluster.CacheOptions[*corev1.ConfigMap]{
 			Source: remote.CoreSource("configmaps"),
-			Labels: owner.Labels(Kind).String(),
+			// The name is a digest of the owner, and nobody can take that off.
 			Fields: "metadata.name=" + owner.AnchorName(),
 		}),
 	}
@@ -66,7 +66,7 @@ func (a *Anchors) Ensure(ctx context.Context, namespace, resource string) (metav
 	anchor := a.ForNamespace(namespace)
 	if !Lists(anchor, resource) {
 		var err error
-		if anchor, err = a.write(ctx, namespace, resource); err != nil {
+		if anchor, err = a.write(ctx, namespace, resource, a.createNamespaces); err != nil {
 			return metav1.OwnerReference{}, err
 		}
 	}
@@ -74,6 +74,37 @@ func (a *Anchors) Ensure(ctx context.Context, namespace, resource string) (metav
 		return metav1.OwnerReference{}, err
 	}
 	return Reference(anchor), nil
+}
+
+// Restore makes the namespace's anchor list resources again. It makes no namespace: gone says that there is none, or soon will be.
+func (a *Anchors) Restore(ctx context.Context, namespace string, resources []string) (gone bool, err error) {
+	for _, resource := range resources {
+		if Lists(a.ForNamespace(namespace), resource) {
+			continue
+		}
+		_, err := a.write(ctx, namespace, resource, false)
+		if f := fault.As(err); f != nil && f.Reason == fault.MissingNamespace {
+			return true, nil
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// Unlist takes a resource off the namespace's anchor.
+func (a *Anchors) Unlist(ctx context.Context, namespace, resource string) error {
+	client := a.remote.Core.CoreV1().ConfigMaps(namespace)
+	anchor, err := client.Get(ctx, a.owner.AnchorName(), metav1.GetOptions{})
+	if err == nil && Lists(anchor, resource) {
+		delete(anchor.Data, resource)
+		_, err = client.Update(ctx, anchor, metav1.UpdateOptions{})
+	}
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return a.remote.Fault(err, "updating", "configmaps", namespace)
 }
 
 // checkUsable refuses an anchor that is being deleted, as the garbage collector would take its new dependents with it.
@@ -89,7 +120,7 @@ func Reference(anchor *corev1.ConfigMap) metav1.OwnerReference {
 	return metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: anchor.Name, UID: anchor.UID, Controller: new(true)}
 }
 
-func (a *Anchors) write(ctx context.Context, namespace, resource string) (*corev1.ConfigMap, error) {
+func (a *Anchors) write(ctx context.Context, namespace, resource string, mayCreateNamespace bool) (*corev1.ConfigMap, error) {
 	a.writing.Lock()
 	defer a.writing.Unlock()
 	if anchor := a.ForNamespace(namespace); Lists(anchor, resource) {
@@ -99,7 +130,7 @@ func (a *Anchors) write(ctx context.Context, namespace, resource string) (*corev
 	anchor, err := client.Get(ctx, a.owner.AnchorName(), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		return a.create(ctx, namespace, resource)
+		return a.create(ctx, namespace, resource, mayCreateNamespace)
 	case err != nil:
 		return nil, a.remote.Fault(err, "reading", "configmaps", namespace)
 	case Lists(anchor, resource):
@@ -112,11 +143,18 @@ func (a *Anchors) write(ctx context.Context, namespace, resource string) (*corev
 	return a.Observe(anchor), nil
 }
 
-func (a *Anchors) create(ctx context.Context, namespace, resource string) (*corev1.ConfigMap, error) {
+func (a *Anchors) create(ctx context.Context, namespace, resource string, mayCreateNamespace bool) (*corev1.ConfigMap, error) {
 	client := a.remote.Core.CoreV1().ConfigMaps(namespace)
 	wanted := withResource(&corev1.ConfigMap{ObjectMeta: ownedBy(a.owner, Kind, a.owner.AnchorName())}, resource)
 	anchor, err := client.Create(ctx, wanted, metav1.CreateOptions{})
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil, fault.Wait(fault.MissingNamespace, "namespace %q on remote %q is being deleted", namespace, a.remote.Name)
+	}
 	if cluster.IsGone(err, namespace) {
+		if !mayCreateNamespace {
+			return nil, fault.Wait(fault.MissingNamespace,
+				"namespace %q does not exist on remote %q; create it, or set remote.createNamespaces in farnode's config", namespace, a.remote.Name)
+		}
 		if err := a.createNamespace(ctx, namespace); err != nil {
 			return nil, err
 		}
@@ -126,10 +164,6 @@ func (a *Anchors) create(ctx context.Context, namespace, resource string) (*core
 }
 
 func (a *Anchors) createNamespace(ctx context.Context, name string) error {
-	if !a.createNamespaces {
-		return fault.Wait(fault.MissingNamespace,
-			"namespace %q does not exist on remote %q; create it, or set remote.createNamespaces in farnode's config", name, a.remote.Name)
-	}
 	namespace := &corev1.Namespace{ObjectMeta: ownedBy(a.owner, "Namespace", name)}
 	_, err := a.remote.Core.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
 	if apierrors.IsAlreadyExists(err) {

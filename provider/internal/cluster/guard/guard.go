@@ -36,7 +36,7 @@ func IsConflict(err error) bool {
 type Guard struct {
 	Host        *cluster.Host
 	Name        string
-	Definitions []*kinds.Definition
+	Definitions func() []*kinds.Definition
 	// Owner must be set before the first Check.
 	Owner marks.Owner
 }
@@ -86,7 +86,7 @@ func (g *Guard) runningJobs(ctx context.Context) (*runningJobs, error) {
 	for i := range pods.Items {
 		jobs.add(g.Host.Pods().GVR, &pods.Items[i], kinds.PodOutcome(&pods.Items[i]))
 	}
-	for _, d := range g.Definitions {
+	for _, d := range g.Definitions() {
 		list, err := g.Host.Dynamic.Resource(d.Resource.GVR()).List(ctx, metav1.ListOptions{})
 		if isOutOfSight(err) {
 			continue

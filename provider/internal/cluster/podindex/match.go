@@ -14,8 +14,7 @@ import (
 // IsCopy reports whether a remote pod is the recorded copy of a host pod.
 // A user may have written the record, so it only says where to look: the marks on the remote pod decide.
 func IsCopy(owner marks.Owner, host *corev1.Pod, recorded marks.Copy, remote *corev1.Pod) bool {
-	source, ours := owner.Workload(remote, kinds.PodKind)
-	return ours && source == marks.SourceOf(host) && remote.UID == recorded.UID
+	return remote.UID == recorded.UID && owner.MadeFor(remote, kinds.PodKind, marks.SourceOf(host), recorded.UID)
 }
 
 // IsShadow reports whether a host pod is the shadow of a remote pod whose owners lead to the copy of job.

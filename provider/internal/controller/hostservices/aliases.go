@@ -14,11 +14,10 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// Aliases returns the aliases for a new copy from a host namespace. With a fault, it must wait: they would not work
-// on its first request, or some are missing.
-func (c *Controller) Aliases(hostNamespace string) (aliases []translate.HostAlias, problem error) {
+// Aliases returns the aliases for a new copy from a host namespace in a remote one. With a fault, it must wait:
+// they would not work on its first request, or some are missing.
+func (c *Controller) Aliases(hostNamespace, namespace string) (aliases []translate.HostAlias, problem error) {
 	o := c.options
-	namespace := cmp.Or(o.Config.Remote.Namespace, hostNamespace)
 	if problem = o.Relays.CheckRoom(namespace); !o.Config.Network.ListsAnyFor(hostNamespace) {
 		return nil, problem
 	}

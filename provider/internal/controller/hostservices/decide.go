@@ -99,10 +99,10 @@ func (r relayPorts) assign(p servicePort) (uint16, error) {
 func newStandIn(owner marks.Owner, anchor metav1.OwnerReference, service *corev1.Service, ports relayPorts) (*corev1.Service, error) {
 	key := cluster.Key(service)
 	standIn := &corev1.Service{
-		ObjectMeta: metav1.ObjectMeta{Name: owner.HostServiceName(key), OwnerReferences: []metav1.OwnerReference{anchor}},
+		ObjectMeta: metav1.ObjectMeta{Name: owner.HostServiceName(key)},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeClusterIP, Selector: owner.RelaySelector(anchor.UID)},
 	}
-	// It has no UID of a source, since it keeps its address for a Service that is made again.
+	// Running pods know its address, so it has no owner to go with, and no UID of a source: that Service may be made again.
 	owner.Stamp(standIn, marks.HostServiceKind, marks.Source{NamespacedName: key})
 	for _, p := range translate.HostServicePorts(service) {
 		target, err := ports.assign(servicePort{key, p.Number})
@@ -118,7 +118,8 @@ func newStandIn(owner marks.Owner, anchor metav1.OwnerReference, service *corev1
 }
 
 func isUpToDate(standIn, wanted *corev1.Service) bool {
-	return maps.Equal(standIn.Spec.Selector, wanted.Spec.Selector) && slices.EqualFunc(standIn.Spec.Ports, wanted.Spec.Ports,
+	sameRelays := maps.Equal(standIn.Spec.Selector, wanted.Spec.Selector)
+	return sameRelays && metav1.GetControllerOfNoCopy(standIn) == nil && slices.EqualFunc(standIn.Spec.Ports, wanted.Spec.Ports,
 		func(a, b corev1.ServicePort) bool {
 			return a.Port == b.Port && a.TargetPort == b.TargetPort && a.Protocol == b.Protocol
 		})

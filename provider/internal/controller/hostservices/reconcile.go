@@ -87,7 +87,7 @@ func (c *Controller) wantedIn(namespace string) []*corev1.Service {
 	if !requested && !relays.IsInUse(o.Remote, o.Anchors, namespace) {
 		return nil
 	}
-	shared := o.Config.Remote.Namespace != ""
+	shared := o.Config.Remote.Namespace != "" || o.Remote.WasShared(namespace)
 	return c.listedFor(func(key types.NamespacedName) bool { return shared || o.Config.Network.Allows(key, namespace) })
 }
 
@@ -134,7 +134,7 @@ func (c *Controller) createOrUpdate(ctx context.Context, key types.NamespacedNam
 		return nil
 	}
 	updated := standIn.DeepCopy()
-	updated.Spec.Selector, updated.Spec.Ports, updated.OwnerReferences = wanted.Spec.Selector, wanted.Spec.Ports, wanted.OwnerReferences
+	updated.Spec.Selector, updated.Spec.Ports, updated.OwnerReferences = wanted.Spec.Selector, wanted.Spec.Ports, nil
 	updated, err = remote.Services().Update(ctx, updated)
 	if apierrors.IsConflict(err) {
 		return err

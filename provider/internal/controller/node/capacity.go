@@ -107,7 +107,7 @@ func (r *capacityReader) read() placement.Capacity {
 		readings.Quotas[namespace] = r.quotas.Indexed(namespace)
 	}
 	if r.hasQuotas() {
-		readings.Ours = ownUsage(translate.Rules{Config: r.config}, r.pods.List(), readings.Quotas)
+		readings.Ours = ownUsage(translate.Rules{Config: r.config, Former: r.remote.Former()}, r.pods.List(), readings.Quotas)
 	}
 	return readings.Capacity()
 }
@@ -121,7 +121,7 @@ func ownUsage(rules translate.Rules, pods []*corev1.Pod, quotas map[string][]*co
 	}
 	usage := map[string]corev1.ResourceList{}
 	for _, pod := range pods {
-		namespace := rules.Namespace(pod.Namespace)
+		namespace := rules.NamespaceOf(pod)
 		if names := limited[namespace]; len(names) > 0 && isActiveOnRemote(pod) {
 			usage[namespace] = quota.Add(usage[namespace], quota.Mask(placement.Requests(pod), names))
 		}

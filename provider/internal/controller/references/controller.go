@@ -1,7 +1,7 @@
 // Package references keeps copies of the Secrets and ConfigMaps that workloads name.
 //
-// Workloads hold references. A copy that is held follows its source, and one that nobody holds is
-// deleted. Each source is watched by its own name and read only when needed, so no Secret is
+// Workloads hold references. A copy follows its source while one of its holders may run, and is deleted
+// after that. Each source is watched by its own name and read only when needed, so no Secret is
 // ever listed in bulk or kept in memory.
 package references
 
@@ -35,8 +35,7 @@ type Options struct {
 	// Admits says why nothing of a host namespace may go to the remote.
 	Admits func(ctx context.Context, namespace string) error
 	// HoldsSynced reports whether every workload of a resource has taken hold of what it needs.
-	// watched is false for a resource that farnode does not watch.
-	HoldsSynced func(resource string) (synced, watched bool)
+	HoldsSynced func(resource string) bool
 }
 
 // Controller keeps the copies of one node.
@@ -47,12 +46,16 @@ type Controller struct {
 	stores map[marks.ReferenceKind]*store
 	queue  queue.Queue[copyKey]
 
+	// searched holds the keys of the searches that have been made.
+	searched sync.Map
+
 	// mu guards both maps and the fields of each entry. It is never held during a request.
 	mu      sync.Mutex
 	entries map[copyKey]*entry
 	held    map[types.UID][]copyKey
 }
 
+// copyKey names a copy. With no name, it stands for the search of a namespace for copies that have lost their marks.
 type copyKey struct {
 	kind marks.ReferenceKind
 	types.NamespacedName
@@ -66,17 +69,20 @@ type entry struct {
 	// namespace is the source's, on the host. It is empty for a copy that nobody has held in this term.
 	namespace string
 	ref       marks.Reference
-	// holders has the function that wakes each workload.
-	holders   map[types.UID]func()
+	holders   map[types.UID]hold
+	// onRemote says that the copy may exist even if the cache lacks it, as when somebody has taken its labels off.
+	onRemote  bool
 	idleSince time.Time
 	stopWatch func()
+	// sourceVersion is the last that the watch has seen, or "".
+	sourceVersion string
 	// stale is why the last update failed.
 	stale string
 }
 
 func (e *entry) wakeHolders() {
-	for _, wake := range e.holders {
-		wake()
+	for _, h := range e.holders {
+		h.wake()
 	}
 }
 
@@ -97,6 +103,7 @@ func New(ctx context.Context, options Options) *Controller {
 				s.copies.Stop(a.Namespace)
 			} else if anchor.Lists(a, s.resource) {
 				s.copies.Start(ctx, a.Namespace)
+				c.queue.Add(copyKey{kind, types.NamespacedName{Namespace: a.Namespace}})
 			}
 		})
 	}
@@ -111,68 +118,10 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 // Depth returns how many copies wait for a worker.
 func (c *Controller) Depth() int { return c.queue.Len() }
 
-// Hold keeps copies for a workload until DropHolds. wake is called when one of their sources changes.
-func (c *Controller) Hold(workload marks.Source, refs []marks.Reference, wake func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, ref := range refs {
-		if c.stores[ref.Kind] == nil {
-			continue
-		}
-		key := c.keyOf(workload.Namespace, ref)
-		e := c.entryLocked(key)
-		if _, holds := e.holders[workload.UID]; !holds {
-			c.held[workload.UID] = append(c.held[workload.UID], key)
-		}
-		e.holders[workload.UID] = wake
-		if e.stopWatch == nil {
-			e.namespace = workload.Namespace
-			e.ref = ref
-			e.stopWatch = c.watchSource(key, e)
-		}
-	}
-}
-
-// DropHolds ends all holds of a workload.
-func (c *Controller) DropHolds(workload types.UID) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, key := range c.held[workload] {
-		e := c.entries[key]
-		delete(e.holders, workload)
-		if len(e.holders) == 0 {
-			e.idleSince = time.Now()
-			c.queue.AddAfter(key, idleTimeout)
-		}
-	}
-	delete(c.held, workload)
-}
-
-// Ensure holds what a workload needs and puts it on the remote, or says why the workload cannot start.
-func (c *Controller) Ensure(ctx context.Context, workload marks.Source, needs []translate.Need, wake func()) error {
-	c.Hold(workload, translate.References(needs), wake)
-	for _, need := range needs {
-		key := c.keyOf(workload.Namespace, need.Reference)
-		e := c.lock(key)
-		err := c.sync(ctx, key, workload.Namespace, need)
-		e.writing.Unlock()
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Controller) keyOf(hostNamespace string, ref marks.Reference) copyKey {
-	rules := c.options.Rules()
-	name := rules.Owner.ReferenceName(hostNamespace, ref)
-	return copyKey{ref.Kind, types.NamespacedName{Namespace: rules.Namespace(hostNamespace), Name: name}}
-}
-
 // entryLocked returns the entry of a copy, which it adds if there is none. The caller holds c.mu.
 func (c *Controller) entryLocked(key copyKey) *entry {
 	if c.entries[key] == nil {
-		c.entries[key] = &entry{holders: map[types.UID]func(){}, idleSince: time.Now()}
+		c.entries[key] = &entry{holders: map[types.UID]hold{}, idleSince: time.Now()}
 	}
 	return c.entries[key]
 }
@@ -187,14 +136,17 @@ func (c *Controller) lock(key copyKey) *entry {
 }
 
 func (c *Controller) watchSource(key copyKey, e *entry) (stop func()) {
-	changed := func() {
-		c.queue.Add(key)
+	source := c.stores[key.kind].sourceCache(e.ref.Name)
+	source.OnChange(func(changed *metav1.PartialObjectMetadata, gone bool) {
+		defer c.queue.Add(key)
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		e.sourceVersion = changed.ResourceVersion
+		if gone {
+			e.sourceVersion = ""
+		}
 		e.wakeHolders()
-	}
-	source := c.stores[key.kind].sourceCache(e.ref.Name)
-	source.OnChange(func(*metav1.PartialObjectMetadata, bool) { changed() })
+	})
 	// A source that went while farnode was down causes no change.
 	source.OnState(func() { c.queue.Add(key) })
 	ctx, stop := context.WithCancel(c.ctx)

@@ -1,6 +1,7 @@
 package references
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -16,11 +17,9 @@ const idleTimeout = 15 * time.Second
 // idleCopy is what is known of a copy that nobody holds.
 type idleCopy struct {
 	idleFor time.Duration
-	// wasHeld says that some workload has held it in this term.
-	wasHeld bool
 	// anchor is that of the copy's namespace, or nil.
 	anchor      *corev1.ConfigMap
-	holdsSynced func(resource string) (synced, watched bool)
+	holdsSynced func(resource string) bool
 }
 
 // keepFor returns how long to wait before asking again, or zero if the copy may be deleted.
@@ -37,12 +36,7 @@ func (c idleCopy) surelyUnused() bool {
 		return false
 	}
 	for resource := range c.anchor.Data {
-		synced, watched := c.holdsSynced(resource)
-		if watched && !synced {
-			return false
-		}
-		// A job of a plugin that has been switched off could be the user of a copy that this term only found.
-		if !watched && !c.wasHeld {
+		if !c.holdsSynced(resource) {
 			return false
 		}
 	}
@@ -51,10 +45,24 @@ func (c idleCopy) surelyUnused() bool {
 
 // isCurrent reports whether a cached copy, which may be nil, has the source's content and is there to stay.
 func isCurrent(copied *metav1.PartialObjectMetadata, source *content) bool {
-	if copied == nil || copied.DeletionTimestamp != nil {
+	if copied == nil || copied.GetDeletionTimestamp() != nil {
 		return false
 	}
-	return copied.Annotations[marks.SentAnnotation] == source.revision()
+	// One that the anchor owns would go with that.
+	ownedByAnchor := slices.ContainsFunc(copied.OwnerReferences, func(o metav1.OwnerReference) bool { return marks.IsGenerated(o.Name) })
+	return copied.Annotations[marks.SentAnnotation] == source.revision() && !ownedByAnchor
+}
+
+// isOwn reports whether an object is a copy of this node's, whatever has become of its labels and annotations.
+func isOwn(object metav1.Object, kind marks.ReferenceKind, owner marks.Owner) bool {
+	_, created := owner.CreatedFor(object)
+	_, stamped := owner.Source(object, string(kind))
+	return marks.IsGenerated(object.GetName()) && (created || stamped)
+}
+
+func hasAllMarks(copied metav1.Object, kind marks.ReferenceKind, owner marks.Owner) bool {
+	_, stamped := owner.Source(copied, string(kind))
+	return stamped && copied.GetLabels()[marks.OwnerLabel] == owner.ID()
 }
 
 // action is what to do about an object that has a copy's name on the remote.
@@ -69,12 +77,15 @@ const (
 	recreate
 )
 
-func actionFor(existing metav1.Object, kind marks.ReferenceKind, owner marks.Owner, source *content) action {
-	origin, ours := owner.Source(existing, string(kind))
+func actionFor(existing *metav1.PartialObjectMetadata, kind marks.ReferenceKind, owner marks.Owner, source *content) action {
+	origin, stamped := owner.Source(existing, string(kind))
+	if !stamped {
+		origin, _ = owner.CreatedFor(existing)
+	}
 	switch {
-	case !ours:
+	case !isOwn(existing, kind, owner):
 		return leaveForeign
-	case existing.GetAnnotations()[marks.SentAnnotation] == source.revision():
+	case isCurrent(existing, source) && hasAllMarks(existing, kind, owner):
 		return leaveCurrent
 	case kind == marks.Secret && origin.UID != source.source.UID:
 		return recreate

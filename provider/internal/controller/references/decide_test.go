@@ -12,21 +12,19 @@ import (
 )
 
 func TestACopyIsSurelyUnusedOnlyOnceEveryPossibleUserIsKnown(t *testing.T) {
-	holdsSynced := func(resource string) (synced, watched bool) { return resource == "listed", resource != "disabled" }
+	holdsSynced := func(resource string) bool { return resource == "listed" }
 	anchor := func(other string) *corev1.ConfigMap {
 		return &corev1.ConfigMap{Data: map[string]string{"listed": "", other: ""}}
 	}
 	for name, c := range map[string]struct {
-		anchor        *corev1.ConfigMap
-		wasHeld, want bool
+		anchor *corev1.ConfigMap
+		want   bool
 	}{
-		"every kind has been listed":                   {anchor("listed"), false, true},
-		"the anchor is not known yet":                  {nil, true, false},
-		"a kind is still being listed":                 {anchor("pending"), true, false},
-		"a job of a disabled plugin could be its user": {anchor("disabled"), false, false},
-		"its users were seen to end":                   {anchor("disabled"), true, true},
+		"every kind has been listed":   {anchor("listed"), true},
+		"the anchor is not known yet":  {nil, false},
+		"a kind is still being listed": {anchor("pending"), false},
 	} {
-		idle := idleCopy{idleFor: idleTimeout, wasHeld: c.wasHeld, anchor: c.anchor, holdsSynced: holdsSynced}
+		idle := idleCopy{idleFor: idleTimeout, anchor: c.anchor, holdsSynced: holdsSynced}
 		if got := idle.keepFor() == 0; got != c.want {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
@@ -47,6 +45,8 @@ func versionOf(uid types.UID, version string) *content {
 
 func copyOf(source *content, kind marks.ReferenceKind, owner marks.Owner) *metav1.PartialObjectMetadata {
 	copied := &metav1.PartialObjectMetadata{}
+	copied.Name = owner.ReferenceName("", marks.Reference{Kind: kind, Name: "key"})
+	copied.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: owner.Creator(copied.Name, source.source)}}
 	copied.Annotations = map[string]string{marks.SentAnnotation: source.revision()}
 	owner.Stamp(copied, string(kind), source.source)
 	return copied
@@ -87,6 +87,23 @@ func TestOnlyALastingCopyOfTheSameVersionSparesARequest(t *testing.T) {
 	} {
 		if got := isCurrent(c.copied, source); got != c.want {
 			t.Errorf("%s: got %t, want %t", name, got, c.want)
+		}
+	}
+}
+
+func TestACopyThatHasLostItsMarksOrWouldGoWithTheAnchorIsWrittenAgain(t *testing.T) {
+	east, source := marks.Owner{Host: "host", Node: "east"}, versionOf("a", "2")
+	for name, change := range map[string]func(*metav1.PartialObjectMetadata){
+		"no labels":      func(m *metav1.PartialObjectMetadata) { m.Labels = nil },
+		"no annotations": func(m *metav1.PartialObjectMetadata) { m.Annotations = nil },
+		"anchor as owner": func(m *metav1.PartialObjectMetadata) {
+			m.OwnerReferences = []metav1.OwnerReference{{Name: east.AnchorName()}}
+		},
+	} {
+		copied := copyOf(source, marks.Secret, east)
+		change(copied)
+		if got := actionFor(copied, marks.Secret, east, source); got != update {
+			t.Errorf("%s: got %d", name, got)
 		}
 	}
 }

@@ -11,7 +11,7 @@ func (c *Controller) Stale(workload types.UID) (reasons []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, key := range c.held[workload] {
-		if e := c.entries[key]; e.stale != "" {
+		if e := c.entries[key]; e.stale != "" && e.isUsed() {
 			reasons = append(reasons, "the copy of "+string(e.ref.Kind)+" "+e.ref.Name+" is not kept current: "+e.stale)
 		}
 	}

@@ -27,7 +27,7 @@ type store struct {
 }
 
 func newStores(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) map[marks.ReferenceKind]*store {
-	stores := map[marks.ReferenceKind]*store{marks.Secret: secrets(host, remote), marks.ConfigMap: configMaps(host, remote)}
+	stores := map[marks.ReferenceKind]*store{marks.Secret: secrets(host, remote, owner), marks.ConfigMap: configMaps(host, remote, owner)}
 	for kind, s := range stores {
 		source := remote.MetadataSource(s.resource)
 		s.sources = host.MetadataSource(s.resource)
@@ -36,9 +36,9 @@ func newStores(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) ma
 			Source: source,
 			Labels: owner.Labels(string(kind)).String(),
 			Transform: func(copied *metav1.PartialObjectMetadata) bool {
+				ours := isOwn(copied, kind, owner)
 				copied.ManagedFields = nil
-				_, ours := owner.Source(copied, string(kind))
-				return ours && marks.IsGenerated(copied.Name)
+				return ours
 			},
 		})
 	}
@@ -58,7 +58,7 @@ func (s *store) sourceCache(name string) *metadataCache {
 	})
 }
 
-func secrets(host *cluster.Host, remote *cluster.Remote) *store {
+func secrets(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) *store {
 	return &store{
 		resource: "secrets",
 		read: func(ctx context.Context, namespace, name string) (*content, error) {
@@ -71,12 +71,13 @@ func secrets(host *cluster.Host, remote *cluster.Remote) *store {
 			return c, nil
 		},
 		write: func(ctx context.Context, m metav1.ObjectMeta, c *content) error {
-			return put(ctx, remote.Core.CoreV1().Secrets(m.Namespace), &corev1.Secret{ObjectMeta: m, Type: c.secretType, Data: c.binary})
+			copied := &corev1.Secret{ObjectMeta: m, Type: c.secretType, Data: c.binary}
+			return put(ctx, remote.Core.CoreV1().Secrets(m.Namespace), copied, owner.Creator(m.Name, c.source))
 		},
 	}
 }
 
-func configMaps(host *cluster.Host, remote *cluster.Remote) *store {
+func configMaps(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) *store {
 	return &store{
 		resource: "configmaps",
 		read: func(ctx context.Context, namespace, name string) (*content, error) {
@@ -90,7 +91,7 @@ func configMaps(host *cluster.Host, remote *cluster.Remote) *store {
 		},
 		write: func(ctx context.Context, m metav1.ObjectMeta, c *content) error {
 			copied := &corev1.ConfigMap{ObjectMeta: m, Data: c.text, BinaryData: c.binary}
-			return put(ctx, remote.Core.CoreV1().ConfigMaps(m.Namespace), copied)
+			return put(ctx, remote.Core.CoreV1().ConfigMaps(m.Namespace), copied, owner.Creator(m.Name, c.source))
 		},
 	}
 }
@@ -100,11 +101,11 @@ type writer[T any] interface {
 	Update(context.Context, T, metav1.UpdateOptions) (T, error)
 }
 
-func put[T metav1.Object](ctx context.Context, client writer[T], object T) (err error) {
+func put[T metav1.Object](ctx context.Context, client writer[T], object T, manager string) (err error) {
 	if object.GetResourceVersion() == "" {
-		_, err = client.Create(ctx, object, metav1.CreateOptions{})
+		_, err = client.Create(ctx, object, metav1.CreateOptions{FieldManager: manager})
 	} else {
-		_, err = client.Update(ctx, object, metav1.UpdateOptions{})
+		_, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: manager})
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package references
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -18,23 +19,25 @@ func (c *Controller) reconcile(ctx context.Context, key copyKey) error {
 	if err := c.options.Problem(); err != nil {
 		return err
 	}
+	if key.Name == "" {
+		return c.findUnmarked(ctx, key)
+	}
 	e := c.lock(key)
 	defer e.writing.Unlock()
 	c.mu.Lock()
 	namespace, ref := e.namespace, e.ref
-	held := len(e.holders) > 0
+	held := e.isUsed()
 	idleFor := time.Since(e.idleSince)
 	c.mu.Unlock()
 
 	if !held {
 		return c.collect(ctx, key, e, idleCopy{
 			idleFor:     idleFor,
-			wasHeld:     namespace != "",
 			anchor:      c.options.Anchors.ForNamespace(key.Namespace),
 			holdsSynced: c.options.HoldsSynced,
 		})
 	}
-	err := c.sync(ctx, key, namespace, translate.Need{Reference: ref})
+	err := c.sync(ctx, key, e, namespace, ref)
 	c.noteResult(e, err)
 	if fault.IsTerminal(err) {
 		return nil
@@ -42,19 +45,71 @@ func (c *Controller) reconcile(ctx context.Context, key copyKey) error {
 	return err
 }
 
-// collect deletes a copy that nobody holds, or queues it for when that may be safe.
+// findUnmarked looks once in a term for the copies that no watch shows, as they have lost their labels.
+func (c *Controller) findUnmarked(ctx context.Context, search copyKey) error {
+	if _, searched := c.searched.Load(search); searched {
+		return nil
+	}
+	s, owner := c.stores[search.kind], c.options.Rules().Owner
+	err := c.options.Remote.EachMetadata(ctx, s.sources.GVR, search.Namespace, "", func(found *metav1.PartialObjectMetadata) {
+		if !isOwn(found, search.kind, owner) || hasAllMarks(found, search.kind, owner) {
+			return
+		}
+		key := copyKey{search.kind, cluster.Key(found)}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.entryLocked(key).onRemote = true
+		c.queue.Add(key)
+	})
+	if err == nil {
+		c.searched.Store(search, true)
+	}
+	return err
+}
+
+// collect deletes a copy that nobody uses, or queues it for when that may be safe.
 func (c *Controller) collect(ctx context.Context, key copyKey, e *entry, idle idleCopy) error {
-	if copied := c.stores[key.kind].copies.Get(key.NamespacedName); copied != nil {
+	if c.mayExist(key, e) {
 		if delay := idle.keepFor(); delay > 0 {
 			c.queue.AddAfter(key, delay)
 			return nil
 		}
-		if err := c.remove(ctx, key, copied); err != nil {
+		if err := c.removeAny(ctx, key, e); err != nil {
 			return err
 		}
 	}
 	c.forgetIfIdle(key, e)
 	return nil
+}
+
+func (c *Controller) mayExist(key copyKey, e *entry) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return e.onRemote || c.stores[key.kind].copies.Get(key.NamespacedName) != nil
+}
+
+func (c *Controller) setOnRemote(e *entry, onRemote bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e.onRemote = onRemote
+}
+
+// removeAny deletes whatever copy there is, even one that the cache lacks.
+func (c *Controller) removeAny(ctx context.Context, key copyKey, e *entry) error {
+	s := c.stores[key.kind]
+	copied := s.copies.Get(key.NamespacedName)
+	if copied == nil && c.mayExist(key, e) {
+		found, err := s.metadata.Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return c.options.Remote.Fault(err, "reading", s.resource, key.Namespace)
+		}
+		if err == nil && isOwn(found, key.kind, c.options.Rules().Owner) {
+			copied = found
+		}
+	}
+	err := c.remove(ctx, key, copied)
+	c.setOnRemote(e, err != nil)
+	return err
 }
 
 func (c *Controller) forgetIfIdle(key copyKey, e *entry) {
@@ -69,50 +124,52 @@ func (c *Controller) forgetIfIdle(key copyKey, e *entry) {
 	delete(c.entries, key)
 }
 
-// sync makes the copy match a live read of its source. The caller holds the entry's lock.
-func (c *Controller) sync(ctx context.Context, key copyKey, namespace string, need translate.Need) error {
-	s := c.stores[key.kind]
-	source, err := s.read(ctx, namespace, need.Name)
+// read returns what may travel of a source, as the host has it now. That is nil if there must be no copy.
+func (c *Controller) read(ctx context.Context, namespace string, need translate.Need) (*content, error) {
+	source, err := c.stores[need.Kind].read(ctx, namespace, need.Name)
 	if err != nil && !cluster.IsGone(err, need.Name) {
-		return fault.Wait(fault.HostError, "farnode cannot read %s %q on the host: %v", need.Kind, need.Name, err)
+		return nil, fault.Wait(fault.HostError, "farnode cannot read %s %q on the host: %v", need.Kind, need.Name, err)
 	}
-	selected, unmet := source.selectFor(need)
-	if selected == nil {
-		if err := c.remove(ctx, key, s.copies.Get(key.NamespacedName)); err != nil {
-			return err
-		}
-		return unmet
-	}
-	if unmet != nil {
-		return unmet
+	return source.selectFor(need)
+}
+
+// sync makes the copy match its source. The caller holds the entry's lock.
+func (c *Controller) sync(ctx context.Context, key copyKey, e *entry, namespace string, ref marks.Reference) error {
+	selected, err := c.read(ctx, namespace, translate.Need{Reference: ref})
+	switch {
+	case err != nil && !fault.IsTerminal(err):
+		return err
+	case selected == nil:
+		return cmp.Or(c.removeAny(ctx, key, e), err)
 	}
 	// A copy that is there already stays, since its pods may not restart without it.
-	if err := c.checkForHostTokens(ctx, need.Reference, selected); err != nil {
+	if err := c.checkForHostTokens(ctx, ref, selected); err != nil {
 		return err
 	}
-	return c.write(ctx, key, selected)
+	return c.write(ctx, key, e, selected)
 }
 
 // write creates the copy, or brings it up to date.
-func (c *Controller) write(ctx context.Context, key copyKey, source *content) error {
+func (c *Controller) write(ctx context.Context, key copyKey, e *entry, source *content) error {
 	s := c.stores[key.kind]
 	cached := s.copies.Get(key.NamespacedName)
 	if isCurrent(cached, source) && s.copies.State(key.Namespace).Synced() {
+		c.setOnRemote(e, true)
 		return nil
 	}
 	if err := c.options.Admits(ctx, source.source.Namespace); err != nil {
 		// This is not terminal, so that the copy catches up if the namespace gets its label back.
 		return fault.Wait(fault.As(err).Reason, "%v", err)
 	}
-	controller, err := c.options.Anchors.Ensure(ctx, key.Namespace, s.resource)
-	if err != nil {
+	if _, err := c.options.Anchors.Ensure(ctx, key.Namespace, s.resource); err != nil {
 		return err
 	}
+	c.setOnRemote(e, true)
+	// It has no owner, so that no deletion of another object takes it from a running pod.
 	metadata := metav1.ObjectMeta{
-		Namespace:       key.Namespace,
-		Name:            key.Name,
-		OwnerReferences: []metav1.OwnerReference{controller},
-		Annotations:     map[string]string{marks.SentAnnotation: source.revision()},
+		Namespace:   key.Namespace,
+		Name:        key.Name,
+		Annotations: map[string]string{marks.SentAnnotation: source.revision()},
 	}
 	c.options.Rules().Owner.Stamp(&metadata, string(key.kind), source.source)
 	if cached == nil {

@@ -29,7 +29,8 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 		return nil
 	}
 	wanted := 0
-	if o.Config.NeedsRelays(namespace) && IsInUse(o.Remote, o.Anchors, namespace) {
+	needed := o.Config.NeedsRelays(namespace) || o.Remote.WasShared(namespace)
+	if needed && IsInUse(o.Remote, o.Anchors, namespace) {
 		wanted = o.Config.Network.Relay.Replicas
 	}
 	if state.Listed {

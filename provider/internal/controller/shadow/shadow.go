@@ -86,7 +86,7 @@ func IndexKeys(rules translate.Rules, pod *corev1.Pod) []string {
 func jobKey(uid types.UID) string { return "job:" + string(uid) }
 
 func originalKey(rules translate.Rules, shadow *corev1.Pod) types.NamespacedName {
-	return types.NamespacedName{Namespace: rules.Namespace(shadow.Namespace), Name: shadow.Name}
+	return types.NamespacedName{Namespace: rules.NamespaceOf(shadow), Name: shadow.Name}
 }
 
 // New returns a Controller whose watches last until ctx ends.

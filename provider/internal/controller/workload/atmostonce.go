@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -23,21 +26,23 @@ import (
 //     gone, the workload is lost (chooseStage).
 //  3. A pod's copy is created behind a scheduling gate, which is lifted only after it is on record
 //     (forwardSteps, ungate). A repeat or a stale leader makes at worst a copy that never runs, and is swept away.
-//  4. A custom resource has no gate. It is created under its one fixed name, just after a write or a live
-//     read of its claim, and with a deadline inside the leader's lease (createWithinLease). The finalizer
-//     keeps that name taken until the copy's end is on the host. With the finalizer turned off, the
-//     attempt itself goes on record first.
+//  4. A custom resource has no gate, so the attempt itself goes on record first (intend). It is created under
+//     its one fixed name, with a deadline inside the leader's lease (createWithinLease), and the finalizer keeps
+//     that name taken until the copy's end is on the host. An attempt that left no copy is repeated only if the
+//     remote's history shows that it made none (inquire.go). Its create may still be on the way, so the
+//     repeat keeps the name for a while (nameHeldFor).
 //  5. A cache can be behind, so it is never trusted for what cannot be undone (needsLiveRead).
 
 // factsOf says whose a host object is, and whether anything may have run for it. record is the most that its
-// record has said, and stored is what the object holds now. A mirrored status counts too, as it outlives an erased record.
+// record has said, and stored is what the object holds now. Field managers count too, as they outlive an erased record.
 func factsOf(node string, host hostFacts, record, stored marks.Record) facts {
 	return facts{
 		host:         host,
-		claimed:      record.Node != "",
-		elsewhere:    cmp.Or(record.Node, host.ranOn, node) != node,
+		claimed:      record.Node != "" || host.claimedBy != "",
+		elsewhere:    cmp.Or(record.Node, host.claimedBy, host.ranOn, node) != node,
 		recorded:     record.HasCopy(),
 		recordErased: record.HasCopy() && stored.Copy != record.Copy,
+		attempted:    record.Intent,
 		mayHaveRun:   record.Intent || host.ranOn == node,
 	}
 }
@@ -52,6 +57,7 @@ const (
 	stageStart   stage = "start"   // The recorded copy is still behind its gate.
 	stageFollow  stage = "follow"  // The copy runs.
 	stageSettle  stage = "settle"  // The end is on the host, so the copy may go.
+	stageAwait   stage = "await"   // Somebody else has deleted the copy, and it has yet to stop.
 	stageLose    stage = "lose"    // The copy will never end.
 	stageDiscard stage = "discard" // The copy must not run.
 	stageStop    stage = "stop"    // The host object is being deleted, and its copy goes first.
@@ -75,6 +81,9 @@ func chooseStage(f facts) stage {
 	case f.copy.interrupted:
 		if f.copy.gated && !f.recorded {
 			return stageDiscard
+		}
+		if !f.copy.stopped {
+			return stageAwait
 		}
 		return stageLose
 	case !f.recorded && f.copy.gated:
@@ -111,32 +120,48 @@ func needsLiveRead(f facts) bool {
 	return f.host.ended() && f.recorded && seemsToRun
 }
 
-// forwardSteps are in an order that can be cut off after any write.
+// forwardSteps are in an order that can be cut off after any write. No Secret leaves before the remote has accepted the copy.
 func forwardSteps(f facts) []step {
 	steps := []step{stepTranslate}
 	if !f.host.bound {
 		steps = append(steps, stepClaim)
 	}
 	steps = append(steps, stepPrepare)
+	if !f.hasGate {
+		return append(steps, stepTryCreate, stepSendReferences, stepIntend, stepCreate, stepRequireMarks, stepRecord, stepNoteStart)
+	}
 	if f.copy == nil {
 		steps = append(steps, stepCreate)
 	}
-	steps = append(steps, stepRecord)
-	if f.hasGate {
-		steps = append(steps, stepUngate)
-	}
-	return append(steps, stepNoteStart)
+	return append(steps, stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart)
 }
 
-// claim makes sure that the host object is this node's, and has no copy on record at this moment.
+// claim makes sure that the host object is this node's, and says where its copy goes.
 func (r *reconcile[T]) claim() result {
 	record := r.recordWithReferences()
-	if !r.hostHas(record) {
-		written := r.writeRecord(r.ctx, record)
-		r.notOurs = !written.isDone() && !r.facts.claimed
+	record.Namespace = r.remoteNamespace()
+	// Nothing can hold up most new jobs, so one write does for both the claim and the intent.
+	goesAtOnce := !r.facts.hasGate && !r.facts.claimed && r.obstacle.isDone() && len(r.translated.Needs) == 0
+	if goesAtOnce {
+		record = r.withIntent(record)
+	}
+	written := r.writeRecord(r.ctx, record)
+	r.notOurs = !written.isDone() && !r.facts.claimed
+	r.attempt.intended = goesAtOnce && written.isDone()
+	return written
+}
+
+// intend puts the attempt on record, and so shows that the host object has no copy on record at this moment.
+func (r *reconcile[T]) intend() result {
+	switch {
+	case r.attempt.intended:
+		return done
+	case !r.record.Intent:
+		written := r.writeRecord(r.attemptContext(), r.withIntent(r.record))
+		r.attempt.intended = written.isDone()
 		return written
 	}
-	// With nothing to write, only a live read shows that no other leader has gone further.
+	// The intent of an earlier attempt stands. With nothing to write, only a live read shows that no other leader has gone further.
 	live, err := r.hostAPI.Live(r.ctx, r.key.Namespace, r.key.Name)
 	if err != nil {
 		return resultOf(err)
@@ -149,44 +174,49 @@ func (r *reconcile[T]) claim() result {
 
 // create makes the copy, or finds the one that an earlier attempt made.
 func (r *reconcile[T]) create() result {
-	if r.facts.hasGate {
+	switch {
+	case r.hasCopy():
+		return done
+	case r.facts.hasGate:
 		return r.createGated()
+	default:
+		return r.createWithinLease()
 	}
-	return r.createWithinLease()
 }
 
 // createWithinLease creates a copy that runs at once. The deadline keeps a leader that was frozen from sending it late.
 func (r *reconcile[T]) createWithinLease() result {
-	ctx, wanted := r.ctx, r.translated.Object
-	if !r.Config.Remote.Finalizer {
-		// An intent with no attempt would count as a loss, so a reload or a SIGTERM lets both finish.
-		ctx = context.WithoutCancel(ctx)
+	ctx, wanted := r.attemptContext(), r.translated.Object
+	if r.record.Unanswered {
+		wanted.SetAnnotations(labels.Merge(wanted.GetAnnotations(), labels.Set{marks.RepeatedAnnotation: "true"}))
 	}
 	leased, cancel := context.WithDeadline(ctx, r.Lease.End())
 	defer cancel()
-	if intended := r.setIntent(leased, true); !intended.isDone() {
-		return intended
-	}
 	attempt, mayExist := cluster.TrackDelivery(leased)
-	created, err := r.remoteAPI.Create(attempt, wanted)
+	created, err := r.asCreatorOf(wanted).Create(attempt, wanted)
+	r.attempt.delivered = err == nil || !surelyMadeNothing(err, mayExist())
 	if err == nil {
 		r.copy = created
 		return done
 	}
-	failure := r.remoteResult(err, "creating", wanted.GetNamespace())
-	if apierrors.IsAlreadyExists(err) {
-		if _, found := r.readNameHolder(leased, wanted); !found.isDone() || r.hasCopy() {
-			return found
-		}
-		failure = resultOf(fault.Wait(fault.NameTaken, "another %s is named %q in %q on remote %q; this one goes when that has gone",
-			r.kind.name, wanted.GetName(), wanted.GetNamespace(), r.Remote.Name))
+	return r.createFailed(leased, err)
+}
+
+// A repeated create may be overtaken by the first, which only a taken name can turn away. Nothing bounds that for sure,
+// since Kubernetes has no other condition for a create. A name that no host object wants is kept only as long as
+// an API server works on a request.
+const lateCreateWindow, lateCreateWindowWithoutHost = 15 * time.Minute, time.Minute
+
+// nameHeldFor returns how much longer the finalizer must keep a copy's name taken.
+func nameHeldFor(copied metav1.Object, hostStays bool, now time.Time) time.Duration {
+	if copied.GetAnnotations()[marks.RepeatedAnnotation] == "" {
+		return 0
 	}
-	if surelyMadeNothing(err, mayExist()) {
-		if withdrawn := r.withdrawIntent(ctx); !withdrawn.isDone() {
-			return withdrawn
-		}
+	window := lateCreateWindowWithoutHost
+	if hostStays {
+		window = lateCreateWindow
 	}
-	return failure
+	return max(0, window-now.Sub(copied.GetCreationTimestamp().Time))
 }
 
 // surelyMadeNothing reports whether a failed create may be taken off the record. If not, a copy that came and went
@@ -206,9 +236,27 @@ func (r *reconcile[T]) ungate() result {
 
 // recordCopy makes r.copy the only copy that may ever run.
 func (r *reconcile[T]) recordCopy(record marks.Record) result {
-	record.Intent = false
+	record.Namespace, record.Intent, record.Attempt, record.Unanswered = "", false, marks.Attempt{}, false
 	record.Copy = marks.Copy{Namespace: r.copy.GetNamespace(), Name: r.copy.GetName(), UID: r.copy.GetUID()}
 	return r.writeRecord(r.ctx, record)
+}
+
+// writeRecord stores a record on the host object, unless somebody has written that since it was read.
+func (r *reconcile[T]) writeRecord(ctx context.Context, record marks.Record) result {
+	if r.hostHas(record) {
+		return done
+	}
+	record = r.signed(record)
+	patchType, patch, err := r.patchFor(&record)
+	if err != nil {
+		return resultOf(err)
+	}
+	host, err := r.hostAPI.Patch(ctx, r.host, patchType, patch)
+	if err != nil {
+		return hostResult("write its record on", err)
+	}
+	r.host, r.record = r.hosts.Observe(host), record
+	return done
 }
 
 // recordPatch is the merge patch that writes a record. Its resourceVersion makes it a compare-and-swap.
@@ -222,12 +270,12 @@ type recordPatch struct {
 	} `json:"spec,omitzero"`
 }
 
-// writeRecord stores a record on the host object, unless somebody has written that since it was read.
-func (r *reconcile[T]) writeRecord(ctx context.Context, record marks.Record) result {
-	if r.hostHas(record) {
-		return done
+// patchFor returns the patch that stores a record. For a pod it also raises a toleration, which the record notes.
+func (r *reconcile[T]) patchFor(record *marks.Record) (types.PatchType, []byte, error) {
+	if r.facts.hasOperator && marks.ClaimedBy(r.host) == "" {
+		data, err := marks.ClaimPatch(r.host, r.hostAPI.GVR.GroupVersion().String(), *record)
+		return types.JSONPatchType, data, err
 	}
-	record = r.signed(record)
 	var patch recordPatch
 	if r.kind.evictable != nil {
 		if tolerations, seconds := r.kind.evictable.OutageTolerations(r.host); tolerations != nil {
@@ -237,23 +285,5 @@ func (r *reconcile[T]) writeRecord(ctx context.Context, record marks.Record) res
 	patch.Metadata.ResourceVersion = r.host.GetResourceVersion()
 	patch.Metadata.Annotations = map[string]string{marks.RecordAnnotation: record.String()}
 	data, err := json.Marshal(patch)
-	if err != nil {
-		return resultOf(err)
-	}
-	host, err := r.hostAPI.Patch(ctx, r.host, types.MergePatchType, data)
-	if err != nil {
-		return hostResult("write its record on", err)
-	}
-	r.host, r.record = r.hosts.Observe(host), record
-	return done
-}
-
-// hostHas reports whether the host object holds exactly this record of this node's.
-func (r *reconcile[T]) hostHas(record marks.Record) bool {
-	return r.signed(record).String() == r.host.GetAnnotations()[marks.RecordAnnotation]
-}
-
-func (r *reconcile[T]) signed(record marks.Record) marks.Record {
-	record.UID, record.Node = r.host.GetUID(), r.Config.NodeName
-	return record
+	return types.MergePatchType, data, err
 }

@@ -5,9 +5,11 @@ import (
 	"io"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -19,7 +21,7 @@ var (
 
 	running     = &copyFacts{}
 	gated       = &copyFacts{gated: true}
-	interrupted = &copyFacts{interrupted: true}
+	interrupted = &copyFacts{interrupted: true, stopped: true}
 )
 
 func TestTheStageThatFactsLeadTo(t *testing.T) {
@@ -36,6 +38,7 @@ func TestTheStageThatFactsLeadTo(t *testing.T) {
 		"a recorded copy that is gone is lost":         {facts{recorded: true}, stageLose},
 		"so is one that may have run":                  {facts{mayHaveRun: true}, stageLose},
 		"a copy deleted before its end is lost":        {facts{recorded: true, copy: interrupted}, stageLose},
+		"but only once it has stopped":                 {facts{recorded: true, copy: &copyFacts{interrupted: true}}, stageAwait},
 		"even if it was never recorded":                {facts{copy: interrupted}, stageLose},
 		"unless it never could have run":               {facts{copy: &copyFacts{gated: true, interrupted: true}}, stageDiscard},
 		"an end on the host frees the copy":            {facts{host: ended, recorded: true, copy: interrupted}, stageSettle},
@@ -86,11 +89,16 @@ func TestNoFactsLeadToASecondStartOrToALossWithoutALiveRead(t *testing.T) {
 		}
 		mayStart := !f.host.ended() && !f.host.deleting && !f.elsewhere
 		for fault, found := range map[string]bool{
-			"creates a second copy":             has(stepCreate) && !f.isNew(),
-			"starts what must not run":          !mayStart && slices.ContainsFunc([]step{stepCreate, stepUngate}, has),
-			"creates a copy with no claim":      has(stepCreate) && !f.host.bound && !before(stepClaim, stepCreate),
-			"lifts the gate before the record":  has(stepUngate) && !f.recorded && !before(stepRecord, stepUngate),
-			"replaces the copy on record":       f.recorded && slices.ContainsFunc([]step{stepRecord, stepAdopt}, has),
+			"creates a second copy":            has(stepCreate) && !f.isNew(),
+			"starts what must not run":         !mayStart && slices.ContainsFunc([]step{stepCreate, stepUngate}, has),
+			"creates a copy with no claim":     has(stepCreate) && !f.host.bound && !before(stepClaim, stepCreate),
+			"lifts the gate before the record": has(stepUngate) && !f.recorded && !before(stepRecord, stepUngate),
+			"replaces the copy on record":      f.recorded && slices.ContainsFunc([]step{stepRecord, stepAdopt}, has),
+			"creates a job with no intent":     has(stepCreate) && !f.hasGate && !before(stepIntend, stepCreate),
+			"sends a Secret for what may wait": has(stepSendReferences) && f.copy == nil &&
+				!before(stepCreate, stepSendReferences) && !before(stepTryCreate, stepSendReferences),
+			"ends what may still run":           has(stepReportLoss) && f.copy != nil && !f.copy.stopped,
+			"ends a job before its pods":        has(stepReportLoss) && f.copy != nil && f.hasOperator && !before(stepAwaitPods, stepReportLoss),
 			"replaces an end with a loss":       has(stepReportLoss) && f.host.ended(),
 			"is lost on the word of a cache":    has(stepReportLoss) && f.copy == nil && !before(stepReadCopyLive, stepReportLoss),
 			"touches another node's workload":   f.elsewhere && len(steps) > 0,
@@ -106,21 +114,22 @@ func TestNoFactsLeadToASecondStartOrToALossWithoutALiveRead(t *testing.T) {
 func TestAnySignOfAnEarlierRunRulesOutANewCopy(t *testing.T) {
 	copied := marks.Record{Node: "east", Copy: marks.Copy{UID: "copy"}}
 	for name, c := range map[string]struct {
-		ranOn          string
-		record, stored marks.Record
-		want           stage
-		erased         bool
+		ranOn, claimedBy string
+		record, stored   marks.Record
+		want             stage
+		erased           bool
 	}{
 		"no sign":                              {want: stageForward},
 		"only a claim":                         {record: marks.Record{Node: "east"}, want: stageForward},
 		"another node's claim":                 {record: marks.Record{Node: "west"}, want: stageRest},
+		"another's claim that was erased":      {claimedBy: "west", want: stageRest},
 		"an intent":                            {record: marks.Record{Node: "east", Intent: true}, want: stageLose},
 		"a copy on record":                     {record: copied, stored: copied, want: stageLose},
 		"a record that only farnode remembers": {record: copied, want: stageLose, erased: true},
 		"a status that this node mirrored":     {ranOn: "east", want: stageLose},
 		"a status that another node mirrored":  {ranOn: "west", want: stageRest},
 	} {
-		f := factsOf("east", hostFacts{ranOn: c.ranOn}, c.record, c.stored)
+		f := factsOf("east", hostFacts{ranOn: c.ranOn, claimedBy: c.claimedBy}, c.record, c.stored)
 		if got := chooseStage(f); got != c.want || f.recordErased != c.erased {
 			t.Errorf("%s: the stage is %s, and erased is %t", name, got, f.recordErased)
 		}
@@ -139,6 +148,27 @@ func TestAnIntentStaysIfTheCreateMayHaveArrived(t *testing.T) {
 	} {
 		if got := surelyMadeNothing(c.err, c.delivered); got != c.want {
 			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestOnlyARepeatedCreateKeepsItsNameAndOnlyForAWhile(t *testing.T) {
+	created := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	for name, c := range map[string]struct {
+		repeated, hostStays bool
+		age, want           time.Duration
+	}{
+		"sent once":              {false, true, 0, 0},
+		"its job is there":       {true, true, 5 * time.Minute, 10 * time.Minute},
+		"its job has gone":       {true, false, 20 * time.Second, 40 * time.Second},
+		"no create is that late": {true, true, time.Hour, 0},
+	} {
+		copied := &metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(created)}
+		if c.repeated {
+			copied.Annotations = map[string]string{marks.RepeatedAnnotation: "true"}
+		}
+		if got := nameHeldFor(copied, c.hostStays, created.Add(c.age)); got != c.want {
+			t.Errorf("%s: held for %s, want %s", name, got, c.want)
 		}
 	}
 }

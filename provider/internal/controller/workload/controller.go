@@ -9,8 +9,10 @@ import (
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -55,6 +57,8 @@ type Options struct {
 	Events     *events.Recorder
 	Metrics    *metrics.Metrics
 	Services   *services.Controller
+	// FoundWorkIn is told of a remote namespace that holds a copy, though the term began with no word of it.
+	FoundWorkIn func(marks.NamespaceInUse)
 	// Network is nil with the network off.
 	Network Network
 }
@@ -80,8 +84,8 @@ type storage[T cluster.Object] struct {
 	hostAPI   cluster.HostAPI[T]
 	remoteAPI cluster.RemoteAPI[T]
 	hosts     *cluster.Cache[T]
-	// transformCopy may trim an object that has farnode's marks, and says whether it really is a copy. It may be nil.
-	transformCopy func(T) bool
+	// trimCopy may be nil.
+	trimCopy func(T)
 }
 
 func newController[T cluster.Object](ctx context.Context, options Options, k kind[T], s storage[T]) *controller[T] {
@@ -94,11 +98,19 @@ func newController[T cluster.Object](ctx context.Context, options Options, k kin
 	c.copies = cluster.NewCache(cluster.CacheOptions[T]{
 		Source: s.remoteAPI.Source, Labels: c.Rules().Owner.Labels(k.name).String(),
 		Transform: func(copied T) bool {
-			copied.SetManagedFields(nil)
-			if _, ours := c.sourceOf(copied); !ours {
+			if !c.hasAllMarks(copied) || k.reader.IsOperators(copied) {
 				return false
 			}
-			return s.transformCopy == nil || s.transformCopy(copied)
+			// Only these say when its status was written, which tells whether it ended before it was deleted.
+			var managed []metav1.ManagedFieldsEntry
+			if copied.GetDeletionTimestamp() != nil {
+				managed = copied.GetManagedFields()
+			}
+			if s.trimCopy != nil {
+				s.trimCopy(copied)
+			}
+			copied.SetManagedFields(managed)
+			return true
 		},
 		Index: func(copied T) []string { return []string{c.hostKeyOf(copied).String()} },
 	})
@@ -108,11 +120,7 @@ func newController[T cluster.Object](ctx context.Context, options Options, k kin
 
 // subscribe lists all that can end a wait.
 func (c *controller[T]) subscribe() {
-	c.copies.OnChange(func(copied T, _ bool) {
-		key := c.hostKeyOf(copied)
-		c.memory.copyChanged(key, time.Now())
-		c.queue.Add(key)
-	})
+	c.copies.OnChange(c.copyChanged)
 	c.hosts.OnChange(c.hostChanged)
 	c.hosts.OnState(c.requeueAll)
 	c.copies.OnState(c.requeueAll)
@@ -136,6 +144,7 @@ func (c *controller[T]) subscribe() {
 func (c *controller[T]) run(ctx context.Context, log logrus.FieldLogger, reconcile func(context.Context, types.NamespacedName) result) {
 	c.log = log
 	c.hosts.Start(ctx, metav1.NamespaceAll)
+	go c.keepSearching(ctx)
 	limit := func() int { return workers(c.Config.Remote.QPS, c.Health.MinRoundTrip()) }
 	c.queue.RunUpTo(ctx, log, limit, func(ctx context.Context, key types.NamespacedName) error {
 		reconciled := reconcile(ctx, key)
@@ -183,11 +192,31 @@ func (c *controller[T]) watchRemote(namespace string) bool {
 	return allowed
 }
 
+func (c *controller[T]) copyChanged(copied T, gone bool) {
+	key := c.hostKeyOf(copied)
+	defer c.queue.Add(key)
+	c.memory.copyChanged(key, time.Now())
+	if !gone {
+		return
+	}
+	// With the finalizer, it can only have left the watch.
+	if copied.GetDeletionTimestamp() == nil && slices.Contains(copied.GetFinalizers(), marks.Finalizer) {
+		c.memory.track(key, cluster.Key(copied))
+	}
+	host := c.hosts.Get(key)
+	if !isNil(host) && !c.kind.reader.ReadHost(host).ended() && c.recordOf(host).Copy.UID == copied.GetUID() {
+		c.memory.update(host.GetUID(), func(s *objectState) { s.vanished = copied })
+	}
+}
+
 // hostChanged takes hold of references here, and not in a reconcile, so that all are held once the cache is filled.
 func (c *controller[T]) hostChanged(host T, gone bool) {
 	key, uid := cluster.Key(host), host.GetUID()
 	defer c.queue.Add(key)
 	if gone {
+		if c.kind.reader.ReadHost(host).ended() {
+			c.memory.endedFirst.Add(uid, true)
+		}
 		c.memory.forget(uid)
 		c.References.DropHolds(uid)
 		return
@@ -196,14 +225,33 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 	switch {
 	case c.kind.reader.ReadHost(host).isOver():
 		c.References.DropHolds(uid)
-	case record.Node == c.Config.NodeName:
-		c.References.Hold(marks.SourceOf(host), record.References, c.waker(key))
+	case record.Node == c.Config.NodeName && record.MayRun():
+		namespace := record.RemoteNamespace()
+		// Another is either forged, or is taken up by the next term.
+		if namespace == c.Rules().NamespaceFor(key.Namespace, namespace) {
+			c.References.Hold(c.holder(host, namespace), record.References)
+		}
 	case record.Node == "":
 		c.memory.update(uid, func(s *objectState) { s.firstSeen = cmp.Or(s.firstSeen, time.Now()) })
 	}
 }
 
-func (c *controller[T]) waker(key types.NamespacedName) func() { return func() { c.queue.Add(key) } }
+func (c *controller[T]) holder(host T, remoteNamespace string) references.Holder {
+	source := marks.SourceOf(host)
+	return references.Holder{Source: source, RemoteNamespace: remoteNamespace, Wake: func() { c.queue.Add(source.NamespacedName) }}
+}
+
+// outstanding returns the remote namespaces in which an unfinished host object may have a copy. known is false while that cannot be told.
+func (c *controller[T]) outstanding() (namespaces sets.Set[string], known bool) {
+	namespaces = sets.New[string]()
+	for _, host := range c.hosts.List() {
+		if record := c.recordOf(host); record.Node == c.Config.NodeName && record.MayRun() && !c.kind.reader.ReadHost(host).ended() {
+			namespaces.Insert(record.RemoteNamespace())
+		}
+	}
+	state := c.hosts.State(metav1.NamespaceAll)
+	return namespaces, state.Synced() || apierrors.IsNotFound(state.Err)
+}
 
 func (c *controller[T]) wake(reason fault.Reason, most int) {
 	for _, key := range c.memory.waitingFor(reason, most) {

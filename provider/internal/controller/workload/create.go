@@ -4,24 +4,24 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// predecessorSlack is how long past its grace period an earlier pod of the same name is waited for.
-const predecessorSlack = 10 * time.Second
-
 // createGated needs no lease and no live read, since a copy that should not have been made never runs.
 func (r *reconcile[T]) createGated() result {
+	if waited := r.awaitPredecessor(r.copies.Indexed(r.key.String())...); !waited.isDone() {
+		return waited
+	}
 	first := r.translated.Object
 	first.SetOwnerReferences([]metav1.OwnerReference{r.anchor})
 	for _, wanted := range r.kind.gate.UnderEachName(first, marks.SourceOf(r.host)) {
-		created, err := r.remoteAPI.Create(r.ctx, wanted)
+		created, err := r.asCreatorOf(wanted).Create(r.ctx, wanted)
 		if err == nil {
 			r.copy = created
 			if dropped := r.kind.gate.DroppedFields(wanted, created); len(dropped) > 0 {
@@ -36,18 +36,56 @@ func (r *reconcile[T]) createGated() result {
 		if !found.isDone() || r.hasCopy() {
 			return found
 		}
-		if source, ours := r.sourceOf(holder); ours && source.NamespacedName == r.key && mayStillRun(holder, time.Now()) {
-			// A StatefulSet relies on never having two pods of one name at once.
-			return resultOf(fault.Wait(fault.NameTaken, "an earlier pod of this name is still stopping on remote %q", r.Remote.Name))
+		if waited := r.awaitPredecessor(holder); !waited.isDone() {
+			return waited
 		}
 	}
 	return resultOf(fault.Wait(fault.NameTaken,
 		"other pods hold both names that the copy could have in %q on remote %q", first.GetNamespace(), r.Remote.Name))
 }
 
-func mayStillRun(predecessor metav1.Object, now time.Time) bool {
-	graceEnds := predecessor.GetDeletionTimestamp()
-	return graceEnds == nil || now.Sub(graceEnds.Time) < predecessorSlack
+// awaitPredecessor waits for the copy of an earlier host pod of this name. A StatefulSet relies on never having two at once.
+func (r *reconcile[T]) awaitPredecessor(candidates ...T) result {
+	for _, copied := range candidates {
+		source, ours := r.sourceOf(copied)
+		if !ours || source.NamespacedName != r.key || source.UID == r.host.GetUID() {
+			continue
+		}
+		// One that is not being deleted soon will be, and frees the name.
+		if read := r.kind.reader.ReadCopy(copied); !read.deleting || !read.stopped {
+			return resultOf(fault.Wait(fault.NameTaken, "an earlier pod of this name is still stopping on remote %q", r.Remote.Name))
+		}
+	}
+	return done
+}
+
+// tryCreate asks the remote whether it would take a custom resource, before a Secret is sent or an intent is written for it.
+func (r *reconcile[T]) tryCreate() result {
+	if r.attempt.intended {
+		return done
+	}
+	if err := r.remoteAPI.TryCreate(r.ctx, r.translated.Object); err != nil {
+		return r.createFailed(r.ctx, err)
+	}
+	return done
+}
+
+// createFailed says why a custom resource has no copy. It is done if the name is taken by the copy of an earlier attempt.
+func (r *reconcile[T]) createFailed(ctx context.Context, err error) result {
+	wanted := r.translated.Object
+	if !apierrors.IsAlreadyExists(err) {
+		return r.remoteResult(err, "creating", wanted.GetNamespace())
+	}
+	if _, found := r.readNameHolder(ctx, wanted); !found.isDone() || r.hasCopy() {
+		return found
+	}
+	return resultOf(fault.Wait(fault.NameTaken, "another %s is named %q in %q on remote %q; this one goes when that has gone",
+		r.kind.name, wanted.GetName(), wanted.GetNamespace(), r.Remote.Name))
+}
+
+// asCreatorOf returns the API for the writes that show a copy to be this host object's.
+func (r *reconcile[T]) asCreatorOf(copied T) cluster.RemoteAPI[T] {
+	return r.remoteAPI.As(r.Rules().Owner.Creator(copied.GetName(), marks.SourceOf(r.host)))
 }
 
 // readNameHolder returns whatever has a name on the remote, after a create was told that it exists.

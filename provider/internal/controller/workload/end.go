@@ -2,8 +2,11 @@ package workload
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -13,6 +16,9 @@ import (
 // finalizerConflicts is how often a finalizer's patch that fails its own test is put down to a cache that is behind.
 const finalizerConflicts = 3
 
+// stopSlack is how long past its grace period a copy may take to stop before the host is told.
+const stopSlack = 90 * time.Second
+
 func (r *reconcile[T]) warnStillRuns() result {
 	r.Events.Warn(r.host, fault.HostOperator, fmt.Sprintf(
 		"the host's own operator has ended this job, but on remote %q its copy runs on; delete the job to stop that", r.Remote.Name))
@@ -21,11 +27,15 @@ func (r *reconcile[T]) warnStillRuns() result {
 
 func (r *reconcile[T]) reportLoss() result {
 	message := fmt.Sprintf("its copy on remote %q was deleted before it ended", r.Remote.Name)
-	if !r.hasCopy() {
+	switch {
+	case r.hasCopy():
+	case r.facts.attempted && r.memory.get(r.host.GetUID()).vanished == nil:
+		message = fmt.Sprintf("it was being sent to remote %q, which has no copy now; whether one ran is not known", r.Remote.Name)
+	default:
 		message = fmt.Sprintf("its copy on remote %q is gone, and how it ended is not known", r.Remote.Name)
 	}
 	var reported result
-	if lost := r.kind.reporter.Lost(r.Config, r.host, message); isNil(lost) {
+	if lost := r.kind.reporter.Lost(r.Config, r.host, r.copy, message); isNil(lost) {
 		reported = hostResult("delete it from", r.hostAPI.DeleteUnchanged(r.ctx, r.host))
 	} else {
 		reported = r.writeStatus(lost, marks.Manager)
@@ -34,6 +44,57 @@ func (r *reconcile[T]) reportLoss() result {
 		r.Events.Warn(r.host, fault.Lost, message)
 	}
 	return reported
+}
+
+func (r *reconcile[T]) showStopping() result {
+	message := fmt.Sprintf("its copy on remote %q is being deleted", r.Remote.Name)
+	return r.writeStatus(r.kind.reporter.Stopping(r.host, r.copy, message), marks.Manager)
+}
+
+// awaitStop waits for as long as it takes, and says so once that is longer than it should.
+func (r *reconcile[T]) awaitStop() result {
+	due := r.copy.GetDeletionTimestamp()
+	if due == nil {
+		return waitFor(fault.CopyStopping)
+	}
+	left := stopSlack + time.Until(due.Time)
+	if left <= 0 {
+		r.Events.Warn(r.host, fault.CopyStopping, fmt.Sprintf(
+			"its copy on remote %q should have stopped by now, and may still run on a node that is silent; "+
+				"if you know that it does not, delete this with --force", r.Remote.Name))
+	}
+	return r.waitUpTo(left, fault.CopyStopping)
+}
+
+// awaitPods has the garbage collector stop the pods of a custom resource that is being deleted, and waits until they have gone.
+// It would not start on them while farnode's finalizer holds their owner.
+func (r *reconcile[T]) awaitPods() result {
+	if r.awaitsDependents() {
+		return r.awaitStop()
+	}
+	if _, asked := r.memory.inForeground.Get(r.copy.GetUID()); !asked {
+		return worst(r.deleteInForeground(), r.waitUpTo(time.Second, fault.CopyStopping))
+	}
+	// The cache may not show that request yet.
+	if read := r.readCopyLive(); !read.isDone() || !r.awaitsDependents() {
+		return read
+	}
+	return waitFor(fault.CopyStopping)
+}
+
+func (r *reconcile[T]) awaitsDependents() bool {
+	return slices.Contains(r.copy.GetFinalizers(), metav1.FinalizerDeleteDependents)
+}
+
+func (r *reconcile[T]) deleteInForeground() result {
+	if _, asked := r.memory.inForeground.Get(r.copy.GetUID()); asked {
+		return done
+	}
+	err := r.remoteAPI.DeleteInForeground(r.ctx, r.copy)
+	if err == nil {
+		r.memory.inForeground.Add(r.copy.GetUID(), true)
+	}
+	return r.remoteResult(err, "deleting", r.copy.GetNamespace()).neverRefusal()
 }
 
 func (r *reconcile[T]) mirrorStopping() result {
@@ -59,6 +120,10 @@ func (r *reconcile[T]) removeFinalizer() result {
 	if patch == nil {
 		return done
 	}
+	hostStays := !isNil(r.host) && r.host.GetDeletionTimestamp() == nil
+	if held := nameHeldFor(r.copy, hostStays, time.Now()); held > 0 {
+		return r.holdName(held)
+	}
 	patched, err := r.remoteAPI.Patch(r.ctx, r.copy, types.JSONPatchType, patch)
 	switch {
 	case err == nil:
@@ -71,6 +136,15 @@ func (r *reconcile[T]) removeFinalizer() result {
 	default:
 		return r.remoteResult(err, "removing the finalizer of", r.copy.GetNamespace()).neverRefusal()
 	}
+}
+
+// holdName leaves the finalizer on for a while. If the copy is being deleted, its pods go now all the same.
+func (r *reconcile[T]) holdName(duration time.Duration) result {
+	r.recheckAfter(duration)
+	if r.copy.GetDeletionTimestamp() == nil {
+		return done
+	}
+	return r.deleteInForeground()
 }
 
 func (r *reconcile[T]) failHostPod() result {

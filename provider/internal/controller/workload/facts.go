@@ -8,6 +8,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // facts are all that the choice of steps depends on.
@@ -23,6 +24,8 @@ type facts struct {
 	recorded bool
 	// recordErased says that only farnode's memory still has that record, as after kubectl replace.
 	recordErased bool
+	// attempted says that the record holds the intent to create a copy.
+	attempted bool
 	// mayHaveRun says that something may have run for the host object, even if no copy is on record.
 	mayHaveRun bool
 }
@@ -33,6 +36,8 @@ type traits struct {
 	hasGate bool
 	// hasOperator says that an operator writes the status. One on the host can report an end while the copy runs on.
 	hasOperator bool
+	// turnedOff says that the config no longer has the kind's plugin, so that only what has started is followed.
+	turnedOff bool
 }
 
 // hostFacts are what a kind reads from a host object.
@@ -43,6 +48,8 @@ type hostFacts struct {
 	bound bool
 	// ranOn is the node that its status came from, if any. It outlives an erased record.
 	ranOn string
+	// claimedBy is the node that its field managers name. That outlives an erased record too.
+	claimedBy string
 	// hasStatus says that a custom resource has any status, and operator names who on the host, other than farnode, wrote it.
 	hasStatus bool
 	operator  string
@@ -58,10 +65,12 @@ type copyFacts struct {
 	silent bool
 	// gated says that it has never been free to run.
 	gated bool
-	// interrupted says that it was deleted before it ended.
-	interrupted bool
-	// stopped says that nothing of it has to be waited for any more.
+	// interrupted says that it was deleted before it ended, and endUnsure that it seems not to have been.
+	interrupted, endUnsure bool
+	// stopped says that no container of its own can run any more. An operator's pods are waited for apart.
 	stopped bool
+	// unmarked says that somebody has changed its marks, and lacksOwner that it is a pod with one of its two owners missing.
+	unmarked, lacksOwner bool
 }
 
 // deletionFacts say how far an object's deletion has come.
@@ -107,11 +116,30 @@ func (f facts) graceShortened() bool {
 
 // readFacts brings r.facts up to date with r.host, r.record and r.copy.
 func (r *reconcile[T]) readFacts() {
-	r.facts = factsOf(r.Config.NodeName, r.kind.reader.ReadHost(r.host), r.record, marks.RecordOf(r.host))
+	record := r.record
+	record.Intent = record.Intent && !r.attempt.madeNothing()
+	r.facts = factsOf(r.Config.NodeName, r.kind.reader.ReadHost(r.host), record, marks.RecordOf(r.host))
 	r.facts.traits = r.kind.traits()
 	r.recheckAfter(r.facts.host.recheck)
-	if r.hasCopy() {
-		r.facts.copy = new(r.kind.reader.ReadCopy(r.copy))
-		r.recheckAfter(r.facts.copy.recheck)
+	if !r.hasCopy() {
+		return
 	}
+	copied := r.kind.reader.ReadCopy(r.copy)
+	copied.unmarked = !r.hasAllMarks(r.copy)
+	if copied.interrupted || copied.endUnsure {
+		r.memory.update(r.host.GetUID(), func(s *objectState) {
+			// A gated copy that is deleted may get a successor.
+			if copied.interrupted && !copied.gated {
+				s.interrupted = true
+			}
+			copied.interrupted = copied.interrupted || s.interrupted
+		})
+		copied.endUnsure = !copied.interrupted
+	}
+	r.facts.copy = &copied
+	r.recheckAfter(copied.recheck)
+}
+
+func (c *copyFacts) setInterruption(judged translate.Interruption) {
+	c.interrupted, c.endUnsure = judged == translate.Interrupted, judged == translate.ProbablyNotInterrupted
 }

@@ -34,10 +34,14 @@ func (r *reconcile[T]) Current() (host, copied T) { return r.host, r.copy }
 
 // AddReferences puts more references on record and on the remote, for a change to a running workload.
 func (r *reconcile[T]) AddReferences(needs []translate.Need) result {
+	batch, err := r.References.Read(r.ctx, r.holder(r.host, r.remoteNamespace()), needs)
+	if err != nil {
+		return resultOf(err)
+	}
 	if written := r.writeRecord(r.ctx, r.record.With(translate.References(needs)...)); !written.isDone() {
 		return written
 	}
-	return r.ensureReferences(needs)
+	return resultOf(r.References.Send(r.ctx, batch))
 }
 
 // Once sends a change unless it has been refused before. A refusal ends only the change, not the workload.

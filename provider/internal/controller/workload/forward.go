@@ -13,6 +13,9 @@ import (
 
 // accept takes nothing unbound that this node cannot send at once, so that another node of the pool can.
 func (r *reconcile[T]) accept() result {
+	if r.facts.turnedOff {
+		return waitFor(fault.NotSelected)
+	}
 	ours, judged := r.kind.intake.Judge(r.ctx, r.Policy, r.host)
 	if judged.isDone() && !r.facts.host.bound {
 		judged = r.awaitNode()
@@ -20,6 +23,12 @@ func (r *reconcile[T]) accept() result {
 	}
 	r.notOurs = !ours
 	return judged
+}
+
+// awaitPlugin is for a job that this node has claimed for good, and so cannot leave to another.
+func (r *reconcile[T]) awaitPlugin() result {
+	return resultOf(fault.Wait(fault.NotForwarded, "node %q has taken it, but its plugin %s has been turned off since; turn that on, or make the job again",
+		r.Config.NodeName, r.kind.definition.Plugin))
 }
 
 func (r *reconcile[T]) awaitNode() result {
@@ -73,7 +82,7 @@ func waitsUnclaimed(f facts, obstacle result) bool {
 	return mayPass && f.copy == nil && !f.claimed
 }
 
-// prepare puts on the remote what the copy needs there: the anchor, and its Secrets and ConfigMaps.
+// prepare makes the anchor, and reads the Secrets and ConfigMaps that the copy needs.
 func (r *reconcile[T]) prepare() result {
 	if !r.obstacle.isDone() {
 		return r.obstacle
@@ -82,11 +91,8 @@ func (r *reconcile[T]) prepare() result {
 	if r.anchor, err = r.Anchors.Ensure(r.ctx, r.remoteNamespace(), r.remoteAPI.Resource()); err != nil {
 		return resultOf(err).neverRefusal()
 	}
-	return r.ensureReferences(r.translated.Needs)
-}
-
-func (r *reconcile[T]) ensureReferences(needs []translate.Need) result {
-	return resultOf(r.References.Ensure(r.ctx, marks.SourceOf(r.host), needs, r.waker(r.key)))
+	r.references, err = r.References.Read(r.ctx, r.holder(r.host, r.remoteNamespace()), r.translated.Needs)
+	return resultOf(err)
 }
 
 func (r *reconcile[T]) recordWithReferences() marks.Record {
@@ -158,7 +164,7 @@ func (r *reconcile[T]) noteStart() result {
 
 // adaptingRules are the rules with the rewrites, overlays and plugins, and the aliases of host Services.
 func (r *reconcile[T]) adaptingRules() translate.Rules {
-	rules := r.Rules()
+	rules := r.Rules().In(r.remoteNamespace())
 	rules.Adapt, rules.HostAliases = r.Adapter().Copy(r.ctx), r.aliases
 	rules.OwnServices = r.ownServices
 	return rules

@@ -73,20 +73,6 @@ func TestOnlyAHarmlessWriteIsCaughtUpWith(t *testing.T) {
 	}
 }
 
-func TestAnEarlierPodOfTheNameIsWaitedForUntilWellPastItsGrace(t *testing.T) {
-	now := time.Now()
-	for want, graceEnds := range map[bool][]*metav1.Time{
-		true:  {nil, {Time: now.Add(time.Minute)}, {Time: now.Add(-time.Second)}},
-		false: {{Time: now.Add(-predecessorSlack)}},
-	} {
-		for _, end := range graceEnds {
-			if got := mayStillRun(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: end}}, now); got != want {
-				t.Errorf("with a grace that ends at %v: got %t", end, got)
-			}
-		}
-	}
-}
-
 func TestAFarRemoteGetsMoreWorkers(t *testing.T) {
 	for roundTrip, want := range map[time.Duration]int{0: 16, 100 * time.Millisecond: 36, 10 * time.Second: 128} {
 		if got := workers(200, roundTrip); got != want {

@@ -10,27 +10,48 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// withdrawalTimeout bounds the write that takes an intent back. Unlike the attempt, that is safe after the lease has ended.
+// withdrawalTimeout bounds the write that takes an intent back.
 const withdrawalTimeout = 15 * time.Second
 
-// setIntent puts an attempt to create a copy on record, or takes it off. That is needed only with
-// the finalizer turned off, when a copy can run, end and vanish unseen.
-func (r *reconcile[T]) setIntent(ctx context.Context, intent bool) result {
+// attempt is what one reconcile knows of its try at creating a custom resource.
+type attempt struct {
+	// intended says that it has put the intent on record, and cleared that an earlier one has been shown to have made nothing.
+	intended, cleared bool
+	// delivered says that its create may have reached the remote.
+	delivered bool
+}
+
+// madeNothing reports whether the intent on record is known to be void.
+func (a attempt) madeNothing() bool { return (a.intended || a.cleared) && !a.delivered }
+
+func (r *reconcile[T]) withIntent(record marks.Record) marks.Record {
+	record.Intent = true
+	record.Attempt = marks.Attempt{Version: r.copies.Version(r.remoteNamespace()), Time: metav1.Now()}
+	return record
+}
+
+// attemptContext lets an attempt finish despite a reload or a SIGTERM, if the finalizer is turned off.
+// Its outcome could not be told after a long pause.
+func (r *reconcile[T]) attemptContext() context.Context {
 	if r.Config.Remote.Finalizer {
-		return done
+		return r.ctx
 	}
-	record := r.record
-	record.Intent = intent
-	return r.writeRecord(ctx, record)
+	return context.WithoutCancel(r.ctx)
 }
 
 // withdrawIntent takes an intent back, even if others have written the host object since.
-// The next reconcile would take it for a loss.
-func (r *reconcile[T]) withdrawIntent(ctx context.Context) result {
-	ctx, cancel := context.WithTimeout(ctx, withdrawalTimeout)
+// A job that waits for long must not carry one, as the remote's history would expire.
+func (r *reconcile[T]) withdrawIntent() result {
+	ctx, cancel := context.WithTimeout(r.attemptContext(), withdrawalTimeout)
 	defer cancel()
 	for {
-		withdrawn := r.setIntent(ctx, false)
+		// Without the lease, the next leader may be acting on this very intent.
+		if err := r.Lease.Check(); err != nil {
+			return resultOf(err)
+		}
+		record := r.record
+		record.Intent, record.Attempt = false, marks.Attempt{}
+		withdrawn := r.writeRecord(ctx, record)
 		if !apierrors.IsConflict(withdrawn.err) {
 			return withdrawn
 		}
@@ -38,8 +59,7 @@ func (r *reconcile[T]) withdrawIntent(ctx context.Context) result {
 		if err != nil {
 			return resultOf(err)
 		}
-		// Without the lease, an intent that reads the same may be the next leader's.
-		if isNil(live) || !sameRecord(live, r.host) || r.Lease.Check() != nil {
+		if isNil(live) || !sameRecord(live, r.host) {
 			return withdrawn
 		}
 		r.host = live
@@ -49,4 +69,14 @@ func (r *reconcile[T]) withdrawIntent(ctx context.Context) result {
 // sameRecord reports whether two reads are of one object, with one record.
 func sameRecord(a, b metav1.Object) bool {
 	return a.GetUID() == b.GetUID() && a.GetAnnotations()[marks.RecordAnnotation] == b.GetAnnotations()[marks.RecordAnnotation]
+}
+
+// hostHas reports whether the host object holds exactly this record of this node's.
+func (r *reconcile[T]) hostHas(record marks.Record) bool {
+	return r.signed(record).String() == r.host.GetAnnotations()[marks.RecordAnnotation]
+}
+
+func (r *reconcile[T]) signed(record marks.Record) marks.Record {
+	record.UID, record.Node = r.host.GetUID(), r.Config.NodeName
+	return record
 }

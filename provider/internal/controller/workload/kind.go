@@ -22,25 +22,29 @@ type kind[T cluster.Object] struct {
 	name string
 	// definition, which only a custom resource has, says that an operator runs the kind.
 	definition *kinds.Definition
+	turnedOff  bool
 
 	reader   reader[T]
 	intake   intake[T]
 	mirror   mirror[T]
 	sender   sender[T]
 	reporter reporter[T]
+	witness  witness[T]
 	// gate and evictable are nil for custom resources.
 	gate      gate[T]
 	evictable evictable[T]
 }
 
 func (k kind[T]) traits() traits {
-	return traits{hasGate: k.gate != nil, hasOperator: k.definition != nil}
+	return traits{hasGate: k.gate != nil, hasOperator: k.definition != nil, turnedOff: k.turnedOff}
 }
 
 // reader serves the decisions, which see objects only through it.
 type reader[T cluster.Object] interface {
 	ReadHost(host T) hostFacts
 	ReadCopy(copied T) copyFacts
+	// IsOperators reports whether an object only has a copy's marks because an operator handed them down.
+	IsOperators(T) bool
 	// CopyNames returns the names that a copy could have.
 	CopyNames(marks.Source) []string
 }
@@ -105,6 +109,13 @@ type reporter[T cluster.Object] interface {
 	SameStatus(a, b T) bool
 	Waiting(host T, f *fault.Fault) T
 	Failed(host T, f *fault.Fault) T
-	// Lost returns nil if the host object is to be deleted instead.
-	Lost(c *config.Config, host T, message string) T
+	// Stopping is for while a copy that somebody else has deleted runs on.
+	Stopping(host, copied T, message string) T
+	// Lost returns nil if the host object is to be deleted instead. copied is nil if the copy has gone.
+	Lost(c *config.Config, host, copied T, message string) T
+}
+
+// witness serves the step that settles whether a copy ended before it was deleted.
+type witness[T cluster.Object] interface {
+	WasInterrupted(ctx context.Context, remote *cluster.Remote, copied T) (bool, error)
 }

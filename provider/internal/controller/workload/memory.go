@@ -5,8 +5,10 @@ import (
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -14,12 +16,17 @@ import (
 
 // memory is what a controller remembers of host objects. Losing it costs a few requests, and no promise.
 type memory struct {
-	// mu guards all three maps.
+	// mu guards all the maps.
 	mu      sync.Mutex
 	objects map[types.UID]*objectState
 	waits   map[types.NamespacedName]waitState
 	// changed holds when a copy first changed since the last reconcile began.
 	changed map[types.NamespacedName]time.Time
+	// unmarked holds the copies that no watch shows, by the key of their host object.
+	unmarked map[types.NamespacedName]sets.Set[types.NamespacedName]
+	// endedFirst holds the UIDs of host objects that had ended when they went, and inForeground those of the copies
+	// that have been deleted in the foreground.
+	endedFirst, inForeground *lru.Cache
 }
 
 type objectState struct {
@@ -34,6 +41,10 @@ type objectState struct {
 	sent           sentMemory
 	// refusedChanges holds the digests of changes that were turned down.
 	refusedChanges sets.Set[string]
+	// interrupted says that the copy is known to have been deleted before it ended.
+	interrupted bool
+	// vanished is the last that was seen of a copy that has gone.
+	vanished metav1.Object
 }
 
 // waitState is why an object waits, if the host has been told.
@@ -45,11 +56,16 @@ type waitState struct {
 	notBefore time.Time
 }
 
+// recentObjects bounds what is kept about objects that have gone, or are going.
+const recentObjects = 4096
+
 func newMemory() *memory {
 	return &memory{
-		objects: map[types.UID]*objectState{},
-		waits:   map[types.NamespacedName]waitState{},
-		changed: map[types.NamespacedName]time.Time{},
+		objects:    map[types.UID]*objectState{},
+		waits:      map[types.NamespacedName]waitState{},
+		changed:    map[types.NamespacedName]time.Time{},
+		unmarked:   map[types.NamespacedName]sets.Set[types.NamespacedName]{},
+		endedFirst: lru.New(recentObjects), inForeground: lru.New(recentObjects),
 	}
 }
 
@@ -151,4 +167,24 @@ func (m *memory) waitingFor(reason fault.Reason, most int) []types.NamespacedNam
 	}
 	slices.SortFunc(keys, func(a, b types.NamespacedName) int { return m.waits[a].created.Compare(m.waits[b].created) })
 	return keys[:min(most, len(keys))]
+}
+
+func (m *memory) track(host, copied types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.unmarked[host] = m.unmarked[host].Clone().Insert(copied)
+}
+
+func (m *memory) untrack(host, copied types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.unmarked[host].Delete(copied).Len() == 0 {
+		delete(m.unmarked, host)
+	}
+}
+
+func (m *memory) tracked(host types.NamespacedName) []types.NamespacedName {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.unmarked[host].UnsortedList()
 }

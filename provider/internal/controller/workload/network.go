@@ -9,8 +9,8 @@ import (
 
 // Network is what the lifecycle needs of the way to the host's Services.
 type Network interface {
-	// Aliases returns those for a new copy from a host namespace. With a fault, the copy must wait.
-	Aliases(hostNamespace string) ([]translate.HostAlias, error)
+	// Aliases returns those for a new copy from a host namespace in a remote one. With a fault, the copy must wait.
+	Aliases(hostNamespace, remoteNamespace string) ([]translate.HostAlias, error)
 	// Request has the remote namespace prepared for such a copy.
 	Request(hostNamespace string)
 	OnReady(func())
@@ -20,7 +20,7 @@ type Network interface {
 // readAliases sets r.aliases, and says why a new copy would have to wait.
 func (r *reconcile[T]) readAliases() (problem error) {
 	if r.Network != nil {
-		r.aliases, problem = r.Network.Aliases(r.key.Namespace)
+		r.aliases, problem = r.Network.Aliases(r.key.Namespace, r.remoteNamespace())
 	}
 	return problem
 }

@@ -5,7 +5,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -14,7 +13,7 @@ import (
 )
 
 const (
-	// unwatchedInterval paces the reads of a copy that no watch covers, as after a change of remote namespace.
+	// unwatchedInterval paces the reads of a copy that no watch shows.
 	unwatchedInterval = 10 * time.Second
 	// startTimeout is how long after a copy's start farnode waits for the remote to speak of it.
 	startTimeout = 2 * time.Second
@@ -38,20 +37,17 @@ func pickCopy[T any](copies []T, isOwn, isGated func(T) bool) (picked T, strays 
 func (r *reconcile[T]) isGated(copied T) bool { return r.kind.reader.ReadCopy(copied).gated }
 
 func (r *reconcile[T]) isOwn(copied T) bool {
-	source, ours := r.sourceOf(copied)
-	return ours && !isNil(r.host) && mayBeCopyOf(marks.SourceOf(r.host), r.record, source, copied.GetUID())
+	return !isNil(r.host) && r.mayBeCopyOf(r.host, r.record, copied)
 }
 
-// mayBeCopyOf reports whether a copy that was made for source is a host object's, or may yet become that.
-func mayBeCopyOf(host marks.Source, record marks.Record, source marks.Source, copied types.UID) bool {
-	if source != host {
-		return false
-	}
-	return !record.HasCopy() || record.Copy.UID == copied
+// mayBeCopyOf reports whether a remote object is a host object's copy, or may yet become that.
+func (c *controller[T]) mayBeCopyOf(host T, record marks.Record, copied T) bool {
+	made := c.Rules().Owner.MadeFor(copied, c.kind.name, marks.SourceOf(host), record.Copy.UID)
+	return made && record.Admits(copied.GetUID())
 }
 
 func (r *reconcile[T]) awaitRemote() result {
-	return unlessCRDWent(r.facts, r.watchState(r.remoteNamespace()))
+	return unlessCRDWent(r.facts, r.watchState(r.copyNamespace()))
 }
 
 // unlessCRDWent lets a recorded copy through if its CRD has gone, so that the live read can find it lost.
@@ -120,19 +116,24 @@ func isOlder(version, than string) bool {
 func (r *reconcile[T]) readCopyLive() result {
 	namespace, names := r.record.Copy.Namespace, []string{r.record.Copy.Name}
 	if !r.record.HasCopy() {
-		namespace, names = r.remoteNamespace(), r.kind.reader.CopyNames(marks.SourceOf(r.host))
+		namespace, names = r.copyNamespace(), r.kind.reader.CopyNames(marks.SourceOf(r.host))
 	}
 	for _, name := range names {
 		found, err := r.remoteAPI.Live(r.ctx, namespace, name)
 		if err != nil {
 			return r.remoteResult(err, "reading", namespace).neverRefusal()
 		}
-		if !isNil(found) && r.isOwn(found) {
-			r.copy = found
-			r.readFacts()
-			r.recheckAfter(unwatchedInterval)
-			break
+		if isNil(found) || !r.isOwn(found) {
+			continue
 		}
+		r.copy = found
+		r.readFacts()
+		r.recheckAfter(unwatchedInterval)
+		if r.facts.copy.unmarked {
+			r.memory.track(r.key, cluster.Key(found))
+		}
+		return done
 	}
+	r.recallVanished()
 	return done
 }

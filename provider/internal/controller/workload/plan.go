@@ -1,5 +1,7 @@
 package workload
 
+import "slices"
+
 // step names one action. reconcile.take says which function performs each.
 type step string
 
@@ -10,18 +12,25 @@ const (
 	stepAwaitRemote   step = "await the remote"
 	stepAwaitCache    step = "await the cache"
 	stepReadCopyLive  step = "read the copy live"
+	stepCheckAttempt  step = "check the last attempt"
+	stepCheckEnd      step = "check how the copy ended"
 )
 
 // The steps up to a running copy.
 const (
-	stepTranslate step = "translate"
-	stepClaim     step = "claim"
-	stepPrepare   step = "prepare the remote"
-	stepCreate    step = "create the copy"
-	stepRecord    step = "record the copy"
-	stepAdopt     step = "adopt the copy"
-	stepUngate    step = "lift the gate"
-	stepNoteStart step = "note the start"
+	stepTranslate      step = "translate"
+	stepClaim          step = "claim"
+	stepPrepare        step = "prepare the remote"
+	stepTryCreate      step = "try the copy in a dry run"
+	stepSendReferences step = "send its Secrets and ConfigMaps"
+	stepIntend         step = "record the attempt"
+	stepCreate         step = "create the copy"
+	stepRequireMarks   step = "require its marks"
+	stepAwaitPlugin    step = "await its plugin"
+	stepRecord         step = "record the copy"
+	stepAdopt          step = "adopt the copy"
+	stepUngate         step = "lift the gate"
+	stepNoteStart      step = "note the start"
 )
 
 // The steps from then on.
@@ -30,9 +39,13 @@ const (
 	stepMirror          step = "mirror the status"
 	stepMirrorStopping  step = "mirror the status while it stops"
 	stepWarnStillRuns   step = "warn that the copy runs on"
+	stepRestoreMarks    step = "restore the copy's marks"
+	stepShowStopping    step = "show that the copy is stopping"
+	stepAwaitPods       step = "await the end of the copy's pods"
 	stepReportLoss      step = "report the loss"
 	stepRemoveFinalizer step = "remove the finalizer"
 	stepDeleteCopy      step = "delete the copy"
+	stepKillCopy        step = "delete the copy with no grace"
 	stepStopCopy        step = "delete the copy with the host's grace"
 	stepAwaitStop       step = "await the copy's removal"
 	stepFailHostPod     step = "fail the host pod"
@@ -67,8 +80,27 @@ func needsRemote(f facts) bool {
 
 // plan returns the steps of the stage that the facts lead to.
 func plan(f facts) []step {
-	switch chooseStage(f) {
+	chosen := chooseStage(f)
+	if needsMarks(f, chosen) {
+		return slices.Insert(stepsOf(f, chosen), 0, stepRestoreMarks)
+	}
+	return stepsOf(f, chosen)
+}
+
+func needsMarks(f facts, chosen stage) bool {
+	if f.copy == nil || chosen == stageRest || chosen == stageForward {
+		return false
+	}
+	needsOwner := f.copy.lacksOwner && chosen == stageFollow && !f.copy.ended()
+	return f.copy.unmarked || needsOwner
+}
+
+func stepsOf(f facts, chosen stage) []step {
+	switch chosen {
 	case stageForward:
+		if f.turnedOff {
+			return []step{stepAwaitPlugin}
+		}
 		return forwardSteps(f)
 	case stageAdopt:
 		return []step{stepAdopt}
@@ -78,8 +110,13 @@ func plan(f facts) []step {
 		return []step{stepSync}
 	case stageSettle:
 		return settleSteps(f)
+	case stageAwait:
+		return []step{stepShowStopping, stepAwaitStop}
 	case stageLose:
 		// The next reconcile finds the host object ended, and lets go of the copy if there is one.
+		if f.copy != nil && f.hasOperator {
+			return []step{stepAwaitPods, stepReportLoss}
+		}
 		return []step{stepReportLoss}
 	case stageDiscard:
 		return discardSteps(*f.copy)
@@ -118,6 +155,10 @@ func discardSteps(copied copyFacts) []step {
 
 // stopSteps delete the copy with the host's grace period, and keep mirroring until it has stopped.
 func stopSteps(f facts) []step {
+	if f.host.ended() && !f.copy.stopped {
+		// The host gives an ended pod no grace period, which says nothing of what its copy may have.
+		return append(discardSteps(*f.copy), stepAwaitStop)
+	}
 	var steps []step
 	started := f.recorded && f.isFreeToRun()
 	// What an operator writes about a job that is being deleted says nothing of the job.

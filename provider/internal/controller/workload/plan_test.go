@@ -39,17 +39,36 @@ func TestWhatComesBeforeADecision(t *testing.T) {
 
 func TestTheStepsUpToAStart(t *testing.T) {
 	bound := hostFacts{bound: true}
+	start := []step{stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart}
 	checkPlans(t, plan, map[string]planCase{
-		"a bound pod": {facts{traits: pod, host: bound},
-			[]step{stepTranslate, stepPrepare, stepCreate, stepRecord, stepUngate, stepNoteStart}},
-		"a pod that is not bound is claimed": {facts{traits: pod},
-			[]step{stepTranslate, stepClaim, stepPrepare, stepCreate, stepRecord, stepUngate, stepNoteStart}},
-		"a custom resource": {facts{traits: job},
-			[]step{stepTranslate, stepClaim, stepPrepare, stepCreate, stepRecord, stepNoteStart}},
-		"after a crash before the record": {facts{traits: pod, host: bound, copy: gated},
-			[]step{stepTranslate, stepPrepare, stepRecord, stepUngate, stepNoteStart}},
-		"after a crash before the start": {facts{traits: pod, host: bound, copy: gated, recorded: true},
-			[]step{stepUngate, stepNoteStart}},
+		"a bound pod":                        {facts{traits: pod, host: bound}, append([]step{stepTranslate, stepPrepare, stepCreate}, start...)},
+		"a pod that is not bound is claimed": {facts{traits: pod}, append([]step{stepTranslate, stepClaim, stepPrepare, stepCreate}, start...)},
+		"a custom resource": {facts{traits: job}, []step{
+			stepTranslate, stepClaim, stepPrepare, stepTryCreate, stepSendReferences, stepIntend, stepCreate, stepRequireMarks, stepRecord, stepNoteStart,
+		}},
+		"one whose plugin is turned off":  {facts{traits: traits{hasOperator: true, turnedOff: true}}, []step{stepAwaitPlugin}},
+		"after a crash before the record": {facts{traits: pod, host: bound, copy: gated}, append([]step{stepTranslate, stepPrepare}, start...)},
+		"after a crash before the start":  {facts{traits: pod, host: bound, copy: gated, recorded: true}, []step{stepUngate, stepNoteStart}},
+	})
+}
+
+func TestTheRemotesPastIsAskedForOnlyWhereItsPresentLeavesDoubt(t *testing.T) {
+	unsure := &copyFacts{endUnsure: true}
+	checkPlans(t, inquiries, map[string]planCase{
+		"an attempt with no copy":      {facts{attempted: true}, []step{stepCheckAttempt, stepCheckEnd}},
+		"one whose copy is there":      {facts{attempted: true, copy: running}, nil},
+		"one whose status came":        {facts{attempted: true, host: hostFacts{ranOn: "east"}}, nil},
+		"an end close to a deletion":   {facts{recorded: true, copy: unsure}, []step{stepCheckEnd}},
+		"an end that the host has now": {facts{recorded: true, copy: unsure, host: ended}, nil},
+	})
+}
+
+func TestMarksAndOwnersArePutBackBeforeAnythingElse(t *testing.T) {
+	checkPlans(t, plan, map[string]planCase{
+		"marks":                  {facts{recorded: true, copy: &copyFacts{unmarked: true}}, []step{stepRestoreMarks, stepSync}},
+		"an owner":               {facts{recorded: true, copy: &copyFacts{lacksOwner: true}}, []step{stepRestoreMarks, stepSync}},
+		"but not after the end":  {facts{recorded: true, copy: &copyFacts{lacksOwner: true, outcome: kinds.Failed}}, []step{stepSync}},
+		"nor for another's copy": {facts{elsewhere: true, copy: &copyFacts{unmarked: true}}, nil},
 	})
 }
 
@@ -74,11 +93,15 @@ func TestTheStepsOfADeletion(t *testing.T) {
 		return facts{traits: kind, recorded: true, host: hostFacts{deletionFacts: deletedWith(grace)}, copy: copied}
 	}
 	checkPlans(t, stopSteps, map[string]planCase{
-		"a running copy is deleted":       {deleted(pod, 30, running), []step{stepMirrorStopping, stepStopCopy, stepAwaitStop}},
-		"a gated one has no status":       {deleted(pod, 30, gated), []step{stepStopCopy, stepAwaitStop}},
-		"it is followed as it stops":      {deleted(pod, 30, stopping), []step{stepMirrorStopping, stepAwaitStop}},
-		"a shorter grace is passed on":    {deleted(pod, 1, stopping), []step{stepMirrorStopping, stepStopCopy, stepAwaitStop}},
-		"its end arrives before it goes":  {deleted(pod, 30, stopped), []step{stepMirrorStopping, stepRemoveFinalizer, stepAwaitStop}},
+		"a running copy is deleted":      {deleted(pod, 30, running), []step{stepMirrorStopping, stepStopCopy, stepAwaitStop}},
+		"a gated one has no status":      {deleted(pod, 30, gated), []step{stepStopCopy, stepAwaitStop}},
+		"it is followed as it stops":     {deleted(pod, 30, stopping), []step{stepMirrorStopping, stepAwaitStop}},
+		"a shorter grace is passed on":   {deleted(pod, 1, stopping), []step{stepMirrorStopping, stepStopCopy, stepAwaitStop}},
+		"its end arrives before it goes": {deleted(pod, 30, stopped), []step{stepMirrorStopping, stepRemoveFinalizer, stepAwaitStop}},
+		"an ended pod's lack of grace is not passed on": {
+			facts{traits: pod, recorded: true, host: hostFacts{deletionFacts: deletedWith(0), outcome: kinds.Failed}, copy: stopping},
+			[]step{stepRemoveFinalizer, stepAwaitStop},
+		},
 		"a deleted job's status does not": {deleted(job, 30, stopped), []step{stepRemoveFinalizer, stepAwaitStop}},
 	})
 

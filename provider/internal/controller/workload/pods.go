@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/lineage"
@@ -44,15 +45,14 @@ type podKind struct {
 // NewPods returns the lifecycle of pods. Its watches last until ctx ends.
 func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 	k := podKind{options.Config.NodeName, options.Rules, pods.Resources, lineage.NewTracer(options.Host.Metadata)}
-	anchorName, compactor := options.Rules().Owner.AnchorName(), cluster.NewCompactor()
+	compactor := cluster.NewCompactor()
 	c := newController(ctx, options,
-		kind[*corev1.Pod]{name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, mirror: k, sender: k, reporter: k},
+		kind[*corev1.Pod]{name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, mirror: k, sender: k, reporter: k, witness: k},
 		storage[*corev1.Pod]{
 			hostAPI: options.Host.Pods(), remoteAPI: options.Remote.Pods(), hosts: pods.HostPods,
-			transformCopy: func(copied *corev1.Pod) bool {
+			trimCopy: func(copied *corev1.Pod) {
 				translate.Slim(copied)
 				compactor.Compact(copied)
-				return !isOperatorsPod(copied, anchorName)
 			},
 		})
 	p := &Pods{c, pods.Index}
@@ -70,7 +70,7 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 // on an operator's pod, but cannot choose its controller.
 func isOperatorsPod(pod *corev1.Pod, anchorName string) bool {
 	controller := metav1.GetControllerOfNoCopy(pod)
-	return controller != nil && controller.Name != anchorName && !translate.IsGated(pod)
+	return controller != nil && controller.Name != anchorName && !translate.IsGated(pod) && !translate.OwnsItself(pod)
 }
 
 // Run works until ctx ends.
@@ -87,6 +87,11 @@ func (p *Pods) Depth() int { return p.controller.queue.Len() }
 
 // RequeueAll looks at every pod again.
 func (p *Pods) RequeueAll() { p.controller.requeueAll() }
+
+// Outstanding returns the remote namespaces in which an unfinished pod may have a copy, if that is known.
+func (p *Pods) Outstanding() (namespaces sets.Set[string], known bool) {
+	return p.controller.outstanding()
+}
 
 // CountByState counts the node's pods, or is nil while they are not known.
 func (p *Pods) CountByState() map[string]int {
@@ -138,10 +143,21 @@ func (k podKind) ReadHost(host *corev1.Pod) hostFacts {
 func (podKind) ReadCopy(copied *corev1.Pod) copyFacts {
 	f := copyFacts{
 		deletionFacts: deletionOf(copied), outcome: kinds.PodOutcome(copied),
-		silent: translate.HasNoNews(copied), gated: translate.IsGated(copied), interrupted: translate.Interrupted(copied),
+		silent: translate.HasNoNews(copied), gated: translate.IsGated(copied), stopped: translate.HasStopped(copied),
+		lacksOwner: !translate.OwnsItself(copied) || metav1.GetControllerOfNoCopy(copied) == nil,
 	}
-	f.stopped = f.ended() || f.hasNoGrace()
+	f.setInterruption(translate.PodInterruption(copied))
 	return f
+}
+
+func (k podKind) IsOperators(pod *corev1.Pod) bool {
+	return isOperatorsPod(pod, k.rules().Owner.AnchorName())
+}
+
+// WasInterrupted goes by the kubelet's events, while the remote has them.
+func (podKind) WasInterrupted(ctx context.Context, remote *cluster.Remote, copied *corev1.Pod) (bool, error) {
+	events, err := remote.EventsAbout(ctx, copied.Namespace, kinds.PodKind, copied.Name)
+	return translate.KubeletStopped(copied, events), err
 }
 
 func (podKind) CopyNames(source marks.Source) []string {

@@ -41,6 +41,13 @@ func (podKind) Failed(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
 	return translate.FailedPod(host, string(f.Reason), f.Message, time.Now())
 }
 
-func (podKind) Lost(_ *config.Config, host *corev1.Pod, message string) *corev1.Pod {
-	return translate.LostPod(host, message, time.Now())
+func (podKind) Stopping(host, copied *corev1.Pod, message string) *corev1.Pod {
+	return translate.StoppingPod(host, copied, message, time.Now())
+}
+
+func (k podKind) Lost(_ *config.Config, host, copied *corev1.Pod, message string) *corev1.Pod {
+	if copied == nil {
+		return translate.LostPod(host, message, time.Now())
+	}
+	return k.rules().InterruptedPod(host, copied, message, time.Now())
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -32,8 +34,10 @@ type reconcile[T cluster.Object] struct {
 	// ownServices are set like aliases. addresses are the names in translated that may be those of Services.
 	ownServices []translate.OwnService
 	addresses   []translate.Address
-	// anchor is to control the copy. stepPrepare sets it.
-	anchor metav1.OwnerReference
+	// anchor is to control the copy, and references are to be sent for it. stepPrepare sets both.
+	anchor     metav1.OwnerReference
+	references references.Batch
+	attempt    attempt
 	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.
 	notOurs bool
 	// copyChanged is when the copy changed, if that is yet to be mirrored.
@@ -48,9 +52,10 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 	if !isNil(r.host) {
 		r.record = c.recordOf(r.host)
 	}
+	unmarked, read := r.readUnmarked()
 	var strays []T
-	r.copy, strays = pickCopy(c.copies.Indexed(key.String()), r.isOwn, r.isGated)
-	swept := r.sweep(strays)
+	r.copy, strays = pickCopy(append(unmarked, c.copies.Indexed(key.String())...), r.isOwn, r.isGated)
+	swept := worst(r.sweep(strays), read)
 	if isNil(r.host) {
 		c.memory.clearWait(key)
 		return swept
@@ -69,7 +74,16 @@ func (r *reconcile[T]) advance() result {
 	if ready := r.takeAll(prerequisites(r.facts)); !ready.isDone() {
 		return ready
 	}
-	taken := r.takeAll(plan(r.facts))
+	r.noteNamespace()
+	taken := r.takeAll(inquiries(r.facts))
+	if taken.isDone() {
+		taken = r.takeAll(plan(r.facts))
+	}
+	if r.attempt.madeNothing() && !r.hasCopy() {
+		if withdrawn := r.withdrawIntent(); !withdrawn.isDone() {
+			return withdrawn
+		}
+	}
 	if taken.isRefusal() && !r.hasCopy() {
 		return r.refuseUnlessRunning(taken)
 	}
@@ -97,14 +111,28 @@ func (r *reconcile[T]) take(s step) result {
 		return r.awaitCache()
 	case stepReadCopyLive:
 		return r.readCopyLive()
+	case stepCheckAttempt:
+		return r.checkAttempt()
+	case stepCheckEnd:
+		return r.checkEnd()
+	case stepAwaitPlugin:
+		return r.awaitPlugin()
 	case stepTranslate:
 		return r.translate()
 	case stepClaim:
 		return r.claim()
 	case stepPrepare:
 		return r.prepare()
+	case stepTryCreate:
+		return r.tryCreate()
+	case stepSendReferences:
+		return resultOf(r.References.Send(r.ctx, r.references))
+	case stepIntend:
+		return r.intend()
 	case stepCreate:
 		return r.create()
+	case stepRequireMarks:
+		return r.requireMarks()
 	case stepRecord:
 		return r.recordNewCopy()
 	case stepAdopt:
@@ -121,16 +149,24 @@ func (r *reconcile[T]) take(s step) result {
 		return r.mirrorStopping()
 	case stepWarnStillRuns:
 		return r.warnStillRuns()
+	case stepRestoreMarks:
+		return r.restoreMarks()
+	case stepShowStopping:
+		return r.showStopping()
+	case stepAwaitPods:
+		return r.awaitPods()
 	case stepReportLoss:
 		return r.reportLoss()
 	case stepRemoveFinalizer:
 		return r.removeFinalizer()
 	case stepDeleteCopy:
 		return r.deleteCopy(nil)
+	case stepKillCopy:
+		return r.deleteCopy(new(int64(0)))
 	case stepStopCopy:
 		return r.deleteCopy(r.facts.host.grace)
 	case stepAwaitStop:
-		return waitFor(fault.CopyStopping)
+		return r.awaitStop()
 	case stepFailHostPod:
 		return r.failHostPod()
 	case stepDeleteHostPod:
@@ -149,6 +185,8 @@ func (r *reconcile[T]) dropUnneededState() {
 	}
 	if gone || r.kind.reader.ReadHost(now).isOver() {
 		r.References.DropHolds(uid)
+	} else if !r.record.MayRun() {
+		r.References.Pause(uid)
 	}
 }
 
@@ -178,7 +216,32 @@ func (c *controller[T]) remoteResult(err error, verb, namespace string) result {
 
 func (r *reconcile[T]) hasCopy() bool { return !isNil(r.copy) }
 
-func (r *reconcile[T]) remoteNamespace() string { return r.Rules().Namespace(r.key.Namespace) }
+// remoteNamespace is where the copy is, or else where the config sends a new one.
+func (r *reconcile[T]) remoteNamespace() string {
+	if r.hasCopy() {
+		return r.copy.GetNamespace()
+	}
+	return r.Rules().Namespace(r.key.Namespace)
+}
+
+// copyNamespace is where to look for the copy. A user may have written the record, so nothing is ever made there on its word.
+func (r *reconcile[T]) copyNamespace() string {
+	if r.hasCopy() || !r.record.MayRun() {
+		return r.remoteNamespace()
+	}
+	return cmp.Or(r.record.RemoteNamespace(), r.remoteNamespace())
+}
+
+// noteNamespace has the node take up a namespace that it did not know to hold work, as when its Node was deleted.
+func (r *reconcile[T]) noteNamespace() {
+	if !r.hasCopy() {
+		return
+	}
+	namespace := r.copy.GetNamespace()
+	if !r.watchRemote(namespace) || r.Rules().NamespaceFor(r.key.Namespace, namespace) != namespace {
+		r.FoundWorkIn(marks.NamespaceInUse{Name: namespace, Shared: namespace != r.key.Namespace, Resources: []string{r.remoteAPI.Resource()}})
+	}
+}
 
 func isNil[T cluster.Object](object T) bool {
 	var none T

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/sirupsen/logrus"
@@ -9,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -22,15 +24,17 @@ type object = *unstructured.Unstructured
 // HostResources are the host's objects of one kind of custom resource.
 type HostResources struct {
 	Definition *kinds.Definition
+	// TurnedOff says that the kind's plugin is, so that its jobs are followed to their end and no more are taken.
+	TurnedOff bool
 	// Cache is indexed by namespace. Resources.Run starts its watch.
 	Cache *cluster.Cache[*unstructured.Unstructured]
 }
 
 // NewHostResources returns a cache for each definition.
-func NewHostResources(host *cluster.Host, definitions []*kinds.Definition) []HostResources {
+func NewHostResources(host *cluster.Host, enabled, turnedOff []*kinds.Definition) []HostResources {
 	var all []HostResources
-	for _, d := range definitions {
-		all = append(all, HostResources{d, cluster.NewCache(cluster.CacheOptions[object]{
+	for i, d := range slices.Concat(enabled, turnedOff) {
+		all = append(all, HostResources{d, i >= len(enabled), cluster.NewCache(cluster.CacheOptions[object]{
 			Source: host.Custom(d.Resource.GVR()).Source, Transform: translate.KeepStatusWriters,
 			Index: func(o object) []string { return []string{o.GetNamespace()} },
 		})})
@@ -61,7 +65,10 @@ func NewResources(ctx context.Context, options Options, hostResources []HostReso
 		d := hosts.Definition
 		k := resourceKind{d, options.Rules, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1())}
 		c := newController(ctx, options,
-			kind[object]{name: d.Resource.Kind, definition: d, reader: k, intake: k, mirror: k, sender: k, reporter: k},
+			kind[object]{
+				name: d.Resource.Kind, definition: d, turnedOff: hosts.TurnedOff,
+				reader: k, intake: k, mirror: k, sender: k, reporter: k, witness: k,
+			},
 			storage[object]{hostAPI: options.Host.Custom(d.Resource.GVR()), remoteAPI: options.Remote.Custom(d.Resource.GVR()), hosts: hosts.Cache})
 		resources := &Resources{controller: c, definition: d}
 		for _, earlier := range hostResources[:i] {
@@ -107,6 +114,11 @@ func (r *Resources) Depth() int { return r.controller.queue.Len() }
 // RequeueAll looks at every object again.
 func (r *Resources) RequeueAll() { r.controller.requeueAll() }
 
+// Outstanding returns the remote namespaces in which an unfinished job may have a copy, if that is known.
+func (r *Resources) Outstanding() (namespaces sets.Set[string], known bool) {
+	return r.controller.outstanding()
+}
+
 // CountByState counts the objects that the node has claimed or keeps waiting. It is nil for a kind that the host does not serve.
 func (r *Resources) CountByState() map[string]int {
 	c := r.controller
@@ -145,16 +157,46 @@ func (r *Resources) OnCopy(f func(types.UID)) {
 func (k resourceKind) ReadHost(host object) hostFacts {
 	return hostFacts{
 		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
-		ranOn: translate.RanOn(host), hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host),
+		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host),
+		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host),
 	}
 }
 
-// ReadCopy calls every copy stopped, since its pods go by garbage collection and nothing here waits for them.
+// ReadCopy calls every copy stopped, since it has no container of its own.
 func (k resourceKind) ReadCopy(copied object) copyFacts {
 	f := copyFacts{deletionFacts: deletionOf(copied), outcome: k.definition.Outcome(copied), stopped: true}
 	f.silent = len(translate.StatusOf(copied)) == 0
-	f.interrupted = f.deleting && !f.ended()
+	f.setInterruption(translate.ResourceInterruption(copied, f.outcome))
 	return f
+}
+
+// IsOperators is false, since what an operator makes is of another kind.
+func (resourceKind) IsOperators(object) bool { return false }
+
+// maxEarlierVersions bounds the walk back to a copy's deletion.
+const maxEarlierVersions = 10
+
+// WasInterrupted reads the versions of a copy since its deletion, while the remote has them. It is asked when
+// the last status and the deletion fell in one second, which is usual for a job that its operator cleans up at once.
+func (k resourceKind) WasInterrupted(ctx context.Context, remote *cluster.Remote, copied object) (bool, error) {
+	api := remote.Custom(k.definition.Resource.GVR())
+	for range maxEarlierVersions {
+		earlier, err := api.Before(ctx, copied)
+		if errors.Is(err, cluster.ErrNoHistory) {
+			return false, nil
+		}
+		if earlier == nil {
+			return false, err
+		}
+		if k.definition.Outcome(earlier) == kinds.Unfinished {
+			return true, nil
+		}
+		if earlier.GetDeletionTimestamp() == nil {
+			return false, nil
+		}
+		copied = earlier
+	}
+	return false, nil
 }
 
 func (resourceKind) CopyNames(source marks.Source) []string { return []string{source.Name} }

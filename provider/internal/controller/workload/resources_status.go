@@ -46,6 +46,9 @@ func (k resourceKind) Failed(host object, f *fault.Fault) object {
 	return translate.WithFault(host, translate.StatusOf(host), k.definition.Statuses.Failed, f, time.Now())
 }
 
-func (k resourceKind) Lost(c *config.Config, host object, message string) object {
+// Stopping has nothing to add, as a definition has no status for it.
+func (resourceKind) Stopping(host, _ object, _ string) object { return host }
+
+func (k resourceKind) Lost(c *config.Config, host, _ object, message string) object {
 	return translate.LostResource(c, k.definition, host, message, time.Now())
 }

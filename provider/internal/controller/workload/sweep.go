@@ -13,7 +13,9 @@ func (r *reconcile[T]) sweep(strays []T) result {
 	strays = slices.DeleteFunc(strays, func(copied T) bool {
 		deletion := deletionOf(copied)
 		r.recheckAfter(deletion.recheck)
-		return !deletion.needsDelete() && !slices.Contains(copied.GetFinalizers(), marks.Finalizer)
+		isLetGo := !deletion.needsDelete() && !slices.Contains(copied.GetFinalizers(), marks.Finalizer)
+		mayLoseGrace := r.lostHostByForce(copied) && !deletion.hasNoGrace()
+		return isLetGo && !mayLoseGrace
 	})
 	if len(strays) == 0 {
 		return done
@@ -26,14 +28,30 @@ func (r *reconcile[T]) sweep(strays []T) result {
 		return resultOf(fmt.Errorf("reading the source of a copy on the host: %w", err))
 	}
 	for _, copied := range strays {
-		source, _ := r.sourceOf(copied)
-		if !isNil(live) && mayBeCopyOf(marks.SourceOf(live), marks.RecordOf(live), source, copied.GetUID()) {
+		if !isNil(live) && r.mayBeCopyOf(live, marks.RecordOf(live), copied) {
 			continue
 		}
 		stray := &reconcile[T]{controller: r.controller, ctx: r.ctx, key: r.key, copy: copied}
-		if discarded := stray.takeAll(discardSteps(r.kind.reader.ReadCopy(copied))); !discarded.isDone() {
+		if discarded := stray.takeAll(straySteps(r.kind.reader.ReadCopy(copied), r.lostHostByForce(copied))); !discarded.isDone() {
 			return discarded
 		}
 	}
 	return done
+}
+
+// lostHostByForce reports whether a stray is the copy of a pod that was deleted by force. Nothing else removes a pod
+// that has not ended without waiting for its node.
+func (r *reconcile[T]) lostHostByForce(stray T) bool {
+	source, _ := r.Rules().Owner.Identify(stray, r.kind.name)
+	_, endedFirst := r.memory.endedFirst.Get(source.UID)
+	hostExists := !isNil(r.host) && r.host.GetUID() == source.UID
+	return r.kind.gate != nil && !hostExists && !endedFirst
+}
+
+// straySteps give a copy the grace period that its host pod would have had on a real node.
+func straySteps(copied copyFacts, byForce bool) []step {
+	if byForce && !copied.hasNoGrace() {
+		return []step{stepKillCopy, stepRemoveFinalizer}
+	}
+	return discardSteps(copied)
 }

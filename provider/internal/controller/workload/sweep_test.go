@@ -6,24 +6,22 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-
-	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-func TestOnlyACopyThatCanNeverBeTheHostObjectsIsSwept(t *testing.T) {
+func TestAStrayGetsTheGraceThatItsHostPodHad(t *testing.T) {
+	stopping := copyFacts{deletionFacts: deletedWith(300)}
 	for name, c := range map[string]struct {
-		source, recorded types.UID
-		want             bool
+		copied  copyFacts
+		byForce bool
+		want    []step
 	}{
-		"the recorded copy":           {"host", "copy", true},
-		"one that is yet to be":       {"host", "", true},
-		"a second one":                {"host", "other", false},
-		"that of an earlier namesake": {"earlier", "", false},
+		"none after a deletion by force":   {copyFacts{}, true, []step{stepKillCopy, stepRemoveFinalizer}},
+		"even if it was stopping already":  {stopping, true, []step{stepKillCopy, stepRemoveFinalizer}},
+		"which is asked for once":          {copyFacts{deletionFacts: deletedWith(0)}, true, []step{stepRemoveFinalizer}},
+		"all if its host pod ended before": {stopping, false, []step{stepRemoveFinalizer}},
 	} {
-		record := marks.Record{UID: "host", Node: "east", Copy: marks.Copy{UID: c.recorded}}
-		if got := mayBeCopyOf(marks.Source{UID: "host"}, record, marks.Source{UID: c.source}, "copy"); got != c.want {
-			t.Errorf("%s: wanted is %t", name, got)
+		if got := straySteps(c.copied, c.byForce); !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }

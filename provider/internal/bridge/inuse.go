@@ -1,0 +1,79 @@
+package bridge
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/controller/inuse"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// readInUse learns from the Node what earlier configs have left running, and has the next term follow that too.
+func (b *bridge) readInUse(ctx context.Context, c *config.Config) (stored marks.InUse, err error) {
+	err = b.untilHostAnswers(ctx, func(ctx context.Context) error {
+		object, err := b.host.Unthrottled.CoreV1().Nodes().Get(ctx, c.NodeName, metav1.GetOptions{})
+		if err == nil {
+			stored = marks.InUseOf(object)
+		} else if !apierrors.IsNotFound(err) {
+			return fmt.Errorf("reading node %q on the host: %w", c.NodeName, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return stored, err
+	}
+	catalog := b.resolved.Catalog
+	termKinds, err := inuse.KindsFor(stored, b.definitions, catalog.Definitions(catalog.Names()))
+	if err != nil {
+		b.log.WithError(err).Warn("the jobs of a plugin that has gone cannot be followed; put its file back")
+	}
+	b.kinds.Store(&termKinds)
+	b.remote.SetFormer(inuse.FormerNamespaces(stored, c.Remote))
+	for _, former := range b.remote.Former() {
+		b.log.Infof("following the work that an earlier config sent to namespace %s, until it has gone", former.Name)
+	}
+	for _, d := range termKinds.TurnedOff {
+		b.log.Infof("plugin %s is turned off; following its %s until they have gone", d.Plugin, d.Resource)
+	}
+	return stored, nil
+}
+
+// followedKinds are the enabled ones, and those that are turned off and still have work.
+func (b *bridge) followedKinds() []*kinds.Definition {
+	if known := b.kinds.Load(); known != nil {
+		return known.Followed()
+	}
+	return b.definitions
+}
+
+// outstanding is inuse.Options.Outstanding. Secrets and the like have no workloads of their own.
+func (t *term) outstanding(resource string) (namespaces sets.Set[string], known bool) {
+	if resource == "pods" {
+		return t.pods.Outstanding()
+	}
+	namespaces, known = sets.New[string](), true
+	for _, r := range t.resources {
+		if r.Definition().Resource.String() == resource {
+			ofVersion, versionKnown := r.Outstanding()
+			namespaces, known = namespaces.Union(ofVersion), known && versionKnown
+		}
+	}
+	return namespaces, known
+}
+
+// closeTunnelsOutOfScope ends the tunnels to a former namespace that has been given up, which no controller watches any more.
+func (b *bridge) closeTunnelsOutOfScope(l leadership) {
+	for _, namespace := range l.gateway.Namespaces() {
+		if !slices.Contains(b.remote.Scopes(), b.remote.Scope(namespace)) {
+			l.gateway.SetRelays(namespace, nil)
+			l.gateway.SetRoutes(namespace, nil)
+		}
+	}
+}

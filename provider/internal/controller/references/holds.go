@@ -1,0 +1,157 @@
+package references
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// Holder is a workload that names Secrets or ConfigMaps.
+type Holder struct {
+	marks.Source
+	// RemoteNamespace is where its copy is, or will be.
+	RemoteNamespace string
+	// Wake is called when one of the sources changes.
+	Wake func()
+}
+
+// hold is one workload's interest in one copy.
+type hold struct {
+	wake func()
+	// uses is false while the workload waits. It then hears of the source, and nothing leaves the host for it.
+	uses bool
+}
+
+func (e *entry) isUsed() bool {
+	for _, h := range e.holders {
+		if h.uses {
+			return true
+		}
+	}
+	return false
+}
+
+// Hold keeps copies for a workload that may run, until Pause or DropHolds.
+func (c *Controller) Hold(workload Holder, refs []marks.Reference) { c.hold(workload, refs, true) }
+
+func (c *Controller) hold(workload Holder, refs []marks.Reference, uses bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, ref := range refs {
+		if c.stores[ref.Kind] == nil {
+			continue
+		}
+		key := c.keyOf(workload, ref)
+		e := c.entryLocked(key)
+		old, holds := e.holders[workload.UID]
+		if !holds {
+			c.held[workload.UID] = append(c.held[workload.UID], key)
+		}
+		e.holders[workload.UID] = hold{wake: workload.Wake, uses: uses || old.uses}
+		if e.stopWatch == nil {
+			e.namespace = workload.Namespace
+			e.ref = ref
+			e.stopWatch = c.watchSource(key, e)
+		}
+	}
+}
+
+// Pause lets the copies of a workload go that has to wait after all. It still hears of their sources.
+func (c *Controller) Pause(workload types.UID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pauseLocked(workload)
+}
+
+func (c *Controller) pauseLocked(workload types.UID) {
+	for _, key := range c.held[workload] {
+		e := c.entries[key]
+		if h := e.holders[workload]; h.uses {
+			e.holders[workload] = hold{wake: h.wake}
+			e.idleSince = time.Now()
+		}
+		if !e.isUsed() {
+			c.queue.AddAfter(key, idleTimeout)
+		}
+	}
+}
+
+// DropHolds ends all holds of a workload.
+func (c *Controller) DropHolds(workload types.UID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.pauseLocked(workload)
+	for _, key := range c.held[workload] {
+		delete(c.entries[key].holders, workload)
+	}
+	delete(c.held, workload)
+}
+
+// Batch is all that one workload needs, read from the host and not yet sent.
+type Batch struct {
+	workload Holder
+	refs     []marks.Reference
+	contents map[copyKey]*content
+}
+
+// Read says why a workload cannot start, or returns what to Send once nothing else stands in its way.
+func (c *Controller) Read(ctx context.Context, workload Holder, needs []translate.Need) (Batch, error) {
+	batch := Batch{workload, translate.References(needs), map[copyKey]*content{}}
+	c.hold(workload, batch.refs, false)
+	for _, need := range needs {
+		selected, err := c.read(ctx, workload.Namespace, need)
+		if err != nil {
+			return Batch{}, err
+		}
+		if selected == nil {
+			continue
+		}
+		if err := c.checkForHostTokens(ctx, need.Reference, selected); err != nil {
+			return Batch{}, err
+		}
+		batch.contents[c.keyOf(workload, need.Reference)] = selected
+	}
+	return batch, nil
+}
+
+// Send holds a batch's copies, and puts them on the remote.
+func (c *Controller) Send(ctx context.Context, batch Batch) error {
+	c.Hold(batch.workload, batch.refs)
+	for _, ref := range batch.refs {
+		key := c.keyOf(batch.workload, ref)
+		var err error
+		e := c.lock(key)
+		if source := batch.contents[key]; source != nil {
+			err = c.write(ctx, key, e, source)
+		}
+		changed := c.changedSince(e, batch.contents[key])
+		e.writing.Unlock()
+		if err != nil {
+			return err
+		}
+		if changed {
+			c.queue.Add(key)
+		}
+	}
+	return nil
+}
+
+// changedSince reports whether the source may no longer be what was read, which is nil if it had no content to send.
+// Nothing was sent for a change that came while no holder used the copy.
+func (c *Controller) changedSince(e *entry, read *content) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if read == nil {
+		return e.sourceVersion != ""
+	}
+	return e.sourceVersion != read.version
+}
+
+func (c *Controller) keyOf(workload Holder, ref marks.Reference) copyKey {
+	name := c.options.Rules().Owner.ReferenceName(workload.Namespace, ref)
+	return copyKey{ref.Kind, types.NamespacedName{Namespace: workload.RemoteNamespace, Name: name}}
+}

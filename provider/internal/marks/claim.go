@@ -1,0 +1,60 @@
+package marks
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ClaimManagerPrefix, the host object's UID and a node's name make the field manager that repeats a claim.
+// kubectl replace erases annotations, and keeps field managers.
+const ClaimManagerPrefix = "farnode-claim/"
+
+// claimedField never exists, so no later write takes it from its manager.
+const claimedField = `{"f:metadata":{"f:annotations":{"f:` + Prefix + `claimed":{}}}}`
+
+func claimManager(host metav1.Object, node string) string {
+	return ClaimManagerPrefix + string(host.GetUID()) + "/" + node
+}
+
+// ClaimedBy returns the node that a host object's field managers say has claimed it, or "".
+func ClaimedBy(host metav1.Object) string {
+	for manager := range Managers(host) {
+		if node, claimed := strings.CutPrefix(manager, claimManager(host, "")); claimed {
+			return node
+		}
+	}
+	return ""
+}
+
+type claimOperation struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value any    `json:"value"`
+}
+
+// ClaimPatch returns the JSON patch that stores a custom resource's first record, and repeats its claim as a field manager.
+// It carries the resourceVersion that was read, so it is a compare-and-swap.
+func ClaimPatch(host metav1.Object, apiVersion string, record Record) ([]byte, error) {
+	annotations := map[string]string{}
+	maps.Copy(annotations, host.GetAnnotations())
+	annotations[RecordAnnotation] = record.String()
+	entry := metav1.ManagedFieldsEntry{
+		Manager: claimManager(host, record.Node), Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: apiVersion,
+		Time: new(metav1.Now()), FieldsType: "FieldsV1",
+	}
+	if err := json.Unmarshal([]byte(claimedField), &entry.FieldsV1); err != nil {
+		return nil, err
+	}
+	addManager := claimOperation{"add", "/metadata/managedFields", []metav1.ManagedFieldsEntry{entry}}
+	for range Managers(host) {
+		addManager = claimOperation{"add", "/metadata/managedFields/-", entry}
+	}
+	return json.Marshal([]claimOperation{
+		{"replace", "/metadata/resourceVersion", host.GetResourceVersion()},
+		{"add", "/metadata/annotations", annotations},
+		addManager,
+	})
+}

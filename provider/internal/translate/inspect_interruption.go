@@ -1,0 +1,128 @@
+package translate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+)
+
+// Interruption says whether a copy was deleted before it ended. Its outcome does not tell, since a program
+// that exits 0 on SIGTERM has succeeded.
+type Interruption int
+
+// What a copy itself shows of that.
+const (
+	NotInterrupted Interruption = iota
+	Interrupted
+	// ProbablyNotInterrupted needs a second witness.
+	ProbablyNotInterrupted
+)
+
+// PodInterruption judges a pod, which must have its managed fields if it is being deleted.
+func PodInterruption(pod *corev1.Pod) Interruption {
+	if pod.DeletionTimestamp == nil {
+		return NotInterrupted
+	}
+	disruption := disruptionOf(pod)
+	failedByPodGC := disruption != nil && disruption.Reason == "DeletionByPodGC"
+	if kinds.PodOutcome(pod) == kinds.Unfinished || failedByPodGC {
+		return Interrupted
+	}
+	// Deletion raises the generation, and a kubelet reports on that only for a pod that still ran, or after it has restarted.
+	observed := pod.Status.ObservedGeneration
+	if observed > 0 && observed < pod.Generation {
+		return NotInterrupted
+	}
+	deleted, finished := pod.DeletionTimestamp.Time, lastFinish(pod)
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
+		deleted = deleted.Add(-time.Duration(*grace) * time.Second)
+	}
+	// Times are in whole seconds. An end in the second of the deletion counts as an interruption.
+	endedAfterDeletion := !finished.Before(deleted)
+	// A kubelet that has stopped a pod writes its status and then deletes it again, which moves the time of the deletion.
+	// One that has restarted writes the status of a pod that was deleted earlier.
+	stoppedByKubelet := observed > 0 && !lastStatusWrite(pod, "kubelet").After(pod.DeletionTimestamp.Time)
+	// A kubelet's own eviction ends a pod without deleting it.
+	evicted := disruption != nil && disruption.Reason != corev1.PodReasonTerminationByKubelet && !disruption.LastTransitionTime.After(finished)
+	if endedAfterDeletion || stoppedByKubelet || evicted {
+		return Interrupted
+	}
+	return ProbablyNotInterrupted
+}
+
+// KubeletStopped reports whether a pod's events show that its kubelet stopped a container for the pod's deletion.
+func KubeletStopped(pod *corev1.Pod, events []corev1.Event) bool {
+	// A deadline or a shortage stops containers too, and gives the pod a reason.
+	return pod.Status.Reason == "" && slices.ContainsFunc(events, func(e corev1.Event) bool {
+		isMainContainer := e.InvolvedObject.UID == pod.UID && strings.HasPrefix(e.InvolvedObject.FieldPath, "spec.containers{")
+		return isMainContainer && e.Reason == "Killing" && strings.HasPrefix(e.Message, "Stopping container")
+	})
+}
+
+// ResourceInterruption judges a custom resource, which must have its managed fields if it is being deleted.
+func ResourceInterruption(copied metav1.Object, outcome kinds.Outcome) Interruption {
+	deleted := copied.GetDeletionTimestamp()
+	if deleted == nil {
+		return NotInterrupted
+	}
+	switch written := lastStatusWrite(copied, ""); {
+	case outcome == kinds.Unfinished || written.After(deleted.Time):
+		return Interrupted
+	case written.Before(deleted.Time) && !written.IsZero():
+		return NotInterrupted
+	default:
+		return ProbablyNotInterrupted
+	}
+}
+
+// HasStopped reports whether nothing of a pod runs, or ever will again. No clock can say that: a node that is silent may run it yet.
+func HasStopped(pod *corev1.Pod) bool {
+	if kinds.PodOutcome(pod) != kinds.Unfinished {
+		return true
+	}
+	if pod.DeletionTimestamp == nil {
+		return false
+	}
+	// A pod that is being deleted cannot be bound.
+	neverBound := pod.Spec.NodeName == ""
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
+	mayRun := func(c corev1.ContainerStatus) bool { return c.State.Terminated == nil }
+	allExited := len(statuses) > 0 && !slices.ContainsFunc(statuses, mayRun)
+	graceIsOver := pod.DeletionGracePeriodSeconds != nil && *pod.DeletionGracePeriodSeconds == 0
+	exitedForGood := allExited && graceIsOver
+	return neverBound || exitedForGood
+}
+
+// disruptionOf returns the condition that says why a pod is being stopped, or nil.
+func disruptionOf(pod *corev1.Pod) *corev1.PodCondition {
+	if c := condition(&pod.Status, corev1.DisruptionTarget); c != nil && c.Status == corev1.ConditionTrue {
+		return c
+	}
+	return nil
+}
+
+func lastFinish(pod *corev1.Pod) (last time.Time) {
+	for _, c := range pod.Status.ContainerStatuses {
+		if end := c.State.Terminated; end != nil && end.FinishedAt.After(last) {
+			last = end.FinishedAt.Time
+		}
+	}
+	return last
+}
+
+// lastStatusWrite returns when a manager, or any if that is empty, last changed a status, by the API server's clock.
+func lastStatusWrite(object metav1.Object, manager string) (last time.Time) {
+	for _, entry := range object.GetManagedFields() {
+		isManager := manager == "" || entry.Manager == manager
+		isStatus := entry.Subresource == "status" && entry.Time != nil
+		if isManager && isStatus && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
