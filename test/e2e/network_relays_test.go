@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,12 +36,17 @@ func TestRelaysAreKeptUnderPodSecurityAndAFullQuota(t *testing.T) {
 	server := r.startWebOnHost()
 	r.apply(peerService("client", "client"))
 	client := peer{cluster: r.remote, namespace: r.remoteNamespace, name: "client"}
-	checkReplaced := func(r *rig, old ...corev1.Pod) []corev1.Pod {
+	// replace has a task wait for room while disturb makes relays go, and returns their successors.
+	replace := func(r *rig, task string, disturb func(old []corev1.Pod) (going []corev1.Pod)) []corev1.Pod {
 		r.Helper()
-		relays := r.awaitRelays(2, old...)
+		r.awaitQuotaRecounted(task)
+		r.createPeer(task, nil, unschedulable)
+		r.awaitEvent(task, "QuotaFull", "pods")
+		relays := r.awaitRelays(2, disturb(r.awaitRelays(2))...)
 		r.awaitAnswer(client, "server", "get", "web")
 		r.awaitAnswer(server, "client", "get", "client")
-		r.equal("copies of the task that waits for room", r.creations("extra"), 0)
+		r.checkNoRelayWasMadeAfter(task)
+		r.kubectl("delete", "pod", task)
 		return relays
 	}
 
@@ -55,28 +62,59 @@ func TestRelaysAreKeptUnderPodSecurityAndAFullQuota(t *testing.T) {
 			r.createPeer("filler", nil, unschedulable)
 			r.awaitCopy("filler")
 			r.awaitOffer("pods=2/4")
-			r.createPeer("extra", nil, unschedulable)
-			r.awaitEvent("extra", "QuotaFull", "pods")
 		}},
 		step{"a deleted one is replaced, before a task takes its room", func(r *rig) {
-			old := r.awaitRelays(2)[0]
-			r.must(r.remote.Client.CoreV1().Pods(old.Namespace).Delete(r.Context(), old.Name, metav1.DeleteOptions{}))
-			checkReplaced(r, old)
+			replace(r, "after-deletion", func(old []corev1.Pod) []corev1.Pod {
+				r.must(r.remote.Client.CoreV1().Pods(r.remoteNamespace).Delete(r.Context(), old[0].Name, metav1.DeleteOptions{}))
+				return old[:1]
+			})
 		}},
 		step{"so is an evicted one", func(r *rig) {
-			old := r.awaitRelays(2)[0]
-			r.playEviction(old)
-			checkReplaced(r, old)
+			replace(r, "after-eviction", func(old []corev1.Pod) []corev1.Pod {
+				r.playEviction(old[0])
+				return old[:1]
+			})
 		}},
 		step{"so are those that are out of date", func(r *rig) {
-			old := r.awaitRelays(2)
-			r.reconfigure(r.networkConfig(bothDirections, "limits: {memory: 300Mi}"))
-			for _, relay := range checkReplaced(r, old...) {
+			for _, relay := range replace(r, "after-update", func(old []corev1.Pod) []corev1.Pod {
+				r.reconfigure(r.networkConfig(bothDirections, "limits: {memory: 300Mi}"))
+				return old
+			}) {
 				r.equal("the new limit", relay.Spec.Containers[0].Resources.Limits.Memory(), "300Mi")
 			}
 		}},
 		step{"all goes when the config drops the network, and the tasks stay", (*rig).checkTheNetworkIsDropped},
 	)
+}
+
+// awaitQuotaRecounted has the remote count its full quota afresh. Its controller counts from a cache when a pod goes,
+// and misses one that is admitted in that moment, as a relay's successor is. The quota then lets in one pod too many.
+func (r *rig) awaitQuotaRecounted(occasion string) {
+	r.Helper()
+	// A change of its limits is what makes the controller count.
+	limit := "count/" + occasion + ".example.com"
+	r.setRemoteQuota("pods: 4, " + limit + ": 1")
+	parityAwait(r, "the pods that the quota counts", "4 1", func() (any, error) {
+		quota, err := r.remote.Client.CoreV1().ResourceQuotas(r.remoteNamespace).Get(r.Context(), "share", metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		return fmt.Sprint(quota.Status.Used.Pods(), quota.Status.Hard.Name(corev1.ResourceName(limit), "")), nil
+	})
+}
+
+// checkNoRelayWasMadeAfter fails if a task that waited for room got its copy while a relay was still to be made.
+func (r *rig) checkNoRelayWasMadeAfter(task string) {
+	r.Helper()
+	var made []string
+	for _, e := range r.remote.Audit(r, sandbox.By(r.remoteUser)) {
+		if e.Verb == "create" && e.Code == http.StatusCreated && e.Object.Resource == "pods" {
+			made = append(made, e.Object.Name)
+		}
+	}
+	if at := slices.Index(made, task); at >= 0 && at < len(made)-1 {
+		r.Errorf("the task went before a relay: %v", made)
+	}
 }
 
 func (r *rig) checkAPodWaitsForARelay() {
@@ -135,6 +173,7 @@ func (r *rig) checkTheNetworkIsDropped() {
 		}
 		return wantThat(!strings.Contains(node.Status.String(), "NetworkReady"), "the node still has the condition NetworkReady")
 	})
+	r.createPeer("extra", nil, unschedulable)
 	r.equal("a new copy's alias for the host's Service", aliasOf(r.awaitCopy("extra"), "web"), "")
 	r.equal("the running copy", r.awaitCopy("client").UID, running.UID)
 	r.awaitPhase("client", corev1.PodRunning)

@@ -147,6 +147,11 @@ func (c *Controller) create(ctx context.Context, template *corev1.Pod, name stri
 	if err == nil {
 		limiter.Allow()
 	}
+	if apierrors.IsConflict(err) {
+		// It lost a race for a quota's own status. As a failure, that would let workloads take the relay's room.
+		c.queue.AddAfter(template.Namespace, time.Second)
+		return nil
+	}
 	if !apierrors.IsAlreadyExists(err) {
 		return remote.Fault(err, "creating", "a relay", pod.Namespace)
 	}
