@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
@@ -135,26 +134,27 @@ func TestANamespaceIsKeptForWhatSomebodyPutInIt(t *testing.T) {
 	}
 }
 
-func TestACopyIsKnownByItsMarksOrByARecordOfANamespaceInUse(t *testing.T) {
-	rules := translate.Rules{Config: &config.Config{Remote: config.Remote{Namespace: "ml"}}, Owner: east}
+func TestACopyIsKnownByItsMarksOrItsCreatorAndNeverByARecordAlone(t *testing.T) {
 	for name, c := range map[string]struct {
-		namespace    string
-		recorded     types.UID
-		marked, want bool
+		recorded              types.UID
+		marked, created, want bool
 	}{
-		"marks alone":                  {namespace: "ml", marked: true, want: true},
-		"the record alone":             {namespace: "ml", recorded: "copy", want: true},
-		"neither":                      {namespace: "ml"},
-		"another copy is on record":    {namespace: "ml", recorded: "another", marked: true},
-		"a record that leads anywhere": {namespace: "kube-system", recorded: "copy"},
+		"marks alone":                         {marked: true, want: true},
+		"its creator alone":                   {recorded: "copy", created: true, want: true},
+		"nothing":                             {},
+		"another copy is on record":           {recorded: "another", marked: true},
+		"the record alone, which users write": {recorded: "copy"},
 	} {
-		object := &metav1.ObjectMeta{Namespace: c.namespace, Name: "job", UID: "copy"}
+		object := &metav1.ObjectMeta{Namespace: "ml", Name: "job", UID: "copy"}
 		w := inventory.Workload{Namespace: "team", Name: "job", UID: "host", Definition: kinds.PlainPod}
 		w.Record.Copy.UID = c.recorded
 		if c.marked {
 			east.Stamp(object, kinds.PodKind, w.Source())
 		}
-		if got := isCopyOf(rules, w, object); got != c.want {
+		if c.created {
+			object.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: east.Creator("job", w.Source())}}
+		}
+		if got := isCopyOf(east, w, object); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -101,7 +101,7 @@ func (l *Leave) readCopy(ctx context.Context, remote *cluster.Remote, w inventor
 		if err != nil {
 			return nil, err
 		}
-		if object == nil || !isCopyOf(l.rules(), w, object) {
+		if object == nil || !isCopyOf(l.Owner, w, object) {
 			continue
 		}
 		copied := &foundCopy{Unstructured: object, remote: remote}
@@ -114,8 +114,8 @@ func (l *Leave) readCopy(ctx context.Context, remote *cluster.Remote, w inventor
 	return nil, nil
 }
 
-func isCopyOf(rules translate.Rules, w inventory.Workload, object metav1.Object) bool {
-	made := rules.Owner.MadeFor(object, w.Definition.Resource.Kind, w.Source(), w.Record.Copy.UID)
+func isCopyOf(owner marks.Owner, w inventory.Workload, object metav1.Object) bool {
+	made := owner.MadeFor(object, w.Definition.Resource.Kind, w.Source(), w.Record.Copy.UID)
 	return made && w.Record.Admits(object.GetUID())
 }
 
