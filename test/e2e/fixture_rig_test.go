@@ -99,11 +99,12 @@ func newRig(t *testing.T, s setup) *rig {
 	return r
 }
 
-// restartWith kills farnode, and starts another for the same node with further flags, which win.
-func (r *rig) restartWith(flags ...string) {
+// restartWith kills farnode, and starts another for the same node with a new value for one of its flags.
+func (r *rig) restartWith(flag, value string) {
 	r.Helper()
 	r.farnode.Kill()
-	r.options.Flags = slices.Concat(r.options.Flags, flags)
+	r.options.Flags = slices.Clone(r.options.Flags)
+	r.options.Flags[slices.Index(r.options.Flags, flag)+1] = value
 	r.farnode = box.StartFarnode(r, r.options)
 }
 

@@ -5,6 +5,7 @@ import (
 	"net"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 )
 
 // Ports come from below the kernel's ephemeral range, and each is handed out once, so that neither
@@ -18,6 +19,9 @@ var (
 
 // FreePort returns a TCP port that nothing in the sandbox listens on.
 func FreePort() int {
+	// A process that is forked meanwhile would hold the probe's socket until it has started.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
 	for range portCount {
 		port := firstPort + (portOffset+int(portsTaken.Add(1)))%portCount
 		if listener, err := net.Listen("tcp", hostPort("", port)); err == nil {

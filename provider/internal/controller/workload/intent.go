@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -23,6 +24,12 @@ type attempt struct {
 
 // madeNothing reports whether the intent on record is known to be void.
 func (a attempt) madeNothing() bool { return (a.intended || a.cleared) && !a.delivered }
+
+// needsWithdrawal leaves an earlier intent in place through a wait that is soon over, which saves two writes.
+func (a attempt) needsWithdrawal(waited result) bool {
+	isBrief := a.cleared && waited.reason == fault.CacheBehind
+	return a.madeNothing() && !isBrief
+}
 
 func (r *reconcile[T]) withIntent(record marks.Record) marks.Record {
 	record.Intent = true

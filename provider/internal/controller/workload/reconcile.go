@@ -79,7 +79,7 @@ func (r *reconcile[T]) advance() result {
 	if taken.isDone() {
 		taken = r.takeAll(plan(r.facts))
 	}
-	if r.attempt.madeNothing() && !r.hasCopy() {
+	if r.attempt.needsWithdrawal(taken) && !r.hasCopy() {
 		if withdrawn := r.withdrawIntent(); !withdrawn.isDone() {
 			return withdrawn
 		}

@@ -28,7 +28,7 @@ func TestAStrayGetsTheGraceThatItsHostPodHad(t *testing.T) {
 
 func TestAnOperatorsPodCannotPassForACopy(t *testing.T) {
 	for controller, want := range map[string]bool{"": false, "anchor": false, "raycluster": true} {
-		marked := &corev1.Pod{}
+		marked := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "pod"}}
 		if controller != "" {
 			marked.OwnerReferences = []metav1.OwnerReference{{Name: controller, Controller: new(true)}}
 		}
