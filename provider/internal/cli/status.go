@@ -16,6 +16,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/fault/spelling"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/plugin"
@@ -94,7 +95,11 @@ func (o *statusOptions) report(ctx context.Context, host *cluster.Host, nodes []
 			return statusReport{}, err
 		}
 		if known {
-			summary.FormerNamespaces, summary.FormerPlugins = former.Namespaces, former.Plugins()
+			summary.FormerPlugins = former.Plugins()
+			// A namespace can be former and need no rule of its own, as when the config now covers the whole remote.
+			for _, namespace := range inuse.FormerNamespaces(marks.InUseOf(&n), settings.Config.Remote) {
+				summary.FormerNamespaces = append(summary.FormerNamespaces, namespace.Name)
+			}
 		}
 		report.Clusters = append(report.Clusters, summary)
 		if withWorkloads {
