@@ -84,7 +84,7 @@ func TestFormerWorkKeepsRightsAndGainsNone(t *testing.T) {
 	}
 	onRemote := plan.Remote(rbac.Remote(&plan.Config, nil))
 	for namespace, want := range map[string]bool{"old": true, "kube-system": false} {
-		if got := isBoundIn(onRemote, plan.Account().Name, namespace); got != want {
+		if got := hasRoleIn(onRemote, plan.Account().Name, namespace); got != want {
 			t.Errorf("%s keeps a Role: %t", namespace, got)
 		}
 	}

@@ -48,7 +48,7 @@ func (j *Join) formerToGrant(ctx context.Context, remote *cluster.Remote) (insta
 		return former, err
 	}
 	for _, name := range j.former.Namespaces {
-		if !install.InScope(j.oldSettings().Config.Remote.Scopes(), name) && !isBoundIn(have, j.Account().Name, name) {
+		if !install.InScope(j.oldSettings().Config.Remote.Scopes(), name) && !hasRoleIn(have, j.Account().Name, name) {
 			continue
 		}
 		namespace, err := remote.Core.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
@@ -63,9 +63,11 @@ func (j *Join) formerToGrant(ctx context.Context, remote *cluster.Remote) (insta
 	return former, nil
 }
 
-func isBoundIn(have []install.Object, account, namespace string) bool {
+// hasRoleIn goes by a role or its binding, neither of which farnode can make.
+func hasRoleIn(have []install.Object, account, namespace string) bool {
 	return slices.ContainsFunc(have, func(o install.Object) bool {
-		return isBinding(o) && o.GetName() == account && install.InScope([]string{o.GetNamespace()}, namespace)
+		isOwnRole := o.Resource().Group == rbacv1.GroupName && o.GetName() == account
+		return isOwnRole && install.InScope([]string{o.GetNamespace()}, namespace)
 	})
 }
 
