@@ -106,7 +106,7 @@ func (l *Leave) work(ctx context.Context, a access) (inventory.Work, error) {
 	// Work has ended if its copy has, even if no farnode has told the host.
 	running := slices.DeleteFunc(work.Unfinished(), func(w inventory.Workload) bool {
 		copied, err := l.findCopy(ctx, a, w)
-		return err == nil && copied != nil && copied.hasResult(w.Definition)
+		return err == nil && copied != nil && copied.hasResult
 	})
 	return work, l.checkEnded(inventory.Work{Workloads: running})
 }

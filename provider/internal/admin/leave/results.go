@@ -30,15 +30,39 @@ type foundCopy struct {
 	remote *cluster.Remote
 	// pod is the same object, if it is a pod.
 	pod *corev1.Pod
+	// hasResult is false for a copy that was deleted before it ended, whose status says nothing of the work.
+	hasResult bool
 }
 
-// hasResult is false for a copy that was deleted before it ended, whose status says nothing of the work.
-func (c *foundCopy) hasResult(d *kinds.Definition) bool {
-	if c.pod != nil {
-		return kinds.PodOutcome(c.pod) != kinds.Unfinished && translate.PodInterruption(c.pod) != translate.Interrupted
+// judge sets pod and hasResult, from the same evidence as a running farnode has.
+func (c *foundCopy) judge(ctx context.Context, d *kinds.Definition) error {
+	if d == kinds.PlainPod {
+		return c.judgePod(ctx)
 	}
 	outcome := d.Outcome(c.Unstructured)
-	return outcome != kinds.Unfinished && translate.ResourceInterruption(c, outcome) != translate.Interrupted
+	interruption := translate.ResourceInterruption(c, outcome)
+	c.hasResult = outcome != kinds.Unfinished && interruption != translate.Interrupted
+	if interruption != translate.ProbablyNotInterrupted {
+		return nil
+	}
+	interrupted, err := c.remote.DeletedUnfinished(ctx, d, c.Unstructured)
+	c.hasResult = !interrupted
+	return err
+}
+
+func (c *foundCopy) judgePod(ctx context.Context) error {
+	c.pod = &corev1.Pod{}
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(c.Object, c.pod); err != nil {
+		return err
+	}
+	interruption := translate.PodInterruption(c.pod)
+	c.hasResult = kinds.PodOutcome(c.pod) != kinds.Unfinished && interruption != translate.Interrupted
+	if interruption != translate.ProbablyNotInterrupted {
+		return nil
+	}
+	events, err := c.remote.EventsAbout(ctx, c.pod.Namespace, kinds.PodKind, c.pod.Name)
+	c.hasResult = !translate.KubeletStopped(c.pod, events)
+	return err
 }
 
 func (l *Leave) rules() translate.Rules {
@@ -63,11 +87,10 @@ func (l *Leave) collect(ctx context.Context, a access, work inventory.Work) erro
 // settle deletes a copy only as it was read, so that an end in between is not lost.
 func (l *Leave) settle(ctx context.Context, a access, w inventory.Workload) error {
 	copied, err := l.findCopy(ctx, a, w)
-	if copied == nil {
+	if copied == nil || err != nil {
 		return err
 	}
-	hasResult := copied.hasResult(w.Definition)
-	if w.Unfinished() && hasResult {
+	if w.Unfinished() && copied.hasResult {
 		if err := l.mirror(ctx, w, copied); err != nil {
 			return err
 		}
@@ -77,7 +100,7 @@ func (l *Leave) settle(ctx context.Context, a access, w inventory.Workload) erro
 	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsInvalid(err) {
 		return err
 	}
-	l.cutShort[w.String()] = !hasResult
+	l.cutShort[w.String()] = !copied.hasResult
 	return nil
 }
 
@@ -105,11 +128,7 @@ func (l *Leave) readCopy(ctx context.Context, remote *cluster.Remote, w inventor
 			continue
 		}
 		copied := &foundCopy{Unstructured: object, remote: remote}
-		if w.Pod == nil {
-			return copied, nil
-		}
-		copied.pod = &corev1.Pod{}
-		return copied, runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, copied.pod)
+		return copied, copied.judge(ctx, w.Definition)
 	}
 	return nil, nil
 }

@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/sirupsen/logrus"
@@ -173,30 +172,10 @@ func (k resourceKind) ReadCopy(copied object) copyFacts {
 // IsOperators is false, since what an operator makes is of another kind.
 func (resourceKind) IsOperators(object) bool { return false }
 
-// maxEarlierVersions bounds the walk back to a copy's deletion.
-const maxEarlierVersions = 10
-
 // WasInterrupted reads the versions of a copy since its deletion, while the remote has them. It is asked when
 // the last status and the deletion fell in one second, which is usual for a job that its operator cleans up at once.
 func (k resourceKind) WasInterrupted(ctx context.Context, remote *cluster.Remote, copied object) (bool, error) {
-	api := remote.Custom(k.definition.Resource.GVR())
-	for range maxEarlierVersions {
-		earlier, err := api.Before(ctx, copied)
-		if errors.Is(err, cluster.ErrNoHistory) {
-			return false, nil
-		}
-		if earlier == nil {
-			return false, err
-		}
-		if k.definition.Outcome(earlier) == kinds.Unfinished {
-			return true, nil
-		}
-		if earlier.GetDeletionTimestamp() == nil {
-			return false, nil
-		}
-		copied = earlier
-	}
-	return false, nil
+	return remote.DeletedUnfinished(ctx, k.definition, copied)
 }
 
 func (resourceKind) CopyNames(source marks.Source) []string { return []string{source.Name} }

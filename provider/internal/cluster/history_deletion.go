@@ -1,0 +1,36 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+)
+
+// maxEarlierVersions bounds the walk back to a copy's deletion.
+const maxEarlierVersions = 10
+
+// DeletedUnfinished reports whether the earlier versions of a copy show that it had not ended when it was deleted.
+// It is false once the remote no longer has them.
+func (r *Remote) DeletedUnfinished(ctx context.Context, d *kinds.Definition, copied *unstructured.Unstructured) (bool, error) {
+	api := r.Custom(d.Resource.GVR())
+	for range maxEarlierVersions {
+		earlier, err := api.Before(ctx, copied)
+		if errors.Is(err, ErrNoHistory) {
+			return false, nil
+		}
+		if earlier == nil {
+			return false, err
+		}
+		if d.Outcome(earlier) == kinds.Unfinished {
+			return true, nil
+		}
+		if earlier.GetDeletionTimestamp() == nil {
+			return false, nil
+		}
+		copied = earlier
+	}
+	return false, nil
+}
