@@ -131,6 +131,9 @@ func (j *Join) rememberNamespaces() {
 	j.FormerNamespaces = slices.Compact(names)
 }
 
+// grantTimeout is how long rules that were just granted may take to reach the caches of a busy remote.
+const grantTimeout = 30 * time.Second
+
 // checkFormerRights refuses new credentials with which unfinished work of an earlier config could not be followed.
 // If it is the stored ones that lack a rule, join takes nothing away, and only warns.
 func (j *Join) checkFormerRights(ctx context.Context, remote *cluster.Remote) (err error) {
@@ -138,8 +141,12 @@ func (j *Join) checkFormerRights(ctx context.Context, remote *cluster.Remote) (e
 		return nil
 	}
 	var lacking error
-	// The rules may have just been granted, and be on their way to the remote's caches.
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, newAccountTimeout, true, func(context.Context) (bool, error) {
+	var timeout time.Duration
+	replaces := j.replacesCredentials(ctx)
+	if replaces && j.UserCredentials != nil {
+		timeout = grantTimeout
+	}
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, timeout, true, func(context.Context) (bool, error) {
 		var missing []rbac.Rule
 		_, missing, err = rbac.Self(remote.Core).Split(ctx, j.former.RemoteRules(j.Settings))
 		lacking = checkFollowed(missing, j.unfinished)
@@ -148,7 +155,7 @@ func (j *Join) checkFormerRights(ctx context.Context, remote *cluster.Remote) (e
 	switch {
 	case err != nil:
 		return fmt.Errorf("asking the remote for farnode's rights: %w", err)
-	case lacking != nil && j.replacesCredentials(ctx):
+	case lacking != nil && replaces:
 		return fmt.Errorf("%w; have the remote's owner grant the new account what the old one has there, or wait for that work", lacking)
 	case lacking != nil:
 		j.say("warning: %v. farnode doctor %s prints the rules", lacking, j.Owner.Node)
