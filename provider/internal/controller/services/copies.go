@@ -138,6 +138,9 @@ func (c *Controller) create(ctx context.Context, wanted *corev1.Service) (*corev
 	if err := c.anchorTo(ctx, wanted); err != nil {
 		return nil, err
 	}
+	if held := c.createAtOldAddress(ctx, wanted); held != nil {
+		return held, nil
+	}
 	held, err := remote.Services().Create(ctx, wanted)
 	if !apierrors.IsAlreadyExists(err) {
 		return held, remote.Fault(err, "creating", resource, wanted.Namespace)
@@ -147,6 +150,23 @@ func (c *Controller) create(ctx context.Context, wanted *corev1.Service) (*corev
 		return nil, fault.Wait(fault.RemoteError, "Service %s on remote %q has only just gone", cluster.Key(wanted), remote.Name)
 	}
 	return held, remote.Fault(err, "reading", resource, wanted.Namespace)
+}
+
+// createAtOldAddress keeps the aliases of running pods true when a copy is made again, as after somebody has deleted the anchor.
+// It returns nil if there is no such address to be had.
+func (c *Controller) createAtOldAddress(ctx context.Context, wanted *corev1.Service) *corev1.Service {
+	remembered, _ := c.addresses.Get(placedName{place{wanted.Labels[marks.HostNamespaceLabel], wanted.Namespace}, wanted.Name})
+	address, _ := remembered.(string)
+	if hadOne := address != "" && address != corev1.ClusterIPNone; !hadOne || !hasAddress(wanted) {
+		return nil
+	}
+	again := wanted.DeepCopy()
+	again.Spec.ClusterIP = address
+	created, err := c.options.Remote.Services().Create(ctx, again)
+	if err != nil {
+		return nil
+	}
+	return created
 }
 
 func (c *Controller) anchorTo(ctx context.Context, wanted *corev1.Service) error {

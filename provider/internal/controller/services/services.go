@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/keymutex"
+	"k8s.io/utils/lru"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
@@ -34,6 +35,8 @@ const (
 	// idleTimeout keeps a copy, and so its address, while its pods are being replaced.
 	idleTimeout = 30 * time.Second
 	lockCount   = 64
+	// addressCount bounds how many copies can come back under their old address.
+	addressCount = 4096
 )
 
 // Options configure a Controller.
@@ -65,6 +68,8 @@ type Controller struct {
 	idleSince sync.Map
 	// written holds, by a copy's UID, a digest of the last update and its result.
 	written sync.Map
+	// addresses holds, by its placedName, the address that each copy last had.
+	addresses *lru.Cache
 	// wakers are by kind of workload.
 	wakers map[string][]func(types.NamespacedName)
 }
@@ -79,7 +84,7 @@ func copiesKey(remoteNamespace string) string { return "copies:" + remoteNamespa
 func New(ctx context.Context, options Options) *Controller {
 	c := &Controller{
 		options: options, lifetime: ctx, queue: queue.New(queue.ByNamespace),
-		locks: keymutex.NewHashed(lockCount), wakers: map[string][]func(types.NamespacedName){},
+		locks: keymutex.NewHashed(lockCount), addresses: lru.New(addressCount), wakers: map[string][]func(types.NamespacedName){},
 	}
 	rules := options.Rules()
 	c.sources = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
@@ -148,6 +153,7 @@ func (c *Controller) remoteChanged(remote *corev1.Service, gone bool) {
 		c.written.Delete(remote.UID)
 	}
 	if key, ours := c.sourceOf(remote); ours {
+		c.addresses.Add(placedName{place{key.Namespace, remote.Namespace}, remote.Name}, remote.Spec.ClusterIP)
 		c.queue.Add(key)
 	}
 	for _, namesake := range c.sources.Indexed(nameKey(remote.Name)) {
