@@ -190,3 +190,35 @@ func TestAWorkloadThatNamesAHostServiceIsWarned(t *testing.T) {
 	r.equal("command", r.awaitCopy("task").Spec.Containers[0].Command[2], "connect flyte.example.com:443 http://minio."+r.namespace+":9000")
 	r.equal("warnings", strings.Count(r.kubectl("get", "events"), "HostAddress"), 1)
 }
+
+func TestAServicesCopyIsWhereverItsPodsAre(t *testing.T) {
+	parallel(t)
+	old := newRig(t, setup{})
+	old.apply(serviceManifest("web", "", "app: web"))
+	idleMember("web").create(old, "before")
+	old.awaitCopy("before")
+	first := awaitCopiedService(old, "web", "web", checkServiceApp)
+
+	r := new(*old)
+	r.remoteNamespace = sandbox.Namespace(t, r.remote)
+	r.remote.Grant(t, r.remoteUser, r.remoteNamespace, box.RemoteRules(t)...)
+	r.restartWith("--remote-namespace", r.remoteNamespace)
+	idleMember("web").create(r, "after")
+	r.awaitCopy("after")
+	r.apply(serviceManifest("late", "", "app: web") + "\n---\n" + strings.Replace(serviceManifest("web", "", "app: web"), "80,", "81,", 1))
+	for _, place := range []*rig{old, r} {
+		awaitCopiedServices(place, "late", "web")
+		awaitCopiedService(place, "web", "81", func(s *corev1.Service) any { return s.Spec.Ports[0].Port })
+	}
+	r.equal("the former namespace's copy", awaitCopiedService(old, "web", "web", checkServiceApp).UID, first.UID)
+
+	t.Log("one that is deleted comes back under the address that running pods have")
+	old.remoteKubectl("delete", "service/web", "--wait=false")
+	awaitCopiedService(old, "web", "[true "+first.Spec.ClusterIP+"]", func(s *corev1.Service) any {
+		return []any{s.UID != first.UID, s.Spec.ClusterIP}
+	})
+
+	endCopy(old, "before")
+	awaitCopiedServices(old)
+	awaitCopiedServices(r, "late", "web")
+}
