@@ -3,6 +3,7 @@ package services
 import (
 	"context"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -138,8 +139,8 @@ func (c *Controller) create(ctx context.Context, wanted *corev1.Service) (*corev
 	if err := c.anchorTo(ctx, wanted); err != nil {
 		return nil, err
 	}
-	if held := c.createAtOldAddress(ctx, wanted); held != nil {
-		return held, nil
+	if held, err := c.createAtOldAddress(ctx, wanted); held != nil || err != nil {
+		return held, err
 	}
 	held, err := remote.Services().Create(ctx, wanted)
 	if !apierrors.IsAlreadyExists(err) {
@@ -152,21 +153,34 @@ func (c *Controller) create(ctx context.Context, wanted *corev1.Service) (*corev
 	return held, remote.Fault(err, "reading", resource, wanted.Namespace)
 }
 
+// oldAddress is that of a copy that has gone.
+type oldAddress struct {
+	address string
+	since   time.Time
+}
+
 // createAtOldAddress keeps the aliases of running pods true when a copy is made again, as after somebody has deleted the anchor.
 // It returns nil if there is no such address to be had.
-func (c *Controller) createAtOldAddress(ctx context.Context, wanted *corev1.Service) *corev1.Service {
-	remembered, _ := c.addresses.Get(placedName{place{wanted.Labels[marks.HostNamespaceLabel], wanted.Namespace}, wanted.Name})
-	address, _ := remembered.(string)
-	if hadOne := address != "" && address != corev1.ClusterIPNone; !hadOne || !hasAddress(wanted) {
-		return nil
+func (c *Controller) createAtOldAddress(ctx context.Context, wanted *corev1.Service) (*corev1.Service, error) {
+	n := placedName{place{wanted.Labels[marks.HostNamespaceLabel], wanted.Namespace}, wanted.Name}
+	remembered, _ := c.addresses.Get(n)
+	old, hadOne := remembered.(oldAddress)
+	if !hadOne || !hasAddress(wanted) {
+		return nil, nil
 	}
 	again := wanted.DeepCopy()
-	again.Spec.ClusterIP = address
+	again.Spec.ClusterIP = old.address
 	created, err := c.options.Remote.Services().Create(ctx, again)
-	if err != nil {
-		return nil
+	switch {
+	case err == nil:
+		c.addresses.Remove(n)
+		return created, nil
+	case apierrors.IsInvalid(err) && time.Since(old.since) < idleTimeout:
+		// An API server reports a deletion before it frees the address.
+		return nil, fault.Wait(fault.RemoteError, "the address of Service %s on remote %q is not free yet", n.remoteKey(), c.options.Remote.Name)
+	default:
+		return nil, nil
 	}
-	return created
 }
 
 func (c *Controller) anchorTo(ctx context.Context, wanted *corev1.Service) error {

@@ -68,7 +68,7 @@ type Controller struct {
 	idleSince sync.Map
 	// written holds, by a copy's UID, a digest of the last update and its result.
 	written sync.Map
-	// addresses holds, by its placedName, the address that each copy last had.
+	// addresses holds, by placedName, the oldAddress of each copy that has gone.
 	addresses *lru.Cache
 	// wakers are by kind of workload.
 	wakers map[string][]func(types.NamespacedName)
@@ -153,7 +153,9 @@ func (c *Controller) remoteChanged(remote *corev1.Service, gone bool) {
 		c.written.Delete(remote.UID)
 	}
 	if key, ours := c.sourceOf(remote); ours {
-		c.addresses.Add(placedName{place{key.Namespace, remote.Namespace}, remote.Name}, remote.Spec.ClusterIP)
+		if gone && hasAddress(remote) {
+			c.addresses.Add(placedName{place{key.Namespace, remote.Namespace}, remote.Name}, oldAddress{remote.Spec.ClusterIP, time.Now()})
+		}
 		c.queue.Add(key)
 	}
 	for _, namesake := range c.sources.Indexed(nameKey(remote.Name)) {
