@@ -101,16 +101,20 @@ func TestDeletingTheAnchorEndsNothing(t *testing.T) {
 	parallel(t)
 	r := playedRig(t, setup{})
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: b}}`)
-	r.create("pod", "true", unschedulable, usingSecret("key"))
+	r.apply(`{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {selector: {app: web}, ports: [{port: 80}]}}`)
+	r.create("pod", "true", unschedulable, usingSecret("key"), func(p *corev1.Pod) { p.Labels = map[string]string{"app": "web"} })
 	r.createJob("orphan")
+	parityAwait(r, "the owners of the Service's copy", "ConfigMap Service", func() (any, error) {
+		return r.remoteKubectl("get", "services", "-o", "jsonpath={.items[*].metadata.ownerReferences[*].kind}"), nil
+	})
 	before := r.awaitCopy("pod")
 	routingKind{r, sandbox.TFJob}.awaitForwarded("orphan")
 	sandbox.Eventually(t, func() error {
 		node, err := r.hostNode()
 		return wantThat(err == nil && strings.Contains(node.Annotations["farnode.dev/in-use"], "tfjobs"), "the Node has no word of the job")
 	})
-	secretUID := func() string { return r.remoteKubectl("get", "secrets", "-o", "jsonpath={.items[*].metadata.uid}") }
-	secret := secretUID()
+	otherUIDs := func() string { return r.remoteKubectl("get", "secrets,services", "-o", "jsonpath={.items[*].metadata.uid}") }
+	others := otherUIDs()
 	controller := func(p *corev1.Pod) any { return metav1.GetControllerOf(p) != nil }
 
 	r.farnode.Kill()
@@ -123,7 +127,7 @@ func TestDeletingTheAnchorEndsNothing(t *testing.T) {
 	awaitGone(r, r.remoteJob, "orphan")
 	parityAwaitCopy(r, "pod", "true", controller)
 	after := r.awaitCopy("pod")
-	r.equal("the copy and its Secret", []any{after.UID, after.DeletionTimestamp == nil, secretUID()}, []any{before.UID, true, secret})
+	r.equal("the copy, its Secret and its Service", []any{after.UID, after.DeletionTimestamp == nil, otherUIDs()}, []any{before.UID, true, others})
 	r.playPodEnd("pod", corev1.PodSucceeded)
 	r.awaitPhase("pod", corev1.PodSucceeded)
 }

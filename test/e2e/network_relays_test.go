@@ -83,6 +83,13 @@ func TestRelaysAreKeptUnderPodSecurityAndAFullQuota(t *testing.T) {
 				r.equal("the new limit", relay.Spec.Containers[0].Resources.Limits.Memory(), "300Mi")
 			}
 		}},
+		step{"a relay and a stand-in that lose their labels are mended", func(r *rig) {
+			old := r.awaitRelays(2)[0]
+			standIn := strings.TrimSpace(r.remoteKubectl("get", "services", "-l", "farnode.dev/kind=hostservice", "-o", "name"))
+			r.remoteKubectl("patch", "pod/"+old.Name, standIn, "--type=merge", "-p", `{"metadata": {"labels": null}}`)
+			r.awaitRelays(2, old)
+			r.awaitAnswer(client, "server", "get", "web")
+		}},
 		step{"all goes when the config drops the network, and the tasks stay", (*rig).checkTheNetworkIsDropped},
 	)
 }

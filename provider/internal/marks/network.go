@@ -42,9 +42,13 @@ func (o Owner) RelayName(number int) string {
 // IsRelay reports whether farnode made a remote pod as a relay. Labels alone would not do, since farnode
 // believes what a relay says about the source of a connection, and a user's template can choose labels but no controller.
 func (o Owner) IsRelay(pod metav1.Object) bool {
-	controller := metav1.GetControllerOfNoCopy(pod)
-	controlled := controller != nil && controller.Kind == "ConfigMap" && controller.Name == o.AnchorName()
-	return controlled && o.Labels(RelayKind).AsSelector().Matches(labels.Set(pod.GetLabels()))
+	return o.IsAnchored(pod) && o.Labels(RelayKind).AsSelector().Matches(labels.Set(pod.GetLabels()))
+}
+
+// IsAnchored reports whether this owner's anchor is the controller of a remote object.
+func (o Owner) IsAnchored(remote metav1.Object) bool {
+	controller := metav1.GetControllerOfNoCopy(remote)
+	return controller != nil && controller.Kind == "ConfigMap" && controller.Name == o.AnchorName()
 }
 
 // HostServiceName names the remote Service that leads to a Service of the host.

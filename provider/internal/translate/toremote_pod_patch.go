@@ -2,7 +2,6 @@ package translate
 
 import (
 	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -80,22 +79,7 @@ func (p *podPatch) patchContainers(copied *corev1.Pod, change func(*containerPat
 // Ungate returns the patch that lets a copy run.
 func Ungate(copied *corev1.Pod) (PodPatch, error) {
 	var p podPatch
-	p.Metadata.Owners = WithItselfAsOwner(copied)
+	p.Metadata.Owners = WithItselfAsOwner(copied.OwnerReferences, copied, kinds.PodKind)
 	p.Spec.SchedulingGates = []gatePatch{{Name: marks.Gate, Directive: "delete"}}
 	return p.on(copied)
-}
-
-// WithItselfAsOwner returns a pod's owners, with the pod itself as the last. The garbage collector deletes only what
-// has no owner left, so such a pod outlives its anchor.
-func WithItselfAsOwner(copied metav1.Object) []metav1.OwnerReference {
-	owners := slices.Clone(copied.GetOwnerReferences())
-	if OwnsItself(copied) {
-		return owners
-	}
-	return append(owners, metav1.OwnerReference{APIVersion: "v1", Kind: kinds.PodKind, Name: copied.GetName(), UID: copied.GetUID()})
-}
-
-// OwnsItself reports whether a pod is among its own owners, which no template can arrange.
-func OwnsItself(pod metav1.Object) bool {
-	return slices.ContainsFunc(pod.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == pod.GetUID() })
 }

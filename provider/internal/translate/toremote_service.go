@@ -29,20 +29,19 @@ func (r Rules) IsReservedService(name string) bool {
 }
 
 // ServiceTenant returns the host namespace for which this node made a Service of the remote, or "".
-// The anchor and the selector still say so when somebody has removed the labels and annotations.
+// Its owners and its selector still say so when somebody has removed the labels and annotations.
 func (r Rules) ServiceTenant(remote *corev1.Service) string {
 	source, marked := r.Owner.Source(remote, ServiceKind)
 	isClone := source.Name != "" && remote.Name != source.Name && remote.Name != r.Owner.SpareServiceName(source.NamespacedName)
-	controller := metav1.GetControllerOfNoCopy(remote)
-	anchored := controller != nil && controller.Kind == "ConfigMap" && controller.Name == r.Owner.AnchorName()
+	anchored := r.Owner.IsAnchored(remote)
 	// A job can have its operator make a Service with any marks, but cannot choose its controller.
-	isOperators := controller != nil && !anchored
+	isOperators := metav1.GetControllerOfNoCopy(remote) != nil && !anchored
 	switch {
 	case isOperators, isClone:
 		return ""
 	case marked && source.Namespace != "":
 		return source.Namespace
-	case anchored:
+	case anchored || OwnsItself(remote):
 		return remote.Spec.Selector[marks.HostNamespaceLabel]
 	default:
 		return ""

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -172,10 +173,21 @@ func (c *Controller) create(ctx context.Context, wanted *corev1.Service) error {
 	if holder == nil {
 		return remote.Fault(err, "reading", resource, key.Namespace)
 	}
-	if _, ours := c.options.Owner.HostService(holder); !ours {
+	if holder.Spec.Selector[marks.OwnerLabel] != c.options.Owner.ID() {
 		return fault.Wait(fault.NameTaken, "Service %s on remote %q is not farnode's", key, remote.Name)
 	}
-	return nil
+	return c.restoreMarks(ctx, holder, wanted)
+}
+
+// restoreMarks brings a stand-in back into the cache, if somebody has changed its labels or annotations.
+func (c *Controller) restoreMarks(ctx context.Context, standIn, wanted *corev1.Service) error {
+	marked := standIn.DeepCopy()
+	marked.Labels, marked.Annotations = labels.Merge(standIn.Labels, wanted.Labels), labels.Merge(standIn.Annotations, wanted.Annotations)
+	if maps.Equal(marked.Labels, standIn.Labels) && maps.Equal(marked.Annotations, standIn.Annotations) {
+		return nil
+	}
+	_, err := c.options.Remote.Services().Update(ctx, marked)
+	return c.options.Remote.Fault(err, "updating", resource, standIn.Namespace)
 }
 
 // unsettle holds new copies back until the remote's nodes have learnt of a change.

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 )
@@ -159,6 +160,11 @@ func (c *Controller) create(ctx context.Context, template *corev1.Pod, name stri
 	if holder == nil || c.options.Owner.IsRelay(holder) {
 		// The cache is behind, and its watch brings the next reconcile.
 		return remote.Fault(err, "reading", "pods", pod.Namespace)
+	}
+	if _, isCopy := c.options.Owner.Identify(holder, kinds.PodKind); !isCopy && c.options.Owner.IsAnchored(holder) {
+		// It has lost its labels, so no Service leads to it.
+		c.queue.AddAfter(pod.Namespace, time.Second)
+		return remote.Fault(remote.Pods().Delete(ctx, holder, new(int64(0))), "deleting", "pods", pod.Namespace)
 	}
 	return fault.Wait(fault.NameTaken, "pod %s/%s on remote %q has a relay's name, and is not farnode's", pod.Namespace, name, remote.Name)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // holder is who has a host Service's name on the remote.
@@ -198,12 +199,15 @@ func (c *Controller) update(ctx context.Context, wanted, copied *corev1.Service)
 	}
 	digest := func(version string) string { return fmt.Sprint(version, wanted.Annotations) }
 	// A webhook that takes the marks off again must not start an endless contest.
-	if last, _ := c.written.Load(copied.UID); last == digest(copied.ResourceVersion) || hasMarksOf(wanted, copied) {
+	isCurrent := hasMarksOf(wanted, copied) && translate.HasBothOwners(copied)
+	if last, _ := c.written.Load(copied.UID); last == digest(copied.ResourceVersion) || isCurrent {
 		return nil
 	}
 	if err := c.anchorTo(ctx, wanted); err != nil {
 		return err
 	}
+	// Running pods may know its address, so it must not go with the anchor.
+	wanted.OwnerReferences = translate.WithItselfAsOwner(wanted.OwnerReferences, copied, translate.ServiceKind)
 	wanted.Name, wanted.UID, wanted.ResourceVersion, wanted.Finalizers = copied.Name, copied.UID, copied.ResourceVersion, copied.Finalizers
 	updated, err := remote.Services().Update(ctx, wanted)
 	if apierrors.IsConflict(err) {

@@ -144,7 +144,7 @@ func (podKind) ReadCopy(copied *corev1.Pod) copyFacts {
 	f := copyFacts{
 		deletionFacts: deletionOf(copied), outcome: kinds.PodOutcome(copied),
 		silent: translate.HasNoNews(copied), gated: translate.IsGated(copied), stopped: translate.HasStopped(copied),
-		lacksOwner: !translate.OwnsItself(copied) || metav1.GetControllerOfNoCopy(copied) == nil,
+		lacksOwner: !translate.HasBothOwners(copied),
 	}
 	f.setInterruption(translate.PodInterruption(copied))
 	return f

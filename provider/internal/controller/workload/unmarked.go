@@ -85,7 +85,7 @@ func (r *reconcile[T]) restoreMarks() result {
 
 // wantedOwners are a pod itself, so that it outlives the anchor, and the anchor, so that no ReplicaSet adopts it.
 func (r *reconcile[T]) wantedOwners() ([]metav1.OwnerReference, error) {
-	owners := translate.WithItselfAsOwner(r.copy)
+	owners := translate.WithItselfAsOwner(r.copy.GetOwnerReferences(), r.copy, r.kind.name)
 	if metav1.GetControllerOfNoCopy(r.copy) != nil {
 		return owners, nil
 	}
