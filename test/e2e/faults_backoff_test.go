@@ -11,24 +11,24 @@ import (
 
 func TestAnAttemptThatWritesOnTheHostStillBacksOff(t *testing.T) {
 	parallel(t)
-	// Without the finalizer, each attempt records its intent and takes it back.
-	r := playedRig(t, setup{config: "remote: {finalizer: false}\n"})
-	r.remote.Apply(t, r.remoteNamespace, `{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: taken}, spec: {tfReplicaSpecs: {}}}`)
+	r := playedRig(t, setup{})
+	// Only the dry runs pass, so each attempt records its intent and takes it back.
 	var attempts atomic.Int32
 	r.link.Hook(func(e *sandbox.Exchange) {
-		if e.Verb == "create" && e.Object.Resource == "tfjobs" {
+		if isCreateOfJob(e, "job") {
 			attempts.Add(1)
+			e.Answer(http.StatusForbidden)
 		}
 	})
-	r.createJob("taken")
-	r.awaitJob("taken", "Created/NameTaken")
+	r.createJob("job")
+	r.awaitJob("job", "Created/RemoteForbidden")
 	attempts.Store(0)
 	sandbox.Consistently(t, 3*time.Second, func() error {
 		return wantThat(attempts.Load() < 10, "farnode has made %d attempts", attempts.Load())
 	})
-	r.remote.Kubectl(t, "delete", "tfjob", "-n", r.remoteNamespace, "taken")
-	r.playJob("taken", "Succeeded")
-	r.awaitJob("taken", "Succeeded")
+	r.link.Hook(nil)
+	r.playJob("job", "Succeeded")
+	r.awaitJob("job", "Succeeded")
 }
 
 func TestWithoutTheFinalizerABusyRemoteLosesNoJob(t *testing.T) {

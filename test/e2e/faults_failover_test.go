@@ -82,7 +82,8 @@ func TestALeaderThatWasFrozenDoesNoHarm(t *testing.T) {
 	r.awaitSignal(frozen, "the freeze")
 	r.playJob("job", "Succeeded")
 	r.awaitJob("job", "Succeeded")
-	r.remote.Kubectl(t, "delete", "tfjob", "-n", r.remoteNamespace, "job", "--timeout=1m")
+	// Its name would turn a late create away, and this is a test of the lease.
+	r.removeCopyOfJob("job")
 
 	r.farnode.Thaw()
 	sandbox.Eventually(t, func() error {

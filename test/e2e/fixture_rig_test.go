@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -299,9 +300,15 @@ func linkToHost(link **sandbox.Link) func(*rig, *sandbox.FarnodeOptions) {
 // read the reply. revive must be called in a loop to start it again.
 func (r *rig) killAfterEveryWrite(links ...*sandbox.Link) (revive func(), kills *atomic.Int32) {
 	kills = &atomic.Int32{}
+	var deletes sync.Map
 	for _, link := range links {
 		link.Hook(func(e *sandbox.Exchange) {
 			writesWorkload := e.IsWrite() && isWorkload(e.Object)
+			// Each new process asks once that the pods of a job which is being deleted go first. That is not progress.
+			if e.Verb == "delete" {
+				_, repeated := deletes.LoadOrStore(e.Request.URL.Path+string(e.Body), true)
+				writesWorkload = writesWorkload && !repeated
+			}
 			if writesWorkload && e.Forward() < http.StatusMultipleChoices {
 				kills.Add(1)
 				r.farnode.Kill()

@@ -64,8 +64,10 @@ func TestAWorkloadEndsOnlyWhenItsCopyHasStopped(t *testing.T) {
 		r.remote.Apply(r, r.remoteNamespace, `{apiVersion: v1, kind: Pod, metadata: {name: job-worker, finalizers: [example.com/stopping],
   ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: job, uid: `+string(copied.GetUID())+`, controller: true,
   blockOwnerDeletion: true}]}, spec: {schedulerName: nobody, containers: [{name: main, image: none}]}}`)
-		// Its shadow shows that the remote's watches, which the garbage collector's is one of, have had the pod.
-		r.awaitPhase("job-worker", corev1.PodPending)
+		// The garbage collector has the pod once it has deleted a later one, whose owner does not exist.
+		r.remote.Apply(r, r.remoteNamespace, `{apiVersion: v1, kind: Pod, metadata: {name: marker,
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: none, uid: none}]}, spec: {schedulerName: nobody, containers: [{name: main, image: none}]}}`)
+		awaitGone(r, r.remotePod, "marker")
 		r.remoteKubectl("delete", "tfjob/job", "--wait=false")
 		parityAwaitCopy(r, "job-worker", "true", func(p *corev1.Pod) any { return p.DeletionTimestamp != nil })
 		r.equal("while its pod stops", r.jobState("job"), "Running")
@@ -95,6 +97,7 @@ func TestAKubeletThatIsSilentOrRestartsChangesNoOutcome(t *testing.T) {
 	for _, name := range []string{"done", "cut-short"} {
 		parityAwaitCopy(r, name, "Succeeded", func(p *corev1.Pod) any { return p.Status.Phase })
 	}
+	parityAwaitCopy(r, "done", "False", func(p *corev1.Pod) any { return podCondition(p, corev1.PodReadyToStartContainers).Status })
 	// Times are in whole seconds, and an end in the second of the deletion counts as an interruption.
 	awaitNextSecond := func() { time.Sleep(time.Second) }
 	awaitNextSecond()

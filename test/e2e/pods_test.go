@@ -132,7 +132,9 @@ func TestAPodsStatusArrivesByWatch(t *testing.T) {
 	}
 	reads := func() int {
 		return len(r.remote.Audit(t, func(e sandbox.AuditEvent) bool {
-			read := e.Verb == "get" || e.Verb == "list"
+			// The one list with no selector is the search for copies that have lost their marks.
+			relisted := e.Verb == "list" && strings.Contains(e.URI, "labelSelector")
+			read := e.Verb == "get" || relisted
 			return e.User == r.remoteUser.Name && e.Object.Resource == "pods" && read
 		}))
 	}

@@ -186,9 +186,10 @@ func checkPodFirst(r *rig) {
 		if pod.Status.Phase == corev1.PodSucceeded {
 			parityAwaitOutput(r, "early", "sesame")
 			made := r.remote.Audit(r, func(e sandbox.AuditEvent) bool {
-				return e.User == r.remoteUser.Name && e.Code == http.StatusCreated && strings.HasPrefix(e.Object.Name, "early")
+				return e.User == r.remoteUser.Name && e.IsWrite() && e.Code < http.StatusMultipleChoices && strings.HasPrefix(e.Object.Name, "early")
 			})
-			r.equal("what the remote got first", made[0].Object.Resource, "secrets")
+			// The patch lifts the gate.
+			r.equal("the first writes", []string{made[0].Verb, made[0].Object.Resource, made[1].Object.Resource, made[2].Verb}, "[create pods secrets patch]")
 			return
 		}
 	}

@@ -22,7 +22,7 @@ import (
 var ErrNoHistory = errors.New("the remote's history has expired")
 
 // replayTime is how long a watch stays open to deliver the past. Nothing in a watch says that it has caught up.
-const replayTime = time.Second
+const replayTime = 2 * time.Second
 
 // Change is one version of an object.
 type Change[T Object] struct {
@@ -38,7 +38,6 @@ func (a RemoteAPI[T]) ChangesSince(ctx context.Context, namespace, name, version
 	}
 	ctx, cancel := context.WithTimeout(ctx, replayTime+watchSlack)
 	defer cancel()
-	began := time.Now()
 	stream, err := a.Source.in(namespace).WatchWithContext(ctx, metav1.ListOptions{
 		FieldSelector: named(name), ResourceVersion: version, TimeoutSeconds: new(int64(replayTime.Seconds())),
 	})
@@ -46,6 +45,7 @@ func (a RemoteAPI[T]) ChangesSince(ctx context.Context, namespace, name, version
 		return nil, historyError(err)
 	}
 	defer stream.Stop()
+	opened := time.Now()
 	var changes []Change[T]
 	for event := range stream.ResultChan() {
 		if event.Type == watch.Error {
@@ -55,14 +55,15 @@ func (a RemoteAPI[T]) ChangesSince(ctx context.Context, namespace, name, version
 			changes = append(changes, Change[T]{object, event.Type == watch.Deleted})
 		}
 	}
-	if ctx.Err() != nil || time.Since(began) < replayTime {
+	// A server that was slow to open it may have had no time left to send anything.
+	if ctx.Err() != nil || time.Since(opened) < replayTime/2 {
 		return nil, errors.New("the watch broke off")
 	}
 	return changes, nil
 }
 
-// Before returns an object as it was before its last write, or nil if that write made it.
-func (a RemoteAPI[T]) Before(ctx context.Context, object T) (earlier T, err error) {
+// before returns an object as it was before its last write, or nil if that write made it.
+func (a RemoteAPI[T]) before(ctx context.Context, object T) (earlier T, err error) {
 	version, err := strconv.ParseUint(object.GetResourceVersion(), 10, 64)
 	if err != nil {
 		return earlier, ErrNoHistory

@@ -13,16 +13,16 @@ import (
 const maxEarlierVersions = 10
 
 // DeletedUnfinished reports whether the earlier versions of a copy show that it had not ended when it was deleted.
-// It is false once the remote no longer has them.
-func (r *Remote) DeletedUnfinished(ctx context.Context, d *kinds.Definition, copied *unstructured.Unstructured) (bool, error) {
+// Once the remote no longer has them, the answer is what it seems.
+func (r *Remote) DeletedUnfinished(ctx context.Context, d *kinds.Definition, copied *unstructured.Unstructured, seems bool) (bool, error) {
 	api := r.Custom(d.Resource.GVR())
 	for range maxEarlierVersions {
-		earlier, err := api.Before(ctx, copied)
+		earlier, err := api.before(ctx, copied)
 		if errors.Is(err, ErrNoHistory) {
-			return false, nil
+			return seems, nil
 		}
 		if earlier == nil {
-			return false, err
+			return seems, err
 		}
 		if d.Outcome(earlier) == kinds.Unfinished {
 			return true, nil
@@ -32,5 +32,5 @@ func (r *Remote) DeletedUnfinished(ctx context.Context, d *kinds.Definition, cop
 		}
 		copied = earlier
 	}
-	return false, nil
+	return seems, nil
 }

@@ -19,9 +19,15 @@ type Interruption int
 const (
 	NotInterrupted Interruption = iota
 	Interrupted
-	// ProbablyNotInterrupted needs a second witness.
 	ProbablyNotInterrupted
+	ProbablyInterrupted
 )
+
+// IsSure reports whether no second witness is needed.
+func (i Interruption) IsSure() bool { return i == NotInterrupted || i == Interrupted }
+
+// Seems is the answer if there is no second witness.
+func (i Interruption) Seems() bool { return i == Interrupted || i == ProbablyInterrupted }
 
 // PodInterruption judges a pod, which must have its managed fields if it is being deleted.
 func PodInterruption(pod *corev1.Pod) Interruption {
@@ -71,8 +77,10 @@ func ResourceInterruption(copied metav1.Object, outcome kinds.Outcome) Interrupt
 		return NotInterrupted
 	}
 	switch written := lastStatusWrite(copied, ""); {
-	case outcome == kinds.Unfinished || written.After(deleted.Time):
+	case outcome == kinds.Unfinished:
 		return Interrupted
+	case written.After(deleted.Time):
+		return ProbablyInterrupted
 	case written.Before(deleted.Time) && !written.IsZero():
 		return NotInterrupted
 	default:

@@ -56,7 +56,7 @@ func TestOnlyTheStopOfAMainContainerForTheDeletionIsAWitness(t *testing.T) {
 }
 
 func TestAJobsEndCountsOnlyIfItWasWrittenBeforeItsDeletion(t *testing.T) {
-	for written, want := range map[int]Interruption{9: NotInterrupted, 10: ProbablyNotInterrupted, 11: Interrupted} {
+	for written, want := range map[int]Interruption{9: NotInterrupted, 10: ProbablyNotInterrupted, 11: ProbablyInterrupted} {
 		copied := fromYAML[corev1.Pod](t, deletedAt(10, written))
 		checkSame(t, fmt.Sprint("written at ", written), ResourceInterruption(copied, kinds.Succeeded), want)
 		checkSame(t, "unfinished", ResourceInterruption(copied, kinds.Unfinished), Interrupted)

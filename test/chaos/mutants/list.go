@@ -14,7 +14,11 @@ var All = []Mutant{
 	},
 	{
 		Name: "no-lease-deadline", Faults: "frozen", Count: check.StartedTwice, File: "controller/workload/atmostonce.go",
-		Edits: []Edit{{"context.WithDeadline(ctx, r.Lease.End())", "context.WithCancel(ctx)"}},
+		Edits: []Edit{
+			{"context.WithDeadline(ctx, r.Lease.End())", "context.WithCancel(ctx)"},
+			// The name that a repeated create keeps is a second guard against the same fault.
+			{"= 15 * time.Minute, time.Minute", "= 0 * time.Minute, 0 * time.Minute"},
+		},
 	},
 	{
 		Name: "lost-copy-made-again", Faults: "vanished", Count: check.StartedTwice, File: "controller/workload/atmostonce.go",

@@ -81,7 +81,7 @@ func TestAnAnchorOutsideTheScopesIsSweptButKeepsNoAccount(t *testing.T) {
 	}{
 		"new": {[]string{"new", "old"}, false},
 		"old": {[]string{"old"}, true},
-		"":    {[]string{""}, true},
+		"":    {[]string{"", "old"}, true},
 	} {
 		scopes := []string{scope}
 		if got := scopesToSweep(scopes, oldAnchors); !slices.Equal(got, c.swept) {

@@ -41,11 +41,11 @@ func (c *foundCopy) judge(ctx context.Context, d *kinds.Definition) error {
 	}
 	outcome := d.Outcome(c.Unstructured)
 	interruption := translate.ResourceInterruption(c, outcome)
-	c.hasResult = outcome != kinds.Unfinished && interruption != translate.Interrupted
-	if interruption != translate.ProbablyNotInterrupted {
+	c.hasResult = outcome != kinds.Unfinished && !interruption.Seems()
+	if interruption.IsSure() {
 		return nil
 	}
-	interrupted, err := c.remote.DeletedUnfinished(ctx, d, c.Unstructured)
+	interrupted, err := c.remote.DeletedUnfinished(ctx, d, c.Unstructured, interruption.Seems())
 	c.hasResult = !interrupted
 	return err
 }
@@ -56,8 +56,8 @@ func (c *foundCopy) judgePod(ctx context.Context) error {
 		return err
 	}
 	interruption := translate.PodInterruption(c.pod)
-	c.hasResult = kinds.PodOutcome(c.pod) != kinds.Unfinished && interruption != translate.Interrupted
-	if interruption != translate.ProbablyNotInterrupted {
+	c.hasResult = kinds.PodOutcome(c.pod) != kinds.Unfinished && !interruption.Seems()
+	if interruption.IsSure() {
 		return nil
 	}
 	events, err := c.remote.EventsAbout(ctx, c.pod.Namespace, kinds.PodKind, c.pod.Name)

@@ -37,11 +37,11 @@ func (l *Leave) sweepAll(ctx context.Context, remote *cluster.Remote) error {
 	return nil
 }
 
-// scopesToSweep adds the namespaces that an earlier config used.
+// scopesToSweep adds each namespace that has an anchor, such as those that an earlier config used.
 func scopesToSweep(configured []string, anchors []corev1.ConfigMap) []string {
 	scopes := slices.Clone(configured)
 	for _, a := range anchors {
-		if !install.InScope(scopes, a.Namespace) {
+		if !slices.Contains(scopes, a.Namespace) {
 			scopes = append(scopes, a.Namespace)
 		}
 	}
@@ -98,7 +98,12 @@ type copyKind struct {
 
 func (l *Leave) remove(ctx context.Context, remote *cluster.Remote, scope string, k copyKind) (found bool, err error) {
 	client := remote.Metadata.Resource(k.resource)
-	list, err := client.Namespace(scope).List(ctx, metav1.ListOptions{LabelSelector: l.Owner.Labels(k.kind).String()})
+	// A copy may have lost its labels, but it would cost too much to read all that a whole cluster has.
+	var options metav1.ListOptions
+	if scope == metav1.NamespaceAll {
+		options.LabelSelector = l.Owner.Labels(k.kind).String()
+	}
+	list, err := client.Namespace(scope).List(ctx, options)
 	switch {
 	case apierrors.IsNotFound(err), apierrors.IsForbidden(err) && k.optional:
 		return false, nil
@@ -137,6 +142,9 @@ func deleteCopy(ctx context.Context, client metadata.ResourceInterface, object m
 
 // isOwn does not go by labels alone: a template can put any on an operator's pod, and anybody can clone a copy.
 func isOwn(owner marks.Owner, object *metav1.PartialObjectMetadata, kind string) bool {
+	if _, created := owner.CreatedFor(object); created {
+		return true
+	}
 	_, stamped := owner.Source(object, kind)
 	_, isCopy := owner.Workload(object, kind)
 	switch kind {

@@ -36,9 +36,15 @@ func (e *entry) isUsed() bool {
 }
 
 // Hold keeps copies for a workload that may run, until Pause or DropHolds.
-func (c *Controller) Hold(workload Holder, refs []marks.Reference) { c.hold(workload, refs, true) }
+func (c *Controller) Hold(workload Holder, refs []marks.Reference) {
+	// One that nothing used may have been deleted, or have missed a change.
+	for _, key := range c.hold(workload, refs, true) {
+		c.queue.Add(key)
+	}
+}
 
-func (c *Controller) hold(workload Holder, refs []marks.Reference, uses bool) {
+// hold returns the copies that nothing used until now.
+func (c *Controller) hold(workload Holder, refs []marks.Reference, uses bool) (wereUnused []copyKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, ref := range refs {
@@ -47,6 +53,9 @@ func (c *Controller) hold(workload Holder, refs []marks.Reference, uses bool) {
 		}
 		key := c.keyOf(workload, ref)
 		e := c.entryLocked(key)
+		if !e.isUsed() {
+			wereUnused = append(wereUnused, key)
+		}
 		old, holds := e.holders[workload.UID]
 		if !holds {
 			c.held[workload.UID] = append(c.held[workload.UID], key)
@@ -58,6 +67,7 @@ func (c *Controller) hold(workload Holder, refs []marks.Reference, uses bool) {
 			e.stopWatch = c.watchSource(key, e)
 		}
 	}
+	return wereUnused
 }
 
 // Pause lets the copies of a workload go that has to wait after all. It still hears of their sources.
@@ -120,7 +130,7 @@ func (c *Controller) Read(ctx context.Context, workload Holder, needs []translat
 
 // Send holds a batch's copies, and puts them on the remote.
 func (c *Controller) Send(ctx context.Context, batch Batch) error {
-	c.Hold(batch.workload, batch.refs)
+	c.hold(batch.workload, batch.refs, true)
 	for _, ref := range batch.refs {
 		key := c.keyOf(batch.workload, ref)
 		var err error

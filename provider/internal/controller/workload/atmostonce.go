@@ -38,7 +38,7 @@ import (
 func factsOf(node string, host hostFacts, record, stored marks.Record) facts {
 	return facts{
 		host:         host,
-		claimed:      record.Node != "" || host.claimedBy != "",
+		claimed:      record.Node != "",
 		elsewhere:    cmp.Or(record.Node, host.claimedBy, host.ranOn, node) != node,
 		recorded:     record.HasCopy(),
 		recordErased: record.HasCopy() && stored.Copy != record.Copy,

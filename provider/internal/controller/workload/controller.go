@@ -144,7 +144,7 @@ func (c *controller[T]) subscribe() {
 func (c *controller[T]) run(ctx context.Context, log logrus.FieldLogger, reconcile func(context.Context, types.NamespacedName) result) {
 	c.log = log
 	c.hosts.Start(ctx, metav1.NamespaceAll)
-	go c.keepSearching(ctx)
+	go c.searchOnce(ctx)
 	limit := func() int { return workers(c.Config.Remote.QPS, c.Health.MinRoundTrip()) }
 	c.queue.RunUpTo(ctx, log, limit, func(ctx context.Context, key types.NamespacedName) error {
 		reconciled := reconcile(ctx, key)
@@ -199,11 +199,13 @@ func (c *controller[T]) copyChanged(copied T, gone bool) {
 	if !gone {
 		return
 	}
-	// With the finalizer, it can only have left the watch.
-	if copied.GetDeletionTimestamp() == nil && slices.Contains(copied.GetFinalizers(), marks.Finalizer) {
+	host := c.hosts.Get(key)
+	// It may only have lost its marks, and so left the watch.
+	isWanted := !isNil(host) && host.GetDeletionTimestamp() == nil
+	wouldStay := isWanted || slices.Contains(copied.GetFinalizers(), marks.Finalizer)
+	if wouldStay && copied.GetDeletionTimestamp() == nil {
 		c.memory.track(key, cluster.Key(copied))
 	}
-	host := c.hosts.Get(key)
 	if !isNil(host) && !c.kind.reader.ReadHost(host).ended() && c.recordOf(host).Copy.UID == copied.GetUID() {
 		c.memory.update(host.GetUID(), func(s *objectState) { s.vanished = copied })
 	}
@@ -231,6 +233,8 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 		if namespace == c.Rules().NamespaceFor(key.Namespace, namespace) {
 			c.References.Hold(c.holder(host, namespace), record.References)
 		}
+	case record.Node == c.Config.NodeName:
+		c.References.Pause(uid)
 	case record.Node == "":
 		c.memory.update(uid, func(s *objectState) { s.firstSeen = cmp.Or(s.firstSeen, time.Now()) })
 	}

@@ -40,6 +40,13 @@ func (r *reconcile[T]) reportLoss() result {
 	} else {
 		reported = r.writeStatus(lost, marks.Manager)
 	}
+	if apierrors.IsInvalid(reported.err) && r.hasCopy() {
+		// The host rejects some detail of the copy's end, so it gets the loss alone.
+		var none T
+		if lost := r.kind.reporter.Lost(r.Config, r.host, none, message); !isNil(lost) {
+			reported = r.writeStatus(lost, marks.Manager)
+		}
+	}
 	if reported.isDone() {
 		r.Events.Warn(r.host, fault.Lost, message)
 	}
@@ -69,6 +76,9 @@ func (r *reconcile[T]) awaitStop() result {
 // awaitPods has the garbage collector stop the pods of a custom resource that is being deleted, and waits until they have gone.
 // It would not start on them while farnode's finalizer holds their owner.
 func (r *reconcile[T]) awaitPods() result {
+	if r.recalled {
+		return done
+	}
 	if r.awaitsDependents() {
 		return r.awaitStop()
 	}

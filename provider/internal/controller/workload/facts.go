@@ -65,7 +65,7 @@ type copyFacts struct {
 	silent bool
 	// gated says that it has never been free to run.
 	gated bool
-	// interrupted says that it was deleted before it ended, and endUnsure that it seems not to have been.
+	// interrupted says that it was deleted before it ended, and endUnsure that this is only what it seems.
 	interrupted, endUnsure bool
 	// stopped says that no container of its own can run any more. An operator's pods are waited for apart.
 	stopped bool
@@ -126,20 +126,17 @@ func (r *reconcile[T]) readFacts() {
 	}
 	copied := r.kind.reader.ReadCopy(r.copy)
 	copied.unmarked = !r.hasAllMarks(r.copy)
-	if copied.interrupted || copied.endUnsure {
-		r.memory.update(r.host.GetUID(), func(s *objectState) {
-			// A gated copy that is deleted may get a successor.
-			if copied.interrupted && !copied.gated {
-				s.interrupted = true
-			}
-			copied.interrupted = copied.interrupted || s.interrupted
-		})
-		copied.endUnsure = !copied.interrupted
+	switch settled := r.memory.get(r.host.GetUID()).interrupted; {
+	case copied.endUnsure && settled != nil:
+		copied.interrupted, copied.endUnsure = *settled, false
+	case copied.interrupted && !copied.endUnsure && !copied.gated:
+		// Once it has ended, that may no longer show. A gated copy that is deleted may get a successor.
+		r.memory.update(r.host.GetUID(), func(s *objectState) { s.interrupted = new(true) })
 	}
 	r.facts.copy = &copied
 	r.recheckAfter(copied.recheck)
 }
 
 func (c *copyFacts) setInterruption(judged translate.Interruption) {
-	c.interrupted, c.endUnsure = judged == translate.Interrupted, judged == translate.ProbablyNotInterrupted
+	c.interrupted, c.endUnsure = judged.Seems(), !judged.IsSure()
 }

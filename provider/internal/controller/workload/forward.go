@@ -17,6 +17,10 @@ func (r *reconcile[T]) accept() result {
 		return waitFor(fault.NotSelected)
 	}
 	ours, judged := r.kind.intake.Judge(r.ctx, r.Policy, r.host)
+	if judged.reason == fault.NotSelected && r.facts.host.claimedBy != "" {
+		judged = resultOf(fault.Wait(fault.NotForwarded,
+			"node %q had taken it before it was changed to select another, and no other node may now; make the job again", r.Config.NodeName))
+	}
 	if judged.isDone() && !r.facts.host.bound {
 		judged = r.awaitNode()
 		ours = judged.isDone()

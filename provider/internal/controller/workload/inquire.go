@@ -91,7 +91,7 @@ func (r *reconcile[T]) recallVanished() {
 	last, seen := r.memory.get(r.host.GetUID()).vanished.(T)
 	wantsResult := !r.facts.host.ended() && !r.facts.host.deleting
 	if seen && wantsResult && r.isOwn(last) && r.kind.reader.ReadCopy(last).ended() {
-		r.copy = last
+		r.copy, r.recalled = last, true
 		r.readFacts()
 	}
 }
@@ -105,7 +105,7 @@ func (r *reconcile[T]) checkEnd() result {
 	if err != nil {
 		return r.remoteResult(err, "listing", r.copy.GetNamespace()).neverRefusal()
 	}
-	r.memory.update(r.host.GetUID(), func(s *objectState) { s.interrupted = interrupted })
+	r.memory.update(r.host.GetUID(), func(s *objectState) { s.interrupted = &interrupted })
 	r.readFacts()
 	return done
 }

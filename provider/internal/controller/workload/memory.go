@@ -41,8 +41,8 @@ type objectState struct {
 	sent           sentMemory
 	// refusedChanges holds the digests of changes that were turned down.
 	refusedChanges sets.Set[string]
-	// interrupted says that the copy is known to have been deleted before it ended.
-	interrupted bool
+	// interrupted says whether the copy was deleted before it ended, once that is settled.
+	interrupted *bool
 	// vanished is the last that was seen of a copy that has gone.
 	vanished metav1.Object
 }

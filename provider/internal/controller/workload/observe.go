@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,7 +48,17 @@ func (c *controller[T]) mayBeCopyOf(host T, record marks.Record, copied T) bool 
 }
 
 func (r *reconcile[T]) awaitRemote() result {
+	if !r.record.MayRun() && r.Health.Problem() == nil && r.formerIsPending() {
+		return waitFor(fault.CacheBehind)
+	}
 	return unlessCRDWent(r.facts, r.watchState(r.copyNamespace()))
+}
+
+// formerIsPending reports whether a copy that no record names may yet show up in a former namespace.
+func (c *controller[T]) formerIsPending() bool {
+	return slices.ContainsFunc(c.Remote.Former(), func(former marks.NamespaceInUse) bool {
+		return slices.Contains(former.Resources, c.remoteAPI.Resource()) && c.watchRemote(former.Name) && c.copies.State(former.Name).Pending()
+	})
 }
 
 // unlessCRDWent lets a recorded copy through if its CRD has gone, so that the live read can find it lost.

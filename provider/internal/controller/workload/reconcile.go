@@ -38,6 +38,8 @@ type reconcile[T cluster.Object] struct {
 	anchor     metav1.OwnerReference
 	references references.Batch
 	attempt    attempt
+	// recalled says that the copy has gone, and that copy is the last that was seen of it.
+	recalled bool
 	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.
 	notOurs bool
 	// copyChanged is when the copy changed, if that is yet to be mirrored.
@@ -185,7 +187,7 @@ func (r *reconcile[T]) dropUnneededState() {
 	}
 	if gone || r.kind.reader.ReadHost(now).isOver() {
 		r.References.DropHolds(uid)
-	} else if !r.record.MayRun() {
+	} else if !r.record.MayRun() && !r.recordOf(now).MayRun() {
 		r.References.Pause(uid)
 	}
 }

@@ -173,9 +173,9 @@ func (k resourceKind) ReadCopy(copied object) copyFacts {
 func (resourceKind) IsOperators(object) bool { return false }
 
 // WasInterrupted reads the versions of a copy since its deletion, while the remote has them. It is asked when
-// the last status and the deletion fell in one second, which is usual for a job that its operator cleans up at once.
+// the last status is no older than the deletion, which is usual for a job that its operator cleans up at once.
 func (k resourceKind) WasInterrupted(ctx context.Context, remote *cluster.Remote, copied object) (bool, error) {
-	return remote.DeletedUnfinished(ctx, k.definition, copied)
+	return remote.DeletedUnfinished(ctx, k.definition, copied, k.ReadCopy(copied).interrupted)
 }
 
 func (resourceKind) CopyNames(source marks.Source) []string { return []string{source.Name} }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,12 +24,8 @@ import (
 // A webhook or a person can take farnode's marks off a copy, and its watch then no longer shows it.
 // This file puts them back, and keeps track of a copy until that has worked.
 
-const (
-	// searchInterval paces the search for copies that have lost both their marks and their host object.
-	searchInterval = 10 * time.Minute
-	// searchDelay keeps that search out of the way of a start.
-	searchDelay = 10 * time.Second
-)
+// searchDelay keeps the search for copies that lost their marks while nobody watched out of the way of a start.
+const searchDelay = 10 * time.Second
 
 // marksPatch is a merge patch for this very copy.
 type marksPatch struct {
@@ -159,35 +156,30 @@ func (r *reconcile[T]) isUnmarkedCopy(found T) bool {
 	return !r.hasAllMarks(found) && (isCopy || r.isOwn(found))
 }
 
-// keepSearching looks for unmarked copies soon after the start, and now and then, until ctx ends.
-func (c *controller[T]) keepSearching(ctx context.Context) {
-	next := searchDelay
-	_ = wait.DelayFunc(func() time.Duration { return next }).Until(ctx, false, true, func(ctx context.Context) (bool, error) {
-		next = searchInterval
-		if err := c.findUnmarked(ctx); err != nil {
-			c.log.WithError(err).Debug("cannot look for copies that have lost their marks")
-			next = searchDelay
-		}
-		return false, nil
+// searchOnce looks for the copies that lost their marks before this term. The watch reports any that does so later.
+func (c *controller[T]) searchOnce(ctx context.Context) {
+	_ = wait.PollUntilContextCancel(ctx, searchDelay, false, func(ctx context.Context) (bool, error) {
+		return c.canSearch() && c.findUnmarked(ctx) == nil, nil
 	})
 }
 
-func (c *controller[T]) findUnmarked(ctx context.Context) error {
-	if err := c.Health.Problem(); err != nil {
-		return err
-	}
-	if c.hosts.State(metav1.NamespaceAll).Pending() {
-		return fault.Wait(fault.CacheBehind, "the host's objects are not known yet")
-	}
+func (c *controller[T]) canSearch() bool {
+	anchorsPending := slices.ContainsFunc(c.Remote.Scopes(), func(scope string) bool { return c.Anchors.State(scope).Pending() })
+	return c.Health.Problem() == nil && !anchorsPending && !c.hosts.State(metav1.NamespaceAll).Pending()
+}
+
+func (c *controller[T]) findUnmarked(ctx context.Context) (failure error) {
 	for _, a := range c.Anchors.List() {
-		if !anchor.Lists(a, c.remoteAPI.Resource()) || !c.copies.State(a.Namespace).Synced() {
+		if !anchor.Lists(a, c.remoteAPI.Resource()) {
 			continue
 		}
-		if err := c.Remote.EachMetadata(ctx, c.remoteAPI.GVR, a.Namespace, "", c.trackIfUnmarked); err != nil {
-			return err
+		// Where the kind is not served or may not be read, there is nothing that farnode could do.
+		err := c.Remote.EachMetadata(ctx, c.remoteAPI.GVR, a.Namespace, "", c.trackIfUnmarked)
+		if !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
+			failure = cmp.Or(failure, err)
 		}
 	}
-	return nil
+	return failure
 }
 
 func (c *controller[T]) trackIfUnmarked(found *metav1.PartialObjectMetadata) {
