@@ -99,6 +99,10 @@ func (r joinedRig) checkRotation(manifest string) {
 	replicas := func() string {
 		return r.atHome("get", "pods", "-o", "jsonpath={.items[*].metadata.uid} {.items[*].status.containerStatuses[*].restartCount}")
 	}
+	manifestsToken := func() string {
+		return r.remote.Kubectl(r, "get", "secret", "remote-farnode-"+r.node, "--namespace", r.remoteNamespace,
+			"-o", "go-template={{.data.token | base64decode}}")
+	}
 	before := replicas()
 
 	// This pod counts as a replica, and never takes up a token.
@@ -108,8 +112,7 @@ func (r joinedRig) checkRotation(manifest string) {
     containers: [{name: main, image: "$BUSYBOX", command: [sleep, "86400"], ports: [{name: metrics, containerPort: 8080}]}]}}`))
 	sh.checkRefuses("no token was revoked", "rotate", r.node, "--timeout=3s")
 	second := r.storedAccount()
-	r.equal("the Secret with the first token", len(r.remote.Kubectl(r, "get", "secret", "remote-farnode-"+r.node,
-		"--namespace", r.remoteNamespace, "-o", "jsonpath={.data.token}")) > 100, true)
+	r.equal("the first token is still in its Secret", strings.Count(manifestsToken(), ".") == 2, true)
 	r.atHome("delete", "pod", "deaf")
 
 	sh.do("rotate", r.node)
@@ -118,9 +121,10 @@ func (r joinedRig) checkRotation(manifest string) {
 	r.create("after", "true", unschedulable)
 	r.awaitCopy("after")
 
-	// Neither of these brings an old token back.
+	// Neither of these brings an old token back. Only a remote that signs with RSA would issue the very same one, so look at the Secret too.
 	r.remote.Apply(r, "", manifest)
 	sh.do("join", r.node, "--remote-context=east")
+	r.equal("the manifest's Secret has no token", manifestsToken() == "revoked", true)
 	r.awaitAnswerTo(first, r.remoteNamespace, metav1.StatusReasonUnauthorized)
 	r.equal("the stored token", r.answerTo(r.storedAccount(), r.remoteNamespace), "OK")
 }
