@@ -20,10 +20,11 @@ func newTwoOperatorRig(t *testing.T, host *sandbox.Cluster, before func(*rig, *s
 }
 
 func checkUserIsToldOfHostOperator(t *testing.T, host *sandbox.Cluster) {
-	r := newTwoOperatorRig(t, host, func(_ *rig, options *sandbox.FarnodeOptions) {
+	r := newTwoOperatorRig(t, host, func(r *rig, options *sandbox.FarnodeOptions) {
+		withoutPolicies(r, options)
 		options.Config += "mappings: {priorityClasses: [{name: '*', remote: missing}]}"
 	})
-	const remedy = "set webhook.enabled in farnode's config or scope that operator away"
+	const remedy = "farnode doctor says whether they are in place"
 	withHead := func(name, field string) string {
 		return strings.Replace(routingRayJob(name, "", routingSelected, routingSelected), "nodeSelector:", field+", nodeSelector:", 1)
 	}

@@ -33,7 +33,7 @@ func TestAJobThatNoOperatorHasTakenUpGetsAStatus(t *testing.T) {
 
 func TestWhatEndsOnOneSideOnly(t *testing.T) {
 	parallel(t)
-	r := playedRig(t, setup{})
+	r := playedRig(t, setup{before: withoutPolicies})
 
 	r.run("a lost job of Flyte's is deleted, which Flyte counts as a system retry", func(r *rig) {
 		jobs := routingKind{r, sandbox.TFJob}

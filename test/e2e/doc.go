@@ -29,7 +29,7 @@
 //	status           farnode status
 //	tutorial         the commands of the tutorial
 //	upgrade          from an old release, with jobs running
-//	webhook          farnode's admission webhook
+//	webhook          farnode's admission webhook, through reloads, failovers and outages
 //
 // The files named fixture hold no test, only what several features share:
 //

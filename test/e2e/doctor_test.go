@@ -125,6 +125,7 @@ func TestDoctorNamesFaultsOfCRDsAndAHostOperator(t *testing.T) {
 	sh.apply(`{apiVersion: ` + group + `/v1, kind: Oven, metadata: {name: bread, labels: {farnode.dev/cluster: $NODE}}}`)
 	sh.kubectl("patch", "ovens."+group, "bread", "--subresource=status", "--type=merge",
 		"--field-manager=oven-operator", "-p", `{"status":{"hot":true}}`)
+	sh.awaitFinding("host operators", "FAIL", "a second time, for ovens."+group, flags...)
 	sh.awaitFinding("host operators", "FAIL", "(oven-operator) acts on Oven "+sh.namespace+"/bread", flags...)
 	for _, c := range []*sandbox.Cluster{sh.host, sh.remote} {
 		c.Kubectl(t, "delete", "crd", "ovens."+group, "--wait=false")
@@ -162,11 +163,7 @@ func (r kindsRig) checkFaultsOfAnInstallation(sh shell) {
 	r.host.Apply(r, "", missing.YAML)
 	sh.awaitFinding("host rights", "ok", "")
 
-	r.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: kuberay}}`)
-	r.kubectl("create", "clusterrole", "kuberay", "--verb=update", "--resource=rayjobs.ray.io/status")
-	r.kubectl("create", "clusterrolebinding", "kuberay", "--clusterrole=kuberay", "--serviceaccount="+r.namespace+":kuberay")
-	r.create("operator", untilStopped, func(p *corev1.Pod) { p.Spec.NodeSelector, p.Spec.ServiceAccountName = nil, "kuberay" })
-	sh.awaitFinding("host operators", "FAIL", "pod "+r.namespace+"/operator may operate rayjobs.ray.io in every namespace")
+	sh.awaitFinding("host operators", "ok", "rayjobs.ray.io")
 
 	sh.checkRefuses("farnode leave joined first", "join", r.node, "--remote-account", "another")
 	sh.do("join", r.node, "--image", sandbox.FarnodeImage+":absent", "--timeout=0")

@@ -10,10 +10,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -40,6 +42,35 @@ func routingUnregisterAtEnd(r *rig, c *sandbox.Cluster, name string) {
 	r.Cleanup(func() {
 		_ = c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(context.Background(), name, metav1.DeleteOptions{})
 	})
+}
+
+// removePolicies deletes those that farnode keeps, which no installation owns in a rig.
+func (r *rig) removePolicies() {
+	client, ours := r.host.Client.AdmissionregistrationV1(), metav1.ListOptions{LabelSelector: "farnode.dev/policy-of=" + r.node}
+	_ = client.ValidatingAdmissionPolicyBindings().DeleteCollection(context.Background(), metav1.DeleteOptions{}, ours)
+	_ = client.ValidatingAdmissionPolicies().DeleteCollection(context.Background(), metav1.DeleteOptions{}, ours)
+}
+
+// withoutPolicies is a setup's before. It gives farnode a role that lets it keep no admission policy, as an old installation has.
+func withoutPolicies(r *rig, options *sandbox.FarnodeOptions) {
+	r.hostUser = r.host.ServiceAccount(r, r.namespace, sandbox.UniqueName(r))
+	r.host.GrantClusterWide(r, r.hostUser, slices.DeleteFunc(box.HostRules(r, r.node, ""), func(rule rbacv1.PolicyRule) bool {
+		return slices.Contains(rule.Resources, "validatingadmissionpolicies")
+	})...)
+	options.HostKubeconfig = r.hostUser.Kubeconfig
+}
+
+// revokeHostRights deletes the ClusterRoleBindings of farnode's account on the host.
+func (r *rig) revokeHostRights() {
+	r.Helper()
+	client := r.host.Client.RbacV1().ClusterRoleBindings()
+	bindings, err := client.List(r.Context(), metav1.ListOptions{})
+	r.must(err)
+	for _, binding := range bindings.Items {
+		if len(binding.Subjects) == 1 && binding.Subjects[0].Name == r.hostUser.Name {
+			r.must(client.Delete(r.Context(), binding.Name, metav1.DeleteOptions{}))
+		}
+	}
 }
 
 // A routingHook is somebody else's webhook, for the creations in one namespace.

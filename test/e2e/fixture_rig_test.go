@@ -91,6 +91,7 @@ func newRig(t *testing.T, s setup) *rig {
 	// Dead nodes would pile up on the shared host. This runs after farnode has been ended.
 	t.Cleanup(func() {
 		_ = r.host.Client.CoreV1().Nodes().Delete(context.Background(), r.node, metav1.DeleteOptions{})
+		r.removePolicies()
 	})
 	r.farnode, r.options = box.StartFarnode(t, options), options
 	if !s.noWait {

@@ -41,7 +41,7 @@ func TestRealKubeRayOnBothSides(t *testing.T) {
 		r.checkRanOnce("bad")
 	})
 
-	t.Run("with neither the user is told, whoever is first", func(t *testing.T) {
+	t.Run("without the admission policies the user is told, whoever is first", func(t *testing.T) {
 		defer parallelPart(t)()
 		checkUserIsToldOfHostOperator(t, host)
 	})

@@ -101,7 +101,11 @@ func TestRoutesSplitKindsAndPodsAmongRemotesByConfigAlone(t *testing.T) {
 	partner.apply(routingSparkJob("small", "", ""))
 	partner.apply(routingRayJob("routed", "", "", ""))
 	partner.apply(routingSparkJob("routed", "size: large", ""))
-	partner.apply(routingPod("routed", gpu))
+	// A webhook that stalls gets the pod refused.
+	sandbox.Eventually(t, func() error {
+		_, err := host.TryApply(t.Context(), project, routingPod("routed", gpu))
+		return err
+	})
 	toEast.apply(routingSparkJob("named", routingSelected, ""))
 
 	routingKind{toWest, sandbox.RayJob}.awaitForwarded("routed")
@@ -114,15 +118,8 @@ func TestRoutesSplitKindsAndPodsAmongRemotesByConfigAlone(t *testing.T) {
 	routingKind{routingIn(toWest, other), sandbox.RayJob}.checkUntouched("stays")
 	routingKind{routingIn(toEast, other), sandbox.SparkApplication}.checkUntouched("stays")
 
-	partner.farnode.Freeze()
-	staysOnHost(partner, "while-frozen", gpu)
 	partner.farnode.Kill()
-	staysOnHost(partner, "while-down", gpu)
-
-	// A dead webhook that fails closed shows which pods the host would have kept waiting for it.
-	host.Kubectl(t, "patch", "mutatingwebhookconfiguration", "farnode-"+partner.node, "--type=json",
-		`--patch=[{"op": "replace", "path": "/webhooks/0/failurePolicy", "value": "Fail"}]`)
-	routingAwaitAdmission(partner, host, project, routingPods, routingPod("probe", gpu), "failed calling webhook")
+	routingAwaitAdmission(partner, host, project, routingPods, routingPod("probe", gpu), refusedWhileDown)
 	staysOnHost(partner, "never-asked", "")
 	staysOnHost(outside, "never-asked", gpu)
 }

@@ -111,6 +111,35 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
+    - rules.25.resourceNames.0
+    - rules.26.resourceNames.0
+    - rules.40.resourceNames.0
+    - rules.41.resourceNames.0
+    - rules.45.resourceNames.0
+    - rules.46.resourceNames.0
+    - rules.50.resourceNames.0
+    - rules.51.resourceNames.0
+    - rules.56.resourceNames.0
+    - rules.57.resourceNames.0
+    - rules.62.resourceNames.0
+    - rules.63.resourceNames.0
+    options:
+      delimiter: '-'
+      index: 3
+    select:
+      kind: ClusterRole
+      name: farnode-NODE
+  - fieldPaths:
+    - rules.34.resourceNames.0
+    - rules.35.resourceNames.0
+    options:
+      delimiter: '-'
+      index: 4
+    select:
+      kind: ClusterRole
+      name: farnode-NODE
+  - fieldPaths:
+    - rules.17.resourceNames.0
     - metadata.name
     options:
       delimiter: '-'

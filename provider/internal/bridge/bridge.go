@@ -6,7 +6,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -30,6 +29,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/metrics"
 	"github.com/farnode/farnode/provider/internal/plugins/runner"
 	"github.com/farnode/farnode/provider/internal/server/kubelet"
+	"github.com/farnode/farnode/provider/internal/server/webhook"
 	"github.com/farnode/farnode/provider/internal/translate"
 	"github.com/farnode/farnode/provider/internal/version"
 )
@@ -61,11 +61,15 @@ type bridge struct {
 	server      *kubelet.Server
 	metrics     *metrics.Metrics
 	index       *podindex.Index
+	// installation is known once the host has answered.
+	installation cluster.Installation
 
 	// standingBy says that another replica was last seen to lead.
 	standingBy atomic.Bool
 	apiProblem atomic.Pointer[string]
 	term       atomic.Pointer[term]
+	// webhook is nil unless the config enables it.
+	webhook atomic.Pointer[webhook.Server]
 }
 
 // Run serves the node until ctx ends. It logs nothing before the config has been found usable.
@@ -96,6 +100,10 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 	group.Go(func() error {
 		elector := newElector(b)
 		if err := b.untilHostAnswers(running, func(ctx context.Context) error { return b.identifyHost(ctx, elector) }); err != nil {
+			server.Close()
+			return err
+		}
+		if err := b.startWebhook(running, group); err != nil {
 			server.Close()
 			return err
 		}
@@ -160,6 +168,9 @@ func (b *bridge) identifyHost(ctx context.Context, e *elector) error {
 		return err
 	}
 	b.sealKey = translate.SealKey(privateID)
+	if b.installation, err = b.host.Installation(ctx, b.config.NodeName); err != nil {
+		return err
+	}
 	contested, err := e.contested(ctx)
 	if err != nil {
 		return fmt.Errorf("reading the leader's lease on the host: %w", err)
@@ -173,8 +184,7 @@ func (b *bridge) identifyHost(ctx context.Context, e *elector) error {
 
 // isFatal picks the errors that no wait will cure.
 func isFatal(err error) bool {
-	_, isSetup := errors.AsType[setupError](err)
-	return isSetup || guard.IsConflict(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
+	return guard.IsConflict(err) || apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err)
 }
 
 func (b *bridge) untilHostAnswers(ctx context.Context, try func(context.Context) error) error {

@@ -3,7 +3,6 @@ package bridge
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 	"testing"
 
@@ -20,7 +19,6 @@ func TestOnlyWhatNoWaitCuresEndsTheProcess(t *testing.T) {
 		err   error
 		fatal bool
 	}{
-		"a port in use":      {fmt.Errorf("the webhook: %w", setupError{errors.New("in use")}), true},
 		"a bad token":        {apierrors.NewUnauthorized("expired"), true},
 		"a missing right":    {apierrors.NewForbidden(corev1.Resource("nodes"), "east", errors.New("no")), true},
 		"a real node's name": {guard.CheckVirtual(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker"}}), true},

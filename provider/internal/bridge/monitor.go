@@ -50,9 +50,11 @@ func (b *bridge) monitoringRoutes() http.Handler {
 
 // ready is true for a standby, and does not depend on the remote: an outage there must not hold up a rollout.
 func (b *bridge) ready() bool {
+	if w := b.webhook.Load(); w != nil && !w.Ready() {
+		return false
+	}
 	if t := b.term.Load(); t != nil {
-		webhookReady := t.webhook == nil || t.webhook.Ready()
-		return t.node.Registered() && webhookReady
+		return t.node.Registered()
 	}
 	return b.standingBy.Load()
 }

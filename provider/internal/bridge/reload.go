@@ -62,6 +62,7 @@ func (b *bridge) takeConfig(r Reload) {
 	}
 	if !same(c.Config, *b.latest.Load()) {
 		b.latest.Store(&c.Config)
+		b.resyncWebhook()
 		b.log.Info("the changed config is in force")
 	}
 }

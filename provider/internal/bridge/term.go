@@ -17,10 +17,10 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/controller/node"
+	"github.com/farnode/farnode/provider/internal/controller/policies"
 	"github.com/farnode/farnode/provider/internal/controller/relays"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
-	"github.com/farnode/farnode/provider/internal/server/webhook"
 )
 
 // term is one spell as the leader. Each starts from empty caches, so nothing stale outlives a lost lease.
@@ -36,9 +36,8 @@ type term struct {
 	resources     []*workload.Resources
 	binder        *binder.Binder
 	// relays is nil with the network off.
-	relays *relays.Controller
-	// webhook is nil unless the config enables it.
-	webhook *webhook.Server
+	relays   *relays.Controller
+	policies *policies.Controller
 	// controllers are all that have a queue.
 	controllers []namedController
 	end         context.CancelCauseFunc
@@ -80,6 +79,7 @@ func (b *bridge) endTerm(cause error) {
 // lead serves one term after another, for as long as only a changed config ends them.
 func (b *bridge) lead(ctx context.Context, lease guard.Lease) error {
 	b.log.Info("leading")
+	b.leadWebhook(ctx)
 	defer b.index.Clear()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -108,6 +108,7 @@ func (b *bridge) serve(leading context.Context, c *config.Config, l leadership) 
 		return err
 	}
 	t.end = end
+	t.policies.Establish(ctx, b.log)
 
 	// Every subscription is in place, so the watches may start.
 	b.term.Store(t)
@@ -117,9 +118,6 @@ func (b *bridge) serve(leading context.Context, c *config.Config, l leadership) 
 	}
 	for _, c := range t.controllers {
 		group.Go(func() error { c.Run(ctx, b.log); return nil })
-	}
-	if t.webhook != nil {
-		group.Go(func() error { return t.webhook.Run(ctx) })
 	}
 	group.Go(func() error { return b.awaitReconfiguration(ctx, t, c) })
 	group.Go(func() error { return health.Run(ctx) })

@@ -26,7 +26,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
-	"github.com/farnode/farnode/provider/internal/server/webhook"
 	"github.com/farnode/farnode/provider/internal/translate/overlay"
 )
 
@@ -91,9 +90,8 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		{kinds.PodKind, t.pods}, {"Binding", t.binder}, {"Shadow", shadows},
 		{"Reference", copiedReferences}, {"Service", copiedServices}, {"Event", mirror},
 	}...)
-	var err error
-	t.webhook, err = b.newWebhook(policy)
-	return t, err
+	b.wirePolicies(t, policy)
+	return t, nil
 }
 
 func jobsOf(all []workload.HostResources) (jobs []services.Jobs) {
@@ -114,24 +112,6 @@ func (b *bridge) newHostPods() *cluster.Cache[*corev1.Pod] {
 		},
 	})
 }
-
-func (b *bridge) newWebhook(policy *placement.Policy) (*webhook.Server, error) {
-	if !b.config.Webhook.Enabled {
-		return nil, nil
-	}
-	mutator := webhook.Mutator{Policy: policy, Definitions: b.definitions}
-	server, err := webhook.New(webhook.Options{
-		NodeName: b.config.NodeName, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
-		Host: b.host.Unthrottled, Hooks: mutator.Hooks(), Mutate: mutator.Mutate, Log: b.log,
-	})
-	if err != nil {
-		return nil, setupError{err}
-	}
-	return server, nil
-}
-
-// setupError is a mistake in the config that shows only once this replica leads.
-type setupError struct{ error }
 
 func (b *bridge) namespaceLabels(ctx context.Context, name string) (labels.Set, error) {
 	namespace, err := b.host.Core.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})

@@ -76,3 +76,13 @@ func (w *crdWatcher) await(ctx context.Context) {
 		}
 	}
 }
+
+// Defines reports whether a CRD serves a kind. Unlike a 404 for the kind itself, its answer can be believed while the server starts.
+func (c *Clients) Defines(ctx context.Context, kind schema.GroupVersionResource) (bool, error) {
+	named := fields.OneTermEqualSelector(metav1.ObjectNameField, kind.GroupResource().String())
+	list, err := c.Dynamic.Resource(crds).List(ctx, metav1.ListOptions{FieldSelector: named.String()})
+	if err != nil {
+		return false, err
+	}
+	return len(list.Items) > 0 && keepIfServes(&list.Items[0], kind.Version), nil
+}

@@ -44,6 +44,8 @@ type Definition struct {
 	ManagedBy Path `json:"managedBy"`
 	// Sharing keeps the jobs of several host namespaces apart in one remote namespace.
 	Sharing Sharing `json:"sharing"`
+	// Children are what the host's operator is kept from creating for a forwarded object.
+	Children Children `json:"children"`
 
 	// Succeeded and Failed are CEL expressions over spec and status.
 	Succeeded string   `json:"succeeded"`

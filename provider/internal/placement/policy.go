@@ -1,7 +1,8 @@
 // Package placement decides which workloads belong to this node, and what room it offers.
 //
 // It makes no request. Policy judges a workload by its selectors and the config, and Readings turn the remote's
-// quotas and nodes into a Capacity.
+// quotas and nodes into a Capacity. The files named cel_ say what Policy says as CEL, which the host's admission
+// evaluates even while farnode is down. A test holds the two to the same answers.
 package placement
 
 import (
@@ -104,7 +105,7 @@ func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unst
 	case s.optedIn:
 		return p.ifAllowed(ctx, object.GetNamespace(), Choice{Wanted: true, Exclusive: namesNode})
 	default:
-		return p.Routed(ctx, d.Plugin, object)
+		return p.routed(ctx, d.Plugin, object)
 	}
 }
 
@@ -141,9 +142,9 @@ func (p *Policy) selectAll(specs []*corev1.PodSpec) jointSelection {
 	return joint
 }
 
-// Routed judges an object that selects no cluster by the config's routes. One from a namespace that may
+// routed judges an object that selects no cluster by the config's routes. One from a namespace that may
 // not use the node is left alone and not refused, because nobody asked to send it here.
-func (p *Policy) Routed(ctx context.Context, plugin string, object metav1.Object) (Choice, error) {
+func (p *Policy) routed(ctx context.Context, plugin string, object metav1.Object) (Choice, error) {
 	for _, route := range p.config.RoutesFor(plugin) {
 		matches, err := p.routeMatches(ctx, route, object)
 		if err != nil {

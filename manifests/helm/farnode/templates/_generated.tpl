@@ -122,6 +122,8 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 - {namespace: "", rule: {apiGroups: [""], resources: ["namespaces"], verbs: ["get"]}}
 - {namespace: "", rule: {apiGroups: ["authentication.k8s.io"], resources: ["tokenreviews"], verbs: ["create"]}}
 - {namespace: "", rule: {apiGroups: ["authorization.k8s.io"], resources: ["subjectaccessreviews"], verbs: ["create"]}}
+- {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["list", "watch"]}}
+- {namespace: "", rule: {apiGroups: ["rbac.authorization.k8s.io"], resourceNames: ["farnode-{{ include "farnode.node" $ }}"], resources: ["clusterroles"], verbs: ["get"]}}
 {{- $listed := dig "host" "namespaces" list $.Values.config }}
 {{- if and (not (kindIs "map" (dig "host" "namespaceSelector" nil $.Values.config))) $listed (not (regexMatch "[\\*\\?\\[\\\\]" (join " " $listed))) }}
 {{- range $namespace := $listed }}
@@ -151,6 +153,8 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["get", "list", "watch", "patch", "delete"]}}
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: ["{{ $resource.plural | required "a resource in a kind definition lacks its plural" }}/status"], verbs: ["update"]}}
 - {namespace: "", rule: {apiGroups: ["apiextensions.k8s.io"], resourceNames: ["{{ $resource.plural | required "a resource in a kind definition lacks its plural" }}.{{ $resource.group | default "" }}"], resources: ["customresourcedefinitions"], verbs: ["list", "watch"]}}
+- {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-status-{{ $resource.plural | required "a resource in a kind definition lacks its plural" }}.{{ $resource.group | default "" }}-{{ include "farnode.node" $ }}"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["create", "patch", "delete"]}}
+- {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-children-{{ $resource.plural | required "a resource in a kind definition lacks its plural" }}.{{ $resource.group | default "" }}-{{ include "farnode.node" $ }}"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["create", "patch", "delete"]}}
 {{- range $resource := $kind.podOwners }}
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["get"]}}
 {{- end }}

@@ -3,112 +3,96 @@ package doctor
 import (
 	"context"
 	"fmt"
+	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/crds"
+	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
-	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// operatorSigns are what shows an operator for one kind on the host, with no knowledge of any one operator.
+// operatorSigns are what shows whether an operator on the host can run the node's jobs, or does.
 type operatorSigns struct {
-	definition *kinds.Definition
-	// workloads are the node's, and objects are all of the kind.
+	// served are the enabled kinds that the host has, as in rayjobs.ray.io.
+	served []string
+	// policies are the names of the node's admission policies that have a binding.
+	policies  sets.Set[string]
 	workloads []inventory.Workload
-	objects   []*unstructured.Unstructured
-	// pod, if it is not empty, runs and may write the kind's status in podScope. An empty scope is every namespace.
-	pod, podScope string
 }
 
-// checkHostOperators looks for an operator on the host that would run a forwarded job a second time.
-func checkHostOperators(ctx context.Context, d *Doctor) (findings []Finding) {
-	host := inventory.New(d.Host)
-	work, err := host.Of(ctx, &d.Config, d.Definitions)
+// checkHostOperators has nothing to say before farnode has run, since farnode makes the policies.
+func checkHostOperators(ctx context.Context, d *Doctor) []Finding {
+	if d.node == nil {
+		return nil
+	}
+	work, err := inventory.New(d.Host).Of(ctx, &d.Config, d.Definitions)
 	if err != nil {
 		return []Finding{notChecked(err)}
 	}
-	grants, err := listGrants(ctx, d.Host)
-	if err != nil {
+	signs := operatorSigns{workloads: work.Workloads}
+	if signs.policies, err = boundPolicies(ctx, d.Host, d.Owner.Node); err != nil {
 		return []Finding{notChecked(err)}
 	}
 	for _, kind := range crds.Kinds(d.Definitions) {
-		definition, objects, err := host.Resources(ctx, kind)
-		if definition != nil {
-			signs := operatorSigns{definition: definition, workloads: work.Workloads, objects: objects}
-			signs.pod, signs.podScope, err = d.findOperatorPod(ctx, definition, grants)
-			findings = append(findings, judgeHostOperator(&d.Config, signs)...)
-		}
+		versions, err := kind.ServedBy(ctx, &d.Host.Clients)
 		if err != nil {
-			return append(findings, notChecked(err))
+			return []Finding{notChecked(err)}
+		}
+		if kind.Among(versions) != nil {
+			signs.served = append(signs.served, kind.Name())
 		}
 	}
-	if len(findings) == 0 {
-		return []Finding{ok("none is seen to compete for the node's jobs")}
-	}
-	return findings
+	return judgeHostOperators(d.Owner.Node, signs)
 }
 
-func (d *Doctor) findOperatorPod(ctx context.Context, definition *kinds.Definition, grants []grant) (pod, scope string, err error) {
-	if webhookCovers(&d.Config, definition) {
-		return "", "", nil
+func boundPolicies(ctx context.Context, host *cluster.Host, node string) (sets.Set[string], error) {
+	client := host.Core.AdmissionregistrationV1()
+	policies, err := client.ValidatingAdmissionPolicies().List(ctx, cluster.PoliciesOf(node))
+	if err != nil {
+		return nil, err
 	}
-	for _, g := range grants {
-		reachesNode := g.namespace == "" || mayUseNode(&d.Config, g.namespace)
-		if !reachesNode || !g.operates(definition) {
-			continue
-		}
-		pod, err := podRunningAs(ctx, d.Host, g.subjects)
-		if pod != "" || err != nil {
-			return pod, g.namespace, err
-		}
+	bindings, err := client.ValidatingAdmissionPolicyBindings().List(ctx, cluster.PoliciesOf(node))
+	if err != nil {
+		return nil, err
 	}
-	return "", "", nil
+	exist, bound := sets.New[string](), sets.New[string]()
+	for _, policy := range policies.Items {
+		exist.Insert(policy.Name)
+	}
+	for _, binding := range bindings.Items {
+		bound.Insert(binding.Spec.PolicyName)
+	}
+	return exist.Intersection(bound), nil
 }
 
-// judgeHostOperator returns a finding for the surest sign, if there is any.
-func judgeHostOperator(c *config.Config, signs operatorSigns) []Finding {
-	d := signs.definition
-	fix := "scope that operator to namespaces that do not use this node"
-	if !d.ManagedBy.IsZero() {
-		fix = "set webhook.enabled in farnode's config, or " + fix
+func judgeHostOperators(node string, signs operatorSigns) (findings []Finding) {
+	var exposed []string
+	for _, kind := range signs.served {
+		if !signs.policies.HasAll(marks.StatusPolicy(node, kind), marks.ChildrenPolicy(node, kind)) {
+			exposed = append(exposed, kind)
+		}
+	}
+	if len(exposed) > 0 {
+		findings = append(findings, fail(
+			"no admission policy keeps an operator on the host from running forwarded jobs a second time, for "+install.FirstFew(exposed),
+			"farnode makes the policies while it runs; give it the host rights that it lacks, or see its log"))
 	}
 	for _, w := range signs.workloads {
 		ended := w.State == translate.StateSucceeded || w.State == translate.StateFailed
-		if w.Definition != d || ended {
+		if w.Resource == nil || ended {
 			continue
 		}
 		if operator := translate.OperatorOf(w.Resource); operator != "" {
-			return []Finding{fail(fmt.Sprintf("the host's own operator (%s) acts on %s, which is for this node", operator, w), fix)}
+			return append(findings, fail(fmt.Sprintf("the host's own operator (%s) acts on %s, which is for this node", operator, w),
+				"it began before the admission policies held for this job; let the job end, or create it again"))
 		}
 	}
-	switch {
-	case webhookCovers(c, d):
-		return nil
-	case signs.pod != "" && signs.podScope == "":
-		return []Finding{fail(fmt.Sprintf("pod %s may operate %s in every namespace, and would run forwarded jobs a second time",
-			signs.pod, d.Resource), fix)}
-	case signs.pod != "":
-		return []Finding{warn(fmt.Sprintf("pod %s may operate %s in %q, and would run jobs forwarded from there a second time",
-			signs.pod, d.Resource, signs.podScope), fix)}
+	if len(findings) == 0 && len(signs.served) > 0 {
+		return []Finding{ok("admission policies keep them from the node's %s", strings.Join(signs.served, ", "))}
 	}
-	for _, object := range signs.objects {
-		if operator := translate.OperatorOf(object); operator != "" && mayUseNode(c, object.GetNamespace()) {
-			return []Finding{warn(fmt.Sprintf("%s writes the status of %s in %q, and would run jobs forwarded from there a second time",
-				operator, d.Resource, object.GetNamespace()), fix)}
-		}
-	}
-	return nil
-}
-
-// webhookCovers reports whether farnode's webhook tells the host's operator to leave forwarded jobs alone.
-func webhookCovers(c *config.Config, d *kinds.Definition) bool {
-	return c.Webhook.Enabled && !d.ManagedBy.IsZero()
-}
-
-// mayUseNode takes a selector to match any namespace.
-func mayUseNode(c *config.Config, namespace string) bool {
-	return len(c.Host.Namespaces) == 0 || c.Host.NamespaceSelector != nil || c.Host.Namespaces.Match(namespace)
+	return findings
 }

@@ -13,7 +13,7 @@ func checkFormerHostRights(ctx context.Context, d *Doctor) []Finding {
 	former := install.Former{Definitions: d.Former(install.InUseOn(d.node)).Definitions}
 	var wanted []rbac.Rule
 	for _, definition := range former.Definitions {
-		wanted = append(wanted, rbac.HostKind(definition)...)
+		wanted = append(wanted, rbac.HostKind(d.Owner.Node, definition)...)
 	}
 	return judgeFormerRights(former, d.reviewHost(ctx, wanted))
 }

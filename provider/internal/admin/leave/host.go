@@ -123,6 +123,9 @@ func (l *Leave) removeNode(ctx context.Context) error {
 		namespace, name string
 	}
 	node := l.Owner.Node
+	if err := l.Host.RemovePolicies(ctx, node); err != nil {
+		return fmt.Errorf("deleting the node's admission policies: %w", err)
+	}
 	leases := coordinationv1.SchemeGroupVersion.WithResource("leases")
 	all := []named{
 		{admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), "", marks.WebhookConfiguration(node)},

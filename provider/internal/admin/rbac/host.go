@@ -3,10 +3,12 @@ package rbac
 import (
 	"cmp"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -19,7 +21,7 @@ func Host(c *config.Config, definitions []*kinds.Definition) (all []Rule) {
 		all = append(all, set.neededBy(c)...)
 	}
 	for _, d := range definitions {
-		all = append(all, HostKind(d)...)
+		all = append(all, HostKind(c.NodeName, d)...)
 	}
 	return all
 }
@@ -78,7 +80,17 @@ func baseRules(node, leaseNamespace string) []Rule {
 		rule("", "namespaces", "get", "Learn the host's identity from `kube-system` and `kube-public`, and match namespace selectors"),
 		rule("authentication.k8s.io", "tokenreviews", "create", "Authenticate callers of the kubelet API"),
 		rule("authorization.k8s.io", "subjectaccessreviews", "create", "Authorize them"),
+		rule(admissionv1.GroupName, policies, "list watch", "Notice when its own are missing or out of date").optional(),
+		rule(rbacv1.GroupName, "clusterroles", "get", "Make it the owner of the policies and the webhook, so that they go with it").
+			named(marks.HostRole(node)).optional(),
 	}
+}
+
+const policies = "validatingadmissionpolicies validatingadmissionpolicybindings"
+
+// keepPolicy can limit create to a name, because farnode creates its policies by server-side apply.
+func keepPolicy(name, why string) Rule {
+	return rule(admissionv1.GroupName, policies, "create patch delete", why).named(name)
 }
 
 func certificateRules(signer string) []Rule {
@@ -94,7 +106,7 @@ func webhookRules(node string) []Rule {
 	const group, resource = "admissionregistration.k8s.io", "mutatingwebhookconfigurations"
 	return []Rule{
 		rule(group, resource, "create", "Register the webhook"),
-		rule(group, resource, "get list watch update delete", "Keep it current, and owned by the node").
+		rule(group, resource, "get list watch update delete", "Keep it current").
 			named(marks.WebhookConfiguration(node)),
 	}
 }
@@ -107,12 +119,14 @@ func inboundRules() []Rule {
 }
 
 // HostKind returns the rules on the host for one kind of custom resource.
-func HostKind(d *kinds.Definition) []Rule {
+func HostKind(node string, d *kinds.Definition) []Rule {
 	r := d.Resource
 	all := []Rule{
 		rule(r.Group, r.Plural, "get list watch patch delete", "Claim and follow jobs, and delete a lost one for `onLost: Delete`"),
 		rule(r.Group, r.Plural+"/status", "update", "Mirror their status"),
 		rule("apiextensions.k8s.io", "customresourcedefinitions", "list watch", "Notice when the kind's CRD arrives").named(r.String()),
+		keepPolicy(marks.StatusPolicy(node, r.String()), "Keep the host's operator from writing the status of the node's jobs"),
+		keepPolicy(marks.ChildrenPolicy(node, r.String()), "Keep it from creating anything for them"),
 	}
 	for _, owner := range d.PodOwners {
 		all = append(all, HostPodOwner(owner))

@@ -15,19 +15,14 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
-// The host may run the kind's operator too. This file notices that, and keeps its pods from being forwarded as well.
+// The host may run the kind's operator too. The admission policies of controller/policies keep it from the node's jobs.
+// This file notices an operator that acted while those were not in force, and keeps its pods from being forwarded as well.
 
-func hostOperatorRemedy(d *kinds.Definition) string {
-	const scope = "scope that operator away from this namespace"
-	if d.ManagedBy.IsZero() {
-		return "to forward such objects, " + scope
-	}
-	return "to forward such objects, set webhook.enabled in farnode's config or " + scope
-}
+const hostOperatorRemedy = "farnode's admission policies prevent that for new jobs, and farnode doctor says whether they are in place"
 
 func warnOfSecondRun(recorder *events.Recorder, d *kinds.Definition, host events.Object, deed string) {
 	recorder.Warn(host, fault.HostOperator,
-		fmt.Sprintf("the host's own operator %s this forwarded %s, so it may run twice; %s", deed, d.Resource.Kind, hostOperatorRemedy(d)))
+		fmt.Sprintf("the host's own operator %s this forwarded %s, so it may run twice; %s", deed, d.Resource.Kind, hostOperatorRemedy))
 }
 
 // WarnOfHostOperator looks on the host for an object with the name of a remote pod's owner, such as its RayCluster.
@@ -69,7 +64,7 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 	}
 	return fault.Wait(fault.HostOperator,
 		"the host's own operator made this pod for %s %q, which farnode forwards whole; running it would run the job twice; %s",
-		c.kind.name, host.GetName(), hostOperatorRemedy(r.definition))
+		c.kind.name, host.GetName(), hostOperatorRemedy)
 }
 
 // mayYetBeTaken reports whether farnode would claim an unclaimed job that selects the node.

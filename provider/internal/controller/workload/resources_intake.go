@@ -24,7 +24,7 @@ func judgeResource(d *kinds.Definition, choice placement.Choice, operator string
 		return false, waitFor(fault.NotSelected)
 	case operator != "":
 		return false, resultOf(fault.Wait(fault.HostOperator, "the host's own operator (%s) took this %s first, so farnode leaves it alone; %s",
-			operator, d.Resource.Kind, hostOperatorRemedy(d)))
+			operator, d.Resource.Kind, hostOperatorRemedy))
 	case choice.Refusal != nil:
 		return choice.Exclusive, resultOf(choice.Refusal)
 	default:

@@ -26,7 +26,7 @@ func writeRules(t *template, c *config.Config) {
 	}
 	t.block(`range $kind := include "farnode.kinds" $ | fromJsonArray`, func() {
 		t.line(`{{- $resource := $kind.resource }}`)
-		writeEach(t, rbac.HostKind(&kinds.Definition{Resource: resourcePlaceholder})...)
+		writeEach(t, rbac.HostKind(c.NodeName, &kinds.Definition{Resource: resourcePlaceholder})...)
 		t.block(`range $resource := $kind.podOwners`, func() { writeEach(t, rbac.HostPodOwner(resourcePlaceholder)) })
 	})
 }

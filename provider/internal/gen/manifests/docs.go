@@ -31,7 +31,7 @@ func rbacPage(plan install.Plan) (files, error) {
 		host = append(host, set.Rules...)
 	}
 	tables := map[string]string{
-		"host":   rulesTable(append(host, rbac.HostKind(some)...), true),
+		"host":   rulesTable(append(host, rbac.HostKind(placeholder, some)...), true),
 		"remote": rulesTable(rbac.Remote(&everything, []*kinds.Definition{some}), false),
 		"kinds":  kindsTable(plan.Definitions),
 	}

@@ -27,6 +27,9 @@ podOwners:
 - {group: kubernetes.dask.org, version: v1, kind: DaskWorkerGroup, plural: daskworkergroups}
 - {group: apps, version: v1, kind: Deployment, plural: deployments}
 - {group: apps, version: v1, kind: ReplicaSet, plural: replicasets}
+children:
+  resources: [daskclusters.kubernetes.dask.org, pods]
+  selector: dask.org/cluster-name
 
 succeeded: status.jobStatus == "Successful"
 failed: status.jobStatus == "Failed"

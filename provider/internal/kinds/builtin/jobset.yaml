@@ -15,6 +15,9 @@ refuse:
 podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
 managedBy: spec.managedBy
+children:
+  resources: [jobs.batch, services]
+  selector: jobset.sigs.k8s.io/jobset-name
 
 mergeKeys:
 - {path: spec.replicatedJobs, key: name}

@@ -10,6 +10,11 @@ references:
 podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
 managedBy: spec.runPolicy.managedBy
+# The launcher's Job lacks these labels, so its pod is refused instead.
+children:
+  resources: [pods]
+  selector: training.kubeflow.org/operator-name=mpi-operator
+  nameLabel: training.kubeflow.org/job-name
 
 succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
 # An evicted worker sets Failed without a completionTime, and the job may still succeed.

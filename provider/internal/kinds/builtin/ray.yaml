@@ -62,6 +62,9 @@ podOwners:
 - {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
 - {group: batch, version: v1, kind: Job, plural: jobs}
 managedBy: spec.managedBy
+children:
+  resources: [rayclusters.ray.io, jobs.batch]
+  selector: ray.io/originated-from-crd=RayJob
 
 mergeKeys:
 - {path: spec.rayClusterSpec.workerGroupSpecs, key: groupName}

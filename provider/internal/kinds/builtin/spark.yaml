@@ -153,6 +153,11 @@ refuse:
 podOwners:
 - {version: v1, kind: Pod, plural: pods}
 managedBy: spec.managedBy
+# An operator that has neither its webhook nor pod templates gives the driver no owner.
+children:
+  resources: [pods, services]
+  selector: sparkoperator.k8s.io/app-name
+  nameLabel: sparkoperator.k8s.io/app-name
 
 mergeKeys:
 - {path: spec.*.volumeMounts, key: mountPath}

@@ -8,6 +8,9 @@ pods:
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 managedBy: spec.runPolicy.managedBy
+children:
+  resources: [pods, services]
+  selector: training.kubeflow.org/operator-name=tfjob-controller
 
 succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
 failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")

@@ -1,79 +1,129 @@
 package webhook
 
 import (
-	"net"
-	"strconv"
+	"cmp"
+	"slices"
 	"strings"
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 const (
-	reviewPath = "/mutate"
-	// hookTimeout is how long a creation waits for a webhook that is down.
+	configurationResource = "mutatingwebhookconfigurations"
+	// hookTimeout is how long a creation waits for a replica that hangs.
 	hookTimeout = 3 * time.Second
-	// mutateTimeout leaves time to answer within hookTimeout.
-	mutateTimeout = 2 * time.Second
 )
 
-// webhooks returns what the MutatingWebhookConfiguration should hold.
-func webhooks(o Options, caBundle []byte) []registrationv1.MutatingWebhook {
-	client := registrationv1.WebhookClientConfig{
-		URL:      new("https://" + net.JoinHostPort(o.Address, strconv.Itoa(o.Port)) + reviewPath),
-		CABundle: caBundle,
+// An entry is named HOOK.REPLICA.farnode.dev.
+type entry = registrationv1.MutatingWebhook
+
+// replica is one process's part of the MutatingWebhookConfiguration.
+type replica struct {
+	installation cluster.Installation
+	// address is the host and port at which it serves.
+	address string
+}
+
+// id stays the same across a restart, so the new process replaces the entries of the old.
+func (r replica) id() string { return marks.Digest(8, r.address) }
+
+// entries spells out the server's defaults, so that they equal what is stored.
+func (r replica) entries(hooks []hook, caBundle []byte) (entries []entry) {
+	if len(hooks) == 0 {
+		// An entry with no rules tells a replica that stops that it is not the last.
+		hooks = []hook{{name: "idle"}}
 	}
-	var result []registrationv1.MutatingWebhook
-	for _, hook := range o.Hooks {
-		failurePolicy := registrationv1.Ignore
-		if hook.FailClosed {
-			failurePolicy = registrationv1.Fail
-		}
-		result = append(result, registrationv1.MutatingWebhook{
-			Name:                    hook.Name + ".farnode.dev",
-			ClientConfig:            client,
-			Rules:                   hook.rules(),
-			NamespaceSelector:       withoutKubeSystem(hook.Namespaces),
-			ObjectSelector:          hook.Objects,
-			MatchConditions:         hook.conditions(),
-			FailurePolicy:           &failurePolicy,
+	node := r.installation.Node
+	// The host shows the URL to the user whose pod it refuses, and lets farnode add no other words.
+	url := "https://" + r.address + "/routed-to/" + node + "/retry-when-its-farnode-is-up"
+	installed := r.installation.MayDeleteCEL(configurationResource, marks.WebhookConfiguration(node))
+	for _, h := range hooks {
+		entries = append(entries, entry{
+			Name:                    h.name + "." + r.id() + ".farnode.dev",
+			ClientConfig:            registrationv1.WebhookClientConfig{URL: &url, CABundle: caBundle},
+			Rules:                   h.rules(),
+			NamespaceSelector:       withoutKubeSystem(h.Namespaces),
+			ObjectSelector:          cmp.Or(h.Objects, &metav1.LabelSelector{}),
+			MatchConditions:         []registrationv1.MatchCondition{{Name: "due", Expression: cmp.Or(h.Condition, "false") + " && " + installed}},
+			MatchPolicy:             new(registrationv1.Equivalent),
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			TimeoutSeconds:          new(int32(hookTimeout / time.Second)),
 			AdmissionReviewVersions: []string{"v1"},
-			// A later webhook may be what adds the selector for this node.
-			ReinvocationPolicy: new(registrationv1.IfNeededReinvocationPolicy),
+			ReinvocationPolicy:      new(registrationv1.IfNeededReinvocationPolicy),
 		})
 	}
-	return result
+	return entries
 }
 
-func (h Hook) rules() []registrationv1.RuleWithOperations {
-	var rules []registrationv1.RuleWithOperations
-	for _, resource := range h.Resources {
-		rules = append(rules, registrationv1.RuleWithOperations{
-			Operations: []registrationv1.OperationType{registrationv1.Create},
-			Rule: registrationv1.Rule{
-				APIGroups:   []string{resource.Group},
-				APIVersions: []string{resource.Version},
-				Resources:   []string{resource.Resource},
-				Scope:       new(registrationv1.NamespacedScope),
-			},
-		})
+// among puts the replica's entries in the place of its earlier ones, or else last.
+func (r replica) among(stored, own []entry) []entry {
+	all := slices.DeleteFunc(slices.Clone(stored), func(e entry) bool { return replicaOf(e) == "" })
+	at := slices.IndexFunc(all, r.owns)
+	if at < 0 {
+		at = len(all)
 	}
-	return rules
+	return failingClosedLast(slices.Insert(slices.DeleteFunc(all, r.owns), at, own...))
 }
 
-func (h Hook) conditions() []registrationv1.MatchCondition {
-	if len(h.NamespacePrefixes) == 0 {
+// without returns what is to stay once the replica has stopped. The last replica leaves its entries for pods, which then refuse.
+func (r replica) without(stored []entry) []entry {
+	if others := r.among(stored, nil); len(others) > 0 {
+		return others
+	}
+	return slices.DeleteFunc(slices.Clone(stored), func(e entry) bool { return !routesPods(e) })
+}
+
+func (r replica) owns(e entry) bool { return replicaOf(e) == r.id() }
+
+// replicaOf returns "" for an entry that no replica keeps.
+func replicaOf(e entry) string {
+	if parts := strings.Split(e.Name, "."); len(parts) == 4 {
+		return parts[1]
+	}
+	return ""
+}
+
+func routesPods(e entry) bool {
+	return len(e.Rules) > 0 && slices.Contains(e.Rules[0].Resources, podResource.Resource)
+}
+
+// failingClosedLast has a routed pod refused only when every replica has been tried. A job is never refused,
+// since the admission policies keep the host's operator from one that lacks managedBy.
+func failingClosedLast(entries []entry) []entry {
+	var last string
+	for _, e := range entries {
+		if routesPods(e) {
+			last = replicaOf(e)
+		}
+	}
+	for i, e := range entries {
+		entries[i].FailurePolicy = new(registrationv1.Ignore)
+		if routesPods(e) && replicaOf(e) == last {
+			entries[i].FailurePolicy = new(registrationv1.Fail)
+		}
+	}
+	return entries
+}
+
+func (h hook) rules() []registrationv1.RuleWithOperations {
+	if h.resource.Empty() {
 		return nil
 	}
-	var tests []string
-	for _, prefix := range h.NamespacePrefixes {
-		tests = append(tests, "request.namespace.startsWith("+strconv.Quote(prefix)+")")
-	}
-	return []registrationv1.MatchCondition{{Name: "namespaces", Expression: strings.Join(tests, " || ")}}
+	return []registrationv1.RuleWithOperations{{
+		Operations: []registrationv1.OperationType{registrationv1.Create},
+		Rule: registrationv1.Rule{
+			APIGroups:   []string{h.resource.Group},
+			APIVersions: []string{h.resource.Version},
+			Resources:   []string{h.resource.Resource},
+			Scope:       new(registrationv1.NamespacedScope),
+		},
+	}}
 }
 
 func withoutKubeSystem(namespaces *metav1.LabelSelector) *metav1.LabelSelector {

@@ -1,10 +1,9 @@
-// Package webhook is an optional mutating webhook on the host, for the
-// changes that can be made only while an object is being created.
+// Package webhook is an optional mutating webhook on the host, for the changes that can be made only while an object
+// is being created: it gives a routed pod its nodeSelector, and a job its managedBy.
 //
-// It needs no set-up: it makes and renews its own certificates, which never
-// leave memory, and keeps its own MutatingWebhookConfiguration. Only one
-// process may therefore run it for a node at a time.
+// The host decides what is to be changed, by the selectors and conditions in the node's MutatingWebhookConfiguration.
+// So it calls the webhook for nothing else, and knows what to refuse while farnode is down.
 //
-// It never refuses an object. [Mutator] decides what to change, and [Server]
-// knows it only as [Options.Mutate].
+// Every replica serves the webhook, with certificates that never leave its memory, and keeps entries of its own in that
+// configuration. The host tries them in order until one has made the change. Only the last replica's entries for pods fail closed.
 package webhook

@@ -1,13 +1,13 @@
 package webhook
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,83 +16,81 @@ import (
 	registrationinformers "k8s.io/client-go/informers/admissionregistration/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/client-go/util/retry"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/server/serving"
 )
 
 const (
-	hostTimeout       = 15 * time.Second
-	firstRetryDelay   = 500 * time.Millisecond
-	resyncInterval    = time.Minute
-	resyncWithoutNode = 5 * time.Second
+	hostTimeout     = 15 * time.Second
+	firstRetryDelay = 500 * time.Millisecond
+	// resyncInterval is how long to wait for what no event announces, such as the renewal of the certificate.
+	resyncInterval = time.Minute
+	// drainTime lets the host's API servers learn that a replica has gone before it stops answering.
+	drainTime = time.Second
 )
 
-// registrar keeps the MutatingWebhookConfiguration as it should be.
+// registrar keeps a replica's entries in the MutatingWebhookConfiguration.
 type registrar struct {
-	options      Options
+	replica
+	hooks        func() []hook
 	certificates *serving.Rotation
-	registered   atomic.Bool
+	log          logrus.FieldLogger
+	// changed has room for one signal.
+	changed chan struct{}
 
-	// stored is what the host returned for the last write. A comparison with what
-	// was sent would take the host's defaults for a change.
-	stored *registrationv1.MutatingWebhookConfiguration
-	// bundle holds the CAs of that write.
-	bundle []byte
+	registered atomic.Bool
+	// dropOthers has the next write remove the other replicas' entries. Those that live see that, and add theirs again.
+	dropOthers atomic.Bool
+}
+
+func (r *registrar) name() string { return marks.WebhookConfiguration(r.installation.Node) }
+
+func (r *registrar) resync() {
+	select {
+	case r.changed <- struct{}{}:
+	default:
+	}
 }
 
 func (r *registrar) run(ctx context.Context) {
 	defer r.registered.Store(false)
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	changed := make(chan struct{}, 1)
-	wg.Go(func() { r.watch(ctx, changed) })
+	wg.Go(func() { r.watch(ctx) })
 
 	// The limiter slows down a fight with something else that keeps rewriting the configuration.
-	limiter := flowcontrol.NewTokenBucketRateLimiter(1, 10)
+	limiter := flowcontrol.NewTokenBucketRateLimiter(2, 30)
 	retryDelay := serving.RetryDelay(firstRetryDelay)
 	for limiter.Wait(ctx) == nil {
 		err := r.reconcile(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		var delay time.Duration
+		delay := resyncInterval
 		if err != nil {
-			r.options.Log.WithError(err).Warn("Cannot register the admission webhook on the host")
+			r.log.WithError(err).Warn("Cannot register the admission webhook on the host")
 			delay = retryDelay()
 		} else {
 			retryDelay = serving.RetryDelay(firstRetryDelay)
-			delay = resyncDelay(r.stored)
 		}
 		select {
 		case <-ctx.Done():
-		case <-changed:
+		case <-r.changed:
 		case <-time.After(delay):
 		}
 	}
 }
 
-// resyncDelay is how long to wait for what no event announces: the renewal of the certificate, and a new Node.
-func resyncDelay(stored *registrationv1.MutatingWebhookConfiguration) time.Duration {
-	if len(stored.OwnerReferences) == 0 {
-		return resyncWithoutNode
-	}
-	return resyncInterval
-}
-
 // watch signals each change of the configuration. It selects by name, which is
 // what lets a rule with resourceNames allow the list and the watch.
-func (r *registrar) watch(ctx context.Context, changed chan<- struct{}) {
-	signal := func(any) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	name := marks.WebhookConfiguration(r.options.NodeName)
-	informer := registrationinformers.NewFilteredMutatingWebhookConfigurationInformer(r.options.Host, 0, nil,
+func (r *registrar) watch(ctx context.Context) {
+	signal := func(any) { r.resync() }
+	informer := registrationinformers.NewFilteredMutatingWebhookConfigurationInformer(r.installation.Client, 0, nil,
 		func(o *metav1.ListOptions) {
-			o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, name).String()
+			o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, r.name()).String()
 		})
 	// This fails only for an informer that has stopped.
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -109,53 +107,83 @@ func (r *registrar) reconcile(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
 	defer cancel()
-	client := r.options.Host.AdmissionregistrationV1().MutatingWebhookConfigurations()
-	name := marks.WebhookConfiguration(r.options.NodeName)
-
-	live, err := client.Get(ctx, name, metav1.GetOptions{})
-	missing := apierrors.IsNotFound(err)
-	if missing {
-		live = &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	} else if err != nil {
-		return fmt.Errorf("reading MutatingWebhookConfiguration %s: %w", name, err)
-	}
-
-	intact := !missing && r.stored != nil && equality.Semantic.DeepEqual(live.Webhooks, r.stored.Webhooks)
-	r.registered.Store(intact)
-	bundle := r.certificates.CABundle()
-	owners := r.owners(ctx, live.OwnerReferences)
-	upToDate := intact && bytes.Equal(bundle, r.bundle) && equality.Semantic.DeepEqual(owners, live.OwnerReferences)
-	if upToDate {
-		return nil
-	}
-
-	live.Webhooks = webhooks(r.options, bundle)
-	live.OwnerReferences = owners
-	if missing {
-		live, err = client.Create(ctx, live, metav1.CreateOptions{})
-	} else {
-		live, err = client.Update(ctx, live, metav1.UpdateOptions{})
-	}
+	owners, err := r.installation.Owners(ctx)
 	if err != nil {
-		return fmt.Errorf("writing MutatingWebhookConfiguration %s: %w", name, err)
+		return err
 	}
-	r.stored = live
-	r.bundle = bundle
-	r.registered.Store(true)
-	r.options.Log.WithField("configuration", name).Info("Registered the admission webhook")
+	own, alone := r.entries(r.hooks(), r.certificates.CABundle()), r.dropOthers.Load()
+	err = r.edit(ctx, func(c *registrationv1.MutatingWebhookConfiguration) {
+		if alone {
+			c.Webhooks = nil
+		}
+		c.Webhooks, c.OwnerReferences = r.among(c.Webhooks, own), owners
+	})
+	if err != nil {
+		return err
+	}
+	if alone {
+		r.dropOthers.Store(false)
+	}
+	if !r.registered.Swap(true) {
+		r.log.WithField("configuration", r.name()).Info("Registered the admission webhook")
+	}
 	return nil
 }
 
-// owners makes the Node the owner, so that deleting it leaves no webhook behind.
-// The webhook works without one, so a failure here holds nothing up.
-func (r *registrar) owners(ctx context.Context, current []metav1.OwnerReference) []metav1.OwnerReference {
-	node, err := r.options.Host.CoreV1().Nodes().Get(ctx, r.options.NodeName, metav1.GetOptions{})
+// withdraw takes the replica's entries out, so that no creation waits for an address that has gone.
+func (r *registrar) withdraw(ctx context.Context) {
+	attempt, cancel := context.WithTimeout(ctx, hookTimeout)
+	defer cancel()
+	err := r.edit(attempt, func(c *registrationv1.MutatingWebhookConfiguration) { c.Webhooks = r.without(c.Webhooks) })
+	if err != nil {
+		r.log.WithError(err).Warn("Cannot take this replica out of the admission webhook; the next to start or lead does that")
+		return
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(drainTime):
+	}
+}
+
+// edit writes the configuration if change changes it. One that is missing counts as empty.
+func (r *registrar) edit(ctx context.Context, change func(*registrationv1.MutatingWebhookConfiguration)) error {
+	client := r.installation.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	anotherWasFirst := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+	err := retry.OnError(retry.DefaultRetry, anotherWasFirst, func() error {
+		live, err := client.Get(ctx, r.name(), metav1.GetOptions{})
+		missing := apierrors.IsNotFound(err)
+		if missing {
+			live = &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: r.name()}}
+		} else if err != nil {
+			return err
+		}
+		wanted := live.DeepCopy()
+		change(wanted)
+		switch {
+		case equality.Semantic.DeepEqual(wanted, live):
+			return nil
+		case missing:
+			_, err = client.Create(ctx, wanted, metav1.CreateOptions{})
+		default:
+			_, err = client.Update(ctx, wanted, metav1.UpdateOptions{})
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("writing MutatingWebhookConfiguration %s: %w", r.name(), err)
+	}
+	return nil
+}
+
+// Unregister deletes the configuration of a webhook that has been turned off. If farnode may not, that has no effect any more.
+func Unregister(ctx context.Context, installation cluster.Installation) error {
+	name := marks.WebhookConfiguration(installation.Node)
+	if may, err := installation.MayDelete(ctx, configurationResource, name); !may {
+		return err
+	}
+	err := installation.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Delete(ctx, name, metav1.DeleteOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	if err != nil {
-		r.options.Log.WithError(err).Debug("Cannot read the Node that should own the admission webhook")
-		return current
-	}
-	return []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}}
+	return err
 }

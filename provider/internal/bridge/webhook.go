@@ -1,0 +1,60 @@
+package bridge
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/farnode/farnode/provider/internal/controller/policies"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/server/webhook"
+)
+
+// startWebhook serves the webhook for as long as the process lasts, so that neither a reload nor a failover interrupts it.
+func (b *bridge) startWebhook(ctx context.Context, group *errgroup.Group) error {
+	if !b.config.Webhook.Enabled {
+		return nil
+	}
+	server, err := webhook.New(webhook.Options{
+		Installation: b.installation, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
+		Policy: b.latestPolicy, Definitions: b.definitions, Log: b.log,
+	})
+	if err != nil {
+		return err
+	}
+	b.webhook.Store(server)
+	group.Go(func() error { return server.Run(ctx) })
+	return nil
+}
+
+func (b *bridge) latestPolicy() *placement.Policy {
+	return placement.NewPolicy(b.latest.Load(), b.namespaceLabels)
+}
+
+func (b *bridge) resyncWebhook() {
+	if server := b.webhook.Load(); server != nil {
+		server.Resync()
+	}
+}
+
+// leadWebhook removes what earlier processes registered and no longer serve.
+func (b *bridge) leadWebhook(ctx context.Context) {
+	if server := b.webhook.Load(); server != nil {
+		server.DropDeadReplicas()
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if err := webhook.Unregister(ctx, b.installation); err != nil {
+		b.log.WithError(err).Warn("the webhook is off, but may still be registered on the host")
+	}
+}
+
+// wirePolicies adds the controller that keeps the host's operators from the node's jobs.
+func (b *bridge) wirePolicies(t *term, policy *placement.Policy) {
+	t.policies = policies.New(policies.Options{Host: b.host, Installation: b.installation, Policy: policy, Definitions: b.definitions})
+	for _, hosts := range t.hostResources {
+		hosts.Cache.OnState(t.policies.Resync)
+	}
+	t.add("Policy", t.policies)
+}

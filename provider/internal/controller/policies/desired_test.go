@@ -1,0 +1,26 @@
+package policies
+
+import (
+	"testing"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/placement"
+)
+
+func TestOnlyAPolicyThatSelectsAnOperatorsObjectsFailsClosed(t *testing.T) {
+	o := Options{Policy: placement.NewPolicy(new(config.Default()), nil)}
+	for selector, want := range map[string]string{"": "Ignore !farnode.dev/shadow", "by=toy": "Fail by=toy,!farnode.dev/shadow"} {
+		d := &kinds.Definition{Children: kinds.Children{Selector: selector}}
+		spec := o.childrenPolicy(d).spec
+		if got := string(*spec.FailurePolicy) + " " + metav1.FormatLabelSelector(spec.MatchConstraints.ObjectSelector); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if got := *o.statusPolicy(d).spec.FailurePolicy; got != admissionv1.Ignore {
+			t.Errorf("the status policy has %s", got)
+		}
+	}
+}
