@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/controller/policies"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/server/webhook"
@@ -17,7 +18,7 @@ func (b *bridge) startWebhook(ctx context.Context, group *errgroup.Group) error 
 	}
 	server, err := webhook.New(webhook.Options{
 		Installation: b.installation, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
-		Policy: b.latestPolicy, Definitions: b.definitions, Log: b.log,
+		Policy: func() *placement.Policy { return b.newPolicy(b.latest.Load()) }, Definitions: b.definitions, Log: b.log,
 	})
 	if err != nil {
 		return err
@@ -27,8 +28,10 @@ func (b *bridge) startWebhook(ctx context.Context, group *errgroup.Group) error 
 	return nil
 }
 
-func (b *bridge) latestPolicy() *placement.Policy {
-	return placement.NewPolicy(b.latest.Load(), b.namespaceLabels)
+func (b *bridge) newPolicy(c *config.Config) *placement.Policy {
+	policy := placement.NewPolicy(c, b.namespaceLabels)
+	policy.RemoteAccount = b.remote.Account
+	return policy
 }
 
 func (b *bridge) resyncWebhook() {
@@ -52,9 +55,11 @@ func (b *bridge) leadWebhook(ctx context.Context) {
 
 // wirePolicies adds the controller that keeps the host's operators from the node's jobs.
 func (b *bridge) wirePolicies(t *term, policy *placement.Policy) {
-	t.policies = policies.New(policies.Options{Host: b.host, Installation: b.installation, Policy: policy, Definitions: b.definitions})
+	options := policies.Options{Host: b.host, Installation: b.installation, Policy: policy, Enabled: b.resolved.Enabled()}
 	for _, hosts := range t.hostResources {
-		hosts.Cache.OnState(t.policies.Resync)
+		options.Definitions = append(options.Definitions, hosts.Definition)
+		hosts.Cache.OnState(func() { t.policies.Resync() })
 	}
+	t.policies = policies.New(options)
 	t.add("Policy", t.policies)
 }

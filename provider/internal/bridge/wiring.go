@@ -25,7 +25,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate/overlay"
 )
 
@@ -36,8 +35,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		events:  events.NewRecorder(ctx, b.host, c.NodeName, b.log),
 		anchors: anchor.New(b.remote, b.owner, c.Remote.CreateNamespaces),
 	}
-	policy := placement.NewPolicy(c, b.namespaceLabels)
-	policy.RemoteAccount = b.remote.Account
+	policy := b.newPolicy(c)
 	termKinds := *b.kinds.Load()
 	t.hostResources = workload.NewHostResources(b.host, termKinds.Enabled, termKinds.TurnedOff)
 	network := b.wireNetwork(ctx, t, c, l)

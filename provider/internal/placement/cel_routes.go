@@ -39,10 +39,7 @@ func (p *Policy) routes(plugin string) (matches []Match) {
 
 // admitted is Admits as Matches, of which a namespace must meet one.
 func (p *Policy) admitted() (matches []Match) {
-	host, onRemote := p.config.Host, "true"
-	if listed := p.config.Remote.Namespaces; len(listed) > 0 {
-		onRemote = "request.namespace in " + list(listed...)
-	}
+	host, onRemote := p.config.Host, p.remoteTakesNamespace()
 	if len(host.Namespaces) > 0 {
 		matches = append(matches, Match{Condition: and(inNamespaces(host.Namespaces), onRemote)})
 	}
@@ -50,6 +47,21 @@ func (p *Policy) admitted() (matches []Match) {
 		matches = append(matches, Match{Namespaces: host.NamespaceSelector, Condition: onRemote})
 	}
 	return matches
+}
+
+// remoteTakesNamespace is the part of Admits that is about remote.namespaces and the remote's system namespaces.
+func (p *Policy) remoteTakesNamespace() string {
+	switch remote := p.config.Remote; {
+	case len(remote.Namespaces) > 0:
+		return "request.namespace in " + list(remote.Namespaces...)
+	case remote.Namespace != "":
+		return "true"
+	}
+	system := slices.Clone(systemNamespaces)
+	if p.RemoteAccount != nil {
+		system = append(system, p.RemoteAccount().Namespace)
+	}
+	return fmt.Sprintf("(!%s || request.namespace in %s)", inNamespaces(system), list(p.config.Host.Namespaces...))
 }
 
 // cel is the whole Match as one expression for an admission policy, which does see the namespace's labels.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/apiserver/pkg/cel/environment"
 	"sigs.k8s.io/yaml"
@@ -35,7 +36,9 @@ type admission struct {
 func newAdmission(t *testing.T, edit func(*config.Config)) admission {
 	env := must(environment.MustBaseEnvSet(version.MajorMinor(1, 29)).NewExpressionsEnv().Extend(
 		cel.Variable("object", cel.DynType), cel.Variable("request", cel.DynType), cel.Variable("namespaceObject", cel.DynType)))
-	return admission{t, testPolicy(edit), env, map[string]cel.Program{}}
+	policy := testPolicy(edit)
+	policy.RemoteAccount = func() types.NamespacedName { return types.NamespacedName{Namespace: "ops", Name: "farnode"} }
+	return admission{t, policy, env, map[string]cel.Program{}}
 }
 
 func (a admission) holds(expression string, object *unstructured.Unstructured) bool {

@@ -2,6 +2,7 @@ package policies
 
 import (
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,9 +67,15 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 	isRecord := fmt.Sprintf("variables.record.contains(variables.job.metadata.uid) && variables.record.contains(%q)", `"node":"`+node+`"`)
 	hasOperator := `size(variables.job.?status.orValue({})) > 0 && variables.job.metadata.?managedFields.orValue([]).exists(f, ` +
 		`f.?subresource.orValue("") == "status" && !` + isFarnode(`f.?manager.orValue("")`) + ")"
+	wanted := "false"
+	if slices.Contains(o.Enabled, d.Plugin) {
+		wanted = o.Policy.WantsCEL(d, "variables.job")
+	}
 	return policy{
-		name:    name,
-		binding: admissionv1.ValidatingAdmissionPolicyBindingSpec{PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny}},
+		name: name,
+		binding: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		},
 		spec: admissionv1.ValidatingAdmissionPolicySpec{
 			FailurePolicy: new(admissionv1.Ignore),
 			MatchConstraints: &admissionv1.MatchResources{
@@ -79,7 +86,7 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 				{Name: "record", Expression: fmt.Sprintf(`variables.job.metadata.?annotations[?%q].orValue("")`, marks.RecordAnnotation)},
 				{Name: "claimed", Expression: isRecord},
 				{Name: "hasOperator", Expression: hasOperator},
-				{Name: "wanted", Expression: o.Policy.WantsCEL(d, "variables.job")},
+				{Name: "wanted", Expression: wanted},
 				{Name: "installed", Expression: o.Installation.MayDeleteCEL(policyResource, name)},
 			},
 			Validations: []admissionv1.Validation{{

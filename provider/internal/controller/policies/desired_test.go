@@ -1,6 +1,7 @@
 package policies
 
 import (
+	"slices"
 	"testing"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -21,6 +22,16 @@ func TestOnlyAPolicyThatSelectsAnOperatorsObjectsFailsClosed(t *testing.T) {
 		}
 		if got := *o.statusPolicy(d).spec.FailurePolicy; got != admissionv1.Ignore {
 			t.Errorf("the status policy has %s", got)
+		}
+	}
+}
+
+func TestNoNewJobOfAPluginThatIsTurnedOffIsKeptFromTheHost(t *testing.T) {
+	o := Options{Policy: placement.NewPolicy(new(config.Default()), nil), Enabled: []string{"on"}}
+	for _, plugin := range []string{"on", "off"} {
+		variables := o.statusPolicy(&kinds.Definition{Plugin: plugin}).spec.Variables
+		if wantsNone := slices.Contains(variables, admissionv1.Variable{Name: "wanted", Expression: "false"}); wantsNone != (plugin == "off") {
+			t.Errorf("plugin %s: got %v", plugin, variables)
 		}
 	}
 }

@@ -35,7 +35,9 @@ type Options struct {
 	Host         *cluster.Host
 	Installation cluster.Installation
 	Policy       *placement.Policy
-	Definitions  []*kinds.Definition
+	// Definitions are the kinds that the node follows. It takes new jobs only for the Enabled plugins.
+	Definitions []*kinds.Definition
+	Enabled     []string
 }
 
 // Controller keeps the policies. Its one key is the node's name.
