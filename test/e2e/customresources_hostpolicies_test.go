@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -53,20 +54,26 @@ func TestAnOperatorOnTheHostRunsOnlyLocalJobs(t *testing.T) {
 	)
 }
 
-// awaitPolicies waits for a number of policies and bindings.
+// awaitPolicies waits for a number of policies, each with its binding.
 func (r *rig) awaitPolicies(count int) {
 	r.Helper()
 	sandbox.Eventually(r, func() error {
-		names := strings.Fields(r.kubectl("get", "validatingadmissionpolicies,validatingadmissionpolicybindings", "-o", "name"))
-		return wantThat(len(names) == count, "the host has %q", names)
+		client := r.host.Client.AdmissionregistrationV1()
+		policies, policiesErr := client.ValidatingAdmissionPolicies().List(r.Context(), metav1.ListOptions{})
+		bindings, bindingsErr := client.ValidatingAdmissionPolicyBindings().List(r.Context(), metav1.ListOptions{})
+		if err := errors.Join(policiesErr, bindingsErr); err != nil {
+			return err
+		}
+		return wantThat(len(policies.Items) == count && len(bindings.Items) == count,
+			"the host has %d policies and %d bindings, want %d of each", len(policies.Items), len(bindings.Items), count)
 	})
 }
 
-// Four of the five kinds have a CRD, and each of those has two policies and two bindings.
+// Four of the five kinds have a CRD, and each of those has two policies.
 func checkPoliciesAreRepaired(r *rig) {
-	r.awaitPolicies(16)
+	r.awaitPolicies(8)
 	r.kubectl("delete", "validatingadmissionpolicybinding", "farnode-status-tfjobs.kubeflow.org-"+r.node, "--wait=false")
-	r.awaitPolicies(16)
+	r.awaitPolicies(8)
 }
 
 func forwardBeforeTheOperatorsStart(r *rig) {
