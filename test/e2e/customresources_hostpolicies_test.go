@@ -83,7 +83,7 @@ func forwardBeforeTheOperatorsStart(r *rig) {
 	// With this status, KubeRay makes a RayCluster before it writes anything.
 	ray.report("early", `{"jobDeploymentStatus": "Initializing", "rayClusterName": "early-cluster", "jobId": "early"}`)
 	tensorflow.awaitForwarded("early")
-	// From here on, only the record says that the job is the node's.
+	// From here on, only the claim says that the job is the node's.
 	r.kubectl("label", "tfjob", "early", "send-")
 }
 
@@ -116,6 +116,8 @@ const tfJobsPod = "training.kubeflow.org/operator-name: tfjob-controller"
 func submitWhileDown(r *rig) {
 	r.farnode.Kill()
 	r.kubectl("delete", "node", r.node)
+	routingKind{r, sandbox.TFJob}.awaitStatusWrite("early", heldForNode)
+	r.kubectl("annotate", "tfjob", "early", "farnode.dev/record-")
 	submit := func(manifest string) *unstructured.Unstructured {
 		return r.host.Apply(r, r.namespace, r.expand(manifest))[0]
 	}

@@ -65,7 +65,10 @@ func (o Options) childrenPolicy(d *kinds.Definition) policy {
 func (o Options) refusal(name string, d *kinds.Definition, job, deed string) policy {
 	node := o.Installation.Node
 	isRecord := fmt.Sprintf("variables.record.contains(variables.job.metadata.uid) && variables.record.contains(%q)", `"node":"`+node+`"`)
-	hasOperator := `size(variables.job.?status.orValue({})) > 0 && variables.job.metadata.?managedFields.orValue([]).exists(f, ` +
+	const someManager = "variables.job.metadata.?managedFields.orValue([]).exists(f, "
+	// A field manager repeats the claim, in case kubectl replace has erased the record.
+	isClaim := fmt.Sprintf(`%sf.?manager.orValue("") == %q + variables.job.metadata.uid + %q)`, someManager, marks.ClaimManagerPrefix, "/"+node)
+	hasOperator := "size(variables.job.?status.orValue({})) > 0 && " + someManager +
 		`f.?subresource.orValue("") == "status" && !` + isFarnode(`f.?manager.orValue("")`) + ")"
 	wanted := "false"
 	if slices.Contains(o.Enabled, d.Plugin) {
@@ -84,7 +87,7 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 			Variables: []admissionv1.Variable{
 				{Name: "job", Expression: "dyn(" + job + ")"},
 				{Name: "record", Expression: fmt.Sprintf(`variables.job.metadata.?annotations[?%q].orValue("")`, marks.RecordAnnotation)},
-				{Name: "claimed", Expression: isRecord},
+				{Name: "claimed", Expression: isRecord + " || " + isClaim},
 				{Name: "hasOperator", Expression: hasOperator},
 				{Name: "wanted", Expression: wanted},
 				{Name: "installed", Expression: o.Installation.MayDeleteCEL(policyResource, name)},
