@@ -54,6 +54,16 @@ rules:
   - list
   - watch
 - apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - list
+  - watch
+  - create
+  - update
+  - delete
+- apiGroups:
   - ""
   resources:
   - pods/log

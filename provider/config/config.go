@@ -63,7 +63,8 @@ type Config struct {
 	// admission webhooks would add to its pods.
 	AdmitOnHost []string `json:"admitOnHost" needsValue:"true"`
 
-	Network Network `json:"network"`
+	Network         Network         `json:"network"`
+	NetworkPolicies NetworkPolicies `json:"networkPolicies"`
 
 	Mappings Mappings `json:"mappings"`
 	Allow    Allow    `json:"allow"`

@@ -47,6 +47,7 @@ func (r *Resolved) validateOffline() error {
 		r.checkRoutes(),
 		r.checkWorkloads(),
 		r.Network.check(),
+		r.NetworkPolicies.check(),
 		r.Mappings.check(),
 		r.Allow.check(),
 		r.Rewrites.check(),

@@ -14,6 +14,8 @@ func TestValidateNamesTheKeyThatIsWrong(t *testing.T) {
 		"capacity: {cpu: -1}":                                       "capacity.cpu is negative",
 		"host: {qps: 0}":                                            "host.qps must be above zero",
 		"kubeletAPI: {address: 0.0.0.0}":                            "is not an IP address that the host could reach",
+		"networkPolicies: {operators: [{podLabels: {a: b}}]}":       "networkPolicies.operators[0].namespace",
+		"networkPolicies: {sharedCIDRs: [10.0.0.1]}":                "is not a range",
 		"onLost: Retry":                                             "choose Fail or Delete",
 		"allow: {capabilities: [CAP_IPC_LOCK]}":                     `"CAP_IPC_LOCK" is not a name such as IPC_LOCK`,
 		"allow: {volumeDrivers: [csi]}":                             "name the CSI driver itself",

@@ -23,7 +23,7 @@
 //	pods             forwarding, later changes, the remote's admission, differences from a local pod
 //	references       the Secrets and ConfigMaps that a workload uses
 //	sandbox          the test clusters themselves, with no farnode
-//	security         namespaces, tenants, service accounts, mappings, credentials, records
+//	security         namespaces, tenants, service accounts, mappings, credentials, records, NetworkPolicies
 //	services         copies of the host's Services
 //	shadows          the host's view of an operator's pods
 //	status           farnode status

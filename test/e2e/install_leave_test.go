@@ -54,6 +54,8 @@ func newLeaveRig(t *testing.T) (r *rig, leave []string) {
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {a: b}}`)
 	r.create("pod", "true", unschedulable, mountingSecret("key"))
 	r.awaitCopy("pod")
+	r.applyNetworkPolicy("deny", "podSelector: {}")
+	r.awaitTwin("deny")
 	for name, state := range map[string]string{"runs": "Running", "ended": "Succeeded"} {
 		r.createJob(name)
 		r.playJob(name, state)

@@ -46,7 +46,7 @@ const (
     env: [{name: B, valueFrom: {secretKeyRef: {name: ${secret}, key: k}}}],
     sidecars: [{name: side, envFrom: [{secretRef: {name: ${secret}}}]}],
     initContainers: [{name: init, envFrom: [{configMapRef: {name: ${map}}}]}],
-    template: {${tenant} spec: {${links} nodeSelector: {${selector} disk: fast},
+    template: {spec: {${links} nodeSelector: {${selector} disk: fast},
       containers: [{name: c, envFrom: [{secretRef: {name: ${secret}}}]}]}}},`
 	sparkRoleConf = `
   spark.kubernetes.authenticate.ROLE.serviceAccountName: ${account},
@@ -110,7 +110,7 @@ func (r kindsRig) checkSparkReferences() {
 	if err := yaml.Unmarshal([]byte(sparkWithEveryReference(map[string]string{
 		"secret": secret.Name, "map": configMap.Name, "account": "far-account",
 		"class": "far-class", "storage": "far-storage", "claim": "far-claim",
-		"tenant": "metadata: {labels: {farnode.dev/host-namespace: " + r.namespace + "}},", "links": "enableServiceLinks: false,",
+		"links": "enableServiceLinks: false,",
 	})), &want); err != nil {
 		r.Fatal(err)
 	}

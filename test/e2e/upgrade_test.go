@@ -162,6 +162,10 @@ func (u *upgrade) catchUp(r *rig) {
 }
 
 func (u *upgrade) startWaiting(r *rig) {
+	// The old ClusterRole hides the host's NetworkPolicies, so nothing new starts until it has the rules of the changelog's upgrade step.
+	r.awaitPod("waits", func(p *corev1.Pod) bool { return p.Status.Reason == "NoNetworkPolicy" })
+	r.awaitEvent("runs", "NoNetworkPolicy", "it runs on, but farnode may not read the host's NetworkPolicies")
+	r.host.GrantClusterWide(r, r.hostUser, sandbox.Rule("networking.k8s.io", "networkpolicies", "list watch"))
 	r.apply(upgradeSecret("late", "arrived"))
 	r.awaitPhase("waits", corev1.PodSucceeded)
 	parityAwaitOutput(r, "waits", "arrived")

@@ -458,6 +458,20 @@ rules:
   verbs:
   - approve
 - apiGroups:
+  - networking.k8s.io
+  resources:
+  - networkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - kubernetes.dask.org
   resources:
   - daskjobs

@@ -18,16 +18,6 @@ patches:
         - create
         - update
         - delete
-    - op: add
-      path: /rules/-
-      value:
-        apiGroups:
-        - networking.k8s.io
-        resources:
-        - networkpolicies
-        verbs:
-        - list
-        - watch
   target:
     kind: ClusterRole
 replacements:

@@ -58,7 +58,7 @@ func (b *bridge) wireNetwork(ctx context.Context, t *term, c *config.Config, l l
 	if c.Network.Inbound {
 		t.add("EndpointSlice", inbound.New(ctx, inbound.Options{
 			Owner: b.owner, Lease: l.lease, Host: b.host, Events: t.events, Index: b.index, Gateway: l.gateway,
-			HostPods: t.hostPods, Jobs: t.hostResources,
+			HostPods: t.hostPods, Policies: t.hostPolicies, Jobs: t.hostResources,
 		}))
 	} else {
 		b.removeInbound(ctx, l.gateway)
@@ -81,6 +81,7 @@ func (b *bridge) wireNetwork(ctx context.Context, t *term, c *config.Config, l l
 	})
 	t.add("Relay", t.relays)
 	t.add("HostService", hostServices)
+	t.relayRoutes = hostServices
 	return hostServices
 }
 

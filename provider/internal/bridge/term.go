@@ -8,6 +8,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -16,6 +17,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
+	"github.com/farnode/farnode/provider/internal/controller/networkpolicies"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/policies"
 	"github.com/farnode/farnode/provider/internal/controller/relays"
@@ -31,13 +33,15 @@ type term struct {
 	anchors       *anchor.Anchors
 	inUse         *inuse.Controller
 	hostPods      *cluster.Cache[*corev1.Pod]
+	hostPolicies  *cluster.Cache[*networkingv1.NetworkPolicy]
 	hostResources []workload.HostResources
 	pods          *workload.Pods
 	resources     []*workload.Resources
 	binder        *binder.Binder
-	// relays is nil with the network off.
-	relays   *relays.Controller
-	policies *policies.Controller
+	// relays and relayRoutes are nil with the network off.
+	relays      *relays.Controller
+	relayRoutes networkpolicies.Relays
+	policies    *policies.Controller
 	// controllers are all that have a queue.
 	controllers []namedController
 	end         context.CancelCauseFunc

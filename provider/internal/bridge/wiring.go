@@ -18,6 +18,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
+	"github.com/farnode/farnode/provider/internal/controller/networkpolicies"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/controller/services"
@@ -38,6 +39,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	policy := b.newPolicy(c)
 	termKinds := *b.kinds.Load()
 	t.hostResources = workload.NewHostResources(b.host, termKinds.Enabled, termKinds.TurnedOff)
+	t.hostPolicies = networkpolicies.NewHostCache(b.host)
 	network := b.wireNetwork(ctx, t, c, l)
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
@@ -68,6 +70,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
 		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network, FoundWorkIn: t.inUse.FoundWorkIn,
+		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l),
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
 	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{HostPods: t.hostPods, Index: b.index, Resources: t.resources})

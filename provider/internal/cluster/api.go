@@ -23,10 +23,14 @@ type Object interface {
 
 // resource is the part that client-go's typed clients have in common.
 type resource[T Object] interface {
+	statuslessResource[T]
+	UpdateStatus(context.Context, T, metav1.UpdateOptions) (T, error)
+}
+
+type statuslessResource[T Object] interface {
 	Get(context.Context, string, metav1.GetOptions) (T, error)
 	Create(context.Context, T, metav1.CreateOptions) (T, error)
 	Update(context.Context, T, metav1.UpdateOptions) (T, error)
-	UpdateStatus(context.Context, T, metav1.UpdateOptions) (T, error)
 	Patch(context.Context, string, types.PatchType, []byte, metav1.PatchOptions, ...string) (T, error)
 	Delete(context.Context, string, metav1.DeleteOptions) error
 }

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	typeddiscoveryv1 "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -85,22 +84,34 @@ func (h *Host) EndpointSlices() HostAPI[*discoveryv1.EndpointSlice] {
 	source := h.source(discoveryv1.SchemeGroupVersion.WithResource("endpointslices"), func(namespace string) cache.ListerWatcherWithContext {
 		return listWatch(slices(namespace))
 	})
-	in := func(namespace string) resource[*discoveryv1.EndpointSlice] { return withoutStatus{slices(namespace)} }
+	in := func(namespace string) resource[*discoveryv1.EndpointSlice] {
+		return withoutStatus[*discoveryv1.EndpointSlice]{slices(namespace)}
+	}
 	return HostAPI[*discoveryv1.EndpointSlice]{api[*discoveryv1.EndpointSlice]{Source: source, clients: &h.Clients, in: in}}
 }
 
-// withoutStatus fits the client of EndpointSlices to resource.
-type withoutStatus struct {
-	typeddiscoveryv1.EndpointSliceInterface
-}
+// withoutStatus fits the client of a kind that has no status to resource.
+type withoutStatus[T Object] struct{ statuslessResource[T] }
 
-func (withoutStatus) UpdateStatus(context.Context, *discoveryv1.EndpointSlice, metav1.UpdateOptions) (*discoveryv1.EndpointSlice, error) {
-	return nil, errors.New("an EndpointSlice has no status")
+func (withoutStatus[T]) UpdateStatus(_ context.Context, object T, _ metav1.UpdateOptions) (T, error) {
+	return object, errors.New("this kind has no status")
 }
 
 // NetworkPolicies returns the host's NetworkPolicies.
-func (h *Host) NetworkPolicies() Source {
-	return h.source(networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), func(namespace string) cache.ListerWatcherWithContext {
-		return listWatch(h.Core.NetworkingV1().NetworkPolicies(namespace))
+func (h *Host) NetworkPolicies() Source { return h.networkPolicies().Source }
+
+// NetworkPolicies returns the remote's NetworkPolicies.
+func (r *Remote) NetworkPolicies() RemoteAPI[*networkingv1.NetworkPolicy] {
+	return RemoteAPI[*networkingv1.NetworkPolicy]{r.networkPolicies()}
+}
+
+func (c *Clients) networkPolicies() api[*networkingv1.NetworkPolicy] {
+	policies := c.Core.NetworkingV1().NetworkPolicies
+	source := c.source(networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), func(namespace string) cache.ListerWatcherWithContext {
+		return listWatch(policies(namespace))
 	})
+	in := func(namespace string) resource[*networkingv1.NetworkPolicy] {
+		return withoutStatus[*networkingv1.NetworkPolicy]{policies(namespace)}
+	}
+	return api[*networkingv1.NetworkPolicy]{Source: source, clients: c, in: in}
 }

@@ -32,6 +32,7 @@ const (
 	PluginFailed      Reason = "PluginFailed"
 	RelayNotReady     Reason = "RelayNotReady"
 	CopyStopping      Reason = "CopyStopping"
+	NoNetworkPolicy   Reason = "NoNetworkPolicy"
 	NoShadow          Reason = "NoShadow"
 	NotForwarded      Reason = "NotForwarded"
 )

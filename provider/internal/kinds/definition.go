@@ -34,6 +34,9 @@ type Definition struct {
 	// OperatorMounts are patterns for the names of volumes that the operator mounts unasked.
 	// The Secrets and ConfigMaps of a volume are copied only if something mounts it.
 	OperatorMounts []string `json:"operatorMounts"`
+	// OperatorConnectsTo is set if the operator must reach a pod of the job over the network. It has the labels
+	// that the operator gives that pod, with * for a value that differs from job to job.
+	OperatorConnectsTo map[string]string `json:"operatorConnectsTo"`
 	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
 	PodOwners []Resource `json:"podOwners"`
 	// MergeKeys tell apart the items of lists outside pod specs, for overlays and for updates to a copy.

@@ -94,7 +94,6 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
 	}
 	if err == nil {
-		r.labelJobPods(d, copied.Object, host.GetNamespace())
 		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
 	}
 	var nameNotes []string
@@ -104,6 +103,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
+	r.markPods(d, copied.Object, host.GetNamespace())
 	finishImpliedPods(d, copied.Object)
 	needs := usedNeeds(r, host.GetNamespace(), declared, copied.Object, func(found func(mention)) {
 		r.mentionsInResource(host.GetNamespace(), d, copied.Object, found)

@@ -1,8 +1,6 @@
 package translate
 
 import (
-	"reflect"
-
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -32,7 +30,7 @@ func addImpliedPods(d *kinds.Definition, object map[string]any) error {
 	return nil
 }
 
-// finishImpliedPods gives those templates their image. One that translation has not changed is left to the operator again.
+// finishImpliedPods gives those templates their image. One for which there is none is left to the operator again.
 func finishImpliedPods(d *kinds.Definition, copied map[string]any) {
 	for _, pod := range d.Pods {
 		if pod.Implied == nil {
@@ -44,7 +42,7 @@ func finishImpliedPods(d *kinds.Definition, copied map[string]any) {
 				continue
 			}
 			image := pod.Implied.Image(copied)
-			if image == "" || reflect.DeepEqual(place.Value, impliedTemplate(pod.Implied)) {
+			if image == "" {
 				delete(place.Parent, place.Key)
 			} else {
 				container["image"] = image

@@ -55,23 +55,20 @@ func TestRaysSubmitterGetsWhatAPlainPodWould(t *testing.T) {
 	checkSame(t, "restart policy", submitter.RestartPolicy, corev1.RestartPolicyNever)
 }
 
-func TestASubmitterIsWrittenOutOnlyWhereThereIsOneAndItNeedsSomething(t *testing.T) {
+func TestASubmitterIsWrittenOutOnlyWhereThereIsOne(t *testing.T) {
 	for _, c := range []struct {
 		spec  string
 		host  Admitter
 		image any
 	}{
 		{rayJobWith("submissionMode: K8sJobMode"), quietHost{}, "ray"},
-		{rayJobWith("submissionMode: K8sJobMode"), accountHost{}, nil},
+		{rayJobWith("submissionMode: K8sJobMode"), accountHost{}, "ray"},
 		{rayJobWith("submissionMode: SidecarMode"), quietHost{}, nil},
 		{rayJobWith("submissionMode: HTTPMode"), quietHost{}, nil},
 		{rayJobWith("submitterPodTemplate: {spec: {containers: [{name: ray-job-submitter, image: own}]}}"), quietHost{}, "own"},
 		{"{entrypoint: run}", quietHost{}, nil},
 	} {
-		r := eastRules()
-		// In a shared namespace it always needs its tenant's label.
-		r.Config.Remote.Namespace = ""
-		copied := admitAndTranslate(t, r, "ray", c.spec, c.host)
+		copied := admitAndTranslate(t, eastRules(), "ray", c.spec, c.host)
 		checkSame(t, c.spec, fieldAt(copied, "spec.submitterPodTemplate.spec.containers[].image"), c.image)
 		checkSame(t, c.spec+" has a template", fieldAt(copied, "spec.submitterPodTemplate") != nil, c.image != nil)
 	}

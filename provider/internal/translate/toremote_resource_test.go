@@ -26,7 +26,8 @@ func TestATemplateLosesWhatIsTheHostsAndKeepsFieldsThatFarnodeDoesNotKnow(t *tes
 	job := payloadWith(t, `{managedBy: `+ManagedBy+`, submitterPodTemplate: {
   metadata: {namespace: other, labels: {farnode.dev/owner: o, app: a}},
   spec: {future: 1, nodeSelector: {farnode.dev/cluster: east}, tolerations: [{key: virtual-kubelet.io/provider}, {key: gpu, future: 1}]}}}`)
-	want := payloadWith(t, `{submitterPodTemplate: {metadata: {labels: {app: a, farnode.dev/host-namespace: team}},
+	want := payloadWith(t, `{submitterPodTemplate: {
+  metadata: {labels: {app: a, farnode.dev/owner: "`+eastRules().Owner.ID()+`", farnode.dev/host-namespace: team}},
   spec: {future: 1, enableServiceLinks: false, tolerations: [{key: gpu, future: 1}]}}}`)
 	checkSame(t, "spec", must(eastRules().Resource(builtinKind("ray"), job, job)).Object.Object["spec"], want.Object["spec"])
 }

@@ -59,20 +59,6 @@ func (r Rules) podLabels(host map[string]string) map[string]string {
 	return copied
 }
 
-// labelJobPods says whose a job's pods are. It follows the overlays, whose results may hold none of farnode's marks.
-func (r Rules) labelJobPods(d *kinds.Definition, object map[string]any, hostNamespace string) {
-	if !r.SharesNamespace() {
-		return
-	}
-	for _, pod := range d.Pods {
-		for _, place := range pod.Template.Find(object) {
-			if template, ok := place.Value.(map[string]any); ok {
-				childMap(childMap(template, "metadata"), "labels")[marks.HostNamespaceLabel] = hostNamespace
-			}
-		}
-	}
-}
-
 // stripJobLabels leaves it to the operator to say which job's its pods are. It returns notes.
 func (r Rules) stripJobLabels(d *kinds.Definition, object map[string]any) (notes []string) {
 	if !r.SharesNamespace() {
@@ -92,9 +78,9 @@ func (r Rules) stripJobLabels(d *kinds.Definition, object map[string]any) (notes
 	}
 	for _, pod := range d.Pods {
 		for _, place := range pod.Template.Find(object) {
-			if template, ok := place.Value.(map[string]any); ok {
-				dropJobLabels(childMap(childMap(template, "metadata"), "labels"))
-			}
+			template, _ := place.Value.(map[string]any)
+			metadata, _ := template["metadata"].(map[string]any)
+			dropJobLabels(metadata["labels"])
 		}
 		for _, path := range pod.Labels {
 			for _, place := range path.Find(object) {

@@ -146,6 +146,12 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 {{- end }}
 {{- if and (dig "network" "inbound" false $.Values.config) }}
 - {namespace: "", rule: {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["get", "list", "watch", "create", "update", "delete"]}}
+{{- end }}
+{{- if and (not (dig "networkPolicies" "ignore" false $.Values.config)) }}
+- {namespace: "", rule: {apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: ["list", "watch"]}}
+- {namespace: "", rule: {apiGroups: [""], resources: ["namespaces"], verbs: ["list", "watch"]}}
+{{- end }}
+{{- if and (dig "network" "inbound" false $.Values.config) (dig "networkPolicies" "ignore" false $.Values.config) }}
 - {namespace: "", rule: {apiGroups: ["networking.k8s.io"], resources: ["networkpolicies"], verbs: ["list", "watch"]}}
 {{- end }}
 {{- range $kind := include "farnode.kinds" $ | fromJsonArray }}

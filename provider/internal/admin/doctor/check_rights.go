@@ -84,6 +84,10 @@ func judgeRights(side string, owner marks.Owner, subject rbacv1.Subject, missing
 	if slices.ContainsFunc(missing, stopsWorkloads) {
 		finding.Result = Fail
 	}
+	if side == "host" && slices.ContainsFunc(missing, readsNetworkPolicies) {
+		finding.Detail += ". It cannot tell which NetworkPolicies apply, so new work waits, and running work goes on without them"
+		finding.Fix = "set networkPolicies.ignore in its config, or " + finding.Fix
+	}
 	// The name follows the rules, so that applying this takes nothing from an earlier fix.
 	name := install.Name(owner.Node) + "-" + marks.Digest(6, fmt.Sprint(missing))
 	meta := metav1.ObjectMeta{Name: name, Labels: install.Labels(owner.Node)}
@@ -96,3 +100,5 @@ func judgeRights(side string, owner marks.Owner, subject rbacv1.Subject, missing
 	finding.YAML = text.String()
 	return finding
 }
+
+func readsNetworkPolicies(r rbac.Rule) bool { return slices.Contains(r.Resources, "networkpolicies") }

@@ -12,6 +12,7 @@ import (
 
 func TestAMissingRuleFailsIfWorkloadsNeedIt(t *testing.T) {
 	getPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}
+	listPolicies := rbacv1.PolicyRule{APIGroups: []string{"networking.k8s.io"}, Resources: []string{"networkpolicies"}, Verbs: []string{"list"}}
 	for _, c := range []struct {
 		side    string
 		missing []rbac.Rule
@@ -19,6 +20,7 @@ func TestAMissingRuleFailsIfWorkloadsNeedIt(t *testing.T) {
 	}{
 		{"host", nil, "ok: "},
 		{"host", []rbac.Rule{{PolicyRule: getPods}, {PolicyRule: getPods, Namespace: "a"}}, "FAIL: farnode may not get pods; fix"},
+		{"host", []rbac.Rule{{PolicyRule: listPolicies}}, "FAIL: *so new work waits*fix: set networkPolicies.ignore"},
 		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true}}, "warn: *apply this on the remote"},
 		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true, Plugin: "ray"}}, "FAIL: "},
 	} {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -28,7 +29,7 @@ func (l *Leave) sweepAll(ctx context.Context, remote *cluster.Remote) error {
 	}
 	for _, scope := range scopesToSweep(slices.Concat(remote.Scopes(), l.Former(l.inUse).Namespaces), anchors) {
 		// What still runs is given its time to stop before its Secrets go.
-		for _, phase := range [][]copyKind{workloadKinds(l.Settings, l.inUse, anchors), supportKinds} {
+		for _, phase := range [][]copyKind{workloadKinds(l.Settings, l.inUse, anchors), {twinKind(anchors)}, supportKinds} {
 			if err := l.sweep(ctx, remote, scope, phase); err != nil {
 				return err
 			}
@@ -57,6 +58,12 @@ func workloadKinds(s install.Settings, inUse marks.InUse, anchors []corev1.Confi
 		all = append(all, copyKind{resource: d.Resource.GVR(), kind: d.Resource.Kind, optional: !mayRun})
 	}
 	return append(all, coreKind("pods", kinds.PodKind))
+}
+
+// twinKind is that of the twins of the host's NetworkPolicies. A Role needs no rule for them until there has been one.
+func twinKind(anchors []corev1.ConfigMap) copyKind {
+	made := slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, marks.NetworkPolicyResource) })
+	return copyKind{resource: networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), kind: marks.NetworkPolicyKind, optional: !made}
 }
 
 // supportKinds have the anchors last, as they say what else there is.
@@ -148,7 +155,7 @@ func isOwn(owner marks.Owner, object *metav1.PartialObjectMetadata, kind string)
 	_, stamped := owner.Source(object, kind)
 	_, isCopy := owner.Workload(object, kind)
 	switch kind {
-	case anchor.Kind, string(marks.Secret), string(marks.ConfigMap):
+	case anchor.Kind, marks.NetworkPolicyKind, string(marks.Secret), string(marks.ConfigMap):
 		return stamped && marks.IsGenerated(object.Name)
 	case marks.RelayKind:
 		return owner.IsRelay(object)

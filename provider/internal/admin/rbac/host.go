@@ -47,7 +47,15 @@ func HostRuleSets(c *config.Config) []RuleSet {
 			Rules: []Rule{rule(discoveryv1.GroupName, "endpointslices", "list watch", "Find the pods of a listed Service that is headless")},
 			When:  Condition{Set: []Key{"network.hostServices"}},
 		},
-		{Rules: inboundRules(), When: Inbound},
+		{
+			Rules: []Rule{rule(discoveryv1.GroupName, "endpointslices", "get list watch create update delete", "Lead Services to forwarded pods")},
+			When:  Inbound,
+		},
+		{Rules: networkPolicyRules(), When: Condition{Unset: []Key{"networkPolicies.ignore"}}},
+		{
+			Rules: []Rule{rule(networkingv1.GroupName, "networkpolicies", "list watch", "Let inbound open nothing that one of them closes")},
+			When:  Condition{Set: []Key{"network.inbound", "networkPolicies.ignore"}},
+		},
 	}
 }
 
@@ -111,10 +119,10 @@ func webhookRules(node string) []Rule {
 	}
 }
 
-func inboundRules() []Rule {
+func networkPolicyRules() []Rule {
 	return []Rule{
-		rule(discoveryv1.GroupName, "endpointslices", "get list watch create update delete", "Lead Services to forwarded pods"),
-		rule(networkingv1.GroupName, "networkpolicies", "list watch", "Open nothing that one of them closes"),
+		rule(networkingv1.GroupName, "networkpolicies", "list watch", "Give each a twin on the remote, and open nothing that it closes"),
+		rule("", "namespaces", "list watch", "Follow the labels by which a NetworkPolicy selects namespaces"),
 	}
 }
 

@@ -30,24 +30,26 @@ func TestTheHostsRulesFollowTheConfig(t *testing.T) {
 	all := &metav1.LabelSelector{}
 	listed := config.Patterns{"a", "b"}
 	outbound := config.Config{Network: config.Network{HostServices: []config.HostService{{Namespace: "a", Name: "b"}}}}
-	inbound := config.Config{Network: config.Network{Inbound: true}}
+	ignored := config.NetworkPolicies{Ignore: true}
+	inbound := config.Config{Network: config.Network{Inbound: true}, NetworkPolicies: ignored}
 	for name, c := range map[string]struct {
 		config         config.Config
 		resource, want string
 	}{
-		"Secrets everywhere":        {config.Config{}, "secrets", "*"},
-		"Secrets of a list":         {config.Config{Host: config.Host{Namespaces: listed}}, "secrets", "a b"},
-		"Secrets of a pattern":      {config.Config{Host: config.Host{Namespaces: config.Patterns{"a", "b-*"}}}, "secrets", "*"},
-		"Secrets of a selector":     {config.Config{Host: config.Host{Namespaces: listed, NamespaceSelector: all}}, "secrets", "*"},
-		"no webhook":                {config.Config{}, webhooks, ""},
-		"a webhook":                 {config.Config{Webhook: config.Webhook{Enabled: true}}, webhooks, "*"},
-		"a signer":                  {config.Config{}, requests, "*"},
-		"a certificate from a file": {config.Config{KubeletAPI: config.KubeletAPI{CertFile: "a"}}, requests, ""},
-		"a self-signed certificate": {config.Config{KubeletAPI: config.KubeletAPI{SelfSigned: true}}, requests, ""},
-		"no network":                {config.Config{}, "endpointslices", ""},
-		"listed Services":           {outbound, "endpointslices", "*"},
-		"no policies for outbound":  {outbound, "networkpolicies", ""},
-		"policies for inbound":      {inbound, "networkpolicies", "*"},
+		"Secrets everywhere":         {config.Config{}, "secrets", "*"},
+		"Secrets of a list":          {config.Config{Host: config.Host{Namespaces: listed}}, "secrets", "a b"},
+		"Secrets of a pattern":       {config.Config{Host: config.Host{Namespaces: config.Patterns{"a", "b-*"}}}, "secrets", "*"},
+		"Secrets of a selector":      {config.Config{Host: config.Host{Namespaces: listed, NamespaceSelector: all}}, "secrets", "*"},
+		"no webhook":                 {config.Config{}, webhooks, ""},
+		"a webhook":                  {config.Config{Webhook: config.Webhook{Enabled: true}}, webhooks, "*"},
+		"a signer":                   {config.Config{}, requests, "*"},
+		"a certificate from a file":  {config.Config{KubeletAPI: config.KubeletAPI{CertFile: "a"}}, requests, ""},
+		"a self-signed certificate":  {config.Config{KubeletAPI: config.KubeletAPI{SelfSigned: true}}, requests, ""},
+		"no network":                 {config.Config{}, "endpointslices", ""},
+		"listed Services":            {outbound, "endpointslices", "*"},
+		"NetworkPolicies":            {config.Config{}, "networkpolicies", "*"},
+		"ignored NetworkPolicies":    {config.Config{NetworkPolicies: ignored}, "networkpolicies", ""},
+		"inbound never ignores them": {inbound, "networkpolicies", "*"},
 	} {
 		if got := namespacesFor(c.resource, Host(&c.config, nil)); got != c.want {
 			t.Errorf("%s: %s are allowed in %q, want %q", name, c.resource, got, c.want)

@@ -1,6 +1,8 @@
 package rbac
 
 import (
+	networkingv1 "k8s.io/api/networking/v1"
+
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
@@ -28,6 +30,8 @@ func namespacedRules(c *config.Config, definitions []*kinds.Definition) []Rule {
 		rule("", "pods", "get list watch create patch delete", "Run copies, and follow the pods of operators"),
 		rule("", "secrets configmaps services", "get list watch create update delete", "Keep copies of what workloads name, and the anchor"),
 		rule("", "events resourcequotas", "list watch", "Mirror events, and show the quota as capacity"),
+		// It stays with networkPolicies.ignore, so that farnode can remove the twins that it has made.
+		rule(networkingv1.GroupName, "networkpolicies", "list watch create update delete", "Work that a host NetworkPolicy selects").optional(),
 		rule("", "pods/log", "get", "`kubectl logs`"),
 		rule("", "pods/exec pods/attach", "get create", "`kubectl exec`, `cp` and `attach`").optional(),
 		portForward,

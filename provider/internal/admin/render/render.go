@@ -68,6 +68,9 @@ func (r *Renderer) Finish() error {
 }
 
 func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) error {
+	if host.GroupVersionKind() == networkPolicyKind {
+		return r.networkPolicy(host)
+	}
 	all := append(slices.Clip(r.Definitions), kinds.PlainPod)
 	at := slices.IndexFunc(all, func(d *kinds.Definition) bool { return d.Resource.GVK() == host.GroupVersionKind() })
 	if at < 0 {
@@ -127,7 +130,11 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 		}
 		return r.printDiffs(host, append(stages, stage{last, copied.Object}))
 	}
-	text, err := yaml.Marshal(copied.Object)
+	return r.print(copied.Object)
+}
+
+func (r *Renderer) print(object map[string]any) error {
+	text, err := yaml.Marshal(object)
 	if err == nil {
 		_, err = fmt.Fprintf(r.Out, "---\n%s", text)
 	}

@@ -15,6 +15,10 @@ func TestRenderingPrintsACopyOrSaysWhyNot(t *testing.T) {
 		return `{apiVersion: v1, kind: Pod, metadata: {name: a},
   spec: {nodeSelector: {farnode.dev/cluster: ` + node + `}, containers: [{name: main, image: b}]}}`
 	}
+	policy := func(label string) string {
+		return `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a},
+  spec: {podSelector: {matchLabels: {"` + label + `": b}}}}`
+	}
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}
 	for name, c := range map[string]struct {
 		file           string
@@ -22,12 +26,15 @@ func TestRenderingPrintsACopyOrSaysWhyNot(t *testing.T) {
 		diff           bool
 		out, note, err string
 	}{
-		"a pod":               {file: podFor("east"), out: "namespace: ml"},
-		"a diff":              {file: podFor("east"), diff: true, out: "+++ after translation"},
-		"for another node":    {file: podFor("west"), out: "namespace: ml", note: `does not select node "east"`},
-		"no workload":         {file: "{apiVersion: v1, kind: Secret}", note: "skipped", err: "found no pod"},
-		"a refused namespace": {file: podFor("east"), host: config.Host{Namespaces: config.Patterns{"other"}}, err: "a.yaml: line 1: Pod a"},
-		"unknown labels":      {file: podFor("east"), host: config.Host{NamespaceSelector: selector}, out: "namespace: ml", note: "may be refused"},
+		"a pod":                 {file: podFor("east"), out: "namespace: ml"},
+		"a diff":                {file: podFor("east"), diff: true, out: "+++ after translation"},
+		"for another node":      {file: podFor("west"), out: "namespace: ml", note: `does not select node "east"`},
+		"a NetworkPolicy":       {file: policy("app"), out: "farnode.dev/host-namespace\n      operator: In", note: "is not shown"},
+		"a policy with no twin": {file: policy("kueue.x-k8s.io/queue-name"), note: "stays on the host"},
+		"a bad selector":        {file: policy("-"), err: "NetworkPolicy a: spec.podSelector"},
+		"no workload":           {file: "{apiVersion: v1, kind: Secret}", note: "skipped", err: "found no pod"},
+		"a refused namespace":   {file: podFor("east"), host: config.Host{Namespaces: config.Patterns{"other"}}, err: "a.yaml: line 1: Pod a"},
+		"unknown labels":        {file: podFor("east"), host: config.Host{NamespaceSelector: selector}, out: "namespace: ml", note: "may be refused"},
 	} {
 		settings := config.Default()
 		settings.NodeName = "east"

@@ -44,6 +44,8 @@ type Options struct {
 	Gateway *gateway.Gateway
 	// HostPods are the host's pods on the node.
 	HostPods *cluster.Cache[*corev1.Pod]
+	// Policies is from networkpolicies.NewHostCache.
+	Policies *cluster.Cache[*networkingv1.NetworkPolicy]
 	// Jobs are the custom resources that shadows belong to.
 	Jobs []workload.HostResources
 }
@@ -60,7 +62,7 @@ type Controller struct {
 
 // New returns a Controller whose subscriptions last until ctx ends.
 func New(ctx context.Context, o Options) *Controller {
-	c := &Controller{options: o, policies: newPolicies(o.Host, o.Gateway.Address()), queue: queue.New(queue.ByNamespace)}
+	c := &Controller{options: o, policies: newPolicies(o), queue: queue.New(queue.ByNamespace)}
 	c.services = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
 		Source: o.Host.Services().Source,
 		Transform: func(s *corev1.Service) bool {

@@ -19,12 +19,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/networkpolicies"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 const (
-	// egressKey indexes the policies that isolate some pod's egress.
-	egressKey = "/egress"
 	// clientTime is how long farnode remembers which pod has a client's address.
 	clientTime        = 5 * time.Second
 	clientsRemembered = 4096
@@ -37,21 +37,12 @@ type policies struct {
 	host *cluster.Host
 	// address is farnode's own, which stands for the address that the target would have on the host.
 	address netip.Addr
-	// cache is indexed by namespace, and by egressKey.
 	cache   *cluster.Cache[*networkingv1.NetworkPolicy]
 	clients *cache.LRUExpireCache
 }
 
-func newPolicies(host *cluster.Host, address netip.Addr) *policies {
-	return &policies{host, address, cluster.NewCache(cluster.CacheOptions[*networkingv1.NetworkPolicy]{
-		Source: host.NetworkPolicies(),
-		Index: func(p *networkingv1.NetworkPolicy) []string {
-			if slices.Contains(p.Spec.PolicyTypes, networkingv1.PolicyTypeEgress) {
-				return []string{p.Namespace, egressKey}
-			}
-			return []string{p.Namespace}
-		},
-	}), cache.NewLRUExpireCache(clientsRemembered)}
+func newPolicies(o Options) *policies {
+	return &policies{host: o.Host, address: o.Gateway.Address(), cache: o.Policies, clients: cache.NewLRUExpireCache(clientsRemembered)}
 }
 
 // checkIngress refuses a pod that any policy isolates. farnode cannot enforce its rules, as a Service may hide the client's address.
@@ -68,7 +59,7 @@ func (p *policies) checkIngress(pod *corev1.Pod) error {
 
 // checkEgress refuses a client whose own policies let it reach farnode, but not the target.
 func (p *policies) checkEgress(ctx context.Context, client netip.Addr, pod *corev1.Pod, port uint16) error {
-	if p.cache.Count(egressKey) == 0 {
+	if p.cache.Count(networkpolicies.EgressKey) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
@@ -116,21 +107,12 @@ func (p *policies) podAt(ctx context.Context, address netip.Addr) (*corev1.Pod, 
 // isolating returns, in the order of their names, the policies of a pod's namespace that limit it in one direction.
 func isolating(all []*networkingv1.NetworkPolicy, pod *corev1.Pod, direction networkingv1.PolicyType) (found []*networkingv1.NetworkPolicy) {
 	for _, policy := range all {
-		if slices.Contains(policy.Spec.PolicyTypes, direction) && selects(&policy.Spec.PodSelector, pod.Labels) {
+		if slices.Contains(policy.Spec.PolicyTypes, direction) && translate.Selects(&policy.Spec.PodSelector, pod.Labels) {
 			found = append(found, policy)
 		}
 	}
 	slices.SortFunc(found, func(a, b *networkingv1.NetworkPolicy) int { return cmp.Compare(a.Name, b.Name) })
 	return found
-}
-
-// selects is true for a nil selector. The host's API server stores none that cannot be parsed.
-func selects(selector *metav1.LabelSelector, set labels.Set) bool {
-	if selector == nil {
-		return true
-	}
-	parsed, err := metav1.LabelSelectorAsSelector(selector)
-	return err == nil && parsed.Matches(set)
 }
 
 // destination is where a connection would go if its pod ran on the host.
@@ -160,9 +142,9 @@ func (d destination) isPeer(peer networkingv1.NetworkPolicyPeer, policyNamespace
 	}
 	inNamespace := d.pod.Namespace == policyNamespace
 	if peer.NamespaceSelector != nil {
-		inNamespace = selects(peer.NamespaceSelector, d.namespaceLabels)
+		inNamespace = translate.Selects(peer.NamespaceSelector, d.namespaceLabels)
 	}
-	return inNamespace && selects(peer.PodSelector, d.pod.Labels)
+	return inNamespace && translate.Selects(peer.PodSelector, d.pod.Labels)
 }
 
 func (d destination) isPort(port networkingv1.NetworkPolicyPort) bool {

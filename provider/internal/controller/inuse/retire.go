@@ -116,7 +116,9 @@ func (c *Controller) versionsOf(resources []string) (all []schema.GroupVersionRe
 		for _, d := range definitions {
 			all = append(all, d.Resource.GVR())
 		}
-		if len(definitions) == 0 {
+		if resource == marks.NetworkPolicyResource {
+			all = append(all, c.options.Remote.NetworkPolicies().GVR)
+		} else if len(definitions) == 0 {
 			all = append(all, schema.ParseGroupResource(resource).WithVersion("v1"))
 		}
 	}

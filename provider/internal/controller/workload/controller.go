@@ -60,7 +60,8 @@ type Options struct {
 	// FoundWorkIn is told of a remote namespace that holds a copy, though the term began with no word of it.
 	FoundWorkIn func(marks.NamespaceInUse)
 	// Network is nil with the network off.
-	Network Network
+	Network         Network
+	NetworkPolicies NetworkPolicies
 }
 
 // controller runs the lifecycle of one kind. Its keys are those of host objects.
@@ -125,6 +126,7 @@ func (c *controller[T]) subscribe() {
 	c.hosts.OnState(c.requeueAll)
 	c.copies.OnState(c.requeueAll)
 	c.Health.OnChange(c.requeueAll)
+	c.NetworkPolicies.OnChange(c.requeueNamespace)
 	c.Node.OnQuota(func() { c.wake(fault.QuotaFull, minWorkers) })
 	c.Node.OnChange(func() { c.wake(fault.NodeUnschedulable, math.MaxInt) })
 	c.Services.OnChange(c.kind.name, c.queue.Add)

@@ -86,7 +86,7 @@ func waitsUnclaimed(f facts, obstacle result) bool {
 	return mayPass && f.copy == nil && !f.claimed
 }
 
-// prepare makes the anchor, and reads the Secrets and ConfigMaps that the copy needs.
+// prepare makes the anchor, awaits the twins of NetworkPolicies, and reads the Secrets and ConfigMaps that the copy needs.
 func (r *reconcile[T]) prepare() result {
 	if !r.obstacle.isDone() {
 		return r.obstacle
@@ -94,6 +94,9 @@ func (r *reconcile[T]) prepare() result {
 	var err error
 	if r.anchor, err = r.Anchors.Ensure(r.ctx, r.remoteNamespace(), r.remoteAPI.Resource()); err != nil {
 		return resultOf(err).neverRefusal()
+	}
+	if isolated := r.awaitPolicies(); !isolated.isDone() {
+		return isolated
 	}
 	r.references, err = r.References.Read(r.ctx, r.holder(r.host, r.remoteNamespace()), r.translated.Needs)
 	return resultOf(err)

@@ -22,6 +22,8 @@ services:
   - metadata.annotations["tailscale.com/*"]
   - spec.cluster.spec.scheduler.metadata.annotations["external-dns.*"]
   - spec.cluster.spec.scheduler.metadata.annotations["tailscale.com/*"]
+# The operator asks the scheduler which workers to retire.
+operatorConnectsTo: {dask.org/component: scheduler, dask.org/cluster-name: "*"}
 podOwners:
 - {group: kubernetes.dask.org, version: v1, kind: DaskCluster, plural: daskclusters}
 - {group: kubernetes.dask.org, version: v1, kind: DaskWorkerGroup, plural: daskworkergroups}

@@ -58,6 +58,15 @@ refuse:
   because: it would run the job on a RayCluster of the remote that may be somebody else's; use spec.rayClusterSpec
 operatorRoles: [spec.rayClusterSpec.enableInTreeAutoscaling]
 operatorMounts: [ray-logs, shared-mem]
+# KubeRay asks the head's dashboard how the job is doing.
+operatorConnectsTo:
+  ray.io/node-type: head
+  ray.io/group: headgroup
+  ray.io/is-ray-node: "yes"
+  ray.io/cluster: "*"
+  ray.io/identifier: "*"
+  app.kubernetes.io/name: kuberay
+  app.kubernetes.io/created-by: kuberay-operator
 podOwners:
 - {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
 - {group: batch, version: v1, kind: Job, plural: jobs}

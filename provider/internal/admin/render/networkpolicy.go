@@ -1,0 +1,60 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/merge"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+var networkPolicyKind = networkingv1.SchemeGroupVersion.WithKind(marks.NetworkPolicyKind)
+
+// networkPolicy prints a policy's twin as it would be if only its own namespace had work on the node.
+func (r *Renderer) networkPolicy(host *unstructured.Unstructured) error {
+	r.workloads++
+	host.SetNamespace(cmp.Or(host.GetNamespace(), r.Namespace))
+	policy, err := merge.Strictly[networkingv1.NetworkPolicy](host.Object)
+	if err != nil {
+		return fmt.Errorf("%s: %w", title(host), err)
+	}
+	if _, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector); err != nil {
+		return fmt.Errorf("%s: spec.podSelector: %w", title(host), err)
+	}
+	switch {
+	case r.Config.NetworkPolicies.Ignore:
+		r.note(host, "it gets no twin, since networkPolicies.ignore is set")
+		return nil
+	case !translate.HasTwin(policy):
+		r.note(host, "it gets no twin, since it selects by a label that stays on the host; the pods that it selects would wait")
+		return nil
+	}
+	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}}
+	rules.JobLabels = kinds.JobLabels(r.Definitions)
+	twin := rules.NetworkPolicy(policy, translate.PolicyContext{
+		Namespace:       rules.Namespace(policy.Namespace),
+		NamespaceLabels: func(name string) (labels.Set, bool) { return labels.Set{corev1.LabelMetadataName: name}, true },
+	})
+	for _, note := range twin.Notes {
+		r.note(host, "%s", note)
+	}
+	r.note(host, "namespaces' labels and work, the relays and the remote's own policies can change its twin; that is not shown")
+	twin.Object.SetGroupVersionKind(networkPolicyKind)
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(twin.Object)
+	if err != nil {
+		return err
+	}
+	if r.Diff {
+		return r.printDiffs(host, []stage{{"translation", object}})
+	}
+	return r.print(object)
+}
