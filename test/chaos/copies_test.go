@@ -96,7 +96,5 @@ func inherited(o *check.Object, name, role string) metav1.ObjectMeta {
 	delete(labels, check.IDLabel)
 	delete(labels, check.AdmissionLabel)
 	labels[check.RoleLabel] = role
-	return metav1.ObjectMeta{
-		Namespace: o.Namespace, Name: name, Labels: labels, Annotations: o.Annotations, OwnerReferences: o.OwnerReferences,
-	}
+	return metav1.ObjectMeta{Namespace: o.Namespace, Name: name, Labels: labels, Annotations: o.Annotations}
 }

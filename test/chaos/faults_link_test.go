@@ -64,10 +64,13 @@ func (p *hookedLink) tamperFor(d time.Duration, h hook, begin func()) bool {
 
 func (p *hookedLink) expireWatches(random *rand.Rand) bool {
 	return p.tamperFor(between(random, time.Second, 2*time.Second), func(e *sandbox.Exchange) bool {
-		if e.Verb == "watch" {
+		// Without the history of a job's name, nobody could tell whether a copy that vanished had ever been made.
+		readsHistory := isWorkload(e.Object) && e.Object.Name != ""
+		expires := e.Verb == "watch" && !readsHistory
+		if expires {
 			e.Answer(http.StatusGone)
 		}
-		return e.Verb == "watch"
+		return expires
 	}, p.Reset)
 }
 

@@ -104,7 +104,7 @@ func (s *installation) vanish(o *check.Object) error {
 	return s.stranger.delete(o, true)
 }
 
-// clone does what kubectl get -o yaml, a new name and kubectl create do.
+// clone does what kubectl get -o yaml, a new name and kubectl create do, but for the owners, with which it would be collected.
 func (s *installation) clone(o *check.Object) error {
 	_, err := s.stranger.create(o.Kind,
 		inherited(o, fmt.Sprintf("%s-clone-%x", o.Name, rand.Uint32()), check.Foreign), body(o.Kind, "", ""))

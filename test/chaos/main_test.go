@@ -14,6 +14,9 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
+// restTimeout has room for the minute for which a job that was sent again keeps its name.
+const restTimeout = 90 * time.Second
+
 var (
 	box *sandbox.Sandbox
 
@@ -43,7 +46,7 @@ func TestChaos(t *testing.T) {
 	}
 	v := execute(t, startWorld(t), settings{
 		seed: *seedFlag, duration: *durationFlag, rate: *rateFlag, faults: faults,
-		faultInterval: 5 * time.Second, drainTimeout: time.Minute, network: box.HasNodes(),
+		faultInterval: 5 * time.Second, drainTimeout: restTimeout, network: box.HasNodes(),
 	})
 	v.wantClean(t)
 }

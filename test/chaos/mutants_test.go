@@ -37,7 +37,7 @@ func TestEachBrokenSafeguardIsCaught(t *testing.T) {
 		t.Parallel()
 		s := aimed("frozen|-copy", "")
 		// Only the control has to come to rest.
-		s.drainTimeout = time.Minute
+		s.drainTimeout = restTimeout
 		execute(t, w, s).wantClean(t)
 	})
 	for _, m := range mutants.All {

@@ -53,8 +53,7 @@ func (r *run) objectsIn(c *sandbox.Cluster, namespace string) (objects []*check.
 func (r *run) writes() (writes []check.Write) {
 	for _, c := range r.clusters() {
 		for _, e := range c.Audit(r, func(e sandbox.AuditEvent) bool {
-			changes := e.IsWrite() && !strings.Contains(e.URI, "dryRun=")
-			return changes && slices.Contains(r.namespacesOn(c), e.Object.Namespace) && e.Object.Resource != "events"
+			return e.IsWrite() && slices.Contains(r.namespacesOn(c), e.Object.Namespace) && e.Object.Resource != "events"
 		}) {
 			w := check.Write{
 				Time: e.Time.Local(), Cluster: c.Name, By: cmp.Or(r.actors[e.User], check.Actor{Party: check.System}), Code: e.Code,

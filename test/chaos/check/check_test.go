@@ -66,6 +66,10 @@ func refused(o *Object) {
 }
 func replacing(o *Object) { o.Labels = map[string]string{IDLabel: "a.q", ReplacesLabel: "a.p"} }
 
+func repeatedJob(o *Object) {
+	o.Kind, o.Annotations = "TFJob", map[string]string{"farnode.dev/repeated": "true"}
+}
+
 func as(role string) edit { return func(o *Object) { o.Labels = map[string]string{RoleLabel: role} } }
 
 func exits(code int32, message string) edit {
@@ -106,9 +110,10 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 			[]step{do(user, "delete", "host", deleting), do(farnode, "delete", "copy", deleting), ends, arrives,
 				copyGoes, do(farnode, "delete", "host", gone)}, nil,
 		},
-		"a removed copy is lost":           {[]step{removed, ends, isLost, copyGoes}, nil},
-		"a result goes with the finalizer": {[]step{ends, do(stranger, "patch", "copy"), do(stranger, "delete", "copy"), isLost}, nil},
-		"the host fails a pod itself":      {[]step{do(Actor{Party: System}, "status", "host", exits(137, "")), copyGoes}, nil},
+		"a removed copy is lost":                   {[]step{removed, ends, isLost, copyGoes}, nil},
+		"a result goes with the finalizer":         {[]step{ends, do(stranger, "patch", "copy"), do(stranger, "delete", "copy"), isLost}, nil},
+		"the host fails a pod itself":              {[]step{do(Actor{Party: System}, "status", "host", exits(137, "")), copyGoes}, nil},
+		"a job that was sent again keeps its name": {[]step{ends, arrives, do(farnode, "patch", "copy", held, repeatedJob, deleting)}, nil},
 		"a second copy never runs": {
 			[]step{ends, arrives, do(farnode, "create", "second", gated), do(farnode, "delete", "second")}, nil,
 		},
@@ -116,19 +121,20 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 		"a second copy runs": {
 			[]step{ends, arrives, do(farnode, "create", "second"), do(farnode, "delete", "second")}, []Count{StartedTwice},
 		},
-		"the exit code is wrong":           {[]step{ends, do(farnode, "status", "host", exits(1, "copy"))}, []Count{WrongResult}},
-		"the result is another copy's":     {[]step{ends, do(farnode, "status", "host", exits(7, "other"))}, []Count{WrongResult}},
-		"a result is made up":              {[]step{arrives, copyGoes}, []Count{WrongResult}},
-		"a result is replaced":             {[]step{ends, arrives, isLost}, []Count{WrongResult}},
-		"a finished copy is called lost":   {[]step{ends, removed, isLost, copyGoes}, []Count{WrongResult}},
-		"a healthy copy is called lost":    {[]step{isLost, copyGoes}, []Count{WrongResult}},
-		"a copy that was cut short passes": {[]step{removed, ends, arrives, copyGoes}, []Count{WrongResult}},
-		"farnode deletes a workload":       {[]step{do(farnode, "delete", "host"), copyGoes}, []Count{WrongResult}},
-		"a result never arrives":           {[]step{ends}, []Count{WrongResult, Stuck}},
-		"a copy outlives its source":       {[]step{hostGoes}, []Count{Orphan}},
-		"a gated copy stays":               {[]step{ends, arrives, do(farnode, "create", "second", gated)}, []Count{Orphan}},
-		"a worker outlives its owner":      {[]step{ends, arrives, do(player, "create", "worker", as(Worker))}, []Count{Orphan}},
-		"a neighbour writes the copy":      {[]step{ends, arrives, do(neighbour, "patch", "copy")}, []Count{ForeignTouched}},
+		"the exit code is wrong":                        {[]step{ends, do(farnode, "status", "host", exits(1, "copy"))}, []Count{WrongResult}},
+		"the result is another copy's":                  {[]step{ends, do(farnode, "status", "host", exits(7, "other"))}, []Count{WrongResult}},
+		"a result is made up":                           {[]step{arrives, copyGoes}, []Count{WrongResult}},
+		"a result is replaced":                          {[]step{ends, arrives, isLost}, []Count{WrongResult}},
+		"a finished copy is called lost":                {[]step{ends, removed, isLost, copyGoes}, []Count{WrongResult}},
+		"a healthy copy is called lost":                 {[]step{isLost, copyGoes}, []Count{WrongResult}},
+		"a copy that was cut short passes":              {[]step{removed, ends, arrives, copyGoes}, []Count{WrongResult}},
+		"farnode deletes a workload":                    {[]step{do(farnode, "delete", "host"), copyGoes}, []Count{WrongResult}},
+		"a result never arrives":                        {[]step{ends}, []Count{WrongResult, Stuck}},
+		"a copy outlives its source":                    {[]step{hostGoes}, []Count{Orphan}},
+		"a job that was sent again outlives its source": {[]step{do(farnode, "patch", "copy", repeatedJob, deleting), hostGoes}, []Count{Orphan}},
+		"a gated copy stays":                            {[]step{ends, arrives, do(farnode, "create", "second", gated)}, []Count{Orphan}},
+		"a worker outlives its owner":                   {[]step{ends, arrives, do(player, "create", "worker", as(Worker))}, []Count{Orphan}},
+		"a neighbour writes the copy":                   {[]step{ends, arrives, do(neighbour, "patch", "copy")}, []Count{ForeignTouched}},
 		"farnode deletes an operator's pod": {
 			[]step{ends, arrives, do(player, "create", "worker", as(Worker)), do(farnode, "delete", "worker")}, []Count{ForeignTouched},
 		},

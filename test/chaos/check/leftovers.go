@@ -73,8 +73,17 @@ func (v view) onRemote(o *Object) (Count, string) {
 		return "", ""
 	case !o.Free():
 		return Orphan, "this copy never ran, and its source has ended"
+	case keepsItsName(o):
+		return "", ""
 	case o.Deleting() || len(o.Finalizers) > 0 || !o.Ended():
 		return Stuck, "it is still held or running, though its source has ended"
 	}
 	return "", ""
+}
+
+// keepsItsName reports whether a job's copy is rightly held after its end, since an earlier create of it may still arrive.
+// That create never reached an audit log, so this is the one mark that the checker believes.
+func keepsItsName(o *Object) bool {
+	isOver := o.Ended() || o.Deleting()
+	return o.Kind == "TFJob" && o.Annotations["farnode.dev/repeated"] != "" && isOver
 }
