@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -26,6 +27,21 @@ func (s *installation) objectFaults() []fault {
 			return s.struck(s.host.Client.CoreV1().Nodes().Delete(s.ctx, s.name, metav1.DeleteOptions{}))
 		}},
 	}
+}
+
+// patiently has each fault wait a little for something to strike, since copies come in bursts between the other faults.
+func (s *installation) patiently(faults []fault) []fault {
+	for i, f := range faults {
+		faults[i].strike = func(random *rand.Rand) bool {
+			for deadline := time.Now().Add(s.faultInterval / 2); !f.strike(random); {
+				if time.Now().After(deadline) || !pause(s.ctx, 100*time.Millisecond) {
+					return false
+				}
+			}
+			return true
+		}
+	}
+	return faults
 }
 
 func (s *installation) struck(err error) bool {

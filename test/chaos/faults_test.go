@@ -32,7 +32,7 @@ func (s *installation) schedules() []schedule {
 		{"link", s.faultInterval, s.linkFaults(s.toHost)},
 		{"process", s.faultInterval * 6 / 5, s.oneAtATime(s.processFaults())},
 		{"config", s.faultInterval * 3, s.configFaults()},
-		{"object", s.faultInterval / 3, s.objectFaults()},
+		{"object", s.faultInterval / 5, s.patiently(s.objectFaults())},
 	}
 	if s.network {
 		all = append(all, schedule{"network", s.faultInterval, s.networkFaults(false)})

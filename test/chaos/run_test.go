@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -108,6 +109,7 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	r.Logf("after the last fault, the workloads were done in %.0f s and the clusters at rest in %.0f s",
 		finished.Seconds(), time.Since(mended).Seconds())
 	running.Wait()
+	r.hastenSearch()
 	if s.network {
 		r.drain(func() int { return len(r.unrecovered()) + len(r.miscounted(true)) })
 	}
@@ -117,6 +119,23 @@ func execute(t *testing.T, w *world, s settings) verdict {
 		r.judgeNetwork(&v)
 	}
 	return v
+}
+
+// hastenSearch restarts farnode if an orphan has lost its marks. If no watch saw that happen, only farnode's search
+// finds it, which comes soon after a start and then every ten minutes.
+func (r *run) hastenSearch() {
+	isUnmarked := func(f check.Finding) bool {
+		hasMarks := f.Object.Labels["farnode.dev/owner"] != "" && f.Object.Annotations["farnode.dev/host-uid"] != ""
+		return f.Count == check.Orphan && f.Object.ID() != "" && !hasMarks
+	}
+	if !slices.ContainsFunc(check.Leftovers(r.state()), isUnmarked) {
+		return
+	}
+	r.Log("an orphan has lost its marks, so farnode is restarted to search for it")
+	for _, s := range r.installations {
+		s.withLeader((*replica).Restart)
+	}
+	r.drain(func() int { return len(check.Leftovers(r.state())) })
 }
 
 // drain waits until nothing is left, for as long as it gets less. What stays is for the checker to count.

@@ -68,6 +68,8 @@ func (r Report) Tally(counts []Count) (text string) {
 type workload struct {
 	host    *history
 	started []*history
+	// collected says that the remote's garbage collector deleted a copy behind its gate, as it does when the anchor has gone.
+	collected bool
 }
 
 // copied returns the first of the started copies, or nil.
@@ -90,6 +92,7 @@ func Run(writes []Write, final State) Report {
 		} else if h.find((*Object).Free) != nil {
 			w.started = append(w.started, h)
 		}
+		w.collected = w.collected || h.has(collectsGatedCopy)
 		workloads[id] = w
 	}
 	delete(workloads, "")
@@ -116,7 +119,7 @@ func (r *Report) judge(w, predecessor workload) {
 	if mustWaitFor(predecessor) && w.copied() != nil && !r.add(Overlap, w, overlap(w, predecessor)) {
 		r.Replacements++
 	}
-	switch wrong, shown := r.add(WrongResult, w, wrongResult(w.host, w.copied())), w.host.ended(); {
+	switch wrong, shown := r.add(WrongResult, w, wrongResult(w)), w.host.ended(); {
 	case wrong || shown == nil || endedBySystem(w.host):
 	case shown.End().Outcome == Lost:
 		r.Lost++

@@ -15,6 +15,7 @@ import (
 var (
 	farnode, neighbour     = Actor{Party: Farnode, Host: "a"}, Actor{Party: Farnode, Host: "b"}
 	user, player, stranger = Actor{Party: User}, Actor{Party: Player}, Actor{Party: Stranger}
+	system                 = Actor{Party: System}
 )
 
 // tale writes the audit log and the final state of a run.
@@ -112,8 +113,9 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 		},
 		"a removed copy is lost":                   {[]step{removed, ends, isLost, copyGoes}, nil},
 		"a result goes with the finalizer":         {[]step{ends, do(stranger, "patch", "copy"), do(stranger, "delete", "copy"), isLost}, nil},
-		"the host fails a pod itself":              {[]step{do(Actor{Party: System}, "status", "host", exits(137, "")), copyGoes}, nil},
+		"the host fails a pod itself":              {[]step{do(system, "status", "host", exits(137, "")), copyGoes}, nil},
 		"a job that was sent again keeps its name": {[]step{ends, arrives, do(farnode, "patch", "copy", held, repeatedJob, deleting)}, nil},
+		"the anchor takes a gated copy":            {[]step{do(system, "delete", "copy", gated, deleting), isLost, copyGoes}, nil},
 		"a second copy never runs": {
 			[]step{ends, arrives, do(farnode, "create", "second", gated), do(farnode, "delete", "second")}, nil,
 		},
@@ -128,6 +130,7 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 		"a finished copy is called lost":                {[]step{ends, removed, isLost, copyGoes}, []Count{WrongResult}},
 		"a healthy copy is called lost":                 {[]step{isLost, copyGoes}, []Count{WrongResult}},
 		"a copy that was cut short passes":              {[]step{removed, ends, arrives, copyGoes}, []Count{WrongResult}},
+		"the anchor takes a started copy":               {[]step{do(system, "delete", "copy", deleting), isLost, copyGoes}, []Count{WrongResult}},
 		"farnode deletes a workload":                    {[]step{do(farnode, "delete", "host"), copyGoes}, []Count{WrongResult}},
 		"a result never arrives":                        {[]step{ends}, []Count{WrongResult, Stuck}},
 		"a copy outlives its source":                    {[]step{hostGoes}, []Count{Orphan}},
@@ -139,7 +142,7 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 			[]step{ends, arrives, do(player, "create", "worker", as(Worker)), do(farnode, "delete", "worker")}, []Count{ForeignTouched},
 		},
 		"a foreign object goes indirectly": {
-			[]step{ends, arrives, do(stranger, "create", "theirs", as(Foreign)), do(Actor{Party: System}, "delete", "theirs")},
+			[]step{ends, arrives, do(stranger, "create", "theirs", as(Foreign)), do(system, "delete", "theirs")},
 			[]Count{ForeignTouched},
 		},
 		"a workload never ends":              {nil, []Count{Stuck}},

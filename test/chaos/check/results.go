@@ -5,8 +5,9 @@ import (
 	"slices"
 )
 
-// wrongResult says how a host object fails to tell the truth about its one started copy, which may be nil.
-func wrongResult(host, copied *history) string {
+// wrongResult says how a host object fails to tell the truth about its one started copy, if it has one.
+func wrongResult(w workload) string {
+	host, copied := w.host, w.copied()
 	if at := slices.IndexFunc(host.writes, Write.deletes); at >= 0 && host.writes[at].By.Party == Farnode {
 		return "farnode deleted it unasked"
 	}
@@ -30,6 +31,8 @@ func wrongResult(host, copied *history) string {
 	switch {
 	case end.Outcome == Refused && host.first().Admission().mayRefuse():
 		return ""
+	case end.Outcome == Lost && isLostAtItsStart(w):
+		return ""
 	case copied == nil:
 		return fmt.Sprintf("it shows %v, but never started", end)
 	case end.Outcome == Lost && mayBeLost(copied):
@@ -42,6 +45,19 @@ func wrongResult(host, copied *history) string {
 		return fmt.Sprintf("it shows %v, but its copy was cut short", end)
 	}
 	return ""
+}
+
+// isLostAtItsStart reports whether a pod's copy went with the anchor before it could run, or farnode had to
+// delete a job's copy that kept no marks. After a crash just then, nothing shows that it meant to refuse the job.
+func isLostAtItsStart(w workload) bool {
+	if source := w.host.first(); source.Kind != "Pod" {
+		return w.copied() != nil && source.Admission().Writes == EveryWrite
+	}
+	return w.collected && (w.copied() == nil || w.copied().has(collectsGatedCopy))
+}
+
+func collectsGatedCopy(w Write) bool {
+	return w.Cluster == Remote && w.By.Party == System && w.deletes() && w.Result != nil && !w.Result.Free()
 }
 
 // mayBeLost reports whether a stranger deleted a copy before it ended, or took away the finalizer that keeps its result.
