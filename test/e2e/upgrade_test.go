@@ -52,6 +52,7 @@ func TestAnUpgradeKeepsTheJobsThatAnOldReleaseStarted(t *testing.T) {
 		step{"what happened meanwhile is caught up with", u.catchUp},
 		step{"what waited starts", u.startWaiting},
 		step{"edits, a suspension and a resumption arrive", u.edit},
+		step{"the anchor is deleted", u.deleteAnchor},
 		step{"nothing was made again, restarted or refused", u.checkAdopted},
 		step{"results come back", u.finish},
 		step{"nothing is left", u.checkNothingIsLeft},
@@ -109,7 +110,7 @@ func (u *upgrade) start(r *rig) {
 func identify(r *rig) map[string]string {
 	r.Helper()
 	onRemote := func(object, path string) string {
-		return r.remote.Kubectl(r, "get", "--namespace", r.remoteNamespace, object, "-o", "jsonpath={"+path+"}")
+		return r.remoteKubectl("get", object, "-o", "jsonpath={"+path+"}")
 	}
 	identities := map[string]string{
 		"the shadow":    r.kubectl("get", "pod/worker", "-o", "jsonpath={.metadata.uid}"),
@@ -147,7 +148,7 @@ func (u *upgrade) interrupt(r *rig) {
 	tellCopy(r, "ends")
 	r.playJob("ends", "Succeeded")
 	// As a TTL would. Only the old release's finalizer holds these results now.
-	r.remote.Kubectl(r, "delete", "--namespace", r.remoteNamespace, "pod/ends", "tfjob/ends", "--wait=false")
+	r.remoteKubectl("delete", "pod/ends", "tfjob/ends", "--wait=false")
 	r.kubectl("delete", "pod/deleted", "tfjob/deleted", "--wait=false")
 }
 
@@ -198,6 +199,17 @@ func (u *upgrade) edit(r *rig) {
 	})
 }
 
+// deleteAnchor shows that a pod is safe from the garbage collector, though the old release gave it no other owner.
+func (u *upgrade) deleteAnchor(r *rig) {
+	parityAwaitCopy(r, "runs", "2", func(p *corev1.Pod) any { return len(p.OwnerReferences) })
+	old := metav1.GetControllerOf(r.awaitCopy("runs"))
+	r.remoteKubectl("delete", "configmap", old.Name)
+	parityAwaitCopy(r, "runs", "true", func(p *corev1.Pod) any {
+		now := metav1.GetControllerOf(p)
+		return now != nil && now.UID != old.UID
+	})
+}
+
 func (u *upgrade) checkAdopted(r *rig) {
 	now := identify(r)
 	for _, object := range slices.Sorted(maps.Keys(u.identities)) {
@@ -232,8 +244,7 @@ func (u *upgrade) checkNothingIsLeft(r *rig) {
 	r.kubectl("delete", "pod/runs", "pod/ends", "pod/waits", "service/web", "--wait=false")
 	r.kubectl("delete", "tfjobs", "--all", "--wait=false")
 	sandbox.Eventually(r, func() error {
-		left := r.kubectl("get", "pods,tfjobs", "-o", "name") +
-			r.remote.Kubectl(r, "get", "--namespace", r.remoteNamespace, "pods,tfjobs,secrets,services", "-o", "name")
+		left := r.kubectl("get", "pods,tfjobs", "-o", "name") + r.remoteKubectl("get", "pods,tfjobs,secrets,services", "-o", "name")
 		return wantThat(left == "", "these are left:\n%s", left)
 	})
 }
