@@ -75,3 +75,21 @@ func TestWorkIsFollowedWhereItIsWhenTheConfigChangesAtACrash(t *testing.T) {
 		return wantThat(!strings.Contains(inUse, old.remoteNamespace) && !strings.Contains(inUse, "tfjobs"), "in use: %s", inUse)
 	})
 }
+
+func TestANamespaceThatTheConfigHasLeftIsClearedEvenIfTheNodeWasDeleted(t *testing.T) {
+	parallel(t)
+	r := playedRig(t, setup{})
+	r.createJob("orphan")
+	routingKind{r, sandbox.TFJob}.awaitForwarded("orphan")
+	parityAwait(r, "the leader's Lease", ".*tfjobs.*", func() (any, error) {
+		return r.host.Kubectl(r, "get", "lease", "farnode-"+r.node, "--namespace", "kube-system", "-o", "jsonpath={.metadata.annotations}"), nil
+	})
+	r.farnode.Kill()
+	// With these goes all else on the host that names the old namespace.
+	r.kubectl("delete", "tfjob/orphan", "node/"+r.node)
+
+	next := sandbox.Namespace(t, r.remote)
+	r.remote.Grant(t, r.remoteUser, next, box.RemoteRules(t)...)
+	r.restartWith("--remote-namespace", next)
+	awaitGone(r, r.remoteJob, "orphan")
+}

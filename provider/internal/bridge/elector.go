@@ -38,9 +38,10 @@ func newElector(b *bridge) *elector {
 	// No two live processes can have both of these, and one that restarts finds its own lease and need not wait it out.
 	machine, _ := os.Hostname()
 	identity := machine + "_" + net.JoinHostPort(b.config.KubeletAPI.Address, strconv.Itoa(b.config.KubeletAPI.Port))
+	leases := inUseLeases{b.host.Unthrottled.CoordinationV1().Leases(b.config.Host.LeaseNamespace), b}
 	e := &elector{bridge: b, LeaseLock: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: b.config.Host.LeaseNamespace, Name: marks.LeaderLease(b.config.NodeName)},
-		Client:    b.host.Unthrottled.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+		Client:    leases, LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 	}}
 	e.renewed.Store(&time.Time{})
 	return e

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
@@ -18,13 +20,8 @@ import (
 // readInUse learns from the Node what earlier configs have left running, and has the next term follow that too.
 func (b *bridge) readInUse(ctx context.Context, c *config.Config) (stored marks.InUse, err error) {
 	err = b.untilHostAnswers(ctx, func(ctx context.Context) error {
-		object, err := b.host.Unthrottled.CoreV1().Nodes().Get(ctx, c.NodeName, metav1.GetOptions{})
-		if err == nil {
-			stored = marks.InUseOf(object)
-		} else if !apierrors.IsNotFound(err) {
-			return fmt.Errorf("reading node %q on the host: %w", c.NodeName, err)
-		}
-		return nil
+		stored, err = b.storedInUse(ctx, c)
+		return err
 	})
 	if err != nil {
 		return stored, err
@@ -43,6 +40,41 @@ func (b *bridge) readInUse(ctx context.Context, c *config.Config) (stored marks.
 		b.log.Infof("plugin %s is turned off; following its %s until they have gone", d.Plugin, d.Resource)
 	}
 	return stored, nil
+}
+
+// storedInUse goes by the leader's Lease if the Node has been deleted, and has not been told again.
+func (b *bridge) storedInUse(ctx context.Context, c *config.Config) (marks.InUse, error) {
+	object, err := b.host.Unthrottled.CoreV1().Nodes().Get(ctx, c.NodeName, metav1.GetOptions{})
+	if err != nil && !apierrors.IsNotFound(err) {
+		return marks.InUse{}, fmt.Errorf("reading node %q on the host: %w", c.NodeName, err)
+	}
+	if err == nil && metav1.HasAnnotation(object.ObjectMeta, marks.InUseAnnotation) {
+		return marks.InUseOf(object), nil
+	}
+	lease, err := b.host.Unthrottled.CoordinationV1().Leases(c.Host.LeaseNamespace).
+		Get(ctx, marks.LeaderLease(c.NodeName), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return marks.InUse{}, nil
+	}
+	if err != nil {
+		return marks.InUse{}, fmt.Errorf("reading the leader's lease on the host: %w", err)
+	}
+	return marks.InUseOf(lease), nil
+}
+
+// inUseLeases is the elector's client. It has each renewal carry what is in use, since a write of its own would fail the next renewal.
+type inUseLeases struct {
+	typedcoordinationv1.LeaseInterface
+	bridge *bridge
+}
+
+func (l inUseLeases) Leases(string) typedcoordinationv1.LeaseInterface { return l }
+
+func (l inUseLeases) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	if t := l.bridge.term.Load(); t != nil {
+		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.InUseAnnotation, t.inUse.Backup().String())
+	}
+	return l.LeaseInterface.Update(ctx, lease, o)
 }
 
 // followedKinds are the enabled ones, and those that are turned off and still have work.

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// InUseAnnotation holds an InUse, as JSON on the virtual node.
+// InUseAnnotation holds an InUse, as JSON on the virtual node. The leader's Lease repeats its namespaces.
 const InUseAnnotation = Prefix + "in-use"
 
 // InUse says where on the remote a node may have work, and of which kinds. An entry outlasts the config

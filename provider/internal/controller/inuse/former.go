@@ -27,6 +27,15 @@ func isConfigured(remote config.Remote, name string) bool {
 	return scopes[0] == metav1.NamespaceAll || slices.Contains(scopes, name)
 }
 
+// backupOf keeps small what is written every second. The kinds are found again from the namespaces' resources.
+// A config that leads to every namespace may use thousands, and so keeps only those that it would not find by itself.
+func backupOf(inUse marks.InUse, remote config.Remote) marks.InUse {
+	if remote.Scopes()[0] == metav1.NamespaceAll {
+		return marks.InUse{Namespaces: FormerNamespaces(inUse, remote)}
+	}
+	return marks.InUse{Namespaces: inUse.Namespaces}
+}
+
 // Kinds are the kind definitions of one term.
 type Kinds struct {
 	Enabled []*kinds.Definition

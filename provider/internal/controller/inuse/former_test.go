@@ -58,3 +58,20 @@ func TestAKindThatWasSentIsFollowedAfterItsPluginAndItsFileHaveGone(t *testing.T
 		t.Errorf("the text of the built-in %s is stored", last.Plugin)
 	}
 }
+
+func TestTheLeaseKeepsTheNamespacesThatADeletedNodeWouldTakeWithIt(t *testing.T) {
+	shared, own := marks.NamespaceInUse{Name: "old", Shared: true, Resources: []string{"pods"}}, marks.NamespaceInUse{Name: "team"}
+	inUse := marks.InUse{Namespaces: []marks.NamespaceInUse{shared, own}, Kinds: []marks.KindInUse{{Plugin: "oven", Definition: "long"}}}
+	for name, c := range map[string]struct {
+		remote config.Remote
+		want   []marks.NamespaceInUse
+	}{
+		"one namespace":   {config.Remote{Namespace: "old"}, inUse.Namespaces},
+		"a list":          {config.Remote{Namespaces: []string{"team"}}, inUse.Namespaces},
+		"every namespace": {config.Remote{}, []marks.NamespaceInUse{shared}},
+	} {
+		if got, want := backupOf(inUse, c.remote).String(), (marks.InUse{Namespaces: c.want}).String(); got != want {
+			t.Errorf("with %s, the Lease says %s, want %s", name, got, want)
+		}
+	}
+}

@@ -173,6 +173,9 @@ func (c *Controller) current() (inUse marks.InUse) {
 	return inUse
 }
 
+// Backup returns what the leader's Lease should say, for when the Node is deleted.
+func (c *Controller) Backup() marks.InUse { return backupOf(c.current(), c.options.Config.Remote) }
+
 // restoreAnchor makes an anchor again that somebody has deleted or emptied.
 func (c *Controller) restoreAnchor(ctx context.Context, name string) error {
 	if !c.options.Anchors.State(name).Synced() {
