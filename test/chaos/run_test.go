@@ -56,6 +56,9 @@ type run struct {
 	injected      faultLog
 	connections   check.Connections
 
+	// mended is when the last fault was over.
+	mended time.Time
+
 	// ctx ends before the verdict, and background holds all that runs until then.
 	ctx        context.Context
 	background sync.WaitGroup
@@ -97,9 +100,9 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	}
 	running.Wait()
 
-	mended := time.Now()
+	r.mended = time.Now()
 	r.drain(func() int { return int(r.unfinished.Load()) })
-	finished := time.Since(mended)
+	finished := time.Since(r.mended)
 	if s.network && !s.aimed {
 		for _, each := range r.installations {
 			running.Go(each.injectNetworkFaultsAlone)
@@ -107,7 +110,7 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	}
 	r.drain(func() int { return len(check.Leftovers(r.state())) })
 	r.Logf("after the last fault, the workloads were done in %.0f s and the clusters at rest in %.0f s",
-		finished.Seconds(), time.Since(mended).Seconds())
+		finished.Seconds(), time.Since(r.mended).Seconds())
 	running.Wait()
 	r.hastenSearch()
 	if s.network {

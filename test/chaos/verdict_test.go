@@ -42,12 +42,17 @@ func (r *run) objectsIn(c *sandbox.Cluster, namespace string) (objects []*check.
 		for i := range list.Items {
 			o, err := decode(&list.Items[i])
 			r.must(err)
-			if !isRelay(o.Spec) && o.Labels[trafficLabel] == "" {
+			if !isRelay(o.Spec) && o.Labels[trafficLabel] == "" && !r.mayStillBeHeld(o) {
 				objects = append(objects, o)
 			}
 		}
 	}
 	return objects
+}
+
+// mayStillBeHeld saves the wait for the last of the deleted jobs that keep their names for a minute. The earlier ones show that they go.
+func (r *run) mayStillBeHeld(o *check.Object) bool {
+	return o.KeepsItsName() && o.Deleting() && o.CreationTimestamp.After(r.mended.Add(-30*time.Second))
 }
 
 func (r *run) writes() (writes []check.Write) {

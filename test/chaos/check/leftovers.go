@@ -73,7 +73,7 @@ func (v view) onRemote(o *Object) (Count, string) {
 		return "", ""
 	case !o.Free():
 		return Orphan, "this copy never ran, and its source has ended"
-	case keepsItsName(o):
+	case o.KeepsItsName():
 		return "", ""
 	case o.Deleting() || len(o.Finalizers) > 0 || !o.Ended():
 		return Stuck, "it is still held or running, though its source has ended"
@@ -81,9 +81,9 @@ func (v view) onRemote(o *Object) (Count, string) {
 	return "", ""
 }
 
-// keepsItsName reports whether a job's copy is rightly held after its end, since an earlier create of it may still arrive.
+// KeepsItsName reports whether a job's copy is rightly held after its end, since an earlier create of it may still arrive.
 // That create never reached an audit log, so this is the one mark that the checker believes.
-func keepsItsName(o *Object) bool {
+func (o *Object) KeepsItsName() bool {
 	isOver := o.Ended() || o.Deleting()
 	return o.Kind == "TFJob" && o.Annotations["farnode.dev/repeated"] != "" && isOver
 }
