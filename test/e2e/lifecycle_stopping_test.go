@@ -98,7 +98,7 @@ func TestAKubeletThatIsSilentOrRestartsChangesNoOutcome(t *testing.T) {
 		parityAwaitCopy(r, name, "Succeeded", func(p *corev1.Pod) any { return p.Status.Phase })
 	}
 	parityAwaitCopy(r, "done", "False", func(p *corev1.Pod) any { return podCondition(p, corev1.PodReadyToStartContainers).Status })
-	// Times are in whole seconds, and an end in the second of the deletion counts as an interruption.
+	// Times are in whole seconds, and the restart must come in a later one than the deletion.
 	awaitNextSecond := func() { time.Sleep(time.Second) }
 	awaitNextSecond()
 	r.remoteKubectl("delete", "pod/done", "--wait=false")

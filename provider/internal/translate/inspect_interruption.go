@@ -48,8 +48,8 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
 		deleted = deleted.Add(-time.Duration(*grace) * time.Second)
 	}
-	// Times are in whole seconds. An end in the second of the deletion counts as an interruption.
-	endedAfterDeletion := !finished.Before(deleted)
+	// Times are in whole seconds, and a cleaner may delete a pod in the second of its end.
+	endedAfterDeletion := finished.After(deleted)
 	// A kubelet that has stopped a pod writes its status and then deletes it again, which moves the time of the deletion.
 	// One that has restarted writes the status of a pod that was deleted earlier.
 	stoppedByKubelet := observed > 0 && !lastStatusWrite(pod, "kubelet").After(pod.DeletionTimestamp.Time)
