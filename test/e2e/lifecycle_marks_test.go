@@ -113,7 +113,9 @@ func TestDeletingTheAnchorEndsNothing(t *testing.T) {
 		node, err := r.hostNode()
 		return wantThat(err == nil && strings.Contains(node.Annotations["farnode.dev/in-use"], "tfjobs"), "the Node has no word of the job")
 	})
-	otherUIDs := func() string { return r.remoteKubectl("get", "secrets,services", "-o", "jsonpath={.items[*].metadata.uid}") }
+	otherUIDs := func() string {
+		return r.remoteKubectl("get", "secrets,services", "-o", "jsonpath={.items[*].metadata.uid}")
+	}
 	others := otherUIDs()
 	controller := func(p *corev1.Pod) any { return metav1.GetControllerOf(p) != nil }
 

@@ -44,6 +44,9 @@ func (l *Leave) Run(ctx context.Context) error {
 	if _, err := l.work(ctx, remote); err != nil {
 		return err
 	}
+	if remoteErr == nil {
+		remoteErr = l.checkCleanable(ctx, remote)
+	}
 	if remoteErr != nil && !l.Force {
 		return fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr)
 	}

@@ -24,7 +24,6 @@ import (
 // access is the remote as farnode and as the user see it. Each is nil unless it answers, and is known to be the node's remote.
 type access struct{ farnode, user *cluster.Remote }
 
-// reachRemote returns an error unless all that is on the remote can be removed.
 func (l *Leave) reachRemote(ctx context.Context) (a access, err error) {
 	farnode, err := l.AsFarnode(ctx)
 	if err == nil {
@@ -36,22 +35,27 @@ func (l *Leave) reachRemote(ctx context.Context) (a access, err error) {
 	if err != nil {
 		return a, err
 	}
-	remote := cmp.Or(user, a.farnode)
+	a.user = user
+	return a, nil
+}
+
+// checkCleanable returns an error unless all that is on the remote can be removed.
+func (l *Leave) checkCleanable(ctx context.Context, a access) error {
+	remote := cmp.Or(a.user, a.farnode)
 	anchors, err := l.anchors(ctx, remote, l.Owner.Labels(anchor.Kind))
 	if err != nil {
-		return a, err
+		return err
 	}
-	a.user = user
 	for _, resource := range unknownKinds(anchors, l.Known) {
 		served, err := crds.Kind{{Resource: resource}}.ServedBy(ctx, &remote.Clients)
 		if err != nil {
-			return a, err
+			return err
 		}
 		if len(served) > 0 {
-			return a, fmt.Errorf("the node has sent %s there, which may still run; give their definition with --plugin-dir", resource)
+			return fmt.Errorf("the node has sent %s there, which may still run; give their definition with --plugin-dir", resource)
 		}
 	}
-	return a, nil
+	return nil
 }
 
 // unknownKinds returns the custom resources that the anchors list, and that no definition describes.
