@@ -183,7 +183,8 @@ func TestWhereNamespacesKeepTheirNamesOnlyThoseInForGetRelays(t *testing.T) {
 	parallel(t)
 	r := newNetworkRig(t, setup{otherRights: true, noWait: true, before: func(r *rig, o *sandbox.FarnodeOptions) {
 		r.remote.LoadRelayImage(r)
-		r.host.CreateNamespace(r, r.remoteNamespace)
+		// No work goes to the namespace of farnode's own account.
+		r.remoteNamespace = sandbox.Namespace(r, r.host, r.remote)
 		network := r.networkConfig("hostServices: [{namespace: $NAMESPACE, name: web, for: ["+r.remoteNamespace+"]}]", "replicas: 1")
 		r.host.GrantClusterWide(r, r.hostUser, box.HostRules(r, r.node, network)...)
 		r.remote.GrantClusterWide(r, r.remoteUser, box.RemoteRules(r)...)

@@ -90,7 +90,7 @@ overlays: [{name: hotter, target: {kind: Oven}, patch: {spec: {trays: [{shelf: t
 	}
 	r.equal("the copied Secret", onRemote("secret/"+recipe, "{.data.salt}"), "cGluY2g=")
 	r.equal("the copy", onRemote("ovens.bakery.example.com/bread", "{.spec.timerImage} {.spec.trays[*].heat} {.spec.trays[1].pod}"),
-		`new.example/timer 180 250 {"containers":[{"image":"new.example/bun","name":"main"}]}`)
+		`new.example/timer 180 250 {"containers":[{"image":"new.example/bun","name":"main"}],"enableServiceLinks":false}`)
 	r.writeStatus(bread, `{"crust": "golden"}`)
 	r.awaitMirror(bread, "{.crust}", "golden")
 	r.deleteAndAwaitCascade(bread)
