@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,7 +84,9 @@ func TestAMissingCRDIsWatchedForAndNotPolled(t *testing.T) {
 	}})
 	lists := func(r *rig, resource string, since time.Time) int {
 		return len(host.Audit(t, func(e sandbox.AuditEvent) bool {
-			return e.User == r.hostUser.Name && e.Verb == "list" && e.Object.Resource == resource && e.Time.After(since)
+			// The controller of the admission policies asks for one item when something changes, which is no poll.
+			isPoll := e.Verb == "list" && !strings.Contains(e.URI+"&", "limit=1&")
+			return isPoll && e.User == r.hostUser.Name && e.Object.Resource == resource && e.Time.After(since)
 		}))
 	}
 	// The one that has to poll is the clock. It started later, so the other would have asked as often.

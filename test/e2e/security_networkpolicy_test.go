@@ -139,6 +139,16 @@ func TestAHostsNetworkPolicyFollowsItsPods(t *testing.T) {
 			r.awaitTwinsPods("guard", "[web] from []")
 			r.awaitEvent("guard", "Translated", `the remote's own policy "deny"`)
 		}},
+		step{"new work waits while the remote's owner opens what it closes", func(r *rig) {
+			r.remote.Apply(r, r.remoteNamespace,
+				"{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: open}, spec: {"+ofWeb+"ingress: [{}]}}")
+			r.awaitEvent("web", "NoNetworkPolicy", `the remote's own policy "open"`)
+			r.createApp("late", "web")
+			r.awaitEvent("late", "NoNetworkPolicy", `the remote's own policy "open"`)
+			r.equal("its copies", r.creations("late"), 0)
+			r.kubectlOnRemote("delete", "networkpolicy/open")
+			r.awaitCopy("late")
+		}},
 		step{"it selects an operator's pods by a label that the operator adds", func(r *rig) {
 			r = routingIn(r, trainers)
 			job := routingKind{r, sandbox.TFJob}.awaitForwarded("train")
@@ -214,6 +224,32 @@ func TestWorkWaitsWhereItsNetworkPolicyCannotHold(t *testing.T) {
 			awaitGone(r, r.twinOf, "guard")
 		}},
 	)
+}
+
+func TestALaterPolicyCutsNoJobOffFromItsOperatorAndHoldsAResume(t *testing.T) {
+	parallel(t)
+	rayAndSparkClusters(t)
+	r := newRig(t, setup{plugins: "ray"})
+	ray := routingKind{r, sandbox.RayJob}
+	for _, name := range []string{"running", "paused"} {
+		r.apply(routingRayJob(name, "", routingSelected, ""))
+		ray.awaitForwarded(name)
+		ray.report(name, `{"jobDeploymentStatus": "Running"}`)
+	}
+	r.applyNetworkPolicy("guard", "podSelector: {}, ingress: [{from: [{podSelector: {}}]}]")
+	r.awaitEvent("guard", "NoNetworkPolicy", "a job that has not finished")
+	_, err := r.twinOf("guard")
+	r.equal("the twin is missing", apierrors.IsNotFound(err), true)
+
+	ray.change("paused", "/spec/suspend", "true")
+	ray.await(ray.copyOf, "paused", "spec.suspend", "true")
+	ray.change("paused", "/spec/suspend", "false")
+	r.awaitEvent("paused", "NoNetworkPolicy", "it stays suspended")
+	r.equal("the copy's suspend", ray.field(ray.awaitForwarded("paused"), "spec.suspend"), "true")
+
+	r.reconfigure("networkPolicies: {operators: [{namespace: ray-system}]}\n")
+	r.awaitTwin("guard")
+	ray.await(ray.copyOf, "paused", "spec.suspend", "false|null")
 }
 
 func TestATwinOpensTheRelaysOnlyForTheHostServicesThatItsPolicyAllows(t *testing.T) {

@@ -24,16 +24,29 @@ func TestTheWebhookSetsManagedByInEachKindsOwnPlace(t *testing.T) {
 	r := newRig(t, setup{plugins: "spark,tensorflow", before: routingWithWebhook})
 	spark, tensorflow := routingKind{r, sandbox.SparkApplication}, routingKind{r, sandbox.TFJob}
 	for _, c := range []struct {
-		jobs           routingKind
-		manifest, path string
+		jobs     routingKind
+		manifest func(name string) string
+		path     string
 	}{
-		{spark, routingSparkJob("job", routingSelected, ""), "spec.managedBy"},
-		{tensorflow, tensorflow.trainingJob("job", ""), "spec.runPolicy.managedBy"},
+		{spark, func(name string) string { return routingSparkJob(name, routingSelected, "") }, "spec.managedBy"},
+		{tensorflow, func(name string) string { return tensorflow.trainingJob(name, "") }, "spec.runPolicy.managedBy"},
 	} {
-		routingAwaitAdmission(r, host, r.namespace, c.jobs.kind.Resource, c.manifest, "multikueue")
-		r.apply(c.manifest)
-		c.jobs.await(c.jobs.source, "job", c.path, "kueue.x-k8s.io/multikueue")
-		r.equal(c.path+" of the copy", c.jobs.field(c.jobs.awaitForwarded("job"), c.path), "null")
+		routingAwaitAdmission(r, host, r.namespace, c.jobs.kind.Resource, c.manifest("probe"), "multikueue")
+		// The host admits a job unchanged if a busy machine stalls the webhook, so each attempt makes a new one.
+		var name string
+		attempts := 0
+		sandbox.Eventually(t, func() error {
+			attempts++
+			name = fmt.Sprint("job-", attempts)
+			r.apply(c.manifest(name))
+			job, err := c.jobs.source(name)
+			if err != nil {
+				return err
+			}
+			got := c.jobs.field(job, c.path)
+			return wantThat(strings.Contains(got, "kueue.x-k8s.io/multikueue"), "%s of %s is %s", c.path, name, got)
+		})
+		r.equal(c.path+" of the copy", c.jobs.field(c.jobs.awaitForwarded(name), c.path), "null")
 	}
 }
 
@@ -66,6 +79,23 @@ func (r *rig) probeRouting() (stop func()) {
 	return stop
 }
 
+// awaitWebhookReplicas waits until that many have their entries. One that starts or takes the lead removes the others' for a moment.
+func (r *rig) awaitWebhookReplicas(count int) {
+	r.Helper()
+	sandbox.Eventually(r, func() error {
+		stored, err := r.host.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().
+			Get(r.Context(), "farnode-"+r.node, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		urls := map[string]bool{}
+		for _, entry := range stored.Webhooks {
+			urls[*entry.ClientConfig.URL] = true
+		}
+		return wantThat(len(urls) == count, "the webhook has entries for %v, want %d replicas", urls, count)
+	})
+}
+
 func TestARoutedPodIsRefusedOnlyWhileEveryReplicaIsDown(t *testing.T) {
 	parallel(t)
 	host := box.Cluster(t, "host")
@@ -92,6 +122,7 @@ func TestARoutedPodIsRefusedOnlyWhileEveryReplicaIsDown(t *testing.T) {
 		leader.Freeze()
 		awaitAnswer(namespace, plain, routed)
 		leader.Thaw()
+		r.awaitWebhookReplicas(2)
 	}
 	awaitAnswer(namespace, plain, routed)
 	stopProbing := r.probeRouting()

@@ -472,6 +472,28 @@ rules:
   - list
   - watch
 - apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-daskjobs.kubernetes.dask.org-NODE
+  - farnode-children-jobsets.jobset.x-k8s.io-NODE
+  - farnode-children-mpijobs.kubeflow.org-NODE
+  - farnode-children-pytorchjobs.kubeflow.org-NODE
+  - farnode-children-rayjobs.ray.io-NODE
+  - farnode-children-sparkapplications.sparkoperator.k8s.io-NODE
+  - farnode-children-tfjobs.kubeflow.org-NODE
+  - farnode-status-daskjobs.kubernetes.dask.org-NODE
+  - farnode-status-jobsets.jobset.x-k8s.io-NODE
+  - farnode-status-mpijobs.kubeflow.org-NODE
+  - farnode-status-pytorchjobs.kubeflow.org-NODE
+  - farnode-status-rayjobs.ray.io-NODE
+  - farnode-status-sparkapplications.sparkoperator.k8s.io-NODE
+  - farnode-status-tfjobs.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - delete
+- apiGroups:
   - kubernetes.dask.org
   resources:
   - daskjobs

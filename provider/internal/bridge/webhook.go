@@ -1,7 +1,9 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
+	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,8 +18,10 @@ func (b *bridge) startWebhook(ctx context.Context, group *errgroup.Group) error 
 	if !b.config.Webhook.Enabled {
 		return nil
 	}
+	// Each replica needs an address of its own, and kubeletAPI.address may be a Service's.
+	address := cmp.Or(os.Getenv("POD_IP"), b.config.KubeletAPI.Address)
 	server, err := webhook.New(webhook.Options{
-		Installation: b.installation, Address: b.config.KubeletAPI.Address, Port: b.config.Webhook.Port,
+		Installation: b.installation, Address: address, Port: b.config.Webhook.Port,
 		Policy: func() *placement.Policy { return b.newPolicy(b.latest.Load()) }, Definitions: b.definitions, Log: b.log,
 	})
 	if err != nil {

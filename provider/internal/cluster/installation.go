@@ -65,14 +65,14 @@ func (i Installation) MayDelete(ctx context.Context, resource, name string) (boo
 	return err == nil && review.Status.Allowed, err
 }
 
-// MayDeleteCEL is MayDelete for the host's admission to evaluate. An object that refuses only while this holds is harmless
-// once farnode has lost the right to remove it, as when its plugin or the webhook is turned off.
-func (i Installation) MayDeleteCEL(resource, name string) string {
+// MayCEL is MayDelete for any verb, and for the host's admission to evaluate. An object that refuses only while this holds
+// is harmless once farnode has lost that right, as when its plugin or the webhook is turned off.
+func (i Installation) MayCEL(verb, resource, name string) string {
 	if i.Account.Name == "" {
 		return "true"
 	}
-	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q).group(%q).resource(%q).name(%q).check("delete").allowed()`,
-		i.Account.Namespace, i.Account.Name, admissionv1.GroupName, resource, name)
+	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q).group(%q).resource(%q).name(%q).check(%q).allowed()`,
+		i.Account.Namespace, i.Account.Name, admissionv1.GroupName, resource, name, verb)
 }
 
 // PoliciesOf selects the admission policies that a node's farnode keeps, and their bindings.

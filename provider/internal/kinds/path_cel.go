@@ -27,7 +27,7 @@ func (p Path) Wildcards() (count int) {
 	return count
 }
 
-// CEL returns an expression for the values at the path in object. missing stands in for a field that is not set.
+// CEL returns an expression for the values at the path in object. missing stands in for a field that is not set, or is null.
 func (p Path) CEL(object string, depth int, missing string) string {
 	return celPlaces(object, "", p.steps, depth, func(from, _ string, fields []step) string { return celLookup(from, fields, missing) })
 }
@@ -70,5 +70,6 @@ func celLookup(from string, fields []step, missing string) string {
 	for _, field := range fields {
 		from += fmt.Sprintf("[?%q]", field.key)
 	}
-	return from + ".orValue(" + missing + ")"
+	// The host stores a blank field as null where the CRD has no schema for it.
+	return fmt.Sprintf("[dyn(%[1]s.orValue(%[2]s))].map(found, found == null ? dyn(%[2]s) : found)[0]", from, missing)
 }

@@ -151,6 +151,8 @@ func TestTheHostReadsSelectorsAsFarnodeDoes(t *testing.T) {
 	for text, want := range map[string]int{
 		"metadata: {labels: {farnode.dev/cluster: east}}":                                              2,
 		"metadata: {labels: {farnode.dev/cluster: west, farnode.dev/pool: gpu}}":                       0,
+		"spec: {driver: {template: {spec: {nodeSelector: null, affinity: null}}}, sparkConf: null}":    1,
+		"spec: {driver: {template: {spec: null}}}":                                                     1,
 		"metadata: {labels: {farnode.dev/other: a}}":                                                   1,
 		"{metadata: {labels: {farnode.dev/pool: gpu}}, spec: {nodeSelector: {farnode.dev/pool: cpu}}}": 2,
 		"spec: {sparkConf: {spark.kubernetes.executor.node.selector.farnode.dev/cluster: east}}":       2,

@@ -140,6 +140,12 @@ func (r Rules) becomesPeer(policy *networkingv1.NetworkPolicy, pods podLabels) b
 	})
 }
 
+// CutsOffOperator reports whether a policy's twin would keep the remote's operator from the pods of a host job.
+func (r Rules) CutsOffOperator(policy *networkingv1.NetworkPolicy, d *kinds.Definition, job *unstructured.Unstructured) bool {
+	isShutOut := func(pods podLabels) bool { return shutsOperatorOut(policy, d, pods) }
+	return len(r.Config.NetworkPolicies.Operators) == 0 && slices.ContainsFunc(podLabelsOf(d, job, job), isShutOut)
+}
+
 // shutsOperatorOut reports whether a twin would isolate a pod that the operator must reach, so that the job would never end.
 func shutsOperatorOut(policy *networkingv1.NetworkPolicy, d *kinds.Definition, pods podLabels) bool {
 	if d == nil || len(d.OperatorConnectsTo) == 0 {

@@ -144,6 +144,59 @@ func TestAJobWaitsIfATwinWouldMissItsPodsOrShutItsOperatorOut(t *testing.T) {
 	}
 }
 
+func TestOnlyAPolicyThatIsolatesTheHeadCutsARunningJobOffFromItsOperator(t *testing.T) {
+	rules, d, job := eastRules(), builtinKind("ray"), payloadWith(t, bareRayJob)
+	const ownNamespace = "ingress: [{from: [{podSelector: {}}]}]"
+	for spec, want := range map[string]bool{
+		ownNamespace: true, "ingress: [{}]": false, "policyTypes: [Egress]": false, "podSelector: {matchLabels: {app: db}}": false,
+	} {
+		if got := rules.CutsOffOperator(policyWith(t, spec), d, job); got != want {
+			t.Errorf("%s: got %t", spec, got)
+		}
+	}
+	rules.Config.NetworkPolicies.Operators = []config.Operator{{Namespace: "ray-system"}}
+	if rules.CutsOffOperator(policyWith(t, ownNamespace), d, job) {
+		t.Error("an operator that is named is cut off")
+	}
+}
+
+func TestAPodWaitsIfAPolicyOfTheRemoteOpensWhatTheHostsCloses(t *testing.T) {
+	const opens, dns = "the remote's own policy", "policyTypes: [Egress], egress: [{ports: [{port: 53}]}]"
+	for name, c := range map[string]struct{ host, remote, want string }{
+		"it allows everybody":     {"", "ingress: [{}]", opens},
+		"by the pod's label":      {"", "podSelector: {matchLabels: {app: a}}, ingress: [{}]", opens},
+		"the same selector":       {"ingress: [{from: [{podSelector: {}}]}]", "ingress: [{from: [{podSelector: {}}]}]", opens},
+		"more ports":              {dns, "egress: [{}]", opens},
+		"it only denies":          {"", "", ""},
+		"it is for other pods":    {"", "podSelector: {matchLabels: {app: b}}, ingress: [{}]", ""},
+		"the host's is":           {"podSelector: {matchLabels: {app: b}}", "ingress: [{}]", ""},
+		"the other direction":     {"", dns, ""},
+		"the host allows all":     {"ingress: [{}]", "ingress: [{from: [{podSelector: {}}]}]", ""},
+		"the host allows as much": {dns, dns, ""},
+	} {
+		pod := &metav1.ObjectMeta{Labels: labels.Set{"app": "a"}}
+		onHost, onRemote := []*networkingv1.NetworkPolicy{policyWith(t, c.host)}, []*networkingv1.NetworkPolicy{policyWith(t, c.remote)}
+		checkPolicyFault(t, name, eastRules().CheckRemotePolicies(onHost, onRemote, nil, pod, pod), c.want)
+	}
+}
+
+func TestOnlyTheEndOfASuspensionIsAResume(t *testing.T) {
+	for _, c := range []struct {
+		copied, edited string
+		want           bool
+	}{
+		{"{suspend: true}", "{suspend: false}", true},
+		{"{runPolicy: {suspend: true}}", "{}", true},
+		{"{suspend: false}", "{suspend: true}", false},
+		{"{suspend: true}", "{suspend: true, replicas: 2}", false},
+		{"{replicas: 1}", "{replicas: 2}", false},
+	} {
+		if got := Resumes(payloadWith(t, c.copied), payloadWith(t, c.edited)); got != c.want {
+			t.Errorf("from %s to %s: got %t", c.copied, c.edited, got)
+		}
+	}
+}
+
 func TestATwinSelectsEveryPodOfEachKind(t *testing.T) {
 	bare := &kinds.Definition{Pods: []kinds.Pod{
 		{Spec: must(kinds.ParsePath("spec.spec")), Labels: []kinds.Path{must(kinds.ParsePath("spec.podLabels"))}},

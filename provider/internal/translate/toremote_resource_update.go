@@ -39,6 +39,17 @@ func onlySuspendDiffers(a, b *unstructured.Unstructured) bool {
 	return reflect.DeepEqual(pruned(a.Object, isSuspend), pruned(b.Object, isSuspend))
 }
 
+// Resumes reports whether an edit of a copy ends its suspension.
+func Resumes(copied, edited *unstructured.Unstructured) bool {
+	return isSuspended(copied.Object["spec"]) && !isSuspended(edited.Object["spec"])
+}
+
+// isSuspended looks at the same fields as withSuspendOf.
+func isSuspended(value any) bool {
+	fields, _ := value.(map[string]any)
+	return fields[suspendField] == true || slices.ContainsFunc(slices.Collect(maps.Values(fields)), isSuspended)
+}
+
 // pruned returns a value without the fields that drop picks, and without the maps that this leaves empty.
 func pruned(value any, drop func(key string, value any) bool) any {
 	switch value := value.(type) {

@@ -2,6 +2,7 @@ package rbac
 
 import (
 	"cmp"
+	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -56,6 +57,7 @@ func HostRuleSets(c *config.Config) []RuleSet {
 			Rules: []Rule{rule(networkingv1.GroupName, "networkpolicies", "list watch", "Let inbound open nothing that one of them closes")},
 			When:  Condition{Set: []Key{"network.inbound", "networkPolicies.ignore"}},
 		},
+		{Rules: removalRules(c.NodeName)},
 	}
 }
 
@@ -99,6 +101,22 @@ const policies = "validatingadmissionpolicies validatingadmissionpolicybindings"
 // keepPolicy can limit create to a name, because farnode creates its policies by server-side apply.
 func keepPolicy(name, why string) Rule {
 	return rule(admissionv1.GroupName, policies, "create patch delete", why).named(name)
+}
+
+// removalRules stay when a plugin's own rules go. A policy that outlived its kind's CRD would refuse the host's own pods.
+func removalRules(node string) []Rule {
+	builtin, err := kinds.Builtin()
+	if err != nil {
+		// Loading the plugins reports that, and a rule with no names would cover every policy.
+		return nil
+	}
+	var names []string
+	for _, d := range builtin {
+		names = append(names, marks.StatusPolicy(node, d.Resource.String()), marks.ChildrenPolicy(node, d.Resource.String()))
+	}
+	slices.Sort(names)
+	const why = "Remove the policies of a plugin that is turned off. The rule names both policies of every built-in kind"
+	return []Rule{rule(admissionv1.GroupName, policies, "delete", why).named(slices.Compact(names)...).optional()}
 }
 
 func certificateRules(signer string) []Rule {

@@ -123,6 +123,13 @@ func (c *Controller) subscribeToRemote() {
 		c.queue.Add(p.Namespace)
 		if key, isTwin := c.keyOf(p); isTwin {
 			c.changes.Notify(key.policy.Namespace)
+			return
+		}
+		// A policy of the remote's own may open what the host's close.
+		for _, at := range c.work.placements() {
+			if at.Remote == p.Namespace {
+				c.changes.Notify(at.Host)
+			}
 		}
 	})
 	o.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) { c.queue.Add(a.Namespace) })
@@ -156,7 +163,7 @@ func (c *Controller) subscribeToHost() {
 		// A job's pods can outlive its end, as a RayJob's cluster does.
 		jobs.Cache.OnChange(func(job *unstructured.Unstructured, gone bool) {
 			neverRan := !marks.RecordOf(job).HasCopy() && jobs.Definition.Outcome(job) != kinds.Unfinished
-			c.track(job, member{isJob: true}, gone || neverRan)
+			c.track(job, jobMember(jobs.Definition, job), gone || neverRan)
 		})
 		jobs.Cache.OnState(c.requeueAll)
 	}

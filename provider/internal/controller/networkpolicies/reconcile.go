@@ -195,11 +195,27 @@ func (c *Controller) tryWrite(ctx context.Context, key twinKey, policy *networki
 		return err
 	}
 	twin := o.Rules().NetworkPolicy(policy, policyContext)
+	if existing := c.existing(key); existing == nil || !isUpToDate(existing, twin.Object) {
+		if err := c.spareRunningJobs(key, policy); err != nil {
+			return err
+		}
+	}
 	if err := c.createOrUpdate(ctx, key, twin.Object); err != nil {
 		return err
 	}
 	if len(twin.Notes) > 0 {
 		o.Events.Note(policy, "Translated", fmt.Sprintf("on remote %q: %s", o.Remote.Name, strings.Join(twin.Notes, "; ")))
+	}
+	return nil
+}
+
+// spareRunningJobs holds a twin back while it would cut a job off from its operator, which would then fail the job.
+func (c *Controller) spareRunningJobs(key twinKey, policy *networkingv1.NetworkPolicy) error {
+	rules := c.options.Rules()
+	isCutOff := func(m member) bool { return m.running != nil && rules.CutsOffOperator(policy, m.kind, m.running) }
+	if slices.ContainsFunc(c.work.in(translate.Placement{Host: policy.Namespace, Remote: key.namespace}), isCutOff) {
+		return fault.Wait(fault.NoNetworkPolicy, "it would keep the remote's operator from a job that has not finished, "+
+			"so name that operator in networkPolicies.operators in farnode's config")
 	}
 	return nil
 }

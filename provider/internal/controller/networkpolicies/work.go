@@ -7,9 +7,12 @@ import (
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -18,6 +21,17 @@ type member struct {
 	// isJob says that an operator makes the pods. It can give them any label, so they need every policy.
 	isJob  bool
 	labels labels.Set
+	// running is set for a job that may run on the remote, and whose operator connects to its pods. kind is then its definition.
+	running *unstructured.Unstructured
+	kind    *kinds.Definition
+}
+
+func jobMember(d *kinds.Definition, job *unstructured.Unstructured) member {
+	needsOperator := len(d.OperatorConnectsTo) > 0 && marks.RecordOf(job).MayRun() && d.Outcome(job) == kinds.Unfinished
+	if needsOperator {
+		return member{isJob: true, running: job, kind: d}
+	}
+	return member{isJob: true}
 }
 
 // needs returns the test of whether a workload needs a policy's twin.
@@ -60,7 +74,9 @@ func (w *work) set(uid types.UID, at translate.Placement, m member) (changed []t
 	if w.members[at] == nil {
 		w.members[at], placementsChanged = map[types.UID]member{}, true
 	}
-	if was != at || !maps.Equal(w.members[at][uid].labels, m.labels) {
+	last := w.members[at][uid]
+	differs := last.kind != m.kind || !maps.Equal(last.labels, m.labels)
+	if was != at || differs {
 		changed = append(changed, at)
 	}
 	w.places[uid], w.members[at][uid] = at, m

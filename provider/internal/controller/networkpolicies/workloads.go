@@ -42,7 +42,26 @@ func (c *Controller) Ensure(d *kinds.Definition, host, copied metav1.Object) (in
 			problem = c.options.Rules().PolicyFault(policy.Name, state.problem.why)
 		}
 	}
+	// This comes last, as only a twin that is in force shows that the remote's policies have been listed.
+	if err := c.checkRemotePolicies(needed, d, host, copied); err != nil {
+		return false, err
+	}
 	return inForce, problem
+}
+
+// EnsureForResume is Ensure, but lets the job through if farnode may not read the host's policies, as with the role of an older release.
+func (c *Controller) EnsureForResume(d *kinds.Definition, host, copied metav1.Object) (inForce bool, problem error) {
+	if c.options.Ignore || apierrors.IsForbidden(c.options.Policies.State(host.GetNamespace()).Err) {
+		return true, nil
+	}
+	return c.Ensure(d, host, copied)
+}
+
+func (c *Controller) checkRemotePolicies(needed []*networkingv1.NetworkPolicy, d *kinds.Definition, host, copied metav1.Object) error {
+	if len(needed) == 0 {
+		return nil
+	}
+	return c.options.Rules().CheckRemotePolicies(needed, c.remotePolicies.Indexed(copied.GetNamespace()), d, host, copied)
 }
 
 func (c *Controller) isInForce(key twinKey, state twinState, policy *networkingv1.NetworkPolicy) bool {
@@ -68,7 +87,7 @@ func (c *Controller) Check(d *kinds.Definition, host, copied metav1.Object) erro
 			return c.options.Rules().PolicyFault(policy.Name, p.why)
 		}
 	}
-	return err
+	return cmp.Or(err, c.checkRemotePolicies(needed, d, host, copied))
 }
 
 // neededBy returns, in the order of their names, the policies whose twins a workload needs, or else why no twin would do.

@@ -90,7 +90,7 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 				{Name: "claimed", Expression: isRecord + " || " + isClaim},
 				{Name: "hasOperator", Expression: hasOperator},
 				{Name: "wanted", Expression: wanted},
-				{Name: "installed", Expression: o.Installation.MayDeleteCEL(policyResource, name)},
+				{Name: "installed", Expression: o.Installation.MayCEL("patch", policyResource, name)},
 			},
 			Validations: []admissionv1.Validation{{
 				Expression: "!((variables.claimed || !variables.hasOperator && variables.wanted) && variables.installed)",

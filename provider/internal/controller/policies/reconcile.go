@@ -129,7 +129,7 @@ func (c *Controller) apply(ctx context.Context, p policy, owners []metav1.OwnerR
 	return nil
 }
 
-// remove leaves a policy that farnode may no longer delete. That one refuses nothing, and goes with the installation.
+// remove leaves a policy that farnode may no longer delete, as for a kind of the user's own. That one goes with the installation.
 func (c *Controller) remove(ctx context.Context, name string) error {
 	if may, err := c.Installation.MayDelete(ctx, policyResource, name); !may {
 		return err

@@ -78,6 +78,9 @@ func (r *reconcile[T]) Patch(patches ...translate.PodPatch) result {
 }
 
 func (r *reconcile[T]) Update(edited T) result {
+	if held := r.awaitPoliciesToResume(edited); !held.isDone() {
+		return held
+	}
 	updated, err := r.remoteAPI.Update(r.ctx, edited)
 	if apierrors.IsConflict(err) {
 		return resultOf(err)

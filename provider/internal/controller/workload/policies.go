@@ -8,12 +8,15 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // NetworkPolicies is what the lifecycle needs of the twins of the host's NetworkPolicies. A definition is nil for a pod.
 type NetworkPolicies interface {
 	// Ensure asks for the twins that a new copy needs, and reports whether they are there. With neither, they are on their way.
 	Ensure(d *kinds.Definition, host, copied metav1.Object) (inForce bool, problem error)
+	// EnsureForResume is Ensure for a copy that is to be resumed.
+	EnsureForResume(d *kinds.Definition, host, copied metav1.Object) (inForce bool, problem error)
 	// Check says why a policy does not hold for a copy that runs.
 	Check(d *kinds.Definition, host, copied metav1.Object) error
 	// OnChange adds a function that hears of a host namespace, or of all, for which those may have a new answer.
@@ -22,7 +25,23 @@ type NetworkPolicies interface {
 
 // awaitPolicies holds a new copy back until the policies that select its pods are in force on the remote.
 func (r *reconcile[T]) awaitPolicies() result {
-	inForce, problem := r.NetworkPolicies.Ensure(r.kind.definition, r.host, r.translated.Object)
+	return r.policyResult(r.NetworkPolicies.Ensure(r.kind.definition, r.host, r.translated.Object))
+}
+
+// awaitPoliciesToResume does the same for an edit that resumes a job, since its pods are then new too.
+func (r *reconcile[T]) awaitPoliciesToResume(edited T) result {
+	job, isJob := any(edited).(object)
+	if copied, _ := any(r.copy).(object); !isJob || !translate.Resumes(copied, job) {
+		return done
+	}
+	inForce, problem := r.NetworkPolicies.EnsureForResume(r.kind.definition, r.host, edited)
+	if f := fault.As(problem); f != nil {
+		problem = fault.Wait(f.Reason, "it stays suspended, since %s", f.Message)
+	}
+	return r.policyResult(inForce, problem)
+}
+
+func (r *reconcile[T]) policyResult(inForce bool, problem error) result {
 	if problem == nil && !inForce {
 		return r.waitUpTo(time.Second, fault.CacheBehind)
 	}

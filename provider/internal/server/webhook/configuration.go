@@ -42,7 +42,7 @@ func (r replica) entries(hooks []hook, caBundle []byte) (entries []entry) {
 	node := r.installation.Node
 	// The host shows the URL to the user whose pod it refuses, and lets farnode add no other words.
 	url := "https://" + r.address + "/routed-to/" + node + "/retry-when-its-farnode-is-up"
-	installed := r.installation.MayDeleteCEL(configurationResource, marks.WebhookConfiguration(node))
+	installed := r.installation.MayCEL("delete", configurationResource, marks.WebhookConfiguration(node))
 	for _, h := range hooks {
 		entries = append(entries, entry{
 			Name:                    h.name + "." + r.id() + ".farnode.dev",
