@@ -34,6 +34,19 @@ type Tokens struct {
 // TokenIn returns the token of such a Secret, which is empty until the remote has filled it in.
 func TokenIn(secret corev1.Secret) string { return string(secret.Data[corev1.ServiceAccountTokenKey]) }
 
+// CheckTokenOwner returns an error if the marks of such a Secret name another node or host. One that was made by hand has none.
+func CheckTokenOwner(secret corev1.Secret, owner marks.Owner) error {
+	node, host := secret.Labels[marks.InstallLabel], types.UID(secret.Annotations[marks.HostClusterAnnotation])
+	switch {
+	case node != "" && node != owner.Node:
+		return fmt.Errorf("the token in Secret %s on the remote was made for node %q", cluster.Key(&secret), node)
+	case host != "" && host != owner.Host:
+		return fmt.Errorf("the token in Secret %s on the remote was made for another host", cluster.Key(&secret))
+	default:
+		return nil
+	}
+}
+
 // List returns those that have not been revoked, whoever made them, the newest first.
 func (t Tokens) List(ctx context.Context) ([]corev1.Secret, error) {
 	ofType := metav1.ListOptions{FieldSelector: "type=" + string(corev1.SecretTypeServiceAccountToken)}

@@ -132,7 +132,8 @@ func (j *Join) token(ctx context.Context, remote *cluster.Remote) (string, error
 	for _, secret := range secrets {
 		// A Secret outlasts its account by a moment. The remote writes the account's UID with the token.
 		isFilledIn := secret.Annotations[corev1.ServiceAccountUIDKey] == string(account.UID) && install.TokenIn(secret) != ""
-		if isFilledIn && secret.Labels[marks.InstallLabel] == j.Owner.Node {
+		isOwn := secret.Labels[marks.InstallLabel] == j.Owner.Node && install.CheckTokenOwner(secret, j.Owner) == nil
+		if isFilledIn && isOwn {
 			return install.TokenIn(secret), nil
 		}
 	}

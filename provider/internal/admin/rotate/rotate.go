@@ -53,6 +53,12 @@ func (r *Rotate) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, secret := range retired {
+		if err := install.CheckTokenOwner(secret, r.Owner); err != nil {
+			return fmt.Errorf("%w, and rotating revokes every token of the account; "+
+				"give each node its own account, or delete that Secret if nothing uses it any more", err)
+		}
+	}
 	token, err := tokens.Issue(ctx, r.Owner)
 	if err != nil {
 		return err
