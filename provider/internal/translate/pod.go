@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -18,7 +19,7 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	spec := host.Spec
 	// Each is judged when it follows as a change, so that none can get the pod itself refused.
 	spec.EphemeralContainers = nil
-	if err := r.checkPodAllowed(host.Annotations, &spec); err != nil {
+	if err := cmp.Or(r.checkPodAllowed(host.Annotations, &spec), r.checkPodName(PodNameOf(host))); err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
 	copied, err := r.allowedPod(host)
@@ -48,7 +49,6 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 		Spec: r.specWithoutHostFields(host),
 	}
 	declared, notes, err := r.rename(host.Namespace, func(n *renamer) { n.podSpec(&pod.Spec) })
-	err = cmp.Or(err, r.checkPodName(PodNameOf(host)))
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
@@ -56,6 +56,7 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
+	pod.Labels = labels.Merge(pod.Labels, r.selectorLabels(pod.Labels))
 	// This follows the overlays, so that one which replaces the list cannot take the aliases away.
 	r.addHostAliases(&pod.Spec, host.Namespace)
 	notes = append(notes, r.fitPod(&pod.Spec, host.Namespace)...)

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -32,6 +34,17 @@ type Rules struct {
 	JobLabels []string
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
 	Adapt Adapt
+
+	// excuses, if set, picks the reasons for a refusal that the translation is to pass over.
+	excuses func(reason string) bool
+}
+
+// refuse returns nil for a reason that is excused.
+func (r Rules) refuse(format string, args ...any) error {
+	if r.excuses != nil && r.excuses(fmt.Sprintf(format, args...)) {
+		return nil
+	}
+	return fault.Refuse(format, args...)
 }
 
 // Copy is a translated workload.

@@ -72,7 +72,7 @@ func (r Rules) violationsIn(d *kinds.Definition, job *unstructured.Unstructured)
 	}
 	if !c.allow.ExposedServices {
 		for _, service := range d.Services {
-			c.service(service, job, r.Config.Remote.Namespace != "")
+			c.service(service, job, r.hasSeveralTenants())
 		}
 	}
 	return c.found

@@ -19,7 +19,7 @@ func (c *allowCheck) exposure(asked bool, where, format string, args ...any) {
 	c.need(!asked, "exposedServices", where, format, args...)
 }
 
-func (c *allowCheck) service(s kinds.Service, job *unstructured.Unstructured, sharesNamespace bool) {
+func (c *allowCheck) service(s kinds.Service, job *unstructured.Unstructured, besideTenants bool) {
 	for _, place := range s.Type.Find(job.Object) {
 		c.serviceType(place.Where, corev1.ServiceType(fmt.Sprint(place.Value)))
 	}
@@ -29,7 +29,7 @@ func (c *allowCheck) service(s kinds.Service, job *unstructured.Unstructured, sh
 	for _, place := range s.Name.Find(job.Object) {
 		name := fmt.Sprint(place.Value)
 		isOwn := name == "" || strings.HasPrefix(name+"-", job.GetName()+"-")
-		c.exposure(sharesNamespace && !isOwn, place.Where, "the Service name %q, which does not start with the job's name and a dash,", name)
+		c.exposure(besideTenants && !isOwn, place.Where, "the Service name %q, which does not start with the job's name and a dash,", name)
 	}
 	for _, path := range s.Ingress {
 		for _, place := range path.Find(job.Object) {

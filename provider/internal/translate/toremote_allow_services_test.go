@@ -56,6 +56,11 @@ func TestInANamespaceOfItsOwnAJobMayNameItsService(t *testing.T) {
 	r.Config.Remote.Namespace = ""
 	_, err := r.Resource(builtinKind("jobset"), job, job)
 	checkRefusal(t, "the subdomain", err, "")
+
+	r = eastRules()
+	r.Config.Host.Namespaces = []string{"team"}
+	_, err = r.Resource(builtinKind("jobset"), job, job)
+	checkRefusal(t, "that of a sole tenant", err, "")
 }
 
 func TestWhatAJobWorksWithoutIsTakenOutWithANote(t *testing.T) {

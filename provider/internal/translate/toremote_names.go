@@ -10,7 +10,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/config"
-	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -77,7 +76,7 @@ func sorted(words []string) []string {
 
 func (n *renamer) refuse(format string, args ...any) {
 	if n.err == nil {
-		n.err = fault.Refuse(format, args...)
+		n.err = n.rules.refuse(format, args...)
 	}
 }
 
@@ -190,6 +189,7 @@ func (n *renamer) mapped(to kinds.Target, field string, m config.Map, name *stri
 	if !found {
 		n.refuse("%s %q is not mapped to remote %q for namespace %q; add it to mappings.%s in farnode's config",
 			to, *name, n.node(), n.namespace, field)
+		return
 	}
 	n.set(name, remote)
 }

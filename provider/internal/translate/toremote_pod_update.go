@@ -1,6 +1,9 @@
 package translate
 
 import (
+	"maps"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,6 +14,7 @@ import (
 
 // podState is all of a host pod that can change, apart from ephemeral containers. It is stored in marks.SentAnnotation.
 type podState struct {
+	// Labels have the host's values, so that a key that becomes a job label is no change to a running copy's.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Annotations holds digests of the values.
 	Annotations map[string]string   `json:"annotations,omitempty"`
@@ -23,10 +27,11 @@ type podState struct {
 
 func (r Rules) podState(host *corev1.Pod) podState {
 	s := podState{
-		Labels: r.podLabels(host.Labels), Annotations: r.podAnnotations(host),
+		Labels: without(host.Labels, isHostKey), Annotations: r.podAnnotations(host),
 		Images: map[string]string{}, Resources: map[string]corev1.ResourceRequirements{},
 		Deadline: host.Spec.ActiveDeadlineSeconds, Tolerations: r.podTolerations(host),
 	}
+	maps.Copy(s.Labels, r.selectorLabels(s.Labels))
 	for key, value := range s.Annotations {
 		s.Annotations[key] = marks.Digest(12, value)
 	}
@@ -98,6 +103,7 @@ func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
 	}
 	values := *host
 	values.Labels, values.Annotations = r.podLabels(host.Labels), r.podAnnotations(host)
+	maps.Copy(values.Labels, r.selectorLabels(values.Labels))
 	values.Spec.Tolerations = r.podTolerations(host)
 	return &values, nil
 }
@@ -138,8 +144,19 @@ func (r Rules) podEdit(edit func(*podEdit)) PodChange {
 }
 
 func editMetadata(e *podEdit) {
-	e.Metadata.Labels = changedEntries(e.sent.Labels, e.now.Labels, e.values.Labels, e.copied.Labels)
+	// Once a key is no job label any more, Services select by its value on the host again. So that is sent anew.
+	wasJobLabel := func(key string) bool {
+		_, had := e.sent.Labels[marks.SelectorLabel(key)]
+		_, has := e.now.Labels[marks.SelectorLabel(key)]
+		_, stays := e.now.Labels[key]
+		return had && !has && stays
+	}
+	e.Metadata.Labels = changedEntries(without(e.sent.Labels, wasJobLabel), e.now.Labels, e.values.Labels, e.copied.Labels)
 	e.Metadata.Annotations = changedEntries(e.sent.Annotations, e.now.Annotations, e.values.Annotations, e.copied.Annotations)
+	// The copy's spec reads these for as long as it runs.
+	maps.DeleteFunc(e.Metadata.Annotations, func(key string, value *string) bool {
+		return value == nil && strings.HasPrefix(key, marks.HostEntryPrefix)
+	})
 	if _, has := e.copied.Annotations[marks.HostAnnotationsAnnotation]; !has && !hasRoomForMarks(e.values.Annotations) {
 		// fitDownwardAPI left it out.
 		delete(e.Metadata.Annotations, marks.HostAnnotationsAnnotation)

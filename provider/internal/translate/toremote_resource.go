@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
@@ -121,8 +120,13 @@ func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {
 		}
 	}
 	for _, refusal := range refusals {
-		if places := refusal.Path.Find(object); slices.ContainsFunc(places, isSet) {
-			return fault.Refuse("%s cannot be forwarded: %s", places[0].Where, refusal.Because)
+		for _, place := range refusal.Path.Find(object) {
+			if !isSet(place) {
+				continue
+			}
+			if err := r.refuse("%s cannot be forwarded: %s", place.Where, refusal.Because); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

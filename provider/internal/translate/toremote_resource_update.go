@@ -128,9 +128,14 @@ func (r Rules) ResourceEdit(
 	d *kinds.Definition, host, last, admitted, copied *unstructured.Unstructured,
 ) (Copy[*unstructured.Unstructured], error) {
 	// Both go through today's overlays and plugins, so a change to those is no change to the copy.
-	edit, err := r.resource(d, host, admitted)
+	forLast, forNext := r, r
+	if runsTheSame(d, last, admitted) {
+		forLast, forNext = r.excusingWhatItHad()
+	}
+	old, oldErr := forLast.resource(d, host, last)
+	edit, err := forNext.resource(d, host, admitted)
 	var before map[string]any
-	if old, oldErr := r.resource(d, host, last); oldErr == nil {
+	if oldErr == nil {
 		before = old.Object.Object
 		edit.Notes = slices.DeleteFunc(edit.Notes, func(note string) bool { return slices.Contains(old.Notes, note) })
 	} else if last.Object["spec"] != nil {
@@ -154,6 +159,19 @@ func (r Rules) ResourceEdit(
 	// The copy may lack what today's overlays would let through.
 	edit.Needs = r.namedIn(host.GetNamespace(), edit.Object.Object, edit.Needs)
 	return edit, r.noteSent(edit.Object, host, withNeeds(r.readSent(host, copied).Needs, edit.Needs))
+}
+
+// excusingWhatItHad is for a job that was sent under a wider config, or by a release that refused less. As in checkEditAllowed,
+// it may still be suspended, scaled and moved. forLast refuses nothing, and forNext then refuses only what is new.
+func (r Rules) excusingWhatItHad() (forLast, forNext Rules) {
+	had := sets.New[string]()
+	forLast, forNext = r, r
+	forLast.excuses = func(reason string) bool {
+		had.Insert(reason)
+		return true
+	}
+	forNext.excuses = had.Has
+	return forLast, forNext
 }
 
 // graftSuspend carries a suspend or a resume over with no translation.

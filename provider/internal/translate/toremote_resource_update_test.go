@@ -79,3 +79,30 @@ func TestAnEditKeepsWhatTheRemoteHasScaled(t *testing.T) {
 		checkSame(t, name, got.Object["spec"], want.Object["spec"])
 	}
 }
+
+func TestWhatARunningJobHasAlreadyDoesNotKeepItFromBeingMovedOrScaled(t *testing.T) {
+	job := func(class, workers, image string) *unstructured.Unstructured {
+		payload := payloadWith(t, `{rayClusterSpec: {gcsFaultToleranceOptions: {storage: {claimName: unmapped}},
+  workerGroupSpecs: [{groupName: a, `+workers+` containers: [{name: a, image: `+image+`}]}}}]}}`)
+		payload.SetLabels(map[string]string{"ray.io/priority-class-name": class})
+		return payload
+	}
+	const one, moved = "replicas: 1, template: {spec: {", "replicas: 2, template: {spec: {nodeSelector: {pool: spot},"
+	rules, last := eastRules(), job("high", one, "old")
+	rules.Config.Mappings.DefaultServiceAccount = ""
+	for name, c := range map[string]struct {
+		next    *unstructured.Unstructured
+		refusal string
+	}{
+		"moved and scaled": {job("high", moved, "old"), ""},
+		"another class":    {job("higher", moved, "old"), `"higher" is not mapped`},
+		"another image":    {job("high", one, "new"), "is not mapped"},
+	} {
+		edit, err := rules.ResourceEdit(builtinKind("ray"), c.next, last, c.next, last)
+		checkRefusal(t, name, err, c.refusal)
+		if err == nil {
+			checkSame(t, name, edit.Object.Object["spec"], c.next.Object["spec"])
+			checkSame(t, name+": labels", edit.Object.GetLabels(), last.GetLabels())
+		}
+	}
+}

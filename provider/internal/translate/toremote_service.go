@@ -73,7 +73,9 @@ func (r Rules) Service(host *corev1.Service) *corev1.Service {
 		// Kubernetes ignores the selector of such a Service, so the copy's only says whose it is.
 		from.Selector = nil
 	}
-	selector := labels.Merge(r.podLabels(from.Selector), r.Owner.Labels(kinds.PodKind))
+	ofCopies := r.podLabels(from.Selector)
+	selector := labels.Merge(without(ofCopies, r.isJobLabel), r.Owner.Labels(kinds.PodKind))
+	maps.Copy(selector, r.selectorLabels(ofCopies))
 	selector[marks.HostNamespaceLabel] = host.Namespace
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: host.Name, Namespace: r.Namespace(host.Namespace)},

@@ -59,6 +59,18 @@ func (r Rules) podLabels(host map[string]string) map[string]string {
 	return copied
 }
 
+// selectorLabels returns the labels by which a Service's copy finds a pod's copy, in place of the job labels among these.
+// A copy from before a key became a job label keeps its value, which its affinity and its downward API read, and only gains these.
+func (r Rules) selectorLabels(copied map[string]string) map[string]string {
+	added := map[string]string{}
+	for key, value := range copied {
+		if r.isJobLabel(key) {
+			added[marks.SelectorLabel(key)] = value
+		}
+	}
+	return added
+}
+
 // stripJobLabels leaves it to the operator to say which job's its pods are. It returns notes.
 func (r Rules) stripJobLabels(d *kinds.Definition, object map[string]any) (notes []string) {
 	if !r.SharesNamespace() {

@@ -2,13 +2,16 @@ package translate
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -31,7 +34,8 @@ func TestAPlainPodCannotJoinAJobAndStillReadsItsLabel(t *testing.T) {
 	answer := entryPath.FindStringSubmatch(copied.Spec.Containers[0].Env[0].ValueFrom.FieldRef.FieldPath)[2]
 	checkSame(t, "what it reads", copied.Annotations[answer], "theirs")
 	service := r.Service(&corev1.Service{Spec: corev1.ServiceSpec{Selector: host.Labels}})
-	checkSame(t, "its own Service's selector", service.Spec.Selector[key], "host_theirs")
+	checkSame(t, "its own Service's selector", labels.Set(service.Spec.Selector).String(), labels.Merge(r.Owner.Labels(kinds.PodKind),
+		labels.Set{marks.SelectorLabel(key): copied.Labels[marks.SelectorLabel(key)], "app": "a", marks.HostNamespaceLabel: ""}).String())
 
 	host.Labels[key] = "later"
 	patches := must(r.podEdit(editMetadata)(host, copied))
@@ -40,6 +44,33 @@ func TestAPlainPodCannotJoinAJobAndStillReadsItsLabel(t *testing.T) {
 
 	r.Config.Remote.Namespace = ""
 	checkSame(t, "in a namespace of its own", must(r.Pod(host)).Object.Labels[key], "later")
+}
+
+func TestARunningPodStaysInItsServiceWhenAPluginIsTurnedOnOrOff(t *testing.T) {
+	const key = "ray.io/cluster"
+	for name, c := range map[string]struct{ before, after Rules }{"on": {eastRules(), tenantRules()}, "off": {tenantRules(), eastRules()}} {
+		host := podWith(t, `{containers: [{name: a, env: [{name: A, valueFrom: {fieldRef: {fieldPath: "metadata.labels['`+key+`']"}}}]}]}`)
+		host.Labels = map[string]string{key: "own"}
+		copied := must(c.before.Pod(host)).Object
+		patch := must(c.after.podEdit(editMetadata)(host, copied))[0]
+		copied = fromYAML[corev1.Pod](t, string(must(strategicpatch.StrategicMergePatch(must(json.Marshal(copied)), patch.Data, copied))))
+
+		checkSame(t, name+": its label", copied.Labels[key], "own")
+		checkSame(t, name+": it is current", c.after.PodIsCurrent(host, copied), true)
+		read := entryPath.FindStringSubmatch(copied.Spec.Containers[0].Env[0].ValueFrom.FieldRef.FieldPath)[2]
+		checkSame(t, name+": what it reads", labels.Merge(copied.Labels, copied.Annotations)[read], "own")
+		service := c.after.Service(&corev1.Service{ObjectMeta: host.ObjectMeta, Spec: corev1.ServiceSpec{Selector: host.Labels}})
+		for _, pod := range []*corev1.Pod{copied, must(c.after.Pod(host)).Object} {
+			checkSame(t, name+": it is selected", labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels)), true)
+		}
+	}
+}
+
+func TestARunningPodIsNotRefusedForItsSubdomain(t *testing.T) {
+	r := tenantRules()
+	r.Adapt = func(_ *kinds.Definition, _, copied map[string]any) (map[string]any, error) { return copied, nil }
+	_, err := r.podValues(podWith(t, "{subdomain: training}"))
+	checkRefusal(t, "an edit", err, "")
 }
 
 func TestAJobsPodsCannotJoinAnotherJob(t *testing.T) {
