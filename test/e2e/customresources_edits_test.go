@@ -75,10 +75,14 @@ func TestEditsArriveWhateverAJobsSizeAndWhateverBecomesOfItsAnnotation(t *testin
 	const sentPath = "/metadata/annotations/farnode.dev~1sent"
 	sizes := map[string]int{"small": 20, "of-209-kib": 209 << 10 / 3, "of-a-mib": 1 << 20 / 3}
 
-	r.runSteps(step{"jobs are forwarded, and one that loses the annotation takes an edit at once", func(r *rig) {
+	r.runSteps(step{"jobs are forwarded, and one that loses the annotation gets it back and takes an edit", func(r *rig) {
 		ray := routingKind{r, sandbox.RayJob}
 		ray.submitScaled("erased", 1, 20)
 		ray.changeCopy("erased", "remove", sentPath, "null")
+		parityAwait(r, "whether the annotation is back", "true", func() (any, error) {
+			copied, err := r.remote.Dynamic.Resource(ray.kind.Resource).Namespace(r.remoteNamespace).Get(r.Context(), "erased", metav1.GetOptions{})
+			return err == nil && copied.GetAnnotations()["farnode.dev/sent"] != "", err
+		})
 		ray.change("erased", "/spec/entrypoint", `"new"`)
 		ray.awaitSummary("erased", `null "new" 7 V0 THEIRS`)
 		for name, size := range sizes {

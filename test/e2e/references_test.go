@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -112,7 +111,7 @@ func checkUnusedCopiesGo(r *rig) {
 	r.awaitCopy("dropped")
 	awaitCollected := func(want string) {
 		r.Helper()
-		sandbox.Within(r, time.Minute, func() error {
+		sandbox.Eventually(r, func() error {
 			_, err := r.remote.Client.CoreV1().ConfigMaps(r.remoteNamespace).Get(r.Context(), settings, metav1.GetOptions{})
 			got := []any{secretCopiesOf(r, "shared"), secretCopiesOf(r, "own"), secretCopiesOf(r, "dropped"), !apierrors.IsNotFound(err)}
 			return parityMatch("the Secrets, and whether the ConfigMap is there,", fmt.Sprint(got), regexp.QuoteMeta(want))

@@ -76,7 +76,7 @@ func TestPodsFindEachOtherThroughTheHostsServices(t *testing.T) {
 		r.awaitCopy("brief")
 		awaitCopiedService(r, "brief", "brief", checkServiceApp)
 		endCopy(r, "brief")
-		sandbox.Within(r, time.Minute, func() error {
+		sandbox.Within(r, 30*time.Second+sandbox.Timeout, func() error {
 			_, err := remoteService(r)("brief")
 			return wantThat(apierrors.IsNotFound(err), "the copy is still there")
 		})

@@ -16,32 +16,53 @@ type Sharing struct {
 	JobLabels []string `json:"jobLabels"`
 	// ServiceSuffixes are regular expressions for what follows the job's name in the names of the operator's Services.
 	ServiceSuffixes []string `json:"serviceSuffixes"`
+	// RandomServiceSuffixes are like ServiceSuffixes, for names with a random part. No job waits for such a name.
+	RandomServiceSuffixes []string `json:"randomServiceSuffixes"`
 	// RefuseBecause says why no job of the kind can be kept apart from other tenants.
 	RefuseBecause string `json:"refuseBecause"`
 
-	suffixes []*regexp.Regexp
+	suffixes, randomSuffixes suffixPatterns
 }
 
-func (d *Definition) compileSharing() error {
+type suffixPatterns []*regexp.Regexp
+
+func compileSuffixes(field string, suffixes []string) (patterns suffixPatterns, err error) {
+	for i, suffix := range suffixes {
+		pattern, err := regexp.Compile("^(?:" + suffix + ")$")
+		if err != nil {
+			return nil, fmt.Errorf("sharing.%s[%d]: %w", field, i, err)
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
+}
+
+func (p suffixPatterns) match(jobName, name string) bool {
+	suffix, hasPrefix := strings.CutPrefix(name, jobName)
+	return hasPrefix && slices.ContainsFunc(p, func(pattern *regexp.Regexp) bool { return pattern.MatchString(suffix) })
+}
+
+func (d *Definition) compileSharing() (err error) {
 	for i, key := range d.Sharing.JobLabels {
 		if problems := content.IsLabelKey(key); len(problems) > 0 {
 			return fmt.Errorf("sharing.jobLabels[%d]: %s", i, problems[0])
 		}
 	}
-	for i, suffix := range d.Sharing.ServiceSuffixes {
-		pattern, err := regexp.Compile("^(?:" + suffix + ")$")
-		if err != nil {
-			return fmt.Errorf("sharing.serviceSuffixes[%d]: %w", i, err)
-		}
-		d.Sharing.suffixes = append(d.Sharing.suffixes, pattern)
+	if d.Sharing.suffixes, err = compileSuffixes("serviceSuffixes", d.Sharing.ServiceSuffixes); err != nil {
+		return err
 	}
-	return nil
+	d.Sharing.randomSuffixes, err = compileSuffixes("randomServiceSuffixes", d.Sharing.RandomServiceSuffixes)
+	return err
 }
 
 // MakesService reports whether the operator may make a Service of this name for a job.
 func (d *Definition) MakesService(job *unstructured.Unstructured, name string) bool {
-	suffix, hasPrefix := strings.CutPrefix(name, job.GetName())
-	if hasPrefix && slices.ContainsFunc(d.Sharing.suffixes, func(pattern *regexp.Regexp) bool { return pattern.MatchString(suffix) }) {
+	return d.NeedsService(job, name) || d.Sharing.randomSuffixes.match(job.GetName(), name)
+}
+
+// NeedsService is MakesService for the names that are known before the job starts.
+func (d *Definition) NeedsService(job *unstructured.Unstructured, name string) bool {
+	if d.Sharing.suffixes.match(job.GetName(), name) {
 		return true
 	}
 	return slices.ContainsFunc(d.Services, func(s Service) bool {

@@ -25,6 +25,12 @@ func TestTheServicesOfAJobsOperatorAreKnownByName(t *testing.T) {
 		if got := strings.Join(made, " "); got != want {
 			t.Errorf("%s: got %q, want %q", plugin, got, want)
 		}
+		for _, name := range made {
+			// The job j-x1y2z may have that one.
+			if got, want := d.NeedsService(job, name), name != "j-x1y2z-head-svc"; got != want {
+				t.Errorf("%s: needing %s is %t", plugin, name, got)
+			}
+		}
 	}
 }
 

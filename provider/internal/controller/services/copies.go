@@ -3,16 +3,19 @@ package services
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -34,6 +37,8 @@ type holding struct {
 	// own is the copy under the Service's name, and spare the one under a generated name, which only aliases lead to.
 	own, spare *corev1.Service
 }
+
+func (h holding) isEmpty() bool { return h.holder == nobody && h.spare == nil }
 
 func (h holding) copies() (copies []*corev1.Service) {
 	for _, copied := range []*corev1.Service{h.own, h.spare} {
@@ -88,11 +93,27 @@ func (c *Controller) judge(n placedName, held *corev1.Service) holding {
 		return holding{holder: itsCopy, own: held}
 	case ofOperator && c.ownJobMakes(n):
 		return holding{holder: ownOperator}
-	case !ours && controller == nil:
+	case !ours && !isForForwardedWork(controller, c.options.Jobs):
 		return holding{holder: remotesOwner}
 	default:
 		return holding{holder: anotherTenant}
 	}
+}
+
+// isForForwardedWork reports whether a Service's controller, which may be nil, is an anchor or a part of a forwarded job.
+// No tenant can have any other operator, such as a database's, make a Service.
+func isForForwardedWork(controller *metav1.OwnerReference, forwarded []Jobs) bool {
+	if controller == nil {
+		return false
+	}
+	if controller.Kind == "ConfigMap" {
+		return marks.IsGenerated(controller.Name)
+	}
+	kind := schema.FromAPIVersionAndKind(controller.APIVersion, controller.Kind).GroupKind()
+	isIt := func(r kinds.Resource) bool { return r.GVK().GroupKind() == kind }
+	return slices.ContainsFunc(forwarded, func(jobs Jobs) bool {
+		return isIt(jobs.Definition.Resource) || slices.ContainsFunc(jobs.Definition.PodOwners, isIt)
+	})
 }
 
 // ensure gives a Service a copy under its own name or, if that is taken and an alias can serve, under its spare one.
@@ -125,7 +146,7 @@ func (c *Controller) ensure(ctx context.Context, n placedName, source *corev1.Se
 
 // comingHolder keeps a free name for the operator that is about to make a Service of it.
 func (c *Controller) comingHolder(n placedName) holder {
-	for job := range c.jobsIn(place{metav1.NamespaceAll, n.remote}, func(w Workload) bool { return w.makes(n.name) }) {
+	for job := range c.jobsIn(place{metav1.NamespaceAll, n.remote}, func(w Workload) bool { return w.needs(n.name) }) {
 		if job.Object.GetNamespace() == n.host {
 			return ownOperator
 		}
@@ -143,13 +164,20 @@ func (c *Controller) create(ctx context.Context, wanted *corev1.Service) (*corev
 	if held, err := c.createAtOldAddress(ctx, wanted); held != nil || err != nil {
 		return held, err
 	}
+	key := cluster.Key(wanted)
+	c.justMade.Store(key, wanted)
+	// A watch that is down may never report it.
+	time.AfterFunc(idleTimeout, func() { c.justMade.CompareAndDelete(key, wanted) })
 	held, err := remote.Services().Create(ctx, wanted)
+	if err != nil {
+		c.justMade.CompareAndDelete(key, wanted)
+	}
 	if !apierrors.IsAlreadyExists(err) {
 		return held, remote.Fault(err, "creating", resource, wanted.Namespace)
 	}
 	held, err = remote.Services().Live(ctx, wanted.Namespace, wanted.Name)
 	if err == nil && held == nil {
-		return nil, fault.Wait(fault.RemoteError, "Service %s on remote %q has only just gone", cluster.Key(wanted), remote.Name)
+		return nil, fault.Wait(fault.RemoteError, "Service %s on remote %q has only just gone", key, remote.Name)
 	}
 	return held, remote.Fault(err, "reading", resource, wanted.Namespace)
 }

@@ -36,15 +36,21 @@ func (c *Controller) IsReady(w Workload) bool {
 	return !c.remotes.State(p.remote).Pending()
 }
 
+// Check returns a fault if the names that a new workload would take on the remote are another tenant's. It makes no request.
+func (c *Controller) Check(w Workload) error {
+	p := c.placeOf(w.Object)
+	if !c.rulesIn(p).SharesNamespace() {
+		return nil
+	}
+	return cmp.Or(c.checkPodNames(w), c.checkOperatorsNames(w, p, p.remote))
+}
+
 // Prepare copies the Services that a workload needs before it starts, and says how its pods find those of its namespace.
 // addresses are the names in its copy. With a fault, a name that it depends on would lead to another tenant.
 func (c *Controller) Prepare(ctx context.Context, w Workload, addresses []translate.Address) ([]translate.OwnService, error) {
 	p := c.placeOf(w.Object)
 	if !c.rulesIn(p).SharesNamespace() {
 		return nil, nil
-	}
-	if err := cmp.Or(c.checkPodNames(w), c.checkOperatorsNames(w, p, c.remotes.Indexed(p.remote))); err != nil {
-		return nil, err
 	}
 	sources, own, err := c.namedBeyondCache(ctx, w, p, addresses)
 	sources = c.reachedOnRemote(append(sources, c.sources.Indexed(p.host)...))
@@ -114,7 +120,7 @@ func (c *Controller) namedBeyondCache(
 
 func (c *Controller) prepareOne(ctx context.Context, w Workload, n placedName, source *corev1.Service, named bool) (holding, error) {
 	found := c.look(n)
-	if w.makes(n.name) {
+	if w.needs(n.name) {
 		return holding{holder: ownOperator}, nil
 	}
 	selected := selects(source, w.Object)
@@ -187,9 +193,14 @@ func (c *Controller) checkPodNames(w Workload) error {
 }
 
 // checkOperatorsNames returns a fault if another tenant has one of the Services that a job's operator would make.
-func (c *Controller) checkOperatorsNames(w Workload, p place, remotes []*corev1.Service) error {
-	for _, held := range remotes {
-		if !w.makes(held.Name) {
+// It looks among the new copies, and among the remote's Services under an index key.
+func (c *Controller) checkOperatorsNames(w Workload, p place, indexKey string) error {
+	if w.Definition == nil {
+		return nil
+	}
+	// A copy leaves justMade only once the cache has it, so this order misses none.
+	for _, held := range append(c.justMadeIn(p.remote), c.remotes.Indexed(indexKey)...) {
+		if !w.needs(held.Name) {
 			continue
 		}
 		// The job's own name is then taken too, or has only just come free.
@@ -203,6 +214,15 @@ func (c *Controller) checkOperatorsNames(w Workload, p place, remotes []*corev1.
 	return nil
 }
 
+func (c *Controller) justMadeIn(remoteNamespace string) (copies []*corev1.Service) {
+	for _, value := range c.justMade.Range {
+		if copied := value.(*corev1.Service); copied.Namespace == remoteNamespace {
+			copies = append(copies, copied)
+		}
+	}
+	return copies
+}
+
 // Follow tells a running workload which names do not mean for its copy what they do on the host. It returns
 // what Prepare would, for the pods that a change adds. It makes no request.
 func (c *Controller) Follow(w Workload, copied metav1.Object) (own []translate.OwnService) {
@@ -210,11 +230,11 @@ func (c *Controller) Follow(w Workload, copied metav1.Object) (own []translate.O
 	if !c.rulesIn(p).SharesNamespace() {
 		return nil
 	}
-	if err := c.checkOperatorsNames(w, p, c.remotes.Indexed(copiesKey(p.remote))); err != nil {
+	if err := c.checkOperatorsNames(w, p, copiesKey(p.remote)); err != nil {
 		c.options.Events.Warn(w.Object, fault.NameTaken, err.Error())
 	}
 	addresses := sync.OnceValue(w.addresses)
-	for _, source := range c.reachedOnRemote(c.sources.Indexed(p.host)) {
+	for _, source := range c.reachedOnRemote(c.heldIn(p)) {
 		n := placedName{p, source.Name}
 		found := c.look(n)
 		service, matters := c.ownService(n, found)

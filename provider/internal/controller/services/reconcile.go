@@ -78,7 +78,9 @@ func (c *Controller) isWanted(source *corev1.Service, p place, hasCopy bool) boo
 	switch {
 	case !isCopyable(source):
 		return false
-	case isExternal(source) || mayBeInUse:
+	case mayBeInUse:
+		return c.hasWork(p) || c.expectsPod(p)
+	case isExternal(source):
 		return c.hasWork(p)
 	default:
 		return selectsAny(source, c.podsIn(p))

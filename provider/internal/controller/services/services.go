@@ -62,6 +62,11 @@ type Controller struct {
 	// remotes holds every Service of the remote namespaces in use: a copy may have lost its labels, and others hold names.
 	sources, remotes *cluster.Cache[*corev1.Service]
 	queue            queue.Queue[types.NamespacedName]
+	// news holds the Services whose users are to be woken. Finding those is too slow for a watch's goroutine.
+	news queue.Queue[types.NamespacedName]
+	held heldNames
+	// justMade holds, by their keys, the copies that are being created or that the cache has yet to show.
+	justMade sync.Map
 	// locks are by host namespace. They keep a copy from being deleted while Prepare hands out its address.
 	locks keymutex.KeyMutex
 	// idleSince holds a time.Time for each placedName whose copy nothing needs.
@@ -83,7 +88,7 @@ func copiesKey(remoteNamespace string) string { return "copies:" + remoteNamespa
 // New returns a Controller whose watches last until ctx ends.
 func New(ctx context.Context, options Options) *Controller {
 	c := &Controller{
-		options: options, lifetime: ctx, queue: queue.New(queue.ByNamespace),
+		options: options, lifetime: ctx, queue: queue.New(queue.ByNamespace), news: queue.New(queue.ByNamespace),
 		locks: keymutex.NewHashed(lockCount), addresses: lru.New(addressCount), wakers: map[string][]func(types.NamespacedName){},
 	}
 	rules := options.Rules()
@@ -124,6 +129,9 @@ func New(ctx context.Context, options Options) *Controller {
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 	c.sources.Start(ctx, metav1.NamespaceAll)
+	var waking sync.WaitGroup
+	defer waking.Wait()
+	waking.Go(func() { c.news.Run(ctx, log, 1, c.wakeUsers) })
 	c.queue.Run(ctx, log, 2, c.reconcile)
 }
 
@@ -142,13 +150,17 @@ func (c *Controller) OnState(f func()) {
 }
 
 func (c *Controller) sourceChanged(source *corev1.Service, gone bool) {
+	c.held.forget()
 	c.queue.Add(cluster.Key(source))
-	if !gone {
-		c.wakeUsers(source)
+	// After a first list, the lifecycle looks at every workload anyway.
+	if !gone && c.sources.State(source.Namespace).Listed {
+		c.news.Add(cluster.Key(source))
 	}
 }
 
 func (c *Controller) remoteChanged(remote *corev1.Service, gone bool) {
+	c.held.forget()
+	c.justMade.Delete(cluster.Key(remote))
 	if gone {
 		c.written.Delete(remote.UID)
 	}
@@ -159,7 +171,10 @@ func (c *Controller) remoteChanged(remote *corev1.Service, gone bool) {
 		c.queue.Add(key)
 	}
 	for _, namesake := range c.sources.Indexed(nameKey(remote.Name)) {
-		c.sourceChanged(namesake, false)
+		c.queue.Add(cluster.Key(namesake))
+		if c.remotes.State(remote.Namespace).Listed {
+			c.news.Add(cluster.Key(namesake))
+		}
 	}
 }
 
@@ -179,7 +194,7 @@ func (c *Controller) workChanged(workload metav1.Object, over bool) {
 	}
 	// It may have been the last work in its remote namespace, or have left a Service through a change of its labels.
 	delay := idleTimeout
-	if over {
+	if over && !c.hasWork(c.placeOf(workload)) {
 		delay = time.Second
 	}
 	for _, copied := range c.remotes.Indexed(tenantKey(workload.GetNamespace())) {

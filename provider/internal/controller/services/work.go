@@ -1,6 +1,7 @@
 package services
 
 import (
+	"context"
 	"iter"
 	"slices"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -40,6 +42,12 @@ func (w Workload) kind() string {
 func (w Workload) makes(name string) bool {
 	job, isJob := w.Object.(*unstructured.Unstructured)
 	return isJob && w.Definition.MakesService(job, name)
+}
+
+// needs is makes for the names that the operator cannot do without.
+func (w Workload) needs(name string) bool {
+	job, isJob := w.Object.(*unstructured.Unstructured)
+	return isJob && w.Definition.NeedsService(job, name)
 }
 
 func (w Workload) subdomain() string {
@@ -116,8 +124,10 @@ func IndexKeys(pod *corev1.Pod) []string {
 	if remote := marks.RecordOf(pod).RemoteNamespace(); remote != "" {
 		return []string{forwardedKey(place{pod.Namespace, remote})}
 	}
-	return nil
+	return []string{unrecordedKey(pod.Namespace)}
 }
+
+func unrecordedKey(hostNamespace string) string { return "unrecorded:" + hostNamespace }
 
 func forwardedKey(p place) string { return "forwarded:" + p.host + "/" + p.remote }
 
@@ -168,6 +178,14 @@ func (c *Controller) hasWork(p place) bool {
 	return c.options.HostPods.Count(forwardedKey(p)) > 0 || c.hasJob(p, everyJob)
 }
 
+// expectsPod reports whether a pod that has no record yet is on its way to a place.
+// Its gated copy may have its aliases already, and wait for its Secrets for any length of time.
+func (c *Controller) expectsPod(p place) bool {
+	own := c.options.Policy.Labels()
+	isComing := func(pod *corev1.Pod) bool { return placement.OptedIn(own, pod) }
+	return p.remote == c.options.Rules().Namespace(p.host) && slices.ContainsFunc(c.options.HostPods.Indexed(unrecordedKey(p.host)), isComing)
+}
+
 // knowsWork reports whether a false from hasWork can be believed.
 func (c *Controller) knowsWork(hostNamespace string) bool {
 	isPending := func(jobs Jobs) bool { return jobs.Cache.State(hostNamespace).Pending() }
@@ -175,13 +193,17 @@ func (c *Controller) knowsWork(hostNamespace string) bool {
 }
 
 // wakeUsers has the lifecycle look at the workloads that a Service, or whoever holds its name, matters to.
-func (c *Controller) wakeUsers(source *corev1.Service) {
+func (c *Controller) wakeUsers(_ context.Context, key types.NamespacedName) error {
+	source := c.sources.Get(key)
+	if source == nil {
+		return nil
+	}
 	for _, p := range c.placesFor(source.Namespace) {
 		if !c.rulesIn(p).SharesNamespace() {
 			continue
 		}
 		found := c.look(placedName{p, source.Name})
-		if found.holder == nobody && found.spare == nil {
+		if found.isEmpty() {
 			continue
 		}
 		workloads := slices.Collect(c.jobsIn(p, everyJob))
@@ -196,4 +218,5 @@ func (c *Controller) wakeUsers(source *corev1.Service) {
 			}
 		}
 	}
+	return nil
 }

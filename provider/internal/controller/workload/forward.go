@@ -71,7 +71,7 @@ func (r *reconcile[T]) translate() result {
 		err = networkErr
 	}
 	if err == nil && !r.hasCopy() {
-		err = r.addOwnServices()
+		err = r.Services.Check(r.workload())
 	}
 	r.obstacle = resultOf(err)
 	if waitsUnclaimed(r.facts, r.obstacle) {
@@ -87,6 +87,7 @@ func waitsUnclaimed(f facts, obstacle result) bool {
 }
 
 // prepare makes the anchor, awaits the twins of NetworkPolicies, and reads the Secrets and ConfigMaps that the copy needs.
+// Only then does it copy the workload's Services.
 func (r *reconcile[T]) prepare() result {
 	if !r.obstacle.isDone() {
 		return r.obstacle
@@ -99,6 +100,9 @@ func (r *reconcile[T]) prepare() result {
 		return isolated
 	}
 	r.references, err = r.References.Read(r.ctx, r.holder(r.host, r.remoteNamespace()), r.translated.Needs)
+	if err == nil && !r.hasCopy() {
+		err = r.addOwnServices()
+	}
 	return resultOf(err)
 }
 

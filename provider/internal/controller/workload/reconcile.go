@@ -31,7 +31,7 @@ type reconcile[T cluster.Object] struct {
 	obstacle   result
 	// aliases are those that a new pod would get. stepTranslate and stepSync set them.
 	aliases []translate.HostAlias
-	// ownServices are set like aliases. addresses are the names in translated that may be those of Services.
+	// stepPrepare and stepSync set ownServices. addresses are the names in translated that may be those of Services.
 	ownServices []translate.OwnService
 	addresses   []translate.Address
 	// anchor is to control the copy, and references are to be sent for it. stepPrepare sets both.

@@ -91,5 +91,6 @@ statuses:
 
 sharing:
   jobLabels: [ray.io/cluster]
+  serviceSuffixes: [-head-svc]
   # KubeRay names the RayCluster after the job, with five random characters.
-  serviceSuffixes: ['(-\w{5})?-head-svc']
+  randomServiceSuffixes: ['-\w{5}-head-svc']
