@@ -55,10 +55,19 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 	stoppedByKubelet := observed > 0 && !lastStatusWrite(pod, "kubelet").After(pod.DeletionTimestamp.Time)
 	// A kubelet's own eviction ends a pod without deleting it.
 	evicted := disruption != nil && disruption.Reason != corev1.PodReasonTerminationByKubelet && !disruption.LastTransitionTime.After(finished)
-	if endedAfterDeletion || stoppedByKubelet || evicted {
+	if endedAfterDeletion || stoppedByKubelet || evicted || failedUnstarted(pod) {
 		return Interrupted
 	}
 	return ProbablyNotInterrupted
+}
+
+// failedUnstarted reports whether a pod's only end is the one that a kubelet makes up when it is deleted before its containers
+// start. No time and no event shows that. A pod that the kubelet itself turned away or evicted has a reason.
+func failedUnstarted(pod *corev1.Pod) bool {
+	isMadeUp := func(c corev1.ContainerStatus) bool {
+		return c.State.Terminated != nil && c.State.Terminated.Reason == "ContainerStatusUnknown"
+	}
+	return pod.Status.Reason == "" && lastFinish(pod).IsZero() && slices.ContainsFunc(pod.Status.ContainerStatuses, isMadeUp)
 }
 
 // KubeletStopped reports whether a pod's events show that its kubelet stopped a container for the pod's deletion.

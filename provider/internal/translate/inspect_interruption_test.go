@@ -25,6 +25,10 @@ func TestWhetherADeletionCutAPodShort(t *testing.T) {
 	eviction := func(at int) string {
 		return `{type: DisruptionTarget, status: "True", reason: EvictionByEvictionAPI, lastTransitionTime: ` + second(at) + `}`
 	}
+	unstarted := func(reason string) string {
+		return fmt.Sprintf(`{%s, status: {phase: Failed, reason: %q, observedGeneration: 2,
+  containerStatuses: [{state: {terminated: {exitCode: 137, reason: ContainerStatusUnknown}}}]}}`, deletedAt(44, 47), reason)
+	}
 	for name, c := range map[string]struct {
 		pod  string
 		want Interruption
@@ -40,6 +44,8 @@ func TestWhetherADeletionCutAPodShort(t *testing.T) {
 		"its kubelet stopped it":                       {pod(46, 47, 46, 2, ""), Interrupted},
 		"it was deleted by force":                      {pod(46, 44, 47, 2, ""), Interrupted},
 		"it was evicted, and its status written again": {pod(46, 47, 58, 2, eviction(44)), Interrupted},
+		"it was deleted by force before its start":     {unstarted(""), Interrupted},
+		"its kubelet had evicted it before its start":  {unstarted("Evicted"), ProbablyNotInterrupted},
 		"an older kubelet's times do not tell":         {pod(46, 47, 46, 0, ""), ProbablyNotInterrupted},
 	} {
 		checkSame(t, name, PodInterruption(fromYAML[corev1.Pod](t, c.pod)), c.want)
