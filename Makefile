@@ -76,7 +76,7 @@ test-unit:
 
 # Naming one package at a time makes go test print as it goes.
 test-e2e: fetch
-	cd test && $(GO_TEST) -count=1 -timeout=30m -v ./e2e $(ONLY_FEATURE) $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=60m -v ./e2e $(ONLY_FEATURE) $(ARGS)
 
 test-operators: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)

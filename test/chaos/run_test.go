@@ -125,7 +125,7 @@ func execute(t *testing.T, w *world, s settings) verdict {
 }
 
 // hastenSearch restarts farnode if an orphan has lost its marks. If no watch saw that happen, only farnode's search
-// finds it, which comes soon after a start and then every ten minutes.
+// finds it, which comes soon after a start.
 func (r *run) hastenSearch() {
 	isUnmarked := func(f check.Finding) bool {
 		hasMarks := f.Object.Labels["farnode.dev/owner"] != "" && f.Object.Annotations["farnode.dev/host-uid"] != ""

@@ -10,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -43,7 +45,7 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 		failure = o.Remote.Fault(anchors.Err, "watching", "configmaps", namespace)
 	}
 	if failure == nil {
-		failure = c.apply(ctx, namespace, wanted)
+		failure = cmp.Or(c.removeUnlabelled(ctx, namespace), c.apply(ctx, namespace, wanted))
 	}
 	next := statusFrom(wanted, c.observe(namespace), failure)
 	next.delayed = next.delayed || c.limiter(namespace).Tokens() < 1
@@ -156,17 +158,40 @@ func (c *Controller) create(ctx context.Context, template *corev1.Pod, name stri
 	if !apierrors.IsAlreadyExists(err) {
 		return remote.Fault(err, "creating", "a relay", pod.Namespace)
 	}
-	holder, err := remote.Pods().Live(ctx, pod.Namespace, name)
-	if holder == nil || c.options.Owner.IsRelay(holder) {
-		// The cache is behind, and its watch brings the next reconcile.
-		return remote.Fault(err, "reading", "pods", pod.Namespace)
+	foreign, err := c.removeIfUnlabelled(ctx, cluster.Key(pod))
+	if foreign {
+		return fault.Wait(fault.NameTaken, "pod %s/%s on remote %q has a relay's name, and is not farnode's", pod.Namespace, name, remote.Name)
 	}
-	if _, isCopy := c.options.Owner.Identify(holder, kinds.PodKind); !isCopy && c.options.Owner.IsAnchored(holder) {
-		// It has lost its labels, so no Service leads to it.
-		c.queue.AddAfter(pod.Namespace, time.Second)
-		return remote.Fault(remote.Pods().Delete(ctx, holder, new(int64(0))), "deleting", "pods", pod.Namespace)
+	// The cache is behind, or the name is free now.
+	c.queue.AddAfter(pod.Namespace, time.Second)
+	return err
+}
+
+// removeUnlabelled deletes the relays of a namespace that somebody has taken the labels off. No Service leads to those.
+func (c *Controller) removeUnlabelled(ctx context.Context, namespace string) (failure error) {
+	for entry := range c.unwatched.Range {
+		if key := entry.(types.NamespacedName); key.Namespace == namespace {
+			_, err := c.removeIfUnlabelled(ctx, key)
+			failure = cmp.Or(failure, err)
+			if err == nil {
+				c.unwatched.Delete(key)
+			}
+		}
 	}
-	return fault.Wait(fault.NameTaken, "pod %s/%s on remote %q has a relay's name, and is not farnode's", pod.Namespace, name, remote.Name)
+	return failure
+}
+
+// removeIfUnlabelled looks at the pod that has a relay's name. foreign says that it never was one.
+func (c *Controller) removeIfUnlabelled(ctx context.Context, key types.NamespacedName) (foreign bool, err error) {
+	remote, owner := c.options.Remote, c.options.Owner
+	holder, err := remote.Pods().Live(ctx, key.Namespace, key.Name)
+	if holder == nil || owner.IsRelay(holder) {
+		return false, remote.Fault(err, "reading", "pods", key.Namespace)
+	}
+	if _, isCopy := owner.Identify(holder, kinds.PodKind); isCopy || !owner.IsAnchored(holder) {
+		return true, nil
+	}
+	return false, remote.Fault(remote.Pods().Delete(ctx, holder, new(int64(0))), "deleting", "pods", key.Namespace)
 }
 
 // limiter may be called only by the worker that has the namespace.

@@ -53,6 +53,8 @@ type Controller struct {
 	onChange []func()
 	// creations keeps a relay that fails at once, again and again, from becoming a storm of requests.
 	creations *lru.Cache
+	// unwatched holds the keys of relays that left the watch with no sign of a deletion.
+	unwatched sync.Map
 
 	mu       sync.Mutex
 	statuses map[string]status
@@ -72,7 +74,12 @@ func New(ctx context.Context, o Options) *Controller {
 		},
 		Index: func(pod *corev1.Pod) []string { return []string{pod.Namespace} },
 	})
-	c.pods.OnChange(func(pod *corev1.Pod, _ bool) { c.queue.Add(pod.Namespace) })
+	c.pods.OnChange(func(pod *corev1.Pod, gone bool) {
+		if gone && pod.DeletionTimestamp == nil {
+			c.unwatched.Store(cluster.Key(pod), true)
+		}
+		c.queue.Add(pod.Namespace)
+	})
 	o.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) { c.queue.Add(a.Namespace) })
 	o.Gateway.OnTunnelChange(ctx, c.queue.Add)
 	c.pods.OnState(c.requeueAll)
