@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"encoding/base64"
 	"strings"
 	"testing"
@@ -63,8 +64,8 @@ func TestWorkIsFollowedWhereItIsWhenTheConfigChangesAtACrash(t *testing.T) {
 	r.kubectl("delete", "tfjobs,pods", "--all", "--wait=false")
 	// A job that was sent twice keeps its name for a minute.
 	sandbox.Within(t, 2*sandbox.Timeout, func() error {
-		left := old.remoteKubectl("get", "tfjobs,pods,secrets,configmaps", "-o", "jsonpath={.items[*].metadata.name}")
-		return wantThat(left == "kube-root-ca.crt", "the old namespace has %s", left)
+		left, err := old.namesOnRemote("tfjobs,pods,secrets,configmaps")
+		return cmp.Or(err, wantThat(left == "kube-root-ca.crt", "the old namespace has %s", left))
 	})
 	sandbox.Eventually(t, func() error {
 		node, err := r.hostNode()

@@ -3,6 +3,7 @@ package e2e
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -121,10 +122,27 @@ func usingSecret(name string) func(*corev1.Pod) {
 	}
 }
 
-// awaitOnRemote waits until the names of the objects of some resources in the remote namespace match a pattern.
+// namesOnRemote returns the names of the objects of some resources in the remote namespace. It is cheaper than kubectl, for a wait.
+func (r *rig) namesOnRemote(resources string) (string, error) {
+	var names []string
+	for name := range strings.SplitSeq(resources, ",") {
+		resource := corev1.SchemeGroupVersion.WithResource(name)
+		if name == sandbox.TFJob.Resource.Resource {
+			resource = sandbox.TFJob.Resource
+		}
+		list, err := r.remote.Dynamic.Resource(resource).Namespace(r.remoteNamespace).List(r.Context(), metav1.ListOptions{})
+		if err != nil {
+			return "", err
+		}
+		for _, object := range list.Items {
+			names = append(names, object.GetName())
+		}
+	}
+	return strings.Join(names, " "), nil
+}
+
+// awaitOnRemote waits until namesOnRemote matches a pattern.
 func (r *rig) awaitOnRemote(resources, pattern string) {
 	r.Helper()
-	parityAwait(r, resources+" on the remote", pattern, func() (any, error) {
-		return r.remoteKubectl("get", resources, "-o", "jsonpath={.items[*].metadata.name}"), nil
-	})
+	parityAwait(r, resources+" on the remote", pattern, func() (any, error) { return r.namesOnRemote(resources) })
 }
