@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// ClaimManagerPrefix, the host object's UID and a node's name make the field manager that repeats a claim.
+// ClaimManagerPrefix starts the field manager that repeats a claim. The host object's UID and the node's name follow.
 // kubectl replace erases annotations, and keeps field managers.
 const ClaimManagerPrefix = "farnode-claim/"
 
