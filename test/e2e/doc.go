@@ -5,26 +5,26 @@
 // "make test-e2e FEATURE=faults" runs the tests of one.
 //
 //	capacity         what the node offers, from a quota or from the remote's nodes
-//	config           overlays, rewrites and reloading
-//	customresources  what holds for every kind: forwarding, status, waiting, CRDs, an operator on the host
+//	config           overlays, rewrites, layers, reloading, and a change under running work
+//	customresources  what holds for every kind: forwarding, edits, status, waiting, CRDs, an operator on the host
 //	doctor           farnode doctor
 //	events           the remote's events on the host
-//	faults           crashes, failover, outages, backoff, a kubeconfig that leads to another cluster
+//	faults           crashes, failover, outages, backoff, creates and ends in doubt, a kubeconfig that leads to another cluster
 //	flyte            Flyte's real propeller, whose tasks use a store on the host
 //	install          join, rotate, leave, the image, the chart, kustomize, release archives
 //	kinds            each built-in kind, with its real CRD and where possible its real operator
 //	kubelet          logs, exec, attach, port-forward, stats, the serving certificate
-//	lifecycle        deletion, loss, and objects that are not farnode's
+//	lifecycle        deletion, loss, copies that stop or lose their marks, and objects that are not farnode's
 //	monitoring       metrics, logs, the dashboard and the alerts
 //	network          the host's Services from the remote and back, the relays, faults of the tunnels
 //	node             registration, conditions, cordon and drain
 //	placement        routes, pools and the node's taint
 //	plugins          enabled plugins, new kinds, faulty plugins, the guide
 //	pods             forwarding, later changes, the remote's admission, differences from a local pod
-//	references       the Secrets and ConfigMaps that a workload uses
+//	references       the Secrets and ConfigMaps that a workload uses, and those that stay on the host
 //	sandbox          the test clusters themselves, with no farnode
 //	security         namespaces, tenants, service accounts, mappings, credentials, records, NetworkPolicies
-//	services         copies of the host's Services
+//	services         copies of the host's Services, and their names in a shared namespace
 //	shadows          the host's view of an operator's pods
 //	status           farnode status
 //	tutorial         the commands of the tutorial
