@@ -78,6 +78,21 @@ func (d *faultLog) add(e entry) {
 	d.entries = append(d.entries, e)
 }
 
+// timeWithoutOutage returns how much of a period no fault held one of a host's links or processes.
+func (d *faultLog) timeWithoutOutage(host string, from, to time.Time) (total time.Duration) {
+	const tick = 100 * time.Millisecond
+	for at := from; at.Before(to); at = at.Add(tick) {
+		isOutage := func(e entry) bool {
+			holds := e.schedule == "link" || e.schedule == "process"
+			return holds && e.host == host && at.After(e.from) && at.Before(e.to)
+		}
+		if !slices.ContainsFunc(d.entries, isOutage) {
+			total += tick
+		}
+	}
+	return total
+}
+
 func (d *faultLog) tally() string {
 	count := func(key func(entry) string) string {
 		counts := map[string]int{}

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// recoveryTimeout has room for the faults that follow one before the network is back.
+	// recoveryTimeout has room for the failovers and new relays that later faults cause before the network is back.
 	recoveryTimeout = time.Minute
 	// relaysPerHost is farnode's default.
 	relaysPerHost = 2
@@ -40,7 +40,8 @@ func (s *installation) awaitRecovery(since time.Time) bool {
 // unrecovered returns the faults, of any schedule, after which the network has not worked again in time.
 func (r *run) unrecovered() (findings []check.Finding) {
 	for _, e := range r.injected.entries {
-		if took, recovered := r.connections.Recovery(e.host, e.to); !recovered || took > recoveryTimeout {
+		took, recovered := r.connections.Recovery(e.host, e.to)
+		if !recovered || r.injected.timeWithoutOutage(e.host, e.to, e.to.Add(took)) > recoveryTimeout {
 			findings = append(findings, check.Finding{Count: check.Unrecovered, Why: e.String()})
 		}
 	}
