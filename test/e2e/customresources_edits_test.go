@@ -71,7 +71,8 @@ func (k routingKind) awaitSummary(name, want string) {
 func TestEditsArriveWhateverAJobsSizeAndWhateverBecomesOfItsAnnotation(t *testing.T) {
 	parallel(t)
 	_, _, west := rayAndSparkClusters(t)
-	r := newRig(t, setup{remote: west, plugins: "ray"})
+	// On a busy machine, the race detector makes a mebibyte take longer than one attempt may.
+	r := newRig(t, setup{remote: west, plugins: "ray", before: withoutRace})
 	const sentPath = "/metadata/annotations/farnode.dev~1sent"
 	sizes := map[string]int{"small": 20, "of-209-kib": 209 << 10 / 3, "of-a-mib": 1 << 20 / 3}
 

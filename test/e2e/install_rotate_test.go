@@ -157,7 +157,8 @@ func (r joinedRig) checkMove() {
 		return wantThat(!strings.Contains(sh.do("status", r.node), "FORMER"), "status still shows former work")
 	})
 	sh.do("join", r.node)
-	r.equal("rules for the former work are left", strings.Contains(roles(), "tfjobs") || strings.Contains(roles(), r.remoteNamespace), false)
+	// The names of the kind's admission policies stay, so that farnode can always delete those.
+	r.equal("rules for the former work are left", strings.Contains(roles(), "- tfjobs") || strings.Contains(roles(), r.remoteNamespace), false)
 
 	sh.do("leave", r.node, "--force")
 	r.awaitNothingOfFarnode(r.remote, r.remoteNamespace)

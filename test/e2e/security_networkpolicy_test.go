@@ -228,8 +228,9 @@ func TestWorkWaitsWhereItsNetworkPolicyCannotHold(t *testing.T) {
 
 func TestALaterPolicyCutsNoJobOffFromItsOperatorAndHoldsAResume(t *testing.T) {
 	parallel(t)
-	rayAndSparkClusters(t)
-	r := newRig(t, setup{plugins: "ray"})
+	// The test plays the operator, and east may have a real one.
+	_, _, west := rayAndSparkClusters(t)
+	r := newRig(t, setup{remote: west, plugins: "ray"})
 	ray := routingKind{r, sandbox.RayJob}
 	for _, name := range []string{"running", "paused"} {
 		r.apply(routingRayJob(name, "", routingSelected, ""))
