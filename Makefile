@@ -46,7 +46,7 @@ FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/
 ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
 endif
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
+.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy test-hosts fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -84,6 +84,10 @@ test-operators: fetch
 # Real Spark, PyTorch and metrics-server. The images take gigabytes.
 test-heavy: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
+
+# What the Node does to a host's autoscalers, network plugins and cloud controllers.
+test-hosts: fetch
+	cd test && $(GO_TEST) -count=1 -timeout=45m -v -tags=hosts ./hosts $(ARGS)
 
 # Whatever parses the bytes from the other end of a tunnel. make test-unit runs only the seeds.
 fuzz:
@@ -126,7 +130,7 @@ tidy-check:
 # For the examples, the linters that are left out would analyse all of farnode's dependencies a second time.
 lint:
 	go vet ./...
-	go -C test vet -tags=grpcnotrace,operators,heavy,mutants,bench ./...
+	go -C test vet -tags=grpcnotrace,operators,heavy,hosts,mutants,bench ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run
 	go -C examples/plugins vet ./...
