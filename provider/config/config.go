@@ -124,7 +124,9 @@ func (r Remote) Scopes() []string {
 type KubeletAPI struct {
 	// Address defaults to $POD_IP, then to the local address that leads to the host.
 	Address string `json:"address,omitempty"`
-	Port    int    `json:"port"`
+	// AddressType is the type under which the Node lists it. The default depends on the host's network.
+	AddressType corev1.NodeAddressType `json:"addressType,omitempty"`
+	Port        int                    `json:"port"`
 	// The serving certificate comes from CertFile and KeyFile, is SelfSigned, or else is requested from SignerName.
 	CertFile            string          `json:"certFile,omitempty"`
 	KeyFile             string          `json:"keyFile,omitempty"`

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -94,6 +95,8 @@ func (c *Config) checkClusters() error {
 	return cmp.Or(errs...)
 }
 
+var addressTypes = []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeHostName}
+
 func (c *Config) checkServers() error {
 	api := c.KubeletAPI
 	address := net.ParseIP(api.Address)
@@ -102,6 +105,8 @@ func (c *Config) checkServers() error {
 	return cmp.Or(
 		require(api.Address == "" || reachable,
 			"--address (kubeletAPI.address): %q is not an IP address that the host could reach", api.Address),
+		require(api.AddressType == "" || slices.Contains(addressTypes, api.AddressType),
+			"kubeletAPI.addressType: %q is none of %v", api.AddressType, addressTypes),
 		require(validation.IsValidPortNum(api.Port) == nil, "--port (kubeletAPI.port): %d is not a port", api.Port),
 		require(validation.IsValidPortNum(c.Webhook.Port) == nil, "webhook.port: %d is not a port", c.Webhook.Port),
 		require((api.CertFile == "") == (api.KeyFile == ""), "--tls-cert-file and --tls-key-file go together"),

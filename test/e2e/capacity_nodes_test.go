@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -18,7 +17,7 @@ func TestTheNodeFollowsTheRemotesNodesAndTakesWorkWhenThereAreNone(t *testing.T)
 		r.remote.GrantClusterWide(t, r.remoteUser, sandbox.Rule("", "nodes", "list watch"))
 		inOwnPool(r, options)
 	}})
-	const gpu, guess = "nvidia.com/gpu", "cpu=10k/10k nvidia.com/gpu=none"
+	const gpu, guess = "nvidia.com/gpu", "cpu=none nvidia.com/gpu=none"
 	// The remote's autoscaler needs to see a pod that its scheduler cannot place.
 	awaitUnschedulable := func(pod string) {
 		t.Helper()
@@ -28,9 +27,7 @@ func TestTheNodeFollowsTheRemotesNodesAndTakesWorkWhenThereAreNone(t *testing.T)
 	r.awaitOffer(guess)
 	r.create("named", "true", needingDevices(gpu, 1))
 	r.create("pooled", "true", needingDevices(gpu, 1), r.selectingPool)
-	r.create("tolerant", "true", needingDevices(gpu, 1), func(p *corev1.Pod) {
-		p.Spec.Tolerations = []corev1.Toleration{{Key: "virtual-kubelet.io/provider", Operator: corev1.TolerationOpExists}}
-	})
+	r.create("tolerant", "true", needingDevices(gpu, 1), toleratingNode)
 	for _, pod := range []string{"named", "pooled", "tolerant"} {
 		awaitUnschedulable(pod)
 	}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -12,17 +13,22 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// checkOffer compares the node with a list such as "cpu=3/4 pods=none": allocatable/capacity, or not shown at all.
+// checkOffer compares the node with a list such as "cpu=3/4 pods=none": what it really has to allocate and its capacity,
+// or no known amount.
 func (r *rig) checkOffer(want string) error {
 	node, err := r.hostNode()
 	if err != nil {
 		return err
 	}
+	var known corev1.ResourceList
+	if err := json.Unmarshal([]byte(node.Annotations["farnode.dev/allocatable"]), &known); err != nil {
+		return err
+	}
 	var got []string
 	for entry := range strings.FieldsSeq(want) {
 		name, _, _ := strings.Cut(entry, "=")
-		free, hasFree := node.Status.Allocatable[corev1.ResourceName(name)]
-		if total, hasTotal := node.Status.Capacity[corev1.ResourceName(name)]; hasFree || hasTotal {
+		total := node.Status.Capacity[corev1.ResourceName(name)]
+		if free, isKnown := known[corev1.ResourceName(name)]; isKnown {
 			got = append(got, fmt.Sprintf("%s=%s/%s", name, &free, &total))
 		} else {
 			got = append(got, name+"=none")
@@ -70,7 +76,7 @@ func TestTheNodeFollowsTheRemotesQuotaAndCountsNothingTwice(t *testing.T) {
 		return fmt.Sprintf("{schedulerName: nobody, containers: [{name: main, image: none, resources: {limits: {%s: %d}}}]}", gpu, count)
 	}
 	const stranger = "{apiVersion: v1, kind: Pod, metadata: {name: stranger}, spec: %s}"
-	r.awaitOffer("cpu=10k/10k nvidia.com/gpu=none")
+	r.awaitOffer("cpu=none nvidia.com/gpu=none")
 
 	r.setRemoteQuota("requests.nvidia.com/gpu: 1")
 	r.awaitOffer("nvidia.com/gpu=1/1")

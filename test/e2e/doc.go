@@ -17,7 +17,7 @@
 //	lifecycle        deletion, loss, copies that stop or lose their marks, and objects that are not farnode's
 //	monitoring       metrics, logs, the dashboard and the alerts
 //	network          the host's Services from the remote and back, the relays, faults of the tunnels
-//	node             registration, conditions, cordon and drain
+//	node             registration, conditions, cordon and drain, and the host's own workloads
 //	placement        routes, pools and the node's taint
 //	plugins          enabled plugins, new kinds, faulty plugins, the guide
 //	pods             forwarding, later changes, the remote's admission, differences from a local pod

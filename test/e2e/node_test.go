@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -21,6 +22,7 @@ func TestTheNodeIsRegisteredAndKept(t *testing.T) {
 	r.equal("labels", []string{node.Labels["farnode.dev/cluster"], node.Labels["farnode.dev/pool"], node.Labels["type"]},
 		[]string{r.node, "gpu", "virtual-kubelet"})
 	r.equal("capacity", []any{node.Status.Capacity.Cpu(), node.Status.Capacity.Name("example.com/tpu", "")}, "[64 2]")
+	r.equal("what the host's scheduler and autoscalers see", []any{node.Status.Allocatable.Cpu(), node.Status.Allocatable.Pods()}, "[16 0]")
 	r.awaitTaints("virtual-kubelet.io/provider=farnode:NoSchedule")
 
 	lease := func() string {
@@ -60,21 +62,6 @@ func TestARemoteThatIsDownAtTheStartIsNotFatal(t *testing.T) {
 	r.awaitCopy("early")
 }
 
-func TestCordonAndDrainWorkOnTheNode(t *testing.T) {
-	parallel(t)
-	box.NeedNodes(t)
-	r := newRig(t, setup{})
-	r.create("resident", untilStopped)
-	r.awaitPhase("resident", corev1.PodRunning)
-	r.kubectl("drain", r.node, "--force", "--timeout=2m")
-	awaitGone(r, r.remotePod, "resident")
-
-	r.create("late", "true")
-	r.awaitEvent("late", "NodeUnschedulable", "cordoned")
-	r.kubectl("uncordon", r.node)
-	r.awaitPhase("late", corev1.PodSucceeded)
-}
-
 func (r *rig) awaitTaints(want ...string) {
 	r.Helper()
 	sandbox.Eventually(r, func() error {
@@ -86,21 +73,6 @@ func (r *rig) awaitTaints(want ...string) {
 		for _, taint := range node.Spec.Taints {
 			got = append(got, taint.ToString())
 		}
-		return wantThat(fmt.Sprint(got) == fmt.Sprint(want), "the taints are %v, want %v", got, want)
+		return wantThat(sets.New(got...).Equal(sets.New(want...)), "the taints are %v, want %v", got, want)
 	})
-}
-
-func TestACordonedNodeTakesNoCustomResource(t *testing.T) {
-	parallel(t)
-	r := playedRig(t, setup{})
-	r.kubectl("cordon", r.node)
-	sandbox.Eventually(t, func() error {
-		node, err := r.hostNode()
-		return wantThat(err == nil && len(node.Spec.Taints) == 2, "the host has not tainted the node")
-	})
-	r.createJob("late")
-	r.awaitJob("late", "Created/NodeUnschedulable")
-	r.kubectl("uncordon", r.node)
-	r.playJob("late", "Running")
-	r.awaitJob("late", "Running")
 }

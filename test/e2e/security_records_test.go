@@ -16,10 +16,10 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// applyRecordPolicy applies the policy that join would, for this host namespace alone.
-func (r *rig) applyRecordPolicy() {
+// applyShippedPolicy applies one of the policies that join would, for this host namespace alone.
+func (r *rig) applyShippedPolicy(role string) {
 	r.Helper()
-	name := "farnode-record-" + r.node
+	name := "farnode-" + role + "-" + r.node
 	for document := range strings.SplitSeq(r.shell().do("join", r.node, "--dry-run=host"), "---\n") {
 		if strings.Contains(document, "kind: ValidatingAdmissionPolicyBinding") {
 			document += fmt.Sprintf("  matchResources: {namespaceSelector: {matchLabels: {%s: %s}}}\n",
@@ -40,7 +40,7 @@ func (r *rig) applyRecordPolicy() {
 func TestTheShippedPolicyKeepsUsersFromForgingRecords(t *testing.T) {
 	parallel(t)
 	r := playedRig(t, setup{})
-	r.applyRecordPolicy()
+	r.applyShippedPolicy("record")
 	user, err := dynamic.NewForConfig(r.host.ServiceAccount(t, r.namespace, "tenant", sandbox.Rule("*", "*", "*")).Config)
 	r.must(err)
 	annotate := func(resource schema.GroupVersionResource, name, key, json string, subresources ...string) error {

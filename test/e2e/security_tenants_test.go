@@ -66,7 +66,7 @@ func (r *rig) openStreams(pod string) (open []string) {
 // createUnforwarded makes a pod that is bound to the node and waits there, as it has not opted in.
 func (r *rig) createUnforwarded(name string, edits ...func(*corev1.Pod)) *corev1.Pod {
 	r.Helper()
-	r.create(name, "true", append(edits, func(p *corev1.Pod) { p.Spec.NodeSelector, p.Spec.NodeName = nil, r.node })...)
+	r.createBound(name, append(edits, toleratingEverything)...)
 	return r.awaitPod(name, func(p *corev1.Pod) bool { return p.Status.Reason == "NotForwarded" })
 }
 

@@ -211,6 +211,12 @@ func (u *upgrade) deleteAnchor(r *rig) {
 }
 
 func (u *upgrade) checkAdopted(r *rig) {
+	sandbox.Eventually(r, func() error {
+		node, err := r.hostNode()
+		r.must(err)
+		stale := []string{node.Labels[corev1.LabelOSStable], node.Labels["beta.kubernetes.io/os"], node.Labels[corev1.LabelHostname]}
+		return wantThat(strings.Join(stale, "") == "" && node.Status.Allocatable.Pods().IsZero(), "the Node still draws the host's pods: %v", node)
+	})
 	now := identify(r)
 	for _, object := range slices.Sorted(maps.Keys(u.identities)) {
 		r.equal("the identity of "+object, now[object], u.identities[object])

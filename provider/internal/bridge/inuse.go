@@ -62,7 +62,8 @@ func (b *bridge) storedInUse(ctx context.Context, c *config.Config) (marks.InUse
 	return marks.InUseOf(lease), nil
 }
 
-// inUseLeases is the elector's client. It has each renewal carry what is in use, since a write of its own would fail the next renewal.
+// inUseLeases is the elector's client. It has each renewal carry what must outlive the Node,
+// since a write of its own would fail the next renewal.
 type inUseLeases struct {
 	typedcoordinationv1.LeaseInterface
 	bridge *bridge
@@ -73,6 +74,9 @@ func (l inUseLeases) Leases(string) typedcoordinationv1.LeaseInterface { return 
 func (l inUseLeases) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
 	if t := l.bridge.term.Load(); t != nil {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.InUseAnnotation, t.inUse.Backup().String())
+		if cordon := t.node.Cordon(); cordon != nil {
+			cordon.StoreOn(&lease.ObjectMeta)
+		}
 	}
 	return l.LeaseInterface.Update(ctx, lease, o)
 }

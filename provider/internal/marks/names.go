@@ -31,6 +31,11 @@ const (
 
 	// RemoteAnnotation says which cluster holds the node's work.
 	RemoteAnnotation = Prefix + "remote"
+	// LabelsAnnotation and AllocatableAnnotation hold what the Node's own fields would mislead the host with.
+	LabelsAnnotation      = Prefix + "labels"
+	AllocatableAnnotation = Prefix + "allocatable"
+	// CordonAnnotation is on the leader's Lease, for when the Node is deleted.
+	CordonAnnotation = Prefix + "cordon"
 )
 
 // On the virtual node's Lease.

@@ -50,12 +50,6 @@ var generous = corev1.ResourceList{
 	corev1.ResourcePods:             resource.MustParse("100k"),
 }
 
-// IsGuess reports whether a node's amount of a resource is the one that stands for "not known".
-func IsGuess(name corev1.ResourceName, amount resource.Quantity) bool {
-	guess, has := generous[name]
-	return has && guess.Equal(amount)
-}
-
 // Readings are what a capacity is worked out from.
 type Readings struct {
 	Configured corev1.ResourceList

@@ -1,7 +1,8 @@
 // Package placement decides which workloads belong to this node, and what room it offers.
 //
 // It makes no request. Policy judges a workload by its selectors and the config, and Readings turn the remote's
-// quotas and nodes into a Capacity. The files named cel_ say what Policy says as CEL, which the host's admission
+// quotas and nodes into a Capacity, of which published.go says what the Node shows.
+// The files named cel_ say what Policy says as CEL, which the host's admission
 // evaluates even while farnode is down. A test holds the two to the same answers.
 package placement
 
@@ -59,35 +60,6 @@ type Choice struct {
 // refused is the choice for a workload that only this node can answer for, and that cannot run on it.
 func refused(format string, args ...any) Choice {
 	return Choice{Wanted: true, Exclusive: true, Refusal: fault.Refuse(format, args...)}
-}
-
-// Pod judges a pod, bound or not.
-func (p *Policy) Pod(ctx context.Context, pod *corev1.Pod) (Choice, error) {
-	if !OptedIn(p.node, pod) {
-		return Choice{}, nil
-	}
-	selection := p.node.Select(&pod.Spec)
-	bound := pod.Spec.NodeName != ""
-	if bound && !selection.Matches {
-		return refused("the pod is bound to node %q, but its selectors ask for another", p.config.NodeName), nil
-	}
-	choice := Choice{Wanted: selection.Matches, Exclusive: bound || selection.Cluster == p.config.NodeName}
-	return p.ifAllowed(ctx, pod.Namespace, choice)
-}
-
-// OptedIn reports whether a pod asks for some virtual node. A DaemonSet's pod never does.
-func OptedIn(node translate.NodeLabels, pod *corev1.Pod) bool {
-	if BelongsToHost(pod) {
-		return false
-	}
-	return node.Select(&pod.Spec).OptedIn || translate.ToleratesNode(&pod.Spec)
-}
-
-// BelongsToHost reports whether a pod is a shadow or a DaemonSet's, neither of which is ever forwarded.
-func BelongsToHost(pod *corev1.Pod) bool {
-	controller := metav1.GetControllerOfNoCopy(pod)
-	ofDaemonSet := controller != nil && controller.Kind == "DaemonSet"
-	return ofDaemonSet || marks.IsShadow(pod)
 }
 
 // Resource judges a custom resource.

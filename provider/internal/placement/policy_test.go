@@ -71,7 +71,9 @@ func TestWhichPodsTheNodeWants(t *testing.T) {
 		"a toleration alone":       {corev1.PodSpec{Tolerations: tolerant}, "team-a", "Job", "wanted"},
 		"another node":             {corev1.PodSpec{NodeSelector: west}, "team-a", "Job", ""},
 		"another node, once bound": {corev1.PodSpec{NodeSelector: west, NodeName: "east"}, "team-a", "Job", "wanted exclusive Refused"},
-		"a DaemonSet's pod":        {corev1.PodSpec{NodeSelector: east}, "team-a", "DaemonSet", ""},
+		"a nodeName alone":         {corev1.PodSpec{NodeName: "east"}, "team-a", "Job", "wanted exclusive"},
+		"a DaemonSet's pod":        {corev1.PodSpec{NodeName: "east", Tolerations: tolerant}, "team-a", "DaemonSet", ""},
+		"a DaemonSet that asks":    {corev1.PodSpec{NodeSelector: east}, "team-a", "DaemonSet", "wanted exclusive"},
 		"a namespace not allowed":  {corev1.PodSpec{NodeSelector: east}, "other", "Job", "wanted exclusive Refused"},
 	} {
 		owners := []metav1.OwnerReference{{Kind: c.controller, Controller: new(true)}}

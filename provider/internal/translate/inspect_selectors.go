@@ -45,7 +45,7 @@ func (n NodeLabels) Select(spec *corev1.PodSpec) Selection {
 			s.Matches = s.Matches && n[key] == value
 		}
 	}
-	if terms := requiredTerms(spec); len(terms) > 0 {
+	if terms := RequiredTerms(spec); len(terms) > 0 {
 		s.OptedIn = s.OptedIn || slices.ContainsFunc(terms, optsIn)
 		s.Matches = s.Matches && len(n.remoteTerms(terms)) > 0
 	}
@@ -61,7 +61,8 @@ func ToleratesNode(spec *corev1.PodSpec) bool {
 	})
 }
 
-func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+// RequiredTerms returns the terms of a spec's required node affinity.
+func RequiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
 	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil {
 		return nil
 	}
@@ -84,7 +85,7 @@ func pinned(spec *corev1.PodSpec, key string) string {
 		return value
 	}
 	var only string
-	for _, term := range requiredTerms(spec) {
+	for _, term := range RequiredTerms(spec) {
 		i := slices.IndexFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
 			allowsOne := r.Operator == corev1.NodeSelectorOpIn && len(r.Values) == 1
 			return r.Key == key && allowsOne

@@ -23,7 +23,7 @@ func (n NodeLabels) strip(spec *corev1.PodSpec) {
 		return
 	}
 	if a.NodeAffinity != nil {
-		a.NodeAffinity = n.remoteAffinity(requiredTerms(spec), a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		a.NodeAffinity = n.remoteAffinity(RequiredTerms(spec), a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	if a.PodAffinity != nil {
 		stripPodTerms(a.PodAffinity)

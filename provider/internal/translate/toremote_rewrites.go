@@ -86,7 +86,7 @@ func eachText(spec *corev1.PodSpec, visit func(*string)) {
 }
 
 func (w rewriter) affinity(spec *corev1.PodSpec) {
-	terms := slices.Clone(requiredTerms(spec))
+	terms := slices.Clone(RequiredTerms(spec))
 	if a := spec.Affinity; a.NodeAffinity != nil {
 		for _, preferred := range a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 			terms = append(terms, preferred.Preference)

@@ -167,6 +167,46 @@ spec:
     selector: {}
   policyName: "farnode-certificate-{{ include "farnode.node" $ }}"
   validationActions: ["Deny"]
+---
+apiVersion: "admissionregistration.k8s.io/v1"
+kind: "ValidatingAdmissionPolicy"
+metadata:
+  labels:
+    app.kubernetes.io/name: "farnode"
+    farnode.dev/node: {{ include "farnode.node" $ | quote }}
+  name: "farnode-drain-{{ include "farnode.node" $ }}"
+spec:
+  failurePolicy: "Ignore"
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: ["CREATE"]
+        resources: ["pods/eviction"]
+  paramKind:
+    apiVersion: "v1"
+    kind: "Pod"
+  validations:
+    - expression: "!(params.metadata.name == request.name && params.spec.schedulerName == 'shadow.farnode.dev') || params.?status.?phase.orValue('') in ['Succeeded', 'Failed'] || !has(params.metadata.ownerReferences)"
+      message: "a job still runs on the remote. An eviction cannot stop or move it: wait for it to end, or suspend or delete it"
+      messageExpression: "params.metadata.ownerReferences[0].kind + ' ' + request.namespace + '/' + params.metadata.ownerReferences[0].name + ' still runs on the remote ' + params.spec.nodeName + '. An eviction cannot stop or move it: wait for it to end, or suspend or delete it'"
+---
+apiVersion: "admissionregistration.k8s.io/v1"
+kind: "ValidatingAdmissionPolicyBinding"
+metadata:
+  labels:
+    app.kubernetes.io/name: "farnode"
+    farnode.dev/node: {{ include "farnode.node" $ | quote }}
+  name: "farnode-drain-{{ include "farnode.node" $ }}"
+spec:
+  paramRef:
+    parameterNotFoundAction: "Allow"
+    selector:
+      matchExpressions:
+        - key: "farnode.dev/shadow"
+          operator: "Exists"
+  policyName: "farnode-drain-{{ include "farnode.node" $ }}"
+  validationActions: ["Deny"]
 {{- if and (dig "network" "inbound" false $.Values.config) }}
 ---
 apiVersion: "admissionregistration.k8s.io/v1"

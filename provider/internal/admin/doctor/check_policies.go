@@ -35,6 +35,7 @@ func checkPolicies(ctx context.Context, d *Doctor) []Finding {
 func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmissionPolicy, by installer) []Finding {
 	onPods := slices.DeleteFunc(slices.Clone(policies), plan.IsEndpointsPolicy)
 	onPods = slices.DeleteFunc(onPods, plan.IsCertificatePolicy)
+	onPods = slices.DeleteFunc(onPods, install.IsDrainPolicy)
 	switch {
 	case !slices.ContainsFunc(policies, plan.IsFence):
 		return []Finding{warn(
@@ -49,6 +50,9 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 				"or --admission-policies=false with --dry-run")}
 	case !slices.ContainsFunc(policies, plan.IsCertificatePolicy):
 		return []Finding{warn("the admission policy that keeps farnode from getting a certificate for another node is missing",
+			"apply it: "+by.again(""))}
+	case !slices.ContainsFunc(policies, install.IsDrainPolicy):
+		return []Finding{warn("the admission policy that makes kubectl drain name the jobs which still run is missing",
 			"apply it: "+by.again(""))}
 	}
 	return nil

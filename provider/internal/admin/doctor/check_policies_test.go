@@ -10,10 +10,10 @@ import (
 	"github.com/farnode/farnode/provider/internal/admin/install"
 )
 
-func certificatePolicy(t *testing.T) (policy admissionv1.ValidatingAdmissionPolicy) {
+func shippedPolicy(t *testing.T, role string) (policy admissionv1.ValidatingAdmissionPolicy) {
 	t.Helper()
 	objects := install.Plan{Namespace: "farnode"}.Policies()
-	at := slices.IndexFunc(objects, func(o install.Object) bool { return o.GetName() == "farnode-certificate-" })
+	at := slices.IndexFunc(objects, func(o install.Object) bool { return o.GetName() == "farnode-"+role+"-" })
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[at].Object, &policy); err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestPoliciesMustCoverTheNamespaceAndBeFew(t *testing.T) {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(applied.Object, &fence); err != nil {
 			t.Fatal(err)
 		}
-		policies := append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{fence}, c.count), certificatePolicy(t))
+		policies := append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{fence}, c.count), shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"))
 		expect(t, want, judgePolicies(install.Plan{Namespace: "farnode"}, policies, byJoin)...)
 	}
 }
@@ -51,10 +51,11 @@ func TestInboundNeedsItsOwnPolicy(t *testing.T) {
 		}
 	}
 	for want, policies := range map[string][]admissionv1.ValidatingAdmissionPolicy{
-		"":                                     append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{endpoints}, manyPolicies), fence, certificatePolicy(t)),
+		"":                                     append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{endpoints}, manyPolicies), fence, shippedPolicy(t, "certificate"), shippedPolicy(t, "drain")),
 		"warn: *own EndpointSlices is missing": {fence},
 		"warn: *are missing":                   {endpoints},
 		"warn: *for another node is missing":   {fence, endpoints},
+		"warn: *kubectl drain":                 {fence, endpoints, shippedPolicy(t, "certificate")},
 	} {
 		expect(t, want, judgePolicies(plan, policies, byJoin)...)
 	}

@@ -10,10 +10,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// Policies returns the fence, the record and certificate policies and, with network.inbound, the endpoints policy, each followed by its binding.
-// They are also the chart's and the kustomize base's: run make generate after a change.
+// Policies returns the fence, the record, certificate and drain policies and, with network.inbound, the endpoints policy,
+// each followed by its binding. They are also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) Policies() []Object {
-	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()), p.certificatePolicies())
+	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()),
+		p.certificatePolicies(), p.drainPolicies())
 	if p.Config.Network.Inbound {
 		objects = append(objects, p.InboundPolicies()...)
 	}

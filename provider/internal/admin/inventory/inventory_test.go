@@ -57,7 +57,9 @@ func TestWhatIsFreeIsTheLessOfCapacityAndAllocatable(t *testing.T) {
 		Shadows:   []*corev1.Pod{shadowIn(corev1.PodRunning), shadowIn(corev1.PodSucceeded)},
 	}
 	for _, c := range []struct{ capacity, allocatable, free string }{{"8", "8", "5"}, {"8", "4", "3"}, {"2", "2", "0"}} {
-		used, free := work.usage(&corev1.Node{Status: corev1.NodeStatus{Capacity: cpus(c.capacity), Allocatable: cpus(c.allocatable)}})
+		node := &corev1.Node{Status: corev1.NodeStatus{Capacity: cpus(c.capacity)}}
+		node.Annotations = map[string]string{marks.AllocatableAnnotation: `{"cpu": "` + c.allocatable + `"}`}
+		used, free := work.usage(node)
 		if used.Cpu().String() != "3" || free.Cpu().String() != c.free || len(free) != 1 {
 			t.Errorf("%+v: %s are used, and %v free", c, used.Cpu(), free)
 		}

@@ -62,12 +62,10 @@ func (w Work) usage(n *corev1.Node) (used, free corev1.ResourceList) {
 	used = quota.Add(byPods, byShadows)
 	ofCapacity := quota.SubtractWithNonNegativeResult(n.Status.Capacity, used)
 	// Under a quota, Allocatable has the operators' pods taken off already, with whatever others use.
-	ofAllocatable := quota.SubtractWithNonNegativeResult(n.Status.Allocatable, byPods)
+	allocatable := placement.KnownAllocatable(n)
+	ofAllocatable := quota.SubtractWithNonNegativeResult(allocatable, byPods)
 	free = corev1.ResourceList{}
-	for name, total := range n.Status.Capacity {
-		if placement.IsGuess(name, total) {
-			continue
-		}
+	for name := range allocatable {
 		free[name] = ofCapacity[name]
 		if less := ofAllocatable[name]; less.Cmp(free[name]) < 0 {
 			free[name] = less

@@ -93,7 +93,7 @@ func servedByOneOf(c *config.Config, n *corev1.Node, pods []corev1.Pod) bool {
 		return false
 	}
 	return c.KubeletAPI.Address != "" || slices.ContainsFunc(pods, func(pod corev1.Pod) bool {
-		address := corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: pod.Status.PodIP}
-		return pod.DeletionTimestamp == nil && slices.Contains(n.Status.Addresses, address)
+		isPods := func(a corev1.NodeAddress) bool { return a.Address == pod.Status.PodIP }
+		return pod.DeletionTimestamp == nil && slices.ContainsFunc(n.Status.Addresses, isPods)
 	})
 }

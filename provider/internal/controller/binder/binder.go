@@ -1,7 +1,7 @@
 // Package binder binds the pods that ask for the node.
 //
-// The host's scheduler cannot: they do not tolerate the node's taint, or select labels that only the remote's
-// nodes have. decide.go says whose pod it is to bind and which shortage holds it back, and Binder acts on that.
+// No scheduler of the host can, since the Node offers it no room: otherwise the host's own pods would land there.
+// decide.go says whose pod it is to bind and which shortage holds it back, and Binder acts on that.
 package binder
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
@@ -111,6 +112,9 @@ func (b *Binder) Unbound() int { return len(b.unbound.List()) }
 
 // countBound keeps the reservations in step with the pods on the node.
 func (b *Binder) countBound(pod *corev1.Pod, gone bool) {
+	if placement.IsPlaceholder(pod) {
+		return
+	}
 	if !gone && kinds.PodOutcome(pod) == kinds.Unfinished {
 		b.reservations.set(pod.UID, placement.Requests(pod))
 		return
@@ -149,7 +153,12 @@ func (b *Binder) reconcile(ctx context.Context, key types.NamespacedName) error 
 }
 
 func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
-	if ours, err := b.isOursToBind(ctx, pod); err != nil || !ours {
+	if placement.IsPlaceholder(pod) {
+		// It takes no room and needs no remote, and its DaemonSet's rollout waits for it.
+		return b.bind(ctx, pod)
+	}
+	wish, err := b.interestIn(ctx, pod)
+	if err != nil || wish == leave {
 		return err
 	}
 	choice, err := b.policy.Pod(ctx, pod)
@@ -167,6 +176,7 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 		return err
 	}
 	room := roomFor(b.node.Capacity(), choice.Exclusive, time.Since(pod.CreationTimestamp.Time))
+	room.strict = wish == takeIfItFits
 	short := b.reservations.reserve(pod.UID, placement.Requests(pod), room)
 	switch {
 	case short == nil:
@@ -180,16 +190,22 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 	}
 }
 
-func (b *Binder) isOursToBind(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	if who := whoBinds(b.policy.Labels(), pod); who != farnodeUnlessAnotherNodeMatches {
-		return who == farnode, nil
+func (b *Binder) interestIn(ctx context.Context, pod *corev1.Pod) (interest, error) {
+	options := metav1.ListOptions{ResourceVersion: "0"}
+	switch whoBinds(b.policy.Labels(), pod) {
+	case hostScheduler:
+		return leave, nil
+	case farnode:
+		return take, nil
+	case bestVirtualNode:
+		options.LabelSelector = marks.ClusterLabel
+	case bestOfAllNodes:
 	}
-	client := b.host.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
-	nodes, err := client.List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	nodes, err := b.host.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes")).List(ctx, options)
 	if err != nil {
-		return false, err
+		return leave, err
 	}
-	return !matchesAnotherNode(pod, nodes.Items, b.nodeName), nil
+	return interestAmong(pod, nodes.Items, b.nodeName), nil
 }
 
 func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
@@ -29,6 +30,9 @@ func isCandidate(node translate.NodeLabels, pod *corev1.Pod) bool {
 	if ended || len(pod.Spec.SchedulingGates) > 0 {
 		return false
 	}
+	if madeFor := placement.DaemonNode(pod); madeFor != "" {
+		return madeFor == node[marks.ClusterLabel]
+	}
 	return placement.OptedIn(node, pod) && node.Select(&pod.Spec).Matches
 }
 
@@ -38,21 +42,24 @@ type responsible int
 const (
 	hostScheduler responsible = iota
 	farnode
-	// farnodeUnlessAnotherNodeMatches is for a pod that merely tolerates the node. If another node
-	// has the labels that it selects, it waits for that one.
-	farnodeUnlessAnotherNodeMatches
+	// bestVirtualNode is for a pod that tolerates the taint, and selects several virtual nodes. Its other selectors may choose among them.
+	bestVirtualNode
+	// bestOfAllNodes is for a pod that merely tolerates the taint, and that the host's scheduler cannot place.
+	bestOfAllNodes
 )
 
-// whoBinds leaves a pod that tolerates the node's taint to the host's scheduler, until that gives up on it.
+// whoBinds leaves a pod that merely tolerates the node's taint to the host's scheduler, until that gives up on it.
 func whoBinds(node translate.NodeLabels, pod *corev1.Pod) responsible {
-	tolerant := tolerates(pod, providerTaint)
+	selection, tolerant := node.Select(&pod.Spec), tolerates(pod, providerTaint)
 	switch {
-	case tolerant && !isUnschedulable(pod):
-		return hostScheduler
-	case node.Select(&pod.Spec).OptedIn:
+	case selection.Cluster != "" || placement.DaemonNode(pod) != "":
 		return farnode
-	case tolerant:
-		return farnodeUnlessAnotherNodeMatches
+	case selection.OptedIn && tolerant:
+		return bestVirtualNode
+	case selection.OptedIn:
+		return farnode
+	case tolerant && isUnschedulable(pod):
+		return bestOfAllNodes
 	default:
 		return hostScheduler
 	}
@@ -64,18 +71,51 @@ func tolerates(pod *corev1.Pod, taint corev1.Taint) bool {
 	})
 }
 
+// isUnschedulable is false once the scheduler has begun to make room for the pod on a real node.
 func isUnschedulable(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+	return pod.Status.NominatedNodeName == "" && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable
 	})
 }
 
-func matchesAnotherNode(pod *corev1.Pod, nodes []metav1.PartialObjectMetadata, ownName string) bool {
+// interest says how far this node should go to take a pod.
+type interest int
+
+const (
+	leave interest = iota
+	take
+	// takeIfItFits is for a pod that can also wait for a real node.
+	takeIfItFits
+)
+
+// interestAmong does what a scheduler would with a pod's selectors, counting the labels that virtual nodes withhold.
+// If no node has them all, the rest must be meant for the remote's nodes.
+func interestAmong(pod *corev1.Pod, nodes []metav1.PartialObjectMetadata, ownName string) interest {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	return slices.ContainsFunc(nodes, func(n metav1.PartialObjectMetadata) bool {
-		matches, _ := affinity.Match(&corev1.Node{ObjectMeta: n.ObjectMeta}) // An affinity that is not valid matches no node.
-		return matches && n.Name != ownName
-	})
+	var own, otherVirtual, machine bool
+	for _, node := range nodes {
+		meta := metav1.ObjectMeta{Name: node.Name, Labels: labels.Merge(node.Labels, placement.WithheldLabels(&node))}
+		matches, _ := affinity.Match(&corev1.Node{ObjectMeta: meta}) // An affinity that is not valid matches no node.
+		switch {
+		case !matches:
+		case node.Name == ownName:
+			own = true
+		case node.Labels[marks.ClusterLabel] != "":
+			otherVirtual = true
+		default:
+			machine = true
+		}
+	}
+	switch {
+	case own && machine:
+		return takeIfItFits
+	case own:
+		return take
+	case otherVirtual || machine:
+		return leave
+	default:
+		return take
+	}
 }
 
 // room is the node's capacity as it applies to one pod.
@@ -85,6 +125,8 @@ type room struct {
 	exclusive bool
 	// yieldFor is how much longer any shortage at all leaves the pod to other nodes.
 	yieldFor time.Duration
+	// strict says that any shortage at all does so for good.
+	strict bool
 }
 
 func roomFor(capacity placement.Capacity, exclusive bool, podAge time.Duration) room {
@@ -115,7 +157,7 @@ func (r room) shortageFor(requests, used corev1.ResourceList) *shortage {
 // isEnforced reports whether a lack of a resource keeps the pod unbound. A pod that can go nowhere else is sent on,
 // to wait or fail in the remote's own words, and so that the remote's autoscaler sees it.
 func (r room) isEnforced(name corev1.ResourceName) bool {
-	if r.yieldFor > 0 {
+	if r.strict || r.yieldFor > 0 {
 		return true
 	}
 	switch r.capacity.Origin(name) {

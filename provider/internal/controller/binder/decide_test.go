@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
@@ -23,6 +24,16 @@ func podFor(cluster string, tolerations ...corev1.Toleration) *corev1.Pod {
 	return pod
 }
 
+func madeFor(node string) func(*corev1.Pod) {
+	return func(p *corev1.Pod) {
+		p.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
+		name := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
+		p.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{name}}},
+		}}}
+	}
+}
+
 func cpu(amount string) corev1.ResourceList {
 	return corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(amount)}
 }
@@ -32,12 +43,14 @@ func TestOnlyAPodThatIsReadyAndAsksForTheNodeIsACandidate(t *testing.T) {
 		edit func(*corev1.Pod)
 		want bool
 	}{
-		"it selects the node": {func(*corev1.Pod) {}, true},
-		"it selects another":  {func(p *corev1.Pod) { p.Spec.NodeSelector[marks.ClusterLabel] = "west" }, false},
-		"it selects none":     {func(p *corev1.Pod) { p.Spec.NodeSelector = nil }, false},
-		"it is gated":         {func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} }, false},
-		"it is being deleted": {func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.Now()) }, false},
-		"it has failed":       {func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }, false},
+		"it selects the node":              {func(*corev1.Pod) {}, true},
+		"it selects another":               {func(p *corev1.Pod) { p.Spec.NodeSelector[marks.ClusterLabel] = "west" }, false},
+		"it selects none":                  {func(p *corev1.Pod) { p.Spec.NodeSelector = nil }, false},
+		"a DaemonSet made it for the node": {madeFor("east"), true},
+		"a DaemonSet made it for another":  {madeFor("west"), false},
+		"it is gated":                      {func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} }, false},
+		"it is being deleted":              {func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.Now()) }, false},
+		"it has failed":                    {func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }, false},
 	} {
 		pod := podFor("east")
 		c.edit(pod)
@@ -47,24 +60,31 @@ func TestOnlyAPodThatIsReadyAndAsksForTheNodeIsACandidate(t *testing.T) {
 	}
 }
 
-func TestAPodThatToleratesTheTaintIsTheSchedulersUntilThatGivesUp(t *testing.T) {
+func TestAPodThatMerelyToleratesTheTaintIsTheSchedulersUntilThatGivesUp(t *testing.T) {
 	byValue := corev1.Toleration{Key: marks.ProviderTaint, Value: marks.ProviderValue}
 	everything := corev1.Toleration{Operator: corev1.TolerationOpExists}
 	otherValue := corev1.Toleration{Key: marks.ProviderTaint, Value: "other"}
 	otherEffect := corev1.Toleration{Key: marks.ProviderTaint, Value: marks.ProviderValue, Effect: corev1.TaintEffectNoExecute}
+	inPool := func(tolerations ...corev1.Toleration) *corev1.Pod {
+		return &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: map[string]string{marks.PoolLabel: "gpu"}, Tolerations: tolerations}}
+	}
+	nominated := podFor("", byValue)
+	nominated.Status.NominatedNodeName = "real"
 	for name, c := range map[string]struct {
 		pod           *corev1.Pod
 		unschedulable bool
 		want          responsible
 	}{
-		"a selector alone":                  {podFor("east"), false, farnode},
-		"a toleration":                      {podFor("east", byValue), false, hostScheduler},
-		"a toleration of every taint":       {podFor("east", everything), false, hostScheduler},
-		"a toleration of another value":     {podFor("east", otherValue), false, farnode},
-		"a toleration of another effect":    {podFor("east", otherEffect), false, farnode},
-		"the scheduler has given up":        {podFor("east", byValue), true, farnode},
-		"it has given up, with no selector": {podFor("", byValue), true, farnodeUnlessAnotherNodeMatches},
-		"neither selector nor toleration":   {podFor("", otherEffect), true, hostScheduler},
+		"a selector alone":                {podFor("east"), false, farnode},
+		"a toleration too":                {podFor("east", byValue), false, farnode},
+		"a pool alone":                    {inPool(), false, farnode},
+		"a pool and a toleration":         {inPool(byValue), false, bestVirtualNode},
+		"a pool and every toleration":     {inPool(everything), false, bestVirtualNode},
+		"a pool and another value":        {inPool(otherValue), false, farnode},
+		"a toleration alone":              {podFor("", byValue), false, hostScheduler},
+		"the scheduler has given up":      {podFor("", byValue), true, bestOfAllNodes},
+		"it is making room":               {nominated, true, hostScheduler},
+		"neither selector nor toleration": {podFor("", otherEffect), true, hostScheduler},
 	} {
 		if c.unschedulable {
 			c.pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
@@ -75,16 +95,32 @@ func TestAPodThatToleratesTheTaintIsTheSchedulersUntilThatGivesUp(t *testing.T) 
 	}
 }
 
-func TestOnlyTheLabelsOfOtherNodesMakeAPodWaitForThem(t *testing.T) {
-	nodes := []metav1.PartialObjectMetadata{
-		{ObjectMeta: metav1.ObjectMeta{Name: "east", Labels: map[string]string{"disk": "nvme"}}},
-		{ObjectMeta: metav1.ObjectMeta{Name: "real", Labels: map[string]string{"disk": "ssd"}}},
+func TestATolerantPodGoesWhereItsSelectorsFitOrElseToTheRemotesNodes(t *testing.T) {
+	virtual := func(name string) metav1.PartialObjectMetadata {
+		return metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
+			Name: name, Labels: map[string]string{marks.ClusterLabel: name, "type": "virtual-kubelet"},
+			Annotations: map[string]string{marks.LabelsAnnotation: "os=linux,hostname=" + name},
+		}}
 	}
-	for disk, want := range map[string]bool{"ssd": true, "nvme": false, "tape": false} {
-		pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: map[string]string{"disk": disk}}}
-		if got := matchesAnotherNode(pod, nodes, "east"); got != want {
-			t.Errorf("%s: got %t, want %t", disk, got, want)
+	nodes := []metav1.PartialObjectMetadata{
+		virtual("east"), virtual("west"), {ObjectMeta: metav1.ObjectMeta{Name: "real", Labels: map[string]string{"disk": "ssd", "os": "linux"}}},
+	}
+	for selector, want := range map[string]interest{
+		"": takeIfItFits, "os=linux": takeIfItFits, "type=virtual-kubelet": take, "hostname=east": take, "disk=tape": take,
+		"hostname=west": leave, "disk=ssd": leave,
+	} {
+		asked, err := labels.ConvertSelectorToLabelsMap(selector)
+		if got := interestAmong(&corev1.Pod{Spec: corev1.PodSpec{NodeSelector: asked}}, nodes, "east"); err != nil || got != want {
+			t.Errorf("%q: got %d, want %d (%v)", selector, got, want, err)
 		}
+	}
+}
+
+func TestAPodThatCanWaitForARealNodeNeedsAllThatItAsksFor(t *testing.T) {
+	r := roomFor(placement.Readings{}.Capacity(), false, poolGrace)
+	r.strict = true
+	if r.shortageFor(corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}, nil) == nil || r.shortageFor(cpu("64"), nil) != nil {
+		t.Error("a remote of which nothing is known must take its CPUs, and not its GPU")
 	}
 }
 

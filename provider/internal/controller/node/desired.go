@@ -20,13 +20,22 @@ import (
 	"github.com/farnode/farnode/provider/internal/version"
 )
 
-// kubeletVersion is the version of Kubernetes whose kubelet farnode behaves like. Tools parse it as a version.
-const kubeletVersion = "v1.34.0-farnode"
+// noMachineLabels tell the host's controllers that there is no machine here.
+var noMachineLabels = labels.Set{
+	corev1.LabelNodeExcludeBalancers: "true",
+	// The host stops evicting when all its nodes fail at once. A virtual node that stays Ready would switch that guard off.
+	"node.kubernetes.io/exclude-disruption": "true",
+	// These clouds would delete a Node with no machine as soon as it is not Ready, and its pods would follow.
+	"kubernetes.azure.com/managed":         "false",
+	"components.gke.io/gke-unmanaged-node": "true",
+}
 
 // observed is all that the Node object depends on.
 type observed struct {
 	config   *config.Config
 	capacity placement.Capacity
+	host     hostTraits
+	cordon   Cordon
 	// unreachable is why the remote cannot be used.
 	unreachable error
 	// fingerprint is that of the remote's kubeconfig.
@@ -41,26 +50,32 @@ type observed struct {
 // so the outage grace runs on across a restart.
 func (o observed) desired(last *corev1.Node) *corev1.Node {
 	c := o.config
+	shown, withheld := placement.PublishLabels(translate.LabelsOf(c))
+	offer := o.capacity.Publish()
+	address := corev1.NodeAddress{Type: cmp.Or(c.KubeletAPI.AddressType, o.host.addressType()), Address: c.KubeletAPI.Address}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: c.NodeName,
-			Labels: map[string]string{
-				corev1.LabelOSStable: "linux",
-				// There is no machine here for a cloud's load balancer to send traffic to.
-				corev1.LabelNodeExcludeBalancers: "true",
-				// Azure would delete a node with no machine as soon as it is not ready, and its pods would follow.
-				"kubernetes.azure.com/managed": "false",
+			Name:   c.NodeName,
+			Labels: labels.Merge(noMachineLabels, shown),
+			Annotations: map[string]string{
+				marks.LabelsAnnotation:                                 withheld.String(),
+				marks.AllocatableAnnotation:                            offer.Annotation,
+				"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true",
+				"k8s.io/cluster-autoscaler-enabled":                    "false",
 			},
-			Annotations: map[string]string{"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"},
 		},
-		Spec: corev1.NodeSpec{Taints: ownTaints(o.unreachable == nil)},
+		Spec: corev1.NodeSpec{
+			ProviderID:    o.host.providerID(c.NodeName),
+			Unschedulable: o.cordon.Unschedulable,
+			Taints:        append(ownTaints(o.unreachable == nil), o.cordon.Taints...),
+		},
 		Status: corev1.NodeStatus{
-			Capacity:        o.capacity.Total,
-			Allocatable:     o.capacity.Allocatable,
-			Addresses:       []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: c.KubeletAPI.Address}},
+			Capacity:        offer.Capacity,
+			Allocatable:     offer.Allocatable,
+			Addresses:       []corev1.NodeAddress{address},
 			DaemonEndpoints: corev1.NodeDaemonEndpoints{KubeletEndpoint: corev1.DaemonEndpoint{Port: int32(c.KubeletAPI.Port)}},
 			NodeInfo: corev1.NodeSystemInfo{
-				KubeletVersion:          kubeletVersion,
+				KubeletVersion:          o.host.kubeletVersion(),
 				ContainerRuntimeVersion: "farnode://" + version.String(),
 				OperatingSystem:         "linux",
 				Architecture:            runtime.GOARCH,
@@ -68,7 +83,6 @@ func (o observed) desired(last *corev1.Node) *corev1.Node {
 			Conditions: o.conditions(last),
 		},
 	}
-	maps.Copy(node.Labels, translate.LabelsOf(c))
 	if fingerprint := o.fingerprintToRecord(last); fingerprint != "" {
 		node.Annotations[marks.RemoteAnnotation] = fingerprint
 	}
@@ -116,7 +130,7 @@ func (o observed) conditions(last *corev1.Node) []corev1.NodeCondition {
 		condition(corev1.NodeMemoryPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		condition(corev1.NodeDiskPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		condition(corev1.NodePIDPressure, corev1.ConditionFalse, "NotApplicable", ""),
-		condition(corev1.NodeNetworkUnavailable, corev1.ConditionFalse, "NotApplicable", ""),
+		// NetworkUnavailable is left to the route controllers and network plugins, which would each write it back.
 	}
 	switch old := placement.NodeCondition(last, marks.NetworkReady); {
 	case !o.network.Enabled:
@@ -129,6 +143,22 @@ func (o observed) conditions(last *corev1.Node) []corev1.NodeCondition {
 	default:
 		return append(conditions, condition(marks.NetworkReady, corev1.ConditionTrue, "Connected", "each remote namespace in use has a relay"))
 	}
+}
+
+// withOwnSpec returns the host's Node with farnode's own part of what a write of its status cannot change, or nil if it has that.
+func withOwnSpec(actual, desired *corev1.Node) *corev1.Node {
+	next := actual.DeepCopy()
+	if taints, changed := replaceOwnTaints(actual.Spec.Taints, desired.Spec.Taints); changed {
+		next.Spec.Taints = taints
+	}
+	next.Spec.ProviderID = cmp.Or(actual.Spec.ProviderID, desired.Spec.ProviderID)
+	for key := range placement.WithheldLabels(desired) {
+		delete(next.Labels, key)
+	}
+	if len(next.Labels) == len(actual.Labels) && equality.Semantic.DeepEqual(next.Spec, actual.Spec) {
+		return nil
+	}
+	return next
 }
 
 // isUpToDate reports whether the host's Node has the desired status, labels and annotations. It may have others too.

@@ -1,7 +1,7 @@
 // Package node keeps the virtual node: its object, lease, conditions, taints and capacity.
 //
-// Health probes the remote, and a capacityReader follows its quotas and nodes. desired.go and taints.go work out
-// from those what the Node should be, and sync.go writes it.
+// Health probes the remote, and a capacityReader follows its quotas and nodes. host.go says what kind of host this is,
+// and cordon.go what an administrator has done. desired.go and taints.go work out from those what the Node should be, and sync.go writes it.
 package node
 
 import (
@@ -54,8 +54,11 @@ type Node struct {
 	capacityStale atomic.Bool
 	resync        chan struct{}
 	onChange      []func()
-	// last is the Node as it was last desired. Only Run uses it.
+	// cordon is that of the last Node seen. It is nil until Run has looked.
+	cordon atomic.Pointer[Cordon]
+	// last is the Node as it was last desired. Only Run uses it, and host.
 	last *corev1.Node
+	host hostTraits
 }
 
 // New returns a Node that is not registered yet.
@@ -74,7 +77,10 @@ func New(options Options) *Node {
 		n.Resync()
 		n.notify()
 	}
-	n.cache.OnChange(func(*corev1.Node, bool) { changed() })
+	n.cache.OnChange(func(object *corev1.Node, _ bool) {
+		n.cordon.Store(new(cordonOf(object)))
+		changed()
+	})
 	options.Health.OnChange(changed)
 	return n
 }
@@ -116,4 +122,15 @@ func (n *Node) CheckSchedulable(tolerations []corev1.Toleration) error {
 		return err
 	}
 	return checkSchedulable(n.options.Config.NodeName, n.Object(), tolerations)
+}
+
+// Cordon returns what an administrator has done to keep work off the node, or nil while that is not known.
+func (n *Node) Cordon() *Cordon { return n.cordon.Load() }
+
+// CheckCordon returns a fault if the node is known to be cordoned. It is for new work that no binding and no claim holds back.
+func (n *Node) CheckCordon() error {
+	if cordon := n.Cordon(); cordon != nil && cordon.Unschedulable {
+		return cordoned(n.options.Config.NodeName)
+	}
+	return nil
 }

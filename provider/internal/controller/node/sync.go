@@ -14,6 +14,7 @@ import (
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 const (
@@ -37,9 +38,13 @@ func (n *Node) Run(ctx context.Context) error {
 		n.reader.awaitFirstRead(ctx)
 		n.capacity.Store(new(n.reader.read()))
 	}
-	n.cache.Start(ctx, metav1.NamespaceAll)
 	if err := n.adoptExisting(ctx); err != nil {
 		return fmt.Errorf("reading node %q on the host: %w", n.options.Config.NodeName, err)
+	}
+	n.cache.Start(ctx, metav1.NamespaceAll)
+	var err error
+	if n.host, err = surveyHost(ctx, n.options.Host); err != nil {
+		return err
 	}
 
 	host := n.options.Host.Unthrottled
@@ -70,13 +75,25 @@ func (n *Node) Run(ctx context.Context) error {
 func (n *Node) adoptExisting(ctx context.Context) error {
 	existing, err := n.options.Host.Unthrottled.CoreV1().Nodes().Get(ctx, n.options.Config.NodeName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return nil
+		return n.recallCordon(ctx)
 	}
 	if err != nil {
 		return err
 	}
 	n.last = existing
+	n.cordon.Store(new(cordonOf(existing)))
 	return guard.CheckVirtual(existing)
+}
+
+func (n *Node) recallCordon(ctx context.Context) error {
+	c := n.options.Config
+	lease, err := n.options.Host.Unthrottled.CoordinationV1().Leases(c.Host.LeaseNamespace).
+		Get(ctx, marks.LeaderLease(c.NodeName), metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	n.cordon.Store(new(storedCordon(lease)))
+	return nil
 }
 
 // statusProvider hands over the controller's callback. Its Ping never fails, as that would stop the lease too.
@@ -93,6 +110,8 @@ func (n *Node) nextDesired() *corev1.Node {
 	n.last = observed{
 		config:      n.options.Config,
 		capacity:    n.Capacity(),
+		host:        n.host,
+		cordon:      *n.Cordon(),
 		unreachable: n.options.Health.currentCause(),
 		fingerprint: n.options.Remote.Fingerprint(),
 		apiProblem:  n.options.APIProblem(),
@@ -139,7 +158,7 @@ func (n *Node) refreshCapacity() {
 	}
 }
 
-// sync also does what the controller does not: it brings back a deleted node, and keeps its taints.
+// sync also does what the controller does not: it brings back a deleted node, and keeps its spec.
 func (n *Node) sync(ctx context.Context, publish publishFunc) (err error) {
 	nodes := n.options.Host.Unthrottled.CoreV1().Nodes()
 	desired := n.nextDesired()
@@ -150,10 +169,8 @@ func (n *Node) sync(ctx context.Context, publish publishFunc) (err error) {
 		}
 		return err
 	}
-	if taints, changed := replaceOwnTaints(actual.Spec.Taints, desired.Spec.Taints); changed {
-		tainted := actual.DeepCopy()
-		tainted.Spec.Taints = taints
-		_, err = nodes.Update(ctx, tainted, metav1.UpdateOptions{})
+	if next := withOwnSpec(actual, desired); next != nil {
+		_, err = nodes.Update(ctx, next, metav1.UpdateOptions{})
 	}
 	if !isUpToDate(actual, desired) {
 		publishUnlessDone(ctx, publish, desired)

@@ -9,10 +9,8 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 )
-
-// conditionTaints are put on by the host. They trail conditions that farnode knows at first hand.
-var conditionTaints = []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeUnschedulable}
 
 // ownTaints returns the taints that farnode puts on the node.
 func ownTaints(reachable bool) []corev1.Taint {
@@ -23,15 +21,12 @@ func ownTaints(reachable bool) []corev1.Taint {
 	return taints
 }
 
-func isOwnTaint(t corev1.Taint) bool {
-	return t.Key == marks.ProviderTaint || t.Key == marks.UnreachableTaint
-}
-
 // replaceOwnTaints returns a node's taints with farnode's own replaced, and whether that changed them.
 func replaceOwnTaints(actual, desired []corev1.Taint) (taints []corev1.Taint, changed bool) {
 	var own []corev1.Taint
+	desired = slices.DeleteFunc(slices.Clone(desired), func(t corev1.Taint) bool { return !placement.IsOwnTaint(t) })
 	for _, taint := range actual {
-		if isOwnTaint(taint) {
+		if placement.IsOwnTaint(taint) {
 			own = append(own, taint)
 		} else {
 			taints = append(taints, taint)
@@ -46,8 +41,9 @@ func checkSchedulable(name string, node *corev1.Node, tolerations []corev1.Toler
 		return fault.Wait(fault.NodeUnschedulable, "node %q is not registered yet", name)
 	}
 	if node.Spec.Unschedulable {
-		return fault.Wait(fault.NodeUnschedulable, "node %q is cordoned", name)
+		return cordoned(name)
 	}
+	needsToleration := func(t *corev1.Taint) bool { return placement.KeepsWorkOff(*t) }
 	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, tolerations, needsToleration, false)
 	if found {
 		return fault.Wait(fault.NodeUnschedulable, "node %q has the taint %s", name, taint.ToString())
@@ -55,8 +51,6 @@ func checkSchedulable(name string, node *corev1.Node, tolerations []corev1.Toler
 	return nil
 }
 
-// needsToleration picks the taints that somebody has put on the node to keep work off it.
-func needsToleration(t *corev1.Taint) bool {
-	automatic := isOwnTaint(*t) || slices.Contains(conditionTaints, t.Key)
-	return !automatic && t.Effect != corev1.TaintEffectPreferNoSchedule
+func cordoned(name string) error {
+	return fault.Wait(fault.NodeUnschedulable, "node %q is cordoned", name)
 }

@@ -39,6 +39,9 @@ func TestWhatKeepsNewWorkOffTheNode(t *testing.T) {
 		"a tolerated taint":    {tainted(maintenance), []corev1.Toleration{{Key: maintenance.Key}}, ""},
 		"a mere preference":    {tainted(corev1.Taint{Key: "costly", Effect: corev1.TaintEffectPreferNoSchedule}), nil, ""},
 		"farnode's own taints": {tainted(ownTaints(false)...), nil, ""},
+		"Cilium's taint":       {tainted(corev1.Taint{Key: "node.cilium.io/agent-not-ready", Effect: corev1.TaintEffectNoSchedule}), nil, ""},
+		"a start-up taint":     {tainted(corev1.Taint{Key: "startup-taint.cluster-autoscaler.kubernetes.io/cni", Effect: "NoSchedule"}), nil, ""},
+		"a missing route":      {tainted(corev1.Taint{Key: corev1.TaintNodeNetworkUnavailable, Effect: corev1.TaintEffectNoSchedule}), nil, ""},
 		"a condition's taint":  {tainted(corev1.Taint{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}), nil, ""},
 	} {
 		got := ""

@@ -16,12 +16,16 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // maxShadows bounds the pods that a remote can make the host store for one object.
 const maxShadows = 2000
+
+// cordonRecheck is how soon a shadow that a drain has evicted comes back once the node is uncordoned.
+const cordonRecheck = 5 * time.Second
 
 func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) error {
 	if !c.options.HostPods.State(metav1.NamespaceAll).Listed || !c.seesAllPods(key.Namespace) {
@@ -58,6 +62,11 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 		if podindex.IsShadow(shadow, original, job) {
 			return cmp.Or(c.mirror(ctx, shadow, original), c.debug(ctx, shadow, original))
 		}
+	}
+	// A drain may evict the shadow of a pod that has ended, and must not find it back.
+	if kinds.PodOutcome(original) != kinds.Unfinished && c.options.Node.CheckCordon() != nil {
+		c.queue.AddAfter(key, cordonRecheck)
+		return nil
 	}
 	return c.create(ctx, original, job)
 }

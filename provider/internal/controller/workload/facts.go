@@ -46,6 +46,10 @@ type hostFacts struct {
 	outcome kinds.Outcome
 	// bound says that it is a pod on this node.
 	bound bool
+	// unscheduled says that it was put there by its nodeName, so that no binding has heeded a cordon.
+	unscheduled bool
+	// placeholder says that it is a DaemonSet's pod which runs nowhere.
+	placeholder bool
 	// ranOn is the node that its status came from, if any. It outlives an erased record.
 	ranOn string
 	// claimedBy is the node that its field managers name. That outlives an erased record too.

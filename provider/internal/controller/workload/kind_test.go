@@ -14,15 +14,20 @@ import (
 
 func TestWhatIsReadFromAHostPod(t *testing.T) {
 	owned := metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{Controller: new(true)}}}
+	onEast := func(reason string, conditions ...corev1.PodCondition) corev1.Pod {
+		return corev1.Pod{Spec: corev1.PodSpec{NodeName: "east"}, Status: corev1.PodStatus{Reason: reason, Conditions: conditions}}
+	}
 	for name, c := range map[string]struct {
 		pod  corev1.Pod
 		want hostFacts
 	}{
-		"bound":    {corev1.Pod{Spec: corev1.PodSpec{NodeName: "east"}}, hostFacts{bound: true}},
-		"started":  {corev1.Pod{Status: corev1.PodStatus{StartTime: &metav1.Time{}}}, hostFacts{ranOn: "east"}},
-		"failed":   {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, hostFacts{outcome: kinds.Failed}},
-		"a shadow": {corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler}}, hostFacts{ranOn: marks.ShadowLabel}},
-		"a Job's":  {corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, hostFacts{}},
+		"bound":                 {onEast("", corev1.PodCondition{Type: corev1.PodScheduled}), hostFacts{bound: true}},
+		"named":                 {onEast(""), hostFacts{bound: true, unscheduled: true}},
+		"named, under a cordon": {onEast("NodeUnschedulable", corev1.PodCondition{Type: corev1.PodScheduled}), hostFacts{bound: true, unscheduled: true}},
+		"started":               {corev1.Pod{Status: corev1.PodStatus{StartTime: &metav1.Time{}}}, hostFacts{ranOn: "east"}},
+		"failed":                {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, hostFacts{outcome: kinds.Failed}},
+		"a shadow":              {corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler}}, hostFacts{ranOn: marks.ShadowLabel}},
+		"a Job's":               {corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, hostFacts{}},
 		"a Deployment's": {
 			corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways}}, hostFacts{replacedOnFailure: true},
 		},

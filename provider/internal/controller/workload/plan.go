@@ -7,6 +7,7 @@ type step string
 
 // The steps that come before the choice of a stage.
 const (
+	stepStandIn       step = "show that nothing runs"
 	stepAccept        step = "accept"
 	stepRestoreRecord step = "restore the record"
 	stepAwaitRemote   step = "await the remote"
@@ -56,6 +57,9 @@ const (
 func prerequisites(f facts) []step {
 	if f.elsewhere || !needsRemote(f) {
 		return nil
+	}
+	if f.isNew() && f.host.placeholder {
+		return []step{stepStandIn}
 	}
 	var steps []step
 	if f.isNew() && !f.claimed {

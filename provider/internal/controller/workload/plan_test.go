@@ -28,6 +28,7 @@ func deletedWith(grace int64) deletionFacts { return deletionFacts{deleting: tru
 func TestWhatComesBeforeADecision(t *testing.T) {
 	checkPlans(t, prerequisites, map[string]planCase{
 		"a new workload is judged":                          {facts{}, []step{stepAccept, stepAwaitRemote, stepAwaitCache}},
+		"a placeholder needs no remote":                     {facts{host: hostFacts{placeholder: true}}, []step{stepStandIn}},
 		"a claimed one is not":                              {facts{claimed: true}, []step{stepAwaitRemote, stepAwaitCache}},
 		"a missing copy is read":                            {facts{recorded: true}, []step{stepAwaitRemote, stepAwaitCache, stepReadCopyLive}},
 		"an erased record comes back":                       {facts{recorded: true, recordErased: true, copy: running}, []step{stepRestoreRecord, stepAwaitRemote, stepAwaitCache}},

@@ -38,13 +38,14 @@ type Pods struct {
 type podKind struct {
 	node      string
 	rules     func() translate.Rules
+	host      *cluster.Host
 	resources []*Resources
 	tracer    *lineage.Tracer
 }
 
 // NewPods returns the lifecycle of pods. Its watches last until ctx ends.
 func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
-	k := podKind{options.Config.NodeName, options.Rules, pods.Resources, lineage.NewTracer(options.Host.Metadata)}
+	k := podKind{options.Config.NodeName, options.Rules, options.Host, pods.Resources, lineage.NewTracer(options.Host.Metadata)}
 	compactor := cluster.NewCompactor()
 	c := newController(ctx, options,
 		kind[*corev1.Pod]{name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, mirror: k, sender: k, reporter: k, witness: k},
@@ -128,6 +129,7 @@ func (p *Pods) relinkAll() {
 func (k podKind) ReadHost(host *corev1.Pod) hostFacts {
 	f := hostFacts{
 		deletionFacts: deletionOf(host), outcome: kinds.PodOutcome(host), bound: host.Spec.NodeName == k.node,
+		unscheduled: host.Spec.NodeName == k.node && isUnscheduled(host), placeholder: placement.IsPlaceholder(host),
 		replacedOnFailure: host.Spec.RestartPolicy == corev1.RestartPolicyAlways && metav1.GetControllerOfNoCopy(host) != nil,
 	}
 	switch {

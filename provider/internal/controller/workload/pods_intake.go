@@ -2,9 +2,12 @@ package workload
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -17,10 +20,20 @@ func (k podKind) Judge(ctx context.Context, policy *placement.Policy, host *core
 	if err != nil {
 		return false, resultOf(err)
 	}
+	if choice.Wanted && placement.MayBeStray(policy.Labels(), host) {
+		// The cache keeps no managed fields.
+		live, err := k.host.Pods().Live(ctx, host.Namespace, host.Name)
+		if err != nil {
+			return false, hostResult("read it from", err)
+		}
+		if live == nil || live.UID != host.UID {
+			return false, waitFor(fault.CacheBehind)
+		}
+		choice.Wanted = wasCreatedWithNodeName(live)
+	}
 	if !choice.Wanted {
 		return false, resultOf(fault.Wait(fault.NotForwarded,
-			"node %q stands for another cluster, and runs only pods that select a farnode.dev label or tolerate %s by its key, "+
-				"and none of a DaemonSet", k.node, marks.ProviderTaint))
+			"node %q stands for another cluster, which this pod has not asked for; delete the pod, so that it is scheduled again", k.node))
 	}
 	for _, resources := range k.resources {
 		if err := resources.checkHostPod(ctx, k.tracer, host); err != nil {
@@ -28,6 +41,24 @@ func (k podKind) Judge(ctx context.Context, policy *placement.Policy, host *core
 		}
 	}
 	return true, resultOf(choice.Refusal)
+}
+
+// wasCreatedWithNodeName goes by the managed fields, in which a binding leaves no trace.
+func wasCreatedWithNodeName(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		var fields struct {
+			Spec struct {
+				NodeName *struct{} `json:"f:nodeName"`
+			} `json:"f:spec"`
+		}
+		return entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.NodeName != nil
+	})
+}
+
+// isUnscheduled reports whether a pod on the node is new and had no binding, or still waits for the cordon that it met then.
+// What the node took before a cordon goes on, as on a real node.
+func isUnscheduled(pod *corev1.Pod) bool {
+	return len(pod.Status.Conditions) == 0 || pod.Status.Reason == string(fault.NodeUnschedulable)
 }
 
 func (podKind) Translate(

@@ -28,13 +28,19 @@ func (r *reconcile[T]) awaitPolicies() result {
 	return r.policyResult(r.NetworkPolicies.Ensure(r.kind.definition, r.host, r.translated.Object))
 }
 
-// awaitPoliciesToResume does the same for an edit that resumes a job, since its pods are then new too.
-func (r *reconcile[T]) awaitPoliciesToResume(edited T) result {
+// awaitResume holds back an edit that resumes a job, since its pods are then new too: for a cordon, and for those policies.
+func (r *reconcile[T]) awaitResume(edited T) result {
 	job, isJob := any(edited).(object)
 	if copied, _ := any(r.copy).(object); !isJob || !translate.Resumes(copied, job) {
 		return done
 	}
-	inForce, problem := r.NetworkPolicies.EnsureForResume(r.kind.definition, r.host, edited)
+	if r.Node.Cordon() == nil {
+		return r.waitUpTo(soon, fault.NodeStarting)
+	}
+	inForce, problem := false, r.Node.CheckCordon()
+	if problem == nil {
+		inForce, problem = r.NetworkPolicies.EnsureForResume(r.kind.definition, r.host, edited)
+	}
 	if f := fault.As(problem); f != nil {
 		problem = fault.Wait(f.Reason, "it stays suspended, since %s", f.Message)
 	}

@@ -103,6 +103,8 @@ func (r *reconcile[T]) takeAll(steps []step) result {
 
 func (r *reconcile[T]) take(s step) result {
 	switch s {
+	case stepStandIn:
+		return r.standIn()
 	case stepAccept:
 		return r.accept()
 	case stepRestoreRecord:
