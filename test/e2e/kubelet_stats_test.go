@@ -102,6 +102,45 @@ func (r *rig) usageSummary() string {
 	return strings.Join(all, " ")
 }
 
+// cadvisorSeries returns the samples of a metric that have the host's namespace and an image, as sorted "pod/container=value".
+// Any other sample of it fails the test.
+func (r *rig) cadvisorSeries(metric string) (samples []string) {
+	r.Helper()
+	pattern := regexp.MustCompile(`container="(\w+)",image="` + regexp.QuoteMeta(sandbox.BusyboxImage) +
+		`",name="[0-9a-f]{64}",namespace="` + r.namespace + `",pod="(\w+)"\} (\S+)`)
+	for line := range strings.Lines(string(r.fromKubelet("metrics/cadvisor"))) {
+		if !strings.HasPrefix(line, metric+"{") {
+			continue
+		}
+		found := pattern.FindStringSubmatch(line)
+		if found == nil {
+			r.Fatalf("/metrics/cadvisor has other labels than the host's: %s", line)
+		}
+		samples = append(samples, found[2]+"/"+found[1]+"="+found[3])
+	}
+	slices.Sort(samples)
+	return samples
+}
+
+// checkOtherKubeletPaths needs two running pods, and a remote with no metrics API.
+func checkOtherKubeletPaths(r *rig) {
+	for _, c := range []struct{ path, want string }{
+		{"metrics", `kubelet_node_name{node="` + r.node + `"} 1`},
+		{"metrics", "kubelet_running_pods 2"},
+		{"metrics/cadvisor", "container_scrape_error 1"},
+		{"metrics/probes", "# TYPE process_start_time_seconds gauge"},
+		{"metrics/slis", `kubernetes_healthcheck{name="ping",type="healthz"} 1`},
+	} {
+		if got := string(r.fromKubelet(c.path)); !strings.Contains(got, "\n"+c.want+"\n") {
+			r.Errorf("/%s lacks %s:\n%s", c.path, c.want, got)
+		}
+	}
+	refused := r.host.TryKubectl(r, "", "get", "--raw", "/api/v1/nodes/"+r.node+"/proxy/configz")
+	if !strings.Contains(refused.Stderr, "the node is virtual") {
+		r.Errorf("kubectl does not say why there is no /configz: %+v", refused)
+	}
+}
+
 // checkStats has the link stand in for the remote's metrics API. The heavy tests run the real one.
 func checkStats(r *rig) {
 	item := func(pod, cpu, memory string) string {
@@ -128,6 +167,8 @@ func checkStats(r *rig) {
 			r.Errorf("/metrics/resource lacks %s:\n%s", want, metrics)
 		}
 	}
+	r.equal("the working sets in /metrics/cadvisor", r.cadvisorSeries("container_memory_working_set_bytes"), "[pod/main=1024 shadow/main=2048]")
+	r.equal("the containers with CPU time", len(r.cadvisorSeries("container_cpu_usage_seconds_total")), 2)
 
 	// The remote itself has no metrics API.
 	r.link.Hook(nil)
@@ -136,6 +177,8 @@ func checkStats(r *rig) {
 		return wantThat(got == "", "/stats/summary still says %s", got)
 	})
 	r.equal("/metrics/resource with no metrics API", string(r.fromKubelet("metrics/resource")), "")
+	r.equal("the working sets with no metrics API", r.cadvisorSeries("container_memory_working_set_bytes"), "[]")
+	checkOtherKubeletPaths(r)
 	r.equal("requests for the missing API", len(r.remote.Audit(r, func(e sandbox.AuditEvent) bool {
 		return e.User == r.remoteUser.Name && e.Object.Group == "metrics.k8s.io" && e.Code == http.StatusNotFound
 	})), 1)

@@ -48,15 +48,27 @@ func newStatsCollector(o Options) *statsCollector {
 }
 
 // read returns a recent sample, which the caller must not change. Pods whose
-// usage cannot be had are left out of it.
+// usage cannot be had are left out of it, and all of them are if ctx ends first.
 func (s *statsCollector) read(ctx context.Context) sample {
+	result := make(chan sample, 1)
+	// Other callers get this sample too, so it must not be cancelled when this caller goes away.
+	go func() { result <- s.refresh(context.WithoutCancel(ctx)) }()
+	select {
+	case latest := <-result:
+		return latest
+	case <-ctx.Done():
+		return sample{}
+	}
+}
+
+// refresh asks the remote, unless the latest sample is recent.
+func (s *statsCollector) refresh(ctx context.Context) sample {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.now().Sub(s.latest.at) < sampleTTL {
 		return s.latest
 	}
-	// Other callers get this sample too, so it must not be cancelled when this caller goes away.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	pairs := s.pods.Running()
 	loads := s.list(ctx, pairs)
@@ -96,7 +108,7 @@ func (s *statsCollector) list(ctx context.Context, pairs []Pair) map[string]name
 			loads[namespace] = results[i]
 		case errors.Is(err, statusError(http.StatusForbidden)), errors.Is(err, statusError(http.StatusNotFound)):
 			s.pausedUntil[namespace] = now.Add(refusalBackoff)
-			log.Infof("No usage for kubectl top: cannot list pods.metrics.k8s.io on the remote; next try in %s", refusalBackoff)
+			log.Infof("No usage for kubectl top or Prometheus: cannot list pods.metrics.k8s.io on the remote; next try in %s", refusalBackoff)
 		default:
 			log.Debug("Cannot list pods.metrics.k8s.io on the remote")
 		}

@@ -1,7 +1,6 @@
 package kubelet
 
 import (
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +14,11 @@ const (
 	minBytes      = 1
 )
 
+// freshContainerAge is metrics-server's default resolution. It takes a younger container's rate from one reading,
+// so that counter begins at the container's start. Any other begins at its first reading: after a restart of
+// farnode, Prometheus would take an estimate of the whole past for CPU time used since the last scrape.
+const freshContainerAge = time.Minute
+
 // usage is a load, and the CPU time that has gone before it.
 type usage struct {
 	load
@@ -23,8 +27,7 @@ type usage struct {
 
 type containerUsage struct {
 	usage
-	name    string
-	started time.Time
+	container
 }
 
 type podUsage struct {
@@ -38,6 +41,8 @@ type sample struct {
 	at   time.Time
 	node *usage // It is nil if the load is unknown.
 	pods []podUsage
+	// complete says that every remote namespace in use gave its load.
+	complete bool
 }
 
 // cpuCounters turns the rates that the metrics API gives into the counters that a
@@ -74,10 +79,12 @@ func (c *cpuCounters) record(now time.Time, pairs []Pair, loads map[string]names
 	previous := c.containers
 	c.containers = map[containerRun]counter{}
 
-	result := sample{at: now}
+	result := sample{at: now, complete: true}
 	var total load
 	for _, pair := range pairs {
-		pod := c.recordPod(now, pair.Host, loads[pair.Remote.Namespace][pair.Remote.Name], previous)
+		inNamespace, listed := loads[pair.Remote.Namespace]
+		result.complete = result.complete && listed
+		pod := c.recordPod(now, pair.Host, inNamespace[pair.Remote.Name], previous)
 		if len(pod.containers) > 0 {
 			result.pods = append(result.pods, pod)
 			total = total.plus(pod.load)
@@ -93,35 +100,28 @@ func (c *cpuCounters) record(now time.Time, pairs []Pair, loads map[string]names
 	return result
 }
 
-// recordPod counts the containers that the host shows as running. A sidecar that only
-// the remote knows would count against the requests of the others in an autoscaler.
 func (c *cpuCounters) recordPod(now time.Time, pod *corev1.Pod, loads map[string]load, previous map[containerRun]counter) podUsage {
 	result := podUsage{pod: pod}
-	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses)
-	for _, status := range statuses {
-		if status.State.Running == nil {
-			continue
-		}
-		started := status.State.Running.StartedAt.Time
-		run := containerRun{pod: pod.UID, name: status.Name, started: started.Unix()}
-		count, known := previous[run]
-		if !known {
-			count = counter{at: started}
-		}
-		if current, measured := loads[status.Name]; measured {
+	for _, running := range runningContainers(pod) {
+		run := containerRun{pod: pod.UID, name: running.name, started: running.started.Unix()}
+		count := previous[run]
+		if current, measured := loads[running.name]; measured {
+			if count.at.IsZero() && now.Sub(running.started) < freshContainerAge {
+				count.at = running.started
+			}
 			count = count.advance(now, current.cores)
 			current.bytes = max(current.bytes, minBytes)
-			result.add(containerUsage{usage: usage{load: current, cpuSeconds: count.seconds}, name: status.Name, started: started})
+			result.add(containerUsage{usage: usage{load: current, cpuSeconds: count.seconds}, container: running})
 		}
 		c.containers[run] = count
 	}
 	return result
 }
 
-func (p *podUsage) add(container containerUsage) {
-	p.containers = append(p.containers, container)
-	p.load = p.plus(container.load)
-	p.cpuSeconds += container.cpuSeconds
+func (p *podUsage) add(c containerUsage) {
+	p.containers = append(p.containers, c)
+	p.load = p.plus(c.load)
+	p.cpuSeconds += c.cpuSeconds
 }
 
 func (l load) plus(other load) load {

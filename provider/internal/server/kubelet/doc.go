@@ -1,6 +1,6 @@
 // Package kubelet serves the kubelet port of the virtual node, which the
 // host's API server calls for logs, exec, attach and port-forward, and
-// metrics-server for resource usage.
+// metrics-server and Prometheus for resource usage.
 //
 // Every request is authenticated and authorized by the host, as on a kubelet.
 // A request about a pod then becomes a request for the matching subresource of

@@ -31,11 +31,27 @@ func routes(o Options, auth *authFilter) http.Handler {
 		mux.Handle(method+" /portForward/{namespace}/{pod}", auth.require(stream(portForward), "create", "proxy"))
 	}
 	mux.Handle("GET /stats/summary", auth.require(asJSON(api.HandlePodStatsSummary(collector.summary)), "get", "stats"))
-	mux.Handle("GET /metrics/resource", auth.require(api.HandlePodMetricsResource(collector.resourceMetrics), "get", "metrics"))
+	for path, source := range map[string]api.PodMetricsResourceHandlerFunc{
+		"/metrics":          kubeletMetrics(o.NodeName, o.Pods),
+		"/metrics/cadvisor": collector.cadvisorMetrics,
+		"/metrics/probes":   collector.probeMetrics,
+		"/metrics/resource": collector.resourceMetrics,
+		"/metrics/slis":     sliMetrics,
+	} {
+		mux.Handle("GET "+path, auth.require(expose(source), "get", "metrics"))
+	}
 	mux.Handle("GET /healthz", auth.require(http.HandlerFunc(healthz), "get", "healthz", "proxy"))
-	pods := auth.require(asJSON(listPods(o.Pods)), "get", "pods", "proxy")
-	mux.Handle("GET /pods", pods)
-	mux.Handle("GET /pods/{$}", pods)
+	for path, include := range map[string]func(*corev1.Pod) bool{
+		"/pods":        func(*corev1.Pod) bool { return true },
+		"/runningpods": func(pod *corev1.Pod) bool { return len(runningContainers(pod)) > 0 },
+	} {
+		pods := auth.require(asJSON(listPods(o.Pods, include)), "get", "pods", "proxy")
+		mux.Handle("GET "+path, pods)
+		mux.Handle("GET "+path+"/{$}", pods)
+	}
+	for pattern, reason := range refusals {
+		mux.Handle(pattern, refuse(reason))
+	}
 
 	return auth.authenticate(mux)
 }
@@ -44,11 +60,13 @@ func healthz(w http.ResponseWriter, _ *http.Request) {
 	_, _ = io.WriteString(w, "ok") // It fails only if the client has gone.
 }
 
-func listPods(pods Pods) http.HandlerFunc {
+func listPods(pods Pods, include func(*corev1.Pod) bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
 		for _, pair := range pods.Running() {
-			list.Items = append(list.Items, *pair.Host)
+			if include(pair.Host) {
+				list.Items = append(list.Items, *pair.Host)
+			}
 		}
 		_ = json.NewEncoder(w).Encode(list) // It fails only if the client has gone.
 	}
