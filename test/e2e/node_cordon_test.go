@@ -106,8 +106,12 @@ func TestADrainNamesTheJobThatHoldsItAndEndsWithThatJob(t *testing.T) {
 	r.equal("the shadow", r.awaitPod(shadow.Name, func(*corev1.Pod) bool { return true }).UID, shadow.UID)
 
 	r.playPodEnd(shadow.Name, corev1.PodSucceeded)
-	r.awaitPhase(shadow.Name, corev1.PodSucceeded)
-	r.kubectl(drain...)
+	r.playJob("training", "Succeeded")
+	r.awaitJob("training", "Succeeded")
+	sandbox.Eventually(t, func() error {
+		ended := r.host.TryKubectl(t, "", drain...)
+		return wantThat(ended.ExitCode == 0, "the drain says %s", ended.Stderr)
+	})
 	sandbox.Consistently(t, 2*time.Second, func() error {
 		_, err := r.hostPod(shadow.Name)
 		return wantThat(err != nil, "the shadow is back on the drained node")

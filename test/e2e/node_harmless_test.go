@@ -27,6 +27,7 @@ func hostsOwnWorkloads() string {
 	const everything = "tolerations: [{operator: Exists}]"
 	return strings.Join([]string{
 		workload("DaemonSet", "logs", "", everything),
+		workload("DaemonSet", "careful", "minReadySeconds: 1,", everything),
 		workload("DaemonSet", "cni", "", everything+", nodeSelector: {kubernetes.io/os: linux}"),
 		workload("Deployment", "operator", "replicas: 2, strategy: {type: Recreate},", everything),
 		spread("by-host", corev1.LabelHostname), spread("by-zone", corev1.LabelTopologyZone),
@@ -59,7 +60,7 @@ func TestAJoinLeavesTheHostsOwnWorkloadsAsTheyWere(t *testing.T) {
 		host: host, config: "pool: borrowed\nnodeLabels: {topology.kubernetes.io/zone: far, example.com/tier: cheap}\n",
 		before: func(r *rig, _ *sandbox.FarnodeOptions) { before = rollOut(r, "first") },
 	})
-	r.equal("pods before the join", len(before), 8)
+	r.equal("pods before the join", len(before), 9)
 	r.runSteps(
 		step{"they roll out, land and spread as before", func(r *rig) {
 			r.equal("pods after the join", rollOut(r, "second"), before)
@@ -90,7 +91,9 @@ func TestAJoinLeavesTheHostsOwnWorkloadsAsTheyWere(t *testing.T) {
 
 func checkPlaceholder(r *rig) {
 	onNode := func() []corev1.Pod {
-		pods, err := r.host.Client.CoreV1().Pods(r.namespace).List(r.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=" + r.node})
+		pods, err := r.host.Client.CoreV1().Pods(r.namespace).List(r.Context(), metav1.ListOptions{
+			FieldSelector: "spec.nodeName=" + r.node, LabelSelector: "app!=careful",
+		})
 		r.must(err)
 		return pods.Items
 	}
@@ -110,6 +113,13 @@ func checkPlaceholder(r *rig) {
 	// The host does this to every pod of a node whose heartbeat it has missed.
 	parityPatch(r, pod.Name, `status: {conditions: [{type: Ready, status: "False"}]}`, "status")
 	r.awaitPod(pod.Name, isPodReady)
+
+	// The real pod is now the younger one.
+	r.kubectl("delete", "pods", "--selector=app=logs", "--field-selector=spec.nodeName="+r.host.Node)
+	sandbox.Eventually(r, func() error {
+		ran := r.host.TryKubectl(r, "", "exec", "-n", r.namespace, "daemonset/logs", "--", "echo", "real")
+		return wantThat(strings.Contains(ran.Stdout, "real"), "kubectl exec on the DaemonSet says %s", ran.Stderr)
+	})
 }
 
 func checkEveryLabelSelects(r *rig) {

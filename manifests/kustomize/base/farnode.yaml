@@ -415,6 +415,12 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - get
+- apiGroups:
   - ""
   resources:
   - events

@@ -138,30 +138,30 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.24.resourceNames.0
-    - rules.24.resourceNames.2
-    - rules.24.resourceNames.3
-    - rules.24.resourceNames.4
-    - rules.24.resourceNames.5
-    - rules.24.resourceNames.6
-    - rules.24.resourceNames.7
-    - rules.24.resourceNames.9
-    - rules.24.resourceNames.10
-    - rules.24.resourceNames.11
-    - rules.24.resourceNames.12
-    - rules.24.resourceNames.13
-    - rules.28.resourceNames.0
+    - rules.25.resourceNames.0
+    - rules.25.resourceNames.2
+    - rules.25.resourceNames.3
+    - rules.25.resourceNames.4
+    - rules.25.resourceNames.5
+    - rules.25.resourceNames.6
+    - rules.25.resourceNames.7
+    - rules.25.resourceNames.9
+    - rules.25.resourceNames.10
+    - rules.25.resourceNames.11
+    - rules.25.resourceNames.12
+    - rules.25.resourceNames.13
     - rules.29.resourceNames.0
-    - rules.43.resourceNames.0
+    - rules.30.resourceNames.0
     - rules.44.resourceNames.0
-    - rules.48.resourceNames.0
+    - rules.45.resourceNames.0
     - rules.49.resourceNames.0
-    - rules.53.resourceNames.0
+    - rules.50.resourceNames.0
     - rules.54.resourceNames.0
-    - rules.59.resourceNames.0
+    - rules.55.resourceNames.0
     - rules.60.resourceNames.0
-    - rules.65.resourceNames.0
+    - rules.61.resourceNames.0
     - rules.66.resourceNames.0
+    - rules.67.resourceNames.0
     options:
       delimiter: '-'
       index: 3
@@ -169,10 +169,10 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.24.resourceNames.1
-    - rules.24.resourceNames.8
-    - rules.37.resourceNames.0
+    - rules.25.resourceNames.1
+    - rules.25.resourceNames.8
     - rules.38.resourceNames.0
+    - rules.39.resourceNames.0
     options:
       delimiter: '-'
       index: 4
@@ -180,7 +180,7 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.17.resourceNames.0
+    - rules.18.resourceNames.0
     - metadata.name
     options:
       delimiter: '-'

@@ -115,6 +115,7 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 - {namespace: "", rule: {apiGroups: [""], resources: ["pods"], verbs: ["patch", "delete"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["pods/status"], verbs: ["update"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["pods"], verbs: ["create"]}}
+- {namespace: "", rule: {apiGroups: ["apps"], resources: ["daemonsets"], verbs: ["get"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["events"], verbs: ["get", "create", "update", "patch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list", "watch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["services"], verbs: ["get", "list", "watch"]}}

@@ -83,6 +83,7 @@ func baseRules(node, leaseNamespace string) []Rule {
 		rule("", "pods", "patch delete", "Record each copy, and finish a deletion as a kubelet does"),
 		rule("", "pods/status", "update", "Mirror status"),
 		rule("", "pods", "create", "Make shadows, and dry runs that show what the host's webhooks add"),
+		rule("apps", "daemonsets", "get", "Keep `kubectl logs` and `exec` on a DaemonSet from picking its placeholder").optional(),
 		rule("", "events", "get create update patch", "Say why something waits, and mirror the remote's events"),
 		rule("", "configmaps", "get list watch", "Copy those that workloads name, and read the client CA in `kube-system`"),
 		rule("", "services", "get list watch", "Copy those that select forwarded pods"),

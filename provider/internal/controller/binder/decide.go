@@ -3,6 +3,7 @@ package binder
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -89,33 +90,62 @@ const (
 )
 
 // interestAmong does what a scheduler would with a pod's selectors, counting the labels that virtual nodes withhold.
-// If no node has them all, the rest must be meant for the remote's nodes.
+// If no node has them all, some must be meant for the remote's nodes, and the pod goes to a virtual node that has the most.
 func interestAmong(pod *corev1.Pod, nodes []metav1.PartialObjectMetadata, ownName string) interest {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
 	var own, otherVirtual, machine bool
+	var ownLabels, othersLabels int
 	for _, node := range nodes {
 		meta := metav1.ObjectMeta{Name: node.Name, Labels: labels.Merge(node.Labels, placement.WithheldLabels(&node))}
 		matches, _ := affinity.Match(&corev1.Node{ObjectMeta: meta}) // An affinity that is not valid matches no node.
 		switch {
-		case !matches:
 		case node.Name == ownName:
-			own = true
+			own, ownLabels = matches, countAskedFor(pod, meta.Labels)
 		case node.Labels[marks.ClusterLabel] != "":
-			otherVirtual = true
+			otherVirtual, othersLabels = otherVirtual || matches, max(othersLabels, countAskedFor(pod, meta.Labels))
 		default:
-			machine = true
+			machine = machine || matches
 		}
 	}
 	switch {
-	case own && machine:
+	case own && machine && lacksOnlyRoom(pod):
 		return takeIfItFits
+	case machine:
+		return leave
 	case own:
 		return take
-	case otherVirtual || machine:
+	case otherVirtual || othersLabels > ownLabels:
 		return leave
 	default:
 		return take
 	}
+}
+
+// countAskedFor counts the labels of a node that a pod names, with their values.
+func countAskedFor(pod *corev1.Pod, nodeLabels map[string]string) (count int) {
+	for key, value := range nodeLabels {
+		asksForIt := func(r corev1.NodeSelectorRequirement) bool {
+			return r.Key == key && r.Operator == corev1.NodeSelectorOpIn && slices.Contains(r.Values, value)
+		}
+		inTerm := func(term corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(term.MatchExpressions, asksForIt) }
+		selected, has := pod.Spec.NodeSelector[key]
+		if bySelector := has && selected == value; bySelector || slices.ContainsFunc(translate.RequiredTerms(&pod.Spec), inTerm) {
+			count++
+		}
+	}
+	return count
+}
+
+// lacksOnlyRoom reports whether the scheduler would have chosen a virtual node if that had shown room. It never gets as far as
+// counting pods for one that waits for a claim or for its gang, and it checks the affinity to other pods only after that.
+func lacksOnlyRoom(pod *corev1.Pod) bool {
+	a := pod.Spec.Affinity
+	if a != nil && a.PodAffinity != nil && len(a.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodScheduled && strings.Contains(c.Message, "Too many pods")
+	})
 }
 
 // room is the node's capacity as it applies to one pod.

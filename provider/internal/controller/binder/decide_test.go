@@ -95,6 +95,11 @@ func TestAPodThatMerelyToleratesTheTaintIsTheSchedulersUntilThatGivesUp(t *testi
 	}
 }
 
+func refusedWith(message string, selector map[string]string) *corev1.Pod {
+	unschedulable := corev1.PodCondition{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable, Message: message}
+	return &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: selector}, Status: corev1.PodStatus{Conditions: []corev1.PodCondition{unschedulable}}}
+}
+
 func TestATolerantPodGoesWhereItsSelectorsFitOrElseToTheRemotesNodes(t *testing.T) {
 	virtual := func(name string) metav1.PartialObjectMetadata {
 		return metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
@@ -107,11 +112,22 @@ func TestATolerantPodGoesWhereItsSelectorsFitOrElseToTheRemotesNodes(t *testing.
 	}
 	for selector, want := range map[string]interest{
 		"": takeIfItFits, "os=linux": takeIfItFits, "type=virtual-kubelet": take, "hostname=east": take, "disk=tape": take,
-		"hostname=west": leave, "disk=ssd": leave,
+		"hostname=west": leave, "disk=ssd": leave, "hostname=east,gpu=a100": take, "hostname=west,gpu=a100": leave,
 	} {
 		asked, err := labels.ConvertSelectorToLabelsMap(selector)
-		if got := interestAmong(&corev1.Pod{Spec: corev1.PodSpec{NodeSelector: asked}}, nodes, "east"); err != nil || got != want {
+		if got := interestAmong(refusedWith("1 Insufficient cpu, 2 Too many pods", asked), nodes, "east"); err != nil || got != want {
 			t.Errorf("%q: got %d, want %d (%v)", selector, got, want, err)
+		}
+	}
+	nextToAnother := refusedWith("2 Too many pods", nil)
+	nextToAnother.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: "hostname"}},
+	}}
+	for awaited, pod := range map[string]*corev1.Pod{
+		"a claim": refusedWith("pod has unbound immediate PersistentVolumeClaims", nil), "another pod": nextToAnother,
+	} {
+		if interestAmong(pod, nodes, "east") != leave {
+			t.Errorf("a pod that waits for %s is taken", awaited)
 		}
 	}
 }

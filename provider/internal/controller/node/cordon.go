@@ -22,7 +22,8 @@ type Cordon struct {
 // cordonOf leaves out Kubernetes' own taints, such as that of a machine which has shut down: nobody would lift them from a new Node.
 func cordonOf(node *corev1.Node) Cordon {
 	taints := slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool {
-		return !placement.KeepsWorkOff(t) || strings.Contains(t.Key, "kubernetes.io/")
+		ofKubernetes := strings.HasPrefix(t.Key, "node.kubernetes.io/") || strings.HasPrefix(t.Key, "node.cloudprovider.kubernetes.io/")
+		return ofKubernetes || !placement.KeepsWorkOff(t)
 	})
 	return Cordon{Unschedulable: node.Spec.Unschedulable, Taints: taints}
 }

@@ -63,12 +63,21 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 			return cmp.Or(c.mirror(ctx, shadow, original), c.debug(ctx, shadow, original))
 		}
 	}
-	// A drain may evict the shadow of a pod that has ended, and must not find it back.
-	if kinds.PodOutcome(original) != kinds.Unfinished && c.options.Node.CheckCordon() != nil {
+	if c.mayBeDrained(original, job) {
 		c.queue.AddAfter(key, cordonRecheck)
 		return nil
 	}
 	return c.create(ctx, original, job)
+}
+
+// mayBeDrained reports whether a missing shadow may be one that a drain has evicted, and must not find back.
+func (c *Controller) mayBeDrained(original *corev1.Pod, job *unstructured.Unstructured) bool {
+	jobs := c.roots.get(cluster.Key(original)).kind
+	if jobs == nil || jobs.Definition().Outcome(job) == kinds.Unfinished || kinds.PodOutcome(original) == kinds.Unfinished {
+		return false
+	}
+	cordon := c.options.Node.Cordon()
+	return cordon == nil || cordon.Unschedulable
 }
 
 // seesAllPods reports whether the cache can tell that a pod of a remote namespace is gone.

@@ -11,6 +11,7 @@
 //	forward.go      the steps that lead up to a copy, with create.go and intent.go
 //	follow.go       the steps while it runs, with mirror.go
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
+//	placeholder.go  the one step for a DaemonSet's pod that runs nowhere
 //	network.go      what a copy needs to reach the host's Services
 //	report.go       how a wait or a refusal is shown on the host; status.go writes any status
 //	controller.go   the caches, the queue and what wakes it; memory.go has what is remembered between reconciles

@@ -32,16 +32,6 @@ func (r *reconcile[T]) accept() result {
 	return judged
 }
 
-// standIn is all that is ever done for a placeholder. It is no wait that anybody should be warned of.
-func (r *reconcile[T]) standIn() result {
-	why := fault.Wait(fault.NotForwarded, "nothing runs: node %q stands for another cluster, and this pod is Ready only so that "+
-		"its DaemonSet can roll out. To run it there, give the DaemonSet the nodeSelector %s", r.Config.NodeName, marks.ClusterLabel)
-	if written := r.writeStatus(r.kind.reporter.Waiting(r.host, fault.As(why)), marks.Manager); !written.isDone() {
-		return written
-	}
-	return waitFor(fault.NotSelected)
-}
-
 func (r *reconcile[T]) awaitUncordon() result {
 	if r.Node.Cordon() == nil {
 		return r.waitUpTo(soon, fault.NodeStarting)

@@ -30,9 +30,10 @@ type kind[T cluster.Object] struct {
 	sender   sender[T]
 	reporter reporter[T]
 	witness  witness[T]
-	// gate and evictable are nil for custom resources.
-	gate      gate[T]
-	evictable evictable[T]
+	// gate, evictable and placeholder are nil for custom resources.
+	gate        gate[T]
+	evictable   evictable[T]
+	placeholder placeholder[T]
 }
 
 func (k kind[T]) traits() traits {
@@ -70,6 +71,12 @@ type gate[T cluster.Object] interface {
 type evictable[T cluster.Object] interface {
 	// OutageTolerations returns the tolerations to write along with the record, or nil, and how long they last.
 	OutageTolerations(host T) (tolerations []corev1.Toleration, seconds int64)
+}
+
+// placeholder serves a kind of which the host puts objects on every node.
+type placeholder[T cluster.Object] interface {
+	// AsPlaceholder returns the host object with a status which says that nothing runs.
+	AsPlaceholder(ctx context.Context, host T) (T, error)
 }
 
 // mirror serves the step that writes a copy's status on the host.

@@ -48,7 +48,9 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 	k := podKind{options.Config.NodeName, options.Rules, options.Host, pods.Resources, lineage.NewTracer(options.Host.Metadata)}
 	compactor := cluster.NewCompactor()
 	c := newController(ctx, options,
-		kind[*corev1.Pod]{name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, mirror: k, sender: k, reporter: k, witness: k},
+		kind[*corev1.Pod]{
+			name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, placeholder: k, mirror: k, sender: k, reporter: k, witness: k,
+		},
 		storage[*corev1.Pod]{
 			hostAPI: options.Host.Pods(), remoteAPI: options.Remote.Pods(), hosts: pods.HostPods,
 			trimCopy: func(copied *corev1.Pod) {

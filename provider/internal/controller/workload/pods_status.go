@@ -8,7 +8,6 @@ import (
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/merge"
-	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -35,9 +34,6 @@ func (podKind) OutcomeOnly(host, next *corev1.Pod) *corev1.Pod {
 func (podKind) SameStatus(a, b *corev1.Pod) bool { return translate.SamePodStatus(a, b) }
 
 func (podKind) Waiting(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
-	if placement.IsPlaceholder(host) {
-		return translate.PlaceholderPod(host, string(f.Reason), f.Message)
-	}
 	return translate.WaitingPod(host, string(f.Reason), f.Message)
 }
 
