@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -20,6 +21,8 @@ type Mappings struct {
 	ConfigMaps Map `json:"configMaps,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	// StorageClasses that do not match keep their names.
 	StorageClasses Map `json:"storageClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	// Schedulers that do not match stay on the host, and the remote's default scheduler places the pods.
+	Schedulers Map `json:"schedulers,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 
 	// A workload that names one of these and matches no entry is refused.
 	Claims                 Map `json:"claims,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
@@ -27,6 +30,8 @@ type Mappings struct {
 	RuntimeClasses         Map `json:"runtimeClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	ResourceClaims         Map `json:"resourceClaims,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	ResourceClaimTemplates Map `json:"resourceClaimTemplates,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	// Networks are those of Multus, and must match too. One in another namespace is written as NAMESPACE/NAME.
+	Networks Map `json:"networks,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 }
 
 // Map turns names on the host into names on the remote. The first entry that matches wins.
@@ -37,7 +42,7 @@ type Mapping struct {
 	// Namespace and Name are patterns for the host's side. An empty Namespace matches any.
 	Namespace string `json:"namespace,omitempty" needsValue:"true"`
 	Name      string `json:"name"`
-	// Remote is the name on the remote. Nil keeps the name. For a class, an empty one means none.
+	// Remote is the name on the remote. Nil keeps the name. For a class, a scheduler or a network, an empty one means none.
 	Remote *string `json:"remote,omitempty" needsValue:"true"`
 }
 
@@ -86,10 +91,17 @@ func (m *Mappings) check() error {
 		m.StorageClasses.check("storageClasses", class),
 		m.PriorityClasses.check("priorityClasses", class),
 		m.RuntimeClasses.check("runtimeClasses", class),
+		// These names may have a prefix and a slash, as a label's key does.
+		m.Schedulers.checkBy(content.IsLabelKey, "schedulers", class),
+		m.Networks.checkBy(content.IsLabelKey, "networks", class),
 	)
 }
 
 func (m Map) check(field string, mayBeNone bool) error {
+	return m.checkBy(validation.IsDNS1123Subdomain, field, mayBeNone)
+}
+
+func (m Map) checkBy(rule func(string) []string, field string, mayBeNone bool) error {
 	var errs []error
 	for i, entry := range m {
 		where := fmt.Sprintf("mappings.%s[%d]", field, i)
@@ -98,7 +110,7 @@ func (m Map) check(field string, mayBeNone bool) error {
 			continue
 		}
 		if *entry.Remote != "" || !mayBeNone {
-			errs = append(errs, checkValue(where+".remote", *entry.Remote, validation.IsDNS1123Subdomain))
+			errs = append(errs, checkValue(where+".remote", *entry.Remote, rule))
 		}
 	}
 	return cmp.Or(errs...)

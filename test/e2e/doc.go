@@ -20,7 +20,7 @@
 //	node             registration, conditions, cordon and drain, and the host's own workloads
 //	placement        routes, pools and the node's taint
 //	plugins          enabled plugins, new kinds, faulty plugins, the guide
-//	pods             forwarding, later changes, the remote's admission, differences from a local pod
+//	pods             forwarding, later changes, each cluster's admission, differences from a local pod
 //	references       the Secrets and ConfigMaps that a workload uses, and those that stay on the host
 //	sandbox          the test clusters themselves, with no farnode
 //	security         namespaces, tenants, service accounts, mappings, credentials, records, NetworkPolicies
@@ -42,6 +42,7 @@
 //	fixture_jobs       custom resources from a manifest, and waits on their status
 //	fixture_shadows    waits for shadows, and checks of them
 //	fixture_admission  a webhook that the test serves, and waits for admission to take effect
+//	fixture_injectors  stand-ins for the admission of Istio, Linkerd and OpenShift
 //	fixture_network    pods that serve and make connections on request, and waits for relays
 //	fixture_shell      farnode's commands, run as a user would
 //	fixture_console    kubectl with open input and output, or on a terminal

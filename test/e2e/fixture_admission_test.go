@@ -85,6 +85,8 @@ type routingHook struct {
 	// path is the part that spec replaces, if it is not the spec. With onUpdates, later writes pass through the hook too.
 	path      string
 	onUpdates bool
+	// pod is for a hook that changes a pod's metadata too. It takes the place of spec.
+	pod func(*corev1.Pod) error
 }
 
 func (h routingHook) start(r *rig) {
@@ -123,10 +125,8 @@ func (h routingHook) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID}
-	spec, err := h.spec(review.Request.Object.Raw)
-	if err == nil {
-		response.Patch, err = json.Marshal([]map[string]any{{"op": "add", "path": cmp.Or(h.path, "/spec"), "value": spec}})
-	}
+	var err error
+	response.Patch, err = h.patch(review.Request.Object.Raw)
 	response.Allowed = err == nil
 	if response.Allowed {
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
@@ -135,6 +135,27 @@ func (h routingHook) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	}
 	review.Request, review.Response = nil, response
 	_ = json.NewEncoder(w).Encode(review)
+}
+
+func (h routingHook) patch(object []byte) ([]byte, error) {
+	set := func(path string, value any) map[string]any {
+		return map[string]any{"op": "add", "path": path, "value": value}
+	}
+	if h.pod == nil {
+		spec, err := h.spec(object)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal([]map[string]any{set(cmp.Or(h.path, "/spec"), spec)})
+	}
+	var pod corev1.Pod
+	if err := json.Unmarshal(object, &pod); err != nil {
+		return nil, err
+	}
+	if err := h.pod(&pod); err != nil {
+		return nil, err
+	}
+	return json.Marshal([]map[string]any{set("/metadata", pod.ObjectMeta), set("/spec", pod.Spec)})
 }
 
 // routingAwaitAdmission waits until the result or the error of a dry run holds text: admission follows its configuration with a lag.

@@ -78,6 +78,12 @@ func TestTheHostsServicesReachForwardedPods(t *testing.T) {
 			r.awaitEndpoints(service, "")
 		}
 	})
+	r.run("but not a pod that the host's mesh would guard", func(r *rig) {
+		r.createPeer("meshed", nil, func(p *corev1.Pod) { p.Annotations = map[string]string{linkerd.mark: "edge"} })
+		r.apply(peerService("meshed", "meshed"))
+		r.awaitEvent("meshed", "NoEndpoint", "linkerd.io/inject: disabled")
+		r.awaitEndpoints("meshed", "")
+	})
 	r.run("but not a pod that a NetworkPolicy isolates", func(r *rig) {
 		r.createPeer("guarded", nil)
 		r.apply(peerService("guarded", "guarded"))

@@ -95,6 +95,7 @@ func (s *Sandbox) StartFarnode(t T, options FarnodeOptions) *Farnode {
 		"--kubeconfig", options.HostKubeconfig, "--remote-kubeconfig", options.RemoteKubeconfig,
 		"--address", s.Address(), "--port", strconv.Itoa(port), "--metrics-address", f.MetricsAddress,
 	}
+	f.args = append(f.args, keepIdleSchedulers(t, options.Binary, dir)...)
 	if options.Config != "" {
 		f.ConfigFile = filepath.Join(dir, "config.yaml")
 		check(t, os.WriteFile(f.ConfigFile, []byte(options.Config), 0o600))

@@ -1141,9 +1141,7 @@ spec:
           name: remote
           readOnly: true
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: farnode-NODE

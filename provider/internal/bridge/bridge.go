@@ -23,6 +23,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
+	"github.com/farnode/farnode/provider/internal/controller/defaults"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -57,6 +58,7 @@ type bridge struct {
 	remote      *cluster.Remote
 	owner       marks.Owner
 	sealKey     translate.SealKey
+	defaults    translate.Defaults
 	guard       *guard.Guard
 	server      *kubelet.Server
 	metrics     *metrics.Metrics
@@ -141,6 +143,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	}
 	b.metrics = metrics.New(c.NodeName, b.snapshot)
 	b.host.Instrument(b.metrics.Requests("host"))
+	b.defaults = defaults.NewReader(ctx, b.host.Core.CoreV1())
 	b.remote.Instrument(b.metrics.Requests("remote"))
 	b.guard = &guard.Guard{Host: b.host, Name: c.NodeName, Definitions: b.followedKinds}
 	b.apiProblem.Store(new("starting"))
@@ -215,7 +218,7 @@ func (b *bridge) announce() {
 func (b *bridge) rules() translate.Rules {
 	return translate.Rules{
 		Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account(), Former: b.remote.Former(), JobLabels: b.jobLabels,
-		SealKey: b.sealKey,
+		SealKey: b.sealKey, Defaults: b.defaults,
 	}
 }
 

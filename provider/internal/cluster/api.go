@@ -118,9 +118,14 @@ func (a api[T]) Create(ctx context.Context, object T) (T, error) {
 
 // TryCreate returns the error that Create would, and stores nothing.
 func (a RemoteAPI[T]) TryCreate(ctx context.Context, object T) error {
-	options := metav1.CreateOptions{FieldManager: a.fieldManager(), FieldValidation: a.validation(), DryRun: []string{metav1.DryRunAll}}
-	_, err := a.in(object.GetNamespace()).Create(ctx, object, options)
+	_, err := a.DryRun(ctx, object)
 	return err
+}
+
+// DryRun returns what Create would, and stores nothing.
+func (a RemoteAPI[T]) DryRun(ctx context.Context, object T) (T, error) {
+	options := metav1.CreateOptions{FieldManager: a.fieldManager(), FieldValidation: a.validation(), DryRun: []string{metav1.DryRunAll}}
+	return a.in(object.GetNamespace()).Create(ctx, object, options)
 }
 
 // Update is as strict as Create.

@@ -10,7 +10,7 @@ import (
 var (
 	// needsCare matches a field that picks a node, names another object, reaches into a machine or exposes a port.
 	needsCare = regexp.MustCompile(`(?i)node\.?selector|clusterSelector|affinity|tolerations|secret|configMap|claim|` +
-		`serviceAccount|class(Name)?$|privileged|capabilities|host(Path|Network|PID|IPC|Port|Process)|` +
+		`serviceAccount|schedulerName|class(Name)?$|privileged|capabilities|host(Path|Network|PID|IPC|Port|Process)|` +
 		`securityContext|sysctl|procMount|seLinux|seccomp|appArmor|httpGet|tcpSocket|\b(nfs|csi)\b|` +
 		`ingress|route|loadBalancer|nodePort|external(IP|Name)|clusterIP|subdomain|service\.?(Type|Name|Annotation|Label)|` + openField)
 

@@ -161,6 +161,7 @@ const (
 	RuntimeClass          Target = "RuntimeClass"
 	ResourceClaim         Target = "ResourceClaim"
 	ResourceClaimTemplate Target = "ResourceClaimTemplate"
+	Scheduler             Target = "Scheduler"
 	HostPath              Target = "HostPath"
 	NFSServer             Target = "NFSServer"
 )

@@ -138,7 +138,7 @@ func (d *Definition) compileMergeKeys() error {
 func (d *Definition) checkReferences() error {
 	targets := []Target{
 		Secret, PullSecret, ConfigMap, ServiceAccount, PersistentVolumeClaim, StorageClass,
-		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, HostPath, NFSServer,
+		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, Scheduler, HostPath, NFSServer,
 	}
 	formats := []Format{"", NameAndKey, CommaList, InKey}
 	for i, r := range d.References {

@@ -63,6 +63,8 @@ const (
 	PodIPAnnotation  = Prefix + "pod-ip"
 	// NeverLeave, as a label or an annotation, keeps a Secret or ConfigMap on the host.
 	NeverLeave = Prefix + "never-leave"
+	// AnyUserAnnotation, if "true", has a pod that names no user run as one that the remote accepts, and never as root.
+	AnyUserAnnotation = Prefix + "any-user"
 
 	// ShadowScheduler marks a shadow. It is in the spec, where nobody can change it.
 	ShadowScheduler     = "shadow.farnode.dev"

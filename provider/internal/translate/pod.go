@@ -16,16 +16,24 @@ import (
 
 // Pod returns the copy of a host pod, behind its scheduling gate.
 func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
-	spec := host.Spec
+	s := r.submitted(host)
+	spec := s.pod.Spec
 	// Each is judged when it follows as a change, so that none can get the pod itself refused.
 	spec.EphemeralContainers = nil
-	if err := cmp.Or(r.checkPodAllowed(host.Annotations, &spec), r.checkPodName(PodNameOf(host))); err != nil {
+	if err := cmp.Or(s.refusal, r.checkPodAllowed(s.pod.Annotations, &spec), r.checkPodName(PodNameOf(host))); err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
-	copied, err := r.allowedPod(host)
+	if err := r.withoutDefaults(s, host); err != nil {
+		return Copy[*corev1.Pod]{}, err
+	}
+	copied, err := r.allowedPod(s.pod)
+	if err == nil {
+		err = r.checkSecurityGroups(copied.Object)
+	}
 	if err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
+	copied.Notes, copied.Vacancies = append(s.notes, copied.Notes...), s.vacancies
 	pod := copied.Object
 	fitDownwardAPI(pod)
 	sent, err := encodeSent(r, host, r.podState(host), known(copied.Needs), pod.Annotations)

@@ -34,6 +34,8 @@ type Rules struct {
 	JobLabels []string
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
 	Adapt Adapt
+	// Defaults is nil where no pod is translated.
+	Defaults Defaults
 
 	// excuses, if set, picks the reasons for a refusal that the translation is to pass over.
 	excuses func(reason string) bool
@@ -54,6 +56,8 @@ type Copy[T any] struct {
 	Needs []Need
 	// Notes are changes that the user may not expect.
 	Notes []string
+	// Vacancies are those of a pod's copy. They must be filled before it is created.
+	Vacancies Vacancies
 
 	// declared are the needs of all that the host object names, whether Object uses it or not.
 	declared []Need

@@ -2,6 +2,7 @@ package translate
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,8 @@ var triggerPrefixes = []string{
 	"inject-flyte-secrets", "azure.workload.identity/", "eks.amazonaws.com/", "sidecar.istio.io/", "istio.io/", "linkerd.io/",
 	"vault.hashicorp.com/", "consul.hashicorp.com/", "dapr.io/", "instrumentation.opentelemetry.io/", "sidecar.opentelemetry.io/",
 	"scheduling.k8s.io/", "scheduling.x-k8s.io/", "scheduling.volcano.sh/", "yunikorn.apache.org/", "k8s.v1.cni.cncf.io/",
+	"security.istio.io/", "ambient.istio.io/", "kuma.io/", "v1.multus-cni.io/", "vpc.amazonaws.com/", "k8s.ovn.org/",
+	"openshift.io/scc", "openshift.io/required-scc", "security.openshift.io/",
 	"sparkoperator.k8s.io/launched-by-spark-operator",
 	"container.apparmor.security.beta.kubernetes.io/", "container.seccomp.security.alpha.kubernetes.io/",
 	"seccomp.security.alpha.kubernetes.io/",
@@ -71,10 +74,13 @@ func (r Rules) ShadowMetadata(remote *corev1.Pod) (shownLabels, annotations map[
 		}
 	}
 	shownLabels[marks.ShadowLabel] = r.Config.NodeName
+	// A sidecar would count against the host's quota and never be ready, or get the shadow refused by Pod Security.
+	maps.Copy(shownLabels, marks.MeshOptOutLabels())
 
 	annotations = without(remote.Annotations, func(key string) bool {
 		return trigger(key) || len(remote.Annotations[key]) > maxShadowAnnotation
 	})
+	maps.Copy(annotations, marks.MeshOptOutAnnotations())
 	annotations[marks.RemoteUIDAnnotation] = string(remote.UID)
 	annotations[marks.RemoteNamespaceAnnotation] = remote.Namespace
 	resources := map[string]corev1.ResourceRequirements{}

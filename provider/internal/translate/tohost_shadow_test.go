@@ -13,7 +13,23 @@ func TestAShadowLacksTheLabelThatSparksWebhookSelects(t *testing.T) {
 	labels, _ := eastRules().ShadowMetadata(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{
 		"sparkoperator.k8s.io/launched-by-spark-operator": "true", "sparkoperator.k8s.io/app-name": "pi",
 	}}})
-	checkSame(t, "labels", labels, map[string]string{"sparkoperator.k8s.io/app-name": "pi", "farnode.dev/shadow": "east"})
+	checkSame(t, "labels", labels, shadowLabelsWith("sparkoperator.k8s.io/app-name", "pi"))
+}
+
+func shadowLabelsWith(key, value string) map[string]string {
+	return map[string]string{
+		key: value, "farnode.dev/shadow": "east",
+		"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none", "kuma.io/sidecar-injection": "disabled",
+	}
+}
+
+func TestAShadowOptsOutOfMeshesWhateverTheRemotesAdmissionSays(t *testing.T) {
+	labels, annotations := eastRules().ShadowMetadata(fromYAML[corev1.Pod](t, `{metadata: {
+  labels: {app: a, sidecar.istio.io/inject: "true", security.istio.io/tlsMode: istio, kuma.io/sidecar-injection: enabled},
+  annotations: {linkerd.io/inject: enabled, kuma.io/sidecar-injected: "true", openshift.io/scc: anyuid, openshift.io/required-scc: anyuid}}}`))
+	checkSame(t, "labels", labels, shadowLabelsWith("app", "a"))
+	checkSame(t, "annotations", without(annotations, marks.Ours),
+		map[string]string{"linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"})
 }
 
 func TestAShadowAsksTheHostForNothing(t *testing.T) {
@@ -32,6 +48,6 @@ func TestAShadowAsksTheHostForNothing(t *testing.T) {
 		SecurityContext: restrictedPod(), TerminationGracePeriodSeconds: new(int64(0)),
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 	})
-	checkSame(t, "labels", shadow.Labels, map[string]string{"app": "a", marks.ShadowLabel: "east"})
+	checkSame(t, "labels", shadow.Labels, shadowLabelsWith("app", "a"))
 	checkSame(t, "statuses", r.Mirrored(shadow, remote).Status.ContainerStatuses, []corev1.ContainerStatus{{Name: "c"}})
 }

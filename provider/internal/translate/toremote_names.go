@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -165,6 +166,8 @@ func (n *renamer) named(to kinds.Target, name *string, keys ...string) {
 		n.mapped(to, "resourceClaims", m.ResourceClaims, name)
 	case kinds.ResourceClaimTemplate:
 		n.mapped(to, "resourceClaimTemplates", m.ResourceClaimTemplates, name)
+	case kinds.Scheduler:
+		n.set(name, n.scheduler(*name))
 	case kinds.StorageClass:
 		if remote, found := m.StorageClasses.Lookup(n.namespace, *name); found {
 			n.set(name, remote)
@@ -207,6 +210,21 @@ func (n *renamer) account(host string) string {
 	}
 	if n.isOwnAccount(remote) {
 		n.refuse("service account %q leads to %q, which is farnode's own account on remote %q; map it to another", host, remote, n.node())
+	}
+	return remote
+}
+
+// scheduler returns the remote's scheduler for a name, or none for its default one. No scheduler would take a pod with a name
+// that the remote lacks, and nothing would say so.
+func (n *renamer) scheduler(host string) string {
+	if host == corev1.DefaultSchedulerName {
+		return host
+	}
+	remote, found := n.rules.Config.Mappings.Schedulers.Lookup(n.namespace, host)
+	// GKE gives every pod such a name, so no user expects it to arrive.
+	if !found && !strings.HasPrefix(host, "gke.io/") {
+		n.notes = append(n.notes, fmt.Sprintf("scheduler %q is not in mappings.schedulers, "+
+			"so the remote's default scheduler places each pod by itself", host))
 	}
 	return remote
 }

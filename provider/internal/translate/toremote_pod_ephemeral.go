@@ -24,6 +24,10 @@ func (r Rules) EphemeralContainer(host, remote *corev1.Pod, added corev1.Ephemer
 	stripIdentity(&spec)
 	// The volumes only served to find the token's mounts. They are on the remote already.
 	spec.Volumes = nil
+	spec, err := r.debugContainerAsSubmitted(host, remote, spec)
+	if err != nil {
+		return Copy[PodPatch]{}, err
+	}
 	if err := r.checkPodAllowed(nil, &spec); err != nil {
 		return Copy[PodPatch]{}, err
 	}

@@ -44,6 +44,7 @@ func (n *renamer) podSpec(spec *corev1.PodSpec) {
 	n.named(kinds.ServiceAccount, &spec.ServiceAccountName)
 	n.named(kinds.ServiceAccount, &spec.DeprecatedServiceAccount)
 	n.named(kinds.PriorityClass, &spec.PriorityClassName)
+	n.named(kinds.Scheduler, &spec.SchedulerName)
 	n.optional(kinds.RuntimeClass, &spec.RuntimeClassName)
 	for i := range spec.ResourceClaims {
 		n.optional(kinds.ResourceClaim, &spec.ResourceClaims[i].ResourceClaimName)

@@ -97,6 +97,8 @@ type podEdit struct {
 
 // podValues returns the host pod as overlays and plugins would have it.
 func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
+	// What would get a new pod refused is no reason to hold up a change to one that runs.
+	host = r.submitted(host).pod
 	if r.Adapt != nil {
 		copied, err := r.allowedPod(host)
 		return copied.Object, err

@@ -66,6 +66,9 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 		}
 	}
 	stripPodMetadata(d, object)
+	if err := r.mapJobNetworks(d, object, payload.GetNamespace()); err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
 	serviceNotes := r.keepServicesInside(d, object)
 	labelNotes := r.stripJobLabels(d, object)
 	node := LabelsOf(r.Config)

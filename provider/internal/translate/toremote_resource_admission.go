@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // Admitter answers what the host's admission would do to a pod that is never created there.
@@ -155,6 +156,9 @@ func (r Rules) admit(metadata metav1.ObjectMeta, spec *corev1.PodSpec, host Admi
 	}
 	added := result.Spec.DeepCopy()
 	stripIdentity(added)
+	if isFromOpenShift(result) && len(sent.Spec.Containers) > 0 {
+		dropTrialUser(added, sent.Spec.Containers[0].Name)
+	}
 	copyAdditions(&sent.Spec, added, spec)
 	return nil
 }
@@ -167,8 +171,10 @@ func dryRunPod(metadata metav1.ObjectMeta, spec *corev1.PodSpec) *corev1.Pod {
 		AutomountServiceAccountToken: new(false), SecurityContext: restrictedPod(),
 	}}
 	// A service mesh's init container would cut the network of a pod that lacks its sidecar.
-	metav1.SetMetaDataLabel(&pod.ObjectMeta, "sidecar.istio.io/inject", "false")
-	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, "linkerd.io/inject", "disabled")
+	pod.Labels = labels.Merge(pod.Labels, marks.MeshOptOutLabels())
+	pod.Annotations = labels.Merge(pod.Annotations, marks.MeshOptOutAnnotations())
+	// The variables of these lead to a sidecar and a proxy that the remote's pods cannot reach.
+	pod.Annotations["dapr.io/enabled"], pod.Annotations[aksProxyOptOut] = "false", "true"
 	for i, v := range pod.Spec.Volumes {
 		if readByWebhooks := v.Secret != nil || v.ConfigMap != nil || v.Projected != nil; !readByWebhooks {
 			pod.Spec.Volumes[i].VolumeSource = corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}

@@ -89,14 +89,18 @@ func (p *Probe) pod(node string, services []string) *corev1.Pod {
 			Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
 		},
 	}
-	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: p.Namespace, GenerateName: "farnode-probe-"}, Spec: corev1.PodSpec{
+	metadata := metav1.ObjectMeta{
+		Namespace: p.Namespace, GenerateName: "farnode-probe-", Labels: marks.MeshOptOutLabels(), Annotations: marks.MeshOptOutAnnotations(),
+	}
+	// The image's user may be root, and OpenShift, on either side, refuses one that it has not picked itself.
+	metadata.Annotations[marks.AnyUserAnnotation] = "true"
+	return &corev1.Pod{ObjectMeta: metadata, Spec: corev1.PodSpec{
 		NodeSelector:                  map[string]string{marks.ClusterLabel: node},
 		RestartPolicy:                 corev1.RestartPolicyNever,
 		AutomountServiceAccountToken:  new(false),
 		TerminationGracePeriodSeconds: new(int64(1)),
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot:   new(true),
-			RunAsUser:      new(int64(65532)),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		Containers: []corev1.Container{container},

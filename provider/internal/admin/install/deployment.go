@@ -26,9 +26,6 @@ const (
 	mountRoot    = "/etc/farnode"
 )
 
-// nobody is the image's user.
-const nobody int64 = 65532
-
 func (p Plan) selector() *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: Labels(p.Config.NodeName)}
 }
@@ -78,10 +75,9 @@ func (p Plan) podSpec(metricsPort int32) corev1.PodSpec {
 		ServiceAccountName: name,
 		Affinity:           p.affinity(),
 		Containers:         []corev1.Container{p.container(metricsPort)},
+		// The user is the image's, since OpenShift refuses one that it has not picked itself.
 		SecurityContext: &corev1.PodSecurityContext{
 			RunAsNonRoot:   new(true),
-			RunAsUser:      new(nobody),
-			RunAsGroup:     new(nobody),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 		Volumes: []corev1.Volume{

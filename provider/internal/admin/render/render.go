@@ -43,6 +43,8 @@ type Renderer struct {
 	Out, Notes io.Writer
 
 	workloads int
+	// namespaces holds the annotations of those that the files have had so far.
+	namespaces map[string]map[string]string
 }
 
 // File renders each workload in a file.
@@ -70,6 +72,10 @@ func (r *Renderer) Finish() error {
 func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) error {
 	if host.GroupVersionKind() == networkPolicyKind {
 		return r.networkPolicy(host)
+	}
+	if host.GroupVersionKind() == namespaceKind {
+		r.rememberNamespace(host)
+		return nil
 	}
 	all := append(slices.Clip(r.Definitions), kinds.PlainPod)
 	at := slices.IndexFunc(all, func(d *kinds.Definition) bool { return d.Resource.GVK() == host.GroupVersionKind() })
@@ -110,6 +116,7 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 	}}
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
 	rules.HostAliases, rules.JobLabels = r.aliases(host), kinds.JobLabels(r.Definitions)
+	rules.Defaults = defaults{r, host}
 	copied, err := r.translate(ctx, rules, d, host)
 	if err != nil {
 		return err
@@ -178,6 +185,10 @@ func (r *Renderer) translatePod(ctx context.Context, rules translate.Rules, host
 	copied, err := rules.Pod(pod)
 	if err != nil {
 		return rendered{}, err
+	}
+	if !copied.Vacancies.IsZero() {
+		r.note(host, "the ID %d stands in for a remote that picks none; an OpenShift remote picks its own", translate.StandInID)
+		copied.Object = copied.Vacancies.Fill(copied.Object, copied.Object)
 	}
 	object, err := translate.PodObject(copied.Object)
 	delete(object, "status")

@@ -54,6 +54,36 @@ func TestRenderingPrintsACopyOrSaysWhyNot(t *testing.T) {
 	}
 }
 
+func TestRenderingShowsWhatStaysOnAnOpenShiftHost(t *testing.T) {
+	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {openshift.io/scc: restricted-v2}},
+  spec: {nodeSelector: {farnode.dev/cluster: east, pool: theirs}, schedulerName: volcano,
+    securityContext: {fsGroup: 1000880000, seLinuxOptions: {level: "s0:c30,c5"}},
+    containers: [{name: main, image: b, securityContext: {runAsUser: 1000880000}}]}}`
+	const namespace = `{apiVersion: v1, kind: Namespace, metadata: {name: team, annotations: {openshift.io/node-selector: pool=theirs,
+  openshift.io/sa.scc.uid-range: 1000880000/10000, openshift.io/sa.scc.mcs: "s0:c30,c5"}}}`
+	for file, knowsNamespace := range map[string]bool{pod: false, "---\n" + namespace + "\n---\n" + pod: true} {
+		settings := config.Default()
+		settings.NodeName = "east"
+		var out, notes strings.Builder
+		r := Renderer{Config: &settings, Namespace: "team", Out: &out, Notes: &notes}
+		if err := r.File(t.Context(), "a.yaml", []byte(file)); err != nil {
+			t.Fatal(err)
+		}
+		for text, want := range map[string]bool{
+			"1000880000": false, "c30": false, "volcano": false, "runAsUser: 65532": true, "fsGroup: 65532": true, "theirs": !knowsNamespace,
+		} {
+			if strings.Contains(out.String(), text) != want {
+				t.Errorf("whether the copy has %q should be %t:\n%s", text, want, &out)
+			}
+		}
+		for text, want := range map[string]bool{"mappings.schedulers": true, "stands in": true, "is a guess": !knowsNamespace} {
+			if strings.Contains(notes.String(), text) != want {
+				t.Errorf("whether the notes have %q should be %t:\n%s", text, want, &notes)
+			}
+		}
+	}
+}
+
 func TestRenderingShowsTheAliasesThatItCanKnow(t *testing.T) {
 	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: a},
   spec: {nodeSelector: {farnode.dev/cluster: east}, containers: [{name: main, image: b, args: ["minio.flyte.svc:9000"]}]}}`

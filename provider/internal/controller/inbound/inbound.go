@@ -194,7 +194,7 @@ func (c *Controller) wantedFor(key types.NamespacedName) (wanted []endpoint, exp
 		if !labels.ValidatedSetSelector(service.Spec.Selector).Matches(labels.Set(pod.Labels)) {
 			continue
 		}
-		obstacle := cmp.Or(checkService(service, o.Gateway.Address()), c.checkShadow(service, pod), c.policies.checkIngress(pod))
+		obstacle := cmp.Or(checkService(service, o.Gateway.Address()), c.checkShadow(service, pod), checkMesh(pod), c.policies.checkIngress(pod))
 		if obstacle != nil {
 			c.warn(service, obstacle.Error())
 			continue

@@ -15,16 +15,8 @@ import (
 	"github.com/farnode/farnode/provider/internal/network/tunnel"
 )
 
-// meshOptOuts keep a mesh's proxy out of the relay, where it would hide the source of every connection.
-var (
-	meshOptOutLabels = labels.Set{
-		"sidecar.istio.io/inject": "false", "istio.io/dataplane-mode": "none", "kuma.io/sidecar-injection": "disabled",
-	}
-	meshOptOutAnnotations = labels.Set{"linkerd.io/inject": "disabled", "consul.hashicorp.com/connect-inject": "false"}
-)
-
 // newPod returns a relay with no name yet. It meets Pod Security restricted, and takes its user from the image,
-// since OpenShift refuses one that it has not picked itself.
+// since OpenShift refuses one that it has not picked itself. It opts out of meshes, whose proxy would hide the source of every connection.
 func newPod(owner marks.Owner, anchor metav1.OwnerReference, relay config.Relay, image string) *corev1.Pod {
 	selector, resources := owner.RelaySelector(anchor.UID), relay.Resources()
 	spec := corev1.PodSpec{
@@ -60,8 +52,8 @@ func newPod(owner marks.Owner, anchor metav1.OwnerReference, relay config.Relay,
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			OwnerReferences: []metav1.OwnerReference{anchor},
-			Labels:          labels.Merge(meshOptOutLabels, selector),
-			Annotations: labels.Merge(meshOptOutAnnotations, labels.Set{
+			Labels:          labels.Merge(marks.MeshOptOutLabels(), selector),
+			Annotations: labels.Merge(marks.MeshOptOutAnnotations(), labels.Set{
 				marks.RelaySpecAnnotation:   marks.Digest(16, string(data)),
 				marks.HostClusterAnnotation: string(owner.Host), marks.NodeAnnotation: owner.Node,
 				// farnode replaces it, though the autoscaler cannot tell that from its controller.

@@ -21,7 +21,7 @@ func (r *reconcile[T]) createGated() result {
 	first := r.translated.Object
 	first.SetOwnerReferences([]metav1.OwnerReference{r.anchor})
 	for _, wanted := range r.kind.gate.UnderEachName(first, marks.SourceOf(r.host)) {
-		created, err := r.asCreatorOf(wanted).Create(r.ctx, wanted)
+		created, err := r.createFilled(wanted)
 		if err == nil {
 			r.copy = created
 			if dropped := r.kind.gate.DroppedFields(wanted, created); len(dropped) > 0 {
@@ -42,6 +42,18 @@ func (r *reconcile[T]) createGated() result {
 	}
 	return resultOf(fault.Wait(fault.NameTaken,
 		"other pods hold both names that the copy could have in %q on remote %q", first.GetNamespace(), r.Remote.Name))
+}
+
+// createFilled first asks the remote's admission whether it picks a user, if the copy needs one.
+func (r *reconcile[T]) createFilled(wanted T) (T, error) {
+	if vacancies := r.translated.Vacancies; !vacancies.IsZero() {
+		admitted, err := r.remoteAPI.DryRun(r.ctx, wanted)
+		if err != nil {
+			return admitted, err
+		}
+		wanted = r.kind.gate.Filled(wanted, admitted, vacancies)
+	}
+	return r.asCreatorOf(wanted).Create(r.ctx, wanted)
 }
 
 // awaitPredecessor waits for the copy of an earlier host pod of this name. A StatefulSet relies on never having two at once.

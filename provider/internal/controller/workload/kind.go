@@ -62,6 +62,8 @@ type intake[T cluster.Object] interface {
 type gate[T cluster.Object] interface {
 	// UnderEachName returns the gated copy under each name that it may have, best first.
 	UnderEachName(wanted T, source marks.Source) []T
+	// Filled returns the copy with the vacancies filled that the remote's admission leaves open.
+	Filled(wanted, admitted T, vacancies translate.Vacancies) T
 	// DroppedFields names what the remote did not keep of a copy.
 	DroppedFields(wanted, created T) []string
 	UngatePatch(copied T) (translate.PodPatch, error)

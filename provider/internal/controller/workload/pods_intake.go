@@ -71,6 +71,10 @@ func (podKind) Translate(
 	return copied, translate.PodAddresses(host.Namespace, copied.Object), nil
 }
 
+func (podKind) Filled(wanted, admitted *corev1.Pod, vacancies translate.Vacancies) *corev1.Pod {
+	return vacancies.Fill(wanted, admitted)
+}
+
 func (podKind) UnderEachName(wanted *corev1.Pod, source marks.Source) []*corev1.Pod {
 	return []*corev1.Pod{wanted, translate.UnderSpareName(wanted, source)}
 }

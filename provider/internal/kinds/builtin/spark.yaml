@@ -54,6 +54,7 @@ references:
 - {to: ConfigMap, path: spec.sparkConfigMap}
 - {to: ConfigMap, path: spec.hadoopConfigMap}
 - {to: PriorityClass, path: spec.batchSchedulerOptions.priorityClassName}
+- {to: Scheduler, path: 'spec.sparkConf["spark.kubernetes.scheduler.name"]'}
 - {to: Secret, path: 'spec.sparkUIOptions.ingressTLS[].secretName'}
 - {to: Secret, path: 'spec.driverIngressOptions[].ingressTLS[].secretName'}
 - {to: PullSecret, path: 'spec.sparkConf["spark.kubernetes.container.image.pullSecrets"]', format: commaList}
@@ -66,6 +67,9 @@ references:
 
 - {to: ServiceAccount, path: spec.driver.serviceAccount}
 - {to: PriorityClass, path: spec.driver.priorityClassName}
+- {to: Scheduler, path: spec.driver.schedulerName}
+- {to: Scheduler, path: 'spec.sparkConf["spark.kubernetes.driver.scheduler.name"]'}
+- {to: Scheduler, path: 'spec.sparkConf["spark.kubernetes.driver.schedulerName"]'}
 - {to: ConfigMap, path: 'spec.driver.configMaps[].name'}
 - {to: Secret, path: 'spec.driver.secrets[].name'}
 - {to: Secret, path: spec.driver.envSecretKeyRefs.*.name, keyField: key}
@@ -81,6 +85,9 @@ references:
 
 - {to: ServiceAccount, path: spec.executor.serviceAccount}
 - {to: PriorityClass, path: spec.executor.priorityClassName}
+- {to: Scheduler, path: spec.executor.schedulerName}
+- {to: Scheduler, path: 'spec.sparkConf["spark.kubernetes.executor.scheduler.name"]'}
+- {to: Scheduler, path: 'spec.sparkConf["spark.kubernetes.executor.schedulerName"]'}
 - {to: ConfigMap, path: 'spec.executor.configMaps[].name'}
 - {to: Secret, path: 'spec.executor.secrets[].name'}
 - {to: Secret, path: spec.executor.envSecretKeyRefs.*.name, keyField: key}
