@@ -50,6 +50,32 @@ func TestTheWebhookSetsManagedByInEachKindsOwnPlace(t *testing.T) {
 	}
 }
 
+func TestAPodThatPassesTheWebhookRunsInItsFirstGeneration(t *testing.T) {
+	parallel(t)
+	box.NeedNodes(t)
+	r := newRig(t, setup{before: routingWithWebhook})
+	const raised = "farnode.dev/outage-grace:3600"
+	for _, field := range []string{"nodeSelector: {" + routingSelected + "}", "nodeName: $NODE"} {
+		routingAwaitAdmission(r, r.host, r.namespace, routingPods, strings.Replace(routingPod("probe", ""), "schedulerName: none", field, 1), raised)
+	}
+	local := r.create("local", "", func(p *corev1.Pod) { p.Spec.NodeSelector, p.Spec.SchedulerName = nil, "none" })
+	r.equal("the toleration of the host's own pod", *local.Spec.Tolerations[1].TolerationSeconds, 300)
+
+	// The host admits a pod unchanged if a busy machine stalls the webhook, so each attempt makes a new one.
+	var name string
+	attempts := 0
+	sandbox.Eventually(t, func() error {
+		attempts++
+		name = fmt.Sprint("pod-", attempts)
+		seconds := *r.create(name, untilStopped).Spec.Tolerations[1].TolerationSeconds
+		return wantThat(seconds == 3600, "%s outlasts farnode by %d s", name, seconds)
+	})
+	r.equal("the generation", r.awaitPhase(name, corev1.PodRunning).Generation, 1)
+	copied, err := r.remotePod(name)
+	r.must(err)
+	r.equal("the copy's tolerations", fmt.Sprint(tolerationsOf(copied)), "[not-ready=300 unreachable=300]")
+}
+
 const refusedWhileDown = "retry-when-its-farnode-is-up"
 
 // probeRouting creates a routed pod as a dry run, again and again. The result stops that, and fails the test if one was not routed.
@@ -88,11 +114,12 @@ func (r *rig) awaitWebhookReplicas(count int) {
 		if err != nil {
 			return err
 		}
-		urls := map[string]bool{}
+		addresses := map[string]bool{}
 		for _, entry := range stored.Webhooks {
-			urls[*entry.ClientConfig.URL] = true
+			address, _, _ := strings.Cut(strings.TrimPrefix(*entry.ClientConfig.URL, "https://"), "/")
+			addresses[address] = true
 		}
-		return wantThat(len(urls) == count, "the webhook has entries for %v, want %d replicas", urls, count)
+		return wantThat(len(addresses) == count, "the webhook has entries for %v, want %d replicas", addresses, count)
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +24,7 @@ func (b *bridge) startWebhook(ctx context.Context, group *errgroup.Group) error 
 	server, err := webhook.New(webhook.Options{
 		Installation: b.installation, Address: address, Port: b.config.Webhook.Port,
 		Policy: func() *placement.Policy { return b.newPolicy(b.latest.Load()) }, Definitions: b.definitions, Log: b.log,
+		OutageGrace: func() time.Duration { return b.latest.Load().OutageGrace.Duration },
 	})
 	if err != nil {
 		return err

@@ -61,6 +61,8 @@ const (
 const (
 	RecordAnnotation = Prefix + "record"
 	PodIPAnnotation  = Prefix + "pod-ip"
+	// OutageGraceAnnotation holds the seconds to which the webhook raised a pod's toleration for an unreachable node.
+	OutageGraceAnnotation = Prefix + "outage-grace"
 	// NeverLeave, as a label or an annotation, keeps a Secret or ConfigMap on the host.
 	NeverLeave = Prefix + "never-leave"
 	// AnyUserAnnotation, if "true", has a pod that names no user run as one that the remote accepts, and never as root.

@@ -22,6 +22,13 @@ func (p *Policy) RoutedPods() []Match {
 	return withCondition(p.routes(config.Pods), routable)
 }
 
+// SelectingPods selects the new pods that ask for the node themselves, by name or by its labels.
+func (p *Policy) SelectingPods() Match {
+	return Match{Condition: and(
+		fmt.Sprintf(`object.spec.?schedulerName.orValue("") != %q`, marks.ShadowScheduler),
+		fmt.Sprintf(`(object.spec.?nodeName.orValue("") == %q || %s)`, p.config.NodeName, p.selectionOf(kinds.PlainPod, "object").isWanted("false")))}
+}
+
 // WantedResources selects the new objects of a kind that Resource calls wanted.
 func (p *Policy) WantedResources(d *kinds.Definition) []Match {
 	s := p.selectionOf(d, "object")

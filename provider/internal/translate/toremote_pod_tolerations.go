@@ -1,7 +1,10 @@
 package translate
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,12 +22,20 @@ func (r Rules) podTolerations(host *corev1.Pod) []corev1.Toleration {
 	})
 }
 
-// isRaisedToleration reports whether OutlastingFarnode made a toleration, under this config or an earlier one.
+// isRaisedToleration reports whether farnode raised a toleration, under this config or another.
 func (r Rules) isRaisedToleration(t corev1.Toleration, host *corev1.Pod) bool {
 	if t.Key != corev1.TaintNodeUnreachable || t.TolerationSeconds == nil {
 		return false
 	}
-	return *t.TolerationSeconds == r.graceSeconds() || *t.TolerationSeconds == marks.RecordOf(host).Grace
+	return *t.TolerationSeconds == r.graceSeconds() || *t.TolerationSeconds == marks.RecordOf(host).Grace || raisedAtCreation(t, host)
+}
+
+// raisedAtCreation reports whether a webhook raised a toleration. That may have been another member of the pool's.
+func raisedAtCreation(t corev1.Toleration, host *corev1.Pod) bool {
+	if t.Key != corev1.TaintNodeUnreachable || t.TolerationSeconds == nil {
+		return false
+	}
+	return host.Annotations[marks.OutageGraceAnnotation] == strconv.FormatInt(*t.TolerationSeconds, 10)
 }
 
 func (r Rules) graceSeconds() int64 { return int64(r.Config.OutageGrace.Seconds()) }
@@ -38,16 +49,29 @@ func isDefaultToleration(t corev1.Toleration, key string) bool {
 // OutlastingFarnode returns the host pod's tolerations with the default one for an unreachable
 // node raised to the outage grace, or nil if none needs raising. Adding a second would not delay eviction.
 func (r Rules) OutlastingFarnode(host *corev1.Pod) (tolerations []corev1.Toleration, seconds int64) {
-	at := slices.IndexFunc(host.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return isDefaultToleration(t, corev1.TaintNodeUnreachable)
-	})
-	seconds = r.graceSeconds()
-	if at < 0 || seconds <= defaultTolerationSeconds {
+	at, seconds := TolerationToRaise(host, r.Config.OutageGrace.Duration), r.graceSeconds()
+	if at < 0 {
 		return nil, 0
 	}
 	tolerations = slices.Clone(host.Spec.Tolerations)
 	tolerations[at].TolerationSeconds = &seconds
 	return tolerations, seconds
+}
+
+// TolerationToRaise returns the index of the toleration that would have a pod evicted within the outage grace, or -1.
+// One that the pod chose for itself stays.
+func TolerationToRaise(host *corev1.Pod, grace time.Duration) int {
+	return slices.IndexFunc(host.Spec.Tolerations, func(t corev1.Toleration) bool {
+		notChosen := isDefaultToleration(t, corev1.TaintNodeUnreachable) || raisedAtCreation(t, host)
+		return notChosen && *t.TolerationSeconds < int64(grace.Seconds())
+	})
+}
+
+// TolerationToRaiseCEL holds for a new pod with a default toleration that TolerationToRaise would pick.
+func TolerationToRaiseCEL(grace time.Duration) string {
+	const format = `object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue("") == %q && t.?effect.orValue("") == %q && ` +
+		`t.?tolerationSeconds.orValue(0) == %d && t.tolerationSeconds < %d)`
+	return fmt.Sprintf(format, corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute, defaultTolerationSeconds, int64(grace.Seconds()))
 }
 
 func isNodeToleration(t corev1.Toleration) bool {

@@ -35,22 +35,16 @@ func (r replica) id() string { return marks.Digest(8, r.address) }
 
 // entries spells out the server's defaults, so that they equal what is stored.
 func (r replica) entries(hooks []hook, caBundle []byte) (entries []entry) {
-	if len(hooks) == 0 {
-		// An entry with no rules tells a replica that stops that it is not the last.
-		hooks = []hook{{name: "idle"}}
-	}
 	node := r.installation.Node
-	// The host shows the URL to the user whose pod it refuses, and lets farnode add no other words.
-	url := "https://" + r.address + "/routed-to/" + node + "/retry-when-its-farnode-is-up"
 	installed := r.installation.MayCEL("delete", configurationResource, marks.WebhookConfiguration(node))
 	for _, h := range hooks {
 		entries = append(entries, entry{
 			Name:                    h.name + "." + r.id() + ".farnode.dev",
-			ClientConfig:            registrationv1.WebhookClientConfig{URL: &url, CABundle: caBundle},
+			ClientConfig:            registrationv1.WebhookClientConfig{URL: new(r.url(h)), CABundle: caBundle},
 			Rules:                   h.rules(),
 			NamespaceSelector:       withoutKubeSystem(h.Namespaces),
 			ObjectSelector:          cmp.Or(h.Objects, &metav1.LabelSelector{}),
-			MatchConditions:         []registrationv1.MatchCondition{{Name: "due", Expression: cmp.Or(h.Condition, "false") + " && " + installed}},
+			MatchConditions:         []registrationv1.MatchCondition{{Name: "due", Expression: h.Condition + " && " + installed}},
 			MatchPolicy:             new(registrationv1.Equivalent),
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			TimeoutSeconds:          new(int32(hookTimeout / time.Second)),
@@ -59,6 +53,14 @@ func (r replica) entries(hooks []hook, caBundle []byte) (entries []entry) {
 		})
 	}
 	return entries
+}
+
+func (r replica) url(h hook) string {
+	if h.name == graceHookName {
+		return "https://" + r.address + gracePath
+	}
+	// The host shows the URL to the user whose pod it refuses, and lets farnode add no other words.
+	return "https://" + r.address + "/routed-to/" + r.installation.Node + "/retry-when-its-farnode-is-up"
 }
 
 // among puts the replica's entries in the place of its earlier ones, or else last.
@@ -71,7 +73,7 @@ func (r replica) among(stored, own []entry) []entry {
 	return failingClosedLast(slices.Insert(slices.DeleteFunc(all, r.owns), at, own...))
 }
 
-// without returns what is to stay once the replica has stopped. The last replica leaves its entries for pods, which then refuse.
+// without returns what is to stay once the replica has stopped. The last replica leaves its entries for routed pods, which then refuse.
 func (r replica) without(stored []entry) []entry {
 	if others := r.among(stored, nil); len(others) > 0 {
 		return others
@@ -90,7 +92,8 @@ func replicaOf(e entry) string {
 }
 
 func routesPods(e entry) bool {
-	return len(e.Rules) > 0 && slices.Contains(e.Rules[0].Resources, podResource.Resource)
+	isForPods := len(e.Rules) > 0 && slices.Contains(e.Rules[0].Resources, podResource.Resource)
+	return isForPods && !strings.HasPrefix(e.Name, graceHookName+".")
 }
 
 // failingClosedLast has a routed pod refused only when every replica has been tried. A job is never refused,
@@ -112,9 +115,6 @@ func failingClosedLast(entries []entry) []entry {
 }
 
 func (h hook) rules() []registrationv1.RuleWithOperations {
-	if h.resource.Empty() {
-		return nil
-	}
 	return []registrationv1.RuleWithOperations{{
 		Operations: []registrationv1.OperationType{registrationv1.Create},
 		Rule: registrationv1.Rule{

@@ -26,6 +26,7 @@ func describe(entries []entry) string {
 func TestARoutedPodIsRefusedOnlyOnceEveryReplicaHasBeenTried(t *testing.T) {
 	a, b := replica{address: "a"}, replica{address: "b"}
 	hooks := []hook{{name: "pod", resource: podResource}, {name: "job", resource: jobs.GVR()}}
+	noRoute := []hook{{name: graceHookName, resource: podResource}}
 	stored := []entry{{Name: "pod-route-0.farnode.dev"}}
 	registers := func(r replica, hooks []hook) func() []entry {
 		return func() []entry { return r.among(stored, r.entries(hooks, nil)) }
@@ -40,9 +41,9 @@ func TestARoutedPodIsRefusedOnlyOnceEveryReplicaHasBeenTried(t *testing.T) {
 		{"another joins", registers(b, hooks), "a:pod a:job b:pod! b:job"},
 		{"the first keeps its place", registers(a, hooks[:1]), "a:pod b:pod! b:job"},
 		{"the last stops", stops(b), "a:pod!"},
-		{"one with no route joins", registers(b, nil), "a:pod! b:idle"},
-		{"the one with the route stops", stops(a), "b:idle"},
-		{"the route is back", registers(b, hooks), "b:pod! b:job"},
+		{"one with no route joins", registers(b, noRoute), "a:pod! b:outage-grace"},
+		{"the one with the route stops", stops(a), "b:outage-grace"},
+		{"the route is back", registers(b, append(hooks, noRoute...)), "b:pod! b:job b:outage-grace"},
 		{"the only one stops", stops(b), "b:pod!"},
 	} {
 		if stored = step.write(); describe(stored) != step.want {

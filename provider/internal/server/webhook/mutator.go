@@ -1,8 +1,10 @@
 package webhook
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,16 +25,18 @@ type hook struct {
 	placement.Match
 }
 
-// mutator is what the webhook does: it routes pods, and tells the host's operators to leave this node's objects alone.
+// mutator is what the webhook does: it routes pods, gives them the outage grace, and tells the host's operators to leave this node's objects alone.
 type mutator struct {
 	node        string
 	definitions []*kinds.Definition
+	outageGrace func() time.Duration
 }
 
 func (m mutator) hooks(policy *placement.Policy) (hooks []hook) {
 	for i, match := range policy.RoutedPods() {
 		hooks = append(hooks, hook{fmt.Sprint("pod-route-", i), podResource, match})
 	}
+	hooks = append(hooks, m.graceHook(policy))
 	for i, d := range m.definitions {
 		if d.ManagedBy.IsZero() {
 			continue
@@ -54,9 +58,14 @@ func isUnset(fields []string) string {
 }
 
 // mutate changes an object that a hook has selected. It judges nothing again, so it cannot disagree with the host.
-func (m mutator) mutate(resource schema.GroupVersionResource, object map[string]any) error {
-	if resource == podResource {
-		return setIfUnset(object, m.node, "spec", "nodeSelector", marks.ClusterLabel)
+// path is that of the hook's URL.
+func (m mutator) mutate(path string, resource schema.GroupVersionResource, object map[string]any) error {
+	switch {
+	case resource == podResource && path == gracePath:
+		return m.raiseToleration(object)
+	case resource == podResource:
+		// Raising it here saves a routed pod a second call.
+		return errors.Join(setIfUnset(object, m.node, "spec", "nodeSelector", marks.ClusterLabel), m.raiseToleration(object))
 	}
 	for _, d := range m.definitions {
 		if d.Resource.GVR() == resource && !d.ManagedBy.IsZero() {

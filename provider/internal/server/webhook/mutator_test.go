@@ -3,6 +3,7 @@ package webhook
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -19,7 +20,7 @@ var (
 	jobs  = kinds.Resource{Group: "example.com", Version: "v1", Kind: "Job", Plural: "jobs"}
 	tasks = kinds.Resource{Group: "example.com", Version: "v1", Kind: "Task", Plural: "tasks"}
 
-	testMutator = mutator{node: "east", definitions: []*kinds.Definition{
+	testMutator = mutator{node: "east", outageGrace: func() time.Duration { return time.Hour }, definitions: []*kinds.Definition{
 		{Plugin: "job", Resource: jobs, ManagedBy: must(kinds.ParsePath("spec.managedBy"))},
 		{Plugin: "task", Resource: tasks},
 	}}
@@ -43,17 +44,17 @@ func TestOneFieldIsSetUnlessItHasAValue(t *testing.T) {
 		var got, want map[string]any
 		check(t, yaml.Unmarshal([]byte(c.object), &got))
 		check(t, yaml.Unmarshal([]byte(c.want), &want))
-		check(t, testMutator.mutate(c.resource, got))
+		check(t, testMutator.mutate("/", c.resource, got))
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s %s:\n%s", c.resource.Resource, c.object, diff)
 		}
 	}
 }
 
-func TestThereAreHooksOnlyForRoutedPodsAndKindsWithAManager(t *testing.T) {
+func TestThereAreHooksOnlyForPodsAndKindsWithAManager(t *testing.T) {
 	for want, policy := range map[string]*placement.Policy{
-		"[jobs]":           routing("task"),
-		"[pods jobs jobs]": routing(config.Pods, "job"),
+		"[pods jobs]":           routing("task"),
+		"[pods pods jobs jobs]": routing(config.Pods, "job"),
 	} {
 		var resources []string
 		for _, h := range testMutator.hooks(policy) {

@@ -30,7 +30,7 @@ func (m mutator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	if response.Patch, err = m.patch(review.Request); err != nil {
+	if response.Patch, err = m.patch(r.URL.Path, review.Request); err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
@@ -51,7 +51,7 @@ func mayMutate(request *admissionv1.AdmissionRequest) bool {
 	return createsObject && request.Namespace != metav1.NamespaceSystem
 }
 
-func (m mutator) patch(request *admissionv1.AdmissionRequest) ([]byte, error) {
+func (m mutator) patch(path string, request *admissionv1.AdmissionRequest) ([]byte, error) {
 	if !mayMutate(request) {
 		return nil, nil
 	}
@@ -61,7 +61,7 @@ func (m mutator) patch(request *admissionv1.AdmissionRequest) ([]byte, error) {
 		return nil, errors.New("the object is not a Kubernetes object")
 	}
 	after := before.DeepCopy()
-	if m.mutate(schema.GroupVersionResource(request.Resource), after.Object) != nil {
+	if m.mutate(path, schema.GroupVersionResource(request.Resource), after.Object) != nil {
 		return nil, errors.New("the object's spec is malformed")
 	}
 	return jsonPatch(before.Object, after.Object)

@@ -24,7 +24,9 @@ type Options struct {
 	// Port 0 picks a free port.
 	Port int
 	// Policy returns that of the latest config.
-	Policy      func() *placement.Policy
+	Policy func() *placement.Policy
+	// OutageGrace returns that of the latest config.
+	OutageGrace func() time.Duration
 	Definitions []*kinds.Definition
 	Log         logrus.FieldLogger
 }
@@ -53,7 +55,7 @@ func newServer(o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := mutator{node: o.Installation.Node, definitions: o.Definitions}
+	m := mutator{node: o.Installation.Node, definitions: o.Definitions, outageGrace: o.OutageGrace}
 	mux := http.NewServeMux()
 	mux.Handle("POST /", m)
 	https, err := serving.Listen(serving.Options{

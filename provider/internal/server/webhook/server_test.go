@@ -58,6 +58,7 @@ func testOptions(t *testing.T, h *host) Options {
 	return Options{
 		Installation: cluster.Installation{Client: kubernetes.NewForConfigOrDie(client), Node: "east"},
 		Address:      "127.0.0.1", Policy: func() *placement.Policy { return routing(config.Pods) }, Log: quiet(),
+		OutageGrace: testMutator.outageGrace,
 	}
 }
 
@@ -105,14 +106,14 @@ func TestTheConfigurationIsWrittenOnlyWhenItIsWrong(t *testing.T) {
 		{"a new CA", func() { check(t, r.certificates.Renew(time.Now().AddDate(0, 7, 0))) }},
 		{"a replica has died", func() {
 			dead := replica{address: "dead"}
-			h.stored.Webhooks = dead.among(h.stored.Webhooks, dead.entries(nil, nil))
+			h.stored.Webhooks = dead.among(h.stored.Webhooks, dead.entries([]hook{{name: graceHookName, resource: podResource}}, nil))
 			s.DropDeadReplicas()
 		}},
 	} {
 		step.change()
 		check(t, r.reconcile(t.Context()))
 		check(t, r.reconcile(t.Context()))
-		intact := len(h.stored.Webhooks) == 1 && routesPods(h.stored.Webhooks[0])
+		intact := len(h.stored.Webhooks) == 2 && routesPods(h.stored.Webhooks[0])
 		if h.writes != i+1 || !intact || h.hasRole != (len(h.stored.OwnerReferences) == 1) {
 			t.Fatalf("%s: %d writes left %v", step.name, h.writes, h.stored)
 		}
