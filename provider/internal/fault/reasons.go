@@ -10,6 +10,8 @@ const (
 	Refused       Reason = "Refused"
 	RemoteRefused Reason = "RemoteRefused"
 	Lost          Reason = "Lost"
+	// SysctlForbidden is the kubelet's word.
+	SysctlForbidden Reason = "SysctlForbidden"
 )
 
 // The reasons for which a workload waits, and which the host shows on it.

@@ -18,7 +18,8 @@ import (
 type violation struct {
 	what, where string
 	// setting is the key under allow that would permit it.
-	setting string
+	setting  string
+	isSysctl bool
 }
 
 // allowCheck gathers the violations of what the user wrote. Overlays and plugins are the admin's, and run after it.
@@ -47,7 +48,12 @@ func (r Rules) checkPodAllowed(annotations map[string]string, spec *corev1.PodSp
 	c := allowCheck{allow: r.Config.Allow}
 	c.podSpec("the pod", spec)
 	c.podAnnotations("the pod", annotations)
-	return r.refuseFirst(c.found)
+	err := r.refuseFirst(c.found)
+	if err != nil && c.found[0].isSysctl {
+		// A kubelet rejects a local pod for the same cause, and whoever watches pods knows its word.
+		fault.As(err).Reason = fault.SysctlForbidden
+	}
+	return err
 }
 
 // violationsIn serves a Payload and a copy alike.

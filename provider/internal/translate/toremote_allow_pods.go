@@ -38,7 +38,7 @@ func (c *allowCheck) podSpec(where string, spec *corev1.PodSpec) {
 			AppArmorProfile: s.AppArmorProfile, SELinuxOptions: s.SELinuxOptions,
 		})
 		for _, sysctl := range s.Sysctls {
-			c.privilege(!slices.Contains(baselineSysctls, sysctl.Name), where, "the sysctl %q", sysctl.Name)
+			c.sysctl(where, sysctl.Name)
 		}
 	}
 	for _, volume := range spec.Volumes {
@@ -61,6 +61,14 @@ func (c *allowCheck) podAnnotations(where string, annotations map[string]string)
 
 func (c *allowCheck) privilege(asked bool, where, format string, args ...any) {
 	c.need(!asked || c.allow.Privileged, "privileged", where, format, args...)
+}
+
+func (c *allowCheck) sysctl(where, name string) {
+	// A kubelet takes kernel/shm_rmid_forced for kernel.shm_rmid_forced.
+	isSafe := func(safe string) bool { return name == safe || name == strings.ReplaceAll(safe, ".", "/") }
+	if !c.allow.Privileged && !slices.ContainsFunc(baselineSysctls, isSafe) {
+		c.found = append(c.found, violation{what: fmt.Sprintf("the sysctl %q", name), where: where, setting: "privileged", isSysctl: true})
+	}
 }
 
 func (c *allowCheck) container(where string, container *corev1.Container) {

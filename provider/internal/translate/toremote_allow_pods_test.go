@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
@@ -53,6 +54,8 @@ var containerFields = map[string]string{
 var podFields = map[string]string{
 	"hostNetwork: true, containers: [{ports: [{containerPort: 80, hostPort: 80}]}]": "hostNamespaces: true",
 	"securityContext: {sysctls: [{name: kernel.msgmax}]}":                           "privileged: true",
+	"securityContext: {sysctls: [{name: kernel/msgmax}]}":                           "privileged: true",
+	"securityContext: {sysctls: [{name: kernel/shm_rmid_forced}]}":                  "",
 	"securityContext: {sysctls: [{name: net.ipv4.tcp_keepalive_time}]}":             "",
 	"securityContext: {seccompProfile: {type: Unconfined}}":                         "privileged: true",
 	"securityContext: {appArmorProfile: {type: Unconfined}}":                        "privileged: true",
@@ -95,6 +98,16 @@ func TestWhatGoesBeyondTheBaselineNeedsItsSettingInAPodAndInATemplate(t *testing
 	for fields, allow := range containerFields {
 		check("containers: [{name: c, "+fields+"}]", allow)
 		check("initContainers: [{name: c, "+fields+"}]", allow)
+	}
+}
+
+func TestAPodWithAnUnsafeSysctlFailsWithTheKubeletsReason(t *testing.T) {
+	for spec, want := range map[string]fault.Reason{
+		"{securityContext: {sysctls: [{name: kernel.msgmax}]}}": fault.SysctlForbidden,
+		"{hostPID: true}": fault.Refused,
+	} {
+		_, err := eastRules().Pod(podWith(t, spec))
+		checkSame(t, spec, fault.As(err).Reason, want)
 	}
 }
 
