@@ -15,6 +15,9 @@ SEED ?= 1
 DURATION ?= 2m
 RATE ?= 16
 FAULTS ?=
+# Only one config of make conformance, and only the specs that match. docs/development/conformance.md describes these.
+CONFIG ?=
+FOCUS ?=
 # Releases. docs/tasks/build.md describes these.
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 IMAGE ?= farnode
@@ -46,7 +49,7 @@ FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/
 ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
 endif
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy test-hosts fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
+.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy test-hosts conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -71,7 +74,7 @@ test: test-unit test-e2e chaos
 
 test-unit:
 	$(UNIT_TEST) ./...
-	cd test && $(GO_TEST) ./chaos/check ./chaos/mutants ./player
+	cd test && $(GO_TEST) ./chaos/check ./chaos/mutants ./conformance/verdict ./player
 	@[ -n "$$FARNODE_DASKJOB_CRD" ] || echo 'Left out: the walk of the real DaskJob schema, which no Go module holds. Set FARNODE_DASKJOB_CRD to run it.'
 
 # Naming one package at a time makes go test print as it goes.
@@ -88,6 +91,10 @@ test-heavy: fetch
 # What the Node does to a host's autoscalers, network plugins and cloud controllers.
 test-hosts: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=45m -v -tags=hosts ./hosts $(ARGS)
+
+# Kubernetes' own end-to-end specs. The shell passes FOCUS on, since a spec's name may hold a quote.
+conformance:
+	cd test && $(GO_TEST) -count=1 -timeout=45m -v -tags=conformance ./conformance -config='$(CONFIG)' -focus="$$FOCUS" $(ARGS)
 
 # Whatever parses the bytes from the other end of a tunnel. make test-unit runs only the seeds.
 fuzz:
@@ -130,7 +137,7 @@ tidy-check:
 # For the examples, the linters that are left out would analyse all of farnode's dependencies a second time.
 lint:
 	go vet ./...
-	go -C test vet -tags=grpcnotrace,operators,heavy,hosts,mutants,bench ./...
+	go -C test vet -tags=grpcnotrace,conformance,operators,heavy,hosts,mutants,bench ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run
 	go -C examples/plugins vet ./...

@@ -19,6 +19,8 @@ type Image struct {
 	Command []string
 	// IsEntrypoint makes Command the entrypoint, to which a pod may add arguments.
 	IsEntrypoint bool
+	// Args are an entrypoint's arguments for a pod that gives none.
+	Args []string
 	// User defaults to root. Env is added to PATH.
 	User string
 	Env  []string
@@ -37,12 +39,16 @@ func (i Image) Export(w io.Writer) error {
 		names, digests = append(names, name), append(digests, digest)
 	}
 	env := append([]string{"PATH=/opt/env/bin:/usr/local/bin:/usr/bin:/bin"}, i.Env...)
+	entrypoint, args := i.Command, i.Args
+	if !i.IsEntrypoint {
+		entrypoint, args = nil, i.Command
+	}
 	type object = map[string]any
 	return errors.Join(
 		addJSON(archive, "config.json", object{
 			"architecture": runtime.GOARCH,
 			"os":           "linux",
-			"config":       object{"Env": env, i.commandKey(): i.Command, "User": i.User},
+			"config":       object{"Env": env, "Entrypoint": entrypoint, "Cmd": args, "User": i.User},
 			"rootfs":       object{"type": "layers", "diff_ids": digests},
 		}),
 		addJSON(archive, "manifest.json", []object{{"Config": "config.json", "RepoTags": []string{i.Name}, "Layers": names}}),
@@ -77,11 +83,4 @@ func addJSON(archive *tar.Writer, name string, value any) error {
 	}
 	_, err = archive.Write(data)
 	return err
-}
-
-func (i Image) commandKey() string {
-	if i.IsEntrypoint {
-		return "Entrypoint"
-	}
-	return "Cmd"
 }

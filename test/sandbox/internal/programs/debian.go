@@ -16,8 +16,10 @@ var debianPackages = map[string]string{
 	"busybox":    "busybox-static",
 	"containerd": "containerd",
 	"ctr":        "containerd",
+	"curl":       "curl",
 	"ip":         "iproute2",
 	"iptables":   "iptables",
+	"nc.openbsd": "netcat-openbsd",
 	"nsenter":    "util-linux",
 	"wget":       "wget",
 }
