@@ -57,6 +57,7 @@ func (r Rules) Shadow(remote *corev1.Pod, namespace string, owner metav1.OwnerRe
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 		},
 	}
+	withoutOwnRestartPolicies(&shadow.Spec)
 	shadow.Labels, shadow.Annotations = r.ShadowMetadata(remote)
 	return shadow
 }
