@@ -86,6 +86,11 @@ func IsGone(err error, name string) bool {
 	return apierrors.IsNotFound(err) && namesObject
 }
 
+// IsNotServed reports whether an API server said that it has no such resource or subresource, rather than no such object.
+func IsNotServed(err error, name string) bool {
+	return apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && !IsGone(err, name)
+}
+
 // crdIsGone reports whether discovery shows that no version of a custom resource is served.
 func (a api[T]) crdIsGone(ctx context.Context) bool {
 	if a.GVR.Group == "" {

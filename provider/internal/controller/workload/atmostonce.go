@@ -128,12 +128,13 @@ func forwardSteps(f facts) []step {
 	}
 	steps = append(steps, stepPrepare)
 	if !f.hasGate {
-		return append(steps, stepTryCreate, stepSendReferences, stepIntend, stepCreate, stepRequireMarks, stepRecord, stepNoteStart)
+		return append(steps, stepTryCreate, stepRequireFields, stepSendReferences, stepIntend, stepCreate,
+			stepRequireMarks, stepRecord, stepNoteStart)
 	}
 	if f.copy == nil {
 		steps = append(steps, stepCreate)
 	}
-	return append(steps, stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart)
+	return append(steps, stepRequireFields, stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart)
 }
 
 // claim makes sure that the host object is this node's, and says where its copy goes.

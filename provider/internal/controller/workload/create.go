@@ -2,8 +2,6 @@ package workload
 
 import (
 	"context"
-	"fmt"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,13 +18,13 @@ func (r *reconcile[T]) createGated() result {
 	}
 	first := r.translated.Object
 	first.SetOwnerReferences([]metav1.OwnerReference{r.anchor})
+	if refused := r.refuseAgain(first); !refused.isDone() {
+		return refused
+	}
 	for _, wanted := range r.kind.gate.UnderEachName(first, marks.SourceOf(r.host)) {
 		created, err := r.createFilled(wanted)
 		if err == nil {
-			r.copy = created
-			if dropped := r.kind.gate.DroppedFields(wanted, created); len(dropped) > 0 {
-				r.Events.Warn(r.host, "FieldsDropped", fmt.Sprintf("remote %q did not keep %s", r.Remote.Name, strings.Join(dropped, ", ")))
-			}
+			r.copy, r.madeCopy = created, true
 			return done
 		}
 		if !apierrors.IsAlreadyExists(err) {

@@ -8,7 +8,7 @@
 //	plan.go         the steps of each stage
 //	reconcile.go    the loop that takes them; result.go has what a step returns
 //	observe.go      the steps that make the facts trustworthy
-//	forward.go      the steps that lead up to a copy, with create.go and intent.go
+//	forward.go      the steps that lead up to a copy, with create.go, fields.go and intent.go
 //	follow.go       the steps while it runs, with mirror.go
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
 //	placeholder.go  the one step for a DaemonSet's pod that runs nowhere

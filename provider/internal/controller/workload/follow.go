@@ -6,6 +6,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -67,8 +68,11 @@ func (r *reconcile[T]) Patch(patches ...translate.PodPatch) result {
 		if apierrors.IsNotFound(err) && len(patch.Subresources) == 0 {
 			return r.waitUpTo(soon, fault.CopyChanged)
 		}
+		resource := strings.Join(append([]string{r.remoteAPI.Resource()}, patch.Subresources...), "/")
+		if cluster.IsNotServed(err, r.copy.GetName()) {
+			return r.remoteLacks("has no %s; upgrade the remote, or make the pod again", resource)
+		}
 		if err != nil {
-			resource := strings.Join(append([]string{r.remoteAPI.Resource()}, patch.Subresources...), "/")
 			return resultOf(r.Remote.Fault(err, "patching", resource, r.copy.GetNamespace()))
 		}
 		r.copy = r.copies.Observe(patched)

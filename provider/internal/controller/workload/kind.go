@@ -65,7 +65,7 @@ type gate[T cluster.Object] interface {
 	// Filled returns the copy with the vacancies filled that the remote's admission leaves open.
 	Filled(wanted, admitted T, vacancies translate.Vacancies) T
 	// DroppedFields names what the remote did not keep of a copy.
-	DroppedFields(wanted, created T) []string
+	DroppedFields(wanted, created T) (translate.Dropped, error)
 	UngatePatch(copied T) (translate.PodPatch, error)
 }
 
@@ -106,6 +106,8 @@ type copyWriter[T cluster.Object] interface {
 	// Once sends a change unless it has been refused before.
 	Once(change string, send func() result) result
 	AddReferences([]translate.Need) result
+	// TryFields refuses a change of which the remote would drop a field.
+	TryFields([]translate.FieldTrial) result
 	Patch(...translate.PodPatch) result
 	Update(edited T) result
 	// Note tells the user what translation has changed.

@@ -41,6 +41,9 @@ type objectState struct {
 	sent           sentMemory
 	// refusedChanges holds the digests of changes that were turned down.
 	refusedChanges sets.Set[string]
+	// checkedCopy is the gated copy that has been seen to lack no field, and lostFields says that the last one lacked some.
+	checkedCopy types.UID
+	lostFields  bool
 	// interrupted says whether the copy was deleted before it ended, once that is settled.
 	interrupted *bool
 	// vanished is the last that was seen of a copy that has gone.

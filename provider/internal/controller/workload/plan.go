@@ -27,6 +27,7 @@ const (
 	stepIntend         step = "record the attempt"
 	stepCreate         step = "create the copy"
 	stepRequireMarks   step = "require its marks"
+	stepRequireFields  step = "require that no field is dropped"
 	stepAwaitPlugin    step = "await its plugin"
 	stepRecord         step = "record the copy"
 	stepAdopt          step = "adopt the copy"

@@ -40,12 +40,13 @@ func TestWhatComesBeforeADecision(t *testing.T) {
 
 func TestTheStepsUpToAStart(t *testing.T) {
 	bound := hostFacts{bound: true}
-	start := []step{stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart}
+	start := []step{stepRequireFields, stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart}
 	checkPlans(t, plan, map[string]planCase{
 		"a bound pod":                        {facts{traits: pod, host: bound}, append([]step{stepTranslate, stepPrepare, stepCreate}, start...)},
 		"a pod that is not bound is claimed": {facts{traits: pod}, append([]step{stepTranslate, stepClaim, stepPrepare, stepCreate}, start...)},
 		"a custom resource": {facts{traits: job}, []step{
-			stepTranslate, stepClaim, stepPrepare, stepTryCreate, stepSendReferences, stepIntend, stepCreate, stepRequireMarks, stepRecord, stepNoteStart,
+			stepTranslate, stepClaim, stepPrepare, stepTryCreate, stepRequireFields, stepSendReferences, stepIntend, stepCreate,
+			stepRequireMarks, stepRecord, stepNoteStart,
 		}},
 		"one whose plugin is turned off":  {facts{traits: traits{hasOperator: true, turnedOff: true}}, []step{stepAwaitPlugin}},
 		"after a crash before the record": {facts{traits: pod, host: bound, copy: gated}, append([]step{stepTranslate, stepPrepare}, start...)},

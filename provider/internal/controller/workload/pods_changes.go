@@ -29,6 +29,13 @@ func (podKind) Send(_ context.Context, rules translate.Rules, to copyWriter[*cor
 			if err != nil {
 				return resultOf(err)
 			}
+			trials, err := translate.EphemeralTrials(host, added)
+			if err != nil {
+				return resultOf(err)
+			}
+			if tried := to.TryFields(trials); !tried.isDone() {
+				return tried
+			}
 			if prepared := to.AddReferences(change.Needs); !prepared.isDone() {
 				return prepared
 			}

@@ -79,7 +79,7 @@ func (podKind) UnderEachName(wanted *corev1.Pod, source marks.Source) []*corev1.
 	return []*corev1.Pod{wanted, translate.UnderSpareName(wanted, source)}
 }
 
-func (podKind) DroppedFields(wanted, created *corev1.Pod) []string {
+func (podKind) DroppedFields(wanted, created *corev1.Pod) (translate.Dropped, error) {
 	return translate.DroppedFields(wanted, created)
 }
 

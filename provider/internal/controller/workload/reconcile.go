@@ -38,6 +38,8 @@ type reconcile[T cluster.Object] struct {
 	anchor     metav1.OwnerReference
 	references references.Batch
 	attempt    attempt
+	// madeCopy says that copy is the remote's whole answer to a create of translated.
+	madeCopy bool
 	// recalled says that the copy has gone, and that copy is the last that was seen of it.
 	recalled bool
 	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.
@@ -135,6 +137,8 @@ func (r *reconcile[T]) take(s step) result {
 		return r.intend()
 	case stepCreate:
 		return r.create()
+	case stepRequireFields:
+		return r.requireFields()
 	case stepRequireMarks:
 		return r.requireMarks()
 	case stepRecord:

@@ -32,6 +32,13 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 			return resultOf(err)
 		}
 		if !onlySwitches {
+			trials, err := translate.JobTrials(k.definition, edit.Object.Object, copied.Object)
+			if err != nil {
+				return resultOf(err)
+			}
+			if tried := to.TryFields(trials); !tried.isDone() {
+				return tried
+			}
 			if prepared := to.AddReferences(edit.Needs); !prepared.isDone() {
 				return prepared
 			}
