@@ -24,6 +24,8 @@ IMAGE ?= farnode
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST ?= dist
 BUILDER ?= docker
+# The pairs of make test-versions, as HOST:REMOTE. Each version is both, and the widest skew runs both ways.
+PAIRS ?= 1.30:1.34 1.34:1.30 1.31:1.33 1.33:1.32 1.32:1.31
 # The benchmark. docs/reference/performance.md describes these.
 ROWS ?= .
 REPEATS ?= 3
@@ -49,7 +51,7 @@ FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/
 ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
 endif
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-operators test-heavy test-hosts conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
+.PHONY: build image dist generate examples test test-unit test-e2e test-versions test-operators test-heavy test-hosts conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -80,6 +82,10 @@ test-unit:
 # Naming one package at a time makes go test print as it goes.
 test-e2e: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=60m -v ./e2e $(ONLY_FEATURE) $(ARGS)
+
+# The main end-to-end tests on each supported Kubernetes. It needs root.
+test-versions: fetch
+	scripts/test-versions $(PAIRS)
 
 test-operators: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)

@@ -29,6 +29,7 @@
 //	status           farnode status
 //	tutorial         the commands of the tutorial
 //	upgrade          from an old release, with jobs running
+//	versions         fields that the remote drops, and the supported range. versions.txt lists the tests of make test-versions
 //	webhook          farnode's admission webhook, through reloads, failovers and outages
 //
 // The files named fixture hold no test, only what several features share:

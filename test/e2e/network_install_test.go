@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -25,10 +26,9 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 	parallel(t)
 	host := box.PrivateCluster(t, "host")
 	r := newInstallRig(t, host, "networked")
-	host.LoadFarnodeImage(t, firstRelease)
-	r.remote.LoadFarnodeImage(t, firstRelease)
+	image := r.loadImageUnderTest()
 	r.apply(networkToInstall)
-	sh, image := r.shell(), sandbox.FarnodeImage+":"+firstRelease
+	sh := r.shell()
 	withNetwork := []string{"join", r.node, "--host-service", r.namespace + "/store*", "--inbound"}
 
 	printed := sh.do(append(withNetwork, "--remote-context=east", "--remote-namespace", r.remoteNamespace,
@@ -44,10 +44,22 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 	r.runNow("status and doctor show it", func(r *rig) { r.checkNetworkIsReported() })
 	r.runNow("farnode writes only its own EndpointSlices", func(r *rig) { r.checkEndpointsPolicy(slice) })
 
+	// make test-versions leaves out the three rollouts that this takes.
+	if !testing.Short() {
+		r.checkTheNetworkIsTurnedOffAndOn(withNetwork)
+	}
+	sh.checkRefuses(`"networked": Pod `+r.namespace+"/far; wait", "leave", r.node)
+	sh.do("leave", r.node, "--force")
+	r.awaitOwnSlices(0)
+	r.awaitNothingOfFarnode(r.remote, r.remoteNamespace)
+}
+
+func (r *rig) checkTheNetworkIsTurnedOffAndOn(withNetwork []string) {
+	sh := r.shell()
 	sh.do("join", r.node, "--host-service=", "--inbound=false")
 	r.awaitOwnSlices(0)
-	sandbox.Eventually(t, func() error {
-		left := r.remote.Kubectl(t, "get", "pods,services", "--namespace", r.remoteNamespace, "-o", "name",
+	sandbox.Eventually(r, func() error {
+		left := r.remote.Kubectl(r, "get", "pods,services", "--namespace", r.remoteNamespace, "-o", "name",
 			"--selector=farnode.dev/kind in (relay, hostservice)")
 		return wantThat(left == "", "the remote still has %s", left)
 	})
@@ -59,16 +71,25 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 	sh.do(append(withNetwork, "--relay-image=sandbox.local/absent:1", "--timeout=0")...)
 	sh.awaitFinding("network", "FAIL", "cannot pull its image")
 	r.checkHas("status", sh.do("status"), "cannot pull its image")
-	sandbox.Eventually(t, func() error {
+	sandbox.Eventually(r, func() error {
 		printed := sh.try("join", r.node, "--timeout=2s").Stdout
 		return wantThat(strings.Contains(printed, "fix: give --relay-image"), "join does not say why it waits:\n%s", printed)
 	})
 	sh.do("join", r.node, "--relay-image=")
 	r.awaitOwnSlices(1)
-	sh.checkRefuses(`"networked": Pod `+r.namespace+"/far; wait", "leave", r.node)
-	sh.do("leave", r.node, "--force")
-	r.awaitOwnSlices(0)
-	r.awaitNothingOfFarnode(r.remote, r.remoteNamespace)
+}
+
+// loadImageUnderTest puts farnode's image on both clusters. It is built from the Dockerfile, unless a binary was given to test.
+func (r *rig) loadImageUnderTest() string {
+	r.Helper()
+	if os.Getenv("FARNODE_BIN") != "" {
+		r.host.LoadRelayImage(r)
+		r.remote.LoadRelayImage(r)
+		return sandbox.RelayImage
+	}
+	r.host.LoadFarnodeImage(r, firstRelease)
+	r.remote.LoadFarnodeImage(r, firstRelease)
+	return sandbox.FarnodeImage + ":" + firstRelease
 }
 
 // awaitOwnSlices returns the names of the node's EndpointSlices.
@@ -107,7 +128,9 @@ func (r *rig) checkEndpointsPolicy(own string) {
 		return r.host.TryKubectl(r, stdin, append(args, "--namespace", r.namespace, "--dry-run=server", account)...).Stderr
 	}
 	slice := func(name, labels string) string {
-		return `{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, metadata: {name: ` + name + `, labels: {` + labels + `}}}`
+		// An older kubectl takes all that starts with a brace for JSON.
+		return `---
+{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, addressType: IPv4, metadata: {name: ` + name + `, labels: {` + labels + `}}}`
 	}
 	const managed = "endpointslice.kubernetes.io/managed-by: farnode.dev, "
 	ownLabels := managed + "farnode.dev/node: " + r.node

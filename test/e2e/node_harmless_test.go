@@ -53,7 +53,7 @@ func rollOut(r *rig, revision string) []string {
 
 func TestAJoinLeavesTheHostsOwnWorkloadsAsTheyWere(t *testing.T) {
 	parallel(t)
-	host := box.PrivateCluster(t, "production")
+	host := box.PrivateCluster(t, "production-host")
 	host.Kubectl(t, "label", "node", host.Node, corev1.LabelTopologyZone+"=near")
 	var before []string
 	r := newRig(t, setup{

@@ -24,7 +24,10 @@ func TestPodsRunOnTheRemoteAndTheirStatusComesBack(t *testing.T) {
 		r.equal("logs", r.kubectl("logs", "hello"), "hello\n")
 		copied := r.awaitCopy("hello")
 		r.equal("the copy's selector", len(copied.Spec.NodeSelector), 0)
-		r.equal("pod IP annotation", pod.Annotations["farnode.dev/pod-ip"], copied.Status.PodIP)
+		// An older kubelet forgets the address of a pod that has ended.
+		if copied.Status.PodIP != "" || r.remote.AtLeast(34) {
+			r.equal("pod IP annotation", pod.Annotations["farnode.dev/pod-ip"], copied.Status.PodIP)
+		}
 		r.equal("pod IP", pod.Status.PodIP, "")
 	})
 	r.run("exit code 7 and its termination message", func(r *rig) {
@@ -94,14 +97,14 @@ func TestPodsRunOnTheRemoteAndTheirStatusComesBack(t *testing.T) {
 		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: who, labels: {team: ml}},
   spec: {nodeSelector: {farnode.dev/cluster: $NODE}, restartPolicy: Never,
   volumes: [{name: info, downwardAPI: {items: [{path: labels, fieldRef: {fieldPath: metadata.labels}}]}}],
-  containers: [{name: main, image: "$BUSYBOX", command: [sh, -c, "echo $A $B $C $D $E $F; cat /info/labels"],
+  containers: [{name: main, image: "$BUSYBOX", command: [sh, -c, "echo $A $B $C $D $E $F; cat /info/labels; echo; ` + untilStopped + `"],
     volumeMounts: [{name: info, mountPath: /info}], env: [
     {name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}, {name: B, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}},
     {name: C, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}, {name: D, valueFrom: {fieldRef: {fieldPath: "metadata.labels['team']"}}},
     {name: E, valueFrom: {fieldRef: {fieldPath: status.podIP}}}, {name: F, valueFrom: {fieldRef: {fieldPath: status.hostIP}}}]}]}}`)
-		pod, remote := r.awaitPhase("who", corev1.PodSucceeded), r.awaitCopy("who").Status
-		r.equal("output", r.kubectl("logs", "who"),
-			fmt.Sprintf("who %s %s ml %s %s\nteam=\"ml\"", r.namespace, pod.UID, remote.PodIP, remote.HostIP))
+		pod, remote := r.awaitPod("who", isPodReady), r.awaitCopy("who").Status
+		r.equal("pod IP annotation", pod.Annotations["farnode.dev/pod-ip"], remote.PodIP)
+		parityAwaitOutput(r, "who", fmt.Sprintf(`who %s %s ml %s %s team="ml"`, r.namespace, pod.UID, remote.PodIP, remote.HostIP))
 	})
 	r.run("its Secret and ConfigMap go first", func(r *rig) {
 		r.apply(`{apiVersion: v1, kind: Pod, metadata: {name: needs},

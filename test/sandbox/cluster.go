@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/farnode/farnode/test/sandbox/internal/jail"
 	"github.com/farnode/farnode/test/sandbox/internal/pki"
+	"github.com/farnode/farnode/test/sandbox/internal/programs"
 )
 
 const (
@@ -50,6 +52,8 @@ type Cluster struct {
 
 type facts struct {
 	Name string
+	// Release is the cluster's Kubernetes.
+	Release programs.Release
 	// Address is the IP address of the API server and of the node.
 	Address string
 	// Server is the API server's URL.
@@ -84,7 +88,7 @@ func (s *Sandbox) start(name, dir string, node bool) (*Cluster, error) {
 
 func (s *Sandbox) tryStart(name, dir string, node bool) (*Cluster, error) {
 	c := s.newCluster(dir)
-	c.Name = name
+	c.Name, c.Release = name, s.versions.of(name)
 	steps := []func() error{c.place, c.connect, c.startControlPlane}
 	if node {
 		c.Node = name + "-worker"
@@ -150,7 +154,9 @@ func (c *Cluster) connect() error {
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.dir, name) }
 
-func (c *Cluster) program(name string) string { return filepath.Join(c.sandbox.kubernetes.Bin, name) }
+func (c *Cluster) program(name string) string {
+	return filepath.Join(cmp.Or(c.Release.Bin, c.sandbox.kubernetes.Bin), name)
+}
 
 func (c *Cluster) daemon(name, program string, args ...string) error {
 	command := exec.Command

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -42,9 +43,14 @@ func (c *Cluster) startControlPlane() error {
 		return c.daemon(name, c.program(name), append(args, "--kubeconfig="+c.path(name+".kubeconfig"),
 			"--secure-port=0", "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000")...)
 	}
+	idle := idleControllers
+	if !c.AtLeast(32) {
+		// The controller manager refuses a name that it does not know.
+		idle = slices.DeleteFunc(slices.Clone(idle), func(name string) bool { return name == "volumeattributesclass-protection-controller" })
+	}
 	return errors.Join(
 		common("kube-scheduler"),
-		common("kube-controller-manager", "--controllers=*,-"+strings.Join(idleControllers, ",-"),
+		common("kube-controller-manager", "--controllers=*,-"+strings.Join(idle, ",-"),
 			"--root-ca-file="+c.path("ca.crt"), "--service-account-private-key-file="+c.path("accounts.key"),
 			"--cluster-signing-cert-file="+c.path("ca.crt"), "--cluster-signing-key-file="+c.path("ca.key"),
 			"--flex-volume-plugin-dir="+c.path("flex")),

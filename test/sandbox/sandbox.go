@@ -35,6 +35,7 @@ type Sandbox struct {
 	jail       *jail.Jail
 	store      *programs.Store
 	kubernetes programs.Kubernetes
+	versions   releases
 	busybox    image.Layer
 	clusters   onceEach[*Cluster]
 	sources    onceEach[string]
@@ -68,12 +69,18 @@ func enter() (s *Sandbox, err error) {
 	}
 	// Installing comes before the jail, where Ctrl-C would kill apt without letting it finish.
 	s.jail = jail.Enter(os.Getenv(ReuseVariable), func() error {
+		if _, err := chosenReleases(s.store); err != nil {
+			return err
+		}
 		_, err := s.store.Kubernetes(os.Geteuid() == 0)
 		return err
 	})
 	s.store.Run = s.jail.RunOutside
 	s.farnode = sync.OnceValues(s.buildFarnode)
 	s.peer = sync.OnceValues(func() (string, error) { return s.store.Peer(s.Dir()) })
+	if s.versions, err = chosenReleases(s.store); err != nil {
+		return nil, err
+	}
 	s.kubernetes, err = s.store.Kubernetes(s.HasNodes())
 	if err != nil || !s.HasNodes() {
 		return s, err

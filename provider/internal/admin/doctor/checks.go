@@ -11,6 +11,7 @@ var checks = []check{
 	{name: "node", run: checkNode},
 	{name: "reach", run: checkReach},
 	{name: "credentials", run: checkCredentials},
+	{name: "versions", run: checkVersions},
 	{name: "rights, crds", run: noteUnknownConfig},
 	{name: "host rights", run: checkHostRights, needsConfig: true},
 	{name: "host rights", run: checkFormerHostRights, needsConfig: true},

@@ -46,6 +46,7 @@ func (j *Join) Run(ctx context.Context) error {
 	if err := checkSettings(j.Target); err != nil {
 		return err
 	}
+	j.warnOfVersion(ctx, "the host", &j.Host.Clients)
 	if err := j.findFormer(ctx, true); err != nil {
 		return err
 	}
@@ -62,6 +63,9 @@ func (j *Join) Run(ctx context.Context) error {
 	remote, err := j.checkCredentials(ctx)
 	if err != nil {
 		return err
+	}
+	if remote != nil {
+		j.warnOfVersion(ctx, "the remote", &remote.Clients)
 	}
 	if err := j.checkFormerRights(ctx, remote); err != nil {
 		return err
