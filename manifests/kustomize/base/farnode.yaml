@@ -60,10 +60,15 @@ spec:
       - mutatingwebhookconfigurations
   validations:
   - expression: '!(variables.kind == ''Pod'' && request.operation != ''CREATE'') ||
-      oldObject.spec.?nodeName.orValue('''') == variables.node'
+      oldObject.spec.?nodeName.orValue('''') == variables.node || oldObject.spec.?nodeName.orValue('''')
+      == '''' && oldObject.spec.schedulerName == ''shadow.farnode.dev'' && oldObject.metadata.?labels[?''farnode.dev/shadow''].orValue('''')
+      == variables.node'
     message: farnode may change only the pods of its own node
   - expression: '!(variables.kind == ''Pod'' && request.operation == ''CREATE'' &&
-      !request.dryRun) || object.spec.?nodeName.orValue('''') == variables.node'
+      !request.dryRun) || object.spec.?nodeName.orValue('''') == variables.node ||
+      object.spec.?nodeName.orValue('''') == '''' && object.spec.schedulerName ==
+      ''shadow.farnode.dev'' && object.metadata.?labels[?''farnode.dev/shadow''].orValue('''')
+      == variables.node'
     message: farnode may create pods only on its own node
   - expression: '!(variables.kind == ''Binding'') || object.target.name == variables.node'
     message: farnode may bind pods only to its own node

@@ -49,13 +49,15 @@ type Definition struct {
 	Sharing Sharing `json:"sharing"`
 	// Children are what the host's operator is kept from creating for a forwarded object.
 	Children Children `json:"children"`
+	// Unstarted is CEL over spec and status: the object is not suspended, but its operator has started nothing since it was.
+	Unstarted string `json:"unstarted"`
 
 	// Succeeded and Failed are CEL expressions over spec and status.
 	Succeeded string   `json:"succeeded"`
 	Failed    string   `json:"failed"`
 	Statuses  Statuses `json:"statuses"`
 
-	succeeded, failed cel.Program
+	succeeded, failed, neverStarted cel.Program
 	// text is what it was read from, unless it is built in.
 	text string
 }

@@ -60,11 +60,17 @@ func OperatorOf(host *unstructured.Unstructured) string {
 }
 
 // KeepStatusWriters trims an object's managed fields to who wrote its status or claimed it, which tells who has taken it.
+// Where Kueue has written the spec, it also keeps who else has, for kinds.Definition.NeverStarted.
 // It is a cache transform, so it changes its argument, and its result says to keep the object.
 func KeepStatusWriters(o *unstructured.Unstructured) bool {
 	var kept []any
 	for writer := range statusWriters(o) {
 		kept = append(kept, map[string]any{"manager": writer, "subresource": "status"})
+	}
+	if editors := specWriters(o); slices.Contains(editors, marks.KueueManager) {
+		for _, editor := range editors {
+			kept = append(kept, map[string]any{"manager": editor, "fieldsV1": map[string]any{managedSpec: map[string]any{}}})
+		}
 	}
 	for manager := range marks.Managers(o) {
 		// marks.ClaimPatch must be able to tell whether there are any.
@@ -79,12 +85,35 @@ func KeepStatusWriters(o *unstructured.Unstructured) bool {
 	return true
 }
 
-// statusWriters spares the conversion in GetManagedFields, which costs more than decoding the whole object.
-func statusWriters(o *unstructured.Unstructured) iter.Seq[string] {
+// EditedByKueue reports whether Kueue has suspended or resumed a job.
+func EditedByKueue(host *unstructured.Unstructured) bool {
+	return slices.Contains(specWriters(host), marks.KueueManager)
+}
+
+// managedSpec stands for the spec among the fields that a manager owns.
+const managedSpec = "f:spec"
+
+func specWriters(o *unstructured.Unstructured) (managers []string) {
+	for _, entry := range managedFields(o) {
+		fields, _ := entry.(map[string]any)
+		if owned, _ := fields["fieldsV1"].(map[string]any); owned[managedSpec] != nil {
+			manager, _ := fields["manager"].(string)
+			managers = append(managers, manager)
+		}
+	}
+	return managers
+}
+
+// managedFields spares the conversion in GetManagedFields, which costs more than decoding the whole object.
+func managedFields(o *unstructured.Unstructured) []any {
 	found, _, _ := unstructured.NestedFieldNoCopy(o.Object, "metadata", "managedFields")
 	entries, _ := found.([]any)
+	return entries
+}
+
+func statusWriters(o *unstructured.Unstructured) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for _, entry := range entries {
+		for _, entry := range managedFields(o) {
 			fields, _ := entry.(map[string]any)
 			if manager, _ := fields["manager"].(string); fields["subresource"] == "status" && !yield(manager) {
 				return

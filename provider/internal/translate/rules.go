@@ -117,7 +117,7 @@ func (r Rules) In(remoteNamespace string) Rules {
 }
 
 // hostKeyPrefixes start the labels and annotations that speak to the host alone.
-var hostKeyPrefixes = []string{marks.Prefix, "kueue.x-k8s.io/", "kubernetes.io/config."}
+var hostKeyPrefixes = []string{marks.Prefix, marks.KueuePrefix, "kubernetes.io/config."}
 
 // snapshotPrefixes start the annotations in which a tool keeps the whole object, with all that a copy leaves out.
 var snapshotPrefixes = []string{

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -57,7 +58,7 @@ func (r Rules) noteSent(copied, host *unstructured.Unstructured, needs []Need) e
 func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
 	copied := payload.DeepCopy()
 	object := copied.Object
-	if err := r.refusal(d, object); err != nil {
+	if err := cmp.Or(r.refusal(d, object), r.refuseGates(d, object)); err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	for _, place := range d.ManagedBy.Find(object) {
@@ -79,6 +80,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 		for _, part := range podParts(d, object) {
 			err := part.edit(func(spec *corev1.PodSpec) {
 				node.strip(spec)
+				stripKueueGates(spec)
 				n.podSpec(spec)
 			})
 			if err != nil {

@@ -19,6 +19,7 @@ var checks = []check{
 	{name: "remote rights", run: checkRemoteRights, needsConfig: true},
 	{name: "remote rights", run: checkFormerRemoteRights, needsConfig: true},
 	{name: "host operators", run: checkHostOperators, needsConfig: true},
+	{name: "kueue", run: checkKueue, needsConfig: true},
 	{name: "network", run: checkNetwork, needsConfig: true},
 	{name: "certificate", run: checkCertificate},
 	{name: "probe pod", run: checkProbe},

@@ -74,10 +74,9 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 		MatchConditions: p.onlyFarnodes("farnode"),
 		Variables:       []admissionv1.Variable{p.nodeVariable(), {Name: "kind", Expression: "request.kind.kind"}},
 		Validations: []admissionv1.Validation{
-			only("variables.kind == 'Pod' && request.operation != 'CREATE'", "oldObject.spec.?nodeName.orValue('') == variables.node",
+			only("variables.kind == 'Pod' && request.operation != 'CREATE'", isOwnPod("oldObject"),
 				"change only the pods of its own node"),
-			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun",
-				"object.spec.?nodeName.orValue('') == variables.node",
+			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun", isOwnPod("object"),
 				"create pods only on its own node"),
 			only("variables.kind == 'Binding'", "object.target.name == variables.node", "bind pods only to its own node"),
 			only("variables.kind in ['Node', 'Lease', 'MutatingWebhookConfiguration']",
@@ -89,6 +88,13 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 			only("variables.kind == 'CertificateSigningRequest'", "size("+callersPods+") > 0", "approve only with the token of one of its pods"),
 		},
 	}
+}
+
+// isOwnPod is CEL about a pod: it is on the node, or is a shadow of the node that has yet to be bound. No scheduler takes one of those.
+func isOwnPod(pod string) string {
+	return fmt.Sprintf("%[1]s.spec.?nodeName.orValue('') == variables.node || %[1]s.spec.?nodeName.orValue('') == '' && "+
+		"%[1]s.spec.schedulerName == '%[2]s' && %[1]s.metadata.?labels[?'%[3]s'].orValue('') == variables.node",
+		pod, marks.ShadowScheduler, marks.ShadowLabel)
 }
 
 // IsFence reports whether a policy is the fence of this namespace's farnodes.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -40,6 +41,10 @@ func (o Options) childrenPolicy(d *kinds.Definition) policy {
 	match := p.spec.MatchConstraints
 	for _, child := range d.ChildResources() {
 		match.ResourceRules = append(match.ResourceRules, rule(admissionv1.Create, child.Group, "*", child.Resource))
+		// An operator may have made suspended Jobs while the job waited in a queue, as JobSet's does. It starts those by an update.
+		if child == batchv1.Resource("jobs") {
+			match.ResourceRules = append(match.ResourceRules, rule(admissionv1.Update, child.Group, "*", child.Resource))
+		}
 	}
 	match.ObjectSelector = d.ChildSelector()
 	match.ObjectSelector.MatchExpressions = append(match.ObjectSelector.MatchExpressions,
@@ -54,14 +59,17 @@ func (o Options) childrenPolicy(d *kinds.Definition) policy {
 	if label := d.Children.NameLabel; label != "" {
 		isChild += fmt.Sprintf(` || object.metadata.?labels[?%q].orValue("") == params.metadata.name`, label)
 	}
-	p.spec.MatchConditions = []admissionv1.MatchCondition{{Name: "child-of-the-job", Expression: isChild}}
+	p.spec.MatchConditions = []admissionv1.MatchCondition{
+		{Name: "child-of-the-job", Expression: isChild},
+		{Name: "starts", Expression: `request.operation == "CREATE" || dyn(oldObject).spec.?suspend.orValue(false) && !dyn(object).spec.?suspend.orValue(false)`},
+	}
 	p.spec.ParamKind = &admissionv1.ParamKind{APIVersion: d.Resource.GVK().GroupVersion().String(), Kind: d.Resource.Kind}
 	p.binding.ParamRef = &admissionv1.ParamRef{Selector: &metav1.LabelSelector{}, ParameterNotFoundAction: new(admissionv1.AllowAction)}
 	return p
 }
 
 // refusal returns a policy, as yet without rules, that refuses a deed if the CEL variable named job is the node's.
-// That is a job which the node has claimed, or would claim. One that the host's operator took first stays with it.
+// That is a job which the node has claimed, or would claim. One that the host's operator may have started stays with it.
 func (o Options) refusal(name string, d *kinds.Definition, job, deed string) policy {
 	node := o.Installation.Node
 	isRecord := fmt.Sprintf("variables.record.contains(variables.job.metadata.uid) && variables.record.contains(%q)", `"node":"`+node+`"`)
@@ -89,11 +97,13 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 				{Name: "record", Expression: fmt.Sprintf(`variables.job.metadata.?annotations[?%q].orValue("")`, marks.RecordAnnotation)},
 				{Name: "claimed", Expression: isRecord + " || " + isClaim},
 				{Name: "hasOperator", Expression: hasOperator},
+				{Name: "neverStarted", Expression: d.NeverStartedCEL("variables.job")},
+				{Name: "free", Expression: "!variables.hasOperator || variables.neverStarted"},
 				{Name: "wanted", Expression: wanted},
 				{Name: "installed", Expression: o.Installation.MayCEL("patch", policyResource, name)},
 			},
 			Validations: []admissionv1.Validation{{
-				Expression: "!((variables.claimed || !variables.hasOperator && variables.wanted) && variables.installed)",
+				Expression: "!((variables.claimed || variables.free && variables.wanted) && variables.installed)",
 				Reason:     new(metav1.StatusReasonForbidden),
 				Message: fmt.Sprintf("this %s runs on remote %q, so the host's operator may not %s; that is as it should be, "+
 					"and a job that is to run on the host must rule out the label %s", d.Resource.Kind, node, deed, marks.ClusterLabel),

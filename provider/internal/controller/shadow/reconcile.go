@@ -34,6 +34,10 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	if err := c.options.Lease.Check(); err != nil {
 		return err
 	}
+	// The watches bring the key back when the binding shows.
+	if found, err := c.bindAll(ctx, key); found {
+		return err
+	}
 	original := c.originals.Get(key)
 	// The shadow goes as soon as its pod is deleted, so it never shows the failure that a clean-up causes.
 	if original == nil || original.DeletionTimestamp != nil {
@@ -129,14 +133,20 @@ func (c *Controller) reportOnNode(err error) error {
 }
 
 func (c *Controller) create(ctx context.Context, original *corev1.Pod, job *unstructured.Unstructured) error {
-	if c.options.HostPods.Count(jobKey(job.GetUID())) >= maxShadows {
+	if key := jobKey(job.GetUID()); c.options.HostPods.Count(key)+c.unbound.Count(key) >= maxShadows {
 		c.options.Events.Warn(job, fault.NoShadow, fmt.Sprintf("it has over %d pods on the remote, and the others get no shadow", maxShadows))
 		return nil
 	}
 	reference := metav1.OwnerReference{APIVersion: job.GetAPIVersion(), Kind: job.GetKind(), Name: job.GetName(), UID: job.GetUID()}
-	shadow, err := c.options.Host.Pods().Create(ctx, c.options.Rules().Shadow(original, job.GetNamespace(), reference))
+	wanted := c.options.Rules().Shadow(original, job.GetNamespace(), reference)
+	shadow, err := c.options.Host.Pods().Create(ctx, wanted)
 	if err == nil {
 		return c.mirror(ctx, shadow, original)
+	}
+	if wasGated(err) {
+		if _, err = c.options.Host.Pods().Create(ctx, translate.UnboundShadow(wanted)); err == nil {
+			return nil
+		}
 	}
 	if apierrors.IsAlreadyExists(err) {
 		holder, err := c.options.Host.Pods().Live(ctx, job.GetNamespace(), original.Name)

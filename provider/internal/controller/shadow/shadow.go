@@ -67,8 +67,10 @@ type Controller struct {
 	tracer   *lineage.Tracer
 	// originals are the remote's pods whose owners could lead to a copy.
 	originals *cluster.Cache[*corev1.Pod]
-	roots     *roots
-	queue     queue.Queue[types.NamespacedName]
+	// unbound are the shadows that are still to be bound.
+	unbound *cluster.Cache[*corev1.Pod]
+	roots   *roots
+	queue   queue.Queue[types.NamespacedName]
 }
 
 // IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
@@ -101,6 +103,7 @@ func New(ctx context.Context, o Options) *Controller {
 			return len(c.candidates(pod)) > 0
 		},
 	})
+	c.watchUnbound()
 	c.originals.OnChange(func(pod *corev1.Pod, gone bool) {
 		c.changed(cluster.Key(pod))
 		o.Index.RemoteChanged(pod, gone)
@@ -132,6 +135,7 @@ func New(ctx context.Context, o Options) *Controller {
 
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
+	c.unbound.Start(ctx, metav1.NamespaceAll)
 	c.queue.Run(ctx, log, workers, c.reconcile)
 }
 
@@ -148,7 +152,7 @@ func (c *Controller) requeueAll() {
 	for _, pod := range c.originals.List() {
 		c.queue.Add(cluster.Key(pod))
 	}
-	for _, pod := range c.options.HostPods.List() {
+	for _, pod := range slices.Concat(c.options.HostPods.List(), c.unbound.List()) {
 		if marks.IsShadow(pod) {
 			c.changed(originalKey(c.options.Rules(), pod))
 		}

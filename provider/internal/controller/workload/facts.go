@@ -57,6 +57,8 @@ type hostFacts struct {
 	// hasStatus says that a custom resource has any status, and operator names who on the host, other than farnode, wrote it.
 	hasStatus bool
 	operator  string
+	// neverStarted says that this operator has only held it suspended, until Kueue admitted it.
+	neverStarted bool
 	// replacedOnFailure says that its controller would answer each failure with a new object at once, without end.
 	replacedOnFailure bool
 }
@@ -104,6 +106,9 @@ func (h hostFacts) ended() bool { return h.outcome != kinds.Unfinished }
 
 // isOver reports whether the copy has surely ended, and so needs its Secrets no more. An operator on the host cannot know that.
 func (h hostFacts) isOver() bool { return h.ended() && h.operator == "" }
+
+// staysWithOperator reports whether the host's operator may have started the job. The admission policies then let it go on.
+func (h hostFacts) staysWithOperator() bool { return h.operator != "" && !h.neverStarted }
 
 func (c copyFacts) ended() bool { return c.outcome != kinds.Unfinished }
 

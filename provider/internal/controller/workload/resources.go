@@ -154,11 +154,13 @@ func (r *Resources) OnCopy(f func(types.UID)) {
 }
 
 func (k resourceKind) ReadHost(host object) hostFacts {
-	return hostFacts{
+	f := hostFacts{
 		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
 		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host),
 		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host),
 	}
+	f.neverStarted = f.operator != "" && k.definition.NeverStarted(host)
+	return f
 }
 
 // ReadCopy calls every copy stopped, since it has no container of its own.

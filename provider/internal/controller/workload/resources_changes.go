@@ -21,7 +21,7 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 	return to.Once(string(change), func() result {
 		last, complete := rules.LastPayload(host, copied)
 		// A suspend must not wait for the host's webhooks, for its quota, or for a Secret that has gone.
-		onlySwitches := translate.OnlySwitchesDiffer(k.definition, last, payload)
+		onlySwitches := translate.OnlySwitchesDiffer(k.definition, last, payload) || translate.IsEviction(k.definition, last, payload)
 		if !onlySwitches {
 			if last, payload, err = k.admitBoth(rules, last, payload, k.admitter(ctx, host, time.Time{})); err != nil {
 				return resultOf(err)

@@ -13,6 +13,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // The host may run the kind's operator too. The admission policies of controller/policies keep it from the node's jobs.
@@ -55,6 +56,9 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 	switch {
 	case c.recordOf(host).Node != "":
 		warnOfSecondRun(c.Events, r.definition, host, "has made pods for")
+	case translate.IsQueued(host):
+		// An operator makes no pod for such a job, so the cache has yet to show which flavour it got.
+		return fault.Wait(fault.HostError, "the pod belongs to %s %q, which farnode has yet to see admitted", c.kind.name, host.GetName())
 	case !mayYetBeTaken(c.kind.reader.ReadHost(host)):
 		return nil
 	default:
@@ -68,7 +72,7 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 }
 
 // mayYetBeTaken reports whether farnode would claim an unclaimed job that selects the node.
-func mayYetBeTaken(host hostFacts) bool { return host.operator == "" && !host.ended() }
+func mayYetBeTaken(host hostFacts) bool { return !host.staysWithOperator() && !host.ended() }
 
 // hostOwnerOf returns the object of this kind that a host pod's owners lead to, or nil.
 func (r *Resources) hostOwnerOf(ctx context.Context, tracer *lineage.Tracer, pod *corev1.Pod) (object, error) {

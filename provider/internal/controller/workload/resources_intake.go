@@ -15,16 +15,26 @@ func (k resourceKind) Judge(ctx context.Context, policy *placement.Policy, host 
 	if err != nil {
 		return false, resultOf(err)
 	}
-	return judgeResource(k.definition, choice, translate.OperatorOf(host))
+	queue := queueFacts{waiting: translate.IsQueued(host), edited: translate.EditedByKueue(host)}
+	return judgeResource(k.definition, choice, k.ReadHost(host), queue)
 }
 
-func judgeResource(d *kinds.Definition, choice placement.Choice, operator string) (ours bool, judged result) {
+// queueFacts say that a job waits for Kueue to admit it, and that Kueue has suspended or resumed it.
+type queueFacts struct{ waiting, edited bool }
+
+func judgeResource(d *kinds.Definition, choice placement.Choice, host hostFacts, queue queueFacts) (ours bool, judged result) {
+	// A claim is for good, so a route or a pool must leave the choice of a cluster to the flavour.
+	awaitsFlavour := queue.waiting && !choice.Exclusive
 	switch {
-	case !choice.Wanted:
+	case !choice.Wanted || awaitsFlavour:
 		return false, waitFor(fault.NotSelected)
-	case operator != "":
+	case host.staysWithOperator() && queue.edited:
+		return false, resultOf(fault.Wait(fault.HostOperator,
+			"the host's own operator (%s) took this %s first, and nothing proves that it has never started it, so farnode leaves it alone; "+
+				"create the job again, and do not edit its spec while it waits in its queue", host.operator, d.Resource.Kind))
+	case host.staysWithOperator():
 		return false, resultOf(fault.Wait(fault.HostOperator, "the host's own operator (%s) took this %s first, so farnode leaves it alone; %s",
-			operator, d.Resource.Kind, hostOperatorRemedy))
+			host.operator, d.Resource.Kind, hostOperatorRemedy))
 	case choice.Refusal != nil:
 		return choice.Exclusive, resultOf(choice.Refusal)
 	default:

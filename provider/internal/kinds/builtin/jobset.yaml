@@ -18,6 +18,8 @@ managedBy: spec.managedBy
 children:
   resources: [jobs.batch, services]
   selector: jobset.sigs.k8s.io/jobset-name
+unstarted: >-
+  !spec.?suspend.orValue(false) && status.?conditions.orValue([]).exists(c, c.type == "Suspended" && c.status == "True")
 
 mergeKeys:
 - {path: spec.replicatedJobs, key: name}

@@ -15,6 +15,7 @@ children:
   resources: [pods]
   selector: training.kubeflow.org/operator-name=mpi-operator
   nameLabel: training.kubeflow.org/job-name
+unstarted: '!spec.?runPolicy.?suspend.orValue(false) && !has(status.startTime)'
 
 succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
 # An evicted worker sets Failed without a completionTime, and the job may still succeed.

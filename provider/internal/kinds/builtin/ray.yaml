@@ -74,6 +74,10 @@ managedBy: spec.managedBy
 children:
   resources: [rayclusters.ray.io, jobs.batch]
   selector: ray.io/originated-from-crd=RayJob
+# KubeRay takes even a job that is created suspended through Initializing and Suspending, and gives it a startTime.
+unstarted: >-
+  !spec.?suspend.orValue(false) && status.?jobDeploymentStatus.orValue("") in ["Initializing", "Suspending", "Suspended"] &&
+  !status.?rayClusterStatus.?lastUpdateTime.hasValue() && !has(status.dashboardURL) && status.?failed.orValue(0) == 0
 
 mergeKeys:
 - {path: spec.rayClusterSpec.workerGroupSpecs, key: groupName}

@@ -165,6 +165,9 @@ children:
   resources: [pods, services]
   selector: sparkoperator.k8s.io/app-name
   nameLabel: sparkoperator.k8s.io/app-name
+unstarted: >-
+  !spec.?suspend.orValue(false) && status.?applicationState.?state.orValue("") in ["SUSPENDING", "SUSPENDED"] &&
+  status.?submissionAttempts.orValue(0) == 0
 
 mergeKeys:
 - {path: spec.*.volumeMounts, key: mountPath}

@@ -11,6 +11,7 @@ managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]
   selector: training.kubeflow.org/operator-name=tfjob-controller
+unstarted: '!spec.?runPolicy.?suspend.orValue(false) && !has(status.startTime)'
 
 succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
 failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
