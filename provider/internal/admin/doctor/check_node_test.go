@@ -10,7 +10,7 @@ import (
 
 func TestANodeMustBeAbleToTakeWork(t *testing.T) {
 	readyWith := func(spec corev1.NodeSpec) *corev1.Node { return &corev1.Node{Spec: spec, Status: nodeWith().Status} }
-	harmless := []corev1.Taint{{Key: marks.ProviderTaint}, {Key: "node.kubernetes.io/a"}, {Key: "a", Effect: "PreferNoSchedule"}}
+	harmless := []corev1.Taint{{Key: marks.ProviderTaint}, {Key: corev1.TaintNodeNetworkUnavailable}, {Key: "a", Effect: "PreferNoSchedule"}}
 	for want, node := range map[string]*corev1.Node{
 		"FAIL: the host has no node east":     nil,
 		"FAIL: it is not Ready":               nodeWith(unserved),

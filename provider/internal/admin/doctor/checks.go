@@ -21,6 +21,19 @@ var checks = []check{
 	{name: "host operators", run: checkHostOperators, needsConfig: true},
 	{name: "kueue", run: checkKueue, needsConfig: true},
 	{name: "network", run: checkNetwork, needsConfig: true},
+	{name: "start-up", run: checkStartUp, needsNode: true},
+	{name: "daemonsets", run: checkDaemonSets, needsNode: true},
+	{name: "stray pods", run: checkStrays, needsNode: true},
+	{name: "topology", run: checkTopology, needsNode: true},
+	{name: "eviction guard", run: checkEvictionGuard, needsNode: true},
+	{name: "cloud", run: checkCloud, needsNode: true},
+	{name: "autoscaler", run: checkAutoscaler, needsNode: true},
+	{name: "dns autoscaler", run: checkDNSAutoscaler, needsNode: true},
+	{name: "address", run: checkAddress, needsNode: true},
+	{name: "mesh", run: checkMesh},
+	{name: "openshift", run: checkOpenShift},
+	{name: "schedulers", run: checkSchedulers},
+	{name: "drain", run: checkDrain, needsNode: true},
 	{name: "certificate", run: checkCertificate},
 	{name: "probe pod", run: checkProbe},
 }
@@ -32,4 +45,6 @@ type check struct {
 	run func(context.Context, *Doctor) []Finding
 	// needsConfig leaves the check out while the node's config is unknown.
 	needsConfig bool
+	// needsNode leaves it out while the host has no such Node.
+	needsNode bool
 }

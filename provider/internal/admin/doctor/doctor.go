@@ -28,6 +28,7 @@ type Doctor struct {
 
 	// node is nil if the host has none.
 	node *corev1.Node
+	view hostView
 
 	// The rest is what checks leave for later ones.
 
@@ -53,8 +54,10 @@ func (d *Doctor) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("the host has no node %q, and no farnode for it in namespace %q; "+
 			"farnode status lists the nodes, and farnode join adds one", d.Owner.Node, d.Namespace)
 	}
+	d.view = newHostView(ctx, d.Host, d.Owner.Node)
 	for _, c := range checks {
-		if c.needsConfig && d.ConfigUnknown {
+		lacksConfig, lacksNode := c.needsConfig && d.ConfigUnknown, c.needsNode && d.node == nil
+		if lacksConfig || lacksNode {
 			continue
 		}
 		for _, finding := range c.run(ctx, d) {
