@@ -96,7 +96,7 @@ test-heavy: fetch
 
 # What the Node does to a host's autoscalers, network plugins and cloud controllers.
 test-hosts: fetch
-	cd test && $(GO_TEST) -count=1 -timeout=45m -v -tags=hosts ./hosts $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=45m -v -parallel=4 -tags=hosts ./hosts $(ARGS)
 
 # Kubernetes' own end-to-end specs. The shell passes FOCUS on, since a spec's name may hold a quote.
 conformance:

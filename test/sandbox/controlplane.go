@@ -85,7 +85,9 @@ func (c *Cluster) startAPIServer(etcd string) error {
 		"--service-cluster-ip-range=" + c.serviceCIDR(), "--allow-privileged", "--authorization-mode=Node,RBAC",
 		"--enable-admission-plugins=NodeRestriction,OwnerReferencesPermissionEnforcement",
 		"--kubelet-client-certificate=" + c.path("kubelet-client.crt"), "--kubelet-client-key=" + c.path("kubelet-client.key"),
-		"--kubelet-certificate-authority=" + c.path("ca.crt"), "--kubelet-preferred-address-types=InternalIP",
+		"--kubelet-certificate-authority=" + c.path("ca.crt"),
+		// As kubeadm, and so kind, has it.
+		"--kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname",
 		"--audit-policy-file=" + c.path("audit-policy.yaml"), "--audit-log-path=" + c.path(auditFile),
 		// In megabytes: the log is read by offset, so it must never rotate.
 		"--audit-log-maxsize=1000000",
