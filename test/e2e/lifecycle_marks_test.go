@@ -97,6 +97,32 @@ func TestACopyWhoseMarksAreChangedIsTrackedAndRemovedOrNeverRuns(t *testing.T) {
 	r.awaitOnRemote("pods,tfjobs,secrets", "")
 }
 
+func TestAGatedCopyThatWasDeletedUnseenIsReplacedAndNotRecorded(t *testing.T) {
+	parallel(t)
+	r := newRig(t, setup{})
+	farnode := r.farnode
+	r.link.Hook(func(e *sandbox.Exchange) {
+		if e.Verb == "create" && e.IsWrite() && e.Object.Resource == "pods" {
+			e.Forward()
+			farnode.Kill()
+			e.Drop()
+		}
+	})
+	r.create("pod", "true", unschedulable)
+	farnode.Wait()
+	r.link.Hook(nil)
+	first, err := r.remotePod("pod")
+	r.must(err)
+	r.remoteKubectl("patch", "pod/pod", "--type=merge", "-p", `{"metadata": {"labels": null}}`)
+	r.remoteKubectl("delete", "pod/pod", "--wait=false")
+	// The remote does the same within twenty seconds.
+	r.playPodEnd("pod", corev1.PodFailed)
+
+	r.farnode.Restart()
+	second := r.awaitCopy("pod")
+	r.equal("whether the copy that may run is the deleted one", second.UID == first.UID, false)
+}
+
 func TestDeletingTheAnchorEndsNothing(t *testing.T) {
 	parallel(t)
 	r := playedRig(t, setup{})

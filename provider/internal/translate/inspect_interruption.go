@@ -36,7 +36,7 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 	}
 	disruption := disruptionOf(pod)
 	failedByPodGC := disruption != nil && disruption.Reason == "DeletionByPodGC"
-	if kinds.PodOutcome(pod) == kinds.Unfinished || failedByPodGC {
+	if kinds.PodOutcome(pod) == kinds.Unfinished || failedByPodGC || failedUnbound(pod) {
 		return Interrupted
 	}
 	// Deletion raises the generation, and a kubelet reports on that only for a pod that still ran, or after it has restarted.
@@ -59,6 +59,12 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 		return Interrupted
 	}
 	return ProbablyNotInterrupted
+}
+
+// failedUnbound reports whether a pod has the bare end that the remote gives one which was deleted before it had a node.
+func failedUnbound(pod *corev1.Pod) bool {
+	isBare := pod.Status.Reason == "" && len(pod.Status.ContainerStatuses) == 0
+	return pod.Spec.NodeName == "" && pod.Status.Phase == corev1.PodFailed && isBare
 }
 
 // failedUnstarted reports whether a pod's only end is the one that a kubelet makes up when it is deleted before its containers

@@ -35,6 +35,7 @@ func TestWhetherADeletionCutAPodShort(t *testing.T) {
 	}{
 		"it is not being deleted":                      {`{status: {phase: Running}}`, NotInterrupted},
 		"it still runs":                                {`{` + deletedAt(44, 36) + `, status: {phase: Running}}`, Interrupted},
+		"it never had a node":                          {`{` + deletedAt(44, 54) + `, status: {phase: Failed, observedGeneration: 2}}`, Interrupted},
 		"it had ended":                                 {pod(35, 44, 37, 1, ""), NotInterrupted},
 		"it had ended, and its kubelet restarted":      {pod(35, 44, 58, 2, ""), ProbablyNotInterrupted},
 		"it was cleaned up at once, before a restart":  {pod(35, 35, 58, 2, ""), ProbablyNotInterrupted},

@@ -68,8 +68,27 @@ func (c *Controller) namespaceIsEmpty(ctx context.Context, name string) bool {
 		if used || !c.noLongerMatters(err) {
 			return false
 		}
+		if has, err := c.hasUnmarkedCopies(ctx, gvr, name); has || !c.noLongerMatters(err) {
+			return false
+		}
 	}
 	return true
+}
+
+// hasUnmarkedCopies looks for the copies of workloads that no selector finds. Nothing would search a namespace that was given up.
+func (c *Controller) hasUnmarkedCopies(ctx context.Context, gvr schema.GroupVersionResource, name string) (has bool, err error) {
+	resource := gvr.GroupResource().String()
+	if resource != "pods" && len(ofResource(c.options.Kinds.Followed(), resource)) == 0 {
+		return false, nil
+	}
+	err = c.options.Remote.EachMetadata(ctx, gvr, name, "", func(object *metav1.PartialObjectMetadata) {
+		_, isCopy := c.options.Owner.CreatedFor(object)
+		has = has || isCopy
+	})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return has, err
 }
 
 func (c *Controller) kindIsEmpty(ctx context.Context, d *kinds.Definition) bool {

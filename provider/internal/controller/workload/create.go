@@ -31,8 +31,11 @@ func (r *reconcile[T]) createGated() result {
 			return r.remoteResult(err, "creating", wanted.GetNamespace())
 		}
 		holder, found := r.readNameHolder(r.ctx, wanted)
-		if !found.isDone() || r.hasCopy() {
+		if !found.isDone() {
 			return found
+		}
+		if r.hasCopy() {
+			return r.judgeFoundCopy()
 		}
 		if waited := r.awaitPredecessor(holder); !waited.isDone() {
 			return waited
@@ -40,6 +43,19 @@ func (r *reconcile[T]) createGated() result {
 	}
 	return resultOf(fault.Wait(fault.NameTaken,
 		"other pods hold both names that the copy could have in %q on remote %q", first.GetNamespace(), r.Remote.Name))
+}
+
+// judgeFoundCopy goes on with a copy that the cache did not show only if the steps would have been the same with it.
+// One that is being deleted, say, must not go on record: it can never run, and the workload would be lost.
+func (r *reconcile[T]) judgeFoundCopy() result {
+	r.readFacts()
+	if r.facts.copy.unmarked {
+		r.memory.track(r.key, cluster.Key(r.copy))
+	}
+	if chooseStage(r.facts) == stageForward {
+		return done
+	}
+	return worst(r.takeAll(plan(r.facts)), r.waitUpTo(soon, fault.CopyChanged))
 }
 
 // createFilled first asks the remote's admission whether it picks a user, if the copy needs one.
