@@ -62,16 +62,19 @@ func (s Suite) LoadImages(t T, c *Cluster) {
 		b.Program(filepath.Join(s.bin, "agnhost"), "/agnhost")
 		b.Symlink("/agnhost-2", "agnhost")
 		b.Program("bash", "/bin/bash")
+		// The shell of Debian's busybox would run its own nc, which has no UDP.
+		b.Symlink("/bin/sh", "bash")
 		b.Program("curl", "/usr/bin/curl")
 		b.Program("nc.openbsd", "/usr/bin/nc")
 		for _, name := range []string{"localhost.crt", "localhost.key"} {
 			b.File(name, 0o644, read(s.source, "test/images/agnhost/porter", name))
 		}
 	})
-	// The shell of Debian's busybox drops variables with names such as data-1.
+	// The shell of Debian's busybox drops variables with names such as data-1. The specs that set those find sh
+	// by its name. One that starts /bin/sh wants busybox's own words for an error.
 	busybox := layer(func(b *image.Builder) {
 		b.Program("bash", "/bin/bash")
-		b.Symlink("/bin/sh", "bash")
+		b.Symlink("/usr/local/bin/sh", "/bin/bash")
 	})
 	setuid := layer(func(b *image.Builder) { b.File("/usr/local/bin/nnp", 0o6755, read(s.bin, "nonewprivs")) })
 	// As process 1, neither sleep nor httpd would end at a SIGTERM.
