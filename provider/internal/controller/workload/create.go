@@ -60,14 +60,7 @@ func (r *reconcile[T]) judgeFoundCopy() result {
 
 // createFilled first asks the remote's admission whether it picks a user, if the copy needs one.
 func (r *reconcile[T]) createFilled(wanted T) (T, error) {
-	if vacancies := r.translated.Vacancies; !vacancies.IsZero() {
-		admitted, err := r.remoteAPI.DryRun(r.ctx, wanted)
-		if err != nil {
-			return admitted, err
-		}
-		wanted = r.kind.gate.Filled(wanted, admitted, vacancies)
-	}
-	return r.asCreatorOf(wanted).Create(r.ctx, wanted)
+	return r.sendFilled(wanted, r.asCreatorOf(wanted).Create)
 }
 
 // awaitPredecessor waits for the copy of an earlier host pod of this name. A StatefulSet relies on never having two at once.

@@ -73,7 +73,7 @@ func (r *reconcile[T]) refuseAgain(wanted T) result {
 	}
 	trial := wanted.DeepCopyObject().(T)
 	trial.SetName(r.trialName())
-	answer, err := r.remoteAPI.DryRun(r.ctx, trial)
+	answer, err := r.sendFilled(trial, r.remoteAPI.DryRun)
 	if err != nil {
 		return r.remoteResult(err, "creating", wanted.GetNamespace())
 	}
