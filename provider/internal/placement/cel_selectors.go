@@ -22,11 +22,12 @@ func (p *Policy) RoutedPods() []Match {
 	return withCondition(p.routes(config.Pods), routable)
 }
 
-// SelectingPods selects the new pods that ask for the node themselves, by name or by its labels.
+// SelectingPods selects the new pods that ask for the node themselves, by name or by its labels, and that no real node can get.
 func (p *Policy) SelectingPods() Match {
 	return Match{Condition: and(
 		fmt.Sprintf(`object.spec.?schedulerName.orValue("") != %q`, marks.ShadowScheduler),
-		fmt.Sprintf(`(object.spec.?nodeName.orValue("") == %q || %s)`, p.config.NodeName, p.selectionOf(kinds.PlainPod, "object").isWanted("false")))}
+		fmt.Sprintf(`(object.spec.?nodeName.orValue("") == "" ? %s : object.spec.nodeName == %q)`,
+			p.selectionOf(kinds.PlainPod, "object").isOnlyVirtual(), p.config.NodeName))}
 }
 
 // WantedResources selects the new objects of a kind that Resource calls wanted.
@@ -120,8 +121,9 @@ const (
 	termOptsIn = `t.?matchExpressions.orValue([]).exists(r, ` + requirementIsOurs + ` && ` + asksForLabel + `)`
 	termIsMet  = `t.?matchExpressions.orValue([]).all(r, ` + requirementIsMet + `) && t.?matchFields.orValue([]).all(r, ` + fieldIsMet + `)`
 
-	termsOptIn = `terms.exists(t, ` + termOptsIn + `)`
-	termsMatch = `size(terms) == 0 || [` + termsOptIn + `].all(some, terms.exists(t, ` + termIsMet + ` && ` + termOptsIn + ` == some))`
+	termsOptIn    = `terms.exists(t, ` + termOptsIn + `)`
+	allTermsOptIn = `size(terms) > 0 && terms.all(t, ` + termOptsIn + `)`
+	termsMatch    = `size(terms) == 0 || [` + termsOptIn + `].all(some, terms.exists(t, ` + termIsMet + ` && ` + termOptsIn + ` == some))`
 
 	selectorOptsIn  = `selector.exists(k, k.startsWith("` + marks.Prefix + `"))`
 	selectorMatches = `selector.all(k, !k.startsWith("` + marks.Prefix + `") || own[?k].orValue("") == selector[k])`
@@ -129,6 +131,13 @@ const (
 
 // isOpen holds for an object that neither asks for a virtual node nor rules this one out, and so is left to the routes.
 func (s celSelection) isOpen() string { return s.bind(and(s.matches(), "!"+s.optedIn())) }
+
+// isOnlyVirtual holds for a pod that this node matches and that no real node does. One term that does not opt in lets those in.
+func (s celSelection) isOnlyVirtual() string {
+	bySelector := s.over("selectors", "exists", "selector", selectorOptsIn)
+	byAffinity := s.over("affinities", "exists", "terms", allTermsOptIn)
+	return s.bind(and(s.matches(), "("+bySelector+" || "+byAffinity+")"))
+}
 
 // isWanted follows the cases of Resource, given CEL for routed.
 func (s celSelection) isWanted(routed string) string {

@@ -211,3 +211,29 @@ func TestOnlyAPodThatLeavesItsPlaceOpenIsRouted(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatARealNodeCanGetIsNotAmongThoseThatSelectTheNode(t *testing.T) {
+	a := newAdmission(t, withConfig("pool: gpu"))
+	pool, west, local := term("farnode.dev/pool", "In", "gpu"), term("farnode.dev/cluster", "In", "west"), term("disk", "In", "ssd")
+	for _, c := range []struct {
+		spec string
+		want bool
+	}{
+		{"", false},
+		{"nodeName: east", true},
+		{"nodeName: worker, nodeSelector: {farnode.dev/cluster: east}", false},
+		{"nodeSelector: {farnode.dev/cluster: east}", true},
+		{"nodeSelector: {farnode.dev/cluster: east}, schedulerName: shadow.farnode.dev", false},
+		{"nodeSelector: {farnode.dev/cluster: west}", false},
+		{"nodeSelector: {farnode.dev/pool: gpu}, " + affinity(pool, local), true},
+		{affinity(), false},
+		{affinity(pool), true},
+		{affinity(west), false},
+		{affinity(pool, west), true},
+		{affinity(pool, local), false},
+	} {
+		if got := a.holds(a.policy.SelectingPods().Condition, objectIn("team-a", "spec: {"+c.spec+"}")); got != c.want {
+			t.Errorf("%s: got %t", c.spec, got)
+		}
+	}
+}

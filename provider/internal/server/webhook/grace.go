@@ -17,8 +17,9 @@ const (
 	gracePath     = "/" + graceHookName
 )
 
-// graceHook selects the pods that ask for the node. The lifecycle raises the toleration of any that the webhook
-// has missed, so this hook never refuses a pod. But that later write also raises the pod's generation.
+// graceHook selects the pods that ask for the node and cannot end up on a real one, whose loss they must not wait out.
+// The lifecycle raises the toleration of any that the webhook has missed, so this hook never refuses a pod.
+// But that later write also raises the pod's generation.
 func (m mutator) graceHook(policy *placement.Policy) hook {
 	match := policy.SelectingPods()
 	match.Condition = translate.TolerationToRaiseCEL(m.outageGrace()) + " && " + match.Condition
