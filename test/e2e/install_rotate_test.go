@@ -54,6 +54,9 @@ func (r joinedRig) awaitAnswerTo(account kubernetes.Interface, namespace string,
 	})
 }
 
+// forNoRemoteNode keeps a copy pending. A farnode that join has installed maps no scheduler, so unschedulable would not.
+func forNoRemoteNode(p *corev1.Pod) { p.Spec.NodeSelector["example.com/on-no-node"] = "true" }
+
 // endCopy plays the kubelet of a copy that has no node.
 func (r *rig) endCopy(name string, phase corev1.PodPhase, exitCode int) {
 	r.Helper()
@@ -83,7 +86,7 @@ func TestAnInstalledNodeChangesItsTokenAndItsNamespaceWhileWorkRuns(t *testing.T
 	sh.do(append(join, "--remote-context=east", "--remote-only", handed)...)
 	// The other policies would hold for every test on this host.
 	sh.do(append(join, "--remote-kubeconfig", handed, "--image", sandbox.RelayImage, "--admission-policies=false")...)
-	r.create("pod", "true", unschedulable)
+	r.create("pod", "true", forNoRemoteNode)
 	r.awaitCopy("pod")
 	r.createJob("job")
 	r.playJob("job", "Running")
@@ -118,7 +121,7 @@ func (r joinedRig) checkRotation(manifest string) {
 	sh.do("rotate", r.node)
 	r.equal("the token that was stored last", r.answerTo(second, r.remoteNamespace), metav1.StatusReasonUnauthorized)
 	r.equal("farnode's pods", replicas(), before)
-	r.create("after", "true", unschedulable)
+	r.create("after", "true", forNoRemoteNode)
 	r.awaitCopy("after")
 
 	// Neither of these brings an old token back. Only a remote that signs with RSA would issue the very same one, so look at the Secret too.
@@ -139,7 +142,7 @@ func (r joinedRig) checkMove() {
 	sh.do("join", r.node, "--remote-namespace", moved.remoteNamespace, "--enabled-plugins=")
 	r.awaitAnswerTo(old, r.remoteNamespace, metav1.StatusReasonUnauthorized)
 	r.checkHas("status", sh.do("status", r.node), "namespace/"+r.remoteNamespace+",plugin/tensorflow", "TFJob")
-	moved.create("new", "true", unschedulable)
+	moved.create("new", "true", forNoRemoteNode)
 	moved.awaitCopy("new")
 
 	r.remote.Kubectl(r, "delete", "rolebinding", "remote-farnode-"+r.node, "--namespace", r.remoteNamespace)
@@ -147,6 +150,7 @@ func (r joinedRig) checkMove() {
 	r.checkHas("doctor's rules", missing.YAML, "namespace: "+r.remoteNamespace, "tfjobs")
 	sh.do("join", r.node)
 
+	r.equal("the node of the copy that has waited since the start", r.awaitCopy("pod").Spec.NodeName, "")
 	r.endCopy("pod", corev1.PodSucceeded, 0)
 	r.playJob("job", "Succeeded")
 	r.awaitPhase("pod", corev1.PodSucceeded)
