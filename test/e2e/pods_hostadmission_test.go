@@ -55,7 +55,7 @@ func TestWhatTheHostsAdmissionAddsIsUndoneOrRefused(t *testing.T) {
 		// The image's user is root, which runAsNonRoot would not let start.
 		parityMounting("emptyDir: {}", "id -u; stat -c %g .").create(r, "unasked")
 		parityPod{script: "id -u", spec: "securityContext: {runAsUser: 1000880007}"}.create(r, "asked")
-		parityAwaitOutput(r, "unasked", "65532 65532")
+		parityAwaitOutput(r, "unasked", "1000880000 1000880000")
 		parityAwaitOutput(r, "asked", "1000880007")
 		copied := r.awaitCopy("unasked")
 		r.equal("the copy has the host's level", copied.Spec.SecurityContext.SELinuxOptions != nil, false)

@@ -3,6 +3,7 @@ package translate
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -110,6 +111,9 @@ func editJSONNetworks(list string, rename func(string) string) (string, error) {
 		return "", errors.New("is not a JSON list of networks")
 	}
 	for _, network := range networks {
+		if err := checkNetworkKeys(network); err != nil {
+			return "", err
+		}
 		name, _ := network["name"].(string)
 		if name == "" {
 			return "", errors.New("lists a network with no name")
@@ -132,4 +136,16 @@ func editJSONNetworks(list string, rename func(string) string) (string, error) {
 	}
 	data, err := json.Marshal(kept)
 	return string(data), err
+}
+
+// checkNetworkKeys refuses another spelling of the keys that are mapped. Multus ignores case, and would read that one too.
+func checkNetworkKeys(network map[string]any) error {
+	for _, key := range sets.List(sets.KeySet(network)) {
+		for _, mapped := range []string{"name", "namespace"} {
+			if key != mapped && strings.EqualFold(key, mapped) {
+				return fmt.Errorf("has the key %q; write it as %q", key, mapped)
+			}
+		}
+	}
+	return nil
 }

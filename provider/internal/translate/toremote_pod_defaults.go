@@ -31,7 +31,9 @@ const (
 // The host is asked only about a pod that can have any of it.
 func (r Rules) withoutDefaults(s *submission, host *corev1.Pod) error {
 	if host.Annotations[marks.AnyUserAnnotation] == "true" {
-		s.vacancies.Users = containersWithoutUser(&s.pod.Spec)
+		for _, name := range containersWithoutUser(&s.pod.Spec) {
+			s.vacancies.addUser(name, standInUser)
+		}
 	}
 	selectsRealNodes := false
 	for key := range host.Spec.NodeSelector {

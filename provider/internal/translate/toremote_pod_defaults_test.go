@@ -42,10 +42,11 @@ func TestACopyLacksWhatOpenShiftGaveItsNamespace(t *testing.T) {
   containers: [{name: main, securityContext: {runAsUser: 1000880000, runAsNonRoot: true, capabilities: {drop: [ALL]}}}]`,
 			`securityContext: {supplementalGroups: [9]}, initContainers: [{name: init, securityContext: {seLinuxOptions: {type: container_t}}}],
   containers: [{name: main, securityContext: {runAsNonRoot: true, capabilities: {drop: [ALL]}}}]`,
-			Vacancies{Users: []string{"init", "main"}, FSGroup: true},
+			Vacancies{Users: map[string]int64{"init": 1000880000, "main": 1000880000}, FSGroup: 5000, SupplementalGroup: 5000},
 		},
 		"for the whole pod": {
-			"securityContext: {runAsUser: 1000880000}, " + onlyMain, "securityContext: {}, " + onlyMain, Vacancies{Users: []string{"main"}},
+			"securityContext: {runAsUser: 1000880000}, " + onlyMain, "securityContext: {}, " + onlyMain,
+			Vacancies{Users: map[string]int64{"main": 1000880000}},
 		},
 		"the image's user":    {onlyMain, onlyMain, Vacancies{}},
 		"what the user chose": {asked, asked, Vacancies{}},
@@ -55,21 +56,33 @@ func TestACopyLacksWhatOpenShiftGaveItsNamespace(t *testing.T) {
 	}
 }
 
-func TestAStandInFillsOnlyWhatTheRemoteLeavesOpen(t *testing.T) {
-	vacancies := Vacancies{Users: []string{"main"}, FSGroup: true}
+func TestTheHostsIDsFillOnlyWhatTheRemoteLeavesOpen(t *testing.T) {
+	vacancies := Vacancies{Users: map[string]int64{"main": 1000880000}, FSGroup: 5000, SupplementalGroup: 5000}
 	const bare = "containers: [{name: main}, {name: of-an-overlay}]"
-	for admitted, want := range map[string]string{
-		bare: "securityContext: {fsGroup: 65532}, containers: [{name: main, securityContext: {runAsUser: 65532}}, {name: of-an-overlay}]",
-		"securityContext: {fsGroup: 7}, containers: [{name: main, securityContext: {runAsUser: 7}}]": bare,
-		"securityContext: {fsGroup: 7, runAsUser: 7}, " + bare:                                       bare,
+	const withUser = "containers: [{name: main, securityContext: {runAsUser: 1000880000}}, {name: of-an-overlay}]"
+	for _, c := range []struct{ copied, admitted, want string }{
+		{bare, bare, "securityContext: {fsGroup: 5000, supplementalGroups: [5000]}, " + withUser},
+		{bare, "securityContext: {fsGroup: 7, supplementalGroups: [7]}, containers: [{name: main, securityContext: {runAsUser: 7}}]", bare},
+		{bare, "securityContext: {fsGroup: 7, supplementalGroups: [7], runAsUser: 7}, " + bare, bare},
+		{
+			"securityContext: {supplementalGroups: [9]}, " + bare, "securityContext: {fsGroup: 7, supplementalGroups: [9]}, " + bare,
+			"securityContext: {supplementalGroups: [9, 5000]}, " + withUser,
+		},
 	} {
-		checkSame(t, admitted, vacancies.Fill(describedPod(t, "", bare), describedPod(t, "", admitted)), describedPod(t, "", want))
+		checkSame(t, c.admitted, vacancies.Fill(describedPod(t, "", c.copied), describedPod(t, "", c.admitted)), describedPod(t, "", c.want))
 	}
 }
 
-func TestADebugContainerLacksTheHostsUserToo(t *testing.T) {
+func TestOnlyAPodThatAsksForAnyUserGetsTheStandIn(t *testing.T) {
+	const spec = "containers: [{name: main}, {name: own, securityContext: {runAsUser: 7}}]"
+	for metadata, want := range map[string]map[string]int64{`annotations: {farnode.dev/any-user: "true"}`: {"main": 65532}, "": nil} {
+		checkSame(t, metadata, must(eastRules().Pod(describedPod(t, metadata, spec))).Vacancies, Vacancies{Users: want})
+	}
+}
+
+func TestADebugContainerHasTheHostsUserUnlessTheRemotePicksOne(t *testing.T) {
 	host := describedPod(t, fromOpenShift, "ephemeralContainers: [{name: debug, securityContext: {runAsUser: 1000880000}}]")
-	for remote, want := range map[string]string{"": `"securityContext":{"runAsUser":65532}`, fromOpenShift: `"securityContext":{}`} {
+	for remote, want := range map[string]string{"": `"securityContext":{"runAsUser":1000880000}`, fromOpenShift: `"securityContext":{}`} {
 		change := must(openShiftRules().EphemeralContainer(host, describedPod(t, remote, ""), host.Spec.EphemeralContainers[0]))
 		if patch := string(change.Object.Data); !strings.Contains(patch, want) {
 			t.Errorf("%s: got %s, want %s", remote, patch, want)

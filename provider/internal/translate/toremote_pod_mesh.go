@@ -51,7 +51,8 @@ func MeshOf(host *corev1.Pod) (name, optOut string) {
 	return "", ""
 }
 
-func (s *submission) leaveMesh(remote string) {
+// leaveMesh refuses any meshed pod if routed is set, since the host pod then has the address of its copy.
+func (s *submission) leaveMesh(remote string, routed bool) {
 	for _, m := range meshes {
 		if !m.injected(s.pod) {
 			continue
@@ -65,6 +66,12 @@ func (s *submission) leaveMesh(remote string) {
 				"give the pod %s to run it without", m.name, remote, why, m.optOut))
 			continue
 		}
+		if routed {
+			s.refuse(fault.Refuse("the sidecar that the host's %s added would not start on remote %q, and with remote.routed "+
+				"the host's Services would reach the pod past the mesh's encryption and policies; give the pod %s to run it without",
+				m.name, remote, m.optOut))
+		}
+		// A copy that runs already takes its changes from this, refused or not.
 		s.pod = undone
 		s.note("it runs without the sidecar of the host's %s, so that mesh neither encrypts nor authorizes its traffic", m.name)
 	}

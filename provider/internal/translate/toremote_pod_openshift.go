@@ -10,7 +10,7 @@ import (
 )
 
 // OpenShift gives each namespace a range of users, a range of groups and an SELinux level, and fills them into every pod
-// that sets none. They mean nothing on another cluster, and another OpenShift refuses them.
+// that sets none. Another OpenShift refuses them, so a copy gets the IDs only if its remote picks none, and never the level.
 
 // These annotations say which security context constraint admitted a pod, and what its namespace was given.
 const (
@@ -71,7 +71,12 @@ func (s *submission) dropAllocation(a allocation) {
 	if c := spec.SecurityContext; c != nil {
 		dropID(&c.RunAsUser, a.user)
 		dropLevel(&c.SELinuxOptions)
-		s.vacancies.FSGroup = dropID(&c.FSGroup, a.group)
+		if dropID(&c.FSGroup, a.group) {
+			s.vacancies.FSGroup = a.group
+		}
+		if slices.Contains(c.SupplementalGroups, a.group) {
+			s.vacancies.SupplementalGroup = a.group
+		}
 		c.SupplementalGroups = slices.DeleteFunc(c.SupplementalGroups, func(id int64) bool { return dropID(new(&id), a.group) })
 	}
 	eachContainer(spec, func(container *corev1.Container) {
@@ -82,11 +87,11 @@ func (s *submission) dropAllocation(a allocation) {
 	})
 	for _, name := range containersWithoutUser(spec) {
 		if !slices.Contains(hadNoUser, name) {
-			s.vacancies.Users = append(s.vacancies.Users, name)
+			s.vacancies.addUser(name, a.user)
 		}
 	}
 	if dropped {
-		s.note("the user, group and SELinux level of its namespace on OpenShift stay on the host")
+		s.note("the SELinux level of its namespace on OpenShift stays on the host, and so do the user and group if the remote picks its own")
 	}
 }
 
@@ -102,33 +107,49 @@ func containersWithoutUser(spec *corev1.PodSpec) (names []string) {
 	return names
 }
 
-// StandInID is the user and the group for a remote that picks none.
-const StandInID int64 = 65532
+// standInUser is for a pod that asks for any user, on a remote that picks none.
+const standInUser int64 = 65532
 
-// Vacancies are where a copy needs an ID other than root's, and any will do. Left empty, a container would run as its
-// image's user, or not start if that is root. An OpenShift remote must fill them itself, as it refuses IDs that are not its own.
+// Vacancies are the IDs that a copy gets only if the remote picks none, since an OpenShift remote refuses all but its own.
+// Without one, a container would run as its image's user, or not start if that is root. Those from an OpenShift host
+// are the namespace's own: they own its files on a shared volume, and keep other namespaces from them.
 type Vacancies struct {
-	// Users names containers.
-	Users   []string
-	FSGroup bool
+	// Users are by the container's name.
+	Users map[string]int64
+	// FSGroup and SupplementalGroup are zero if there is no such vacancy.
+	FSGroup, SupplementalGroup int64
+}
+
+func (v *Vacancies) addUser(container string, id int64) {
+	if v.Users == nil {
+		v.Users = map[string]int64{}
+	}
+	v.Users[container] = id
 }
 
 // IsZero reports whether there are none.
-func (v Vacancies) IsZero() bool { return len(v.Users) == 0 && !v.FSGroup }
+func (v Vacancies) IsZero() bool {
+	return len(v.Users) == 0 && v.FSGroup == 0 && v.SupplementalGroup == 0
+}
 
-// Fill returns a copy with StandInID in each vacancy that is still open in admitted, which is that copy after the remote's admission.
+// Fill returns a copy with each ID whose place is still open in admitted, which is that copy after the remote's admission.
 func (v Vacancies) Fill(copied, admitted *corev1.Pod) *corev1.Pod {
 	filled, open := copied.DeepCopy(), containersWithoutUser(&admitted.Spec)
 	spec := &filled.Spec
 	eachContainer(spec, func(c *corev1.Container) {
-		if slices.Contains(v.Users, c.Name) && slices.Contains(open, c.Name) {
+		if user, isVacant := v.Users[c.Name]; isVacant && slices.Contains(open, c.Name) {
 			c.SecurityContext = cmp.Or(c.SecurityContext, &corev1.SecurityContext{})
-			c.SecurityContext.RunAsUser = new(StandInID)
+			c.SecurityContext.RunAsUser = &user
 		}
 	})
-	if given := admitted.Spec.SecurityContext; v.FSGroup && (given == nil || given.FSGroup == nil) {
-		spec.SecurityContext = cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
-		spec.SecurityContext.FSGroup = new(StandInID)
+	own := cmp.Or(spec.SecurityContext, &corev1.PodSecurityContext{})
+	given := cmp.Or(admitted.Spec.SecurityContext, &corev1.PodSecurityContext{})
+	if v.FSGroup != 0 && given.FSGroup == nil {
+		spec.SecurityContext, own.FSGroup = own, &v.FSGroup
+	}
+	picksNone := slices.Equal(given.SupplementalGroups, own.SupplementalGroups)
+	if v.SupplementalGroup != 0 && picksNone && !slices.Contains(own.SupplementalGroups, v.SupplementalGroup) {
+		spec.SecurityContext, own.SupplementalGroups = own, append(own.SupplementalGroups, v.SupplementalGroup)
 	}
 	return filled
 }

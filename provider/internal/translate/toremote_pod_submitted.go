@@ -20,6 +20,8 @@ type submission struct {
 	vacancies Vacancies
 	// refusal is the first addition that cannot be undone.
 	refusal error
+	// refusedAnnotations says, by key, why an annotation of pod must not be sent.
+	refusedAnnotations map[string]error
 }
 
 func (s *submission) note(format string, args ...any) {
@@ -35,14 +37,18 @@ func (s *submission) refuse(err error) {
 // submitted undoes all that the pod itself shows to be the host's, which covers every field that can change later.
 // withoutDefaults undoes the rest.
 func (r Rules) submitted(host *corev1.Pod) *submission {
-	s := &submission{pod: host.DeepCopy()}
-	s.leaveMesh(r.Config.NodeName)
+	s := &submission{pod: host.DeepCopy(), refusedAnnotations: map[string]error{}}
+	s.leaveMesh(r.Config.NodeName, r.Config.Remote.Routed)
 	s.dropAKSProxy()
 	s.dropEKSAdditions()
 	s.dropOpenShiftAnnotations()
 	for _, key := range networkAnnotations {
 		mapped, err := r.mapNetworks(host.Namespace, key, s.pod.Annotations[key])
-		s.refuse(err)
+		if err != nil {
+			s.refuse(err)
+			s.refusedAnnotations[key] = err
+			continue
+		}
 		setOrDeleteEntry(s.pod.Annotations, key, mapped)
 	}
 	return s

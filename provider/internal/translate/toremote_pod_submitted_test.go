@@ -2,11 +2,13 @@ package translate
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -138,6 +140,65 @@ func TestWhatCannotBeUndoneIsRefusedWithTheRemedy(t *testing.T) {
 	}
 }
 
+func TestAMeshedPodIsRefusedWhereTheHostWouldReachItsCopy(t *testing.T) {
+	routed := eastRules()
+	routed.Config.Remote.Routed = true
+	for _, c := range []struct{ metadata, spec, want string }{
+		{"annotations: {" + istioAdded + "}", istioPod, `policies; give the pod the label sidecar.istio.io/inject: "false"`},
+		{"annotations: {" + linkerdAdded + "}", onlyMain, "policies; give the pod the annotation linkerd.io/inject: disabled"},
+		{"annotations: {linkerd.io/inject: disabled}", onlyMain, ""},
+	} {
+		host := describedPod(t, c.metadata, c.spec)
+		_, err := routed.Pod(host)
+		checkRefusal(t, c.metadata, err, c.want)
+
+		running := must(eastRules().Pod(host)).Object
+		host.Annotations["round"] = "b"
+		checkRefusal(t, "a change to a copy that runs", sendAnnotations(t, routed, host, running), "")
+		checkSame(t, "what it changed", running.Annotations["round"], "b")
+	}
+}
+
+// sendAnnotations plays the remote for each change's annotations, and returns the errors of the changes.
+func sendAnnotations(t *testing.T, r Rules, host, copied *corev1.Pod) (failed error) {
+	t.Helper()
+	for _, change := range r.PodChanges() {
+		patches, err := change(host, copied)
+		failed = errors.Join(failed, err)
+		for _, patch := range patches {
+			for key, value := range fromYAML[podPatch](t, string(patch.Data)).Metadata.Annotations {
+				setOrDeleteEntry(copied.Annotations, key, ptr.Deref(value, ""))
+			}
+		}
+	}
+	return failed
+}
+
+func TestARefusedEditOfTheNetworksLeavesThoseOfTheCopy(t *testing.T) {
+	r, host := eastRules(), describedPod(t, "annotations: {k8s.v1.cni.cncf.io/networks: rdma}", onlyMain)
+	r.Config.Mappings.Networks = config.Map{{Name: "rdma", Remote: new("ib")}, {Name: "san"}}
+	copied := must(r.Pod(host)).Object
+	for _, step := range []struct{ networks, refusal, want string }{
+		{"other", `"other" is not mapped`, "ib"}, {"rdma", "", "ib"}, {"san", "", "san"}, {"", "", ""}, {"[other]", "not a JSON list", ""},
+	} {
+		setOrDeleteEntry(host.Annotations, multusNetworks, step.networks)
+		host.Annotations["round"] = "to " + step.networks
+		checkRefusal(t, step.networks, sendAnnotations(t, r, host, copied), step.refusal)
+		checkSame(t, step.networks+": the copy's networks", copied.Annotations[multusNetworks], step.want)
+		checkSame(t, step.networks+": the other edit", copied.Annotations["round"], host.Annotations["round"])
+		checkSame(t, step.networks+": is current", r.PodIsCurrent(host, copied), step.refusal == "")
+	}
+}
+
+func TestACopyThatHasLostWhatWasSentKeepsAnUnmappedNetwork(t *testing.T) {
+	r, host := eastRules(), describedPod(t, "annotations: {k8s.v1.cni.cncf.io/networks: rdma, round: a}", onlyMain)
+	copied := host.DeepCopy()
+	copied.Annotations[marks.SentAnnotation] = must(r.AssumedPodSent(host, copied))
+	checkRefusal(t, "no edit", sendAnnotations(t, r, host, copied), "")
+	checkSame(t, "the copy's networks", copied.Annotations[multusNetworks], "rdma")
+	checkSame(t, "is current", r.PodIsCurrent(host, copied), true)
+}
+
 func TestAPodThatAnEarlierReleaseSentWithTheAdditionsIsLeftAsItIs(t *testing.T) {
 	r := eastRules()
 	host := describedPod(t, `labels: {security.istio.io/tlsMode: istio},
@@ -181,6 +242,9 @@ func TestNetworksAreMappedInEachFormThatMultusReads(t *testing.T) {
 	}
 	for list, want := range map[string]string{
 		"other/rdma": `"other/rdma" is not mapped`, "[rdma]": "is not a JSON list", "[{}]": "with no name", "[null]": "with no name",
+		`[{"name": "rdma", "Namespace": "other"}]`:      `has the key "Namespace"; write it as "namespace"`,
+		`[{"name": "rdma", "NAME": "other"}]`:           `has the key "NAME"; write it as "name"`,
+		`[{"name": "rdma", "name\u017fpace": "other"}]`: `write it as "namespace"`,
 	} {
 		_, err := r.mapNetworks("team", multusNetworks, list)
 		checkRefusal(t, list, err, want)

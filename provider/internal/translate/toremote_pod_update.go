@@ -2,6 +2,7 @@ package translate
 
 import (
 	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -53,10 +54,15 @@ func (r Rules) PodIsCurrent(host, copied *corev1.Pod) bool {
 }
 
 // AssumedPodSent returns a marks.SentAnnotation for a copy that has lost its own. It takes the images and the resources
-// as sent, since to send them again could undo the remote's admission and restart a container. The rest is sent again.
+// as sent, since to send them again could undo the remote's admission and restart a container. So it does an annotation
+// that would be refused today, which the copy may have had from its start. The rest is sent again.
 func (r Rules) AssumedPodSent(host, copied *corev1.Pod) (string, error) {
 	now := r.podState(host)
-	return encodeSent(r, host, podState{Images: now.Images, Resources: now.Resources}, nil, copied.Annotations)
+	assumed := podState{Annotations: map[string]string{}, Images: now.Images, Resources: now.Resources}
+	for key := range r.submitted(host).refusedAnnotations {
+		assumed.Annotations[key] = now.Annotations[key]
+	}
+	return encodeSent(r, host, assumed, nil, copied.Annotations)
 }
 
 func (r Rules) lastPodState(host, copied *corev1.Pod) podState {
@@ -83,7 +89,9 @@ type PodChange func(host, copied *corev1.Pod) ([]PodPatch, error)
 
 // PodChanges are sent one by one, so that a change that the remote refuses holds up no other.
 func (r Rules) PodChanges() []PodChange {
-	return []PodChange{r.podEdit(editMetadata), r.podEdit(editImages), r.podDeadline, r.podEdit(editTolerations), r.podResize}
+	return []PodChange{
+		r.podLabelsAndAnnotations, r.podRefusedAnnotations, r.podEdit(editImages), r.podDeadline, r.podEdit(editTolerations), r.podResize,
+	}
 }
 
 // podEdit is one patch in the making. An edit brings its part of sent up to now, and puts the difference in the patch.
@@ -108,6 +116,28 @@ func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
 	maps.Copy(values.Labels, r.selectorLabels(values.Labels))
 	values.Spec.Tolerations = r.podTolerations(host)
 	return &values, nil
+}
+
+// podLabelsAndAnnotations leaves an annotation that is refused as the copy has it, and as it was last sent.
+func (r Rules) podLabelsAndAnnotations(host, copied *corev1.Pod) ([]PodPatch, error) {
+	refused := r.submitted(host).refusedAnnotations
+	return r.podEdit(func(e *podEdit) {
+		for key := range refused {
+			setOrDeleteEntry(e.now.Annotations, key, e.sent.Annotations[key])
+		}
+		editMetadata(e)
+	})(host, copied)
+}
+
+// podRefusedAnnotations sends nothing. It returns the refusal of an annotation that the host has changed.
+func (r Rules) podRefusedAnnotations(host, copied *corev1.Pod) ([]PodPatch, error) {
+	refused := r.submitted(host).refusedAnnotations
+	for _, key := range slices.Sorted(maps.Keys(refused)) {
+		if r.lastPodState(host, copied).Annotations[key] != r.podState(host).Annotations[key] {
+			return nil, refused[key]
+		}
+	}
+	return nil, nil
 }
 
 // podDeadline lets the host stop a pod even while a plugin fails on it.

@@ -187,7 +187,7 @@ func (r *Renderer) translatePod(ctx context.Context, rules translate.Rules, host
 		return rendered{}, err
 	}
 	if !copied.Vacancies.IsZero() {
-		r.note(host, "the ID %d stands in for a remote that picks none; an OpenShift remote picks its own", translate.StandInID)
+		r.note(host, "its user and groups are those for a remote that picks none; an OpenShift remote picks its own")
 		copied.Object = copied.Vacancies.Fill(copied.Object, copied.Object)
 	}
 	object, err := translate.PodObject(copied.Object)

@@ -70,13 +70,13 @@ func TestRenderingShowsWhatStaysOnAnOpenShiftHost(t *testing.T) {
 			t.Fatal(err)
 		}
 		for text, want := range map[string]bool{
-			"1000880000": false, "c30": false, "volcano": false, "runAsUser: 65532": true, "fsGroup: 65532": true, "theirs": !knowsNamespace,
+			"c30": false, "volcano": false, "runAsUser: 1000880000": true, "fsGroup: 1000880000": true, "theirs": !knowsNamespace,
 		} {
 			if strings.Contains(out.String(), text) != want {
 				t.Errorf("whether the copy has %q should be %t:\n%s", text, want, &out)
 			}
 		}
-		for text, want := range map[string]bool{"mappings.schedulers": true, "stands in": true, "is a guess": !knowsNamespace} {
+		for text, want := range map[string]bool{"mappings.schedulers": true, "picks its own": true, "is a guess": !knowsNamespace} {
 			if strings.Contains(notes.String(), text) != want {
 				t.Errorf("whether the notes have %q should be %t:\n%s", text, want, &notes)
 			}
