@@ -184,6 +184,10 @@ func (m *Mirror) createOrUpdate(ctx context.Context, event, existing *corev1.Eve
 	client := m.host.Core.CoreV1().Events(event.Namespace)
 	if existing == nil {
 		_, err := client.Create(ctx, event, metav1.CreateOptions{})
+		if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+			// The namespace will never take it, and its pods have events while they stop.
+			return nil
+		}
 		return err
 	}
 	existing.Count = event.Count
