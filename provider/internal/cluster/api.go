@@ -184,7 +184,7 @@ func deleteOptions(object metav1.Object, graceSeconds *int64) metav1.DeleteOptio
 }
 
 // DeleteUnchanged deletes an object only if nobody has written it since it was read.
-func (a HostAPI[T]) DeleteUnchanged(ctx context.Context, object T) error {
+func (a api[T]) DeleteUnchanged(ctx context.Context, object T) error {
 	options := deleteOptions(object, nil)
 	options.Preconditions.ResourceVersion = new(object.GetResourceVersion())
 	return a.in(object.GetNamespace()).Delete(ctx, object.GetName(), options)

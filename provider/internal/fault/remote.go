@@ -26,7 +26,7 @@ func FromRemote(remote, doing string, err error) error {
 	// A proxy's error page says nothing about the object.
 	fromAPIServer := !apierrors.IsUnexpectedServerError(err)
 	forbidden := apierrors.IsForbidden(err)
-	quota := forbidden && hasPhrase("exceeded quota")
+	quota := exceedsQuota(err)
 	malformed := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	deniedByPolicy := forbidden && slices.ContainsFunc(policyPhrases, hasPhrase)
 
@@ -45,6 +45,18 @@ func FromRemote(remote, doing string, err error) error {
 	default:
 		return Wait(RemoteError, "%s on remote %q failed: %s", doing, remote, message)
 	}
+}
+
+func exceedsQuota(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
+}
+
+// IsDenial reports whether a remote would refuse the same request again, however much of its quota were free.
+func IsDenial(err error) bool { return !exceedsQuota(err) && IsTerminal(FromRemote("", "", err)) }
+
+// LacksAccount reports whether a remote refused a pod because its service account does not exist.
+func LacksAccount(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "error looking up service account")
 }
 
 func remoteRefusal(format string, args ...any) error {

@@ -94,14 +94,31 @@ func gapsBetween(sent, stored *corev1.PodSpec) ([]gap, error) {
 	// A mesh may turn a container into a native sidecar, or back.
 	sent.Containers = withoutNamesOf(sent.Containers, stored.InitContainers)
 	sent.InitContainers = withoutNamesOf(sent.InitContainers, stored.Containers)
-	// It only matters in a resize, which a remote that drops it refuses.
-	eachContainer(sent, func(c *corev1.Container) { c.ResizePolicy = nil })
+	eachContainer(sent, func(c *corev1.Container) {
+		// It only matters in a resize, which a remote that drops it refuses.
+		c.ResizePolicy = nil
+		c.Env = lastOfEachName(c.Env)
+	})
 	from, fromErr := runtime.DefaultUnstructuredConverter.ToUnstructured(sent)
 	to, toErr := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
 	if err := cmp.Or(fromErr, toErr); err != nil {
 		return nil, err
 	}
 	return specPlace{}.inFields(from, to), nil
+}
+
+// lastOfEachName keeps the variables that a container gets. A webhook that merges them by name leaves no others.
+func lastOfEachName(env []corev1.EnvVar) (kept []corev1.EnvVar) {
+	last := make(map[string]int, len(env))
+	for i, variable := range env {
+		last[variable.Name] = i
+	}
+	for i, variable := range env {
+		if last[variable.Name] == i {
+			kept = append(kept, variable)
+		}
+	}
+	return kept
 }
 
 func withoutNamesOf(containers, others []corev1.Container) []corev1.Container {

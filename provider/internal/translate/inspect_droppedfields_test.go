@@ -61,6 +61,12 @@ func TestWhatTheRemoteDidNotKeepIsNamed(t *testing.T) {
 			sent: main("env: [{name: A, valueFrom: {fileKeyRef: {key: k}}}]"), stored: main("env: [{name: A, valueFrom: {}}]"),
 			lost: "containers[main].env[A].valueFrom.fileKeyRef",
 		},
+		"a variable that is set twice, and merged": {
+			sent: main("env: [{name: A, value: a}, {name: B}, {name: A, value: b}]"), stored: main("env: [{name: A, value: b}, {name: B}]"),
+		},
+		"one that is set twice, and removed": {
+			sent: main("env: [{name: A, value: a}, {name: B}, {name: A, value: b}]"), stored: main("env: [{name: B}]"), lost: "containers[main].env[A]",
+		},
 		"what admission adds and changes": {
 			sent: "securityContext: {runAsUser: 1}, " + main("image: a, args: [x, z], env: [{name: A, value: a}], resources: {limits: {cpu: 1}}"),
 			stored: "securityContext: {runAsUser: 2, fsGroup: 2}, containers: [{name: mesh}, " +

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
@@ -19,6 +21,8 @@ type FieldTrial struct {
 	metadata metav1.ObjectMeta
 	spec     *corev1.PodSpec
 	paths    []string
+	// account is the service account that the real pods have, if that is known.
+	account string
 }
 
 // JobTrials returns the trials for the pods that an operator will make from a job's copy. If the copy is
@@ -53,12 +57,13 @@ func jobSpecs(d *kinds.Definition, job map[string]any) (trials []FieldTrial, err
 			metadata = append(metadata, podMetadata(pod, job, i))
 		}
 	}
+	loan := loanFrom(d, job)
 	for i, part := range podParts(d, job) {
 		spec, err := part.decode()
 		if err != nil {
 			return nil, err
 		}
-		t, err := newTrial(part.where, spec)
+		t, err := newTrial(part.where, spec, loan)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +78,7 @@ func jobSpecs(d *kinds.Definition, job map[string]any) (trials []FieldTrial, err
 // EphemeralTrials returns the trial for an ephemeral container, which starts as soon as it is added, if it needs one.
 func EphemeralTrials(host *corev1.Pod, added corev1.EphemeralContainer) ([]FieldTrial, error) {
 	container := corev1.Container(added.DeepCopy().EphemeralContainerCommon)
-	t, err := newTrial("spec.ephemeralContainers", &corev1.PodSpec{Containers: []corev1.Container{container}})
+	t, err := newTrial("spec.ephemeralContainers", &corev1.PodSpec{Containers: []corev1.Container{container}}, trialLoan{})
 	if err != nil || len(t.paths) == 0 {
 		return nil, err
 	}
@@ -82,8 +87,34 @@ func EphemeralTrials(host *corev1.Pod, added corev1.EphemeralContainer) ([]Field
 	return []FieldTrial{t}, nil
 }
 
+// A trialLoan is what a spec that has none borrows from the rest of its job, since a policy on the remote may allow only some.
+type trialLoan struct{ image, account string }
+
+func loanFrom(d *kinds.Definition, job map[string]any) trialLoan {
+	loan := trialLoan{image: firstText(d.Rewrites.Images, job)}
+	for _, pod := range d.Pods {
+		loan.account = cmp.Or(loan.account, firstText(pod.Accounts, job))
+	}
+	for _, spec := range PodSpecs(d, job) {
+		loan.account = cmp.Or(loan.account, spec.ServiceAccountName, spec.DeprecatedServiceAccount)
+		eachContainer(spec, func(c *corev1.Container) { loan.image = cmp.Or(loan.image, c.Image) })
+	}
+	return loan
+}
+
+func firstText(paths []kinds.Path, object map[string]any) string {
+	for _, path := range paths {
+		for _, place := range path.Find(object) {
+			if text, _ := place.Value.(string); text != "" {
+				return text
+			}
+		}
+	}
+	return ""
+}
+
 // newTrial fills in what an operator would, as far as a pod is not valid without it.
-func newTrial(where string, spec *corev1.PodSpec) (FieldTrial, error) {
+func newTrial(where string, spec *corev1.PodSpec, loan trialLoan) (FieldTrial, error) {
 	if len(spec.Containers) == 0 {
 		spec.Containers = []corev1.Container{{}}
 	}
@@ -92,7 +123,7 @@ func newTrial(where string, spec *corev1.PodSpec) (FieldTrial, error) {
 		if count++; len(validation.IsDNS1123Label(c.Name)) > 0 {
 			c.Name = fmt.Sprint("container-", count)
 		}
-		c.Image = cmp.Or(c.Image, "set-by-the-operator")
+		c.Image = cmp.Or(c.Image, loan.image, "set-by-the-operator")
 		for _, mount := range c.VolumeMounts {
 			if !slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }) {
 				spec.Volumes = append(spec.Volumes, corev1.Volume{Name: mount.Name})
@@ -105,10 +136,10 @@ func newTrial(where string, spec *corev1.PodSpec) (FieldTrial, error) {
 			spec.Containers[i].RestartPolicy = nil
 		}
 	}
-	// The operator may have yet to make the account.
+	account := cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, loan.account)
 	spec.ServiceAccountName, spec.DeprecatedServiceAccount, spec.AutomountServiceAccountToken = "", "", new(false)
 	paths, err := newerFields(spec)
-	return FieldTrial{where: where, spec: spec, paths: paths}, err
+	return FieldTrial{where: where, spec: spec, paths: paths, account: account}, err
 }
 
 func (t FieldTrial) name(path string) string { return path + " in " + t.where }
@@ -124,7 +155,8 @@ func (t FieldTrial) names(paths []string) (names []string) {
 func (t FieldTrial) Fields() []string { return t.names(t.paths) }
 
 // Pods returns the pods to try, until the remote takes one: the spec as it is, and then one that fits any quota
-// and has what Pod Security asks for and the operator may add.
+// and has what Pod Security asks for and the operator may add. Both come again without their service account,
+// which the operator may have yet to make.
 func (t FieldTrial) Pods(namespace, name string) []*corev1.Pod {
 	written := &corev1.Pod{ObjectMeta: *t.metadata.DeepCopy(), Spec: *t.spec.DeepCopy()}
 	written.Namespace, written.Name = namespace, name
@@ -140,7 +172,28 @@ func (t FieldTrial) Pods(namespace, name string) []*corev1.Pod {
 			s.AllowPrivilegeEscalation, s.Capabilities = restrictedContainer().AllowPrivilegeEscalation, restrictedContainer().Capabilities
 		}
 	})
-	return []*corev1.Pod{written, fitted}
+	if t.account == "" {
+		return []*corev1.Pod{written, fitted}
+	}
+	pods := []*corev1.Pod{written.DeepCopy(), fitted.DeepCopy(), written, fitted}
+	pods[0].Spec.ServiceAccountName, pods[1].Spec.ServiceAccountName = t.account, t.account
+	return pods
+}
+
+// keptFromMinor gives the release of Kubernetes 1 from which the default feature gates keep a newer field.
+// It serves only where the remote cannot be asked. A field that is missing here is never taken for kept.
+var keptFromMinor = map[string]uint{
+	"matchLabelKeys": 31, "mismatchLabelKeys": 31, "recursiveReadOnly": 31,
+	"hostUsers": 33, "procMount": 33, "seLinuxChangePolicy": 33, "supplementalGroupsPolicy": 33,
+	"claims": 34, "resourceClaims": 34, "resources": 34,
+}
+
+// KeptByDefault reports whether a version of Kubernetes keeps all that is being tried, unless a feature gate was turned off.
+func (t FieldTrial) KeptByDefault(kubernetes *version.Version) bool {
+	return !slices.ContainsFunc(t.paths, func(path string) bool {
+		minor, known := keptFromMinor[path[strings.LastIndex(path, ".")+1:]]
+		return !known || !kubernetes.AtLeast(version.MajorMinor(1, minor))
+	})
 }
 
 // Lost names the fields being tried that are not in the remote's answer. What else its admission did to the pod does not count.

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 )
 
 func tfJobWith(t *testing.T, podSpec string) map[string]any {
@@ -41,8 +42,13 @@ func TestATrialsPodIsWholeAndOnlyItsNewerFieldsCount(t *testing.T) {
   containers: [{name: c, workingDir: /w, volumeMounts: [{name: operators, mountPath: /o}]}]`)
 	trial := must(JobTrials(builtinKind("tensorflow"), job, nil))[0]
 	pods := trial.Pods("borrowed", "trial")
+	var accounts []string
+	for _, pod := range pods {
+		accounts = append(accounts, pod.Spec.ServiceAccountName)
+	}
+	checkSame(t, "accounts", accounts, []string{"later", "later", "", ""})
 	checkSame(t, "labels", pods[0].Labels, map[string]string{"team": "ml"})
-	checkSame(t, "as written", pods[0].Spec, podWith(t, `{hostUsers: false, automountServiceAccountToken: false, volumes: [{name: operators}],
+	checkSame(t, "as written", pods[2].Spec, podWith(t, `{hostUsers: false, automountServiceAccountToken: false, volumes: [{name: operators}],
   containers: [{name: c, image: set-by-the-operator, workingDir: /w, volumeMounts: [{name: operators, mountPath: /o}]}]}`).Spec)
 	checkSame(t, "fitted", pods[1].Spec.Containers[0].SecurityContext, restrictedContainer())
 
@@ -62,5 +68,33 @@ func TestAnEphemeralContainerIsTriedOnlyForANewerField(t *testing.T) {
 	} {
 		trials := must(EphemeralTrials(podWith(t, "{hostUsers: false}"), *fromYAML[corev1.EphemeralContainer](t, fields)))
 		checkSame(t, fields, fieldsOfTrials(trials), want)
+	}
+}
+
+func TestATrialBorrowsTheImageAndAccountOfItsJob(t *testing.T) {
+	job := objectFrom(t, `{spec: {image: ours/spark,
+  driver: {serviceAccount: mapped, securityContext: {procMount: Unmasked}, template: {spec: {hostUsers: false}}}}}`).Object
+	var got []string
+	for _, trial := range must(JobTrials(builtinKind("spark"), job, nil)) {
+		spec := trial.Pods("borrowed", "trial")[0].Spec
+		got = append(got, spec.Containers[0].Image+" as "+spec.ServiceAccountName)
+	}
+	checkSame(t, "the template and the loose field", got, []string{"ours/spark as mapped", "ours/spark as mapped"})
+}
+
+func TestAFieldIsKeptByDefaultFromItsReleaseOn(t *testing.T) {
+	const mount = "containers: [{name: c, volumeMounts: [{name: v, mountPath: /a.b, recursiveReadOnly: Enabled}]}]"
+	for spec, want := range map[string][]bool{
+		mount:                           {false, true, true, true},
+		"hostUsers: false, " + mount:    {false, false, true, true},
+		"resources: {limits: {cpu: 1}}": {false, false, false, true},
+		"hostUsers: false, volumes: [{name: v, image: {reference: m}}]": {false, false, false, false},
+	} {
+		trial := must(JobTrials(builtinKind("tensorflow"), tfJobWith(t, spec), nil))[0]
+		var got []bool
+		for _, minor := range []uint{30, 32, 33, 34} {
+			got = append(got, trial.KeptByDefault(version.MajorMinor(1, minor)))
+		}
+		checkSame(t, spec, got, want)
 	}
 }

@@ -1,11 +1,14 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -50,10 +53,21 @@ func (r *reconcile[T]) checkGatedCopy() result {
 	return done
 }
 
+// discardFor deletes only the version that it has judged. If this leader was frozen since, another may have let the copy run.
 func (r *reconcile[T]) discardFor(stored T, lost []string) result {
 	r.copy = stored
-	if discarded := r.takeAll([]step{stepDeleteCopy, stepRemoveFinalizer}); !discarded.isDone() {
-		return discarded
+	if r.madeCopy {
+		// This comes first, or a remote that writes to each new pod at once would be sent one copy after another.
+		r.memory.update(r.host.GetUID(), func(s *objectState) { s.lostFields = true })
+	}
+	switch err := r.remoteAPI.DeleteUnchanged(r.ctx, stored); {
+	case apierrors.IsConflict(err):
+		return r.waitUpTo(soon, fault.CopyChanged)
+	case err != nil && !cluster.IsGone(err, stored.GetName()):
+		return r.remoteResult(err, "deleting", stored.GetNamespace()).neverRefusal()
+	}
+	if removed := r.removeFinalizer(); !removed.isDone() {
+		return removed
 	}
 	var none T
 	r.copy = none
@@ -61,7 +75,6 @@ func (r *reconcile[T]) discardFor(stored T, lost []string) result {
 		// An earlier attempt may have sent something else, under another config. Only a new copy can tell.
 		return r.waitUpTo(soon, fault.CopyChanged)
 	}
-	r.memory.update(r.host.GetUID(), func(s *objectState) { s.lostFields = true })
 	return r.refuseFor(lost)
 }
 
@@ -115,11 +128,17 @@ func (r *reconcile[T]) checkJob() result {
 	return r.TryFields(trials)
 }
 
-// TryFields waits while the remote takes no pod of a trial, as when its quota is full.
+// TryFields waits while the remote takes no pod of a trial, as when its quota is full. A policy may deny a trial's pods for ever
+// and yet take the operator's, so then the remote's version decides.
 func (r *reconcile[T]) TryFields(trials []translate.FieldTrial) result {
-	var lost []string
+	var lost, warnings []string
 	for _, trial := range trials {
 		answer, err := r.tryPods(trial.Pods(r.remoteNamespace(), r.trialName()))
+		if fault.IsDenial(err) && r.keepsByDefault(trial) {
+			warnings = append(warnings, fmt.Sprintf("remote %q denies the dry run that would show whether it keeps %s; "+
+				"its version does by default, so farnode goes on: %v", r.Remote.Name, firstFields(trial.Fields()), err))
+			continue
+		}
 		if err != nil {
 			cause := r.Remote.Fault(err, "a dry run of", "pods", r.remoteNamespace())
 			waited := resultOf(cause).neverRefusal()
@@ -131,21 +150,43 @@ func (r *reconcile[T]) TryFields(trials []translate.FieldTrial) result {
 		}
 		lost = append(lost, names...)
 	}
+	if len(lost) == 0 && len(warnings) > 0 {
+		r.Events.Warn(r.host, "FieldsUnchecked", warnings[0])
+	}
 	return r.refuseFor(lost)
 }
 
-// tryPods returns the first pod that the remote would take, or else its answer to the first of all.
-func (r *reconcile[T]) tryPods(pods []*corev1.Pod) (answer *corev1.Pod, firstErr error) {
+func (r *reconcile[T]) keepsByDefault(trial translate.FieldTrial) bool {
+	version, err := r.Remote.Version(r.ctx)
+	return err == nil && trial.KeptByDefault(version)
+}
+
+// tryPods returns the first pod that the remote would take.
+func (r *reconcile[T]) tryPods(pods []*corev1.Pod) (*corev1.Pod, error) {
+	var errs []error
 	for _, pod := range pods {
 		answer, err := r.Remote.Pods().DryRun(r.ctx, pod)
 		if err == nil {
 			return answer, nil
 		}
-		if firstErr == nil {
-			firstErr = err
+		errs = append(errs, err)
+	}
+	return nil, decidingError(errs)
+}
+
+// decidingError is the first answer to a trial's pods that may pass with time, or else the first denial.
+// A missing account is neither, since the pods are also tried without one.
+func decidingError(errs []error) error {
+	var denial error
+	for _, err := range errs {
+		switch {
+		case fault.IsDenial(err):
+			denial = cmp.Or(denial, err)
+		case !fault.LacksAccount(err):
+			return err
 		}
 	}
-	return nil, firstErr
+	return cmp.Or(denial, errs[0])
 }
 
 // trialName is fixed, which keeps the message of a refusal the same from one try to the next.
