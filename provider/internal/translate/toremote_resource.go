@@ -41,15 +41,15 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 	if err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
-	if err := r.noteSent(copied.Object, host, known(copied.Needs)); err != nil {
+	if err := r.noteSent(copied.Object, host, Payload(host).Object, known(copied.Needs)); err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	r.stamp(copied.Object, d.Resource.Kind, host)
 	return copied, nil
 }
 
-func (r Rules) noteSent(copied, host *unstructured.Unstructured, needs []Need) error {
-	sent, err := encodeSent(r, host, Payload(host).Object, needs, copied.GetAnnotations())
+func (r Rules) noteSent(copied, host *unstructured.Unstructured, payload map[string]any, needs []Need) error {
+	sent, err := encodeSent(r, host, payload, needs, copied.GetAnnotations())
 	setSent(copied, sent)
 	return err
 }

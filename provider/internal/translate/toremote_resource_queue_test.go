@@ -5,6 +5,9 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 func queuedJob(t *testing.T, suspend bool, labels, spec string) *unstructured.Unstructured {
@@ -49,6 +52,23 @@ func TestAnEvictionIsASuspendThatTakesBackOnlyWhatTheQueueAdded(t *testing.T) {
 	} {
 		checkSame(t, name, IsEviction(builtinKind("tensorflow"), c.last, c.next), c.want)
 	}
+}
+
+func TestAnEvictionStopsTheCopyEvenIfAnAdapterFails(t *testing.T) {
+	working, d := eastRules(), builtinKind("tensorflow")
+	failing := working
+	failing.Adapt = func(*kinds.Definition, map[string]any, map[string]any) (map[string]any, error) {
+		return nil, fault.Refuse("broken")
+	}
+	admitted := queuedJob(t, false, "", "nodeSelector: {old: flavour}")
+	copied := must(working.Resource(d, admitted, admitted)).Object
+	send := func(rules Rules, host *unstructured.Unstructured) string {
+		last, _ := rules.LastPayload(host, copied)
+		copied = must(rules.ResourceEdit(d, host, last, host, copied)).Object
+		return fmt.Sprint(isSuspended(copied.Object["spec"]), " ", PodSpecs(d, copied.Object)[0].NodeSelector)
+	}
+	checkSame(t, "evicted", send(failing, queuedJob(t, true, "", "")), "true map[old:flavour]")
+	checkSame(t, "admitted to another flavour", send(working, queuedJob(t, false, "", "nodeSelector: {new: flavour}")), "false map[new:flavour]")
 }
 
 func TestTheCacheKeepsTheProofThatAJobHasNeverStarted(t *testing.T) {

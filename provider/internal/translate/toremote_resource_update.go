@@ -30,7 +30,7 @@ func OnlySwitchesDiffer(d *kinds.Definition, a, b *unstructured.Unstructured) bo
 		equality.Semantic.DeepEqual(PodSpecs(d, a.Object), PodSpecs(d, b.Object))
 }
 
-// onlySuspendDiffers picks the one change that arrives even if a plugin or today's config fails on the job.
+// onlySuspendDiffers picks a change that arrives even if a plugin or today's config fails on the job.
 func onlySuspendDiffers(a, b *unstructured.Unstructured) bool {
 	isSuspend := func(key string, value any) bool {
 		_, isBool := value.(bool)
@@ -142,12 +142,16 @@ func (r Rules) ResourceEdit(
 		// With nothing to compare, the whole spec would be written again.
 		err = cmp.Or(err, oldErr)
 	}
-	grafted := &unstructured.Unstructured{}
+	grafted, sent := &unstructured.Unstructured{}, Payload(host).Object
 	switch {
 	case err == nil:
 		grafted.Object = merge.Graft(before, edit.Object.Object, copied.Object, d.MergeSchema())
 	case onlySuspendDiffers(last, admitted):
 		edit, grafted = Copy[*unstructured.Unstructured]{}, graftSuspend(d, last, admitted, copied)
+	case tookBackAdmission(d, last, admitted):
+		// What the queue took back stays on the copy, and so counts as unsent. Otherwise it would outlive the next admission.
+		edit, sent = Copy[*unstructured.Unstructured]{}, withSuspendOf(admitted.Object, last.Object)
+		grafted.Object = withSuspendOf(admitted.Object, copied.Object)
 	default:
 		return Copy[*unstructured.Unstructured]{}, err
 	}
@@ -158,7 +162,12 @@ func (r Rules) ResourceEdit(
 	edit.Object.SetManagedFields(nil)
 	// The copy may lack what today's overlays would let through.
 	edit.Needs = r.namedIn(host.GetNamespace(), edit.Object.Object, edit.Needs)
-	return edit, r.noteSent(edit.Object, host, withNeeds(r.readSent(host, copied).Needs, edit.Needs))
+	return edit, r.noteSent(edit.Object, host, sent, withNeeds(r.readSent(host, copied).Needs, edit.Needs))
+}
+
+// tookBackAdmission tells a queue's eviction from a user's suspend that comes with other switches, which is one edit and fails as one.
+func tookBackAdmission(d *kinds.Definition, last, next *unstructured.Unstructured) bool {
+	return IsEviction(d, last, next) && !OnlySwitchesDiffer(d, last, next)
 }
 
 // excusingWhatItHad is for a job that was sent under a wider config, or by a release that refused less. As in checkEditAllowed,
