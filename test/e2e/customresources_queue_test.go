@@ -47,6 +47,26 @@ func TestAJobThatAQueueAdmitsToTheNodeGoesIfItHasNeverStarted(t *testing.T) {
 		r.awaitEvent("later", "HostOperator", "nothing proves")
 		routingKind{r, sandbox.TFJob}.checkUntouched("later")
 	})
+	// The admission policies must let the operator go on with a job that farnode leaves to it.
+	const started = `{status: {startTime: "2026-01-01T00:00:00Z"}}`
+	r.run("a pod that the status does not show yet", func(r *rig) {
+		queue(r, "ahead")
+		r.apply(fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: ahead-worker-0,
+  ownerReferences: [{apiVersion: kubeflow.org/v1, kind: TFJob, name: ahead, uid: %q, controller: true}]},
+  spec: {schedulerName: nobody, containers: [{name: main, image: none}]}}`, r.kubectl("get", "tfjob", "ahead", "--output=jsonpath={.metadata.uid}")))
+		admit(r, "ahead", "kueue.x-k8s.io/topology")
+		r.awaitEvent("ahead", "HostOperator", "has made pods for this TFJob")
+		patch(r, "ahead", "operator", started, "--subresource=status")
+		routingKind{r, sandbox.TFJob}.checkUnsent("ahead")
+	})
+	r.run("flavours of two clusters", func(r *rig) {
+		queue(r, "split")
+		patch(r, "split", "kueue", fmt.Sprintf(`{spec: {runPolicy: {suspend: false}, tfReplicaSpecs: {Worker: {template: {spec: {nodeSelector: {%s}}}},
+  Chief: {template: {spec: {nodeSelector: {farnode.dev/cluster: another}, containers: [{name: tensorflow, image: none}]}}}}}}`, routingSelected))
+		r.awaitEvent("split", "HostOperator", "select different clusters")
+		patch(r, "split", "operator", started, "--subresource=status")
+		routingKind{r, sandbox.TFJob}.checkUntouched("split")
+	})
 	r.run("another's gate", func(r *rig) {
 		queue(r, "gated")
 		admit(r, "gated", "example.com/quota")

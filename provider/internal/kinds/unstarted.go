@@ -15,7 +15,8 @@ import (
 //  1. It has been suspended from its creation until now. No status shows that, since operators wipe theirs as they suspend.
 //     But the generation counts the writes to the spec, and the managed fields say whose they were.
 //  2. The operator has started nothing since. The admission policies see to that, and the definition's
-//     Unstarted covers a job that was admitted while they were not in force.
+//     Unstarted covers a job that was admitted while they were not in force. A status can lag behind the pods,
+//     so farnode also looks for those. A policy cannot, and so is told of any by marks.StartedOnHostAnnotation.
 
 // firstAdmission is CEL over a job's managed fields, named writes, and its generation. Kueue edits a spec only to suspend or
 // resume it, so if the job is not suspended and Kueue made the only edit, it was suspended before. An operator makes
@@ -29,9 +30,12 @@ func (d *Definition) NeverStartedCEL(job string) string {
 	if d.Unstarted == "" {
 		return "false"
 	}
+	hasNoPods := fmt.Sprintf(`%[1]s.metadata.?annotations[?%[2]q].orValue("none") != %[1]s.metadata.?uid.orValue("")`,
+		job, marks.StartedOnHostAnnotation)
 	// Lists of one item give names to values. The line break ends a comment in Unstarted.
-	return fmt.Sprintf("[%[1]s.metadata.?managedFields.orValue([])].all(writes, [%[1]s.metadata.?generation.orValue(0)].all(generation, %[2]s)) && "+
+	proof := fmt.Sprintf("[%[1]s.metadata.?managedFields.orValue([])].all(writes, [%[1]s.metadata.?generation.orValue(0)].all(generation, %[2]s)) && "+
 		"[%[1]s.?spec.orValue({})].all(spec, [%[1]s.?status.orValue({})].all(status, %[3]s\n))", job, firstAdmission, d.Unstarted)
+	return hasNoPods + " && " + proof
 }
 
 // NeverStarted reports whether Kueue has admitted a job for the first time, and no operator on the host has started it.

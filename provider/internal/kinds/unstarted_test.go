@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // jobEditedBy returns a job whose status the manager "operator" wrote, and whose spec those in editors did.
@@ -66,6 +68,16 @@ func TestAJobThatItsOperatorHasResumedIsNotUnstarted(t *testing.T) {
 			"status: {" + suspended + "}":                                true,
 			"spec: {suspend: true}, status: {" + suspended + "}":         false,
 			`status: {conditions: [{type: Suspended, status: "False"}]}`: false,
+
+			`status: {conditions: [{type: Suspended, status: "True"}, {type: StartupPolicyInProgress, status: "True"}]}`: false,
+			`status: {conditions: [{type: Suspended, status: "True"}, {type: StartupPolicyCompleted, status: "True"}]}`:  false,
+
+			"status: {restarts: 0, replicatedJobsStatus: [{suspended: 1, active: 0}], " + suspended + "}": true,
+			"status: {replicatedJobsStatus: [{suspended: 1}, {active: 1}], " + suspended + "}":            false,
+			"status: {replicatedJobsStatus: [{ready: 1}], " + suspended + "}":                             false,
+			"status: {replicatedJobsStatus: [{succeeded: 1}], " + suspended + "}":                         false,
+			"status: {replicatedJobsStatus: [{failed: 1}], " + suspended + "}":                            false,
+			"status: {restarts: 1, " + suspended + "}":                                                    false,
 		},
 		"SparkApplication.v1beta2": {
 			"status: {applicationState: {state: SUSPENDED}}":                        true,
@@ -78,6 +90,18 @@ func TestAJobThatItsOperatorHasResumedIsNotUnstarted(t *testing.T) {
 			if got := definitions[name].NeverStarted(jobEditedBy(t, 2, "user kueue", job)); got != want {
 				t.Errorf("%s with %s: got %t", name, job, got)
 			}
+		}
+	}
+}
+
+func TestAJobWhosePodsWereFoundHasStarted(t *testing.T) {
+	ray := builtins(t)["RayJob.v1"]
+	for uid, want := range map[string]bool{"own": false, "of-the-job-that-it-was-copied-from": true} {
+		job := jobEditedBy(t, 2, "user kueue", "status: {jobDeploymentStatus: Initializing}")
+		job.SetUID("own")
+		job.SetAnnotations(map[string]string{marks.StartedOnHostAnnotation: uid})
+		if got := ray.NeverStarted(job); got != want {
+			t.Errorf("marked with the UID %s: got %t", uid, got)
 		}
 	}
 }

@@ -63,6 +63,8 @@ const (
 	PodIPAnnotation  = Prefix + "pod-ip"
 	// OutageGraceAnnotation holds the seconds to which the webhook raised a pod's toleration for an unreachable node.
 	OutageGraceAnnotation = Prefix + "outage-grace"
+	// StartedOnHostAnnotation holds the UID of a job for which the host's operator has made pods that its status did not show.
+	StartedOnHostAnnotation = Prefix + "started-on-host"
 	// NeverLeave, as a label or an annotation, keeps a Secret or ConfigMap on the host.
 	NeverLeave = Prefix + "never-leave"
 	// AnyUserAnnotation, if "true", has a pod that names no user run as one that the remote accepts, and never as root.

@@ -45,6 +45,12 @@ func (p *Policy) WantsCEL(d *kinds.Definition, object string) string {
 	return p.selectionOf(d, object).isWanted(strings.Join(routed, " || "))
 }
 
+// WholeCEL says, of an object that is wanted, that its Choice is not Split.
+func (p *Policy) WholeCEL(d *kinds.Definition, object string) string {
+	s := p.selectionOf(d, object)
+	return s.bind(s.matches())
+}
+
 func withCondition(matches []Match, condition string) []Match {
 	for i := range matches {
 		matches[i].Condition = and(matches[i].Condition, condition)

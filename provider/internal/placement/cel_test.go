@@ -72,7 +72,11 @@ func (a admission) selectsAny(matches []Match, object *unstructured.Unstructured
 func (a admission) checkAgrees(d *kinds.Definition, text string, namespaces ...string) (wanted int) {
 	for _, namespace := range namespaces {
 		object := objectIn(namespace, text)
-		want := must(a.policy.Resource(a.Context(), d, object)).Wanted
+		choice := must(a.policy.Resource(a.Context(), d, object))
+		want := choice.Wanted
+		if want && a.holds(a.policy.WholeCEL(d, "object"), object) == choice.Split {
+			a.Errorf("to farnode it is split: %t, and to a policy the opposite\n%s", choice.Split, text)
+		}
 		byPolicy, byWebhook := a.holds(a.policy.WantsCEL(d, "object"), object), a.selectsAny(a.policy.WantedResources(d), object)
 		if byPolicy != want || byWebhook != want {
 			a.Errorf("in %s, farnode wants it: %t, a policy: %t, the webhook: %t\n%s", namespace, want, byPolicy, byWebhook, text)

@@ -53,6 +53,8 @@ type Choice struct {
 	Wanted bool
 	// Exclusive says that no other node could take it, so that this one must answer for it.
 	Exclusive bool
+	// Split says that its parts select different clusters or pools, for which it is refused.
+	Split bool
 	// Refusal is a terminal fault that says why it cannot run here.
 	Refusal error
 }
@@ -71,7 +73,9 @@ func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unst
 	switch {
 	case !s.matches && concernsNode:
 		named := sets.List(s.clusters.Union(s.pools))
-		return refused("its parts select different clusters or pools (%v), but it can run on one cluster only", named), nil
+		choice := refused("its parts select different clusters or pools (%v), but it can run on one cluster only", named)
+		choice.Split = true
+		return choice, nil
 	case !s.matches:
 		return Choice{}, nil
 	case s.optedIn:

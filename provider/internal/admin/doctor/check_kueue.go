@@ -98,7 +98,7 @@ func listKueue[Spec any](ctx context.Context, host *cluster.Host, resource schem
 
 // judgeKueue has nothing to say of a Kueue that sends nothing to the node.
 func judgeKueue(node translate.NodeLabels, setup kueueSetup) (findings []Finding) {
-	var own []string
+	var own, others []string
 	for _, flavour := range setup.flavours {
 		selection := node.Select(&corev1.PodSpec{NodeSelector: flavour.Spec.NodeLabels})
 		leadsHere := selection.OptedIn && selection.Matches
@@ -113,10 +113,12 @@ func judgeKueue(node translate.NodeLabels, setup kueueSetup) (findings []Finding
 			findings = append(findings, fail(
 				fmt.Sprintf("ResourceFlavor %q names this node, but also a %s label that it lacks, so what it admits runs nowhere", flavour.Name, marks.Prefix),
 				"take that label out of its nodeLabels"))
+		case selection.OptedIn:
+			others = append(others, flavour.Name)
 		}
 	}
 	for _, queue := range setup.queues {
-		findings = append(findings, judgeClusterQueue(queue, own, setup)...)
+		findings = append(findings, judgeClusterQueue(queue, own, others, setup)...)
 	}
 	if len(findings) == 0 && len(own) > 0 {
 		return []Finding{ok("these flavours lead to the node: %s", install.FirstFew(own))}
@@ -124,8 +126,8 @@ func judgeKueue(node translate.NodeLabels, setup kueueSetup) (findings []Finding
 	return findings
 }
 
-// judgeClusterQueue is given the names of the flavours that lead to the node.
-func judgeClusterQueue(queue kueueObject[clusterQueueSpec], own []string, setup kueueSetup) (findings []Finding) {
+// judgeClusterQueue is given the names of the flavours that lead to the node, and of those that lead to other remotes.
+func judgeClusterQueue(queue kueueObject[clusterQueueSpec], own, others []string, setup kueueSetup) (findings []Finding) {
 	var used, alternatives []string
 	for _, group := range queue.Spec.ResourceGroups {
 		var here, elsewhere []string
@@ -159,6 +161,28 @@ func judgeClusterQueue(queue kueueObject[clusterQueueSpec], own []string, setup 
 				queue.Name, install.FirstFew(alternatives)),
 			"give each cluster a ClusterQueue of its own, if jobs are preempted there"))
 	}
+	return append(findings, judgeSplits(queue.Name, alternatives, others)...)
+}
+
+// judgeSplits warns that Kueue picks a flavour for each pod set, so that one part of a job can get this node's and another an alternative.
+func judgeSplits(queue string, alternatives, ofOtherRemotes []string) (findings []Finding) {
+	var onRemotes, onHost []string
+	for _, flavour := range alternatives {
+		if slices.Contains(ofOtherRemotes, flavour) {
+			onRemotes = append(onRemotes, flavour)
+		} else {
+			onHost = append(onHost, flavour)
+		}
+	}
+	warnOf := func(flavours []string, outcome string) {
+		if len(flavours) > 0 {
+			findings = append(findings, warn(
+				fmt.Sprintf("ClusterQueue %q can split a job's parts between this node and %s; %s", queue, install.FirstFew(flavours), outcome),
+				"give each cluster a ClusterQueue of its own, if jobs have several pod templates"))
+		}
+	}
+	warnOf(onRemotes, "such a job stays with the host's operator, or fails if the host has none")
+	warnOf(onHost, "the whole job then runs on the remote, and asks for the host flavour's nodeLabels there")
 	return findings
 }
 

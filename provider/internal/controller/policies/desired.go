@@ -69,7 +69,8 @@ func (o Options) childrenPolicy(d *kinds.Definition) policy {
 }
 
 // refusal returns a policy, as yet without rules, that refuses a deed if the CEL variable named job is the node's.
-// That is a job which the node has claimed, or would claim. One that the host's operator may have started stays with it.
+// That is a job which the node has claimed, or would claim. One that the host's operator may have started stays with it,
+// and so does one whose parts Kueue has admitted to different clusters.
 func (o Options) refusal(name string, d *kinds.Definition, job, deed string) policy {
 	node := o.Installation.Node
 	isRecord := fmt.Sprintf("variables.record.contains(variables.job.metadata.uid) && variables.record.contains(%q)", `"node":"`+node+`"`)
@@ -98,7 +99,8 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 				{Name: "claimed", Expression: isRecord + " || " + isClaim},
 				{Name: "hasOperator", Expression: hasOperator},
 				{Name: "neverStarted", Expression: d.NeverStartedCEL("variables.job")},
-				{Name: "free", Expression: "!variables.hasOperator || variables.neverStarted"},
+				{Name: "whole", Expression: o.Policy.WholeCEL(d, "variables.job")},
+				{Name: "free", Expression: "!variables.hasOperator || variables.neverStarted && variables.whole"},
 				{Name: "wanted", Expression: wanted},
 				{Name: "installed", Expression: o.Installation.MayCEL("patch", policyResource, name)},
 			},

@@ -18,6 +18,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
+	"github.com/farnode/farnode/provider/internal/cluster/lineage"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
@@ -78,6 +79,8 @@ type controller[T cluster.Object] struct {
 	copies *cluster.Cache[T]
 	queue  queue.Queue[types.NamespacedName]
 	memory *memory
+	// hostTracer follows the owners of the host's pods.
+	hostTracer *lineage.Tracer
 }
 
 // storage is where the objects of a kind are.
@@ -92,7 +95,7 @@ type storage[T cluster.Object] struct {
 func newController[T cluster.Object](ctx context.Context, options Options, k kind[T], s storage[T]) *controller[T] {
 	c := &controller[T]{
 		Options: options, kind: k, lifetime: ctx,
-		hostAPI: s.hostAPI, remoteAPI: s.remoteAPI, hosts: s.hosts, memory: newMemory(),
+		hostAPI: s.hostAPI, remoteAPI: s.remoteAPI, hosts: s.hosts, memory: newMemory(), hostTracer: lineage.NewTracer(options.Host.Metadata),
 	}
 	c.queue = queue.New(c.flowOf)
 	c.queue.Describe = c.describe

@@ -8,6 +8,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -59,6 +60,8 @@ type hostFacts struct {
 	operator  string
 	// neverStarted says that this operator has only held it suspended, until Kueue admitted it.
 	neverStarted bool
+	// foundPods says that farnode has found pods of that operator's which its status did not show.
+	foundPods bool
 	// replacedOnFailure says that its controller would answer each failure with a new object at once, without end.
 	replacedOnFailure bool
 }
@@ -109,6 +112,9 @@ func (h hostFacts) isOver() bool { return h.ended() && h.operator == "" }
 
 // staysWithOperator reports whether the host's operator may have started the job. The admission policies then let it go on.
 func (h hostFacts) staysWithOperator() bool { return h.operator != "" && !h.neverStarted }
+
+// staysSplit reports whether the host's operator has a job that no one cluster can run. It keeps that even if it has never started it.
+func (h hostFacts) staysSplit(choice placement.Choice) bool { return h.operator != "" && choice.Split }
 
 func (c copyFacts) ended() bool { return c.outcome != kinds.Unfinished }
 

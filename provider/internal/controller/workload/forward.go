@@ -21,9 +21,14 @@ func (r *reconcile[T]) accept() result {
 		judged = resultOf(fault.Wait(fault.NotForwarded,
 			"node %q had taken it before it was changed to select another, and no other node may now; make the job again", r.Config.NodeName))
 	}
-	if ours && r.facts.host.neverStarted {
-		if cleared := r.clearOperatorStatus(); !cleared.isDone() {
-			ours, judged = false, cleared
+	// The admission policies hold the operator back even from a job that this node refuses and leaves to its pool.
+	if wanted := ours || judged.isRefusal(); wanted && r.facts.host.neverStarted {
+		taken := r.requireNoHostPods()
+		if ours && taken.isDone() {
+			taken = r.clearOperatorStatus()
+		}
+		if !taken.isDone() {
+			ours, judged = false, taken
 		}
 	}
 	if judged.isDone() && !r.facts.host.bound {
@@ -42,19 +47,6 @@ func (r *reconcile[T]) awaitUncordon() result {
 		return r.waitUpTo(soon, fault.NodeStarting)
 	}
 	return resultOf(r.Node.CheckCordon())
-}
-
-// clearOperatorStatus removes what the host's operator wrote while the job waited in its queue, and with it that operator's
-// field manager. The job is then like any new one, however long it waits and whoever edits it. The write is a compare-and-swap
-// on the version that proved that it has never started.
-func (r *reconcile[T]) clearOperatorStatus() result {
-	next, err := r.kind.mirror.WithStatus(r.host, nil)
-	if err != nil {
-		return resultOf(err)
-	}
-	cleared := r.writeStatus(next, marks.Manager)
-	r.readFacts()
-	return cleared
 }
 
 // awaitPlugin is for a job that this node has claimed for good, and so cannot leave to another.

@@ -15,6 +15,7 @@ import (
 
 func TestANodeAnswersOnlyForAJobThatIsItsToRefuse(t *testing.T) {
 	wanted, refusal := placement.Choice{Wanted: true}, fault.Refuse("no")
+	split := placement.Choice{Wanted: true, Exclusive: true, Split: true, Refusal: refusal}
 	for name, c := range map[string]struct {
 		choice placement.Choice
 		host   hostFacts
@@ -22,14 +23,17 @@ func TestANodeAnswersOnlyForAJobThatIsItsToRefuse(t *testing.T) {
 		ours   bool
 		reason fault.Reason
 	}{
-		"it selects the node":           {choice: placement.Choice{Wanted: true}, ours: true},
-		"it does not":                   {reason: fault.NotSelected},
-		"the host's operator has it":    {choice: wanted, host: hostFacts{operator: "kuberay"}, reason: fault.HostOperator},
-		"it has only held it suspended": {choice: wanted, host: hostFacts{operator: "kuberay", neverStarted: true}, ours: true},
-		"its flavour may name another":  {choice: wanted, queue: queueFacts{waiting: true}, reason: fault.NotSelected},
-		"queued, and it names the node": {choice: placement.Choice{Wanted: true, Exclusive: true}, queue: queueFacts{waiting: true}, ours: true},
-		"refused by one of a pool":      {choice: placement.Choice{Wanted: true, Refusal: refusal}, reason: fault.Refused},
-		"refused by the node it names":  {choice: placement.Choice{Wanted: true, Exclusive: true, Refusal: refusal}, ours: true, reason: fault.Refused},
+		"it selects the node":            {choice: placement.Choice{Wanted: true}, ours: true},
+		"it does not":                    {reason: fault.NotSelected},
+		"the host's operator has it":     {choice: wanted, host: hostFacts{operator: "kuberay"}, reason: fault.HostOperator},
+		"it has only held it suspended":  {choice: wanted, host: hostFacts{operator: "kuberay", neverStarted: true}, ours: true},
+		"it has made pods all the same":  {choice: wanted, host: hostFacts{operator: "kuberay", foundPods: true}, reason: fault.HostOperator},
+		"its flavours name two clusters": {choice: split, host: hostFacts{operator: "kuberay", neverStarted: true}, reason: fault.HostOperator},
+		"the same, with no operator":     {choice: split, ours: true, reason: fault.Refused},
+		"its flavour may name another":   {choice: wanted, queue: queueFacts{waiting: true}, reason: fault.NotSelected},
+		"queued, and it names the node":  {choice: placement.Choice{Wanted: true, Exclusive: true}, queue: queueFacts{waiting: true}, ours: true},
+		"refused by one of a pool":       {choice: placement.Choice{Wanted: true, Refusal: refusal}, reason: fault.Refused},
+		"refused by the node it names":   {choice: placement.Choice{Wanted: true, Exclusive: true, Refusal: refusal}, ours: true, reason: fault.Refused},
 	} {
 		if ours, judged := judgeResource(&kinds.Definition{}, c.choice, c.host, c.queue); ours != c.ours || judged.reason != c.reason {
 			t.Errorf("%s: ours is %t, and the reason %q", name, ours, judged.reason)

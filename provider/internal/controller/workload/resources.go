@@ -159,7 +159,11 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host),
 		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host),
 	}
-	f.neverStarted = f.operator != "" && k.definition.NeverStarted(host)
+	if f.operator != "" {
+		f.neverStarted = k.definition.NeverStarted(host)
+		uid, marked := host.GetAnnotations()[marks.StartedOnHostAnnotation]
+		f.foundPods = marked && uid == string(host.GetUID())
+	}
 	return f
 }
 

@@ -53,16 +53,17 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 	if host == nil {
 		return err
 	}
-	switch {
+	switch job := c.kind.reader.ReadHost(host); {
 	case c.recordOf(host).Node != "":
 		warnOfSecondRun(c.Events, r.definition, host, "has made pods for")
 	case translate.IsQueued(host):
 		// An operator makes no pod for such a job, so the cache has yet to show which flavour it got.
 		return fault.Wait(fault.HostError, "the pod belongs to %s %q, which farnode has yet to see admitted", c.kind.name, host.GetName())
-	case !mayYetBeTaken(c.kind.reader.ReadHost(host)):
+	case !mayYetBeTaken(job):
 		return nil
 	default:
-		if choice, err := c.Policy.Resource(ctx, r.definition, host); err != nil || !choice.Wanted {
+		choice, err := c.Policy.Resource(ctx, r.definition, host)
+		if err != nil || !choice.Wanted || job.staysSplit(choice) {
 			return err
 		}
 	}

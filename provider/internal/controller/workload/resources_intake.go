@@ -28,6 +28,12 @@ func judgeResource(d *kinds.Definition, choice placement.Choice, host hostFacts,
 	switch {
 	case !choice.Wanted || awaitsFlavour:
 		return false, waitFor(fault.NotSelected)
+	case host.staysSplit(choice):
+		return false, resultOf(fault.Wait(fault.HostOperator,
+			"the parts of this %s select different clusters or pools, so it stays with the host's own operator (%s), and its pods are "+
+				"forwarded one by one; if Kueue chose them, give each cluster a ClusterQueue of its own", d.Resource.Kind, host.operator))
+	case host.foundPods:
+		return false, startedOnHost(d, host)
 	case host.staysWithOperator() && queue.edited:
 		return false, resultOf(fault.Wait(fault.HostOperator,
 			"the host's own operator (%s) took this %s first, and nothing proves that it has never started it, so farnode leaves it alone; "+

@@ -18,8 +18,11 @@ managedBy: spec.managedBy
 children:
   resources: [jobs.batch, services]
   selector: jobset.sigs.k8s.io/jobset-name
+# With the startup policy InOrder, Suspended stays true until the last of its Jobs has started.
 unstarted: >-
-  !spec.?suspend.orValue(false) && status.?conditions.orValue([]).exists(c, c.type == "Suspended" && c.status == "True")
+  !spec.?suspend.orValue(false) && status.?conditions.orValue([]).exists(c, c.type == "Suspended" && c.status == "True") &&
+  !status.?conditions.orValue([]).exists(c, c.type.startsWith("StartupPolicy")) && status.?restarts.orValue(0) == 0 &&
+  status.?replicatedJobsStatus.orValue([]).all(s, ["active", "ready", "succeeded", "failed"].all(count, s[?count].orValue(0) == 0))
 
 mergeKeys:
 - {path: spec.replicatedJobs, key: name}

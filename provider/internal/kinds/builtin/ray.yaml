@@ -75,6 +75,7 @@ children:
   resources: [rayclusters.ray.io, jobs.batch]
   selector: ray.io/originated-from-crd=RayJob
 # KubeRay takes even a job that is created suspended through Initializing and Suspending, and gives it a startTime.
+# It is also Initializing until its cluster is ready, which only its pods show.
 unstarted: >-
   !spec.?suspend.orValue(false) && status.?jobDeploymentStatus.orValue("") in ["Initializing", "Suspending", "Suspended"] &&
   !status.?rayClusterStatus.?lastUpdateTime.hasValue() && !has(status.dashboardURL) && status.?failed.orValue(0) == 0
