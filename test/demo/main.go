@@ -72,7 +72,7 @@ func (d *demo) connect() {
 		NodeName:         "east",
 		HostKubeconfig:   d.host.Admin(d).Kubeconfig,
 		RemoteKubeconfig: d.east.Admin(d).Kubeconfig,
-		Flags:            []string{"--enabled-plugins", "ray"},
+		Flags:            []string{"--remote-namespace", "default", "--enabled-plugins", "ray"},
 	})
 	d.await("wait", "--for=condition=Ready", "--timeout=5s", "node/east")
 	d.kubectl(d.host, "get", "nodes")
