@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
@@ -92,3 +93,11 @@ func (h *Host) LocalAddress(ctx context.Context) (string, error) {
 
 // PodsOn returns the field selector for the pods of a node. An empty name selects those of none.
 func PodsOn(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }
+
+// Bind puts this very pod on a node, and not a later one of its name.
+func (h *Host) Bind(ctx context.Context, pod *corev1.Pod, node string) error {
+	return h.Core.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
+	}, metav1.CreateOptions{})
+}

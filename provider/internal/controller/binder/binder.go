@@ -209,10 +209,7 @@ func (b *Binder) interestIn(ctx context.Context, pod *corev1.Pod) (interest, err
 }
 
 func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
-	err := b.host.Core.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: b.nodeName},
-	}, metav1.CreateOptions{})
+	err := b.host.Bind(ctx, pod, b.nodeName)
 	if err != nil && !b.isBound(pod) {
 		b.reservations.remove(pod.UID)
 	}

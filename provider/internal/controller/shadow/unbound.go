@@ -61,8 +61,5 @@ func (c *Controller) bind(ctx context.Context, shadow *corev1.Pod) error {
 	if err != nil || shadow.DeletionTimestamp != nil {
 		return err
 	}
-	return c.options.Host.Core.CoreV1().Pods(shadow.Namespace).Bind(ctx, &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Namespace: shadow.Namespace, Name: shadow.Name, UID: shadow.UID},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: c.options.Rules().Config.NodeName},
-	}, metav1.CreateOptions{})
+	return c.options.Host.Bind(ctx, shadow, c.options.Rules().Config.NodeName)
 }
