@@ -29,6 +29,11 @@ type Config struct {
 	NodeName string `json:"nodeName"`
 	// Pool groups nodes that can stand in for each other.
 	Pool string `json:"pool,omitempty"`
+	// Preference ranks the node in its pool. Of the members that have room, a higher one is tried first.
+	Preference int `json:"preference,omitempty"`
+	// HandBackAfter is how long a pool's pod may wait unscheduled here while another member would try it.
+	// It is also how long a workload that does not fit is passed by smaller ones.
+	HandBackAfter metav1.Duration `json:"handBackAfter"`
 	// NodeLabels are further labels of the virtual node. Selectors on them are not forwarded.
 	NodeLabels map[string]string `json:"nodeLabels,omitempty"`
 	// Capacity overrides, resource by resource, what the remote's quota and nodes say.
@@ -87,6 +92,8 @@ type Host struct {
 	// either, or any if both are empty.
 	Namespaces        Patterns              `json:"namespaces,omitempty" needsValue:"true" unless:"namespaceSelector"`
 	NamespaceSelector *metav1.LabelSelector `json:"namespaceSelector,omitempty" needsValue:"true" unless:"namespaces"`
+	// EnforceQuota has the host's ResourceQuotas bind a custom resource as they would bind its pods.
+	EnforceQuota bool `json:"enforceQuota"`
 	// LeaseNamespace holds the Lease by which replicas elect a leader.
 	LeaseNamespace string `json:"leaseNamespace"`
 	// QPS bounds the requests a second, with bursts of twice as many.
@@ -182,8 +189,9 @@ func Default() Config {
 	return Config{
 		APIVersion:     APIVersion,
 		Kind:           Kind,
+		HandBackAfter:  metav1.Duration{Duration: 30 * time.Second},
 		OutageGrace:    metav1.Duration{Duration: time.Hour},
-		Host:           Host{LeaseNamespace: metav1.NamespaceSystem, QPS: 500},
+		Host:           Host{EnforceQuota: true, LeaseNamespace: metav1.NamespaceSystem, QPS: 500},
 		Remote:         Remote{Finalizer: true, ReadNodes: true, QPS: 500},
 		KubeletAPI:     KubeletAPI{Port: 10250},
 		Webhook:        Webhook{Port: 9443},

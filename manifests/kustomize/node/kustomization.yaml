@@ -138,30 +138,30 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.25.resourceNames.0
-    - rules.25.resourceNames.2
-    - rules.25.resourceNames.3
-    - rules.25.resourceNames.4
-    - rules.25.resourceNames.5
-    - rules.25.resourceNames.6
-    - rules.25.resourceNames.7
-    - rules.25.resourceNames.9
-    - rules.25.resourceNames.10
-    - rules.25.resourceNames.11
-    - rules.25.resourceNames.12
-    - rules.25.resourceNames.13
-    - rules.29.resourceNames.0
-    - rules.30.resourceNames.0
-    - rules.44.resourceNames.0
-    - rules.45.resourceNames.0
-    - rules.49.resourceNames.0
-    - rules.50.resourceNames.0
-    - rules.54.resourceNames.0
-    - rules.55.resourceNames.0
-    - rules.60.resourceNames.0
-    - rules.61.resourceNames.0
-    - rules.66.resourceNames.0
-    - rules.67.resourceNames.0
+    - rules.27.resourceNames.0
+    - rules.27.resourceNames.2
+    - rules.27.resourceNames.3
+    - rules.27.resourceNames.4
+    - rules.27.resourceNames.5
+    - rules.27.resourceNames.6
+    - rules.27.resourceNames.7
+    - rules.27.resourceNames.9
+    - rules.27.resourceNames.10
+    - rules.27.resourceNames.11
+    - rules.27.resourceNames.12
+    - rules.27.resourceNames.13
+    - rules.31.resourceNames.0
+    - rules.32.resourceNames.0
+    - rules.46.resourceNames.0
+    - rules.47.resourceNames.0
+    - rules.51.resourceNames.0
+    - rules.52.resourceNames.0
+    - rules.56.resourceNames.0
+    - rules.57.resourceNames.0
+    - rules.62.resourceNames.0
+    - rules.63.resourceNames.0
+    - rules.68.resourceNames.0
+    - rules.69.resourceNames.0
     options:
       delimiter: '-'
       index: 3
@@ -169,10 +169,10 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.25.resourceNames.1
-    - rules.25.resourceNames.8
-    - rules.38.resourceNames.0
-    - rules.39.resourceNames.0
+    - rules.27.resourceNames.1
+    - rules.27.resourceNames.8
+    - rules.40.resourceNames.0
+    - rules.41.resourceNames.0
     options:
       delimiter: '-'
       index: 4
@@ -180,7 +180,7 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.18.resourceNames.0
+    - rules.20.resourceNames.0
     - metadata.name
     options:
       delimiter: '-'

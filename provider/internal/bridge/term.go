@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/sirupsen/logrus"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -21,6 +23,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/policies"
 	"github.com/farnode/farnode/provider/internal/controller/relays"
+	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 )
@@ -38,6 +41,7 @@ type term struct {
 	pods          *workload.Pods
 	resources     []*workload.Resources
 	binder        *binder.Binder
+	waitlist      *waitlist.Waitlist
 	// relays and relayRoutes are nil with the network off.
 	relays      *relays.Controller
 	relayRoutes networkpolicies.Relays
@@ -55,6 +59,18 @@ type leadership struct {
 
 func (t *term) add(kind string, c controller) {
 	t.controllers = append(t.controllers, namedController{kind, c})
+}
+
+// workloadsAreListed reports whether all that takes room on the node has been seen.
+func (t *term) workloadsAreListed() bool {
+	isPending := func(hosts workload.HostResources) bool { return hosts.Cache.State(metav1.NamespaceAll).Pending() }
+	return t.hostPods.State(metav1.NamespaceAll).Listed && !slices.ContainsFunc(t.hostResources, isPending)
+}
+
+// workloadsAreQueued reports whether any workload waits for a worker.
+func (t *term) workloadsAreQueued() bool {
+	hasQueue := func(r *workload.Resources) bool { return r.Depth() > 0 }
+	return t.pods.Depth()+t.binder.Depth() > 0 || slices.ContainsFunc(t.resources, hasQueue)
 }
 
 type controller interface {

@@ -17,12 +17,14 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
+	"github.com/farnode/farnode/provider/internal/controller/hostquota"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/controller/networkpolicies"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/controller/services"
 	"github.com/farnode/farnode/provider/internal/controller/shadow"
+	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -44,8 +46,14 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() }, CertificateExpiry: b.server.CertificateExpiry,
-		Network: t.networkState,
+		Network: t.networkState, Member: func() string { return t.waitlist.Published() },
 	})
+	t.waitlist = waitlist.New(waitlist.Options{
+		Config: c, Rewrites: func() config.Rewrites { return b.latest.Load().Rewrites },
+		Definitions: termKinds.Enabled, Host: b.host, Node: t.node, Health: health, HostPods: t.hostPods,
+		Listed: t.workloadsAreListed, Busy: t.workloadsAreQueued,
+	})
+	t.add("Waitlist", t.waitlist)
 	if t.relays != nil {
 		t.relays.OnChange(t.node.Resync)
 	}
@@ -70,13 +78,17 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
 		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network, FoundWorkIn: t.inUse.FoundWorkIn,
-		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l),
+		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l), Waitlist: t.waitlist, HostQuota: &hostquota.Controller{},
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
-	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{HostPods: t.hostPods, Index: b.index, Resources: t.resources})
+	unbound := binder.NewUnboundCache(b.host, policy.Labels())
 	t.binder = binder.New(binder.Options{
-		NodeName: c.NodeName, Host: b.host, Policy: policy, Node: t.node, Pods: t.hostPods, Events: t.events,
+		NodeName: c.NodeName, Host: b.host, Policy: policy, Node: t.node, Waitlist: t.waitlist, Pods: t.hostPods, Unbound: unbound, Events: t.events,
 	})
+	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{
+		HostPods: t.hostPods, Unbound: unbound, FindClaimed: t.binder.FindClaimed, Index: b.index, Resources: t.resources,
+	})
+
 	var jobs []shadow.Jobs
 	for _, r := range t.resources {
 		jobs = append(jobs, r)
@@ -108,6 +120,7 @@ func (b *bridge) newHostPods() *cluster.Cache[*corev1.Pod] {
 	return cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: b.host.Pods().Source, Fields: cluster.PodsOn(b.config.NodeName),
 		Transform: func(pod *corev1.Pod) bool { compactor.Compact(pod); return true },
+		IsGuest:   func(pod *corev1.Pod) bool { return pod.Spec.NodeName != b.config.NodeName },
 		Index: func(pod *corev1.Pod) []string {
 			return append(shadow.IndexKeys(b.rules(), pod), services.IndexKeys(pod)...)
 		},

@@ -41,6 +41,8 @@ type CacheOptions[T Object] struct {
 	Index func(T) []string
 	// LongWatch renews the watch every few minutes, where noticing a silent one is not worth more requests.
 	LongWatch bool
+	// IsGuest picks the objects that the watch does not cover. Only Invite and Dismiss add and remove those.
+	IsGuest func(T) bool
 }
 
 // State says how far the cache of a namespace can be trusted.
@@ -67,6 +69,9 @@ func NewCache[T Object](options CacheOptions[T]) *Cache[T] {
 	}
 	if options.Index == nil {
 		options.Index = func(T) []string { return nil }
+	}
+	if options.IsGuest == nil {
+		options.IsGuest = func(T) bool { return false }
 	}
 	return &Cache[T]{
 		options:  options,
@@ -227,9 +232,15 @@ func (c *Cache[T]) put(object T, listed bool) {
 }
 
 func (c *Cache[T]) remove(key types.NamespacedName) {
+	c.removeIf(key, func(held T) bool { return !c.options.IsGuest(held) })
+}
+
+func (c *Cache[T]) removeIf(key types.NamespacedName, goes func(held T) bool) {
 	c.mu.Lock()
 	old, had := c.objects[key]
-	c.dropLocked(key)
+	if had = had && goes(old); had {
+		c.dropLocked(key)
+	}
 	c.mu.Unlock()
 	if had {
 		c.notify(old, true)

@@ -8,6 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
+
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // maxSharedSizes is how many different sizes of container a Compactor shares.
@@ -23,7 +25,12 @@ func NewCompactor() Compactor { return Compactor{lru.New(maxSharedSizes)} }
 
 // Compact may be given only a pod that nobody else reads yet, and nobody changes later.
 func (c Compactor) Compact(pod *corev1.Pod) {
-	pod.ManagedFields = nil
+	// Until a pod has its node, only these say who has claimed it if its record is erased.
+	if pod.Spec.NodeName == "" {
+		pod.ManagedFields = marks.OnlyClaims(pod.ManagedFields)
+	} else {
+		pod.ManagedFields = nil
+	}
 	for _, entries := range []map[string]string{pod.Labels, pod.Annotations} {
 		for key, value := range entries {
 			// Assigning replaces the key too.

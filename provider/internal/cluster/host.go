@@ -95,9 +95,18 @@ func (h *Host) LocalAddress(ctx context.Context) (string, error) {
 func PodsOn(node string) string { return fields.OneTermEqualSelector("spec.nodeName", node).String() }
 
 // Bind puts this very pod on a node, and not a later one of its name.
-func (h *Host) Bind(ctx context.Context, pod *corev1.Pod, node string) error {
-	return h.Core.CoreV1().Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+func (h *Host) Bind(ctx context.Context, pod metav1.Object, node string) error {
+	return h.bind(ctx, pod, "", node)
+}
+
+// BindUnchanged is Bind, unless somebody has written the pod since it was read.
+func (h *Host) BindUnchanged(ctx context.Context, pod metav1.Object, node string) error {
+	return h.bind(ctx, pod, pod.GetResourceVersion(), node)
+}
+
+func (h *Host) bind(ctx context.Context, pod metav1.Object, version, node string) error {
+	return h.Core.CoreV1().Pods(pod.GetNamespace()).Bind(ctx, &corev1.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.GetNamespace(), Name: pod.GetName(), UID: pod.GetUID(), ResourceVersion: version},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node},
 	}, metav1.CreateOptions{})
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,6 +27,13 @@ func (s Source) Resource() string { return s.GVR.GroupResource().String() }
 func (c *Clients) CoreSource(resource string) Source {
 	return c.source(schema.GroupVersionResource{Version: "v1", Resource: resource}, func(namespace string) cache.ListerWatcherWithContext {
 		return cache.NewFilteredListWatchFromClient(c.Core.CoreV1().RESTClient(), resource, namespace, func(*metav1.ListOptions) {})
+	})
+}
+
+// PriorityClasses returns the host's, as typed objects.
+func (h *Host) PriorityClasses() Source {
+	return h.source(schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), func(string) cache.ListerWatcherWithContext {
+		return listWatch(h.Core.SchedulingV1().PriorityClasses())
 	})
 }
 

@@ -1,11 +1,14 @@
 package marks
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 )
 
 // ClaimManagerPrefix starts the field manager that repeats a claim. The host object's UID and the node's name follow.
@@ -35,7 +38,7 @@ type claimOperation struct {
 	Value any    `json:"value"`
 }
 
-// ClaimPatch returns the JSON patch that stores a custom resource's first record, and repeats its claim as a field manager.
+// ClaimPatch returns the JSON patch that stores the record of a claim, and repeats its claim as a field manager.
 // It carries the resourceVersion that was read, so it is a compare-and-swap.
 func ClaimPatch(host metav1.Object, apiVersion string, record Record) ([]byte, error) {
 	annotations := map[string]string{}
@@ -58,3 +61,34 @@ func ClaimPatch(host metav1.Object, apiVersion string, record Record) ([]byte, e
 		addManager,
 	})
 }
+
+// ReleasePatch undoes ClaimPatch, and takes off the field manager that says whose status the object shows.
+// host must have all its managed fields. The patch is a compare-and-swap too.
+func ReleasePatch(host metav1.Object, released Record) ([]byte, error) {
+	annotations := labels.Merge(host.GetAnnotations(), labels.Set{RecordAnnotation: released.String()})
+	kept := slices.DeleteFunc(slices.Clone(host.GetManagedFields()), func(entry metav1.ManagedFieldsEntry) bool {
+		return strings.HasPrefix(entry.Manager, ClaimManagerPrefix) || entry.Manager == MirrorManager(released.By.Node)
+	})
+	if len(kept) == 0 {
+		// The API server ignores an empty list, and clears the fields for this one.
+		kept = []metav1.ManagedFieldsEntry{{}}
+	}
+	return json.Marshal([]claimOperation{
+		{"replace", "/metadata/resourceVersion", host.GetResourceVersion()},
+		{"add", "/metadata/annotations", annotations},
+		{"add", "/metadata/managedFields", kept},
+	})
+}
+
+// OnlyClaims trims managed fields to what ClaimedBy and ClaimPatch need of them.
+func OnlyClaims(entries []metav1.ManagedFieldsEntry) (kept []metav1.ManagedFieldsEntry) {
+	for _, entry := range entries {
+		if kept == nil || strings.HasPrefix(entry.Manager, ClaimManagerPrefix) {
+			kept = append(kept, metav1.ManagedFieldsEntry{Manager: entry.Manager})
+		}
+	}
+	return kept
+}
+
+// Holder returns the node that has claimed a host object, even if its record has been erased, or "".
+func Holder(host metav1.Object) string { return cmp.Or(RecordOf(host).Node, ClaimedBy(host)) }

@@ -34,6 +34,8 @@ const (
 	// LabelsAnnotation and AllocatableAnnotation hold what the Node's own fields would mislead the host with.
 	LabelsAnnotation      = Prefix + "labels"
 	AllocatableAnnotation = Prefix + "allocatable"
+	// MemberAnnotation holds what the other members of a pool plan with: the node's free room, labels and preference.
+	MemberAnnotation = Prefix + "member"
 	// CordonAnnotation is on the leader's Lease, for when the Node is deleted.
 	CordonAnnotation = Prefix + "cordon"
 )
@@ -71,7 +73,9 @@ const (
 	AnyUserAnnotation = Prefix + "any-user"
 
 	// ShadowScheduler marks a shadow. It is in the spec, where nobody can change it.
-	ShadowScheduler     = "shadow.farnode.dev"
+	ShadowScheduler = "shadow.farnode.dev"
+	// QuotaScheduler marks a pod that only stands for a job in the host's quotas. It is never bound, and any farnode may delete it.
+	QuotaScheduler      = "quota.farnode.dev"
 	ShadowLabel         = Prefix + "shadow"
 	RemoteUIDAnnotation = Prefix + "remote-uid"
 	ResourcesAnnotation = Prefix + "resources"

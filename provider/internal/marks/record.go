@@ -13,8 +13,14 @@ import (
 type Record struct {
 	// UID is the host object's own, so that an object made from another's YAML inherits nothing.
 	UID types.UID `json:"uid"`
-	// Node has claimed the object, for good.
-	Node string `json:"node"`
+	// Node has claimed the object. It stays so unless that node proves that nothing runs, and hands the object back.
+	Node string `json:"node,omitempty"`
+	// By is set in its place while the object has no claim.
+	By Writer `json:"by,omitzero"`
+	// Epoch counts the hand-backs, so that no record from before one is taken for current.
+	Epoch int `json:"epoch,omitempty"`
+	// Selected says that a job was claimed for its selectors, and not by a route.
+	Selected bool `json:"selected,omitempty"`
 	// Namespace is where on the remote the claim sends the copy, until Copy says where it is.
 	Namespace string `json:"namespace,omitempty"`
 	// Intent says that a copy may have been created which no gate holds, and Attempt from when on.
@@ -28,6 +34,11 @@ type Record struct {
 	References []Reference `json:"references,omitempty"`
 	// Grace is what the pod's unreachable toleration was raised to, in seconds.
 	Grace int64 `json:"grace,omitempty"`
+	// HandBack says that Copy is being deleted so that the claim can be given up. Returned are the copies that were.
+	HandBack HandBack    `json:"handBack,omitzero"`
+	Returned []types.UID `json:"returned,omitempty"`
+	// Declines are by the name of a pool's member.
+	Declines map[string]Decline `json:"declines,omitempty"`
 }
 
 // Attempt is the moment before a create was sent, from which the remote's history shows what became of it.
@@ -82,7 +93,12 @@ func RecordOf(host metav1.Object) Record {
 func (r Record) HasCopy() bool { return r.Copy.UID != "" }
 
 // Admits reports whether the copy with a UID is the recorded one, or could become that.
-func (r Record) Admits(copied types.UID) bool { return !r.HasCopy() || r.Copy.UID == copied }
+func (r Record) Admits(copied types.UID) bool {
+	if r.HasCopy() {
+		return r.Copy.UID == copied
+	}
+	return !slices.Contains(r.Returned, copied)
+}
 
 // MayRun reports whether the record allows for a copy that is free to run.
 func (r Record) MayRun() bool { return r.HasCopy() || r.Intent }

@@ -14,6 +14,8 @@ import (
 type Metrics struct {
 	// Forward and Mirror are latencies by kind.
 	Forward, Mirror *prometheus.HistogramVec
+	// Placements and HandBacks count the claims that the node has made in a pool, and those that it has given up, by kind.
+	Placements, HandBacks *prometheus.CounterVec
 	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
 	Network Network
@@ -33,6 +35,12 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	m := &Metrics{
 		Forward: latency("farnode_forward_duration_seconds", "Time from first seeing a workload to its copy being free to run."),
 		Mirror:  latency("farnode_mirror_duration_seconds", "Time from seeing a copy's status change to having written it on the host."),
+		Placements: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "farnode_placements_total", Help: "Workloads that the node has taken from its pool.",
+		}, []string{"kind"}),
+		HandBacks: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "farnode_hand_backs_total", Help: "Workloads that the node has handed back.",
+		}, []string{"kind"}),
 		Streams: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "farnode_open_streams", Help: "Open logs, exec, attach and port-forward streams.",
 		}, []string{"stream"}),
@@ -47,7 +55,7 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry)
 	m.Network = newNetwork(labelled)
 	labelled.MustRegister(
-		m.Forward, m.Mirror, m.Streams, m.requests, m.errors, snapshotCollector(read),
+		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.Streams, m.requests, m.errors, snapshotCollector(read),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "farnode_goroutines", Help: "The number of goroutines."},
 			func() float64 { return float64(runtime.NumGoroutine()) }))

@@ -85,14 +85,15 @@ func (r Readings) Capacity() Capacity {
 func (r Readings) nodeSum() corev1.ResourceList {
 	sum := corev1.ResourceList{}
 	for _, node := range r.Nodes {
-		if takesCopies(node) {
+		if TakesCopies(node) {
 			sum = quota.Add(sum, node.Status.Allocatable)
 		}
 	}
 	return sum
 }
 
-func takesCopies(node *corev1.Node) bool {
+// TakesCopies reports whether a node of the remote can run work.
+func TakesCopies(node *corev1.Node) bool {
 	ready := NodeCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue
 	// A copy loses its toleration for virtual nodes, so it cannot go to the remote's own.
 	reserved := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {

@@ -2,12 +2,14 @@ package placement
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -80,4 +82,21 @@ func DaemonNode(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+// AsOnRemote returns a shadow with the resources that its pod has on the remote, or nil if that has ended. The shadow itself requests nothing.
+func AsOnRemote(shadow *corev1.Pod) *corev1.Pod {
+	var sizes map[string]corev1.ResourceRequirements
+	err := json.Unmarshal([]byte(shadow.Annotations[marks.ResourcesAnnotation]), &sizes)
+	if err != nil || kinds.PodOutcome(shadow) != kinds.Unfinished {
+		return nil
+	}
+	sized := func(containers []corev1.Container) []corev1.Container {
+		containers = slices.Clone(containers)
+		for i := range containers {
+			containers[i].Resources = sizes[containers[i].Name]
+		}
+		return containers
+	}
+	return &corev1.Pod{Spec: corev1.PodSpec{InitContainers: sized(shadow.Spec.InitContainers), Containers: sized(shadow.Spec.Containers)}}
 }

@@ -66,7 +66,7 @@ func refused(format string, args ...any) Choice {
 
 // Resource judges a custom resource.
 func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unstructured.Unstructured) (Choice, error) {
-	s := p.selectAll(append(translate.PodSpecs(d, object.Object), labelsAsSpecs(object)...))
+	s := p.selectAll(SelectorsOf(d, object))
 	namesNode := s.clusters.Has(p.config.NodeName)
 	namesSeveralPools := s.pools.Len() > 1 && s.pools.Has(p.config.Pool)
 	concernsNode := namesNode || namesSeveralPools
@@ -83,6 +83,31 @@ func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unst
 	default:
 		return p.routed(ctx, d.Plugin, object)
 	}
+}
+
+// SelectorsOf returns all the pod specs by which a custom resource selects nodes.
+func SelectorsOf(d *kinds.Definition, object *unstructured.Unstructured) []*corev1.PodSpec {
+	return append(translate.PodSpecs(d, object.Object), labelsAsSpecs(object)...)
+}
+
+// Disowns reports whether a job that this node has claimed now says that it is to run somewhere else.
+// selected says that it was claimed for its selectors. A route that has gone since moves nothing.
+func (p *Policy) Disowns(ctx context.Context, d *kinds.Definition, object *unstructured.Unstructured, selected bool) (bool, error) {
+	s := p.selectAll(SelectorsOf(d, object))
+	isSplit := s.clusters.Len() > 1 || s.pools.Len() > 1
+	switch {
+	case s.matches && s.optedIn:
+		return false, nil
+	case translate.IsSuspended(object):
+		// Its edit may be half done, or Kueue may have yet to choose its next flavour.
+		return s.optedIn && !isSplit, nil
+	case !s.matches:
+		return true, nil
+	case !selected && object.GetLabels()[marks.KueueQueueLabel] == "":
+		return false, nil
+	}
+	choice, err := p.routed(ctx, d.Plugin, object)
+	return err == nil && !choice.Wanted, err
 }
 
 // labelsAsSpecs lets an object's own cluster and pool labels count as one more nodeSelector each.

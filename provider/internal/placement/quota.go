@@ -32,13 +32,12 @@ func (r Readings) quotaSum() (total, allocatable corev1.ResourceList) {
 func tightest(quotas []*corev1.ResourceQuota, ours corev1.ResourceList) (hard, free corev1.ResourceList) {
 	hard, free = corev1.ResourceList{}, corev1.ResourceList{}
 	for _, q := range quotas {
-		// A scoped quota limits only some pods.
-		if len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil {
+		if IsScoped(q) {
 			continue
 		}
 		left := leftByOthers(q, ours)
 		for key, limit := range q.Spec.Hard {
-			if name, ok := nodeResource(key); ok {
+			if name, ok := NodeResource(key); ok {
 				lowerTo(hard, name, limit)
 				lowerTo(free, name, left[key])
 			}
@@ -51,7 +50,7 @@ func tightest(quotas []*corev1.ResourceQuota, ours corev1.ResourceList) (hard, f
 func leftByOthers(q *corev1.ResourceQuota, ours corev1.ResourceList) corev1.ResourceList {
 	oursByKey := corev1.ResourceList{}
 	for key := range q.Spec.Hard {
-		if name, ok := nodeResource(key); ok {
+		if name, ok := NodeResource(key); ok {
 			oursByKey[key] = ours[name]
 		}
 	}
@@ -71,8 +70,8 @@ func LimitedBy(quotas []*corev1.ResourceQuota) []corev1.ResourceName {
 	return quota.ResourceNames(hard)
 }
 
-// nodeResource returns the resource of a node that a key of a quota limits.
-func nodeResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
+// NodeResource returns the resource of a node that a key of a quota limits.
+func NodeResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
 	if key == "count/pods" {
 		return corev1.ResourcePods, true
 	}
@@ -83,4 +82,9 @@ func nodeResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
 	}
 	_, basic := generous[key]
 	return key, basic || strings.HasPrefix(string(key), corev1.ResourceHugePagesPrefix)
+}
+
+// IsScoped reports whether a quota limits only some pods.
+func IsScoped(q *corev1.ResourceQuota) bool {
+	return len(q.Spec.Scopes) > 0 || q.Spec.ScopeSelector != nil
 }

@@ -143,15 +143,37 @@ func (n NodeLabels) remainder(term corev1.NodeSelectorTerm) (rest corev1.NodeSel
 	return rest, met
 }
 
-// remoteTerms returns the remainders of the terms that lead to this node. Where some terms opt in,
-// the others are alternatives on the host.
+// remoteTerms returns the remainders of the terms that lead to this node.
 func (n NodeLabels) remoteTerms(terms []corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm {
-	someOptIn := slices.ContainsFunc(terms, optsIn)
 	var kept []corev1.NodeSelectorTerm
-	for _, term := range terms {
-		if rest, met := n.remainder(term); met && optsIn(term) == someOptIn {
+	for _, term := range termsForRemotes(terms) {
+		if rest, met := n.remainder(term); met {
 			kept = append(kept, rest)
 		}
 	}
 	return kept
+}
+
+// TermsForRemotes returns the terms of a spec's required node affinity that can lead to a virtual node.
+func TermsForRemotes(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
+	return termsForRemotes(RequiredTerms(spec))
+}
+
+// Where some terms opt in, the others are alternatives on the host.
+func termsForRemotes(terms []corev1.NodeSelectorTerm) []corev1.NodeSelectorTerm {
+	if !slices.ContainsFunc(terms, optsIn) {
+		return terms
+	}
+	return slices.DeleteFunc(slices.Clone(terms), func(term corev1.NodeSelectorTerm) bool { return !optsIn(term) })
+}
+
+// SelectsOnlyVirtualNodes reports whether a spec rules out every real node. One term that does not opt in lets those in.
+func SelectsOnlyVirtualNodes(spec *corev1.PodSpec) bool {
+	for key := range spec.NodeSelector {
+		if marks.Ours(key) {
+			return true
+		}
+	}
+	terms := RequiredTerms(spec)
+	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool { return !optsIn(term) })
 }

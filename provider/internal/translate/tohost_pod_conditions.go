@@ -99,6 +99,15 @@ func throughReadinessGates(pod *corev1.Pod, ready corev1.PodCondition, was *core
 	return ready
 }
 
+// WhyUnscheduled returns what the remote's scheduler says of a copy that it has not placed, or "".
+func WhyUnscheduled(copied *corev1.Pod) string {
+	c := condition(&copied.Status, corev1.PodScheduled)
+	if c == nil || !isMirrored(*c, copied.Status.Phase) {
+		return ""
+	}
+	return c.Message
+}
+
 func condition(status *corev1.PodStatus, kind corev1.PodConditionType) *corev1.PodCondition {
 	if at := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); at >= 0 {
 		return &status.Conditions[at]

@@ -27,7 +27,15 @@ func (r Rules) isRaisedToleration(t corev1.Toleration, host *corev1.Pod) bool {
 	if t.Key != corev1.TaintNodeUnreachable || t.TolerationSeconds == nil {
 		return false
 	}
-	return *t.TolerationSeconds == r.graceSeconds() || *t.TolerationSeconds == marks.RecordOf(host).Grace || raisedAtCreation(t, host)
+	return *t.TolerationSeconds == r.graceSeconds() || raisedOnRecord(t, host) || raisedAtCreation(t, host)
+}
+
+// raisedOnRecord reports whether a toleration was raised along with the record, perhaps by a member that has handed the pod back.
+func raisedOnRecord(t corev1.Toleration, host *corev1.Pod) bool {
+	if t.Key != corev1.TaintNodeUnreachable || t.TolerationSeconds == nil || *t.TolerationSeconds == 0 {
+		return false
+	}
+	return *t.TolerationSeconds == marks.RecordOf(host).Grace
 }
 
 // raisedAtCreation reports whether a webhook raised a toleration. That may have been another member of the pool's.
@@ -62,7 +70,7 @@ func (r Rules) OutlastingFarnode(host *corev1.Pod) (tolerations []corev1.Tolerat
 // One that the pod chose for itself stays.
 func TolerationToRaise(host *corev1.Pod, grace time.Duration) int {
 	return slices.IndexFunc(host.Spec.Tolerations, func(t corev1.Toleration) bool {
-		notChosen := isDefaultToleration(t, corev1.TaintNodeUnreachable) || raisedAtCreation(t, host)
+		notChosen := isDefaultToleration(t, corev1.TaintNodeUnreachable) || raisedAtCreation(t, host) || raisedOnRecord(t, host)
 		return notChosen && *t.TolerationSeconds < int64(grace.Seconds())
 	})
 }

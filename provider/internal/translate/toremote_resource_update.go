@@ -44,6 +44,9 @@ func Resumes(copied, edited *unstructured.Unstructured) bool {
 	return isSuspended(copied.Object["spec"]) && !isSuspended(edited.Object["spec"])
 }
 
+// IsSuspended reports whether a job's spec says that it is to have no pods.
+func IsSuspended(job *unstructured.Unstructured) bool { return isSuspended(job.Object["spec"]) }
+
 // isSuspended looks at the same fields as withSuspendOf.
 func isSuspended(value any) bool {
 	fields, _ := value.(map[string]any)

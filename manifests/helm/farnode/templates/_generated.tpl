@@ -106,6 +106,7 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 - {namespace: "", rule: {apiGroups: [""], resourceNames: [{{ include "farnode.node" $ | quote }}], resources: ["nodes"], verbs: ["get", "watch", "update"]}}
 - {namespace: "", rule: {apiGroups: [""], resourceNames: [{{ include "farnode.node" $ | quote }}], resources: ["nodes/status"], verbs: ["patch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["nodes"], verbs: ["list"]}}
+- {namespace: "", rule: {apiGroups: [""], resources: ["nodes"], verbs: ["watch"]}}
 - {namespace: "kube-node-lease", rule: {apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["create"]}}
 - {namespace: "kube-node-lease", rule: {apiGroups: ["coordination.k8s.io"], resourceNames: [{{ include "farnode.node" $ | quote }}], resources: ["leases"], verbs: ["get", "update"]}}
 - {namespace: {{ dig "host" "leaseNamespace" "kube-system" $.Values.config | quote }}, rule: {apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["create"]}}
@@ -116,6 +117,7 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 - {namespace: "", rule: {apiGroups: [""], resources: ["pods/status"], verbs: ["update"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["pods"], verbs: ["create"]}}
 - {namespace: "", rule: {apiGroups: ["apps"], resources: ["daemonsets"], verbs: ["get"]}}
+- {namespace: "", rule: {apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: ["list", "watch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["events"], verbs: ["get", "create", "update", "patch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list", "watch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["services"], verbs: ["get", "list", "watch"]}}

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
-	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
@@ -74,18 +72,10 @@ func (w Work) usage(n *corev1.Node) (used, free corev1.ResourceList) {
 	return used, free
 }
 
-// remoteRequests returns what the pod that a shadow stands for takes on the remote. The shadow itself requests nothing.
+// remoteRequests returns what the pod that a shadow stands for takes on the remote.
 func remoteRequests(shadow *corev1.Pod) corev1.ResourceList {
-	var sizes map[string]corev1.ResourceRequirements
-	err := json.Unmarshal([]byte(shadow.Annotations[marks.ResourcesAnnotation]), &sizes)
-	if err != nil || kinds.PodOutcome(shadow) != kinds.Unfinished {
-		return nil
+	if original := placement.AsOnRemote(shadow); original != nil {
+		return placement.Requests(original)
 	}
-	original := shadow.DeepCopy()
-	for _, containers := range [][]corev1.Container{original.Spec.InitContainers, original.Spec.Containers} {
-		for i := range containers {
-			containers[i].Resources = sizes[containers[i].Name]
-		}
-	}
-	return placement.Requests(original)
+	return nil
 }

@@ -106,3 +106,14 @@ func (t *Tracer) ownersOf(
 	t.owners.Add(ref.UID, object.OwnerReferences, cacheTTL)
 	return object.OwnerReferences, nil
 }
+
+// IsOrphan reports whether the owner that stood between a pod and its job has gone, so that the pod could be any job's.
+func (t *Tracer) IsOrphan(ctx context.Context, d *kinds.Definition, pod metav1.Object) (bool, error) {
+	for _, r := range d.PodOwners {
+		if ref := firstOf(pod.GetOwnerReferences(), r); ref != nil {
+			owners, err := t.ownersOf(ctx, r, pod.GetNamespace(), *ref)
+			return len(owners) == 0, err
+		}
+	}
+	return false, nil
+}

@@ -2,11 +2,13 @@
 //
 // No scheduler of the host can, since the Node offers it no room: otherwise the host's own pods would land there.
 // decide.go says whose pod it is to bind and which shortage holds it back, and Binder acts on that.
+// A pool's pods are not its to bind. unbound.go hands those to the lifecycle.
 package binder
 
 import (
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,10 +21,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
+	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/fault"
-	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 )
 
 const (
@@ -30,6 +33,8 @@ const (
 	workers = 4
 	// requeueDelay gathers the changes that could let waiting pods in.
 	requeueDelay = 200 * time.Millisecond
+	// bindingTimeout is how long a pod keeps its room between its binding and the watch that shows it.
+	bindingTimeout = time.Minute
 )
 
 // Node is what the binder needs of the virtual node.
@@ -46,9 +51,10 @@ type Options struct {
 	Host     *cluster.Host
 	Policy   *placement.Policy
 	Node     Node
-	// Pods are the host's pods on the node.
-	Pods   *cluster.Cache[*corev1.Pod]
-	Events *events.Recorder
+	Waitlist *waitlist.Waitlist
+	// Pods are the host's pods on the node. Unbound is from NewUnboundCache, and Run starts its watch.
+	Pods, Unbound *cluster.Cache[*corev1.Pod]
+	Events        *events.Recorder
 }
 
 // Binder binds pods to one node.
@@ -59,10 +65,12 @@ type Binder struct {
 	node     Node
 	events   *events.Recorder
 
-	bound        *cluster.Cache[*corev1.Pod]
-	unbound      *cluster.Cache[*corev1.Pod]
-	reservations *reservations
-	queue        queue.Queue[types.NamespacedName]
+	bound         *cluster.Cache[*corev1.Pod]
+	unbound       *cluster.Cache[*corev1.Pod]
+	waitlist      *waitlist.Waitlist
+	queue, strays queue.Queue[types.NamespacedName]
+	// binding holds the UIDs of the pods whose binding is on its way.
+	binding sync.Map
 	// requeueDue says that all waiting pods are about to be queued again.
 	requeueDue atomic.Bool
 }
@@ -70,29 +78,20 @@ type Binder struct {
 // New returns a Binder. Call it before the node and the cache of its pods start.
 func New(options Options) *Binder {
 	b := &Binder{
-		nodeName:     options.NodeName,
-		host:         options.Host,
-		policy:       options.Policy,
-		node:         options.Node,
-		events:       options.Events,
-		bound:        options.Pods,
-		reservations: newReservations(),
-		queue:        queue.New(queue.ByNamespace),
+		nodeName: options.NodeName,
+		host:     options.Host,
+		policy:   options.Policy,
+		node:     options.Node,
+		events:   options.Events,
+		bound:    options.Pods,
+		unbound:  options.Unbound,
+		waitlist: options.Waitlist,
+		queue:    queue.New(queue.ByNamespace),
+		strays:   queue.New(queue.ByNamespace),
 	}
-	b.unbound = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
-		Source: b.host.Pods().Source,
-		Fields: cluster.PodsOn(""),
-		Transform: func(pod *corev1.Pod) bool {
-			pod.ManagedFields = nil
-			return isCandidate(b.policy.Labels(), pod)
-		},
-	})
-	b.unbound.OnChange(func(pod *corev1.Pod, gone bool) {
-		if !gone {
-			b.queue.Add(cluster.Key(pod))
-		}
-	})
-	b.bound.OnChange(b.countBound)
+	b.unbound.OnChange(b.unboundChanged)
+	b.bound.OnChange(b.boundChanged)
+	b.waitlist.OnPoolChange(b.requeueAll)
 	b.bound.OnState(b.requeueAll)
 	b.node.OnChange(b.requeueAll)
 	return b
@@ -101,26 +100,18 @@ func New(options Options) *Binder {
 // Run binds pods until ctx ends.
 func (b *Binder) Run(ctx context.Context, log logrus.FieldLogger) {
 	b.unbound.Start(ctx, metav1.NamespaceAll)
+	var strays sync.WaitGroup
+	defer strays.Wait()
+	strays.Go(func() { b.strays.Run(ctx, log, 1, b.followStray) })
 	b.queue.Run(ctx, log, workers, b.reconcile)
 }
 
 // Depth returns how many pods wait for a worker.
 func (b *Binder) Depth() int { return b.queue.Len() }
 
-// Unbound returns how many pods ask for the node and are on none yet.
-func (b *Binder) Unbound() int { return len(b.unbound.List()) }
-
-// countBound keeps the reservations in step with the pods on the node.
-func (b *Binder) countBound(pod *corev1.Pod, gone bool) {
-	if placement.IsPlaceholder(pod) {
-		return
-	}
-	if !gone && kinds.PodOutcome(pod) == kinds.Unfinished {
-		b.reservations.set(pod.UID, placement.Requests(pod))
-		return
-	}
-	b.reservations.remove(pod.UID)
-	b.requeueAll()
+// Unbound returns how many pods ask for the node, and that no node has bound or claimed yet.
+func (b *Binder) Unbound() int {
+	return len(slices.DeleteFunc(b.unbound.List(), func(pod *corev1.Pod) bool { return marks.Holder(pod) != "" }))
 }
 
 // requeueAll queues the waiting pods again, oldest first.
@@ -142,7 +133,10 @@ func (b *Binder) reconcile(ctx context.Context, key types.NamespacedName) error 
 	pod := b.unbound.Get(key)
 	// The node and the cache each call requeueAll when they become ready.
 	ready := b.node.Registered() && b.bound.State(key.Namespace).Listed
-	if pod == nil || !ready {
+	if pod == nil || !ready || marks.Holder(pod) != "" {
+		return nil
+	}
+	if isPools, known := b.waitlist.PlacesPod(pod); isPools || !known {
 		return nil
 	}
 	err := b.place(ctx, pod)
@@ -159,6 +153,7 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 	}
 	wish, err := b.interestIn(ctx, pod)
 	if err != nil || wish == leave {
+		b.waitlist.Drop(pod.UID)
 		return err
 	}
 	choice, err := b.policy.Pod(ctx, pod)
@@ -173,21 +168,36 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 		return b.bind(ctx, pod)
 	}
 	if err := b.node.CheckSchedulable(pod.Spec.Tolerations); err != nil {
+		b.waitlist.Drop(pod.UID)
 		return err
 	}
 	room := roomFor(b.node.Capacity(), choice.Exclusive, time.Since(pod.CreationTimestamp.Time))
 	room.strict = wish == takeIfItFits
-	short := b.reservations.reserve(pod.UID, placement.Requests(pod), room)
-	switch {
-	case short == nil:
-		return b.bind(ctx, pod)
-	case room.yieldFor > 0:
-		b.queue.AddAfter(cluster.Key(pod), room.yieldFor)
-		return nil
-	default:
-		return fault.Wait(fault.NoRoom, "node %q has too little %s free: the pod needs %s, and the node offers %s in all",
-			b.nodeName, short.name, &short.needed, &short.offered)
+	short, lacks := room.lacks(placement.Requests(pod))
+	if lacks {
+		b.waitlist.Drop(pod.UID)
+	} else {
+		answer := b.ask(pod, room)
+		if answer.Go || room.waitsOnNode(answer.Shortage) {
+			return b.bind(ctx, pod)
+		}
+		short = answer.Shortage
 	}
+	if room.yieldFor > 0 {
+		b.queue.AddAfter(cluster.Key(pod), room.yieldFor)
+	}
+	if room.yieldFor > 0 || short.Resource == "" {
+		return nil
+	}
+	return fault.Wait(fault.NoRoom, "%s", short.Fault(b.nodeName).Message)
+}
+
+func (b *Binder) ask(pod *corev1.Pod, room room) waitlist.Answer {
+	key := cluster.Key(pod)
+	return b.waitlist.Ask(waitlist.Request{
+		Request: pool.Request{Workload: pool.OfPod(pod), Overflows: room.overflows(), Named: room.exclusive},
+		Wake:    func() { b.queue.Add(key) },
+	})
 }
 
 func (b *Binder) interestIn(ctx context.Context, pod *corev1.Pod) (interest, error) {
@@ -209,20 +219,35 @@ func (b *Binder) interestIn(ctx context.Context, pod *corev1.Pod) (interest, err
 }
 
 func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
-	err := b.host.Bind(ctx, pod, b.nodeName)
-	if err != nil && !b.isBound(pod) {
-		b.reservations.remove(pod.UID)
+	key, uid := cluster.Key(pod), pod.UID
+	b.binding.Store(uid, true)
+	defer b.binding.Delete(uid)
+	// A member that plans with the others may have claimed such a pod just now.
+	mayBeClaimed, send := b.policy.Config().Pool != "" && pool.MayBindLate(pod), b.host.Bind
+	if mayBeClaimed {
+		send = b.host.BindUnchanged
+	}
+	err := send(ctx, pod, b.nodeName)
+	dropUnlessBound := func() {
+		if held := b.bound.Get(key); held == nil || held.UID != uid || held.Spec.NodeName != b.nodeName {
+			b.waitlist.Drop(uid)
+		}
 	}
 	switch {
-	case err == nil, apierrors.IsConflict(err), apierrors.IsNotFound(err):
-		b.unbound.Forget(pod)
-		return nil
+	case err == nil:
+		time.AfterFunc(bindingTimeout, dropUnlessBound)
+	case apierrors.IsConflict(err) && mayBeClaimed:
+		dropUnlessBound()
+		return err
+	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		dropUnlessBound()
 	default:
+		dropUnlessBound()
 		return fault.Wait(fault.HostError, "farnode cannot bind the pod to node %q: %v", b.nodeName, err)
 	}
-}
-
-func (b *Binder) isBound(pod *corev1.Pod) bool {
-	bound := b.bound.Get(cluster.Key(pod))
-	return bound != nil && bound.UID == pod.UID
+	b.unbound.Forget(pod)
+	if mayBeClaimed {
+		b.strays.AddAfter(key, strayInterval)
+	}
+	return nil
 }

@@ -7,16 +7,15 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -167,27 +166,29 @@ func roomFor(capacity placement.Capacity, exclusive bool, podAge time.Duration) 
 	return r
 }
 
-// shortage is a resource of which the node has too little for a pod.
-type shortage struct {
-	name            corev1.ResourceName
-	needed, offered resource.Quantity
-}
-
-// shortageFor returns the first shortage, by name, that keeps a pod unbound, or nil.
-func (r room) shortageFor(requests, used corev1.ResourceList) *shortage {
-	free := quota.SubtractWithNonNegativeResult(r.capacity.Allocatable, used)
+// lacks returns the first resource, by name, of which a pod needs more than the node offers, if that keeps it unbound.
+func (r room) lacks(requests corev1.ResourceList) (pool.Shortage, bool) {
 	for _, name := range slices.Sorted(maps.Keys(requests)) {
-		if needed := requests[name]; needed.Cmp(free[name]) > 0 && r.isEnforced(name) {
-			return &shortage{name: name, needed: needed, offered: r.capacity.Allocatable[name]}
+		if needed, total := requests[name], r.capacity.Total[name]; needed.Cmp(total) > 0 && r.isEnforced(name) {
+			origin := r.capacity.Origin(name)
+			return pool.Shortage{Resource: name, Origin: origin, Needed: pool.AmountOf(name, needed), Total: pool.AmountOf(name, total)}, true
 		}
 	}
-	return nil
+	return pool.Shortage{}, false
+}
+
+// overflows reports whether the pod goes even if the remote's nodes are full.
+func (r room) overflows() bool { return !r.strict && r.yieldFor == 0 }
+
+// waitsOnNode reports whether a pod is bound although it is short of something, and goes on waiting there.
+func (r room) waitsOnNode(short pool.Shortage) bool {
+	return r.exclusive && short.Resource != "" && short.Origin != placement.FromConfig
 }
 
 // isEnforced reports whether a lack of a resource keeps the pod unbound. A pod that can go nowhere else is sent on,
 // to wait or fail in the remote's own words, and so that the remote's autoscaler sees it.
 func (r room) isEnforced(name corev1.ResourceName) bool {
-	if r.strict || r.yieldFor > 0 {
+	if !r.overflows() {
 		return true
 	}
 	switch r.capacity.Origin(name) {

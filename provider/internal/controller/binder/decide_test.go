@@ -11,6 +11,7 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -135,7 +136,8 @@ func TestATolerantPodGoesWhereItsSelectorsFitOrElseToTheRemotesNodes(t *testing.
 func TestAPodThatCanWaitForARealNodeNeedsAllThatItAsksFor(t *testing.T) {
 	r := roomFor(placement.Readings{}.Capacity(), false, poolGrace)
 	r.strict = true
-	if r.shortageFor(corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}, nil) == nil || r.shortageFor(cpu("64"), nil) != nil {
+	_, lacksGPU := r.lacks(corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")})
+	if _, lacksCPU := r.lacks(cpu("64")); !lacksGPU || lacksCPU {
 		t.Error("a remote of which nothing is known must take its CPUs, and not its GPU")
 	}
 }
@@ -155,22 +157,27 @@ func TestWhichShortageKeepsAPodUnbound(t *testing.T) {
 		age       time.Duration
 		want      corev1.ResourceName
 	}{
-		"a pod that just fits is bound":       {configured, cpu("1"), false, 0, ""},
-		"the config holds any pod":            {configured, cpu("2"), true, poolGrace, "cpu"},
-		"a quota holds a pool's pod":          {underQuota, cpu("2"), false, poolGrace, "cpu"},
-		"but not one with no other node":      {underQuota, cpu("2"), true, 0, ""},
-		"full nodes hold a pool's new pod":    {machines, cpu("2"), false, poolGrace - time.Second, "cpu"},
-		"but not for long, as they may grow":  {machines, cpu("2"), false, poolGrace, ""},
+		"a pod that just fits is bound":       {configured, cpu("4"), false, 0, ""},
+		"the config holds any pod":            {configured, cpu("5"), true, poolGrace, "cpu"},
+		"a quota holds a pool's pod":          {underQuota, cpu("5"), false, poolGrace, "cpu"},
+		"but not one with no other node":      {underQuota, cpu("5"), true, 0, ""},
+		"small nodes hold a pool's new pod":   {machines, cpu("5"), false, poolGrace - time.Second, "cpu"},
+		"but not for long, as they may grow":  {machines, cpu("5"), false, poolGrace, ""},
 		"nodes with no GPU hold a pool's pod": {machines, oneGPU, false, poolGrace, gpu},
 		"but not one that names this node":    {machines, oneGPU, true, 0, ""},
 		"a guess holds no pod for long":       {placement.Readings{}, oneGPU, false, poolGrace, ""},
 	} {
-		var got corev1.ResourceName
-		if short := roomFor(c.readings.Capacity(), c.exclusive, c.age).shortageFor(c.requests, cpu("3")); short != nil {
-			got = short.name
+		if short, _ := roomFor(c.readings.Capacity(), c.exclusive, c.age).lacks(c.requests); short.Resource != c.want {
+			t.Errorf("%s: short of %q, want %q", name, short.Resource, c.want)
 		}
-		if got != c.want {
-			t.Errorf("%s: short of %q, want %q", name, got, c.want)
+	}
+}
+
+func TestOnlyTheConfigKeepsAPodThatNamesTheNodeFromWaitingOnIt(t *testing.T) {
+	for origin, want := range map[placement.Origin]bool{placement.FromConfig: false, placement.FromQuota: true, placement.FromNodes: true} {
+		short := pool.Shortage{Resource: corev1.ResourceCPU, Origin: origin}
+		if (room{exclusive: true}).waitsOnNode(short) != want || (room{}).waitsOnNode(short) {
+			t.Errorf("a shortage of origin %d is judged wrongly", origin)
 		}
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -32,10 +33,11 @@ type capacityReader struct {
 	nodes  *cluster.Cache[*corev1.Node]
 	// withoutNodes says that the remote's nodes will not be read.
 	withoutNodes atomic.Bool
+	changed      func()
 }
 
 func newCapacityReader(c *config.Config, remote *cluster.Remote, pods *cluster.Cache[*corev1.Pod], changed func()) *capacityReader {
-	r := &capacityReader{config: c, remote: remote, pods: pods}
+	r := &capacityReader{config: c, remote: remote, pods: pods, changed: changed}
 	r.quotas = cluster.NewCache(cluster.CacheOptions[*corev1.ResourceQuota]{
 		Source:    remote.CoreSource("resourcequotas"),
 		LongWatch: true,
@@ -45,13 +47,18 @@ func newCapacityReader(c *config.Config, remote *cluster.Remote, pods *cluster.C
 		Source:    remote.CoreSource("nodes"),
 		LongWatch: true,
 		Transform: func(n *corev1.Node) bool {
-			n.ManagedFields, n.Annotations, n.Labels = nil, nil, nil
+			n.ManagedFields, n.Annotations = nil, nil
+			if c.Pool == "" {
+				n.Labels = nil
+			}
 			n.Status.Images = nil
 			return true
 		},
 	})
 	r.quotas.OnChange(func(*corev1.ResourceQuota, bool) { changed() })
 	r.nodes.OnChange(func(*corev1.Node, bool) { changed() })
+	r.quotas.OnState(changed)
+	r.nodes.OnState(changed)
 	pods.OnChange(func(*corev1.Pod, bool) {
 		if r.hasQuotas() {
 			changed()
@@ -60,7 +67,10 @@ func newCapacityReader(c *config.Config, remote *cluster.Remote, pods *cluster.C
 	return r
 }
 
-func (r *capacityReader) hasQuotas() bool { return r.quotas.Count(metav1.NamespaceAll) > 0 }
+// hasQuotas reports whether any quota is part of the capacity.
+func (r *capacityReader) hasQuotas() bool {
+	return r.namespaces() != nil && r.quotas.Count(metav1.NamespaceAll) > 0
+}
 
 // namespaces is empty where any namespace may be used, as no sum of quotas bounds the node then.
 func (r *capacityReader) namespaces() []string {
@@ -71,7 +81,7 @@ func (r *capacityReader) namespaces() []string {
 }
 
 func (r *capacityReader) start(ctx context.Context) {
-	for _, namespace := range r.namespaces() {
+	for _, namespace := range r.config.Remote.Scopes() {
 		r.quotas.Start(ctx, namespace)
 	}
 	if r.config.Remote.ReadNodes && r.mayListNodes(ctx) {
@@ -79,6 +89,7 @@ func (r *capacityReader) start(ctx context.Context) {
 		return
 	}
 	r.withoutNodes.Store(true)
+	r.changed()
 }
 
 // mayListNodes asks until the remote says yes or no, so that a Role alone meets a single 403.
@@ -99,6 +110,20 @@ func (r *capacityReader) awaitFirstRead(ctx context.Context) {
 		nodesPending := !r.withoutNodes.Load() && r.nodes.State(metav1.NamespaceAll).Pending()
 		return !quotasPending && !nodesPending, nil
 	})
+}
+
+// Supply is what the remote's nodes offer.
+type Supply struct {
+	Machines pool.Machines
+	// Known says that the nodes and the quotas have been read, as far as farnode may.
+	Known bool
+}
+
+func (r *capacityReader) readSupply() Supply {
+	isUnread := func(state cluster.State) bool { return !state.Listed && !apierrors.IsForbidden(state.Err) }
+	quotasUnread := slices.ContainsFunc(r.config.Remote.Scopes(), func(scope string) bool { return isUnread(r.quotas.State(scope)) })
+	nodesUnread := !r.withoutNodes.Load() && isUnread(r.nodes.State(metav1.NamespaceAll))
+	return Supply{Known: !quotasUnread && !nodesUnread, Machines: pool.MachinesOf(r.nodes.List())}
 }
 
 func (r *capacityReader) read() placement.Capacity {

@@ -43,6 +43,7 @@ type observed struct {
 	// apiProblem is why the kubelet API cannot serve.
 	apiProblem string
 	network    NetworkState
+	member     string
 	now        time.Time
 }
 
@@ -82,6 +83,9 @@ func (o observed) desired(last *corev1.Node) *corev1.Node {
 			},
 			Conditions: o.conditions(last),
 		},
+	}
+	if c.Pool != "" {
+		node.Annotations[marks.MemberAnnotation] = o.member
 	}
 	if fingerprint := o.fingerprintToRecord(last); fingerprint != "" {
 		node.Annotations[marks.RemoteAnnotation] = fingerprint

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/config"
@@ -29,6 +30,8 @@ type Options struct {
 	APIProblem func() string
 	// Network says how the relays are.
 	Network func() NetworkState
+	// Member returns the value of marks.MemberAnnotation, for a node in a pool.
+	Member func() string
 	// CertificateExpiry returns when the serving certificate ends, or the zero time.
 	CertificateExpiry func() time.Time
 	Log               logrus.FieldLogger
@@ -50,10 +53,11 @@ type Node struct {
 	cache    *cluster.Cache[*corev1.Node]
 	reader   *capacityReader
 	capacity atomic.Pointer[placement.Capacity]
+	supply   atomic.Pointer[Supply]
 	// capacityStale says that something which the capacity depends on has changed.
-	capacityStale atomic.Bool
-	resync        chan struct{}
-	onChange      []func()
+	capacityStale          atomic.Bool
+	resync                 chan struct{}
+	onChange, onSpecChange []func()
 	// cordon is that of the last Node seen. It is nil until Run has looked.
 	cordon atomic.Pointer[Cordon]
 	// last is the Node as it was last desired. Only Run uses it, and host.
@@ -69,6 +73,7 @@ func New(options Options) *Node {
 		n.Resync()
 	})
 	n.capacity.Store(new(n.reader.read()))
+	n.supply.Store(&Supply{})
 	n.cache = cluster.NewCache(cluster.CacheOptions[*corev1.Node]{
 		Source: options.Host.CoreSource("nodes"),
 		Fields: "metadata.name=" + options.Config.NodeName,
@@ -77,16 +82,31 @@ func New(options Options) *Node {
 		n.Resync()
 		n.notify()
 	}
-	n.cache.OnChange(func(object *corev1.Node, _ bool) {
+	// In a pool the Node is written as often as its room changes, which is no news to the handlers.
+	var lastSpec *corev1.NodeSpec
+	n.cache.OnChange(func(object *corev1.Node, gone bool) {
 		n.cordon.Store(new(cordonOf(object)))
-		changed()
+		isNews := gone || lastSpec == nil || !equality.Semantic.DeepEqual(*lastSpec, object.Spec)
+		if lastSpec = &object.Spec; gone {
+			lastSpec = nil
+		}
+		n.Resync()
+		if isNews {
+			n.notify()
+			for _, f := range n.onSpecChange {
+				f()
+			}
+		}
 	})
 	options.Health.OnChange(changed)
 	return n
 }
 
-// OnChange adds a function that is called when CheckSchedulable or Capacity may have changed. Call it before Run.
+// OnChange adds a function that is called when CheckSchedulable, Capacity or Supply may have changed. Call it before Run.
 func (n *Node) OnChange(f func()) { n.onChange = append(n.onChange, f) }
+
+// OnSpecChange adds a function that is called when the Node comes or goes, or its cordon or taints change. Call it before Run.
+func (n *Node) OnSpecChange(f func()) { n.onSpecChange = append(n.onSpecChange, f) }
 
 // OnQuota adds a function that is called when a quota on the remote changes. Call it before Run.
 func (n *Node) OnQuota(f func()) { n.reader.quotas.OnChange(func(*corev1.ResourceQuota, bool) { f() }) }
@@ -107,6 +127,14 @@ func (n *Node) Resync() {
 
 // Capacity returns what the node offers now.
 func (n *Node) Capacity() placement.Capacity { return *n.capacity.Load() }
+
+// Supply returns what the remote's nodes offer now.
+func (n *Node) Supply() Supply { return *n.supply.Load() }
+
+// Quotas returns those of a remote namespace, or of all that farnode uses.
+func (n *Node) Quotas(namespace string) []*corev1.ResourceQuota {
+	return n.reader.quotas.Indexed(namespace)
+}
 
 // Object returns the Node as the host has it, or nil.
 func (n *Node) Object() *corev1.Node {

@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"sync"
 	"time"
 
@@ -37,6 +38,7 @@ func (n *Node) Run(ctx context.Context) error {
 	if n.options.Health.Problem() == nil {
 		n.reader.awaitFirstRead(ctx)
 		n.capacity.Store(new(n.reader.read()))
+		n.supply.Store(new(n.reader.readSupply()))
 	}
 	if err := n.adoptExisting(ctx); err != nil {
 		return fmt.Errorf("reading node %q on the host: %w", n.options.Config.NodeName, err)
@@ -116,6 +118,7 @@ func (n *Node) nextDesired() *corev1.Node {
 		fingerprint: n.options.Remote.Fingerprint(),
 		apiProblem:  n.options.APIProblem(),
 		network:     n.options.Network(),
+		member:      n.options.Member(),
 		now:         time.Now(),
 	}.desired(n.last)
 	return n.last.DeepCopy()
@@ -153,7 +156,9 @@ func (n *Node) refreshCapacity() {
 		return
 	}
 	current := n.reader.read()
-	if old := n.capacity.Swap(&current); !quota.Equals(old.Allocatable, current.Allocatable) {
+	supply := n.reader.readSupply()
+	old, oldSupply := n.capacity.Swap(&current), n.supply.Swap(&supply)
+	if !quota.Equals(old.Allocatable, current.Allocatable) || !reflect.DeepEqual(*oldSupply, supply) {
 		n.notify()
 	}
 }

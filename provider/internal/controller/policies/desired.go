@@ -73,7 +73,7 @@ func (o Options) childrenPolicy(d *kinds.Definition) policy {
 // and so does one whose parts Kueue has admitted to different clusters.
 func (o Options) refusal(name string, d *kinds.Definition, job, deed string) policy {
 	node := o.Installation.Node
-	isRecord := fmt.Sprintf("variables.record.contains(variables.job.metadata.uid) && variables.record.contains(%q)", `"node":"`+node+`"`)
+	isRecord := fmt.Sprintf("variables.record.contains(variables.job.metadata.uid + %q)", `","node":"`+node+`"`)
 	const someManager = "variables.job.metadata.?managedFields.orValue([]).exists(f, "
 	// A field manager repeats the claim, in case kubectl replace has erased the record.
 	isClaim := fmt.Sprintf(`%sf.?manager.orValue("") == %q + variables.job.metadata.uid + %q)`, someManager, marks.ClaimManagerPrefix, "/"+node)

@@ -19,8 +19,8 @@ import (
 
 // Why one host object cannot start twice, whatever crashes:
 //
-//  1. One node has it. A pod's binding cannot be undone. Anything else is claimed by a write that
-//     carries the resourceVersion that was read, so only one node can win (claim).
+//  1. One node has it. A pod's binding cannot be undone. Anything else, a pool's pod included, is claimed by a write
+//     that carries the resourceVersion that was read, so only one node can win (claim).
 //  2. One copy is on record. The copy's UID is written on the host object by the same compare-and-swap
 //     (writeRecord). Once a copy is on record, or may have run, none is ever created again: if it has
 //     gone, the workload is lost (chooseStage).
@@ -32,6 +32,11 @@ import (
 //     remote's history shows that it made none (inquire.go). Its create may still be on the way, so the
 //     repeat keeps the name for a while (nameHeldFor).
 //  5. A cache can be behind, so it is never trusted for what cannot be undone (needsLiveRead).
+//  6. A claim is given up only with proof that nothing runs, or ever will (canHandBack). With no copy on record,
+//     points 3 and 4 are that proof. With one, the intent goes on record, and the copy is deleted with the
+//     resourceVersion that showed it idle: a pod with no node, or a suspended job (handBackSteps). A pod that is being
+//     deleted cannot be bound, and the finalizer keeps it in sight across a crash. The release is a compare-and-swap
+//     that starts a new epoch, and lists the copy as one that never counts again.
 
 // factsOf says whose a host object is, and whether anything may have run for it. record is the most that its
 // record has said, and stored is what the object holds now. Field managers count too, as they outlive an erased record.
@@ -39,7 +44,9 @@ func factsOf(node string, host hostFacts, record, stored marks.Record) facts {
 	return facts{
 		host:         host,
 		claimed:      record.Node != "",
-		elsewhere:    cmp.Or(record.Node, host.claimedBy, host.ranOn, node) != node,
+		elsewhere:    cmp.Or(record.Node, host.claimedBy, host.ranOn, node) != node || cmp.Or(host.claimedBy, node) != node,
+		handingBack:  record.HandBack != marks.HandBack{},
+		unanswered:   record.Unanswered,
 		recorded:     record.HasCopy(),
 		recordErased: record.HasCopy() && stored.Copy != record.Copy,
 		attempted:    record.Intent,
@@ -51,17 +58,20 @@ func factsOf(node string, host hostFacts, record, stored marks.Record) facts {
 type stage string
 
 const (
-	stageRest    stage = "rest"    // Nothing is left to do.
-	stageForward stage = "forward" // Make a copy, or take the gated one that there is. Record it, and start it.
-	stageAdopt   stage = "adopt"   // A copy runs that a crash kept off the record.
-	stageStart   stage = "start"   // The recorded copy is still behind its gate.
-	stageFollow  stage = "follow"  // The copy runs.
-	stageSettle  stage = "settle"  // The end is on the host, so the copy may go.
-	stageAwait   stage = "await"   // Somebody else has deleted the copy, and it has yet to stop.
-	stageLose    stage = "lose"    // The copy will never end.
-	stageDiscard stage = "discard" // The copy must not run.
-	stageStop    stage = "stop"    // The host object is being deleted, and its copy goes first.
-	stageFinish  stage = "finish"  // The copy has gone, so the host object may go too.
+	stageRest     stage = "rest"      // Nothing is left to do.
+	stageForward  stage = "forward"   // Make a copy, or take the gated one that there is. Record it, and start it.
+	stageAdopt    stage = "adopt"     // A copy runs that a crash kept off the record.
+	stageStart    stage = "start"     // The recorded copy is still behind its gate.
+	stageFollow   stage = "follow"    // The copy runs.
+	stageBind     stage = "bind"      // The copy of a pool's pod has a node, so the host pod gets its own.
+	stageHandBack stage = "hand back" // The recorded copy is idle, and the claim is being given up.
+	stageKeep     stage = "keep"      // That was the intent, but the copy was quicker.
+	stageSettle   stage = "settle"    // The end is on the host, so the copy may go.
+	stageAwait    stage = "await"     // Somebody else has deleted the copy, and it has yet to stop.
+	stageLose     stage = "lose"      // The copy will never end.
+	stageDiscard  stage = "discard"   // The copy must not run.
+	stageStop     stage = "stop"      // The host object is being deleted, and its copy goes first.
+	stageFinish   stage = "finish"    // The copy has gone, so the host object may go too.
 )
 
 // chooseStage returns stageForward, the only stage that creates anything, only if nothing has ever been free to run.
@@ -78,6 +88,11 @@ func chooseStage(f facts) stage {
 			return stageDiscard
 		}
 		return stageSettle
+	case f.handingBack && f.recorded:
+		if f.copy.neverResumes() || f.copy.isIdle() {
+			return stageHandBack
+		}
+		return stageKeep
 	case f.copy.interrupted:
 		if f.copy.gated && !f.recorded {
 			return stageDiscard
@@ -92,6 +107,8 @@ func chooseStage(f facts) stage {
 		return stageAdopt
 	case f.copy.gated:
 		return stageStart
+	case f.host.unbound && (!f.copy.idle || f.copy.ended()):
+		return stageBind
 	default:
 		return stageFollow
 	}
@@ -110,6 +127,34 @@ func stageWithoutCopy(f facts) stage {
 	}
 }
 
+// canHandBack reports whether there is proof that nothing runs for a claim, or a way to get it.
+func canHandBack(f facts) bool {
+	isOpen := f.claimed && !f.elsewhere && !f.host.bound && !f.host.ended() && !f.host.deleting
+	switch {
+	case !isOpen || f.handingBack || f.unanswered:
+		return false
+	case !f.recorded:
+		return !f.mayHaveRun && !f.isFreeToRun()
+	default:
+		return f.keepsCopies && f.copy != nil && f.copy.isIdle()
+	}
+}
+
+// handBackSteps can be cut off after any write. An operator can make pods at any time until its object is being deleted.
+func handBackSteps(f facts) []step {
+	var steps []step
+	if !f.copy.deleting && f.hasOperator {
+		steps = append(steps, stepMirrorStopping, stepAwaitNoPods)
+	}
+	if !f.copy.deleting {
+		steps = append(steps, stepDeleteIdleCopy)
+	}
+	if f.hasOperator {
+		steps = append(steps, stepAwaitPods, stepAwaitNoPods)
+	}
+	return append(steps, stepRelease)
+}
+
 // needsLiveRead reports whether the stage rests on what a cache cannot vouch for: that the copy has gone,
 // or that it still runs after its host object has ended.
 func needsLiveRead(f facts) bool {
@@ -123,6 +168,10 @@ func needsLiveRead(f facts) bool {
 // forwardSteps are in an order that can be cut off after any write. No Secret leaves before the remote has accepted the copy.
 func forwardSteps(f facts) []step {
 	steps := []step{stepTranslate}
+	if f.hasOperator {
+		steps = append(steps, stepCharge)
+	}
+	steps = append(steps, stepAwaitTurn)
 	if !f.host.bound {
 		steps = append(steps, stepClaim)
 	}
@@ -141,6 +190,10 @@ func forwardSteps(f facts) []step {
 func (r *reconcile[T]) claim() result {
 	record := r.recordWithReferences()
 	record.Namespace = r.remoteNamespace()
+	if !r.facts.claimed {
+		record.Selected = r.kind.placer.IsSelected(r.host)
+		r.catchUp()
+	}
 	// Nothing can hold up most new jobs, so one write does for both the claim and the intent.
 	goesAtOnce := !r.facts.hasGate && !r.facts.claimed && r.obstacle.isDone() && len(r.translated.Needs) == 0
 	if goesAtOnce {
@@ -149,6 +202,9 @@ func (r *reconcile[T]) claim() result {
 	written := r.writeRecord(r.ctx, record)
 	r.notOurs = !written.isDone() && !r.facts.claimed
 	r.attempt.intended = goesAtOnce && written.isDone()
+	if written.isDone() {
+		r.notePlacement()
+	}
 	return written
 }
 
@@ -252,6 +308,11 @@ func (r *reconcile[T]) writeRecord(ctx context.Context, record marks.Record) res
 	if err != nil {
 		return resultOf(err)
 	}
+	return r.patchRecord(ctx, record, patchType, patch)
+}
+
+// patchRecord sends a patch that stores a record.
+func (r *reconcile[T]) patchRecord(ctx context.Context, record marks.Record, patchType types.PatchType, patch []byte) result {
 	host, err := r.hostAPI.Patch(ctx, r.host, patchType, patch)
 	if err != nil {
 		return hostResult("write its record on", err)
@@ -273,7 +334,7 @@ type recordPatch struct {
 
 // patchFor returns the patch that stores a record. For a pod it also raises a toleration, which the record notes.
 func (r *reconcile[T]) patchFor(record *marks.Record) (types.PatchType, []byte, error) {
-	if r.facts.hasOperator && marks.ClaimedBy(r.host) == "" {
+	if (r.facts.hasOperator || r.facts.host.unbound) && marks.ClaimedBy(r.host) == "" {
 		data, err := marks.ClaimPatch(r.host, r.hostAPI.GVR.GroupVersion().String(), *record)
 		return types.JSONPatchType, data, err
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/controller/services"
+	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
@@ -58,6 +59,8 @@ type Options struct {
 	Events     *events.Recorder
 	Metrics    *metrics.Metrics
 	Services   *services.Controller
+	Waitlist   *waitlist.Waitlist
+	HostQuota  HostQuota
 	// FoundWorkIn is told of a remote namespace that holds a copy, though the term began with no word of it.
 	FoundWorkIn func(marks.NamespaceInUse)
 	// Network is nil with the network off.
@@ -81,6 +84,8 @@ type controller[T cluster.Object] struct {
 	memory *memory
 	// hostTracer follows the owners of the host's pods.
 	hostTracer *lineage.Tracer
+	// findClaimed is told of a host object that wants its copy, and that the cache does not show.
+	findClaimed func(types.NamespacedName)
 }
 
 // storage is where the objects of a kind are.
@@ -97,6 +102,7 @@ func newController[T cluster.Object](ctx context.Context, options Options, k kin
 		Options: options, kind: k, lifetime: ctx,
 		hostAPI: s.hostAPI, remoteAPI: s.remoteAPI, hosts: s.hosts, memory: newMemory(), hostTracer: lineage.NewTracer(options.Host.Metadata),
 	}
+	c.findClaimed = func(types.NamespacedName) {}
 	c.queue = queue.New(c.flowOf)
 	c.queue.Describe = c.describe
 	c.copies = cluster.NewCache(cluster.CacheOptions[T]{
@@ -132,6 +138,16 @@ func (c *controller[T]) subscribe() {
 	c.NetworkPolicies.OnChange(c.requeueNamespace)
 	c.Node.OnQuota(func() { c.wake(fault.QuotaFull, minWorkers) })
 	c.Node.OnChange(func() { c.wake(fault.NodeUnschedulable, math.MaxInt) })
+	c.Node.OnSpecChange(func() {
+		if c.Config.Pool != "" {
+			c.requeueMovable()
+		}
+	})
+	c.Waitlist.OnPoolChange(c.requeueMovable)
+	c.HostQuota.OnChange(c.kind.name, func(key types.NamespacedName) {
+		c.memory.endPause(key)
+		c.queue.Add(key)
+	})
 	c.Services.OnChange(c.kind.name, c.queue.Add)
 	c.Services.OnState(c.requeueAll)
 	if c.Network != nil {
@@ -221,14 +237,18 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 	key, uid := cluster.Key(host), host.GetUID()
 	defer c.queue.Add(key)
 	if gone {
-		if c.kind.reader.ReadHost(host).ended() {
-			c.memory.endedFirst.Add(uid, true)
-		}
+		last := c.kind.reader.ReadHost(host)
+		c.memory.wentByForce.Add(uid, last.bound && !last.ended())
+		c.Waitlist.Drop(uid)
 		c.memory.forget(uid)
 		c.References.DropHolds(uid)
 		return
 	}
-	record := c.rememberRecord(host)
+	record, handedBack := c.rememberRecord(host)
+	c.account(host, record, handedBack)
+	if handedBack && !record.MayRun() {
+		c.References.DropHolds(uid)
+	}
 	switch {
 	case c.kind.reader.ReadHost(host).isOver():
 		c.References.DropHolds(uid)
@@ -277,6 +297,17 @@ func (c *controller[T]) requeueAll() {
 	}
 	for _, copied := range c.copies.List() {
 		c.queue.Add(c.hostKeyOf(copied))
+	}
+}
+
+// requeueMovable looks again at the workloads that have yet to start, or that could be handed back.
+func (c *controller[T]) requeueMovable() {
+	for _, host := range c.hosts.List() {
+		f := c.kind.reader.ReadHost(host)
+		if !f.bound && !f.ended() {
+			c.memory.endPause(cluster.Key(host))
+			c.queue.Add(cluster.Key(host))
+		}
 	}
 }
 

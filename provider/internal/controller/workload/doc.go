@@ -9,6 +9,8 @@
 //	reconcile.go    the loop that takes them; result.go has what a step returns
 //	observe.go      the steps that make the facts trustworthy
 //	forward.go      the steps that lead up to a copy, with create.go, fields.go and intent.go
+//	turn.go         the wait for room, with decline.go for a pool's workload that this member cannot take
+//	handback.go     when and how a claim is given up; latebinding.go has what keeps a pool's pod free for that
 //	follow.go       the steps while it runs, with mirror.go
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
 //	placeholder.go  the one step for a DaemonSet's pod that runs nowhere

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,6 +30,12 @@ type facts struct {
 	attempted bool
 	// mayHaveRun says that something may have run for the host object, even if no copy is on record.
 	mayHaveRun bool
+	// unanswered says that a create may still be on its way.
+	unanswered bool
+	// handingBack says that the record holds the intent to give up the claim.
+	handingBack bool
+	// keepsCopies says that a finalizer keeps a copy that has been deleted.
+	keepsCopies bool
 }
 
 // traits are the facts that hold for a whole kind.
@@ -47,6 +54,10 @@ type hostFacts struct {
 	outcome kinds.Outcome
 	// bound says that it is a pod on this node.
 	bound bool
+	// unbound says that it is a pool's pod on no node, and boundElsewhere that somebody has bound one to another despite its claim.
+	unbound, boundElsewhere bool
+	// suspended says that it is a job which is to have no pods.
+	suspended bool
 	// unscheduled says that it was put there by its nodeName, so that no binding has heeded a cordon.
 	unscheduled bool
 	// placeholder says that it is a DaemonSet's pod which runs nowhere.
@@ -55,7 +66,7 @@ type hostFacts struct {
 	ranOn string
 	// claimedBy is the node that its field managers name. That outlives an erased record too.
 	claimedBy string
-	// hasStatus says that a custom resource has any status, and operator names who on the host, other than farnode, wrote it.
+	// hasStatus says that a custom resource has any status, or a pod a reason to wait, and operator names who on the host, other than farnode, wrote it.
 	hasStatus bool
 	operator  string
 	// neverStarted says that this operator has only held it suspended, until Kueue admitted it.
@@ -74,6 +85,9 @@ type copyFacts struct {
 	silent bool
 	// gated says that it has never been free to run.
 	gated bool
+	// idle says that it is a pod with no node, or a suspended job. whyUnscheduled is what its scheduler says of the first.
+	idle           bool
+	whyUnscheduled string
 	// interrupted says that it was deleted before it ended, and endUnsure that this is only what it seems.
 	interrupted, endUnsure bool
 	// stopped says that no container of its own can run any more. An operator's pods are waited for apart.
@@ -118,6 +132,12 @@ func (h hostFacts) staysSplit(choice placement.Choice) bool { return h.operator 
 
 func (c copyFacts) ended() bool { return c.outcome != kinds.Unfinished }
 
+// isIdle reports whether the copy runs nothing now, and could yet.
+func (c copyFacts) isIdle() bool { return c.idle && !c.deleting && !c.ended() }
+
+// neverResumes reports whether the copy was deleted while it was idle, before it had ended.
+func (c copyFacts) neverResumes() bool { return c.idle && c.interrupted }
+
 // isNew reports whether there is no sign that the host object ever had a copy.
 func (f facts) isNew() bool { return f.copy == nil && !f.recorded && !f.mayHaveRun }
 
@@ -141,12 +161,13 @@ func (r *reconcile[T]) readFacts() {
 	}
 	copied := r.kind.reader.ReadCopy(r.copy)
 	copied.unmarked = !r.hasAllMarks(r.copy)
-	switch settled := r.memory.get(r.host.GetUID()).interrupted; {
-	case copied.endUnsure && settled != nil:
-		copied.interrupted, copied.endUnsure = *settled, false
+	r.facts.keepsCopies = slices.Contains(r.copy.GetFinalizers(), marks.Finalizer)
+	switch settled := r.memory.get(r.host.GetUID()).end; {
+	case copied.endUnsure && settled.copy == r.copy.GetUID():
+		copied.interrupted, copied.endUnsure = settled.interrupted, false
 	case copied.interrupted && !copied.endUnsure && !copied.gated:
 		// Once it has ended, that may no longer show. A gated copy that is deleted may get a successor.
-		r.memory.update(r.host.GetUID(), func(s *objectState) { s.interrupted = new(true) })
+		r.memory.update(r.host.GetUID(), func(s *objectState) { s.end = settledEnd{r.copy.GetUID(), true} })
 	}
 	r.facts.copy = &copied
 	r.recheckAfter(copied.recheck)

@@ -82,7 +82,7 @@ func (r *reconcile[T]) Patch(patches ...translate.PodPatch) result {
 }
 
 func (r *reconcile[T]) Update(edited T) result {
-	if held := r.awaitResume(edited); !held.isDone() {
+	if held := r.admitEdit(edited); !held.isDone() {
 		return held
 	}
 	updated, err := r.remoteAPI.Update(r.ctx, edited)

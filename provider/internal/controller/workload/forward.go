@@ -16,10 +16,22 @@ func (r *reconcile[T]) accept() result {
 	if r.facts.turnedOff {
 		return waitFor(fault.NotSelected)
 	}
+	p, known := r.poolOf()
+	if !known.isDone() {
+		return known
+	}
+	if r.facts.host.unbound && p == nil && r.facts.host.claimedBy == "" {
+		// The binder takes it.
+		return waitFor(fault.NotSelected)
+	}
 	ours, judged := r.kind.intake.Judge(r.ctx, r.Policy, r.host)
 	if judged.reason == fault.NotSelected && r.facts.host.claimedBy != "" {
 		judged = resultOf(fault.Wait(fault.NotForwarded,
 			"node %q had taken it before it was changed to select another, and no other node may now; make the job again", r.Config.NodeName))
+	}
+	mayTake, mayPassOn := ours && judged.isDone(), !ours && judged.isRefusal()
+	if (mayTake || mayPassOn) && r.facts.host.claimedBy == "" {
+		r.turn.pool = p
 	}
 	// The admission policies hold the operator back even from a job that this node refuses and leaves to its pool.
 	if wanted := ours || judged.isRefusal(); wanted && r.facts.host.neverStarted {
@@ -49,7 +61,7 @@ func (r *reconcile[T]) awaitUncordon() result {
 	return resultOf(r.Node.CheckCordon())
 }
 
-// awaitPlugin is for a job that this node has claimed for good, and so cannot leave to another.
+// awaitPlugin is for a job that this node has claimed. Only a pool can take it on.
 func (r *reconcile[T]) awaitPlugin() result {
 	return resultOf(fault.Wait(fault.NotForwarded, "node %q has taken it, but its plugin %s has been turned off since; turn that on, or make the job again",
 		r.Config.NodeName, r.kind.definition.Plugin))
@@ -59,7 +71,7 @@ func (r *reconcile[T]) awaitNode() result {
 	if !r.Node.Registered() {
 		return r.waitUpTo(soon, fault.NodeStarting)
 	}
-	if err := r.Node.CheckSchedulable(nil); err != nil {
+	if err := r.Node.CheckSchedulable(r.kind.placer.Tolerations(r.host)); err != nil {
 		return resultOf(err)
 	}
 	return r.watchState(r.remoteNamespace())
@@ -157,7 +169,7 @@ func (r *reconcile[T]) catchUp() {
 func decidesTheSame[T cluster.Object](kind reader[T], was, now T) bool {
 	before, after := kind.ReadHost(was), kind.ReadHost(now)
 	sameSpec := now.GetGeneration() == was.GetGeneration() && !after.deleting
-	sameProgress := after.outcome == before.outcome && after.ranOn == before.ranOn
+	sameProgress := after.outcome == before.outcome && after.ranOn == before.ranOn && after.unbound == before.unbound
 	return sameRecord(was, now) && sameSpec && sameProgress
 }
 
@@ -184,7 +196,7 @@ func (r *reconcile[T]) noteStart() result {
 	r.memory.update(r.host.GetUID(), func(s *objectState) {
 		s.startedVersion, s.startedAt = r.copy.GetResourceVersion(), time.Now()
 		seen = s.firstSeen
-		s.firstSeen = time.Time{}
+		s.firstSeen, s.waitingSince = time.Time{}, time.Time{}
 	})
 	if !seen.IsZero() {
 		r.Metrics.Forward.WithLabelValues(r.kind.name).Observe(time.Since(seen).Seconds())

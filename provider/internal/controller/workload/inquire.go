@@ -105,7 +105,7 @@ func (r *reconcile[T]) checkEnd() result {
 	if err != nil {
 		return r.remoteResult(err, "listing", r.copy.GetNamespace()).neverRefusal()
 	}
-	r.memory.update(r.host.GetUID(), func(s *objectState) { s.interrupted = &interrupted })
+	r.memory.update(r.host.GetUID(), func(s *objectState) { s.end = settledEnd{r.copy.GetUID(), interrupted} })
 	r.readFacts()
 	return done
 }

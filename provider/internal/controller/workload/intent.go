@@ -84,6 +84,6 @@ func (r *reconcile[T]) hostHas(record marks.Record) bool {
 }
 
 func (r *reconcile[T]) signed(record marks.Record) marks.Record {
-	record.UID, record.Node = r.host.GetUID(), r.Config.NodeName
+	record.UID, record.Node, record.By = r.host.GetUID(), r.Config.NodeName, marks.Writer{}
 	return record
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -26,6 +27,7 @@ type kind[T cluster.Object] struct {
 
 	reader   reader[T]
 	intake   intake[T]
+	placer   placer[T]
 	mirror   mirror[T]
 	sender   sender[T]
 	reporter reporter[T]
@@ -56,6 +58,19 @@ type intake[T cluster.Object] interface {
 	Judge(ctx context.Context, policy *placement.Policy, host T) (ours bool, judged result)
 	// Translate returns the copy, and the names in it that may be those of host Services.
 	Translate(ctx context.Context, rules translate.Rules, host T, firstSeen time.Time) (translate.Copy[T], []translate.Address, error)
+}
+
+// placer serves the steps about room and pools.
+type placer[T cluster.Object] interface {
+	Describe(host T) pool.Workload
+	Tolerations(host T) []corev1.Toleration
+	// Selectors returns the specs by which a copy selects the remote's nodes.
+	Selectors(copied T) []*corev1.PodSpec
+	// IsPooled reports whether the members of a pool agree on who takes a host object.
+	IsPooled(p pool.Pool, host T) bool
+	// IsSelected is for marks.Record.Selected, and Disowns says that a claimed object now asks to run somewhere else.
+	IsSelected(host T) bool
+	Disowns(ctx context.Context, policy *placement.Policy, host T, record marks.Record) (bool, error)
 }
 
 // gate serves a kind whose copies can exist without running.

@@ -24,12 +24,21 @@ func TestWhatIsReadFromAHostPod(t *testing.T) {
 		"bound":                 {onEast("", corev1.PodCondition{Type: corev1.PodScheduled}), hostFacts{bound: true}},
 		"named":                 {onEast(""), hostFacts{bound: true, unscheduled: true}},
 		"named, under a cordon": {onEast("NodeUnschedulable", corev1.PodCondition{Type: corev1.PodScheduled}), hostFacts{bound: true, unscheduled: true}},
-		"started":               {corev1.Pod{Status: corev1.PodStatus{StartTime: &metav1.Time{}}}, hostFacts{ranOn: "east"}},
-		"failed":                {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, hostFacts{outcome: kinds.Failed}},
-		"a shadow":              {corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler}}, hostFacts{ranOn: marks.ShadowLabel}},
-		"a Job's":               {corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, hostFacts{}},
+		"started":               {corev1.Pod{Status: corev1.PodStatus{StartTime: &metav1.Time{}}}, hostFacts{unbound: true, ranOn: "east"}},
+		"started on another node": {
+			corev1.Pod{Spec: corev1.PodSpec{NodeName: "real"}, Status: corev1.PodStatus{StartTime: &metav1.Time{}}},
+			hostFacts{boundElsewhere: true, ranOn: "real"},
+		},
+		"claimed, with its record erased": {
+			corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "a", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "farnode-claim/a/west"}}}},
+			hostFacts{unbound: true, claimedBy: "west"},
+		},
+		"failed":   {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, hostFacts{unbound: true, outcome: kinds.Failed}},
+		"a shadow": {corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler}}, hostFacts{unbound: true, ranOn: marks.ShadowLabel}},
+		"a Job's":  {corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, hostFacts{unbound: true}},
 		"a Deployment's": {
-			corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways}}, hostFacts{replacedOnFailure: true},
+			corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways}},
+			hostFacts{unbound: true, replacedOnFailure: true},
 		},
 	} {
 		if got := (podKind{node: "east"}).ReadHost(&c.pod); got != c.want {

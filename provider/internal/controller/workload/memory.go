@@ -24,9 +24,9 @@ type memory struct {
 	changed map[types.NamespacedName]time.Time
 	// unmarked holds the copies that no watch shows, by the key of their host object.
 	unmarked map[types.NamespacedName]sets.Set[types.NamespacedName]
-	// endedFirst holds the UIDs of host objects that had ended when they went, and inForeground those of the copies
-	// that have been deleted in the foreground.
-	endedFirst, inForeground *lru.Cache
+	// wentByForce says, by the UID of a host pod that has gone, whether it was on the node and had not ended.
+	// inForeground holds the UIDs of the copies that have been deleted in the foreground.
+	wentByForce, inForeground *lru.Cache
 }
 
 type objectState struct {
@@ -44,10 +44,17 @@ type objectState struct {
 	// checkedCopy is the gated copy that has been seen to lack no field, and lostFields says that the last one lacked some.
 	checkedCopy types.UID
 	lostFields  bool
-	// interrupted says whether the copy was deleted before it ended, once that is settled.
-	interrupted *bool
+	end         settledEnd
+	// waitingSince is since when a workload that could be handed back has not started, and boundAt when a pod was bound late.
+	waitingSince, boundAt time.Time
 	// vanished is the last that was seen of a copy that has gone.
 	vanished metav1.Object
+}
+
+// settledEnd says whether a copy was deleted before it ended, once that is known.
+type settledEnd struct {
+	copy        types.UID
+	interrupted bool
 }
 
 // waitState is why an object waits, if the host has been told.
@@ -64,11 +71,11 @@ const recentObjects = 4096
 
 func newMemory() *memory {
 	return &memory{
-		objects:    map[types.UID]*objectState{},
-		waits:      map[types.NamespacedName]waitState{},
-		changed:    map[types.NamespacedName]time.Time{},
-		unmarked:   map[types.NamespacedName]sets.Set[types.NamespacedName]{},
-		endedFirst: lru.New(recentObjects), inForeground: lru.New(recentObjects),
+		objects:     map[types.UID]*objectState{},
+		waits:       map[types.NamespacedName]waitState{},
+		changed:     map[types.NamespacedName]time.Time{},
+		unmarked:    map[types.NamespacedName]sets.Set[types.NamespacedName]{},
+		wentByForce: lru.New(recentObjects), inForeground: lru.New(recentObjects),
 	}
 }
 
@@ -98,6 +105,12 @@ func (m *memory) forget(uid types.UID) {
 
 // restoredRecord returns the record that a host object has, or the one that it had before kubectl replace erased it or set it back.
 func restoredRecord(stored, remembered marks.Record) marks.Record {
+	if stored.Epoch > remembered.Epoch {
+		return stored
+	}
+	if stored.Epoch < remembered.Epoch {
+		return remembered
+	}
 	lostNode := remembered.Node != "" && remembered.Node != stored.Node
 	lostCopy := remembered.HasCopy() && remembered.Copy != stored.Copy
 	if lostNode || lostCopy {
@@ -110,17 +123,21 @@ func (c *controller[T]) recordOf(host T) marks.Record {
 	return restoredRecord(marks.RecordOf(host), c.memory.get(host.GetUID()).record)
 }
 
-// rememberRecord is recordOf for a host object that the watch has just brought.
-func (c *controller[T]) rememberRecord(host T) marks.Record {
-	record := marks.RecordOf(host)
-	if record.Node == "" {
-		return c.recordOf(host)
+// rememberRecord is recordOf for a host object that the watch has just brought. handedBack says that a new epoch has begun,
+// in which nothing counts that was known of the last.
+func (c *controller[T]) rememberRecord(host T) (record marks.Record, handedBack bool) {
+	record = marks.RecordOf(host)
+	if record.Node == "" && record.Epoch == 0 {
+		return c.recordOf(host), false
 	}
 	c.memory.update(host.GetUID(), func(s *objectState) {
-		s.record = restoredRecord(record, s.record)
-		record = s.record
+		record = restoredRecord(record, s.record)
+		if handedBack = record.Epoch > s.record.Epoch; handedBack {
+			*s = objectState{}
+		}
+		s.record = record
 	})
-	return record
+	return record, handedBack
 }
 
 func (m *memory) copyChanged(key types.NamespacedName, at time.Time) {
@@ -151,6 +168,16 @@ func (m *memory) setWait(key types.NamespacedName, wait waitState) {
 }
 
 func (m *memory) clearWait(key types.NamespacedName) { m.setWait(key, waitState{}) }
+
+// endPause lets the next attempt go ahead at once.
+func (m *memory) endPause(key types.NamespacedName) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if wait, waits := m.waits[key]; waits {
+		wait.notBefore = time.Time{}
+		m.waits[key] = wait
+	}
+}
 
 func (m *memory) waitOf(key types.NamespacedName) waitState {
 	m.mu.Lock()

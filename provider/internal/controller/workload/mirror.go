@@ -19,6 +19,9 @@ func (r *reconcile[T]) mirror() result {
 	if operator := r.facts.host.operator; operator != "" {
 		warnOfSecondRun(r.Events, r.kind.definition, r.host, "("+operator+") also acts on")
 	}
+	if r.facts.host.unbound && !r.facts.copy.ended() {
+		return r.showUnscheduled()
+	}
 	if r.facts.copy.silent {
 		if r.facts.hasOperator {
 			return r.awaitOperator()

@@ -44,7 +44,8 @@ func (r *reconcile[T]) isOwn(copied T) bool {
 // mayBeCopyOf reports whether a remote object is a host object's copy, or may yet become that.
 func (c *controller[T]) mayBeCopyOf(host T, record marks.Record, copied T) bool {
 	made := c.Rules().Owner.MadeFor(copied, c.kind.name, marks.SourceOf(host), record.Copy.UID)
-	return made && record.Admits(copied.GetUID())
+	wasHandedBack := record.Epoch > 0 && record.Node != c.Config.NodeName && !c.kind.reader.ReadHost(host).bound
+	return made && !wasHandedBack && record.Admits(copied.GetUID())
 }
 
 func (r *reconcile[T]) awaitRemote() result {

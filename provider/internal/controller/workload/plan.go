@@ -10,6 +10,7 @@ const (
 	stepStandIn       step = "show that nothing runs"
 	stepAccept        step = "accept"
 	stepRestoreRecord step = "restore the record"
+	stepReviewClaim   step = "review the claim"
 	stepAwaitRemote   step = "await the remote"
 	stepAwaitCache    step = "await the cache"
 	stepReadCopyLive  step = "read the copy live"
@@ -20,6 +21,8 @@ const (
 // The steps up to a running copy.
 const (
 	stepTranslate      step = "translate"
+	stepCharge         step = "charge the host's quotas"
+	stepAwaitTurn      step = "await its turn"
 	stepClaim          step = "claim"
 	stepPrepare        step = "prepare the remote"
 	stepTryCreate      step = "try the copy in a dry run"
@@ -33,6 +36,15 @@ const (
 	stepAdopt          step = "adopt the copy"
 	stepUngate         step = "lift the gate"
 	stepNoteStart      step = "note the start"
+)
+
+// The steps of a workload that is not tied to the node yet.
+const (
+	stepBind           step = "bind the host pod"
+	stepAwaitNoPods    step = "await the end of the suspended copy's pods"
+	stepDeleteIdleCopy step = "delete the copy if it is still idle"
+	stepRelease        step = "release the claim"
+	stepKeepClaim      step = "keep the claim"
 )
 
 // The steps from then on.
@@ -68,6 +80,9 @@ func prerequisites(f facts) []step {
 	}
 	if f.recordErased && !f.host.deleting {
 		steps = append(steps, stepRestoreRecord)
+	}
+	if canHandBack(f) {
+		steps = append(steps, stepReviewClaim)
 	}
 	steps = append(steps, stepAwaitRemote, stepAwaitCache)
 	if needsLiveRead(f) {
@@ -113,6 +128,12 @@ func stepsOf(f facts, chosen stage) []step {
 		return []step{stepUngate, stepNoteStart}
 	case stageFollow:
 		return []step{stepSync}
+	case stageBind:
+		return []step{stepBind}
+	case stageHandBack:
+		return handBackSteps(f)
+	case stageKeep:
+		return []step{stepKeepClaim}
 	case stageSettle:
 		return settleSteps(f)
 	case stageAwait:
@@ -174,7 +195,10 @@ func stopSteps(f facts) []step {
 	if f.copy.stopped {
 		steps = append(steps, stepRemoveFinalizer)
 	}
-	if f.copy.needsDelete() || f.graceShortened() {
+	if f.host.unbound && f.copy.needsDelete() {
+		// The host gives a pod that has no node no grace period either.
+		steps = append(steps, stepDeleteCopy)
+	} else if !f.host.unbound && (f.copy.needsDelete() || f.graceShortened()) {
 		steps = append(steps, stepStopCopy)
 	}
 	return append(steps, stepAwaitStop)
@@ -182,7 +206,7 @@ func stopSteps(f facts) []step {
 
 // finishSteps do what a kubelet does for a deleted pod. The host removes anything else by itself.
 func finishSteps(host hostFacts) []step {
-	if !host.bound {
+	if !host.bound && !host.boundElsewhere {
 		return nil
 	}
 	var steps []step

@@ -29,7 +29,7 @@ func TestWhatComesBeforeADecision(t *testing.T) {
 	checkPlans(t, prerequisites, map[string]planCase{
 		"a new workload is judged":                          {facts{}, []step{stepAccept, stepAwaitRemote, stepAwaitCache}},
 		"a placeholder needs no remote":                     {facts{host: hostFacts{placeholder: true}}, []step{stepStandIn}},
-		"a claimed one is not":                              {facts{claimed: true}, []step{stepAwaitRemote, stepAwaitCache}},
+		"a claimed one is not":                              {facts{claimed: true}, []step{stepReviewClaim, stepAwaitRemote, stepAwaitCache}},
 		"a missing copy is read":                            {facts{recorded: true}, []step{stepAwaitRemote, stepAwaitCache, stepReadCopyLive}},
 		"an erased record comes back":                       {facts{recorded: true, recordErased: true, copy: running}, []step{stepRestoreRecord, stepAwaitRemote, stepAwaitCache}},
 		"but not during a deletion":                         {facts{recorded: true, recordErased: true, copy: running, host: deleting}, []step{stepAwaitRemote, stepAwaitCache}},
@@ -42,14 +42,14 @@ func TestTheStepsUpToAStart(t *testing.T) {
 	bound := hostFacts{bound: true}
 	start := []step{stepRequireFields, stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart}
 	checkPlans(t, plan, map[string]planCase{
-		"a bound pod":                        {facts{traits: pod, host: bound}, append([]step{stepTranslate, stepPrepare, stepCreate}, start...)},
-		"a pod that is not bound is claimed": {facts{traits: pod}, append([]step{stepTranslate, stepClaim, stepPrepare, stepCreate}, start...)},
+		"a bound pod":                        {facts{traits: pod, host: bound}, append([]step{stepTranslate, stepAwaitTurn, stepPrepare, stepCreate}, start...)},
+		"a pod that is not bound is claimed": {facts{traits: pod}, append([]step{stepTranslate, stepAwaitTurn, stepClaim, stepPrepare, stepCreate}, start...)},
 		"a custom resource": {facts{traits: job}, []step{
-			stepTranslate, stepClaim, stepPrepare, stepTryCreate, stepRequireFields, stepSendReferences, stepIntend, stepCreate,
-			stepRequireMarks, stepRecord, stepNoteStart,
+			stepTranslate, stepCharge, stepAwaitTurn, stepClaim, stepPrepare, stepTryCreate, stepRequireFields, stepSendReferences,
+			stepIntend, stepCreate, stepRequireMarks, stepRecord, stepNoteStart,
 		}},
 		"one whose plugin is turned off":  {facts{traits: traits{hasOperator: true, turnedOff: true}}, []step{stepAwaitPlugin}},
-		"after a crash before the record": {facts{traits: pod, host: bound, copy: gated}, append([]step{stepTranslate, stepPrepare}, start...)},
+		"after a crash before the record": {facts{traits: pod, host: bound, copy: gated}, append([]step{stepTranslate, stepAwaitTurn, stepPrepare}, start...)},
 		"after a crash before the start":  {facts{traits: pod, host: bound, copy: gated, recorded: true}, []step{stepUngate, stepNoteStart}},
 	})
 }

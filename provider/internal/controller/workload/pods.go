@@ -1,13 +1,16 @@
 package workload
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/lineage"
@@ -22,16 +25,21 @@ import (
 type PodOptions struct {
 	// HostPods are the host's pods on the node. Run starts their watch.
 	HostPods *cluster.Cache[*corev1.Pod]
+	// Unbound are the pods that have no node, of which the binder makes some guests in HostPods.
+	Unbound *cluster.Cache[*corev1.Pod]
+	// FindClaimed is told of a pod that has the node's claim, and that neither cache shows.
+	FindClaimed func(types.NamespacedName)
 	// Index is told which copy lies behind each of them.
 	Index *podindex.Index
 	// Resources are asked whether the host's own operator made a pod for one of their objects.
 	Resources []*Resources
 }
 
-// Pods is the lifecycle of the pods that are bound to the node.
+// Pods is the lifecycle of the pods that are bound to the node, and of those that ask for its pool.
 type Pods struct {
 	controller *controller[*corev1.Pod]
 	index      *podindex.Index
+	unbound    *cluster.Cache[*corev1.Pod]
 }
 
 // podKind fits pods to the steps.
@@ -49,7 +57,8 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 	compactor := cluster.NewCompactor()
 	c := newController(ctx, options,
 		kind[*corev1.Pod]{
-			name: kinds.PodKind, reader: k, intake: k, gate: k, evictable: k, placeholder: k, mirror: k, sender: k, reporter: k, witness: k,
+			name: kinds.PodKind, reader: k, intake: k, placer: k, gate: k, evictable: k, placeholder: k,
+			mirror: k, sender: k, reporter: k, witness: k,
 		},
 		storage[*corev1.Pod]{
 			hostAPI: options.Host.Pods(), remoteAPI: options.Remote.Pods(), hosts: pods.HostPods,
@@ -58,7 +67,8 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 				compactor.Compact(copied)
 			},
 		})
-	p := &Pods{c, pods.Index}
+	c.findClaimed = pods.FindClaimed
+	p := &Pods{c, pods.Index, pods.Unbound}
 	c.hosts.OnChange(func(host *corev1.Pod, _ bool) { p.link(cluster.Key(host)) })
 	c.copies.OnChange(func(copied *corev1.Pod, gone bool) {
 		p.link(c.hostKeyOf(copied))
@@ -82,6 +92,10 @@ func (p *Pods) Run(ctx context.Context, log logrus.FieldLogger) {
 	for _, scope := range c.Remote.Scopes() {
 		c.watchRemote(scope)
 	}
+	// Nothing may take the node's pods for listed while those that it has claimed are missing.
+	_ = wait.PollUntilContextCancel(ctx, 5*time.Millisecond, true, func(context.Context) (bool, error) {
+		return p.unbound.State(metav1.NamespaceAll).Listed, nil
+	})
 	c.run(ctx, log.WithField("kind", kinds.PodKind), c.reconcile)
 }
 
@@ -100,7 +114,8 @@ func (p *Pods) Outstanding() (namespaces sets.Set[string], known bool) {
 func (p *Pods) CountByState() map[string]int {
 	labels := p.controller.Policy.Labels()
 	return p.controller.countByState(func(host *corev1.Pod) (translate.State, bool) {
-		return translate.StateOf(kinds.PodOutcome(host), host.Status.Phase == corev1.PodRunning), placement.OptedIn(labels, host)
+		isTaken := host.Spec.NodeName != "" || marks.Holder(host) != ""
+		return translate.StateOf(kinds.PodOutcome(host), host.Status.Phase == corev1.PodRunning), isTaken && placement.OptedIn(labels, host)
 	})
 }
 
@@ -134,12 +149,17 @@ func (k podKind) ReadHost(host *corev1.Pod) hostFacts {
 		unscheduled: host.Spec.NodeName == k.node && isUnscheduled(host), placeholder: placement.IsPlaceholder(host),
 		replacedOnFailure: host.Spec.RestartPolicy == corev1.RestartPolicyAlways && metav1.GetControllerOfNoCopy(host) != nil,
 	}
+	f.unbound = host.Spec.NodeName == ""
+	f.boundElsewhere = !f.bound && !f.unbound
+	if f.unbound {
+		f.claimedBy, f.hasStatus = marks.ClaimedBy(host), host.Status.Reason != ""
+	}
 	switch {
 	case marks.IsShadow(host):
 		// No node has this name, so the lifecycle leaves shadows alone.
 		f.ranOn = marks.ShadowLabel
 	case host.Status.StartTime != nil:
-		f.ranOn = k.node
+		f.ranOn = cmp.Or(host.Spec.NodeName, k.node)
 	}
 	return f
 }
@@ -148,7 +168,7 @@ func (podKind) ReadCopy(copied *corev1.Pod) copyFacts {
 	f := copyFacts{
 		deletionFacts: deletionOf(copied), outcome: kinds.PodOutcome(copied),
 		silent: translate.HasNoNews(copied), gated: translate.IsGated(copied), stopped: translate.HasStopped(copied),
-		lacksOwner: !translate.HasBothOwners(copied),
+		lacksOwner: !translate.HasBothOwners(copied), idle: copied.Spec.NodeName == "", whyUnscheduled: translate.WhyUnscheduled(copied),
 	}
 	f.setInterruption(translate.PodInterruption(copied))
 	return f

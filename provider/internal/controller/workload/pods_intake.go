@@ -40,7 +40,7 @@ func (k podKind) Judge(ctx context.Context, policy *placement.Policy, host *core
 			return false, resultOf(err)
 		}
 	}
-	return true, resultOf(choice.Refusal)
+	return choice.Exclusive || choice.Refusal == nil, resultOf(choice.Refusal)
 }
 
 // wasCreatedWithNodeName goes by the managed fields, in which a binding leaves no trace.

@@ -8,7 +8,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // NetworkPolicies is what the lifecycle needs of the twins of the host's NetworkPolicies. A definition is nil for a pod.
@@ -26,25 +25,6 @@ type NetworkPolicies interface {
 // awaitPolicies holds a new copy back until the policies that select its pods are in force on the remote.
 func (r *reconcile[T]) awaitPolicies() result {
 	return r.policyResult(r.NetworkPolicies.Ensure(r.kind.definition, r.host, r.translated.Object))
-}
-
-// awaitResume holds back an edit that resumes a job, since its pods are then new too: for a cordon, and for those policies.
-func (r *reconcile[T]) awaitResume(edited T) result {
-	job, isJob := any(edited).(object)
-	if copied, _ := any(r.copy).(object); !isJob || !translate.Resumes(copied, job) {
-		return done
-	}
-	if r.Node.Cordon() == nil {
-		return r.waitUpTo(soon, fault.NodeStarting)
-	}
-	inForce, problem := false, r.Node.CheckCordon()
-	if problem == nil {
-		inForce, problem = r.NetworkPolicies.EnsureForResume(r.kind.definition, r.host, edited)
-	}
-	if f := fault.As(problem); f != nil {
-		problem = fault.Wait(f.Reason, "it stays suspended, since %s", f.Message)
-	}
-	return r.policyResult(inForce, problem)
 }
 
 func (r *reconcile[T]) policyResult(inForce bool, problem error) result {

@@ -38,6 +38,7 @@ type reconcile[T cluster.Object] struct {
 	anchor     metav1.OwnerReference
 	references references.Batch
 	attempt    attempt
+	turn       turn
 	// madeCopy says that copy is the remote's whole answer to a create of translated.
 	madeCopy bool
 	// recalled says that the copy has gone, and that copy is the last that was seen of it.
@@ -64,7 +65,7 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 		c.memory.clearWait(key)
 		return swept
 	}
-	advanced := r.withBackoff(func() result { return r.report(r.advance()) })
+	advanced := r.withBackoff(func() result { return r.report(r.place(r.advance())) })
 	r.dropUnneededState()
 	if advanced.err != nil && !r.copyChanged.IsZero() {
 		c.memory.copyChanged(key, r.copyChanged)
@@ -90,6 +91,29 @@ func (r *reconcile[T]) advance() result {
 	}
 	if taken.isRefusal() && !r.hasCopy() {
 		return r.refuseUnlessRunning(taken)
+	}
+	return taken
+}
+
+// place follows an attempt with what it means for a workload that is not tied to the node yet.
+func (r *reconcile[T]) place(taken result) result {
+	if runs := r.facts.host.bound || r.facts.copy != nil && !r.facts.copy.idle; runs && r.facts.recorded {
+		return taken
+	}
+	r.readFacts()
+	r.leaveLine(taken)
+	switch {
+	case taken.reason == fault.HandedBack:
+	case canHandBack(r.facts):
+		taken = r.reviewWait(taken)
+	case r.turn.pool != nil && !r.facts.claimed && !r.noteFence(taken):
+		taken = r.leaveToPool(taken)
+	}
+	if r.noteFence(taken) {
+		return r.waitUpTo(time.Second, fault.NotSelected)
+	}
+	if r.facts.hasOperator && r.facts.host.suspended {
+		r.memory.update(r.host.GetUID(), func(s *objectState) { s.waitingSince = time.Time{} })
 	}
 	return taken
 }
@@ -125,6 +149,22 @@ func (r *reconcile[T]) take(s step) result {
 		return r.awaitPlugin()
 	case stepTranslate:
 		return r.translate()
+	case stepReviewClaim:
+		return r.reviewClaim()
+	case stepCharge:
+		return r.charge()
+	case stepAwaitTurn:
+		return r.awaitTurn()
+	case stepBind:
+		return r.bind()
+	case stepAwaitNoPods:
+		return r.awaitNoPods()
+	case stepDeleteIdleCopy:
+		return r.deleteIdleCopy()
+	case stepRelease:
+		return r.release()
+	case stepKeepClaim:
+		return r.keepClaim()
 	case stepClaim:
 		return r.claim()
 	case stepPrepare:
@@ -193,6 +233,7 @@ func (r *reconcile[T]) dropUnneededState() {
 	}
 	if gone || r.kind.reader.ReadHost(now).isOver() {
 		r.References.DropHolds(uid)
+		r.Waitlist.Drop(uid)
 	} else if !r.record.MayRun() && !r.recordOf(now).MayRun() {
 		r.References.Pause(uid)
 	}

@@ -32,6 +32,8 @@ type reportFacts struct {
 	notOurs bool
 	// wroteStatus says that this process has written the host object's status before.
 	wroteStatus bool
+	// speaks says that no other node would write it now.
+	speaks bool
 }
 
 // chooseReport puts a fault where the workload's owner will look: in an event and, until there is a copy, in the status.
@@ -69,7 +71,7 @@ func needsFirstStatus(problem *fault.Fault, f facts) bool {
 
 // statusIsAnothers reports whether the host's operator, or another node of the pool, wrote its own status first.
 func statusIsAnothers(f reportFacts) bool {
-	anotherNodes := !f.claimed && f.host.hasStatus && !f.wroteStatus
+	anotherNodes := !f.claimed && f.host.hasStatus && !f.wroteStatus && !f.speaks
 	return anotherNodes || f.host.operator != ""
 }
 
@@ -83,7 +85,8 @@ func (r *reconcile[T]) report(waited result) result {
 	r.memory.setWait(r.key, waitState{reason: problem.Reason, created: r.host.GetCreationTimestamp().Time})
 	r.readFacts()
 	wroteStatus := r.memory.get(r.host.GetUID()).lastStatus.digest != ""
-	shown := chooseReport(problem, reportFacts{facts: r.facts, notOurs: r.notOurs, wroteStatus: wroteStatus})
+	speaks := r.turn.speaks || r.facts.hasOperator && !r.facts.claimed && r.placed().NamesNode()
+	shown := chooseReport(problem, reportFacts{facts: r.facts, notOurs: r.notOurs, wroteStatus: wroteStatus, speaks: speaks})
 	if shown.event {
 		r.Events.Warn(r.host, problem.Reason, problem.Message)
 	}
@@ -97,7 +100,7 @@ func (r *reconcile[T]) report(waited result) result {
 	if !written.isDone() && !written.isPostponed() {
 		return written
 	}
-	if !shown.retry {
+	if !shown.retry || r.turn.isPaced {
 		return waitFor(problem.Reason)
 	}
 	return waited
@@ -111,7 +114,7 @@ func (r *reconcile[T]) withBackoff(attempt func() result) result {
 		return resultOf(fault.Wait(last.reason, "the last attempt has only just failed"))
 	}
 	attempted := attempt()
-	if written := r.host.GetResourceVersion(); written != version && !r.record.HasCopy() {
+	if written := r.host.GetResourceVersion(); written != version && !r.record.HasCopy() && !r.turn.isPaced {
 		r.memory.setWait(r.key, r.memory.waitOf(r.key).afterWrite(last, written, time.Now()))
 	}
 	return attempted

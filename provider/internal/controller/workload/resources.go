@@ -13,6 +13,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -55,6 +56,7 @@ type resourceKind struct {
 	rules      func() translate.Rules
 	hostPods   typedcorev1.PodsGetter
 	accounts   accountReads
+	waitlist   *waitlist.Waitlist
 }
 
 // NewResources returns a lifecycle for each kind. Their watches last until ctx ends.
@@ -62,11 +64,11 @@ func NewResources(ctx context.Context, options Options, hostResources []HostReso
 	var all []*Resources
 	for i, hosts := range hostResources {
 		d := hosts.Definition
-		k := resourceKind{d, options.Rules, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1())}
+		k := resourceKind{d, options.Rules, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1()), options.Waitlist}
 		c := newController(ctx, options,
 			kind[object]{
 				name: d.Resource.Kind, definition: d, turnedOff: hosts.TurnedOff,
-				reader: k, intake: k, mirror: k, sender: k, reporter: k, witness: k,
+				reader: k, intake: k, placer: k, mirror: k, sender: k, reporter: k, witness: k,
 			},
 			storage[object]{hostAPI: options.Host.Custom(d.Resource.GVR()), remoteAPI: options.Remote.Custom(d.Resource.GVR()), hosts: hosts.Cache})
 		resources := &Resources{controller: c, definition: d}
@@ -157,7 +159,7 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 	f := hostFacts{
 		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
 		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host),
-		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host),
+		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host), suspended: translate.IsSuspended(host),
 	}
 	if f.operator != "" {
 		f.neverStarted = k.definition.NeverStarted(host)
@@ -170,7 +172,7 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 // ReadCopy calls every copy stopped, since it has no container of its own.
 func (k resourceKind) ReadCopy(copied object) copyFacts {
 	f := copyFacts{deletionFacts: deletionOf(copied), outcome: k.definition.Outcome(copied), stopped: true}
-	f.silent = len(translate.StatusOf(copied)) == 0
+	f.silent, f.idle = len(translate.StatusOf(copied)) == 0, translate.IsSuspended(copied)
 	f.setInterruption(translate.ResourceInterruption(copied, f.outcome))
 	return f
 }

@@ -23,7 +23,7 @@ func (k resourceKind) Judge(ctx context.Context, policy *placement.Policy, host 
 type queueFacts struct{ waiting, edited bool }
 
 func judgeResource(d *kinds.Definition, choice placement.Choice, host hostFacts, queue queueFacts) (ours bool, judged result) {
-	// A claim is for good, so a route or a pool must leave the choice of a cluster to the flavour.
+	// A claim would tie it down, so a route or a pool must leave the choice of a cluster to the flavour.
 	awaitsFlavour := queue.waiting && !choice.Exclusive
 	switch {
 	case !choice.Wanted || awaitsFlavour:

@@ -29,6 +29,9 @@ func (r *reconcile[T]) sweep(strays []T) result {
 	}
 	for _, copied := range strays {
 		if !isNil(live) && r.mayBeCopyOf(live, marks.RecordOf(live), copied) {
+			if isNil(r.host) && marks.Holder(live) == r.Config.NodeName {
+				r.findClaimed(r.key)
+			}
 			continue
 		}
 		stray := &reconcile[T]{controller: r.controller, ctx: r.ctx, key: r.key, copy: copied}
@@ -40,12 +43,16 @@ func (r *reconcile[T]) sweep(strays []T) result {
 }
 
 // lostHostByForce reports whether a stray is the copy of a pod that was deleted by force. Nothing else removes a pod
-// that has not ended without waiting for its node.
+// that has not ended without waiting for its node. One that has no node goes at once, which an unseen pod of a pool may have been.
 func (r *reconcile[T]) lostHostByForce(stray T) bool {
 	source, _ := r.Rules().Owner.Identify(stray, r.kind.name)
-	_, endedFirst := r.memory.endedFirst.Get(source.UID)
-	hostExists := !isNil(r.host) && r.host.GetUID() == source.UID
-	return r.kind.gate != nil && !hostExists && !endedFirst
+	if hostExists := !isNil(r.host) && r.host.GetUID() == source.UID; hostExists || r.kind.gate == nil {
+		return false
+	}
+	if byForce, seen := r.memory.wentByForce.Get(source.UID); seen {
+		return byForce.(bool)
+	}
+	return r.Config.Pool == ""
 }
 
 // straySteps give a copy the grace period that its host pod would have had on a real node.

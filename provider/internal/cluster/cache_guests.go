@@ -1,0 +1,30 @@
+package cluster
+
+import "k8s.io/apimachinery/pkg/types"
+
+// A guest is an object that a Cache holds although its watch does not cover it, such as a pod that is yet to be bound.
+// When the watch comes to report it, its readers see one more change, and no object that goes and comes back.
+
+// Invite adds or updates a guest that Transform has seen. It never replaces what the watch has brought.
+func (c *Cache[T]) Invite(guest T) {
+	c.mu.Lock()
+	old, had := c.objects[Key(guest)]
+	if had && !c.options.IsGuest(old) {
+		c.mu.Unlock()
+		return
+	}
+	if had && isOlder(guest, old) {
+		guest = old
+	}
+	c.storeLocked(guest)
+	c.mu.Unlock()
+	if had && old.GetUID() != guest.GetUID() {
+		c.notify(old, true)
+	}
+	c.notify(guest, false)
+}
+
+// Dismiss removes the guest of this name and UID, if the cache holds that.
+func (c *Cache[T]) Dismiss(key types.NamespacedName, uid types.UID) {
+	c.removeIf(key, func(held T) bool { return held.GetUID() == uid && c.options.IsGuest(held) })
+}

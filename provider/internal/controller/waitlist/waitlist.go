@@ -1,0 +1,327 @@
+// Package waitlist holds the workloads that wait for room on the node, and tells each when it may go.
+//
+// Nothing of it is stored. A workload is in line for as long as its controller asks for it, and a new leader counts
+// what has been taken from the host's objects. Package pool makes the decisions, and this one feeds it:
+//
+//	waitlist.go  the line, and the loop that plans
+//	ledger.go    what the node's work takes
+//	self.go      this node as a member, and what it publishes
+//	members.go   the others of its pool
+package waitlist
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/node"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
+)
+
+const (
+	// turnTimeout is how long a member that takes nothing keeps a workload from the next in rank.
+	turnTimeout = 1500 * time.Millisecond
+	// shortLine is the length up to which a newcomer gets its answer at once, and not from the loop.
+	shortLine = 32
+	// tick is how often a plan is made for no other reason than that time has passed.
+	tick = 100 * time.Millisecond
+)
+
+// Options configure a Waitlist.
+type Options struct {
+	Config *config.Config
+	// Rewrites returns those in force now, since a reload can change them within a term.
+	Rewrites func() config.Rewrites
+	// Definitions are those of the enabled plugins.
+	Definitions []*kinds.Definition
+	Host        *cluster.Host
+	Node        *node.Node
+	Health      *node.Health
+	// HostPods are the host's pods on the node, of which the shadows are read.
+	HostPods *cluster.Cache[*corev1.Pod]
+	// Listed says that the host's workloads have been read, and Busy that some have yet to be looked at.
+	Listed, Busy func() bool
+}
+
+// Waitlist is the line of one node, for one term.
+type Waitlist struct {
+	options Options
+	name    string
+	members *members
+	classes *cluster.Cache[*schedulingv1.PriorityClass]
+	poked   chan struct{}
+
+	// mu guards the rest. A Request's Wake is called with it held.
+	mu      sync.Mutex
+	ledger  *ledger
+	waiting map[types.UID]*waiter
+	start   start
+	// lastClaim is when each other member was last seen to take a workload, and lastJob when this one last took a job.
+	lastClaim map[string]time.Time
+	lastJob   time.Time
+	promises  []promise
+	// fencedAt is when the host last refused a write to a pod that has no node.
+	fencedAt time.Time
+}
+
+// Request is a workload that asks for its turn.
+type Request struct {
+	pool.Request
+	// Wake is called when the Answer has changed. It must not block.
+	Wake func()
+}
+
+// Answer is where a workload stands. With the zero Answer, that is not known yet.
+type Answer struct {
+	pool.Turn
+	// Go says that room has been set aside for it on this node.
+	Go bool
+	// takesRoom is false for the turn of a suspended job, which must ask again when it is resumed.
+	takesRoom bool
+}
+
+// IsShort reports whether no member has room for it.
+func (a Answer) IsShort() bool { return a.Shortage.Resource != "" }
+
+type waiter struct {
+	Request
+	answer Answer
+	// since is when it first asked, and answeredAt when its answer last changed.
+	since, answeredAt time.Time
+}
+
+// New returns a Waitlist. Call it before the node and the cache of its pods start.
+func New(o Options) *Waitlist {
+	w := &Waitlist{
+		options: o, name: o.Config.NodeName, poked: make(chan struct{}, 1),
+		ledger: newLedger(), waiting: map[types.UID]*waiter{}, lastClaim: map[string]time.Time{},
+		classes: cluster.NewCache(cluster.CacheOptions[*schedulingv1.PriorityClass]{Source: o.Host.PriorityClasses(), LongWatch: true}),
+	}
+	w.members = newMembers(o.Host, o.Config.Pool, w.poke)
+	o.Node.OnChange(w.roomChanged)
+	o.Node.OnQuota(w.roomChanged)
+	o.HostPods.OnChange(w.countShadow)
+	return w
+}
+
+// Run plans until ctx ends.
+func (w *Waitlist) Run(ctx context.Context, _ logrus.FieldLogger) {
+	go w.members.run(ctx)
+	if len(w.options.Definitions) > 0 {
+		w.classes.Start(ctx, metav1.NamespaceAll)
+	}
+	for {
+		began := time.Now()
+		w.mu.Lock()
+		w.planLocked(began)
+		isIdle := w.start.hasLine && len(w.waiting) == 0
+		w.mu.Unlock()
+		// A long line is planned less often, so that it takes a bounded part of a core.
+		took := time.Since(began)
+		time.Sleep(4 * took)
+		timer := time.After(max(tick, 50*took))
+		if isIdle {
+			timer = nil
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-w.poked:
+		case <-timer:
+		}
+	}
+}
+
+// Depth returns how many workloads are in line.
+func (w *Waitlist) Depth() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.waiting)
+}
+
+func (w *Waitlist) poke() {
+	select {
+	case w.poked <- struct{}{}:
+	default:
+	}
+}
+
+// roomChanged has a new plan made, and the pool told.
+func (w *Waitlist) roomChanged() {
+	w.poke()
+	w.publishSoon()
+}
+
+func (w *Waitlist) publishSoon() {
+	if w.members.name != "" {
+		w.options.Node.Resync()
+	}
+}
+
+// OfJob describes a custom resource, with the host's priorities.
+func (w *Waitlist) OfJob(d *kinds.Definition, job *unstructured.Unstructured) pool.Workload {
+	return pool.OfJob(d, job, w.classes.List())
+}
+
+// KnowsPriorities reports whether OfJob has the host's priorities, as far as farnode may read them.
+func (w *Waitlist) KnowsPriorities() bool { return !w.classes.State(metav1.NamespaceAll).Pending() }
+
+// Ask puts a workload in line, or keeps it there. Once the answer is Go it stays so, until Drop.
+func (w *Waitlist) Ask(r Request) Answer {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if answer, granted := w.ledger.grantOf(r.UID); granted && (answer.takesRoom || r.Suspended) {
+		return answer
+	}
+	asking, known := w.waiting[r.UID]
+	if !known {
+		// One that is resumed may have been counted as running, before its copy was seen.
+		w.ledger.drop(r.UID)
+		asking = &waiter{since: time.Now()}
+		w.waiting[r.UID] = asking
+	}
+	wake := r.Wake
+	r.PassedOver, r.Wake = asking.PassedOver, func() {}
+	asking.Request = r
+	if len(w.waiting) <= shortLine {
+		w.planLocked(time.Now())
+	}
+	if !asking.answer.Go {
+		w.poke()
+	}
+	asking.Wake = wake
+	return asking.answer
+}
+
+// Leave takes a workload out of the line. It keeps any room that it has been given.
+func (w *Waitlist) Leave(uid types.UID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.leaveLocked(uid)
+}
+
+func (w *Waitlist) leaveLocked(uid types.UID) {
+	if _, waits := w.waiting[uid]; waits {
+		delete(w.waiting, uid)
+		w.poke()
+	}
+}
+
+// Drop takes a workload out of the line, and frees its room.
+func (w *Waitlist) Drop(uid types.UID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.leaveLocked(uid)
+	if w.ledger.drop(uid) {
+		w.roomChanged()
+	}
+}
+
+// TakenBy is Drop for a workload that another node has claimed.
+func (w *Waitlist) TakenBy(uid types.UID, node string) {
+	w.mu.Lock()
+	if _, waited := w.waiting[uid]; waited {
+		w.lastClaim[node] = time.Now()
+	}
+	w.mu.Unlock()
+	w.Drop(uid)
+}
+
+// Hold counts a workload that the node has, whether or not it fits. hasCopy says that a pod is on the remote.
+func (w *Waitlist) Hold(workload pool.Workload, hasCopy bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.leaveLocked(workload.UID)
+	if w.ledger.hold(workload.UID, workload.Namespace, w.renames().Apply(workload.Demand), hasCopy && !workload.IsJob()) {
+		w.roomChanged()
+	}
+}
+
+func (w *Waitlist) countShadow(pod *corev1.Pod, gone bool) {
+	if !marks.IsShadow(pod) {
+		return
+	}
+	var now shadow
+	if !gone {
+		now = shadowOf(pod)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.ledger.setShadow(pod.UID, pod.Namespace, now) {
+		w.roomChanged()
+	}
+}
+
+// planLocked gives every waiter its answer, and sets room aside for those that may go.
+func (w *Waitlist) planLocked(now time.Time) {
+	if !w.hasCountedLocked(now) || len(w.waiting) == 0 {
+		return
+	}
+	requests, namespaces := make([]pool.Request, 0, len(w.waiting)), sets.New[string]()
+	for _, waiter := range w.waiting {
+		w.passOverIfSilent(waiter, now)
+		waiter.Waited = now.Sub(waiter.since)
+		requests = append(requests, waiter.Request.Request)
+		namespaces.Insert(waiter.Namespace)
+	}
+	self := w.selfLocked(slices.Collect(maps.Keys(namespaces)))
+	if len(self.Room) > 0 && !w.start.hasLine {
+		return
+	}
+	planner := pool.Planner{Pool: w.members.pool(), Self: self, JobIsStarting: now.Sub(w.lastJob) < self.HandBackAfter.Duration}
+	turns := planner.Plan(requests)
+	// Plan has sorted the requests, so the first in line is woken first.
+	for _, r := range requests {
+		waiter, answer := w.waiting[r.UID], Answer{Turn: turns[r.UID], Go: turns[r.UID].Member == w.name}
+		if !answer.Go {
+			answer.Because = ""
+		}
+		if answer == waiter.answer {
+			continue
+		}
+		waiter.answer, waiter.answeredAt = answer, now
+		if answer.Go {
+			w.grantLocked(waiter, self.Renames, now)
+		}
+		waiter.Wake()
+	}
+}
+
+func (w *Waitlist) grantLocked(waiter *waiter, renames pool.Renames, now time.Time) {
+	delete(w.waiting, waiter.UID)
+	var demand pool.Amounts
+	if waiter.answer.takesRoom = !waiter.Suspended; waiter.answer.takesRoom {
+		demand = renames.Apply(waiter.Demand)
+	}
+	w.ledger.grant(waiter.UID, waiter.Namespace, demand, waiter.answer)
+	if waiter.IsJob() {
+		w.lastJob = now
+	}
+	w.publishSoon()
+}
+
+// passOverIfSilent leaves out of a workload's plans a member that does not take it. One that is busy taking others gets longer.
+func (w *Waitlist) passOverIfSilent(waiter *waiter, now time.Time) {
+	member := waiter.answer.Member
+	if member == "" {
+		return
+	}
+	waited, isBusy := now.Sub(waiter.answeredAt), now.Sub(w.lastClaim[member]) < turnTimeout
+	if waited >= turnTimeout && (!isBusy || waited >= w.options.Config.HandBackAfter.Duration) {
+		waiter.PassedOver = waiter.PassedOver.Clone().Insert(member)
+	}
+}

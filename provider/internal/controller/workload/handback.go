@@ -1,0 +1,198 @@
+package workload
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
+)
+
+// The steps here give up a claim, so that another node can take the workload. atmostonce.go says when that is safe,
+// and this file when it is wanted.
+
+// alternativeRecheck is how often a workload that is overdue looks for another member.
+const alternativeRecheck = 2 * time.Second
+
+// reviewClaim hands back what must not start here any more, however much room there is.
+func (r *reconcile[T]) reviewClaim() result {
+	why, reviewed := r.whyNotHere()
+	if why == "" {
+		return reviewed
+	}
+	return r.handBack(marks.HandBack{Why: why})
+}
+
+func (r *reconcile[T]) whyNotHere() (string, result) {
+	if r.facts.host.boundElsewhere {
+		return "it has been bound to another node", done
+	}
+	disowned, err := r.kind.placer.Disowns(r.ctx, r.Policy, r.host, r.record)
+	if err != nil {
+		return "", resultOf(err)
+	}
+	if disowned {
+		return "its selectors have changed", done
+	}
+	p, known := r.poolOf()
+	if p == nil {
+		return "", known
+	}
+	w := r.placed()
+	// A copy cannot be deleted on a remote that is out of reach, so the intent would only hold it up afterwards.
+	canAct := r.Node.Registered() && (!r.facts.recorded || r.Health.Problem() == nil)
+	if closed := fault.As(r.Node.CheckSchedulable(w.Tolerations)); closed != nil && canAct {
+		return closed.Message, done
+	}
+	if isResumed := r.facts.hasOperator && r.hasCopy() && !w.Suspended; isResumed && r.translateHost() == nil {
+		if lack := r.misfit(*p, w); lack != "" {
+			return "it " + lack, done
+		}
+	}
+	return "", done
+}
+
+// reviewWait hands back a workload that this member has refused after all, or that has waited here for too long.
+func (r *reconcile[T]) reviewWait(taken result) result {
+	p, _ := r.poolOf()
+	if p == nil || !waitsForMember(taken, r.facts) {
+		return taken
+	}
+	w := r.placed()
+	if refusal := fault.As(taken.err); taken.isRefusal() && !r.facts.recorded {
+		return r.passOnRefusal(*p, w, refusal)
+	}
+	var since time.Time
+	r.memory.update(w.UID, func(s *objectState) {
+		if s.waitingSince.IsZero() {
+			s.waitingSince = time.Now()
+		}
+		since = s.waitingSince
+	})
+	waited, limit := time.Since(since), r.Config.HandBackAfter.Duration
+	if waited < limit {
+		r.recheckAfter(limit - waited)
+		return taken
+	}
+	member := r.Waitlist.Alternative(w, waited)
+	if member == "" {
+		r.recheckAfter(alternativeRecheck)
+		return taken
+	}
+	why := fmt.Sprintf("it has not started in %s (%s), and %s has room", limit, taken.reason, member)
+	if handed := r.handBack(marks.HandBack{Why: why, Tried: true}); !handed.isDone() {
+		return handed
+	}
+	return taken
+}
+
+// waitsForMember reports whether a wait is one that another member might not have.
+func waitsForMember(taken result, f facts) bool {
+	if f.recorded && f.hasOperator {
+		// A suspended job waits for nothing until it is resumed.
+		return !f.host.suspended && taken.err != nil && !taken.isRefusal() && !slices.Contains(hostReasons, taken.reason)
+	}
+	return f.recorded || !taken.isDone() && !slices.Contains(hostReasons, taken.reason)
+}
+
+// passOnRefusal fails a workload only if it is the last member's refusal.
+func (r *reconcile[T]) passOnRefusal(p pool.Pool, w pool.Workload, refusal *fault.Fault) result {
+	if p.OthersRefuse(r.Config.NodeName, w) {
+		return resultOf(p.Refusal(r.Config.NodeName, w, refusal))
+	}
+	declined := r.declineFor(refusal)
+	// What the config refuses is found again without a claim, so a change of the config lifts that.
+	declined.Refused, declined.Final = true, !r.obstacle.isRefusal()
+	r.record = r.record.WithDecline(r.Config.NodeName, declined)
+	if handed := r.handBack(marks.HandBack{Why: refusal.Message}); !handed.isDone() {
+		return handed
+	}
+	return resultOf(refusal).neverRefusal()
+}
+
+// handBack gives up a claim for which nothing is on record, or else records the intent to. It is done only if it does neither.
+func (r *reconcile[T]) handBack(intent marks.HandBack) result {
+	intent.Why = fault.Clip(intent.Why, maxDecline)
+	if !r.facts.recorded {
+		if !r.knowsOfNoCopy() {
+			return done
+		}
+		r.record.HandBack = intent
+		return r.release()
+	}
+	// A create that is still on its way would find the name free.
+	if held := nameHeldFor(r.copy, true, time.Now()); held > 0 {
+		r.recheckAfter(held)
+		return done
+	}
+	record := r.record
+	record.HandBack = intent
+	return worst(r.writeRecord(r.ctx, record), r.waitUpTo(soon, fault.HandedBack))
+}
+
+// knowsOfNoCopy guards against a record that was set back while no farnode looked: this term has made the claim, or sees the remote.
+func (r *reconcile[T]) knowsOfNoCopy() bool {
+	seesRemote := r.Health.Problem() == nil && r.copies.State(r.copyNamespace()).Synced() && !r.formerIsPending()
+	return seesRemote || !r.memory.get(r.host.GetUID()).firstSeen.IsZero()
+}
+
+// keepClaim takes the intent back, since the copy was given a node, or has ended, before it could be deleted.
+func (r *reconcile[T]) keepClaim() result {
+	record := r.record
+	record.HandBack = marks.HandBack{}
+	return worst(r.writeRecord(r.ctx, record), r.waitUpTo(soon, fault.CopyChanged))
+}
+
+// release gives up the claim. Its caller has the proof.
+func (r *reconcile[T]) release() result {
+	// The cache keeps too little of the managed fields.
+	live, err := r.hostAPI.Live(r.ctx, r.key.Namespace, r.key.Name)
+	if err != nil {
+		return resultOf(err)
+	}
+	if isNil(live) || !sameRecord(live, r.host) || r.record.Intent {
+		return r.waitUpTo(soon, fault.CacheBehind)
+	}
+	intent, released := r.record.HandBack, r.releasedRecord()
+	patch, err := marks.ReleasePatch(live, released)
+	if err != nil {
+		return resultOf(err)
+	}
+	if written := r.patchRecord(r.ctx, released, types.JSONPatchType, patch); !written.isDone() {
+		return written
+	}
+	var none T
+	r.copy = none
+	r.Metrics.HandBacks.WithLabelValues(r.kind.name).Inc()
+	r.Events.Note(r.host, fault.HandedBack, fmt.Sprintf("%s hands it back%s, with nothing of it running: %s",
+		r.Config.NodeName, attemptSuffix(released.Epoch-1), intent.Why))
+	return r.waitUpTo(soon, fault.HandedBack)
+}
+
+func (r *reconcile[T]) releasedRecord() marks.Record {
+	var copied types.UID
+	if r.hasCopy() {
+		copied = r.copy.GetUID()
+	}
+	released := r.signed(r.record).Released(copied)
+	if !r.record.HandBack.Tried {
+		return released
+	}
+	node, w := r.Config.NodeName, r.placed()
+	tried := marks.Decline{Tries: released.Declines[node].Tries + 1, Epoch: released.Epoch, Free: r.Waitlist.Self(w.Namespace).FreeWithout(w)}
+	return released.WithDecline(node, tried)
+}
+
+// deleteIdleCopy succeeds only for the very version that showed no node, or a suspension. That is the proof.
+func (r *reconcile[T]) deleteIdleCopy() result {
+	err := r.remoteAPI.DeleteUnchanged(r.ctx, r.copy)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return r.waitUpTo(time.Second, fault.CopyChanged)
+	}
+	return r.remoteResult(err, "deleting", r.copy.GetNamespace()).neverRefusal()
+}

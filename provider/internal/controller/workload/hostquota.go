@@ -1,0 +1,18 @@
+package workload
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/kinds"
+)
+
+// HostQuota is what the lifecycle needs of the host's ResourceQuotas.
+type HostQuota interface {
+	// Charge has them count a job's pods as its spec is now, or says why the job must wait. A suspended job costs nothing.
+	Charge(ctx context.Context, d *kinds.Definition, job *unstructured.Unstructured) error
+	// OnChange adds a function that hears of each job of a kind for which Charge may have a new answer.
+	OnChange(kind string, f func(types.NamespacedName))
+}
