@@ -133,7 +133,10 @@ func describe(d *kinds.Definition, object metav1.Object, state translate.State) 
 // describeResource also returns the node that has claimed or run the object, if any.
 func describeResource(d *kinds.Definition, object *unstructured.Unstructured) (w Workload, owner string) {
 	ranOn := translate.RanOn(object)
-	owner = cmp.Or(marks.RecordOf(object).Node, ranOn)
+	if isHandedBack := marks.RecordOf(object).By.Node != ""; isHandedBack {
+		ranOn = ""
+	}
+	owner = cmp.Or(marks.Holder(object), ranOn)
 	w = describe(d, object, translate.StateOf(d.Outcome(object), ranOn != ""))
 	w.Resource = object
 	w.Taken = owner != ""
@@ -143,7 +146,7 @@ func describeResource(d *kinds.Definition, object *unstructured.Unstructured) (w
 func describePod(pod *corev1.Pod) Workload {
 	w := describe(kinds.PlainPod, pod, translate.StateOf(kinds.PodOutcome(pod), pod.Status.Phase == corev1.PodRunning))
 	w.Pod = pod
-	w.Taken = pod.Spec.NodeName != ""
+	w.Taken = pod.Spec.NodeName != "" || marks.Holder(pod) != ""
 	w.Reason, w.Message = causeOf(pod)
 	return w
 }
@@ -184,12 +187,23 @@ func workAmong(c *config.Config, bound, unbound []*corev1.Pod) (work Work) {
 		}
 	}
 	for _, pod := range unbound {
-		asksForNode := placement.OptedIn(own, pod) && own.Select(&pod.Spec).Matches
-		if asksForNode && kinds.PodOutcome(pod) == kinds.Unfinished {
+		if isForNode(c.NodeName, own, pod) {
 			work.Workloads = append(work.Workloads, describePod(pod))
 		}
 	}
 	return work
+}
+
+// isForNode reports whether a node has claimed a pod that is not bound, or may still take it.
+func isForNode(node string, own translate.NodeLabels, pod *corev1.Pod) bool {
+	if pod.Spec.SchedulerName == marks.QuotaScheduler {
+		return false
+	}
+	if holder := marks.Holder(pod); holder != "" {
+		return holder == node
+	}
+	asksForNode := placement.OptedIn(own, pod) && own.Select(&pod.Spec).Matches
+	return asksForNode && kinds.PodOutcome(pod) == kinds.Unfinished
 }
 
 // Resources returns the host's objects of a kind, and the definition of their version. That is nil if the host serves none.

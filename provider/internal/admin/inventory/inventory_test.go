@@ -31,8 +31,17 @@ func shadowIn(phase corev1.PodPhase) *corev1.Pod {
 	return shadow
 }
 
+// claimedBy returns a pod with no node that selects east, and that a node has claimed.
+func claimedBy(node string) *corev1.Pod {
+	pod := podFor("east", "", corev1.PodPending)
+	pod.Annotations = map[string]string{marks.RecordAnnotation: marks.Record{Node: node}.String()}
+	return pod
+}
+
 func TestANodesWorkIsWhatItHasAndWhatStillAsksForIt(t *testing.T) {
 	type counts struct{ workloads, unfinished, shadows int }
+	charge := podFor("east", "", corev1.PodPending)
+	charge.Spec.SchedulerName = marks.QuotaScheduler
 	for name, c := range map[string]struct {
 		bound, unbound []*corev1.Pod
 		want           counts
@@ -43,6 +52,9 @@ func TestANodesWorkIsWhatItHasAndWhatStillAsksForIt(t *testing.T) {
 		"not taken yet":    {unbound: []*corev1.Pod{podFor("east", "", corev1.PodPending)}, want: counts{1, 0, 0}},
 		"ended unbound":    {unbound: []*corev1.Pod{podFor("east", "", corev1.PodFailed)}},
 		"for another node": {unbound: []*corev1.Pod{podFor("west", "", corev1.PodPending)}},
+		"claimed":          {unbound: []*corev1.Pod{claimedBy("east")}, want: counts{1, 1, 0}},
+		"another's claim":  {unbound: []*corev1.Pod{claimedBy("west")}},
+		"a quota's charge": {unbound: []*corev1.Pod{charge}},
 	} {
 		work := workAmong(&config.Config{NodeName: "east"}, c.bound, c.unbound)
 		if got := (counts{len(work.Workloads), len(work.Unfinished()), len(work.Shadows)}); got != c.want {
