@@ -64,7 +64,7 @@ func TestTheNodeFollowsTheRemotesNodesAndTakesWorkWhenThereAreNone(t *testing.T)
 	r.create("elsewhere", "true", needingDevices(gpu, 1), r.selectingPool)
 	r.create("nowhere-else", "true", needingDevices(gpu, 1))
 	r.awaitCopy("nowhere-else")
-	r.awaitNoRoom("elsewhere")
+	r.equal("its node", r.awaitWaiting("elsewhere", "NoMember", "too little nvidia.com/gpu").Spec.NodeName, "")
 
 	r.must(nodes.DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
 	r.awaitOffer(guess)

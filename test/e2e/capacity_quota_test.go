@@ -84,7 +84,7 @@ func TestTheNodeFollowsTheRemotesQuotaAndCountsNothingTwice(t *testing.T) {
 	r.create("first", "true", unschedulable, needingDevices(gpu, 1))
 	r.awaitCopy("first")
 	r.create("second", "true", unschedulable, needingDevices(gpu, 1))
-	r.awaitEvent("second", "QuotaFull", "limited: requests.nvidia.com/gpu=1")
+	r.awaitEvent("second", "QuotaFull", "too little nvidia.com/gpu free")
 	r.equal("with a full quota",
 		r.awaitPod("second", func(p *corev1.Pod) bool { return p.Status.Reason == "QuotaFull" }).Status.Phase, corev1.PodPending)
 	r.create("huge", "true", unschedulable, needingDevices(gpu, 8))

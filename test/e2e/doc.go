@@ -18,9 +18,10 @@
 //	monitoring       metrics, logs, the dashboard and the alerts
 //	network          the host's Services from the remote and back, the relays, faults of the tunnels
 //	node             registration, conditions, cordon and drain, and the host's own workloads
-//	placement        routes, pools and the node's taint
+//	placement        routes and the node's taint
 //	plugins          enabled plugins, new kinds, faulty plugins, the guide
 //	pods             forwarding, later changes, each cluster's admission, differences from a local pod
+//	pool             where a pool puts work, the order of what waits, and hand-backs
 //	references       the Secrets and ConfigMaps that a workload uses, and those that stay on the host
 //	sandbox          the test clusters themselves, with no farnode
 //	security         namespaces, tenants, service accounts, mappings, credentials, records, NetworkPolicies
@@ -39,6 +40,7 @@
 //	fixture_audit      the check of farnode's requests that ends every test
 //	fixture_pods       pods written in YAML, patches, and waits for their output
 //	fixture_played     TFJobs and pods whose operator the test plays
+//	fixture_pool       several farnodes in one pool, and work that takes GPUs
 //	fixture_resources  custom resources of one kind, by name
 //	fixture_jobs       custom resources from a manifest, and waits on their status
 //	fixture_shadows    waits for shadows, and checks of them
