@@ -16,7 +16,7 @@ func TestAPoolPutsWorkWhereItFitsBest(t *testing.T) {
 	members := newPool(t,
 		setup{config: "preference: 10\nhandBackAfter: 1h\ncapacity: {nvidia.com/gpu: 2}\nnodeLabels: {example.com/model: a100}"},
 		setup{plugins: "tensorflow", config: "handBackAfter: 1h\ncapacity: {nvidia.com/gpu: 4}\nnodeLabels: {example.com/model: h100}\n" +
-			"allow: {hostNetwork: true}"})
+			"allow: {hostNamespaces: true}"})
 	own, rented := members[0], members[1]
 	submit := func(r *rig, name string, gpus int64, edits ...func(*corev1.Pod)) {
 		r.Helper()
@@ -64,9 +64,11 @@ func TestAPoolPutsWorkWhereItFitsBest(t *testing.T) {
 			submit(r, "nowhere", 3, alsoSelecting("example.com/model", "a100"))
 			r.awaitWaiting("nowhere", "NoMember", own.node+" has too little nvidia.com/gpu", rented.node+" has no node with example.com/model=a100")
 
-			submit(r, "refused", 0, func(p *corev1.Pod) { p.Spec.HostPID = true })
+			submit(r, "refused", 0, func(p *corev1.Pod) {
+				p.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
+			})
 			failed := r.awaitPhase("refused", corev1.PodFailed)
-			r.checkHas("the refusal", failed.Status.Message, own.node+" says:", rented.node+" says:", "hostPID")
+			r.checkHas("the refusal", failed.Status.Message, own.node+" says:", rented.node+" says:", "privileged")
 			empty(r, "nowhere", "refused")
 		}},
 		step{"a job goes whole to a member that serves its kind, or waits whole", func(r *rig) {

@@ -40,16 +40,23 @@ func newKueueRig(t *testing.T) kueueRig {
 	r.host.StartKubeRay(t, "")
 
 	r.host.CreateNamespace(t, "farnode")
-	account := r.host.ServiceAccount(t, "farnode", "farnode-"+kueueNode)
-	r.host.GrantClusterWide(t, account, box.HostRules(t, kueueNode, kueueFarnodeRules)...)
-	r.host.InstallPolicies(t, kueueNode)
-	r.farnode = box.StartFarnode(t, sandbox.FarnodeOptions{
-		NodeName: kueueNode, HostKubeconfig: account.Kubeconfig, RemoteKubeconfig: r.remote.Admin(t).Kubeconfig,
-		Config: "apiVersion: farnode.dev/v1alpha1\nkind: Config\n" + kueueFarnodeRules,
-	})
-	r.await(r.host, "True", "node/"+kueueNode, `{.status.conditions[?(@.type=="RemoteReachable")].status}`)
-	r.await(r.host, "farnode-children-rayjobs", "validatingadmissionpolicybindings", "{.items[*].metadata.name}")
+	r.farnode = r.startNode(kueueNode, kueueFarnodeRules)
 	return r
+}
+
+func (r kueueRig) startNode(name, config string) *sandbox.Farnode {
+	r.Helper()
+	account := r.host.ServiceAccount(r, "farnode", "farnode-"+name)
+	r.host.GrantClusterWide(r, account, box.HostRules(r, name, config)...)
+	r.host.InstallPolicies(r, name)
+	farnode := box.StartFarnode(r, sandbox.FarnodeOptions{
+		NodeName: name, HostKubeconfig: account.Kubeconfig, RemoteKubeconfig: r.remote.Admin(r).Kubeconfig,
+		Config: "apiVersion: farnode.dev/v1alpha1\nkind: Config\n" + config,
+	})
+	r.await(r.host, "True", "node/"+name, `{.status.conditions[?(@.type=="RemoteReachable")].status}`)
+	r.await(r.host, "farnode-children-pytorchjobs.kubeflow.org-"+name, "validatingadmissionpolicybindings", "{.items[*].metadata.name}")
+	r.await(r.host, "farnode-children-rayjobs.ray.io-"+name, "validatingadmissionpolicybindings", "{.items[*].metadata.name}")
+	return farnode
 }
 
 // run runs a subtest in a namespace of its own.
@@ -109,7 +116,7 @@ func (r kueueRig) checkCreated(c *sandbox.Cluster, resource string, want int) {
 	r.Helper()
 	created := c.Audit(r, func(e sandbox.AuditEvent) bool {
 		isOfResource := e.Object.Namespace == r.namespace && e.Object.Resource == resource && e.Object.Subresource == ""
-		isShadow := c == r.host && strings.HasSuffix(e.User, ":farnode-"+kueueNode)
+		isShadow := c == r.host && strings.HasPrefix(e.User, "system:serviceaccount:farnode:")
 		return e.IsWrite() && e.Code == http.StatusCreated && isOfResource && !isShadow
 	})
 	if len(created) != want {
@@ -131,14 +138,14 @@ func (r kueueRig) addQueue(name, flavour string) {
 	r.await(r.host, "Stopped", "localqueue/"+name, "{.status.conditions[*].reason}")
 }
 
-// changeFlavour gives a queue a new flavour in place of its own.
+// changeFlavour replaces a queue's flavour by a new one with this spec.
 func (r kueueRig) changeFlavour(queue, flavour string) {
 	r.Helper()
-	name := r.namespace + "-" + queue
-	r.apply(fmt.Sprintf("{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: %s-next}, spec: {%s}}", name, flavour))
-	r.kubectl("patch", "clusterqueue", name, "--type=json", "--patch",
-		`[{"op": "replace", "path": "/spec/resourceGroups/0/flavors/0/name", "value": "`+name+`-next"}]`)
-	r.await(r.host, "-next", "clusterqueue/"+name, "{.status.flavorsUsage[*].name}")
+	name := sandbox.UniqueName(r)
+	r.apply(fmt.Sprintf("{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: %s}, spec: {%s}}", name, flavour))
+	r.kubectl("patch", "clusterqueue", r.namespace+"-"+queue, "--type=json", "--patch",
+		`[{"op": "replace", "path": "/spec/resourceGroups/0/flavors/0/name", "value": "`+name+`"}]`)
+	r.await(r.host, name, "clusterqueue/"+r.namespace+"-"+queue, "{.status.flavorsUsage[*].name}")
 }
 
 func (r kueueRig) open(queue string) {

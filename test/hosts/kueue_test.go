@@ -91,18 +91,29 @@ func checkKueueStopsAndStartsAJob(r kueueRig) {
 	r.open("queue")
 	awaitRun(2)
 
-	// A job does not move, whichever flavour it gets next.
+	// The job follows its flavour, to another remote and then to the host.
+	elsewhere := r
+	elsewhere.namespace = sandbox.Namespace(r, r.remote)
+	r.startNode("north", "enabledPlugins: [pytorch, ray]\nremote: {namespace: "+elsewhere.namespace+"}")
 	evict()
-	r.changeFlavour("queue", kueueToOther)
+	r.changeFlavour("queue", "nodeLabels: {farnode.dev/cluster: north}")
 	r.open("queue")
-	r.await(r.host, "west", "pytorchjob/job", "{.spec.pytorchReplicaSpecs.Master.template.spec.nodeSelector}")
-	awaitRun(3)
-
+	r.await(r.host, "^north Running$", shadow, "{.spec.nodeName} {.status.phase}")
+	r.await(r.remote, "^$", "pytorchjobs", "{.items[*].metadata.name}")
 	r.checkCreated(r.remote, "pytorchjobs", 1)
+	r.checkCreated(r.remote, "pods", 2)
+	elsewhere.checkCreated(r.remote, "pods", 1)
 	r.checkCreated(r.host, "pods", 0)
 	if reasons := r.kubectl("get", "events", "--output=jsonpath={.items[*].reason}"); strings.Contains(reasons, "HostOperator") {
 		r.Errorf("farnode blames the host's operator: %s", reasons)
 	}
+
+	evict()
+	r.changeFlavour("queue", kueueToHost)
+	r.open("queue")
+	r.await(r.host, "^default-scheduler$", shadow, "{.spec.schedulerName}")
+	elsewhere.await(r.remote, "^$", "pytorchjobs,pods", "{.items[*].metadata.name}")
+	elsewhere.checkCreated(r.remote, "pods", 1)
 }
 
 // KubeRay writes three statuses for a job that is created suspended, and an open queue can admit it after any of them.

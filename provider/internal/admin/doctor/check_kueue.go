@@ -155,12 +155,6 @@ func judgeClusterQueue(queue kueueObject[clusterQueueSpec], own, others []string
 				"limit the check to the other flavours with onFlavors"))
 		}
 	}
-	if len(alternatives) > 0 {
-		findings = append(findings, warn(
-			fmt.Sprintf("ClusterQueue %q can admit an evicted job to %s, but one that has run on this node resumes here, on that flavour's quota",
-				queue.Name, install.FirstFew(alternatives)),
-			"give each cluster a ClusterQueue of its own, if jobs are preempted there"))
-	}
 	return append(findings, judgeSplits(queue.Name, alternatives, others)...)
 }
 

@@ -31,10 +31,10 @@ func TestASetUpOfKueueThatCannotWorkIsNamed(t *testing.T) {
 		{"{spec: {topologyName: racks, nodeLabels: {farnode.dev/pool: gpu}}}", "", "FAIL: *is topology-aware"},
 		{"{spec: {nodeLabels: {farnode.dev/cluster: east, farnode.dev/pool: cpu}}}", "", "FAIL: *label that it lacks"},
 		{ours, alone, fine},
-		{ours, "resourceGroups: [{flavors: [{name: local}, {name: ours}]}]", "warn: *an evicted job to local*\nwarn: *and local; the whole job*nodeLabels"},
+		{ours, "resourceGroups: [{flavors: [{name: local}, {name: ours}]}]", "warn: *and local; the whole job*nodeLabels"},
 		{
 			ours + ", {metadata: {name: west}, spec: {nodeLabels: {farnode.dev/cluster: west}}}",
-			"resourceGroups: [{flavors: [{name: ours}, {name: west}]}]", "warn: *\nwarn: *and west; such a job stays*a ClusterQueue of its own",
+			"resourceGroups: [{flavors: [{name: ours}, {name: west}]}]", "warn: *and west; such a job stays*a ClusterQueue of its own",
 		},
 		{ours, alone + ", admissionChecks: [multi]", "FAIL: *MultiKueue and farnode"},
 		{ours, alone + ", admissionChecksStrategy: {admissionChecks: [{name: scale}]}", "warn: *autoscaler"},

@@ -84,7 +84,11 @@ func (r *reconcile[T]) reviewWait(taken result) result {
 		r.recheckAfter(alternativeRecheck)
 		return taken
 	}
-	why := fmt.Sprintf("it has not started in %s (%s), and %s has room", limit, taken.reason, member)
+	reason := taken.reason
+	if r.facts.recorded && taken.err == nil {
+		reason = fault.Unschedulable
+	}
+	why := fmt.Sprintf("it has not started in %s (%s), and %s has room", limit, reason, member)
 	if handed := r.handBack(marks.HandBack{Why: why, Tried: true}); !handed.isDone() {
 		return handed
 	}
