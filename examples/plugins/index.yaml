@@ -7,7 +7,7 @@ plugins:
   tier: community
   description: KubeRay's RayCluster, as a kind definition
   location: raycluster/raycluster.yaml
-  sha256: 0cbf1d5380ee0793bf89dabf5881b92948c1a40c97c1fa879cc1131f20ba3dc5
+  sha256: f889b51d58896f6e6e8c0efb22462a69c2c8182f917b77afaf5230f6d0a6356e
 - name: billing
   version: 0.1.0
   tier: community

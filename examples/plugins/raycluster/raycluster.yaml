@@ -7,8 +7,19 @@ pods:
 - template: spec.headGroupSpec.template
   labels: [spec.headGroupSpec.labels]
   needsToken: spec.enableInTreeAutoscaling
+  demand:
+    adds:
+    - >-
+      !spec.?enableInTreeAutoscaling.orValue(false) ? {} : {"containers": [{"name": "autoscaler", "resources":
+      spec.?autoscalerOptions.?resources.orValue({"limits": {"cpu": "500m", "memory": "512Mi"}})}]}
 - template: spec.workerGroupSpecs[].template
   labels: ['spec.workerGroupSpecs[].labels']
+  demand:
+    count: >-
+      group.?suspend.orValue(false) ? 0 : math.greatest(group.?numOfHosts.orValue(1), 1) *
+      math.least(math.greatest(group.?replicas.orValue(0), group.?minReplicas.orValue(0)), group.?maxReplicas.orValue(2147483647))
+    adds:
+    - '{"initContainers": [{"name": "wait-gcs-ready", "resources": {"limits": {"cpu": "200m", "memory": "256Mi"}}}]}'
 podFields:
   env: [spec.autoscalerOptions.env]
   envFrom: [spec.autoscalerOptions.envFrom]

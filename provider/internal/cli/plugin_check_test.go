@@ -41,7 +41,7 @@ func TestCheckComparesADefinitionWithItsCRDAndASample(t *testing.T) {
 		inNewDir(t, files)
 		return farnode(t, "plugin check definition --crd crd --sample sample")
 	}
-	const passes = `Toy t: pods at spec.groups[0].template Toy t: a Secret at spec.loginSecret Toy t: its status reads as succeeded plugin "toy" passes`
+	const passes = `Toy t: pods at spec.groups[0].template Toy t: its number of pods is 1 Toy t: a Secret at spec.loginSecret Toy t: its status reads as succeeded plugin "toy" passes`
 	check("crd", "", "{apiVersion: v1, kind: Namespace}\n---\n").mustHold(t, passes)
 	check("definition", "path: spec.groups,", `path: "spec.groups[]",`).mustHold(t, passes)
 	check("definition", "references", "#").mustHold(t, "warning: spec.loginSecret may pick a node, name an object", "passes")

@@ -170,7 +170,8 @@ spec:
 	got.mustHold(t, "cloud.google.com/gke-provisioning: spot", "value: nvidia-tesla-a100", "image: gar.example.com/project/ml/train:1", "- flyte.example.com:443",
 		"value: https://store.example.com", "image: gar.example.com/project/ml/spark:1", "spark.hadoop.fs.s3a.endpoint: https://store.example.com",
 		"spark.kubernetes.node.selector.cloud.google.com/gke-provisioning: standard")
-	if want := "SparkApplication task: it names the Service data/postgres"; !strings.HasPrefix(got.errs, want) || strings.Count(got.errs, "\n") != 1 {
+	const want = "SparkApplication task: it needs room for cpu=2, memory=2816Mi, pods=2\nSparkApplication task: it names the Service data/postgres"
+	if !strings.HasPrefix(got.errs, want) || strings.Count(got.errs, "\n") != 2 {
 		t.Errorf("got the notes %q, want only %q", got.errs, want)
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	celast "github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -47,7 +48,9 @@ func (r *Report) CheckCRD(d *Definition, crd *CRD) {
 	for _, fault := range crd.versionOf(d).schema.violations("status", cause.Fill(d.Statuses.Failed)) {
 		r.problem("statuses.failed: %s", fault)
 	}
-	r.checkCoverage(d, map[string]any{"spec": crd.versionOf(d).schema.field("spec").full()})
+	full := map[string]any{"spec": crd.versionOf(d).schema.field("spec").full()}
+	r.checkCounts(d, full)
+	r.checkCoverage(d, full)
 }
 
 // CheckSample says what a definition finds in an object of its kind. crd may be nil.
@@ -59,6 +62,7 @@ func (r *Report) CheckSample(d *Definition, crd *CRD, sample *unstructured.Unstr
 		}
 	}
 	r.checkSamplePods(d, name, sample)
+	r.checkSampleDemand(d, name, sample.Object)
 	for _, reference := range d.References {
 		for _, place := range reference.Path.Find(sample.Object) {
 			r.note("%s: a %s at %s", name, reference.To, place.Where)
@@ -108,6 +112,7 @@ func (d *Definition) paths() []Path {
 		[]Path{d.ManagedBy, d.PullSecrets}, fieldsRead(d.Succeeded), fieldsRead(d.Failed), fieldsRead(d.Unstarted))
 	for _, pod := range d.Pods {
 		paths = slices.Concat(paths, pod.Labels, pod.Annotations, pod.LabelKeys, pod.AnnotationKeys, pod.Accounts, []Path{pod.NeedsToken})
+		paths = append(paths, pod.demandPaths()...)
 		if pod.Implied != nil {
 			paths = slices.Concat(paths, []Path{pod.Implied.ImageFrom}, fieldsRead(pod.Implied.When))
 		}
@@ -131,7 +136,10 @@ func (p Path) then(text string, next step) Path {
 
 // fieldsRead returns the fields of spec and status that an expression names. A misspelt one is
 // no error in CEL: the job would just never end.
-func fieldsRead(expression string) (paths []Path) {
+func fieldsRead(expression string) []Path { return fieldsReadIn(Path{}, expression) }
+
+// fieldsReadIn is fieldsRead for an expression in which the variable group stands for a path.
+func fieldsReadIn(group Path, expression string) (paths []Path) {
 	env, err := cel.NewEnv(cel.OptionalTypes())
 	if err != nil {
 		return nil
@@ -141,23 +149,31 @@ func fieldsRead(expression string) (paths []Path) {
 		return nil
 	}
 	celast.PreOrderVisit(parsed.NativeRep().Expr(), celast.NewExprVisitor(func(e celast.Expr) {
-		if path := selection(e); len(path.steps) > 1 {
+		if path := selection(group, e); len(path.steps) > 1 {
 			paths = append(paths, path)
 		}
 	}))
 	return paths
 }
 
-// selection returns the path of an expression such as status.a.b, and the zero Path for any other.
-func selection(e celast.Expr) Path {
-	if name := e.AsIdent(); name == "spec" || name == "status" {
+// selection returns the path of an expression such as status.a.?b, and the zero Path for any other.
+func selection(group Path, e celast.Expr) Path {
+	var operand celast.Expr
+	var field string
+	switch name := e.AsIdent(); {
+	case name == "spec", name == "status":
 		return Path{text: name, steps: []step{{key: name}}}
+	case name == "group":
+		return group
+	case e.Kind() == celast.SelectKind:
+		operand, field = e.AsSelect().Operand(), e.AsSelect().FieldName()
+	case e.AsCall().FunctionName() == operators.OptSelect:
+		operand, field = e.AsCall().Args()[0], fmt.Sprint(e.AsCall().Args()[1].AsLiteral())
+	default:
+		return Path{}
 	}
-	if e.Kind() == celast.SelectKind {
-		if parent := selection(e.AsSelect().Operand()); !parent.IsZero() {
-			field := e.AsSelect().FieldName()
-			return parent.then("."+field, step{key: field})
-		}
+	if parent := selection(group, operand); !parent.IsZero() {
+		return parent.Below(field)
 	}
 	return Path{}
 }

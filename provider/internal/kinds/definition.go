@@ -98,6 +98,8 @@ type Pod struct {
 	AnnotationKeys []Path `json:"annotationKeys"`
 	// Implied is set where the operator makes this pod by itself if the object has no Template.
 	Implied *Implied `json:"implied"`
+	// Demand is the number and the size of these pods. Without it, there is one pod for each template.
+	Demand *Demand `json:"demand"`
 	// NeedsToken is a field that, if set, has these pods use the remote's API. They then keep their token, whatever the host's account says.
 	NeedsToken Path `json:"needsToken"`
 	// Container is set where the template is optional and the operator fills it in. It is the name

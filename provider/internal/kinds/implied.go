@@ -26,16 +26,19 @@ type Implied struct {
 // Image returns the image of the pod that the operator would make for an object, or "" if it would make none.
 func (i *Implied) Image(object map[string]any) string {
 	places := i.ImageFrom.Find(object)
-	if len(places) == 0 {
+	if len(places) == 0 || !i.isMade(object) {
 		return ""
-	}
-	if i.when != nil {
-		if result, _, err := i.when.Eval(map[string]any{"spec": object["spec"]}); err != nil || result.Value() != true {
-			return ""
-		}
 	}
 	image, _ := places[0].Value.(string)
 	return image
+}
+
+func (i *Implied) isMade(object map[string]any) bool {
+	if i.when == nil {
+		return true
+	}
+	result, _, err := i.when.Eval(map[string]any{"spec": object["spec"]})
+	return err == nil && result.Value() == true
 }
 
 func (d *Definition) compileImplied() error {

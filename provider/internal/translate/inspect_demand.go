@@ -1,8 +1,12 @@
 package translate
 
 import (
-	corev1 "k8s.io/api/core/v1"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	resourcehelper "k8s.io/component-helpers/resource"
+
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
@@ -15,15 +19,44 @@ type PodSet struct {
 	Spec corev1.PodSpec
 }
 
-// PodSets returns the pods that a job has when it runs, whether or not it is suspended now.
+// PodSets returns the pods that a job needs room for when it runs, whether or not it is suspended now. No set is empty.
+// Of a job whose pods cannot be worked out it returns what is known, and translation refuses that job.
 func PodSets(d *kinds.Definition, object map[string]any) (sets []PodSet) {
-	for _, part := range wholeSpecs(d, object) {
-		if spec, err := part.decode(); err == nil {
-			eachContainer(spec, requestLimits)
-			sets = append(sets, PodSet{Name: part.where, Count: 1, Spec: *spec})
+	groups, _ := d.PodGroups(object)
+	for i := range groups {
+		eachContainer(&groups[i].Spec, requestLimits)
+		requestPodLimits(&groups[i].Spec)
+	}
+	for _, group := range slices.Concat(largestStages(stagesOf(groups))...) {
+		if group.Count > 0 {
+			sets = append(sets, PodSet{Name: group.Where, Count: group.Count, Spec: group.Spec})
 		}
 	}
 	return sets
+}
+
+// refuseUncounted keeps a job from running on less room and quota than it takes.
+func refuseUncounted(d *kinds.Definition, object map[string]any) error {
+	if _, err := d.PodGroups(object); err != nil {
+		return fault.Refuse("%v", err)
+	}
+	return nil
+}
+
+// requestPodLimits makes a limit of the whole pod its request, unless the pod or a container has one.
+func requestPodLimits(spec *corev1.PodSpec) {
+	if spec.Resources == nil {
+		return
+	}
+	requests := resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+	for name, limit := range spec.Resources.Limits {
+		if _, requested := requests[name]; !requested {
+			if spec.Resources.Requests == nil {
+				spec.Resources.Requests = corev1.ResourceList{}
+			}
+			spec.Resources.Requests[name] = limit
+		}
+	}
 }
 
 func requestLimits(c *corev1.Container) {

@@ -36,7 +36,7 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 	}
 	copied, err := r.resource(d, host, admitted)
 	if err == nil {
-		err = r.checkJobBesideTenants(d, copied.Object)
+		err = cmp.Or(r.checkJobBesideTenants(d, copied.Object), refuseUncounted(d, host.Object))
 	}
 	if err != nil {
 		return Copy[*unstructured.Unstructured]{}, err

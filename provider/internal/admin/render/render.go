@@ -24,6 +24,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/plugins/runner"
 	"github.com/farnode/farnode/provider/internal/translate"
 	"github.com/farnode/farnode/provider/internal/translate/overlay"
@@ -217,7 +218,14 @@ func (r *Renderer) translate(
 	if err != nil {
 		return rendered{}, err
 	}
+	r.noteDemand(d, host)
 	return rendered{Object: copied.Object.Object, Notes: copied.Notes}, nil
+}
+
+func (r *Renderer) noteDemand(d *kinds.Definition, host *unstructured.Unstructured) {
+	if demand := pool.JobDemand(translate.PodSets(d, host.Object)); len(demand) > 0 {
+		r.note(host, "it needs room for %s", demand)
+	}
 }
 
 // offline stands for a host whose admission adds nothing.

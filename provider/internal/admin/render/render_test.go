@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 func TestRenderingPrintsACopyOrSaysWhyNot(t *testing.T) {
@@ -111,5 +112,21 @@ func TestRenderingShowsTheAliasesThatItCanKnow(t *testing.T) {
 		if !strings.Contains(notes.String(), c.note) || strings.Contains(notes.String(), c.never) {
 			t.Errorf("%s: got the notes %q, want %q and not %q", name, &notes, c.note, c.never)
 		}
+	}
+}
+
+func TestAJobsDemandIsNoted(t *testing.T) {
+	definitions, err := kinds.Builtin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	settings := config.Default()
+	settings.NodeName = "east"
+	var out, notes strings.Builder
+	r := Renderer{Config: &settings, Definitions: definitions, Namespace: "team", Out: &out, Notes: &notes}
+	err = r.File(t.Context(), "job.yaml", []byte(`{apiVersion: kubeflow.org/v1, kind: PyTorchJob, metadata: {name: a}, spec: {pytorchReplicaSpecs:
+  {Worker: {replicas: 3, template: {spec: {containers: [{name: pytorch, image: b, resources: {limits: {cpu: 500m, nvidia.com/gpu: 2}}}]}}}}}}`))
+	if want := "PyTorchJob a: it needs room for cpu=1500m, nvidia.com/gpu=6, pods=3\n"; err != nil || !strings.Contains(notes.String(), want) {
+		t.Errorf("got %v and the notes %q, want %q", err, &notes, want)
 	}
 }

@@ -13,6 +13,8 @@ pods:
 - spec: spec.cluster.spec.worker.spec
   labels: [metadata.labels, spec.cluster.spec.worker.metadata.labels]
   annotations: [metadata.annotations, spec.cluster.spec.worker.metadata.annotations]
+  demand:
+    count: group.?replicas.orValue(1)
 services:
 - spec: spec.cluster.spec.scheduler.service
   jobLabel: dask.org/cluster-name

@@ -5,6 +5,13 @@ resource: {group: jobset.x-k8s.io, version: v1alpha2, kind: JobSet, plural: jobs
 
 pods:
 - template: spec.replicatedJobs[].template.spec.template
+  demand:
+    variables:
+    - name: parallelism
+      expression: group.template.spec.?parallelism.orValue(1)
+    count: group.?replicas.orValue(1) * math.least(parallelism, group.template.spec.?completions.orValue(parallelism))
+    name: group.?name.orValue("")
+    after: group.?dependsOn.orValue([]).filter(job, job.status == "Complete").map(job, job.name)
 services:
 - name: spec.network.subdomain
 refuse:

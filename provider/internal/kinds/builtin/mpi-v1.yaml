@@ -5,6 +5,12 @@ resource: {group: kubeflow.org, version: v1, kind: MPIJob, plural: mpijobs}
 
 pods:
 - template: spec.mpiReplicaSpecs.*.template
+  demand:
+    count: 'key.lowerAscii() == "launcher" ? 1 : group.?replicas.orValue(0)'
+    adds:
+    - >-
+      key.lowerAscii() != "launcher" ? {} : {"initContainers": [{"name": "kubectl-delivery", "resources":
+      {"limits": {"cpu": "100m", "memory": "512Mi", "ephemeral-storage": "5Gi"}}}]}
   # The launcher runs its commands through the API.
   needsToken: spec.mpiReplicaSpecs
 references:

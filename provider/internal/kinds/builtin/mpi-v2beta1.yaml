@@ -5,6 +5,8 @@ resource: {group: kubeflow.org, version: v2beta1, kind: MPIJob, plural: mpijobs}
 
 pods:
 - template: spec.mpiReplicaSpecs.*.template
+  demand:
+    count: 'key.lowerAscii() == "launcher" ? 1 : group.?replicas.orValue(0)'
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 podOwners:

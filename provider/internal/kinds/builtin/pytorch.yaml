@@ -5,6 +5,14 @@ resource: {group: kubeflow.org, version: v1, kind: PyTorchJob, plural: pytorchjo
 
 pods:
 - template: spec.pytorchReplicaSpecs.*.template
+  # An elastic job starts with its replicas too. Its minReplicas only bounds the rendezvous and the autoscaler.
+  demand:
+    count: group.?replicas.orValue(1)
+    adds:
+    - >-
+      key.lowerAscii() != "worker" || !spec.pytorchReplicaSpecs.exists(role, role.lowerAscii() == "master") ? {} :
+      {"initContainers": [{"name": "init-pytorch", "resources":
+      {"requests": {"cpu": "50m", "memory": "10Mi"}, "limits": {"cpu": "100m", "memory": "20Mi"}}}]}
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 managedBy: spec.runPolicy.managedBy

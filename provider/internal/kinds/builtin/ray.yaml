@@ -7,9 +7,30 @@ pods:
 - template: spec.rayClusterSpec.headGroupSpec.template
   labels: [spec.rayClusterSpec.headGroupSpec.labels]
   needsToken: spec.rayClusterSpec.enableInTreeAutoscaling
+  demand:
+    adds:
+    - >-
+      !spec.rayClusterSpec.?enableInTreeAutoscaling.orValue(false) ? {} : {"containers": [{"name": "autoscaler", "resources":
+      spec.rayClusterSpec.?autoscalerOptions.?resources.orValue({"limits": {"cpu": "500m", "memory": "512Mi"}})}]}
+    - >-
+      spec.?submissionMode.orValue("") != "SidecarMode" ? {} : {"containers": [{"name": "ray-job-submitter", "resources":
+      {"requests": {"cpu": "500m", "memory": "200Mi"}, "limits": {"cpu": "1", "memory": "1Gi"}}}]}
+    - &collector >-
+      !spec.rayClusterSpec.?historyServerOptions.?collectorOptions.hasValue() ? {} : {"containers": [{"name": "ray-history-collector",
+      "resources": spec.rayClusterSpec.historyServerOptions.collectorOptions.?resources.orValue(
+      {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"cpu": "200m", "memory": "256Mi"}})}]}
 - template: spec.rayClusterSpec.workerGroupSpecs[].template
   labels: ['spec.rayClusterSpec.workerGroupSpecs[].labels']
+  demand:
+    count: >-
+      group.?suspend.orValue(false) ? 0 : math.greatest(group.?numOfHosts.orValue(1), 1) *
+      math.least(math.greatest(group.?replicas.orValue(0), group.?minReplicas.orValue(0)), group.?maxReplicas.orValue(2147483647))
+    adds:
+    - '{"initContainers": [{"name": "wait-gcs-ready", "resources": {"limits": {"cpu": "200m", "memory": "256Mi"}}}]}'
+    - *collector
 - template: spec.submitterPodTemplate
+  demand:
+    count: 'spec.?submissionMode.orValue("K8sJobMode") == "K8sJobMode" ? 1 : 0'
   implied:
     when: '!has(spec.submissionMode) || spec.submissionMode == "K8sJobMode"'
     imageFrom: spec.rayClusterSpec.headGroupSpec.template.spec.containers[].image

@@ -18,6 +18,56 @@ pods:
   - spec.driver.serviceAccount
   - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
   - spec.driver.template.spec.serviceAccountName
+  # key is driver or executor. A field wins over its sparkConf key, but for memoryOverheadFactor, which the operator passes first.
+  demand:
+    variables: &variables
+    - name: conf
+      expression: spec.?sparkConf.orValue({})
+    # The keys spark.ROLE.* and spark.kubernetes.ROLE.*, less that start.
+    - name: own
+      expression: >-
+        conf.transformMapEntry(k, v, k.startsWith("spark." + key + "."), {k.substring(size(key) + 7): string(v).trim()})
+    - name: kubernetes
+      expression: >-
+        conf.transformMapEntry(k, v, k.startsWith("spark.kubernetes." + key + "."), {k.substring(size(key) + 18): string(v).trim()})
+    # spark-submit tells the language by the file's name, not by spec.type.
+    - name: file
+      expression: spec.?mainApplicationFile.orValue("")
+    - name: heap
+      expression: jvmMiB(string(group.?memory.or(own.?memory).orValue("1g")), "m")
+    - name: factor
+      expression: >-
+        double(string(own.?memoryOverheadFactor.or(conf[?"spark.kubernetes.memoryOverheadFactor"])
+        .or(optional.ofNonZeroValue(spec.?memoryOverheadFactor.orValue(""))).orValue(file.matches("[.](py|r|R)$") ? "0.4" : "0.1")).trim())
+    - name: overhead
+      expression: >-
+        group.?memoryOverhead.or(own.?memoryOverhead).optMap(given, jvmMiB(string(given), "m"))
+        .orValue(math.greatest(int(factor * double(heap)), jvmMiB(own.?minMemoryOverhead.orValue("384m"), "m")))
+    - name: offHeap
+      expression: >-
+        string(conf[?"spark.memory.offHeap.enabled"].orValue("")).trim().lowerAscii() == "true" ?
+        jvmMiB(string(conf[?"spark.memory.offHeap.size"].orValue("0")), "b") : 0
+    - name: python
+      expression: 'file.endsWith(".py") ? jvmMiB(own[?"pyspark.memory"].orValue("0"), "m") : 0'
+    - name: memory
+      expression: 'string(heap + overhead + (key == "executor" ? offHeap + python : 0)) + "Mi"'
+    - name: dynamic
+      expression: 'spec.?dynamicAllocation.?enabled.orValue(false) ? spec.dynamicAllocation : {}'
+    resources: &resources
+    - >-
+      {"requests": {"memory": memory, "cpu": group.?coreRequest.or(kubernetes[?"request.cores"]).or(group.?cores).or(own.?cores).orValue(1)},
+      "limits": {"memory": group.?memoryLimit.optMap(limit, string(jvmMiB(string(limit), "b")) + "Mi").orValue(memory),
+      ?"cpu": group.?coreLimit.or(kubernetes[?"limit.cores"])}}
+    # resource.gpu.vendor=nvidia.com with resource.gpu.amount=1 is nvidia.com/gpu: 1.
+    - >-
+      {"limits": own.transformMapEntry(k, vendor, k.matches("^resource[.][^.]+[.]vendor$") && k.replace(".vendor", ".amount") in own,
+      {vendor + "/" + k.split(".")[1]: own[k.replace(".vendor", ".amount")]})}
+    - >-
+      group.?gpu.?name.orValue("") != "" && group.gpu.?quantity.orValue(0) > 0 ? {"limits": {group.gpu.name: group.gpu.quantity}} : {}
+    adds: &adds
+    - >-
+      {?"containers": group.?sidecars, ?"initContainers": group.?initContainers, ?"affinity": group.?affinity,
+      ?"priorityClassName": optional.ofNonZeroValue(group.?priorityClassName.orValue(""))}
 - template: spec.executor.template
   labels: [metadata.labels, spec.executor.labels]
   annotations: [spec.executor.annotations]
@@ -31,6 +81,16 @@ pods:
   - spec.executor.template.spec.serviceAccountName
   - spec.driver.serviceAccount
   - spec.sparkConf["spark.kubernetes.authenticate.driver.serviceAccountName"]
+  demand:
+    variables: *variables
+    # With dynamic allocation, those that start at once, and at least one: drivers that filled a cluster would wait for ever.
+    count: >-
+      size(dynamic) > 0 || string(conf[?"spark.dynamicAllocation.enabled"].orValue("")).trim().lowerAscii() == "true" ?
+      math.greatest([1, int(group.?instances.or(own.?instances).orValue(0))] + ["initialExecutors", "minExecutors"].map(field,
+      int(string(dynamic[?field].or(conf[?"spark.dynamicAllocation." + field]).orValue(dyn(0))).trim()))) :
+      int(group.?instances.or(own.?instances).orValue(1))
+    resources: *resources
+    adds: *adds
 pullSecrets: spec.imagePullSecrets
 podFields:
   nodeSelector: [spec.nodeSelector, spec.driver.nodeSelector, spec.executor.nodeSelector]

@@ -5,6 +5,8 @@ resource: {group: kubeflow.org, version: v1, kind: TFJob, plural: tfjobs}
 
 pods:
 - template: spec.tfReplicaSpecs.*.template
+  demand:
+    count: group.?replicas.orValue(1)
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 managedBy: spec.runPolicy.managedBy
