@@ -195,8 +195,8 @@ func (r kindsRig) checkFence() {
 			append(args, "--namespace", r.namespace, "--as=system:serviceaccount:farnode:farnode-"+r.node)...).Stderr
 	}
 	local := r.create("local", "true", unschedulable, func(p *corev1.Pod) { p.Spec.NodeSelector = nil })
-	r.checkHas("a delete", as("", "delete", "pod", local.Name), "only the pods of its own node")
-	r.checkHas("a patch", as("", "label", "pod", local.Name, "a=b"), "only the pods of its own node")
+	r.checkHas("a delete", as("", "delete", "pod", local.Name), "only pods that are on its own node")
+	r.checkHas("a patch", as("", "label", "pod", local.Name, "a=b"), "only pods that are on its own node")
 	for words, manifest := range map[string]string{
 		"create pods only on its own node": `{apiVersion: v1, kind: Pod, metadata: {name: other},
   spec: {containers: [{name: main, image: none}]}}`,

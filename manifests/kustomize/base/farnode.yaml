@@ -60,15 +60,17 @@ spec:
       - mutatingwebhookconfigurations
   validations:
   - expression: '!(variables.kind == ''Pod'' && request.operation != ''CREATE'') ||
-      oldObject.spec.?nodeName.orValue('''') == variables.node || oldObject.spec.?nodeName.orValue('''')
-      == '''' && oldObject.spec.schedulerName == ''shadow.farnode.dev'' && oldObject.metadata.?labels[?''farnode.dev/shadow''].orValue('''')
-      == variables.node'
-    message: farnode may change only the pods of its own node
+      variables.isOwn || variables.isCharge || variables.hasOwnClaim || request.operation
+      == ''UPDATE'' && variables.isOpen'
+    message: farnode may change only pods that are on its own node, that it has claimed,
+      or that it could claim
+  - expression: '!(variables.kind == ''Pod'' && request.operation == ''UPDATE'' &&
+      !variables.isOwn) || variables.isCharge || variables.keepsMetadata && variables.keepsAnnotations
+      && variables.keepsSpec'
+    message: farnode may change only the record, the status and the outage grace of
+      a pod that is not on its own node
   - expression: '!(variables.kind == ''Pod'' && request.operation == ''CREATE'' &&
-      !request.dryRun) || object.spec.?nodeName.orValue('''') == variables.node ||
-      object.spec.?nodeName.orValue('''') == '''' && object.spec.schedulerName ==
-      ''shadow.farnode.dev'' && object.metadata.?labels[?''farnode.dev/shadow''].orValue('''')
-      == variables.node'
+      !request.dryRun) || variables.isOwn || variables.isCharge'
     message: farnode may create pods only on its own node
   - expression: '!(variables.kind == ''Binding'') || object.target.name == variables.node'
     message: farnode may bind pods only to its own node
@@ -87,6 +89,50 @@ spec:
     name: node
   - expression: request.kind.kind
     name: kind
+  - expression: 'request.operation == ''CREATE'' ? object : oldObject'
+    name: pod
+  - expression: variables.pod.spec.?nodeName.orValue('') == variables.node || variables.pod.spec.?nodeName.orValue('')
+      == '' && variables.pod.spec.schedulerName == 'shadow.farnode.dev' && variables.pod.metadata.?labels[?'farnode.dev/shadow'].orValue('')
+      == variables.node
+    name: isOwn
+  - expression: variables.pod.spec.?nodeName.orValue('') == '' && variables.pod.spec.schedulerName
+      == 'quota.farnode.dev'
+    name: isCharge
+  - expression: variables.pod.metadata.?annotations[?'farnode.dev/record'].orValue('').startsWith('{"uid":"'
+      + string(variables.pod.metadata.uid) + '","node":"' + variables.node + '"')
+    name: hasOwnClaim
+  - expression: variables.pod.spec.?nodeName.orValue('') == '' && !(variables.pod.spec.schedulerName
+      == 'shadow.farnode.dev') && !variables.pod.metadata.?annotations[?'farnode.dev/record'].orValue('').startsWith('{"uid":"'
+      + string(variables.pod.metadata.uid) + '","node":"') && (variables.pod.spec.?nodeSelector.orValue({}).exists(key,
+      key.startsWith('farnode.dev/')) || [variables.pod.spec.?affinity.?nodeAffinity.?requiredDuringSchedulingIgnoredDuringExecution.?nodeSelectorTerms.orValue([])].all(terms,
+      size(terms) > 0 && terms.all(t, t.?matchExpressions.orValue([]).exists(r, r.key.startsWith('farnode.dev/')
+      && r.operator in ['In', 'Exists']))))
+    name: isOpen
+  - expression: '[dyn(oldObject.metadata)].all(was, [dyn(object.metadata)].all(now,
+      was.all(key, key in [''annotations'', ''managedFields'', ''generation'', ''resourceVersion'']
+      || key in now && now[key] == was[key]) && now.all(key, key in was || key in
+      [''annotations'', ''managedFields'', ''generation'', ''resourceVersion''])))'
+    name: keepsMetadata
+  - expression: '[dyn(oldObject.metadata.?annotations.orValue({}))].all(was, [dyn(object.metadata.?annotations.orValue({}))].all(now,
+      was.all(key, key == ''farnode.dev/record'' || key == ''farnode.dev/pod-ip''
+      && request.?subResource.orValue('''') == ''status'' || key in now && now[key]
+      == was[key]) && now.all(key, key in was || key == ''farnode.dev/record'' ||
+      key == ''farnode.dev/pod-ip'' && request.?subResource.orValue('''') == ''status'')))'
+    name: keepsAnnotations
+  - expression: object.spec == oldObject.spec || [dyn(oldObject.spec)].all(was, [dyn(object.spec)].all(now,
+      was.all(key, key == 'tolerations' || key in now && now[key] == was[key]) &&
+      now.all(key, key in was || key == 'tolerations'))) && size(oldObject.spec.?tolerations.orValue([]))
+      == size(object.spec.?tolerations.orValue([])) && oldObject.spec.?tolerations.orValue([]).all(o,
+      o in object.spec.?tolerations.orValue([]) || object.spec.?tolerations.orValue([]).exists(t,
+      o.?key.orValue('') == 'node.kubernetes.io/unreachable' && ['key', 'operator',
+      'value', 'effect'].all(key, dyn(t)[?key] == dyn(o)[?key]) && has(o.tolerationSeconds)
+      && has(t.tolerationSeconds) && t.tolerationSeconds > o.tolerationSeconds)) &&
+      object.spec.?tolerations.orValue([]).all(t, t in oldObject.spec.?tolerations.orValue([])
+      || oldObject.spec.?tolerations.orValue([]).exists(o, o.?key.orValue('') == 'node.kubernetes.io/unreachable'
+      && ['key', 'operator', 'value', 'effect'].all(key, dyn(t)[?key] == dyn(o)[?key])
+      && has(o.tolerationSeconds) && has(t.tolerationSeconds) && t.tolerationSeconds
+      > o.tolerationSeconds))
+    name: keepsSpec
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

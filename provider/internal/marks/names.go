@@ -113,6 +113,9 @@ const (
 // Manager is the field manager of farnode's writes.
 const Manager = "farnode"
 
+// OldFenceMessage is what the admission policy of an earlier release says to a write on a pod that has no node.
+const OldFenceMessage = "farnode may change only the pods of its own node"
+
 // LeaderLease names the Lease by which a node's replicas elect a leader.
 func LeaderLease(node string) string { return Manager + "-" + node }
 

@@ -10,6 +10,7 @@ import (
 )
 
 // Record is what a host object remembers of its forwarding, as JSON in RecordAnnotation.
+// UID and Node must stay its first fields, since the fence reads a claim from the start of that text.
 type Record struct {
 	// UID is the host object's own, so that an object made from another's YAML inherits nothing.
 	UID types.UID `json:"uid"`

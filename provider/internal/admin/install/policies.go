@@ -56,52 +56,6 @@ func writes(group string, operations []admissionv1.OperationType, resources ...s
 	}}
 }
 
-// fence narrows what RBAC cannot: it keeps each farnode of the namespace to the node that its account is named after.
-func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
-	create, update := []admissionv1.OperationType{admissionv1.Create}, []admissionv1.OperationType{admissionv1.Update}
-	anyWrite := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}
-	only := func(when, holds, message string) admissionv1.Validation {
-		return admissionv1.Validation{Expression: "!(" + when + ") || " + holds, Message: "farnode may " + message}
-	}
-	return admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{
-			writes("", anyWrite, "pods", "pods/binding", "pods/status"),
-			writes("", create, "nodes"),
-			writes("coordination.k8s.io", create, "leases"),
-			writes("certificates.k8s.io", update, "certificatesigningrequests/approval"),
-			writes(admissionv1.GroupName, create, "mutatingwebhookconfigurations"),
-		}},
-		MatchConditions: p.onlyFarnodes("farnode"),
-		Variables:       []admissionv1.Variable{p.nodeVariable(), {Name: "kind", Expression: "request.kind.kind"}},
-		Validations: []admissionv1.Validation{
-			only("variables.kind == 'Pod' && request.operation != 'CREATE'", isOwnPod("oldObject"),
-				"change only the pods of its own node"),
-			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun", isOwnPod("object"),
-				"create pods only on its own node"),
-			only("variables.kind == 'Binding'", "object.target.name == variables.node", "bind pods only to its own node"),
-			only("variables.kind in ['Node', 'Lease', 'MutatingWebhookConfiguration']",
-				"object.metadata.name in [variables.node, '"+Name("")+"' + variables.node]"+
-					" && (variables.kind != 'Node' || object.metadata.name == variables.node)",
-				"create only its own node, leases and webhook"),
-			only("variables.kind == 'CertificateSigningRequest'", "oldObject.spec.username == request.userInfo.username",
-				"approve only its own requests"),
-			only("variables.kind == 'CertificateSigningRequest'", "size("+callersPods+") > 0", "approve only with the token of one of its pods"),
-		},
-	}
-}
-
-// isOwnPod is CEL about a pod: it is on the node, or is a shadow of the node that has yet to be bound. No scheduler takes one of those.
-func isOwnPod(pod string) string {
-	return fmt.Sprintf("%[1]s.spec.?nodeName.orValue('') == variables.node || %[1]s.spec.?nodeName.orValue('') == '' && "+
-		"%[1]s.spec.schedulerName == '%[2]s' && %[1]s.metadata.?labels[?'%[3]s'].orValue('') == variables.node",
-		pod, marks.ShadowScheduler, marks.ShadowLabel)
-}
-
-// IsFence reports whether a policy is the fence of this namespace's farnodes.
-func (p Plan) IsFence(policy admissionv1.ValidatingAdmissionPolicy) bool {
-	return slices.Equal(policy.Spec.MatchConditions, p.fence().MatchConditions)
-}
-
 // endpointsPolicy keeps each farnode of the namespace to the EndpointSlices with its node's labels. It is not part of the fence,
 // so that only a host which uses network.inbound has a policy on EndpointSlices, and nodes with and without that share a fence.
 // An objectSelector cannot spare others the match condition, since farnode could then write any slice that lacks the labels.

@@ -28,8 +28,18 @@ func (p Plan) sharedMeta(role string, spec admissionv1.ValidatingAdmissionPolicy
 }
 
 // Sharers returns the nodes that use a shared object, and none for any other.
-func (o Object) Sharers() (nodes []string) {
-	for key := range o.GetLabels() {
+func (o Object) Sharers() []string { return sharersOf(o) }
+
+// UsersOf returns the nodes that an object was installed for, whether it is shared or not.
+func UsersOf(object metav1.Object) []string {
+	if node := object.GetLabels()[marks.InstallLabel]; node != "" {
+		return []string{node}
+	}
+	return sharersOf(object)
+}
+
+func sharersOf(object metav1.Object) (nodes []string) {
+	for key := range object.GetLabels() {
 		if node, shares := strings.CutPrefix(key, marks.SharerPrefix); shares {
 			nodes = append(nodes, node)
 		}

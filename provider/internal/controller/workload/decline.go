@@ -29,9 +29,6 @@ const (
 // hostReasons hold on every member alike, so another is no better.
 var hostReasons = []fault.Reason{fault.HostAdmission, fault.HostError, fault.HostOperator, fault.HostQuotaFull, fault.MissingReference}
 
-// oldFence is what the admission policy of a release without pools says to a write on a pod that has no node.
-const oldFence = "farnode may change only the pods of its own node"
-
 // leaveToPool turns what kept this member from claiming a workload into what the host should show, if anything.
 func (r *reconcile[T]) leaveToPool(taken result) result {
 	problem := fault.As(taken.err)
@@ -107,7 +104,7 @@ func (r *reconcile[T]) writeDecline(p pool.Pool, w pool.Workload, next marks.Dec
 
 // noteFence has the pool bind its pods as they come, if that is all that the host's admission allows.
 func (r *reconcile[T]) noteFence(taken result) (fenced bool) {
-	if fenced = r.facts.host.unbound && taken.err != nil && strings.Contains(taken.err.Error(), oldFence); fenced {
+	if fenced = r.facts.host.unbound && taken.err != nil && strings.Contains(taken.err.Error(), marks.OldFenceMessage); fenced {
 		r.Waitlist.Fenced()
 		r.Waitlist.Drop(r.host.GetUID())
 	}
