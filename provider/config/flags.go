@@ -113,6 +113,9 @@ func (c *Config) bind(set *pflag.FlagSet) {
 	text(&c.Host.Kubeconfig, "kubeconfig", "kubeconfig `file` of the host (default: in-cluster, then kubectl's rules)")
 	text(&c.Remote.Namespace, "remote-namespace", "put everything in this remote `namespace` (default: the same name as on the host)")
 	text(&c.Pool, "pool", "`name` of the pool that the node belongs to")
+	set.IntVar(&c.Preference, "preference", c.Preference, "`rank` in the pool: of the members that have room, a higher one is tried first")
+	set.DurationVar(&c.HandBackAfter.Duration, "hand-back-after", c.HandBackAfter.Duration,
+		"how long a pool's pod may wait unscheduled here while another member has room")
 	set.StringSliceVar(&c.EnabledPlugins, "enabled-plugins", c.EnabledPlugins, "`plugins` that are on (default: all that are present)")
 	set.StringArrayVar(&c.PluginDirs, "plugin-dir", c.PluginDirs, "`directory` of kind definitions and runtime plugins; may be repeated")
 	set.StringSliceVar(&c.DefaultFor, "default-for", c.DefaultFor, "take every object of these `plugins` that selects no cluster")

@@ -62,7 +62,7 @@ func (c *Config) checkNode() error {
 		checkValue("--node-name (nodeName)", c.NodeName, validation.IsDNS1123Subdomain, content.IsLabelValue),
 		checkValue("--pool (pool)", c.Pool, content.IsLabelValue),
 		require(c.OutageGrace.Duration > 0, "--outage-grace (outageGrace) must be above zero"),
-		require(c.HandBackAfter.Duration > 0, "handBackAfter must be above zero"),
+		require(c.HandBackAfter.Duration > 0, "--hand-back-after (handBackAfter) must be above zero, as in 30s"),
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.NodeLabels)) {
 		errs = append(errs,

@@ -14,7 +14,7 @@ import (
 func parseNodeFlags(t *testing.T, args string) *nodeFlags {
 	t.Helper()
 	set := pflag.NewFlagSet("join", pflag.ContinueOnError)
-	f := addNodeFlags(set, nil, "pool", "host-service", "inbound")
+	f := addNodeFlags(set, nil, "pool", "preference", "hand-back-after", "host-service", "inbound")
 	if err := set.Parse(strings.Fields(args)); err != nil {
 		t.Fatal(err)
 	}
@@ -74,6 +74,25 @@ func TestAnUpgradeKeepsTheNetworkUnlessAFlagChangesIt(t *testing.T) {
 		settings, err := parseNodeFlags(t, args).settings("east", installed, toApply)
 		if got := fmt.Sprint(settings.Config.Network.HostServices, settings.Config.Network.Inbound); err != nil || got != want {
 			t.Errorf("%s: got %s and %v, want %s", args, got, err, want)
+		}
+	}
+}
+
+func TestAnUpgradeKeepsAMembersSettingsUnlessAFlagChangesThem(t *testing.T) {
+	settings, err := parseNodeFlags(t, "--pool=gpu --preference=-5 --hand-back-after=2m").settings("east", nil, toApply)
+	if err != nil {
+		t.Fatal(err)
+	}
+	installed := &install.Installation{}
+	installed.Settings = settings
+	for args, want := range map[string]string{
+		"":                      "-5 2m0s",
+		"--preference=0":        "0 2m0s",
+		"--hand-back-after=30s": "-5 30s",
+	} {
+		settings, err := parseNodeFlags(t, args).settings("east", installed, toApply)
+		if got := fmt.Sprint(settings.Config.Preference, settings.Config.HandBackAfter.Duration); err != nil || got != want {
+			t.Errorf("%q: got %s and %v, want %s", args, got, err, want)
 		}
 	}
 }
