@@ -32,6 +32,7 @@ func checkCRDs(ctx context.Context, d *Doctor) (findings []Finding) {
 		state, err := d.readKind(ctx, kind)
 		if kind.Among(state.onRemote) != nil {
 			d.remoteKinds = append(d.remoteKinds, kind...)
+			d.runsJobs = d.runsJobs || kind.Among(state.onHost) != nil
 		}
 		served := len(state.onHost) > 0 || len(state.onRemote) > 0
 		switch {

@@ -20,16 +20,24 @@ func checkPolicies(ctx context.Context, d *Doctor) []Finding {
 	if !d.sawPods || !d.AdmissionPolicies {
 		return nil
 	}
-	// Those of any node of the namespace cover this one too.
+	policies, err := d.policies(ctx)
+	if err != nil {
+		return []Finding{notChecked(err)}
+	}
+	return judgePolicies(d.Plan, policies, d.installer())
+}
+
+// policies returns those of every node, since those of any node of the namespace cover this one too.
+func (d *Doctor) policies(ctx context.Context) ([]admissionv1.ValidatingAdmissionPolicy, error) {
 	ours := metav1.ListOptions{LabelSelector: install.AppLabel + "=" + marks.Manager}
 	list, err := d.Host.Core.AdmissionregistrationV1().ValidatingAdmissionPolicies().List(ctx, ours)
 	switch {
 	case apierrors.IsNotFound(err):
-		return judgePolicies(d.Plan, nil, d.installer())
+		return nil, nil
 	case err != nil:
-		return []Finding{notChecked(err)}
+		return nil, err
 	}
-	return judgePolicies(d.Plan, list.Items, d.installer())
+	return list.Items, nil
 }
 
 func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmissionPolicy, by installer) []Finding {

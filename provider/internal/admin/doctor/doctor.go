@@ -40,6 +40,8 @@ type Doctor struct {
 	remote *cluster.Remote
 	// remoteKinds are the enabled kinds that the remote serves.
 	remoteKinds []*kinds.Definition
+	// runsJobs says that the host serves one of them too.
+	runsJobs bool
 	// listed are the host's Services that network.hostServices lists.
 	listed []corev1.Service
 }
