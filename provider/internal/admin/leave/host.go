@@ -24,7 +24,7 @@ import (
 )
 
 func (l *Leave) cleanHost(ctx context.Context) error {
-	work, err := inventory.New(l.Host).Of(ctx, &l.Config, l.Known)
+	work, err := l.inventory(ctx)
 	if err != nil {
 		return err
 	}

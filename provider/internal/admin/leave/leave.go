@@ -3,6 +3,7 @@
 package leave
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -35,29 +36,26 @@ type Leave struct {
 
 func (l *Leave) say(format string, args ...any) { _, _ = fmt.Fprintf(l.Out, format+"\n", args...) }
 
-// Run changes nothing if it refuses.
+// Run changes nothing if it refuses, except that a pool's work which had not started may have moved to another member.
 func (l *Leave) Run(ctx context.Context) error {
 	if err := l.prepare(ctx); err != nil {
 		return err
 	}
 	remote, remoteErr := l.reachRemote(ctx)
-	if _, err := l.work(ctx, remote); err != nil {
-		return err
-	}
 	if remoteErr == nil {
 		remoteErr = l.checkCleanable(ctx, remote)
 	}
 	if remoteErr != nil && !l.Force {
-		return fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr)
+		_, err := l.work(ctx, remote, true)
+		return cmp.Or(err, fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr))
 	}
-	resume, err := l.stop(ctx)
+	uncordon, err := l.cordon(ctx)
 	if err != nil {
-		return resume(err)
+		return uncordon(err)
 	}
-	// Work may have arrived before farnode stopped.
-	work, err := l.work(ctx, remote)
+	work, err := l.retire(ctx, remote)
 	if err != nil {
-		return resume(err)
+		return uncordon(err)
 	}
 	if err := l.collect(ctx, remote, work); err != nil {
 		return err
@@ -100,14 +98,53 @@ func (l *Leave) prepare(ctx context.Context) (err error) {
 	return nil
 }
 
-// work returns the node's, and an error if some of it must not be given up.
-func (l *Leave) work(ctx context.Context, a access) (inventory.Work, error) {
-	work, err := inventory.New(l.Host).Of(ctx, &l.Config, l.Known)
+// retire stops farnode and returns the work that stays with the node. If it fails, farnode runs as before.
+func (l *Leave) retire(ctx context.Context, a access) (work inventory.Work, err error) {
+	if _, err := l.work(ctx, a, true); err != nil {
+		return work, err
+	}
+	resume, err := l.stop(ctx)
+	if err != nil {
+		return work, resume(err)
+	}
+	if err := l.handBackAll(ctx, a); err != nil {
+		if !l.Force {
+			return work, resume(err)
+		}
+		l.say("host: not all that had yet to start was handed back: %v", err)
+	}
+	// Work may have arrived, or started, before farnode stopped.
+	if work, err = l.work(ctx, a, false); err != nil {
+		return work, resume(err)
+	}
+	return work, nil
+}
+
+// inventory reads all of the node's work from the host.
+func (l *Leave) inventory(ctx context.Context) (inventory.Work, error) {
+	host := inventory.New(l.Host)
+	work, err := host.Of(ctx, &l.Config, l.Known)
+	if err != nil || !l.isMember() {
+		return work, err
+	}
+	elsewhere, err := host.BoundElsewhere(ctx, l.Owner.Node)
+	work.Workloads = append(work.Workloads, elsewhere...)
+	return work, err
+}
+
+// work returns the node's, and an error if some of it must not be given up. willHandBack says that handBackAll is yet to run.
+func (l *Leave) work(ctx context.Context, a access, willHandBack bool) (inventory.Work, error) {
+	work, err := l.inventory(ctx)
 	if err != nil {
 		return work, err
 	}
-	// Work has ended if its copy has, even if no farnode has told the host.
 	running := slices.DeleteFunc(work.Unfinished(), func(w inventory.Workload) bool {
+		if willHandBack {
+			if _, proven := l.canHandBack(ctx, a, w); proven {
+				return true
+			}
+		}
+		// Work has ended if its copy has, even if no farnode has told the host.
 		copied, err := l.findCopy(ctx, a, w)
 		return err == nil && copied != nil && copied.hasResult
 	})
