@@ -75,6 +75,8 @@ func TestASuspendedJobRunsWhereItsNewSelectorSays(t *testing.T) {
 	// Kueue readmits a job so, in one write.
 	first.kubectl("patch", "tfjob/job", "--type=merge", "-p", fmt.Sprintf(`{"spec": {"runPolicy": {"suspend": false},
   "tfReplicaSpecs": {"Worker": {"template": {"spec": {"nodeSelector": {"farnode.dev/cluster": %q}}}}}}}`, second.node))
+	first.awaitEvent("job", "NotForwarded", "until the remote's operator says that it is suspended")
+	first.playJob("job", "Suspended")
 	first.awaitEvent("job", "CopyStopping", "it moves once its pods")
 	there.checkUnsent("job")
 	here.await(here.copyOf, "job", "spec.runPolicy.suspend", "true")

@@ -52,12 +52,14 @@ type Definition struct {
 	// Unstarted is CEL over spec and status: the object is not suspended, but its operator has started nothing since it was.
 	Unstarted string `json:"unstarted"`
 
+	// Suspended is CEL over spec and status: the operator has acted on a suspend, and makes no more pods.
+	Suspended string `json:"suspended"`
 	// Succeeded and Failed are CEL expressions over spec and status.
 	Succeeded string   `json:"succeeded"`
 	Failed    string   `json:"failed"`
 	Statuses  Statuses `json:"statuses"`
 
-	succeeded, failed, neverStarted cel.Program
+	succeeded, failed, suspended, neverStarted cel.Program
 	// text is what it was read from, unless it is built in.
 	text string
 }

@@ -67,7 +67,7 @@ func ParseDocument(name string, document *yaml.Node) (*Definition, error) {
 func checked(name string, d *Definition) (*Definition, error) {
 	checks := []func() error{
 		d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes,
-		d.checkServices, d.compileImplied, d.compileSharing, d.checkChildren, d.compileUnstarted, d.compileDemands,
+		d.checkServices, d.compileImplied, d.compileSharing, d.checkChildren, d.compileUnstarted, d.compileSuspended, d.compileDemands,
 	}
 	for _, check := range checks {
 		if err := check(); err != nil {

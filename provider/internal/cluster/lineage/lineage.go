@@ -111,8 +111,10 @@ func (t *Tracer) ownersOf(
 func (t *Tracer) IsOrphan(ctx context.Context, d *kinds.Definition, pod metav1.Object) (bool, error) {
 	for _, r := range d.PodOwners {
 		if ref := firstOf(pod.GetOwnerReferences(), r); ref != nil {
-			owners, err := t.ownersOf(ctx, r, pod.GetNamespace(), *ref)
-			return len(owners) == 0, err
+			// Only an owner that exists is remembered.
+			_, err := t.ownersOf(ctx, r, pod.GetNamespace(), *ref)
+			_, exists := t.owners.Get(ref.UID)
+			return !exists && err == nil, err
 		}
 	}
 	return false, nil

@@ -223,7 +223,7 @@ func (b *Binder) bind(ctx context.Context, pod *corev1.Pod) error {
 	b.binding.Store(uid, true)
 	defer b.binding.Delete(uid)
 	// A member that plans with the others may have claimed such a pod just now.
-	mayBeClaimed, send := b.policy.Config().Pool != "" && pool.MayBindLate(pod), b.host.Bind
+	mayBeClaimed, send := pool.MayBindLate(pod), b.host.Bind
 	if mayBeClaimed {
 		send = b.host.BindUnchanged
 	}

@@ -246,7 +246,7 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 	}
 	record, handedBack := c.rememberRecord(host)
 	c.account(host, record, handedBack)
-	if handedBack && !record.MayRun() {
+	if runsHere := record.Node == c.Config.NodeName && record.MayRun(); handedBack && !runsHere {
 		c.References.DropHolds(uid)
 	}
 	switch {

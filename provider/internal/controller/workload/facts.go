@@ -85,7 +85,7 @@ type copyFacts struct {
 	silent bool
 	// gated says that it has never been free to run.
 	gated bool
-	// idle says that it is a pod with no node, or a suspended job. whyUnscheduled is what its scheduler says of the first.
+	// idle says that it is a pod with no node, or a job that its operator has suspended. whyUnscheduled is what its scheduler says of the first.
 	idle           bool
 	whyUnscheduled string
 	// interrupted says that it was deleted before it ended, and endUnsure that this is only what it seems.

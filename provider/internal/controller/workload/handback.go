@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -29,7 +30,12 @@ func (r *reconcile[T]) reviewClaim() result {
 }
 
 func (r *reconcile[T]) whyNotHere() (string, result) {
-	if r.facts.host.boundElsewhere {
+	if pod, isPod := any(r.host).(*corev1.Pod); isPod && r.facts.host.boundElsewhere {
+		// A member of an older release would take the release for an erased record, and never run the pod.
+		p, _ := r.Waitlist.Pool()
+		if other, isMember := p.Member(pod.Spec.NodeName); isMember && !other.Publishes {
+			return "", done
+		}
 		return "it has been bound to another node", done
 	}
 	disowned, err := r.kind.placer.Disowns(r.ctx, r.Policy, r.host, r.record)

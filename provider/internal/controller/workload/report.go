@@ -40,7 +40,7 @@ type reportFacts struct {
 func chooseReport(problem *fault.Fault, f reportFacts) report {
 	outage := problem.Reason == fault.RemoteUnreachable
 	mirrored := f.recorded && !needsFirstStatus(problem, f.facts)
-	if outage && mirrored && !f.host.deleting {
+	if outage && mirrored && !f.host.deleting && !f.host.unbound {
 		// The node speaks for all that runs there.
 		return report{}
 	}

@@ -172,7 +172,9 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 // ReadCopy calls every copy stopped, since it has no container of its own.
 func (k resourceKind) ReadCopy(copied object) copyFacts {
 	f := copyFacts{deletionFacts: deletionOf(copied), outcome: k.definition.Outcome(copied), stopped: true}
-	f.silent, f.idle = len(translate.StatusOf(copied)) == 0, translate.IsSuspended(copied)
+	f.silent = len(translate.StatusOf(copied)) == 0
+	// What an operator writes about a job that is being deleted says nothing of the job.
+	f.idle = translate.IsSuspended(copied) && (f.deleting || k.definition.ConfirmsSuspension(copied))
 	f.setInterruption(translate.ResourceInterruption(copied, f.outcome))
 	return f
 }

@@ -31,9 +31,7 @@ func (r *reconcile[T]) awaitResume(edited T) result {
 		return resultOf(err)
 	}
 	if disowned {
-		// reviewClaim would have handed it back if it could.
-		return resultOf(fault.Wait(fault.NotForwarded, "it no longer selects node %q, which cannot prove that it would not run twice if it moved; "+
-			"that takes the finalizer on its copy, and 15 minutes after a create that was repeated", r.Config.NodeName))
+		return resultOf(fault.Wait(fault.NotForwarded, "it no longer selects node %q, and cannot move %s", r.Config.NodeName, whyItStays(r.facts)))
 	}
 	if err := r.Node.CheckCordon(); err != nil {
 		return resultOf(err)
@@ -45,4 +43,16 @@ func (r *reconcile[T]) awaitResume(edited T) result {
 		return charged
 	}
 	return r.ask(false)
+}
+
+// whyItStays says what is missing from the proof, given that reviewClaim has not handed a job back.
+func whyItStays(f facts) string {
+	switch {
+	case !f.keepsCopies:
+		return "safely with no finalizer on its copy"
+	case !f.copy.idle:
+		return "until the remote's operator says that it is suspended"
+	default:
+		return "while a repeated create of its copy may still arrive, which is for 15 minutes"
+	}
 }

@@ -38,6 +38,7 @@ mergeKeys:
 
 succeeded: status.conditions.exists(c, c.type == "Completed" && c.status == "True")
 failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
+suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
   waiting:
     conditions:

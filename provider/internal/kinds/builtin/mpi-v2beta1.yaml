@@ -22,6 +22,7 @@ unstarted: '!spec.?runPolicy.?suspend.orValue(false) && !has(status.startTime)'
 succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
 # An evicted worker sets Failed without a completionTime, and the job may still succeed.
 failed: has(status.completionTime) && status.conditions.exists(c, c.type == "Failed" && c.status == "True")
+suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
   waiting:
     startTime: "${created}"

@@ -23,6 +23,7 @@ unstarted: '!spec.?runPolicy.?suspend.orValue(false) && !has(status.startTime)'
 
 succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
 failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
+suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
   # Flyte reads Created as queued, but gives up on a job that has no startTime after a minute.
   waiting:

@@ -110,6 +110,7 @@ rewrites:
 # An attempt that backoffLimit lets KubeRay repeat is Retrying, never Failed.
 succeeded: status.jobDeploymentStatus == "Complete"
 failed: status.jobDeploymentStatus in ["Failed", "ValidationFailed"]
+suspended: status.jobDeploymentStatus == "Suspended"
 statuses:
   # Flyte reads no jobDeploymentStatus as queued, and one that it does not know as an error.
   waiting: {reason: "${reason}", message: "${message}"}

@@ -249,6 +249,7 @@ rewrites:
 # SUBMISSION_FAILED is no end: the operator tries again, or moves on to FAILED.
 succeeded: status.applicationState.state == "COMPLETED"
 failed: status.applicationState.state == "FAILED"
+suspended: status.applicationState.state == "SUSPENDED"
 statuses:
   # Flyte reads an empty state as queued, and one that it does not know as running.
   waiting:

@@ -24,7 +24,7 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 // member has GPUs from its config.
 func member(name string, free, total int64, edits ...func(*Member)) Member {
 	m := Member{
-		Name: name, HandBackAfter: metav1.Duration{Duration: patience}, Kinds: []string{rayJobs},
+		Name: name, Publishes: true, HandBackAfter: metav1.Duration{Duration: patience}, Kinds: []string{rayJobs},
 		Labels: translate.NodeLabels{marks.ClusterLabel: name, marks.PoolLabel: "gpu", corev1.LabelHostname: name, "type": "virtual-kubelet"},
 		Room:   Room{"": {{Resource: gpu, Origin: placement.FromConfig, Total: total, Usable: total, Free: free}}},
 	}

@@ -22,6 +22,8 @@ type Member struct {
 	Closed string         `json:"-"`
 	Silent bool           `json:"-"`
 	Taints []corev1.Taint `json:"-"`
+	// Publishes is false if nothing below is known of it.
+	Publishes bool `json:"-"`
 
 	// Starting says that it has yet to count its work.
 	Starting bool `json:"starting,omitempty"`
@@ -84,7 +86,7 @@ func MemberOf(node *corev1.Node) (m Member, publishes bool) {
 	if !publishes {
 		m = Member{Labels: translate.NodeLabels{marks.ClusterLabel: node.Name, marks.PoolLabel: node.Labels[marks.PoolLabel]}}
 	}
-	m.Name = node.Name
+	m.Name, m.Publishes = node.Name, publishes
 	m.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), func(t corev1.Taint) bool { return !placement.KeepsWorkOff(t) })
 	ready := placement.NodeCondition(node, corev1.NodeReady).Status
 	switch {

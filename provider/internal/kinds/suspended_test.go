@@ -1,0 +1,29 @@
+package kinds
+
+import (
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+func TestASuspensionCountsOnceTheOperatorHasActedOnIt(t *testing.T) {
+	builtin, err := Builtin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	confirmed := map[string]any{
+		"conditions":          []any{map[string]any{"type": "Suspended", "status": "True"}},
+		"jobDeploymentStatus": "Suspended", "applicationState": map[string]any{"state": "SUSPENDED"},
+	}
+	for _, d := range builtin {
+		confirms := func(generation int64, status map[string]any) bool {
+			job := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{}, "status": status}}
+			job.SetGeneration(generation)
+			return d.ConfirmsSuspension(job)
+		}
+		// A DaskJob cannot be suspended.
+		if d.Plugin != "dask" && (confirms(2, nil) || !confirms(2, confirmed) || !confirms(1, nil)) {
+			t.Errorf("%s is read wrongly", d.Resource)
+		}
+	}
+}
