@@ -22,6 +22,8 @@ type Record struct {
 	Epoch int `json:"epoch,omitempty"`
 	// Selected says that a job was claimed for its selectors, and not by a route.
 	Selected bool `json:"selected,omitempty"`
+	// Suspended says that the job has been so since its claim, and has no copy yet.
+	Suspended bool `json:"suspended,omitempty"`
 	// Namespace is where on the remote the claim sends the copy, until Copy says where it is.
 	Namespace string `json:"namespace,omitempty"`
 	// Intent says that a copy may have been created which no gate holds, and Attempt from when on.
@@ -103,6 +105,9 @@ func (r Record) Admits(copied types.UID) bool {
 
 // MayRun reports whether the record allows for a copy that is free to run.
 func (r Record) MayRun() bool { return r.HasCopy() || r.Intent }
+
+// NeedsRoom reports whether a claimed job has yet to be given any, since it needed none while it was suspended.
+func (r Record) NeedsRoom() bool { return r.Suspended && !r.MayRun() }
 
 // RemoteNamespace returns where the record says that the work is, or "". A user may have written that,
 // so translate.Rules.NamespaceOf is what decides where anything goes.

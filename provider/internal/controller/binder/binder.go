@@ -194,10 +194,17 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 
 func (b *Binder) ask(pod *corev1.Pod, room room) waitlist.Answer {
 	key := cluster.Key(pod)
-	return b.waitlist.Ask(waitlist.Request{
+	answer := b.waitlist.Ask(waitlist.Request{
 		Request: pool.Request{Workload: pool.OfPod(pod), Overflows: room.overflows(), Named: room.exclusive},
 		Wake:    func() { b.queue.Add(key) },
 	})
+	// If the pod has gone since it was read, nothing else would take it out of the line.
+	isThePod := func(held *corev1.Pod) bool { return held != nil && held.UID == pod.UID }
+	if !isThePod(b.unbound.Get(key)) && !isThePod(b.bound.Get(key)) {
+		b.waitlist.Drop(pod.UID)
+		return waitlist.Answer{}
+	}
+	return answer
 }
 
 func (b *Binder) interestIn(ctx context.Context, pod *corev1.Pod) (interest, error) {

@@ -30,10 +30,11 @@ const rightsInterval = 5 * time.Second
 
 // members follows the Nodes of a pool. It does nothing for a node that is in none.
 type members struct {
-	name    string
-	nodes   *cluster.Cache[*corev1.Node]
-	client  kubernetes.Interface
-	changed func()
+	// name is the pool's, and self this node's.
+	name, self string
+	nodes      *cluster.Cache[*corev1.Node]
+	client     kubernetes.Interface
+	changed    func()
 	// current is nil until the Nodes have been read, or the host has said that they may not be.
 	current   atomic.Pointer[pool.Pool]
 	forbidden atomic.Bool
@@ -45,8 +46,8 @@ type members struct {
 	onShape []func()
 }
 
-func newMembers(host *cluster.Host, name string, changed func()) *members {
-	m := &members{name: name, client: host.Core, changed: changed, nodes: cluster.NewCache(cluster.CacheOptions[*corev1.Node]{
+func newMembers(host *cluster.Host, name, self string, changed func()) *members {
+	m := &members{name: name, self: self, client: host.Core, changed: changed, nodes: cluster.NewCache(cluster.CacheOptions[*corev1.Node]{
 		Source: host.CoreSource("nodes"), Labels: labels.Set{marks.PoolLabel: name}.String(),
 		Transform: func(node *corev1.Node) bool {
 			node.ManagedFields = nil
@@ -108,7 +109,7 @@ func (m *members) store() bool {
 		if !m.nodes.State(metav1.NamespaceAll).Listed {
 			return false
 		}
-		p = pool.Of(m.name, m.nodes.List())
+		p = pool.Of(m.name, m.nodes.List()).SeenBy(m.self)
 	}
 	m.current.Store(&p)
 	before := m.shape

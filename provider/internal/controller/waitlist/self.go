@@ -1,12 +1,16 @@
 package waitlist
 
 import (
+	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -64,19 +68,30 @@ func (w *Waitlist) renames() pool.Renames {
 	return renames
 }
 
+// kindsOf returns a Member's Kinds and Routes.
+func kindsOf(c *config.Config, definitions []*kinds.Definition) (served []string, routes map[string]string) {
+	routes = map[string]string{}
+	for _, d := range definitions {
+		served = append(served, d.Resource.String())
+		var conditions []string
+		for _, route := range c.RoutesFor(d.Plugin) {
+			conditions = append(conditions, fmt.Sprint(route.Namespaces, route.NamespaceSelector, route.Selector))
+		}
+		if len(conditions) > 0 {
+			allowed := fmt.Sprint(c.Host.Namespaces, c.Host.NamespaceSelector, c.Remote.Namespaces)
+			routes[d.Resource.String()] = marks.Digest(8, append(conditions, allowed)...)
+		}
+	}
+	return served, routes
+}
+
 // selfLocked returns this node with its room of this moment, for the work of some host namespaces.
 func (w *Waitlist) selfLocked(namespaces []string) pool.Member {
 	c, all := w.options.Config, w.ledger.usage[""]
 	self := pool.Member{
 		Name: w.name, Starting: w.start.countedAt.IsZero(), BindsEarly: time.Since(w.fencedAt) < fenceRetry,
-		Preference: c.Preference, HandBackAfter: c.HandBackAfter,
+		Preference: c.Preference, HandBackAfter: c.HandBackAfter, Kinds: w.kinds, Routes: w.routes,
 		Labels: translate.LabelsOf(c), Machines: w.options.Node.Supply().Machines, Renames: w.renames(), Room: pool.Room{},
-	}
-	for _, d := range w.options.Definitions {
-		self.Kinds = append(self.Kinds, d.Resource.String())
-		if len(c.RoutesFor(d.Plugin)) > 0 {
-			self.Routed = append(self.Routed, d.Resource.String())
-		}
 	}
 	add := func(scope string, limits []pool.Limit) {
 		if len(limits) > 0 {

@@ -62,6 +62,8 @@ type Waitlist struct {
 	options Options
 	name    string
 	members *members
+	kinds   []string
+	routes  map[string]string
 	classes *cluster.Cache[*schedulingv1.PriorityClass]
 	poked   chan struct{}
 
@@ -111,7 +113,8 @@ func New(o Options) *Waitlist {
 		ledger: newLedger(), waiting: map[types.UID]*waiter{}, lastClaim: map[string]time.Time{},
 		classes: cluster.NewCache(cluster.CacheOptions[*schedulingv1.PriorityClass]{Source: o.Host.PriorityClasses(), LongWatch: true}),
 	}
-	w.members = newMembers(o.Host, o.Config.Pool, w.poke)
+	w.members = newMembers(o.Host, o.Config.Pool, w.name, w.poke)
+	w.kinds, w.routes = kindsOf(o.Config, o.Definitions)
 	o.Node.OnChange(w.roomChanged)
 	o.Node.OnQuota(w.roomChanged)
 	o.HostPods.OnChange(w.countShadow)

@@ -190,6 +190,7 @@ func forwardSteps(f facts) []step {
 func (r *reconcile[T]) claim() result {
 	record := r.recordWithReferences()
 	record.Namespace = r.remoteNamespace()
+	record.Suspended = record.Suspended || r.facts.host.suspended
 	if !r.facts.claimed {
 		record.Selected = r.kind.placer.IsSelected(r.host)
 		r.catchUp()
@@ -294,6 +295,7 @@ func (r *reconcile[T]) ungate() result {
 // recordCopy makes r.copy the only copy that may ever run.
 func (r *reconcile[T]) recordCopy(record marks.Record) result {
 	record.Namespace, record.Intent, record.Attempt, record.Unanswered = "", false, marks.Attempt{}, false
+	record.Suspended = false
 	record.Copy = marks.Copy{Namespace: r.copy.GetNamespace(), Name: r.copy.GetName(), UID: r.copy.GetUID()}
 	return r.writeRecord(r.ctx, record)
 }

@@ -138,12 +138,8 @@ func (c *controller[T]) subscribe() {
 	c.NetworkPolicies.OnChange(c.requeueNamespace)
 	c.Node.OnQuota(func() { c.wake(fault.QuotaFull, minWorkers) })
 	c.Node.OnChange(func() { c.wake(fault.NodeUnschedulable, math.MaxInt) })
-	c.Node.OnSpecChange(func() {
-		if c.Config.Pool != "" {
-			c.requeueMovable()
-		}
-	})
-	c.Waitlist.OnPoolChange(c.requeueMovable)
+	c.Node.OnSpecChange(c.requeueInPool)
+	c.Waitlist.OnPoolChange(c.requeueInPool)
 	c.HostQuota.OnChange(c.kind.name, func(key types.NamespacedName) {
 		c.memory.endPause(key)
 		c.queue.Add(key)
@@ -152,6 +148,7 @@ func (c *controller[T]) subscribe() {
 	c.Services.OnState(c.requeueAll)
 	if c.Network != nil {
 		c.Network.OnReady(func() { c.wake(fault.RelayNotReady, math.MaxInt) })
+		c.Network.OnReady(c.requeueInPool)
 		c.Network.OnNewAlias(c.requeueAll)
 	}
 	c.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) {
@@ -300,8 +297,11 @@ func (c *controller[T]) requeueAll() {
 	}
 }
 
-// requeueMovable looks again at the workloads that have yet to start, or that could be handed back.
-func (c *controller[T]) requeueMovable() {
+// requeueInPool looks again at the workloads that a pool has yet to place, or that could be handed back.
+func (c *controller[T]) requeueInPool() {
+	if c.Config.Pool == "" {
+		return
+	}
 	for _, host := range c.hosts.List() {
 		f := c.kind.reader.ReadHost(host)
 		if !f.bound && !f.ended() {

@@ -64,8 +64,8 @@ func (r *reconcile[T]) charge() result {
 
 // awaitTurn waits until this node has room for a new workload, and is the best of its pool that has.
 func (r *reconcile[T]) awaitTurn() result {
-	hadItsTurn := r.hasCopy() || r.facts.claimed && !r.facts.host.bound
-	if hadItsTurn {
+	claimTookRoom := r.facts.claimed && !r.facts.host.bound && !r.record.NeedsRoom()
+	if r.hasCopy() || claimTookRoom {
 		return done
 	}
 	if p := r.turn.pool; p != nil {
@@ -136,6 +136,9 @@ func (r *reconcile[T]) leaveLine(taken result) {
 	mayKeepRoom := f.claimed || f.host.bound
 	switch {
 	case isTheBinders, taken.reason == fault.CacheBehind:
+	case taken.isRefusal() && !f.recorded:
+		// A Deployment's pod is tried for as long as it exists, and must hold no room meanwhile.
+		r.Waitlist.Drop(uid)
 	case r.turn.asked && (mayKeepRoom || !r.turn.answer.Go):
 	case mayKeepRoom:
 		r.Waitlist.Leave(uid)
@@ -170,7 +173,7 @@ func (c *controller[T]) account(host T, record marks.Record, handedBack bool) {
 		c.Waitlist.TakenBy(uid, holder)
 	case f.ended(), holder == "" && handedBack, holder != "" && f.suspended:
 		c.Waitlist.Drop(uid)
-	case holder != "" && !c.awaitsResume(host, record):
+	case holder != "" && !record.NeedsRoom() && !c.awaitsResume(host, record):
 		c.Waitlist.Hold(c.kind.placer.Describe(host), record.HasCopy())
 	}
 }

@@ -8,7 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // No message here says how much is free. That changes all the time, and each new message is a write on the host.
@@ -71,8 +73,32 @@ func (p Pool) rivals(w Workload) []Member {
 	return slices.DeleteFunc(slices.Clone(p.Members), func(m Member) bool { return !m.serves(w) || !m.wants(w) })
 }
 
+// confines reports whether a workload's selectors lead to no virtual node outside the pool.
+func (p Pool) confines(w Workload) bool {
+	namesOnlyMembers := func(r corev1.NodeSelectorRequirement) bool {
+		isOutside := func(name string) bool { return !p.hasMember(name) }
+		return r.Key == marks.ClusterLabel && r.Operator == corev1.NodeSelectorOpIn && !slices.ContainsFunc(r.Values, isOutside)
+	}
+	leadsOutside := func(term corev1.NodeSelectorTerm) bool {
+		return !slices.ContainsFunc(term.MatchExpressions, namesOnlyMembers)
+	}
+	optedIn := false
+	for _, spec := range w.Specs {
+		s, terms := translate.NodeLabels{}.Select(spec), translate.TermsForRemotes(spec)
+		if s.Pool == p.Name || len(terms) > 0 && !slices.ContainsFunc(terms, leadsOutside) {
+			return true
+		}
+		optedIn = optedIn || s.OptedIn
+	}
+	return !optedIn
+}
+
 // Speaker returns the one member that shows on a workload why it waits, so that no two overwrite each other.
+// There is none for a workload that another pool may speak of too.
 func (p Pool) Speaker(w Workload) string {
+	if !p.confines(w) {
+		return ""
+	}
 	for _, m := range p.rivals(w) {
 		if !m.Silent {
 			return m.Name
@@ -83,7 +109,8 @@ func (p Pool) Speaker(w Workload) string {
 
 // OthersRefuse reports whether every member but one has refused a workload. That one's refusal is then the pool's.
 func (p Pool) OthersRefuse(self string, w Workload) bool {
-	return !slices.ContainsFunc(p.rivals(w), func(m Member) bool { return m.Name != self && !w.Declines[m.Name].Refused })
+	mayRunIt := func(m Member) bool { return m.Name != self && !w.Declines[m.Name].Refused }
+	return p.confines(w) && !slices.ContainsFunc(p.rivals(w), mayRunIt)
 }
 
 // Refusal adds to the last member's refusal what the others have said.

@@ -64,7 +64,7 @@ func (m Member) wants(w Workload) bool {
 		}
 		optedIn = optedIn || s.OptedIn
 	}
-	return optedIn || slices.Contains(m.Routed, w.Resource)
+	return optedIn || m.Routes[w.Resource] != ""
 }
 
 func (m Member) serves(w Workload) bool { return !w.IsJob() || slices.Contains(m.Kinds, w.Resource) }
@@ -96,7 +96,7 @@ func (p Pool) PublishedLack(m Member, w Workload) string {
 
 // Misfit is the part of Lack that is about labels and size.
 func (p Pool) Misfit(m Member, w Workload) string {
-	if s := p.selects(m, w.Specs); s.match == mismatched {
+	if s := p.selects(m, w.Specs); s.match == mismatched && !p.mayGrowLabels(m, w) {
 		return "has no node with " + describeRequirement(s.asked)
 	}
 	for _, n := range m.needs(w) {

@@ -49,7 +49,7 @@ func TestWhatAMemberLacks(t *testing.T) {
 		"a label":                {member("east", 4, 4, labelled("model", "t4")), pod("p", 1, selecting("model", "h100")), "has no node with model=h100"},
 		"a plugin":               {member("east", 4, 4, func(m *Member) { m.Kinds = nil }), pod("p", 1, asJob), "has no plugin for rayjobs.ray.io"},
 		"a route":                {member("east", 4, 4), pod("p", 1, asJob, unselected), "is not selected"},
-		"which another has":      {member("east", 4, 4, func(m *Member) { m.Routed = m.Kinds }), pod("p", 1, asJob, unselected), ""},
+		"which another has":      {member("east", 4, 4, func(m *Member) { m.Routes = map[string]string{rayJobs: "all"} }), pod("p", 1, asJob, unselected), ""},
 		"a taint":                {tainted, pod("p", 1), "has the taint repair"},
 		"which a pod tolerates":  {tainted, pod("p", 1, tolerant), ""},
 		"its own word":           {member("east", 4, 4), pod("p", 1, declinedBy("east", marks.Decline{Why: "no hostPath"})), "says: no hostPath"},
@@ -85,13 +85,40 @@ func TestOnlyTheLastRefusalIsThePools(t *testing.T) {
 		request Request
 		want    bool
 	}{
-		"another has said nothing":          {pod("p", 1, declinedBy("west", refusal)), false},
-		"another only waits":                {pod("p", 1, declinedBy("west", refusal), declinedBy("north", marks.Decline{Why: "later"})), false},
-		"all have refused":                  {pod("p", 1, declinedBy("west", refusal), declinedBy("north", refusal)), true},
+		"another has said nothing": {pod("p", 1, declinedBy("west", refusal)), false},
+		"another only waits":       {pod("p", 1, declinedBy("west", refusal), declinedBy("north", marks.Decline{Why: "later"})), false},
+		"all have refused":         {pod("p", 1, declinedBy("west", refusal), declinedBy("north", refusal)), true},
+		"a node outside the pool could run it": {
+			pod("p", 1, declinedBy("west", refusal), noSelector, requiring(marks.ClusterLabel+" In east west far")), false,
+		},
+		"only members could":                {pod("p", 1, declinedBy("west", refusal), noSelector, requiring(marks.ClusterLabel+" In east west")), true},
 		"the rest would never see its kind": {pod("p", 1, asJob, declinedBy("west", refusal)), true},
 	} {
 		if got := p.OthersRefuse("east", c.request.Workload); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
+	}
+}
+
+func TestAGroupThatIsScaledToZeroIsTriedOnlyIfNoMemberHasItsLabels(t *testing.T) {
+	withModel := func(model string) func(*Member) {
+		return func(m *Member) { m.Machines = Machines{InCloud: true, Labels: map[string][]string{"model": {model}}} }
+	}
+	east, w := member("east", 4, 4, withModel("t4")), pod("p", 1, selecting("model", "h100")).Workload
+	if lack := poolOf(east, member("west", 0, 4, withModel("t4"))).Lack(east, w); lack != "" {
+		t.Errorf("east %s", lack)
+	}
+	if poolOf(east, member("west", 0, 4, withModel("h100"))).Lack(east, w) == "" {
+		t.Error("east takes what west is known to have")
+	}
+}
+
+func TestOnlyMembersWithTheSameRoutesShareARoutedJob(t *testing.T) {
+	routing := func(digest string) func(*Member) {
+		return func(m *Member) { m.Routes = map[string]string{rayJobs: digest} }
+	}
+	p := poolOf(member("a", 1, 1, routing("x")), member("b", 1, 1, routing("x")), member("c", 1, 1, routing("y")))
+	if rivals := p.SeenBy("a").rivals(pod("p", 1, asJob, noSelector).Workload); len(rivals) != 2 || rivals[1].Name != "b" {
+		t.Errorf("got %v", rivals)
 	}
 }

@@ -70,6 +70,8 @@ func overdue(r *Request) { r.Waited = patience }
 func urgent(r *Request)  { r.Priority = 1 }
 func alone(r *Request)   { r.Pooled = false }
 
+func noSelector(r *Request) { r.Specs[0].NodeSelector = nil }
+
 func selecting(key, value string) func(*Request) {
 	return func(r *Request) { r.Specs[0].NodeSelector[key] = value }
 }

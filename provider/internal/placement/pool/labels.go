@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -151,4 +152,16 @@ func describeRequirement(r corev1.NodeSelectorRequirement) string {
 	default:
 		return fmt.Sprint(r.Key, " ", r.Operator, " ", r.Values)
 	}
+}
+
+// mayGrowLabels reports whether a member may get a node with labels that none of its nodes has now, as from a group
+// that is scaled to zero. That is worth trying only if its config says that it can grow, and no member has them.
+func (p Pool) mayGrowLabels(m Member, w Workload) bool {
+	isStated := func(l Limit) bool { return l.Origin == placement.FromConfig }
+	if !m.Machines.InCloud || !slices.ContainsFunc(m.Room[""], isStated) {
+		return false
+	}
+	m.Machines.Labels = nil
+	hasThem := func(other Member) bool { return p.selects(other, w.Specs).match == matched }
+	return p.selects(m, w.Specs).match != mismatched && !slices.ContainsFunc(p.Members, hasThem)
 }

@@ -31,9 +31,9 @@ type Member struct {
 	BindsEarly    bool            `json:"bindsEarly,omitempty"`
 	Preference    int             `json:"preference,omitempty"`
 	HandBackAfter metav1.Duration `json:"handBackAfter"`
-	// Kinds are the custom resources that it serves, and Routed those of them that it may take with no selector.
-	Kinds  []string `json:"kinds,omitempty"`
-	Routed []string `json:"routed,omitempty"`
+	// Kinds are the custom resources that it serves. Routes has a digest, for each that it may take with no selector, of when it does.
+	Kinds  []string          `json:"kinds,omitempty"`
+	Routes map[string]string `json:"routes,omitempty"`
 
 	Labels   translate.NodeLabels `json:"labels"`
 	Machines Machines             `json:"machines,omitzero"`
@@ -140,4 +140,15 @@ func (p Pool) Member(name string) (Member, bool) {
 		return Member{}, false
 	}
 	return p.Members[at], true
+}
+
+// SeenBy leaves the other members only the routes that one has too. A job that its own routes take may be none of theirs.
+func (p Pool) SeenBy(name string) Pool {
+	self, _ := p.Member(name)
+	p.Members = slices.Clone(p.Members)
+	for i, m := range p.Members {
+		p.Members[i].Routes = maps.Clone(m.Routes)
+		maps.DeleteFunc(p.Members[i].Routes, func(kind, digest string) bool { return self.Routes[kind] != digest })
+	}
+	return p
 }

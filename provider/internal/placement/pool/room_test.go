@@ -125,7 +125,6 @@ func TestAJobHasTheHighestPriorityThatItNames(t *testing.T) {
 }
 
 func TestOnlyAPodThatNoRealNodeCanGetIsBoundLate(t *testing.T) {
-	noSelector := func(r *Request) { r.Specs[0].NodeSelector = nil }
 	for name, c := range map[string]struct {
 		request Request
 		want    bool
