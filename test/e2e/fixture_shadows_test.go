@@ -14,12 +14,17 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-// Flyte's charts give each namespace such a quota. It has no room for any real pod.
+// Flyte's charts give each namespace such a quota. It makes every container give limits, which the tests' jobs leave to the LimitRange.
 const kindsQuota = `
+apiVersion: v1
+kind: LimitRange
+metadata: {name: defaults}
+spec: {limits: [{type: Container, default: {cpu: 2, memory: 4Gi}, defaultRequest: {cpu: 1m, memory: 1Mi}}]}
+---
 apiVersion: v1
 kind: ResourceQuota
 metadata: {name: project-quota}
-spec: {hard: {limits.cpu: 10m, limits.memory: 1Mi}}`
+spec: {hard: {limits.cpu: 1000, limits.memory: 4Ti}}`
 
 func (r kindsRig) withQuota() kindsRig {
 	r.Helper()
@@ -70,6 +75,8 @@ func (r kindsRig) checkShadow(job kindsJob, pod, shadow *corev1.Pod, phase corev
 		return fmt.Errorf("it is %s on node %q", shadow.Name, shadow.Spec.NodeName)
 	case !metav1.IsControlledBy(shadow, job):
 		return fmt.Errorf("its owners are %v", shadow.OwnerReferences)
+	case !shadow.Spec.Containers[0].Resources.Limits.Memory().IsZero():
+		return fmt.Errorf("a quota would count it for %v", shadow.Spec.Containers[0].Resources)
 	case shadow.Status.Phase != phase || pod.Status.Phase != phase:
 		return fmt.Errorf("it is %s, and the pod has %v", shadow.Status.Phase, pod.Status)
 	}

@@ -106,7 +106,8 @@ func (k routingKind) checkSecretArrives(name, path string) {
 func TestFlytesTaskSecretsReachTheRemotesPods(t *testing.T) {
 	parallel(t)
 	host, _, west := rayAndSparkClusters(t)
-	r, flyte := newRig(t, setup{remote: west, plugins: "ray,spark"}), &flyteWebhook{}
+	// The quota is there for the dry runs. It would hold back the jobs, which give no limits.
+	r, flyte := newRig(t, setup{remote: west, plugins: "ray,spark", config: "host: {enforceQuota: false}\n"}), &flyteWebhook{}
 	routingHook{cluster: host, namespace: r.namespace, resource: routingPods, labels: injectSecretsLabel, spec: flyte.spec}.start(r)
 	routingAwaitAdmission(r, host, r.namespace, routingPods, routingPod("probe", injectSecretsLabel), "_FSEC_TOKEN")
 	r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: group}, stringData: {token: sesame}}

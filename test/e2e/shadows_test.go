@@ -47,6 +47,9 @@ func TestAJobDoesNotDependOnItsShadows(t *testing.T) {
 
 	r.run("a quota refuses one, until it is lifted", func(r *rig) {
 		spark := routingKind{routingIn(r, sandbox.Namespace(r, r.host)), sandbox.SparkApplication}
+		// The job must be there first, or it would wait for the quota itself.
+		spark.apply(routingSparkJob("quota", routingSelected, ""))
+		spark.awaitForwarded("quota")
 		spark.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: none}, spec: {hard: {pods: "0"}}}`)
 		routingAwaitAdmission(r, r.host, spark.namespace, routingPods, routingPod("probe", ""), "exceeded quota")
 		driver := spark.checkRefusedShadow("quota", "exceeded quota")

@@ -138,30 +138,30 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.27.resourceNames.0
-    - rules.27.resourceNames.2
-    - rules.27.resourceNames.3
-    - rules.27.resourceNames.4
-    - rules.27.resourceNames.5
-    - rules.27.resourceNames.6
-    - rules.27.resourceNames.7
-    - rules.27.resourceNames.9
-    - rules.27.resourceNames.10
-    - rules.27.resourceNames.11
-    - rules.27.resourceNames.12
-    - rules.27.resourceNames.13
-    - rules.31.resourceNames.0
+    - rules.28.resourceNames.0
+    - rules.28.resourceNames.2
+    - rules.28.resourceNames.3
+    - rules.28.resourceNames.4
+    - rules.28.resourceNames.5
+    - rules.28.resourceNames.6
+    - rules.28.resourceNames.7
+    - rules.28.resourceNames.9
+    - rules.28.resourceNames.10
+    - rules.28.resourceNames.11
+    - rules.28.resourceNames.12
+    - rules.28.resourceNames.13
     - rules.32.resourceNames.0
-    - rules.46.resourceNames.0
+    - rules.33.resourceNames.0
     - rules.47.resourceNames.0
-    - rules.51.resourceNames.0
+    - rules.48.resourceNames.0
     - rules.52.resourceNames.0
-    - rules.56.resourceNames.0
+    - rules.53.resourceNames.0
     - rules.57.resourceNames.0
-    - rules.62.resourceNames.0
+    - rules.58.resourceNames.0
     - rules.63.resourceNames.0
-    - rules.68.resourceNames.0
+    - rules.64.resourceNames.0
     - rules.69.resourceNames.0
+    - rules.70.resourceNames.0
     options:
       delimiter: '-'
       index: 3
@@ -169,10 +169,10 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.27.resourceNames.1
-    - rules.27.resourceNames.8
-    - rules.40.resourceNames.0
+    - rules.28.resourceNames.1
+    - rules.28.resourceNames.8
     - rules.41.resourceNames.0
+    - rules.42.resourceNames.0
     options:
       delimiter: '-'
       index: 4

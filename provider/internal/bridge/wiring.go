@@ -17,7 +17,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
-	"github.com/farnode/farnode/provider/internal/controller/hostquota"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/controller/networkpolicies"
 	"github.com/farnode/farnode/provider/internal/controller/node"
@@ -74,11 +73,12 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 			return holdsSynced(resource, t.hostPods.State(metav1.NamespaceAll), statesOf(t.hostResources, resource))
 		},
 	})
+	quotas := b.wireHostQuota(ctx, t, policy, l)
 	lifecycle := workload.Options{
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
 		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network, FoundWorkIn: t.inUse.FoundWorkIn,
-		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l), Waitlist: t.waitlist, HostQuota: &hostquota.Controller{},
+		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l), Waitlist: t.waitlist, HostQuota: quotas,
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
 	unbound := binder.NewUnboundCache(b.host, policy.Labels())
@@ -96,7 +96,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	}
 	shadows := shadow.New(ctx, shadow.Options{
 		Rules: b.rules, Lease: l.lease, Host: b.host, Remote: b.remote, Node: t.node, Health: health,
-		Anchors: t.anchors, Events: t.events, HostPods: t.hostPods, Index: b.index, Jobs: jobs,
+		Anchors: t.anchors, Events: t.events, HostPods: t.hostPods, Index: b.index, Jobs: jobs, MakeRoom: quotas.MakeRoom,
 	})
 	mirror := events.NewMirror(ctx, b.host, b.remote, t.anchors, subjects(b.index, t.resources))
 	t.controllers = append(t.controllers, []namedController{

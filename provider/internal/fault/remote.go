@@ -26,7 +26,7 @@ func FromRemote(remote, doing string, err error) error {
 	// A proxy's error page says nothing about the object.
 	fromAPIServer := !apierrors.IsUnexpectedServerError(err)
 	forbidden := apierrors.IsForbidden(err)
-	quota := exceedsQuota(err)
+	quota := ExceedsQuota(err)
 	malformed := apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 	deniedByPolicy := forbidden && slices.ContainsFunc(policyPhrases, hasPhrase)
 
@@ -47,12 +47,13 @@ func FromRemote(remote, doing string, err error) error {
 	}
 }
 
-func exceedsQuota(err error) bool {
+// ExceedsQuota reports whether a cluster refused an object because a ResourceQuota is full.
+func ExceedsQuota(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota")
 }
 
 // IsDenial reports whether a remote would refuse the same request again, however much of its quota were free.
-func IsDenial(err error) bool { return !exceedsQuota(err) && IsTerminal(FromRemote("", "", err)) }
+func IsDenial(err error) bool { return !ExceedsQuota(err) && IsTerminal(FromRemote("", "", err)) }
 
 // LacksAccount reports whether a remote refused a pod because its service account does not exist.
 func LacksAccount(err error) bool {

@@ -31,7 +31,7 @@ func (p *Policy) Pod(ctx context.Context, pod *corev1.Pod) (Choice, error) {
 // OptedIn reports whether a pod that is unbound, or on this node, asks for some virtual node:
 // by a label, by the taint's key, or by its nodeName.
 func OptedIn(node translate.NodeLabels, pod *corev1.Pod) bool {
-	if marks.IsShadow(pod) || IsPlaceholder(pod) {
+	if marks.IsShadow(pod) || marks.IsQuotaPod(pod) || IsPlaceholder(pod) {
 		return false
 	}
 	namesNode := pod.Spec.NodeName != "" && pod.Status.Reason != string(fault.NotForwarded)

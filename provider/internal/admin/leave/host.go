@@ -45,6 +45,9 @@ func (l *Leave) cleanHost(ctx context.Context) error {
 			return fmt.Errorf("deleting a shadow: %w", err)
 		}
 	}
+	if err := l.removeQuotaPods(ctx, work); err != nil {
+		return err
+	}
 	if err := l.removeNode(ctx); err != nil {
 		return err
 	}

@@ -57,6 +57,7 @@ func HostRuleSets(c *config.Config) []RuleSet {
 			Rules: []Rule{rule(networkingv1.GroupName, "networkpolicies", "list watch", "Let inbound open nothing that one of them closes")},
 			When:  Condition{Set: []Key{"network.inbound", "networkPolicies.ignore"}},
 		},
+		{Rules: HostQuotaRules(), When: Condition{Set: []Key{"host.enforceQuota"}}},
 		{Rules: removalRules(c.NodeName)},
 	}
 }
@@ -83,7 +84,7 @@ func baseRules(node, leaseNamespace string) []Rule {
 		rule("", "pods/binding", "create", "Bind them to the node"),
 		rule("", "pods", "patch delete", "Record each copy, and finish a deletion as a kubelet does"),
 		rule("", "pods/status", "update", "Mirror status"),
-		rule("", "pods", "create", "Make shadows, and dry runs that show what the host's webhooks add"),
+		rule("", "pods", "create", "Make shadows, quota pods, and dry runs that show what the host's webhooks add"),
 		rule("apps", "daemonsets", "get", "Keep `kubectl logs` and `exec` on a DaemonSet from picking its placeholder").optional(),
 		rule("scheduling.k8s.io", "priorityclasses", "list watch", "Order the custom resources that wait").optional(),
 		rule("", "events", "get create update patch", "Say why something waits, and mirror the remote's events"),
@@ -138,6 +139,11 @@ func webhookRules(node string) []Rule {
 		rule(group, resource, "get list watch update delete", "Keep it current").
 			named(marks.WebhookConfiguration(node)),
 	}
+}
+
+// HostQuotaRules are those without which custom resources escape the host's quotas, and go on as they did before.
+func HostQuotaRules() []Rule {
+	return []Rule{rule("", "resourcequotas limitranges", "list watch", "Have the host's quotas bind custom resources").optional()}
 }
 
 func networkPolicyRules() []Rule {

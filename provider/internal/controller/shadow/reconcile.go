@@ -27,6 +27,9 @@ const maxShadows = 2000
 // cordonRecheck is how soon a shadow that a drain has evicted comes back once the node is uncordoned.
 const cordonRecheck = 5 * time.Second
 
+// roomRecheck is how soon a shadow tries for the place in a quota that is being freed for it.
+const roomRecheck = 150 * time.Millisecond
+
 func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) error {
 	if !c.options.HostPods.State(metav1.NamespaceAll).Listed || !c.seesAllPods(key.Namespace) {
 		return nil
@@ -155,6 +158,10 @@ func (c *Controller) create(ctx context.Context, original *corev1.Pod, job *unst
 			c.queue.AddAfter(cluster.Key(original), time.Second)
 			return err
 		}
+	}
+	if fault.ExceedsQuota(err) && c.options.MakeRoom(job, original.Name) {
+		c.queue.AddAfter(cluster.Key(original), roomRecheck)
+		return nil
 	}
 	f := fault.Wait(fault.NoShadow, "the job goes on, but the host refuses a shadow for its pod %q, so kubectl cannot reach that: %v",
 		original.Name, err)

@@ -58,6 +58,8 @@ type Options struct {
 	// Index is told which original lies behind each shadow.
 	Index *podindex.Index
 	Jobs  []Jobs
+	// MakeRoom is told of a shadow that a quota has refused, and reports whether the job holds a place for it.
+	MakeRoom func(job metav1.Object, shadow string) (soon bool)
 }
 
 // Controller keeps the shadows of one node. Its keys are those of remote pods.

@@ -57,6 +57,7 @@ type resourceKind struct {
 	hostPods   typedcorev1.PodsGetter
 	accounts   accountReads
 	waitlist   *waitlist.Waitlist
+	quota      HostQuota
 }
 
 // NewResources returns a lifecycle for each kind. Their watches last until ctx ends.
@@ -64,7 +65,7 @@ func NewResources(ctx context.Context, options Options, hostResources []HostReso
 	var all []*Resources
 	for i, hosts := range hostResources {
 		d := hosts.Definition
-		k := resourceKind{d, options.Rules, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1()), options.Waitlist}
+		k := resourceKind{d, options.Rules, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1()), options.Waitlist, options.HostQuota}
 		c := newController(ctx, options,
 			kind[object]{
 				name: d.Resource.Kind, definition: d, turnedOff: hosts.TurnedOff,

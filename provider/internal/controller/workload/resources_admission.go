@@ -23,13 +23,14 @@ type admitter struct {
 	accounts map[string]corev1.ServiceAccount
 	reads    accountReads
 	seen     time.Time
+	quota    HostQuota
 }
 
 type dryRun struct{ asked, answer *corev1.Pod }
 
 func (k resourceKind) admitter(ctx context.Context, host object, firstSeen time.Time) *admitter {
 	return &admitter{
-		pods: k.hostPods, ctx: ctx, host: host, accounts: map[string]corev1.ServiceAccount{}, reads: k.accounts, seen: firstSeen,
+		pods: k.hostPods, ctx: ctx, host: host, accounts: map[string]corev1.ServiceAccount{}, reads: k.accounts, seen: firstSeen, quota: k.quota,
 	}
 }
 
@@ -43,6 +44,9 @@ func (a *admitter) DryRun(pod *corev1.Pod) (*corev1.Pod, error) {
 	named := pod.DeepCopy()
 	named.Name = "farnode-dry-run-" + string(a.host.GetUID())
 	answer, err := a.pods.Pods(pod.Namespace).Create(a.ctx, named, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if fault.ExceedsQuota(err) {
+		a.quota.MakeRoom(a.host, named.Name)
+	}
 	if err != nil {
 		return nil, fault.Wait(fault.HostAdmission, "a dry run of its pods on the host, which adds their secrets, failed: %v", err)
 	}

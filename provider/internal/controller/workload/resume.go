@@ -2,6 +2,7 @@ package workload
 
 import (
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -12,6 +13,8 @@ func (r *reconcile[T]) admitEdit(edited T) result {
 	switch {
 	case !isJob:
 		return done
+	case !translate.Resumes(copied, job) && !r.grows(copied, job):
+		return done
 	case !translate.Resumes(copied, job):
 		return r.charge()
 	}
@@ -20,6 +23,12 @@ func (r *reconcile[T]) admitEdit(edited T) result {
 		return resultOf(fault.Wait(f.Reason, "it stays suspended, since %s", f.Message))
 	}
 	return admitted
+}
+
+// grows reports whether an edit has a job take more of anything. No other waits, even if the job is over its quota.
+func (r *reconcile[T]) grows(copied, edited object) bool {
+	demand := func(job object) pool.Amounts { return pool.JobDemand(translate.PodSets(r.kind.definition, job.Object)) }
+	return !demand(edited).Within(demand(copied))
 }
 
 func (r *reconcile[T]) awaitResume(edited T) result {

@@ -51,7 +51,7 @@ func startedOnHost(d *kinds.Definition, host hostFacts) result {
 func (r *reconcile[T]) hasHostPods() (found bool, err error) {
 	d := r.kind.definition
 	var pods []*metav1.PartialObjectMetadata
-	err = r.Host.EachMetadata(r.ctx, corev1.SchemeGroupVersion.WithResource("pods"), r.key.Namespace, "!"+marks.ShadowLabel,
+	err = r.Host.EachMetadata(r.ctx, corev1.SchemeGroupVersion.WithResource("pods"), r.key.Namespace, "!"+marks.ShadowLabel+",!"+marks.QuotaLabel,
 		func(pod *metav1.PartialObjectMetadata) {
 			found = found || isOwnerlessPodOf(d, r.host, pod)
 			if lineage.MayLeadTo(d, pod) {

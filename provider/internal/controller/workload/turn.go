@@ -59,7 +59,11 @@ func (r *reconcile[T]) charge() result {
 	if !isJob || !r.obstacle.isDone() {
 		return done
 	}
-	return resultOf(r.HostQuota.Charge(r.ctx, r.kind.definition, job))
+	charged := resultOf(r.HostQuota.Charge(r.ctx, r.kind.definition, job))
+	if charged.reason == fault.CacheBehind {
+		return waitFor(fault.CacheBehind)
+	}
+	return charged
 }
 
 // awaitTurn waits until this node has room for a new workload, and is the best of its pool that has.

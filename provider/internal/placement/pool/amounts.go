@@ -91,6 +91,16 @@ func (a Amounts) Add(other Amounts, factor int64) {
 	}
 }
 
+// Within reports whether no amount is above the other's.
+func (a Amounts) Within(other Amounts) bool {
+	for name, amount := range a {
+		if amount > other[name] {
+			return false
+		}
+	}
+	return true
+}
+
 // Renames give the remote's name for a resource of the host.
 type Renames map[corev1.ResourceName]corev1.ResourceName
 

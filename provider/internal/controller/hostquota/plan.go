@@ -1,0 +1,227 @@
+package hostquota
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+const (
+	// settleTime is how long a job's pods have to go before those that stay are charged in its place.
+	settleTime = 3 * time.Second
+	// doubtTime is how long a quota may look full because it counts a job's own quota pod, which another member is creating.
+	doubtTime = 400 * time.Millisecond
+	// abandonTime is how long quota is kept for a job that another node is to charge.
+	abandonTime = 10 * time.Second
+)
+
+// planner decides for all the jobs of one namespace, whichever node they are for, so that the nodes keep one order.
+type planner struct {
+	rules
+	now           time.Time
+	handBackAfter time.Duration
+	// hostNames give the host's name for a resource of the remote.
+	hostNames pool.Renames
+	// othersWroteAt is when another node was last seen to charge a job here.
+	othersWroteAt time.Time
+	// recheck is how soon the plan could differ for no other reason than time. It is 0 for never.
+	recheck time.Duration
+	// isUndercounted says that the last plan saw more pods than some quota has counted.
+	isUndercounted bool
+}
+
+// decision is what a plan says of one job.
+type decision struct {
+	*job
+	writes
+	// isLetIn says that it may run as its spec is now. If not, wait says why, or is nil while that is being settled.
+	isLetIn bool
+	wait    *fault.Fault
+	// isGrowing says that its creates are for a turn in line, and so must all succeed or all be undone.
+	isGrowing bool
+
+	// owed brings it to what it has been let in for, and wanted to what its spec says.
+	owed, wanted change
+}
+
+// plan takes what other quota pods and shadows count for, whose jobs this node cannot see.
+func (p *planner) plan(jobs []*job, others usage) []*decision {
+	slices.SortFunc(jobs, func(a, b *job) int { return pool.Compare(a.workload, b.workload) })
+	seen, owed := slices.Clone(others), p.noUsage()
+	var decisions []*decision
+	for _, j := range jobs {
+		d := p.assess(j)
+		decisions = append(decisions, d)
+		seen.add(p.usageOfHeld(j.pods), 1)
+		seen.add(p.usageOfShadows(len(runningOf(j.shadows))), 1)
+		owed.add(p.needOf(d.owed), 1)
+		owed.add(p.usageOfShadows(j.awaited), 1)
+	}
+	free := p.free(seen)
+	p.isUndercounted = !slices.Equal(free, p.free(p.noUsage()))
+	spendable := slices.Clone(free)
+	spendable.add(owed, -1)
+	p.takeTurns(decisions, spendable)
+	for _, d := range decisions {
+		p.chooseWrites(d, free)
+	}
+	return decisions
+}
+
+// assess tells what a job is owed, which comes before anybody's turn, from what it must wait for.
+func (p *planner) assess(j *job) *decision {
+	d, sets := &decision{job: j}, j.sets
+	if j.isStopped {
+		sets = nil
+	}
+	j.shadowCount.set(len(runningOf(j.shadows)), p.now)
+	d.wanted = p.changeFor(j, sets)
+	isCharged := d.wanted.covered && p.unstated(sets) == nil
+	p.assume(j, sets)
+	switch {
+	case isCharged, j.isStopped, j.hasCopy && j.hasBeenLetInFor(sets):
+		d.isLetIn, d.owed = true, d.wanted
+		j.letIn, j.isKnown, j.waitingSince = sets, true, time.Time{}
+		j.isAssumed = j.isAssumed && !isCharged && !j.isStopped
+	case !j.hasCopy:
+		d.owed = p.changeFor(j, nil)
+	case j.isKnown:
+		d.owed = p.changeFor(j, j.letIn)
+	default:
+		d.owed = change{spare: d.wanted.spare}
+	}
+	return d
+}
+
+// assume takes a job that has a copy and no charge for one that ran before the quota was made, or before farnode charged jobs.
+// If it waits to be resumed or to grow instead, its own node is soon asked about that.
+func (p *planner) assume(j *job, sets []translate.PodSet) {
+	switch runs := j.isKept || len(runningOf(j.shadows)) > 0; {
+	case j.isAssumed && j.isAsked && j.hasBeenLetInFor(sets):
+		j.letIn, j.isKnown, j.isAssumed = nil, false, false
+	case !j.isKnown && !j.isAsked && j.hasCopy && runs && len(j.pods) == 0:
+		j.letIn, j.isKnown, j.isAssumed = sets, true, true
+	}
+}
+
+// changeFor charges a job for some pods, or for those that it really has if they are more. They are when it has scaled itself up
+// on the remote, or when they outlive a scale-down, a suspend or its end.
+func (p *planner) changeFor(j *job, sets []translate.PodSet) change {
+	if len(p.limits) == 0 {
+		return changeTo(nil, j.pods)
+	}
+	d, running := p.demandOf(sets), runningOf(j.shadows)
+	hasMore := int64(len(running)) > d.total()[corev1.ResourcePods]
+	if hasMore {
+		p.addExcess(d, j, running)
+	}
+	c := changeTo(p.billOf(d, len(j.shadows)+j.awaited), j.pods)
+	if hasMore && !p.hasLasted(j.shadowCount.since, settleTime) && len(c.replaced) > 0 {
+		c.create, c.replaced = nil, nil
+	}
+	return c
+}
+
+// addExcess puts it in the scope of the job's last pods, which are its workers as a rule. A shadow does not show its pod's scope.
+func (p *planner) addExcess(d demand, j *job, running []*corev1.Pod) {
+	excess, like := pool.Amounts{}, corev1.PodSpec{}
+	for _, shadow := range running {
+		if original := placement.AsOnRemote(shadow); original != nil {
+			excess.Add(p.hostNames.Apply(pool.PodDemand(&corev1.Pod{Spec: *p.admitted(original.Spec)})), 1)
+		}
+	}
+	for name, amount := range d.total() {
+		if excess[name] -= amount; excess[name] <= 0 {
+			delete(excess, name)
+		}
+	}
+	if len(j.sets) > 0 {
+		like = j.sets[len(j.sets)-1].Spec
+	}
+	d.add(scopeOf(p.admitted(like)), excess)
+}
+
+func runningOf(shadows []*corev1.Pod) []*corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(shadows), func(pod *corev1.Pod) bool { return kinds.PodOutcome(pod) != kinds.Unfinished })
+}
+
+// takeTurns sets wait or isGrowing for each job that wants more.
+func (p *planner) takeTurns(decisions []*decision, spendable usage) {
+	var waiting []*decision
+	var line []waiter
+	for _, d := range decisions {
+		isInLine := d.isAsked || d.holder != "" || d.saysItWaits || len(d.pods) > 0
+		if d.isLetIn || !isInLine {
+			continue
+		}
+		if d.wait = p.obstacle(d.sets); d.wait == nil && p.isRefused(d.job) {
+			d.wait = d.refusal
+		}
+		if d.wait != nil {
+			continue
+		}
+		if d.waitingSince.IsZero() {
+			d.waitingSince, d.short = p.now, spell[bool]{since: p.now}
+		}
+		waiting = append(waiting, d)
+		line = append(line, waiter{
+			need:        p.needOf(d.wanted).beyond(p.needOf(d.owed)),
+			isOverdue:   p.now.Sub(d.waitingSince) >= p.handBackAfter,
+			isAbandoned: !d.isKept && !d.short.value && p.hasLasted(d.short.since, abandonTime),
+		})
+	}
+	for i, short := range admit(spendable, line) {
+		d := waiting[i]
+		d.short.set(short != fits, p.now)
+		if d.isGrowing = short == fits; d.isGrowing && !d.isKept {
+			p.hasLasted(d.short.since, abandonTime)
+		}
+		if !d.isGrowing && p.hasLasted(d.short.since, doubtTime) {
+			d.wait = quotaFull(p.limits[short].quota.Name)
+		}
+	}
+}
+
+func (p *planner) isRefused(j *job) bool { return j.refusal != nil && !p.hasLasted(j.retryAt, 0) }
+
+func (p *planner) chooseWrites(d *decision, free usage) {
+	if !d.isKept {
+		return
+	}
+	c := d.owed
+	if d.isGrowing {
+		c = d.wanted
+	}
+	if len(c.create) > 0 && p.isRefused(d.job) {
+		c.create, c.replaced = nil, nil
+	}
+	w := p.writesFor(c, free)
+	if d.pending.set(!w.isEmpty(), p.now); d.pending.value && p.isOwnTurn(d.job) {
+		d.writes = w
+	}
+}
+
+// isOwnTurn keeps two members from creating the same pod. One would fail, but only after the quota had counted it.
+func (p *planner) isOwnTurn(j *job) bool {
+	if !p.hasLasted(j.pending.since, j.delay) {
+		return false
+	}
+	return p.hasLasted(p.othersWroteAt, j.delay) || p.hasLasted(j.pending.since, j.delay+abandonTime)
+}
+
+// hasLasted reports whether so much time has passed. If not, it has the plan made again when it has.
+func (p *planner) hasLasted(since time.Time, wanted time.Duration) bool {
+	left := since.Add(wanted).Sub(p.now)
+	isSooner := p.recheck == 0 || left < p.recheck
+	if left > 0 && isSooner {
+		p.recheck = left
+	}
+	return left <= 0
+}
