@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -9,6 +10,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -36,6 +39,7 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 			`Pod +keyless +waiting +\w+ +- +MissingReference: .*"absent"`, `Pod +large +waiting +\w+ +- +NoRoom: .*too little cpu`,
 			`Pod +picky +waiting +\w+ +` + r.remoteNamespace + `/picky +Unschedulable: `,
 			`TFJob +runs +running +\w+ +` + r.remoteNamespace + `/runs +-`,
+			`in order:\nPLACE .*\n1 +\S+ +Pod +large +0 +\w+ +cpu=5,pods=1 +NoRoom: .*\n$`,
 		} {
 			if !regexp.MustCompile(row).MatchString(printed) || strings.Contains(printed, "local") {
 				return fmt.Errorf("no row is like %s:\n%s", row, printed)
@@ -63,4 +67,63 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 		t.Errorf("the table does not show the outage:\n%s", all)
 	}
 	sh.checkRefuses(`did you mean "`+r.node+`"`, "status", r.node+"x")
+}
+
+func TestStatusShowsAPoolsMembersAndWhatWaitsInOrder(t *testing.T) {
+	parallel(t)
+	class := sandbox.UniqueName(t)
+	members := newPool(t,
+		setup{plugins: "tensorflow", config: "capacity: {nvidia.com/gpu: 3}\npreference: 5\nmappings: {priorityClasses: [{name: " + class + `, remote: ""}]}`},
+		setup{plugins: "tensorflow", config: "capacity: {nvidia.com/gpu: 1}\n"})
+	r, small := members[0], members[1]
+	pool, selector := r.namespace, "farnode.dev/pool: "+r.namespace
+	gpus := func(count string) parityPod {
+		return parityPod{spec: parityIdle, main: "resources: {limits: {" + gpuResource + ": " + count + "}}"}
+	}
+	r.apply(gpuJob("holds", selector, 3, ""))
+	r.playJob("holds", "Running")
+	r.awaitJob("holds", "Running")
+	gpus("1").create(r, "claimed", r.inPool)
+	small.awaitCopy("claimed")
+	r.host.Kubectl(r, "create", "priorityclass", class, "--value=7")
+	t.Cleanup(func() {
+		_ = r.host.Client.SchedulingV1().PriorityClasses().Delete(context.Background(), class, metav1.DeleteOptions{})
+	})
+	r.apply(gpuJob("early", selector, 2, ""))
+	gpus("9").create(r, "huge", r.inPool)
+	r.apply(strings.Replace(gpuJob("urgent", selector, 3, ""), "nodeSelector:", "priorityClassName: "+class+", nodeSelector:", 1))
+
+	sh := r.shell()
+	var printed string
+	sandbox.Eventually(t, func() error {
+		printed = sh.do("status", pool)
+		for _, row := range []string{
+			r.node + ` +True +True .* nvidia.com/gpu=3/0 +1 +3 `,
+			r.node + ` +5 .* nvidia.com/gpu=3/0 +1 +takes work`, small.node + ` +0 .* nvidia.com/gpu=1/0 +0 +takes work`,
+			`in order:\nPLACE .*\n` +
+				`1 +\S+ +TFJob +urgent +7 +\w+ +nvidia.com/gpu=3,pods=3 +NoRoom: .*\n` +
+				`2 +\S+ +TFJob +early +0 +\w+ +nvidia.com/gpu=2,pods=2 +NoRoom: .*too little is free on ` + r.node + `.*\n` +
+				`3 +\S+ +Pod +huge +0 +\w+ +nvidia.com/gpu=9,pods=1 +NoMember: .*\n\n`,
+			`not started:\nNAMESPACE .*\n\S+ +Pod +claimed +` + small.node + ` +0 .*\n$`,
+		} {
+			if !regexp.MustCompile(row).MatchString(printed) {
+				return fmt.Errorf("no row is like %s:\n%s", row, printed)
+			}
+		}
+		return nil
+	})
+	t.Log("\n" + printed)
+	r.equal("the other member shows the claim", strings.Contains(sh.do("status", r.node), "claimed"), false)
+	r.checkHas("the overview", sh.do("status"), "Pool "+pool+":", "Waiting in pool "+pool)
+	var report struct {
+		Pools []struct {
+			Members []struct{ Name string }
+			Waiting []struct{ Name string }
+			Claimed []struct{ Name, Member string }
+		}
+	}
+	r.must(yaml.Unmarshal([]byte(sh.do("status", "--pool", pool, "-o", "yaml")), &report))
+	shown := report.Pools[0]
+	r.equal("the YAML", fmt.Sprint(len(report.Pools), len(shown.Members), shown.Waiting, shown.Claimed),
+		"1 2 [{urgent} {early} {huge}] [{claimed "+small.node+"}]")
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/plugins/catalog"
 )
@@ -86,10 +87,19 @@ func completePlugins(_ *cobra.Command, _ []string, typed string) ([]string, cobr
 }
 
 func completeNodes(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	return nodeNames(nodesToComplete(cmd, args)), cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeNodesAndPools(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	nodes := nodesToComplete(cmd, args)
+	return append(nodeNames(nodes), poolNames(nodes)...), cobra.ShellCompDirectiveNoFileComp
+}
+
+func nodesToComplete(cmd *cobra.Command, args []string) []corev1.Node {
 	host, err := typedKubectlFlags(cmd).host()
 	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
+		return nil
 	}
 	nodes, _ := listVirtualNodes(cmd.Context(), host) // A shell has no use for an error.
-	return nodeNames(nodes), cobra.ShellCompDirectiveNoFileComp
+	return nodes
 }

@@ -8,11 +8,13 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf16"
 
 	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
 )
 
-// outputFlag is --output, which doctor and status share.
+// outputFlag is --output, for a command that prints text or JSON.
 type outputFlag struct{ format string }
 
 func addOutputFlag(set *pflag.FlagSet) *outputFlag {
@@ -29,15 +31,56 @@ func (f *outputFlag) isJSON() (bool, error) {
 }
 
 func printJSON[T any](out io.Writer, value T) error {
-	encoder := json.NewEncoder(out)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(out, escapeUnprintable(text.String()))
+	return err
 }
 
-// oneLine keeps what an index or a remote said from breaking a line, or steering the terminal.
+// escapeUnprintable is for JSON. Its encoder escapes only the controls of ASCII, and a terminal obeys others too.
+func escapeUnprintable(text string) string {
+	var escaped strings.Builder
+	for _, r := range text {
+		if r == '\n' || unicode.IsPrint(r) {
+			escaped.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		}
+	}
+	return escaped.String()
+}
+
+// printAsYAML prints the fields that printJSON does.
+func printAsYAML[T any](out io.Writer, value T) error {
+	data, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	// The converter reads its input as YAML, in which a raw control is an error.
+	if data, err = yaml.JSONToYAML([]byte(strings.Map(printableOrSpace, string(data)))); err != nil {
+		return err
+	}
+	_, err = out.Write(data)
+	return err
+}
+
+func printableOrSpace(r rune) rune {
+	if unicode.IsPrint(r) {
+		return r
+	}
+	return ' '
+}
+
+// oneLine keeps what an index or a remote said from breaking a line, or steering the terminal. Bytes that are not UTF-8 become U+FFFD.
 func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	return strings.Join(strings.Fields(strings.Map(printableOrSpace, text)), " ")
 }
 
 func printTable(out io.Writer, rows [][]string) error {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,31 +11,36 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
-	"github.com/farnode/farnode/provider/internal/fault/spelling"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/plugin"
 )
 
 const statusExample = `  farnode status
-  farnode status east -o json`
+  farnode status east -o json
+  farnode status --pool gpus`
 
-// statusReport is what -o json prints. It has workloads only for one cluster.
+var statusFormats = []string{"text", "json", "yaml"}
+
+// statusReport is what -o json prints. It has Workloads and Waiting only for one node, and Pools otherwise.
 type statusReport struct {
 	Clusters  []inventory.Cluster  `json:"clusters"`
 	Workloads []inventory.Workload `json:"workloads,omitzero"`
+	Waiting   []inventory.Waiter   `json:"waiting,omitzero"`
+	Pools     []inventory.Pool     `json:"pools,omitzero"`
+
+	isOverview bool
 }
 
 type statusOptions struct {
-	compiled []plugin.Plugin
-	kubectl  *kubectlFlags
-	output   *outputFlag
+	compiled     []plugin.Plugin
+	kubectl      *kubectlFlags
+	format, pool string
 	// defaults is the default config. It is resolved when the first node needs it.
 	defaults func() (config.Resolved, error)
 }
@@ -44,21 +50,26 @@ func newStatusCommand(compiled []plugin.Plugin) *cobra.Command {
 	o := &statusOptions{compiled: compiled, defaults: sync.OnceValues(defaults.Resolve)}
 	cmd := &cobra.Command{
 		Use:               "status [NAME]",
-		Short:             "List the clusters, or the workloads of the node NAME and why any waits.",
+		Short:             "List the clusters and pools, or the work of the node or pool NAME and why any waits.",
 		Example:           statusExample,
 		Args:              maxArgs(1),
-		ValidArgsFunction: completeNodes,
+		ValidArgsFunction: completeNodesAndPools,
 		RunE:              o.run,
 	}
-	o.output = addOutputFlag(cmd.Flags())
+	cmd.Flags().StringVarP(&o.format, "output", "o", "text", "`format`: text, json or yaml")
+	cmd.Flags().StringVar(&o.pool, "pool", "", "show the pool of this `name`, even if a node has the same")
+	// The first to be registered counts, and these come before completeFlagValues.
+	_ = cmd.RegisterFlagCompletionFunc("output", completeWords(statusFormats...))
 	o.kubectl = addKubectlFlags(cmd.Flags())
 	return cmd
 }
 
 func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
-	asJSON, err := o.output.isJSON()
-	if err != nil {
-		return err
+	if !slices.Contains(statusFormats, o.format) {
+		return fmt.Errorf("--output: %q is not text, json or yaml", o.format)
+	}
+	if o.pool != "" && len(args) > 0 {
+		return errors.New("give a NAME or --pool, not both")
 	}
 	host, err := o.kubectl.host()
 	if err != nil {
@@ -68,79 +79,68 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if nodes, err = selectNodes(nodes, firstArg(args)); err != nil {
-		return err
-	}
-	report, err := o.report(cmd.Context(), host, nodes, len(args) > 0)
+	nodes, view, err := selectView(nodes, firstArg(args), o.pool)
 	if err != nil {
 		return err
 	}
-	if asJSON {
-		return printJSON(cmd.OutOrStdout(), report)
+	report, err := o.report(cmd.Context(), host, nodes, view)
+	if err != nil {
+		return err
 	}
-	return report.print(cmd.OutOrStdout())
+	switch o.format {
+	case "json":
+		return printJSON(cmd.OutOrStdout(), report)
+	case "yaml":
+		return printAsYAML(cmd.OutOrStdout(), report)
+	default:
+		return report.print(cmd.OutOrStdout())
+	}
 }
 
-func (o *statusOptions) report(ctx context.Context, host *cluster.Host, nodes []corev1.Node, withWorkloads bool) (statusReport, error) {
-	all := inventory.New(host)
-	report := statusReport{Clusters: []inventory.Cluster{}}
+func (o *statusOptions) report(ctx context.Context, host *cluster.Host, nodes []corev1.Node, view statusView) (statusReport, error) {
+	all, members := inventory.New(host), map[string][]inventory.Surveyed{}
+	report := statusReport{Clusters: []inventory.Cluster{}, isOverview: view == viewOfAll}
 	for _, n := range nodes {
-		settings, known, err := o.settingsOf(ctx, host, &n)
+		found, err := o.survey(ctx, host, all, &n)
 		if err != nil {
-			return statusReport{}, err
+			return report, err
 		}
-		former := settings.Former(marks.InUseOf(&n))
-		summary, workloads, err := all.Summary(ctx, &n, &settings.Config, settings.Definitions, former.Definitions)
-		if err != nil {
-			return statusReport{}, err
-		}
-		if known {
-			summary.FormerPlugins = former.Plugins()
-			// A namespace can be former and need no rule of its own, as when the config now covers the whole remote.
-			for _, namespace := range inuse.FormerNamespaces(marks.InUseOf(&n), settings.Config.Remote) {
-				summary.FormerNamespaces = append(summary.FormerNamespaces, namespace.Name)
-			}
-		}
-		report.Clusters = append(report.Clusters, summary)
-		if withWorkloads {
-			report.Workloads = append([]inventory.Workload{}, workloads...) // JSON shows an empty list, but leaves nil out.
+		report.Clusters = append(report.Clusters, found.Summary)
+		members[found.Summary.Pool] = append(members[found.Summary.Pool], found)
+		if view == viewOfNode {
+			report.Workloads = append([]inventory.Workload{}, found.Workloads...) // JSON shows an empty list, but leaves nil out.
 			if err := all.Explain(ctx, report.Workloads); err != nil {
-				return statusReport{}, err
+				return report, err
 			}
+			report.Waiting, err = all.Line(ctx, found.Workloads)
+			return report, err
 		}
+	}
+	for _, name := range poolNames(nodes) {
+		summary, err := all.Pool(ctx, name, members[name])
+		if err != nil {
+			return report, err
+		}
+		report.Pools = append(report.Pools, summary)
 	}
 	return report, nil
 }
 
-func listVirtualNodes(ctx context.Context, host *cluster.Host) ([]corev1.Node, error) {
-	list, err := host.Core.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: marks.ClusterLabel})
+func (o *statusOptions) survey(ctx context.Context, host *cluster.Host, all *inventory.Inventory, n *corev1.Node) (inventory.Surveyed, error) {
+	settings, known, err := o.settingsOf(ctx, host, n)
 	if err != nil {
-		return nil, fmt.Errorf("listing nodes on the host: %w", err)
+		return inventory.Surveyed{}, err
 	}
-	return list.Items, nil
-}
-
-// selectNodes returns the node of that name, or all of them for an empty name.
-func selectNodes(nodes []corev1.Node, name string) ([]corev1.Node, error) {
-	names := nodeNames(nodes)
-	switch i := slices.Index(names, name); {
-	case name == "":
-		return nodes, nil
-	case i >= 0:
-		return nodes[i : i+1], nil
-	case len(nodes) == 0:
-		return nil, fmt.Errorf("the host has no farnode node; farnode doctor %s says why, if it was joined", name)
-	default:
-		return nil, fmt.Errorf("the host has no farnode node %q; %s", name, spelling.Hint(name, names))
+	former := settings.Former(marks.InUseOf(n))
+	summary, workloads, err := all.Summary(ctx, n, &settings.Config, settings.Definitions, former.Definitions)
+	if known {
+		summary.FormerPlugins = former.Plugins()
+		// A namespace can be former and need no rule of its own, as when the config now covers the whole remote.
+		for _, namespace := range inuse.FormerNamespaces(marks.InUseOf(n), settings.Config.Remote) {
+			summary.FormerNamespaces = append(summary.FormerNamespaces, namespace.Name)
+		}
 	}
-}
-
-func nodeNames(nodes []corev1.Node) []string {
-	var names []string
-	for _, n := range nodes {
-		names = append(names, n.Name)
-	}
-	return names
+	return inventory.Surveyed{Node: n, Definitions: settings.Definitions, Summary: summary, Workloads: workloads}, err
 }
 
 // settingsOf falls back on the defaults and the node's labels, for a farnode outside the host or a user who may not read its config.

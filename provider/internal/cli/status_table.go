@@ -22,13 +22,17 @@ func (r statusReport) print(out io.Writer) error {
 		_, err := fmt.Fprintln(out, "The host has no farnode nodes. farnode join adds one.")
 		return err
 	}
-	if err := printTable(out, clusterRows(r.Clusters)); err != nil || len(r.Workloads) == 0 {
-		return err
+	sections := []section{{rows: clusterRows(r.Clusters)}}
+	if len(r.Workloads) > 0 {
+		sections = append(sections, section{rows: workloadRows(r.Workloads)})
 	}
-	if _, err := fmt.Fprintln(out); err != nil {
-		return err
+	if len(r.Waiting) > 0 {
+		sections = append(sections, section{heading: "Waiting for their turn, in order:", rows: waiterRows(r.Waiting, true)})
 	}
-	return printTable(out, workloadRows(r.Workloads))
+	for _, p := range r.Pools {
+		sections = append(sections, poolSections(p, r.isOverview)...)
+	}
+	return printSections(out, sections)
 }
 
 func clusterRows(clusters []inventory.Cluster) [][]string {
@@ -80,13 +84,15 @@ func withoutEmptyColumn(rows [][]string, heading string) [][]string {
 func workloadRows(workloads []inventory.Workload) [][]string {
 	rows := [][]string{{"NAMESPACE", "KIND", "NAME", "STATE", "AGE", "COPY", "WHY"}}
 	for _, w := range workloads {
-		age := duration.HumanDuration(time.Since(w.Created.Time))
 		copyName := strings.TrimPrefix(w.Copy.Namespace+"/"+w.Copy.Name, "/")
-		why := strings.Trim(w.Reason+": "+w.Message, ": ")
-		rows = append(rows, []string{w.Namespace, w.Kind, w.Name, string(w.State), age, copyName, why})
+		rows = append(rows, []string{w.Namespace, w.Kind, w.Name, string(w.State), ageCell(w), copyName, whyCell(w)})
 	}
 	return rows
 }
+
+func ageCell(w inventory.Workload) string { return duration.HumanDuration(time.Since(w.Created.Time)) }
+
+func whyCell(w inventory.Workload) string { return strings.Trim(w.Reason+": "+w.Message, ": ") }
 
 // usageCell has a question mark where farnode does not know the capacity.
 func usageCell(c inventory.Cluster, name corev1.ResourceName) string {

@@ -7,12 +7,16 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
+
+const notTaken = "NotTaken"
 
 // causeOf reads from a pod's status why it waits or failed.
 func causeOf(pod *corev1.Pod) (reason, message string) {
@@ -61,37 +65,77 @@ func (w Work) noteWaitingShadows() {
 
 // Explain fills in, from the host's warning events, why workloads wait where their status does not say.
 func (i *Inventory) Explain(ctx context.Context, workloads []Workload) error {
-	events, err := List[*corev1.Event](ctx, i.host.Core.CoreV1().Events(metav1.NamespaceAll).List, "type="+corev1.EventTypeWarning)
+	warnings, err := i.readWarnings(ctx)
 	if err != nil {
-		return fmt.Errorf("listing events on the host: %w", err)
+		return err
 	}
-	explain(workloads, events)
+	explain(workloads, warnings)
 	return nil
 }
 
-func explain(workloads []Workload, warnings []*corev1.Event) {
-	slices.SortStableFunc(warnings, func(a, b *corev1.Event) int {
+// readWarnings returns the host's warning events, oldest first.
+func (i *Inventory) readWarnings(ctx context.Context) ([]*corev1.Event, error) {
+	if i.warnings != nil {
+		return i.warnings, nil
+	}
+	events, err := List[*corev1.Event](ctx, i.host.Core.CoreV1().Events(metav1.NamespaceAll).List, "type="+corev1.EventTypeWarning)
+	if err != nil {
+		return nil, fmt.Errorf("listing events on the host: %w", err)
+	}
+	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
 		return cmp.Or(a.LastTimestamp.Compare(b.LastTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	newest, newestOfFarnode := map[types.UID]*corev1.Event{}, map[types.UID]*corev1.Event{}
+	i.warnings = append([]*corev1.Event{}, events...)
+	return i.warnings, nil
+}
+
+// warningsIfAllowed keeps the list of all nodes open to a user who may not read events.
+func (i *Inventory) warningsIfAllowed(ctx context.Context) ([]*corev1.Event, error) {
+	warnings, err := i.readWarnings(ctx)
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	}
+	return warnings, err
+}
+
+// newestOf returns each object's last warning, and its last from farnode.
+func newestOf(warnings []*corev1.Event) (ofAnybody, ofFarnode map[types.UID]*corev1.Event) {
+	ofAnybody, ofFarnode = map[types.UID]*corev1.Event{}, map[types.UID]*corev1.Event{}
 	for _, event := range warnings {
-		newest[event.InvolvedObject.UID] = event
+		ofAnybody[event.InvolvedObject.UID] = event
 		if event.Source.Component == marks.Manager {
-			newestOfFarnode[event.InvolvedObject.UID] = event
+			ofFarnode[event.InvolvedObject.UID] = event
 		}
 	}
+	return ofAnybody, ofFarnode
+}
+
+func explain(workloads []Workload, warnings []*corev1.Event) {
+	newest, newestOfFarnode := newestOf(warnings)
 	for i := range workloads {
 		switch w := &workloads[i]; {
 		case !w.Taken:
 			// The host's scheduler says of every such pod that it does not tolerate the node's taint, which is beside the point.
 			if w.Reason == corev1.PodReasonUnschedulable || w.Reason == "" {
-				w.Reason, w.Message = "NotTaken", "farnode has not taken it yet"
+				w.Reason, w.Message = notTaken, "farnode has not taken it yet"
 			}
 			w.explainBy(newestOfFarnode[w.UID])
+		case w.hasOutgrown(w.Reason):
+			w.Reason, w.Message = "", ""
+			w.explainBy(nil)
 		case w.Message == "":
+			if last := newest[w.UID]; last != nil && w.hasOutgrown(last.Reason) {
+				delete(newest, w.UID)
+			}
 			w.explainBy(newest[w.UID])
 		}
 	}
+}
+
+// hasOutgrown reports whether a reason is from the wait for its turn, which it has had since.
+func (w *Workload) hasOutgrown(reason string) bool {
+	hadItsTurn := w.State == translate.StateWaiting && w.Record.Node != "" && !w.isInLine
+	return hadItsTurn && (reason == string(fault.NoRoom) || reason == string(fault.NoMember))
 }
 
 // explainBy takes the workload's last warning, or nil.

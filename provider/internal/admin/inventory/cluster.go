@@ -45,6 +45,9 @@ func (i *Inventory) Summary(
 		return Cluster{}, nil, err
 	}
 	work.Workloads = slices.DeleteFunc(work.Workloads, func(w Workload) bool { return !w.Taken && slices.Contains(former, w.Definition) })
+	if err := work.noteTakenInLine(func() ([]*corev1.Event, error) { return i.warningsIfAllowed(ctx) }); err != nil {
+		return Cluster{}, nil, err
+	}
 	summary := summarize(n, work)
 	if summary.Reachable == corev1.ConditionTrue {
 		summary.RoundTripSeconds = HeartbeatOf(ctx, i.host, n.Name).RoundTrip.Seconds()

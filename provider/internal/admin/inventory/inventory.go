@@ -23,6 +23,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -45,6 +46,10 @@ type Workload struct {
 	Resource   *unstructured.Unstructured `json:"-"`
 	Record     marks.Record               `json:"-"`
 	UID        types.UID                  `json:"-"`
+
+	// isInLine says that it is Taken, and still waits for room. node is the member of a pool that has taken it.
+	isInLine bool
+	node     string
 }
 
 // Source names the workload as its copy does.
@@ -64,6 +69,7 @@ func (w Workload) Unfinished() bool {
 type Work struct {
 	Workloads []Workload
 	Shadows   []*corev1.Pod
+	renames   pool.Renames
 }
 
 // Unfinished returns the workloads that would be lost without the node.
@@ -77,6 +83,9 @@ type Inventory struct {
 	pods       map[string][]*corev1.Pod
 	resources  map[schema.GroupVersionResource][]*unstructured.Unstructured
 	namespaces map[string]labels.Set
+	// These are nil until they have been read.
+	warnings   []*corev1.Event
+	priorities *priorities
 }
 
 // New returns an Inventory that has read nothing yet.
@@ -115,6 +124,7 @@ func (i *Inventory) Of(ctx context.Context, c *config.Config, definitions []*kin
 			}
 		}
 	}
+	work.renames = pool.RenamesOf(c.Rewrites)
 	work.noteWaitingShadows()
 	slices.SortFunc(work.Workloads, func(a, b Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -57,16 +56,7 @@ func (w *Waitlist) hasCountedLocked(now time.Time) bool {
 	return true
 }
 
-func (w *Waitlist) renames() pool.Renames {
-	var renames pool.Renames
-	if rewrites := w.options.Rewrites().Resources; len(rewrites) > 0 {
-		renames = pool.Renames{}
-		for _, rewrite := range rewrites {
-			renames[corev1.ResourceName(rewrite.From)] = corev1.ResourceName(rewrite.To)
-		}
-	}
-	return renames
-}
+func (w *Waitlist) renames() pool.Renames { return pool.RenamesOf(w.options.Rewrites()) }
 
 // kindsOf returns a Member's Kinds and Routes.
 func kindsOf(c *config.Config, definitions []*kinds.Definition) (served []string, routes map[string]string) {

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+func TestANameIsAPoolsOnlyIfNoNodeHasIt(t *testing.T) {
+	var nodes []corev1.Node
+	for _, n := range [][2]string{{"east", "gpus"}, {"west", "gpus"}, {"own", ""}, {"rented", "own"}} {
+		nodes = append(nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n[0], Labels: map[string]string{marks.PoolLabel: n[1]}}})
+	}
+	for _, c := range []struct {
+		name, pool string
+		view       statusView
+		want       string
+	}{
+		{"", "", viewOfAll, "[east west own rented]"},
+		{"gpus", "", viewOfPool, "[east west]"},
+		{"own", "", viewOfNode, "[own]"},
+		{"", "own", viewOfPool, "[rented]"},
+		{"gpu", "", viewOfNode, `no farnode node or pool "gpu"; did you mean "gpus"?`},
+		{"", "east", viewOfPool, `no pool "east"`},
+	} {
+		selected, view, err := selectView(nodes, c.name, c.pool)
+		if got := fmt.Sprint(nodeNames(selected), err); !strings.Contains(got, c.want) || view != c.view {
+			t.Errorf("%+v: got %s in view %d", c, got, view)
+		}
+	}
+}
+
+func reportOfPool(waiters int, text string) statusReport {
+	w := inventory.Waiter{Workload: inventory.Workload{Name: "job", Reason: text, Message: text}}
+	return statusReport{Clusters: []inventory.Cluster{{Problem: text}}, Pools: []inventory.Pool{{
+		Name: "p", FirstCome: text, Members: []inventory.Member{{State: text}}, Waiting: slices.Repeat([]inventory.Waiter{w}, waiters),
+	}}}
+}
+
+func printed(t *testing.T, write func(io.Writer) error) string {
+	t.Helper()
+	var out strings.Builder
+	if err := write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestOnlyTheOverviewCutsALongLine(t *testing.T) {
+	for isOverview, want := range map[bool]int{true: overviewRows, false: 25} {
+		report := reportOfPool(25, "why")
+		report.isOverview = isOverview
+		got := printed(t, report.print)
+		if strings.Count(got, " job ") != want || strings.Contains(got, "And 5 more") != isOverview {
+			t.Errorf("want %d jobs in:\n%s", want, got)
+		}
+	}
+}
+
+func TestTextFromAClusterSteersNoTerminal(t *testing.T) {
+	for name, write := range map[string]func(io.Writer, statusReport) error{
+		"text": func(out io.Writer, r statusReport) error { return r.print(out) },
+		"json": printJSON[statusReport],
+		"yaml": printAsYAML[statusReport],
+	} {
+		of := func(text string) string {
+			return printed(t, func(out io.Writer) error { return write(out, reportOfPool(2, text)) })
+		}
+		got := of("a\x1b[2J\u009b1m\x7f\u202e\xff\x9b\t\r\n\U000e0001b")
+		if !utf8.ValidString(got) || strings.ContainsFunc(got, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+			t.Errorf("%s: got %q", name, got)
+		}
+		if plain := of("a"); strings.Count(got, "\n") != strings.Count(plain, "\n") {
+			t.Errorf("%s has other lines than\n%s:\n%s", name, plain, got)
+		}
+	}
+}
