@@ -60,9 +60,16 @@ groups:
       summary: The status of {{ $labels.kind }} objects on {{ $labels.cluster }} takes over 10 s to reach the host.
       description: The host's API server is slow, or host.qps is too low.
   - alert: FarnodeWorkOnlyWaits
+    # A pool's work waits on every member, even on one that could not run it. So the kind must run nowhere in the pool.
     expr: |
       sum by (cluster, kind) (farnode_workloads{state="waiting"}) > 0
       and sum by (cluster, kind) (farnode_workloads{state="running"}) == 0
+      unless on (cluster, kind) (
+        sum by (cluster, kind) (farnode_workloads)
+        * on (cluster) group_left (pool) group by (cluster, pool) (farnode_waitlist_length{pool!=""})
+        and on (pool, kind) (sum by (cluster, kind) (farnode_workloads{state="running"}) > 0)
+        * on (cluster) group_left (pool) group by (cluster, pool) (farnode_waitlist_length{pool!=""})
+      )
     for: 1h
     labels: {severity: warning}
     annotations:

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -49,6 +50,8 @@ func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) 
 		r.awaitJob(name, state)
 	}
 	r.awaitCopy("waits")
+	r.playWorker("runs", "{cpu: 1, memory: 1Ki, example.com/gpu: 1}")
+	r.playRun("runs", r.awaitWatermark(time.Time{}), time.Time{})
 	resume := make(chan struct{})
 	r.link.Hook(func(e *sandbox.Exchange) {
 		if e.Object.Subresource == "log" {
@@ -68,6 +71,8 @@ func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) 
 		`farnode_forward_duration_seconds_count{kind="TFJob"} 2`, `farnode_forward_duration_seconds_count{kind="Pod"} 1`,
 		`farnode_mirror_duration_seconds_count{kind="TFJob"} 2`,
 		`farnode_network_relays{state="missing"} 2`, `farnode_network_tunnels 0`,
+		`farnode_usage_gpu_seconds_total{host_namespace="`+r.namespace+`",kind="TFJob",resource="example.com/gpu"} \S+`,
+		`farnode_placements_total{kind="TFJob"} 0`, `farnode_waitlist_length{pool=""} 0`,
 		`farnode_queue_depth{kind="TFJob"} 0`, `farnode_remote_round_trip_seconds \S+`,
 		`farnode_api_requests_total{code="201",resource="tfjobs",side="remote",verb="create"} 2`,
 		`farnode_api_requests_total{code="201",resource="pods/binding",side="host",verb="create"} 1`,
@@ -75,6 +80,7 @@ func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) 
 		`farnode_certificate_expiry_timestamp_seconds{certificate="serving"} \S+`,
 		`farnode_certificate_expiry_timestamp_seconds{certificate="remote"} \S+`)
 	r.checkQueriesAreServed(served)
+	r.equal("the line for room counts as a queue", strings.Contains(served, `kind="Waitlist"`), false)
 
 	r.link.Refuse()
 	r.awaitCondition("RemoteReachable", corev1.ConditionFalse)

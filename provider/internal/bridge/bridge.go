@@ -25,6 +25,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/defaults"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
+	"github.com/farnode/farnode/provider/internal/controller/usage"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
@@ -62,6 +63,7 @@ type bridge struct {
 	guard       *guard.Guard
 	server      *kubelet.Server
 	metrics     *metrics.Metrics
+	meter       *usage.Meter
 	index       *podindex.Index
 	// installation is known once the host has answered.
 	installation cluster.Installation
@@ -142,6 +144,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 		return err
 	}
 	b.metrics = metrics.New(c.NodeName, b.snapshot)
+	b.meter = usage.NewMeter(b.metrics.Usage.Add)
 	b.host.Instrument(b.metrics.Requests("host"))
 	b.defaults = defaults.NewReader(ctx, b.host.Core.CoreV1())
 	b.remote.Instrument(b.metrics.Requests("remote"))

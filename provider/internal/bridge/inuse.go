@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -62,7 +63,7 @@ func (b *bridge) storedInUse(ctx context.Context, c *config.Config) (marks.InUse
 	return marks.InUseOf(lease), nil
 }
 
-// inUseLeases is the elector's client. It has each renewal carry what must outlive the Node,
+// inUseLeases is the elector's client. It has each renewal carry what must outlive the Node or the process,
 // since a write of its own would fail the next renewal.
 type inUseLeases struct {
 	typedcoordinationv1.LeaseInterface
@@ -72,13 +73,20 @@ type inUseLeases struct {
 func (l inUseLeases) Leases(string) typedcoordinationv1.LeaseInterface { return l }
 
 func (l inUseLeases) Update(ctx context.Context, lease *coordinationv1.Lease, o metav1.UpdateOptions) (*coordinationv1.Lease, error) {
+	// The elector sends its own object again after a failure, and that must keep the watermark which the host has.
+	lease = lease.DeepCopy()
 	if t := l.bridge.term.Load(); t != nil {
 		metav1.SetMetaDataAnnotation(&lease.ObjectMeta, marks.InUseAnnotation, t.inUse.Backup().String())
 		if cordon := t.node.Cordon(); cordon != nil {
 			cordon.StoreOn(&lease.ObjectMeta)
 		}
 	}
-	return l.LeaseInterface.Update(ctx, lease, o)
+	stored := l.bridge.meter.Stamp(&lease.ObjectMeta, time.Now())
+	updated, err := l.LeaseInterface.Update(ctx, lease, o)
+	if err == nil {
+		stored()
+	}
+	return updated, err
 }
 
 // followedKinds are the enabled ones, and those that are turned off and still have work.

@@ -23,6 +23,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/policies"
 	"github.com/farnode/farnode/provider/internal/controller/relays"
+	"github.com/farnode/farnode/provider/internal/controller/usage"
 	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
@@ -42,6 +43,9 @@ type term struct {
 	resources     []*workload.Resources
 	binder        *binder.Binder
 	waitlist      *waitlist.Waitlist
+	usage         *usage.Controller
+	// pool is the name of the node's, or "".
+	pool string
 	// relays and relayRoutes are nil with the network off.
 	relays      *relays.Controller
 	relayRoutes networkpolicies.Relays
@@ -139,6 +143,8 @@ func (b *bridge) serve(leading context.Context, c *config.Config, l leadership) 
 	for _, c := range t.controllers {
 		group.Go(func() error { c.Run(ctx, b.log); return nil })
 	}
+	group.Go(func() error { t.waitlist.Run(ctx, b.log); return nil })
+	group.Go(func() error { t.usage.Run(ctx); return nil })
 	group.Go(func() error { return b.awaitReconfiguration(ctx, t, c) })
 	group.Go(func() error { return health.Run(ctx) })
 	group.Go(func() error { return t.node.Run(ctx) })

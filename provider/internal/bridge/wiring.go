@@ -33,7 +33,7 @@ import (
 // newTerm makes the controllers of a term, each from what was made before it. It starts nothing.
 func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InUse, l leadership, health *node.Health) (*term, error) {
 	t := &term{
-		health: health, hostPods: b.newHostPods(),
+		pool: c.Pool, health: health, hostPods: b.newHostPods(),
 		events:  events.NewRecorder(ctx, b.host, c.NodeName, b.log),
 		anchors: anchor.New(b.remote, b.owner, c.Remote.CreateNamespaces),
 	}
@@ -52,7 +52,6 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		Definitions: termKinds.Enabled, Host: b.host, Node: t.node, Health: health, HostPods: t.hostPods,
 		Listed: t.workloadsAreListed, Busy: t.workloadsAreQueued,
 	})
-	t.add("Waitlist", t.waitlist)
 	if t.relays != nil {
 		t.relays.OnChange(t.node.Resync)
 	}
@@ -103,6 +102,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		{kinds.PodKind, t.pods}, {"Binding", t.binder}, {"Shadow", shadows},
 		{"Reference", copiedReferences}, {"Service", copiedServices}, {"Event", mirror},
 	}...)
+	b.wireUsage(ctx, t, shadows)
 	b.wirePolicies(t, policy)
 	return t, nil
 }

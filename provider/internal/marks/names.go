@@ -38,6 +38,8 @@ const (
 	MemberAnnotation = Prefix + "member"
 	// CordonAnnotation is on the leader's Lease, for when the Node is deleted.
 	CordonAnnotation = Prefix + "cordon"
+	// CountedUntilAnnotation is on the leader's Lease. No usage after that time has been counted.
+	CountedUntilAnnotation = Prefix + "counted-until"
 )
 
 // On the virtual node's Lease.

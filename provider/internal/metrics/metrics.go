@@ -2,8 +2,10 @@
 package metrics
 
 import (
+	"net"
 	"net/http"
 	"runtime"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -19,6 +21,7 @@ type Metrics struct {
 	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
 	Network Network
+	Usage   *Usage
 
 	requests, errors *prometheus.CounterVec
 	registry         *prometheus.Registry
@@ -50,19 +53,31 @@ func New(cluster string, read func() Snapshot) *Metrics {
 		errors: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "farnode_api_errors_total", Help: "Requests that got no answer, or 401, 403, 429 or 5xx.",
 		}, []string{"side", "resource", "code"}),
+		Usage:    newUsage(time.Now),
 		registry: prometheus.NewRegistry(),
 	}
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry)
 	m.Network = newNetwork(labelled)
 	labelled.MustRegister(
-		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.Streams, m.requests, m.errors, snapshotCollector(read),
+		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.Streams, m.Usage, m.requests, m.errors, snapshotCollector(read),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "farnode_goroutines", Help: "The number of goroutines."},
 			func() float64 { return float64(runtime.NumGoroutine()) }))
 	return m
 }
 
+// ExpectKind starts a kind's counters at zero, so that increase() sees their first count.
+func (m *Metrics) ExpectKind(kind string) {
+	m.Placements.WithLabelValues(kind)
+	m.HandBacks.WithLabelValues(kind)
+}
+
 // Handler serves the metrics.
 func (m *Metrics) Handler() http.Handler {
-	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	serve := promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scraper, _, _ := net.SplitHostPort(r.RemoteAddr) // Without an address, all scrapers count as one.
+		m.Usage.beginScrape(scraper)
+		serve.ServeHTTP(w, r)
+	})
 }

@@ -15,6 +15,8 @@ type Snapshot struct {
 	Workloads map[string]map[string]int
 	// Queues are depths by kind.
 	Queues map[string]int
+	// Waitlist is the length of the line for room, under the name of the node's pool, or "".
+	Waitlist map[string]int
 	// Relays counts the relay pods that are wanted, by state: ready or missing. It is nil with the network off.
 	Relays map[string]int
 	// Expiry is by certificate. The zero time means that there is none, or that it does not expire.
@@ -27,6 +29,7 @@ var (
 	roundTrip = prometheus.NewDesc("farnode_remote_round_trip_seconds", "How long the last probe of the remote took.", nil, nil)
 	workloads = prometheus.NewDesc("farnode_workloads", "The node's workloads on the host.", []string{"kind", "state"}, nil)
 	depth     = prometheus.NewDesc("farnode_queue_depth", "Objects that wait for a worker.", []string{"kind"}, nil)
+	waitlist  = prometheus.NewDesc("farnode_waitlist_length", "Workloads that are in line for room on the node.", []string{"pool"}, nil)
 	relays    = prometheus.NewDesc("farnode_network_relays", "The relay pods that the config asks for.", []string{"state"}, nil)
 	expiry    = prometheus.NewDesc("farnode_certificate_expiry_timestamp_seconds",
 		"When the serving certificate, or the certificate or token for the remote, expires.", []string{"certificate"}, nil)
@@ -36,7 +39,7 @@ var (
 type snapshotCollector func() Snapshot
 
 func (snapshotCollector) Describe(to chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{leader, reachable, roundTrip, workloads, depth, relays, expiry} {
+	for _, d := range []*prometheus.Desc{leader, reachable, roundTrip, workloads, depth, waitlist, relays, expiry} {
 		to <- d
 	}
 }
@@ -58,6 +61,9 @@ func (read snapshotCollector) Collect(to chan<- prometheus.Metric) {
 	}
 	for kind, count := range s.Queues {
 		gauge(depth, float64(count), kind)
+	}
+	for pool, length := range s.Waitlist {
+		gauge(waitlist, float64(length), pool)
 	}
 	for state, count := range s.Relays {
 		gauge(relays, float64(count), state)

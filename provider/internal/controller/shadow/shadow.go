@@ -200,6 +200,9 @@ func (c *Controller) listsJobs(a *corev1.ConfigMap) bool {
 	return slices.ContainsFunc(c.options.Jobs, func(jobs Jobs) bool { return anchor.Lists(a, jobs.Definition().Resource.String()) })
 }
 
+// SeesRemote reports whether the watches of the remote's pods are current.
+func (c *Controller) SeesRemote() bool { return c.originals.IsCurrent() }
+
 // candidates are the kinds that a remote pod's owners could lead to.
 func (c *Controller) candidates(pod *corev1.Pod) []Jobs {
 	return slices.DeleteFunc(slices.Clone(c.options.Jobs), func(jobs Jobs) bool { return !lineage.MayLeadTo(jobs.Definition(), pod) })

@@ -149,8 +149,8 @@ func (w *Waitlist) Run(ctx context.Context, _ logrus.FieldLogger) {
 	}
 }
 
-// Depth returns how many workloads are in line.
-func (w *Waitlist) Depth() int {
+// Length returns how many workloads are in line.
+func (w *Waitlist) Length() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return len(w.waiting)

@@ -1,0 +1,46 @@
+package usage
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
+)
+
+// Options configure a Controller.
+type Options struct {
+	Meter *Meter
+	// HostPods are the host's pods on the node.
+	HostPods *cluster.Cache[*corev1.Pod]
+	// Renames returns those in force now. With them, a device has the same name for pods as for jobs.
+	Renames func() pool.Renames
+	Sight   func() Sight
+}
+
+// Controller tells a Meter of the pods of one term.
+type Controller struct{ options Options }
+
+// New returns a Controller that follows the pods until ctx ends. Call it before their cache starts.
+func New(ctx context.Context, o Options) *Controller {
+	o.Meter.beginTerm()
+	o.HostPods.OnChange(func(pod *corev1.Pod, gone bool) {
+		if r, hasStarted := runOf(pod, o.Renames()); hasStarted && ctx.Err() == nil {
+			o.Meter.observe(r, gone, time.Now())
+		}
+	})
+	return &Controller{o}
+}
+
+// Run lets the count go on, until ctx ends.
+func (c *Controller) Run(ctx context.Context) {
+	var g gate
+	wait.UntilWithContext(ctx, func(context.Context) {
+		if now := time.Now(); g.isOpen(now, c.options.Sight()) {
+			c.options.Meter.noteCurrent(now)
+		}
+	}, tick)
+}
