@@ -78,6 +78,19 @@ func TestAPoolWorksUnderTheShippedPoliciesUntilAMemberLeaves(t *testing.T) {
 			r.awaitPatchAnswer(tenant, "local", recordPatchOf(local, `"node":"`+r.node+`"`), forged)
 			r.shell().awaitFinding("pool", "ok", "plan together", r.outsideFlags()...)
 		}},
+		step{"any member may charge a quota, and none may bind that pod", func(r *rig) {
+			charge := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "charge"}, Spec: corev1.PodSpec{
+				SchedulerName: "quota.farnode.dev", SchedulingGates: []corev1.PodSchedulingGate{{Name: "farnode.dev/quota"}},
+				Containers: []corev1.Container{{Name: "main", Image: "none"}},
+			}}
+			pods := r.hostUser.Client.CoreV1().Pods(r.namespace)
+			_, err := pods.Create(r.Context(), charge, metav1.CreateOptions{})
+			r.must(err)
+			binding := &corev1.Binding{ObjectMeta: charge.ObjectMeta, Target: corev1.ObjectReference{Name: r.node}}
+			r.checkHas("a binding", fmt.Sprint(pods.Bind(r.Context(), binding, metav1.CreateOptions{})), "schedulingGates")
+			r.awaitPatchAnswer(r.hostUser, "charge", `{"spec": {"schedulingGates": null}}`, "without a scheduling gate")
+			r.must(staying.hostUser.Client.CoreV1().Pods(r.namespace).Delete(r.Context(), "charge", metav1.DeleteOptions{}))
+		}},
 		step{"members decline a pod that none has claimed, and a user cannot", func(r *rig) {
 			pod := r.create("nowhere", "true", r.inPool, alsoSelecting("example.com/site", "neither"))
 			r.awaitWaiting("nowhere", "NoMember")

@@ -72,6 +72,10 @@ spec:
   - expression: '!(variables.kind == ''Pod'' && request.operation == ''CREATE'' &&
       !request.dryRun) || variables.isOwn || variables.isCharge'
     message: farnode may create pods only on its own node
+  - expression: '!(variables.kind == ''Pod'' && request.operation != ''DELETE'' &&
+      variables.isCharge) || has(object.spec.schedulingGates) || request.operation
+      == ''UPDATE'' && !has(oldObject.spec.schedulingGates)'
+    message: farnode may not leave a quota pod without a scheduling gate
   - expression: '!(variables.kind == ''Binding'') || object.target.name == variables.node'
     message: farnode may bind pods only to its own node
   - expression: '!(variables.kind in [''Node'', ''Lease'', ''MutatingWebhookConfiguration''])

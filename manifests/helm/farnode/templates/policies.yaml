@@ -41,6 +41,8 @@ spec:
       message: "farnode may change only the record, the status and the outage grace of a pod that is not on its own node"
     - expression: "!(variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun) || variables.isOwn || variables.isCharge"
       message: "farnode may create pods only on its own node"
+    - expression: "!(variables.kind == 'Pod' && request.operation != 'DELETE' && variables.isCharge) || has(object.spec.schedulingGates) || request.operation == 'UPDATE' && !has(oldObject.spec.schedulingGates)"
+      message: "farnode may not leave a quota pod without a scheduling gate"
     - expression: "!(variables.kind == 'Binding') || object.target.name == variables.node"
       message: "farnode may bind pods only to its own node"
     - expression: "!(variables.kind in ['Node', 'Lease', 'MutatingWebhookConfiguration']) || object.metadata.name in [variables.node, 'farnode-' + variables.node] && (variables.kind != 'Node' || object.metadata.name == variables.node)"

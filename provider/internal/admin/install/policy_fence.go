@@ -38,6 +38,10 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 				"change only the record, the status and the outage grace of a pod that is not on its own node"),
 			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun", "variables.isOwn || variables.isCharge",
 				"create pods only on its own node"),
+			// A binding does not show its pod, but the API server refuses one for a pod that has a gate.
+			only("variables.kind == 'Pod' && request.operation != 'DELETE' && variables.isCharge",
+				"has(object.spec.schedulingGates) || request.operation == 'UPDATE' && !has(oldObject.spec.schedulingGates)",
+				"not leave a quota pod without a scheduling gate"),
 			only("variables.kind == 'Binding'", "object.target.name == variables.node", "bind pods only to its own node"),
 			only("variables.kind in ['Node', 'Lease', 'MutatingWebhookConfiguration']",
 				"object.metadata.name in [variables.node, '"+Name("")+"' + variables.node]"+

@@ -124,6 +124,7 @@ func recorded(r marks.Record) podEdit { return annotated(marks.RecordAnnotation,
 func claimedBy(node string) podEdit   { return recorded(marks.Record{UID: "own", Node: node, Epoch: 1}) }
 func boundTo(node string) podEdit     { return func(p *corev1.Pod) { p.Spec.NodeName = node } }
 func scheduledBy(name string) podEdit { return func(p *corev1.Pod) { p.Spec.SchedulerName = name } }
+func gated(p *corev1.Pod)             { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "never"}} }
 func local(p *corev1.Pod)             { p.Spec.NodeSelector = nil }
 
 func TestTheFenceOpensOnlyPodsThatTheNodeHasOrCouldClaim(t *testing.T) {
@@ -151,7 +152,7 @@ func TestTheFenceOpensOnlyPodsThatTheNodeHasOrCouldClaim(t *testing.T) {
 		"bound, with another pod's":    {poolPod(recorded(marks.Record{UID: "other", Node: "east"}), boundTo("real")), notCreated, notItsOwn, notItsOwn},
 		"its shadow":                   {poolPod(shadowOf("east")), allowed, allowed, allowed},
 		"another's shadow":             {poolPod(shadowOf("west")), notCreated, notItsOwn, notItsOwn},
-		"a charge":                     {poolPod(local, scheduledBy(marks.QuotaScheduler)), allowed, allowed, allowed},
+		"a charge":                     {poolPod(local, scheduledBy(marks.QuotaScheduler), gated), allowed, allowed, allowed},
 		"a charge on a real node":      {poolPod(scheduledBy(marks.QuotaScheduler), boundTo("real")), notCreated, notItsOwn, notItsOwn},
 	} {
 		claimed := c.pod.DeepCopy()
@@ -160,6 +161,13 @@ func TestTheFenceOpensOnlyPodsThatTheNodeHasOrCouldClaim(t *testing.T) {
 		j.check(name+": record", c.record, "", c.pod, claimed)
 		j.check(name+": delete", c.delete, "", c.pod, nil)
 	}
+}
+
+func TestTheFenceKeepsAQuotaPodBehindItsGate(t *testing.T) {
+	j, charge := newFenceJudge(t), scheduledBy(marks.QuotaScheduler)
+	j.check("a create", "scheduling gate", "", nil, poolPod(charge))
+	j.check("an update", "scheduling gate", "", poolPod(charge, gated), poolPod(charge))
+	j.check("one that a user has freed", allowed, "", poolPod(charge), poolPod(charge, annotated("a", "b")))
 }
 
 func TestTheFenceLetsAClaimChangeLittle(t *testing.T) {
