@@ -105,6 +105,8 @@ const (
 
 	// RepeatedAnnotation says that the create of a custom resource was sent more than once.
 	RepeatedAnnotation = Prefix + "repeated"
+	// BoundLateAnnotation says that a pod was copied before it had a node on the host, when any deletion removes it at once.
+	BoundLateAnnotation = Prefix + "bound-late"
 
 	// Gate is the scheduling gate that keeps a pod's copy from running until the host pod has recorded it.
 	Gate = Prefix + "unrecorded"

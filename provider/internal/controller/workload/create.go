@@ -18,6 +18,7 @@ func (r *reconcile[T]) createGated() result {
 	}
 	first := r.translated.Object
 	first.SetOwnerReferences([]metav1.OwnerReference{r.anchor})
+	r.markIfUnbound(first)
 	if refused := r.refuseAgain(first); !refused.isDone() {
 		return refused
 	}

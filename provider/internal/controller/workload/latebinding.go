@@ -5,6 +5,8 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -22,6 +24,13 @@ func (r *reconcile[T]) bind() result {
 	}
 	r.memory.update(uid, func(s *objectState) { s.boundAt = time.Now() })
 	return r.waitUpTo(startTimeout, fault.CacheBehind)
+}
+
+// markIfUnbound tells a later term that the host pod can go at once with no force used, so that its copy keeps its grace.
+func (r *reconcile[T]) markIfUnbound(copied metav1.Object) {
+	if r.facts.host.unbound {
+		copied.SetAnnotations(labels.Merge(copied.GetAnnotations(), labels.Set{marks.BoundLateAnnotation: "true"}))
+	}
 }
 
 // showUnscheduled stands in for the mirror while neither the pod nor its copy has a node.

@@ -43,7 +43,7 @@ func (r *reconcile[T]) sweep(strays []T) result {
 }
 
 // lostHostByForce reports whether a stray is the copy of a pod that was deleted by force. Nothing else removes a pod
-// that has not ended without waiting for its node. One that has no node goes at once, which an unseen pod of a pool may have been.
+// that has not ended without waiting for its node. One that has no node goes at once, and an unseen pod may have had none yet.
 func (r *reconcile[T]) lostHostByForce(stray T) bool {
 	source, _ := r.Rules().Owner.Identify(stray, r.kind.name)
 	if hostExists := !isNil(r.host) && r.host.GetUID() == source.UID; hostExists || r.kind.gate == nil {
@@ -52,7 +52,7 @@ func (r *reconcile[T]) lostHostByForce(stray T) bool {
 	if byForce, seen := r.memory.wentByForce.Get(source.UID); seen {
 		return byForce.(bool)
 	}
-	return r.Config.Pool == ""
+	return stray.GetAnnotations()[marks.BoundLateAnnotation] == ""
 }
 
 // straySteps give a copy the grace period that its host pod would have had on a real node.

@@ -100,6 +100,7 @@ func (r *reconcile[T]) patchMarks(owners []metav1.OwnerReference) result {
 		wanted.Labels, wanted.Annotations = onlyMarks(made.GetLabels()), onlyMarks(made.GetAnnotations())
 	}
 	r.Rules().Owner.Stamp(wanted, r.kind.name, marks.SourceOf(r.host))
+	r.markIfUnbound(wanted)
 	var patch marksPatch
 	patch.Metadata.UID, patch.Metadata.Labels, patch.Metadata.Annotations = r.copy.GetUID(), wanted.Labels, wanted.Annotations
 	if owners != nil {
