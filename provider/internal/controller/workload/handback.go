@@ -140,9 +140,17 @@ func (r *reconcile[T]) handBack(intent marks.HandBack) result {
 		r.recheckAfter(held)
 		return done
 	}
+	return r.recordHandBack(intent, fault.HandedBack)
+}
+
+// recordHandBack looks again soon only if the write succeeded, so that a host which fails gets the backoff.
+func (r *reconcile[T]) recordHandBack(intent marks.HandBack, waits fault.Reason) result {
 	record := r.record
 	record.HandBack = intent
-	return worst(r.writeRecord(r.ctx, record), r.waitUpTo(soon, fault.HandedBack))
+	if written := r.writeRecord(r.ctx, record); !written.isDone() {
+		return written
+	}
+	return r.waitUpTo(soon, waits)
 }
 
 // knowsOfNoCopy guards against a record that was set back while no farnode looked: this term has made the claim, or sees the remote.
@@ -153,9 +161,7 @@ func (r *reconcile[T]) knowsOfNoCopy() bool {
 
 // keepClaim takes the intent back, since the copy was given a node, or has ended, before it could be deleted.
 func (r *reconcile[T]) keepClaim() result {
-	record := r.record
-	record.HandBack = marks.HandBack{}
-	return worst(r.writeRecord(r.ctx, record), r.waitUpTo(soon, fault.CopyChanged))
+	return r.recordHandBack(marks.HandBack{}, fault.CopyChanged)
 }
 
 // release gives up the claim. Its caller has the proof.
