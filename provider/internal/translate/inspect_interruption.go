@@ -55,6 +55,10 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 	stoppedByKubelet := observed > 0 && !lastStatusWrite(pod, "kubelet").After(pod.DeletionTimestamp.Time)
 	// A kubelet's own eviction ends a pod without deleting it.
 	evicted := disruption != nil && disruption.Reason != corev1.PodReasonTerminationByKubelet && !disruption.LastTransitionTime.After(finished)
+	// An eviction can mark a pod in the second in which it ends by itself. Had its kubelet stopped it, stoppedByKubelet would say so.
+	if evicted && observed > 0 && disruption.LastTransitionTime.Time.Equal(finished) {
+		evicted = false
+	}
 	if endedAfterDeletion || stoppedByKubelet || evicted || failedUnstarted(pod) {
 		return Interrupted
 	}
