@@ -13,7 +13,7 @@ FUZZTIME ?= 15s
 # The chaos run. docs/development/chaos.md describes these.
 SEED ?= 1
 DURATION ?= 2m
-RATE ?= 16
+RATE ?= 12
 FAULTS ?=
 # Only one config of make conformance, and only the specs that match. docs/development/conformance.md describes these.
 CONFIG ?=

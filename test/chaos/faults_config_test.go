@@ -12,18 +12,29 @@ const configHeader = "apiVersion: farnode.dev/v1alpha1\nkind: Config\n"
 // config is what the run varies in farnode's config file.
 type config struct {
 	remoteNamespace, plugins string
-	// network is that key with its value, or nothing.
-	network string
+	// pool and network are those keys with their values, or nothing.
+	pool, network string
 }
 
 func (c config) String() string {
-	return fmt.Sprintf("%sremote: {namespace: %s}\nenabledPlugins: [%s]\n%s", configHeader, c.remoteNamespace, c.plugins, c.network)
+	return fmt.Sprintf("%sremote: {namespace: %s}\nenabledPlugins: [%s]\n%s%s", configHeader, c.remoteNamespace, c.plugins, c.pool, c.network)
 }
 
-func (r *run) usualConfig() config { return config{r.name, "tensorflow", r.networkConfig()} }
+func (r *run) usualConfig() config {
+	return config{r.name, "tensorflow", r.poolConfig(), r.networkConfig()}
+}
 
-// remoteNamespaces returns the usual one, and the one that a changed config leads to.
-func (r *run) remoteNamespaces() []string { return []string{r.name, r.name + "-other"} }
+func (r *run) secondConfig() config { return config{r.secondName(), "tensorflow", r.poolConfig(), ""} }
+
+func (r *run) poolConfig() string {
+	if r.poolShare == 0 {
+		return ""
+	}
+	return fmt.Sprintf("pool: %s\nhandBackAfter: %s\n", r.name, handBackAfter)
+}
+
+// remoteNamespaces returns the usual one, the one that a changed config leads to, and the second member's.
+func (r *run) remoteNamespaces() []string { return []string{r.name, r.name + "-other", r.secondName()} }
 
 func (s *installation) configFaults() []fault {
 	moved, withoutPlugin := s.usualConfig(), s.usualConfig()

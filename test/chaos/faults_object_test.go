@@ -56,9 +56,10 @@ func (s *installation) onCopy(match func(*check.Object) bool, act func(*check.Ob
 	}
 }
 
+// liveCopies spares the drills, which last so long that few would get through.
 func (s *installation) liveCopies(match func(*check.Object) bool) []*check.Object {
 	return s.copies.list(func(o *check.Object) bool {
-		live := o.Free() && !o.Deleting()
+		live := o.Free() && !o.Deleting() && !isDrill(o.Name)
 		return live && o.Host() == s.host.Name && match(o)
 	})
 }

@@ -152,19 +152,23 @@ func (s *installation) freeze(random *rand.Rand) bool {
 		resume()
 		s.awaitSuccessor(r)
 		time.Sleep(between(random, 4*time.Second, 6*time.Second))
-
-		told := make(chan struct{})
-		defer close(told)
-		s.toHost.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
-			if e.Object.Resource == "leases" && s.sender(e) == r {
-				<-told
-			}
-			return false
-		})))
-		defer s.toHost.trap.Store(nil)
-		r.Thaw()
-		time.Sleep(2 * time.Second)
+		s.thawUninformed(r)
 	})
+}
+
+// thawUninformed wakes a leader that cannot read its lease for a while.
+func (s *installation) thawUninformed(r *replica) {
+	told := make(chan struct{})
+	defer close(told)
+	s.toHost.trap.Store(new(hook(func(e *sandbox.Exchange) bool {
+		if e.Object.Resource == "leases" && s.sender(e) == r {
+			<-told
+		}
+		return false
+	})))
+	defer s.toHost.trap.Store(nil)
+	r.Thaw()
+	time.Sleep(2 * time.Second)
 }
 
 // restartBlind has a new leader start with no workload of one cluster in its caches, while all else works.

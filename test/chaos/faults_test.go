@@ -37,6 +37,9 @@ func (s *installation) schedules() []schedule {
 	if s.network {
 		all = append(all, schedule{"network", s.faultInterval, s.networkFaults(false)})
 	}
+	if s.second != nil {
+		all = append(all, s.poolSchedules()...)
+	}
 	return all
 }
 

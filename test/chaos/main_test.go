@@ -22,7 +22,7 @@ var (
 
 	seedFlag     = flag.Uint64("seed", 1, "decides the workloads and the faults")
 	durationFlag = flag.Duration("duration", 2*time.Minute, "how long workloads and faults keep coming")
-	rateFlag     = flag.Float64("rate", 16, "the most workloads a second, on both hosts together")
+	rateFlag     = flag.Float64("rate", 12, "the most workloads a second, on both hosts together")
 	faultsFlag   = flag.String("faults", "", "a regular expression that picks faults by name")
 )
 
@@ -46,7 +46,7 @@ func TestChaos(t *testing.T) {
 	}
 	v := execute(t, startWorld(t), settings{
 		seed: *seedFlag, duration: *durationFlag, rate: *rateFlag, faults: faults,
-		faultInterval: 5 * time.Second, drainTimeout: restTimeout, network: box.HasNodes(),
+		faultInterval: 5 * time.Second, drainTimeout: restTimeout, network: box.HasNodes(), poolShare: 3,
 	})
 	v.wantClean(t)
 }

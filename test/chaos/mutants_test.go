@@ -40,10 +40,19 @@ func TestEachBrokenSafeguardIsCaught(t *testing.T) {
 		s.drainTimeout = restTimeout
 		execute(t, w, s).wantClean(t)
 	})
+	t.Run("control-with-a-pool", func(t *testing.T) {
+		t.Parallel()
+		s := aimed("bound-at-delete|cordoned", "")
+		s.drainTimeout, s.poolShare = restTimeout, 10
+		execute(t, w, s).wantClean(t)
+	})
 	for _, m := range mutants.All {
 		t.Run(m.Name, func(t *testing.T) {
 			t.Parallel()
 			s := aimed(m.Faults, buildMutant(t, m))
+			if m.Pool {
+				s.poolShare = 10
+			}
 			if m.Name == "no-compare-and-swap" {
 				// Its second copy can be made only once the first has gone, and while the host pod is still there.
 				s.rate, s.fleeting = 30, true

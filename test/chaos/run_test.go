@@ -34,12 +34,14 @@ type settings struct {
 	fleeting bool
 	// network adds relays, traffic through them, and their faults. It needs root.
 	network bool
+	// poolShare is how many stories in ten select the pool. With none, each host has one node, which is in no pool.
+	poolShare int
 	// binary is another farnode than the sandbox's.
 	binary string
 }
 
-// run is two hosts that send work to one remote namespace. All that they could have in common they
-// have: the node's name, the namespace's, and some workloads'.
+// run is two hosts that send work to one remote namespace, and a pool's work to a second too.
+// All that they could have in common they have: the node's name, the namespace's, and some workloads'.
 type run struct {
 	*testing.T
 	*world
@@ -52,9 +54,13 @@ type run struct {
 	copies        *objectCache
 	stranger      client
 	player        *player.Player
-	webhook       webhook
-	injected      faultLog
-	connections   check.Connections
+	// played is the player's client.
+	played client
+	// unscheduled holds the UID of the copy that gets no node, and suspended nothing, by the ID of a workload.
+	unscheduled, suspended sync.Map
+	webhook                webhook
+	injected               faultLog
+	connections            check.Connections
 
 	// mended is when the last fault was over.
 	mended time.Time
@@ -75,7 +81,9 @@ func execute(t *testing.T, w *world, s settings) verdict {
 		r.background.Wait()
 	}
 	defer stop()
-	w.remote.CreateNamespace(t, r.remoteNamespaces()[1])
+	for _, namespace := range r.remoteNamespaces()[1:] {
+		w.remote.CreateNamespace(t, namespace)
+	}
 	r.stranger = r.client(w.remote, check.Stranger)
 	r.startWebhook()
 	r.startPlayer()
@@ -94,6 +102,9 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	var running sync.WaitGroup
 	for _, each := range r.installations {
 		running.Go(func() { each.stream(faulty) })
+		if each.second != nil {
+			each.begin(func() error { return each.runDrills(faulty) })
+		}
 		for i, l := range each.schedules() {
 			running.Go(func() { each.inject(faulty, l, each.random(scheduleSalt, i)) })
 		}
@@ -101,14 +112,14 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	running.Wait()
 
 	r.mended = time.Now()
-	r.drain(func() int { return int(r.unfinished.Load()) })
+	r.drain(r.storiesLeft)
 	finished := time.Since(r.mended)
 	if s.network && !s.aimed {
 		for _, each := range r.installations {
 			running.Go(each.injectNetworkFaultsAlone)
 		}
 	}
-	r.drain(func() int { return len(check.Leftovers(r.state())) })
+	r.drain(func() int { return len(slices.DeleteFunc(check.Leftovers(r.state()), isUnmarkedOrphan)) })
 	r.Logf("after the last fault, the workloads were done in %.0f s and the clusters at rest in %.0f s",
 		finished.Seconds(), time.Since(r.mended).Seconds())
 	running.Wait()
@@ -124,21 +135,46 @@ func execute(t *testing.T, w *world, s settings) verdict {
 	return v
 }
 
+// storiesLeft counts each kill that a drill has yet to make as one more.
+func (r *run) storiesLeft() int {
+	left := int(r.unfinished.Load())
+	for _, s := range r.installations {
+		if left > 0 && s.second != nil {
+			kills, _ := s.missed()
+			left += len(kills)
+		}
+	}
+	return left
+}
+
+// members returns every node of every host.
+func (r *run) members() (all []*installation) {
+	for _, s := range r.installations {
+		if all = append(all, s); s.second != nil {
+			all = append(all, s.second)
+		}
+	}
+	return all
+}
+
 // hastenSearch restarts farnode if an orphan has lost its marks. If no watch saw that happen, only farnode's search
 // finds it, which comes soon after a start.
 func (r *run) hastenSearch() {
-	isUnmarked := func(f check.Finding) bool {
-		hasMarks := f.Object.Labels["farnode.dev/owner"] != "" && f.Object.Annotations["farnode.dev/host-uid"] != ""
-		return f.Count == check.Orphan && f.Object.ID() != "" && !hasMarks
-	}
-	if !slices.ContainsFunc(check.Leftovers(r.state()), isUnmarked) {
+	left := check.Leftovers(r.state())
+	at := slices.IndexFunc(left, isUnmarkedOrphan)
+	if at < 0 {
 		return
 	}
-	r.Log("an orphan has lost its marks, so farnode is restarted to search for it")
-	for _, s := range r.installations {
+	r.Logf("the orphan %s has lost its marks, so farnode is restarted to search for it", left[at].Object)
+	for _, s := range r.members() {
 		s.withLeader((*replica).Restart)
 	}
 	r.drain(func() int { return len(check.Leftovers(r.state())) })
+}
+
+func isUnmarkedOrphan(f check.Finding) bool {
+	hasMarks := f.Object.Labels["farnode.dev/owner"] != "" && f.Object.Annotations["farnode.dev/host-uid"] != ""
+	return f.Count == check.Orphan && f.Object.ID() != "" && !hasMarks
 }
 
 // drain waits until nothing is left, for as long as it gets less. What stays is for the checker to count.
@@ -149,6 +185,15 @@ func (r *run) drain(left func() int) {
 			least, since = now, time.Now()
 		}
 		time.Sleep(500 * time.Millisecond)
+	}
+}
+
+// within waits until a condition holds, but no longer than a limit.
+func (r *run) within(limit time.Duration, holds func() bool) {
+	for deadline := time.Now().Add(limit); !holds(); {
+		if time.Now().After(deadline) || !pause(r.ctx, 50*time.Millisecond) {
+			return
+		}
 	}
 }
 

@@ -115,7 +115,7 @@ func (s *installation) followTrafficPod(inbound check.Path) {
 		if err != nil {
 			continue
 		}
-		address, aliasErr := player.Resolve(found[0].Spec, store+"."+s.name, storePort)
+		address, aliasErr := player.Resolve(found[0].Spec.PodSpec, store+"."+s.name, storePort)
 		listener, err := process.Listen(podPort)
 		if err := errors.Join(aliasErr, err); err != nil {
 			s.expect(err)

@@ -42,7 +42,7 @@ func (r *run) objectsIn(c *sandbox.Cluster, namespace string) (objects []*check.
 		for i := range list.Items {
 			o, err := decode(&list.Items[i])
 			r.must(err)
-			if !isRelay(o.Spec) && o.Labels[trafficLabel] == "" && !r.mayStillBeHeld(o) {
+			if !isRelay(o.Spec.PodSpec) && o.Labels[trafficLabel] == "" && !r.mayStillBeHeld(o) {
 				objects = append(objects, o)
 			}
 		}
@@ -79,6 +79,11 @@ func (r *run) judge() verdict {
 	v.Report = check.Run(v.writes, final)
 	r.Logf("seed %d: %s", r.seed, v.Report)
 	r.Log(r.injected.tally())
+	for _, s := range r.installations {
+		if s.second != nil {
+			r.Log(s.drills.tally())
+		}
+	}
 	r.Logf("admission changed or refused %d writes", r.webhook.struck.Load())
 	if created := int(r.created.Load()); v.Workloads < created {
 		r.Errorf("the audit logs show %d of the %d workloads", v.Workloads, created)
@@ -103,10 +108,16 @@ func (v verdict) wantClean(t *testing.T) {
 			}
 		}
 	}
-	for _, s := range v.run.installations {
+	if v.Pooled > 0 && v.Moved == 0 {
+		t.Error("the run proves nothing of the pool: no workload moved")
+	}
+	for _, s := range v.run.members() {
+		if s.second != nil {
+			s.wantEachMomentStruck(t)
+		}
 		for _, r := range s.replicas {
 			if report := panicked.FindString(r.Log()); report != "" {
-				t.Errorf("a farnode of %s: %s", s.host.Name, report)
+				t.Errorf("%s: %s", r.actor, report)
 			}
 		}
 	}
@@ -140,14 +151,15 @@ func (v verdict) trail(name string) string {
 		}
 	}
 	slices.Sort(lines)
-	for _, s := range v.run.installations {
-		for i, r := range s.replicas {
+	for _, s := range v.run.members() {
+		for _, r := range s.replicas {
 			for line := range strings.Lines(r.Log()) {
 				if named.MatchString(line) {
-					lines = append(lines, fmt.Sprintf("farnode-%s-%d: %s", s.host.Name, i, strings.TrimSpace(line)))
+					lines = append(lines, fmt.Sprintf("%s: %s", r.actor, strings.TrimSpace(line)))
 				}
 			}
 		}
 	}
-	return strings.Join(lines, "\n")
+	// Every node and namespace starts with the run's name.
+	return strings.ReplaceAll(strings.Join(lines, "\n"), v.run.name, "run")
 }

@@ -42,9 +42,19 @@ type life struct {
 	// state. Without a cancel, the user waits for its end.
 	relabel, cancel time.Duration
 	force, keep     bool
+	// pool is nil for a workload that names the first member.
+	pool *poolPlan
 }
 
 func (s *installation) story(n int) story {
+	st := s.plainStory(n)
+	if random := s.random("pool", n); random.IntN(10) < s.poolShare {
+		return s.inPool(st, random)
+	}
+	return st
+}
+
+func (s *installation) plainStory(n int) story {
 	random := s.random("story", n)
 	st := story{kind: podKind, name: fmt.Sprint(s.host.Name, "-", n), nameTaken: n%31 == 7}
 	if n%5 < 2 {
@@ -125,16 +135,23 @@ func (s *installation) stream(ctx context.Context) {
 			return
 		}
 		st := s.story(n)
-		s.unfinished.Add(1)
-		s.background.Go(func() {
-			s.expect(s.tell(ctx, st))
-			s.unfinished.Add(-1)
-			<-room
+		s.begin(func() error {
+			defer func() { <-room }()
+			return s.tell(ctx, st)
 		})
 		if !pause(ctx, time.Duration(len(st.lives))*interval) {
 			return
 		}
 	}
+}
+
+// begin tells a story, whose end the run waits for.
+func (r *run) begin(tell func() error) {
+	r.unfinished.Add(1)
+	r.background.Go(func() {
+		r.expect(tell())
+		r.unfinished.Add(-1)
+	})
 }
 
 func (s *installation) tell(ctx context.Context, st story) error {
@@ -171,6 +188,9 @@ func (s *installation) live(kind string, l life, labels map[string]string) (outc
 			return "", err
 		}
 	}
+	if err := s.meddle(o, l); err != nil {
+		return "", err
+	}
 	if l.cancel > 0 {
 		pause(s.ctx, l.cancel)
 	} else if ended := s.await(o, (*check.Object).Ended); ended != nil {
@@ -196,8 +216,12 @@ func (s *installation) submit(kind string, l life, labels map[string]string) (*c
 	if l.admission != (check.Admission{}) {
 		labels[check.AdmissionLabel] = l.admission.String()
 	}
+	content := body(kind, s.name, l.secret)
+	if l.pool != nil {
+		labels[check.PoolLabel], content = "yes", s.selectPool(kind, l.pool, l.secret)
+	}
 	meta := metav1.ObjectMeta{Name: l.name, Labels: labels, Annotations: map[string]string{scriptAnnotation: string(script)}}
-	o, err := s.user.create(kind, meta, body(kind, s.name, l.secret))
+	o, err := s.user.create(kind, meta, content)
 	if err == nil {
 		s.created.Add(1)
 	}
@@ -218,19 +242,25 @@ func (s *installation) await(o *check.Object, test func(*check.Object) bool) *ch
 }
 
 // body returns all but the metadata of an object, which selects a node and mounts a Secret if they are named.
-func body(kind, node, secret string) fields {
+func body(kind, node, secret string) fields { return withPod(kind, podSpec(node, secret)) }
+
+func podSpec(node, secret string) fields {
 	// No scheduler has this name: the player binds copies itself.
 	pod := fields{
 		"schedulerName": "played", "restartPolicy": "Never", "automountServiceAccountToken": false,
 		"containers": []fields{{"name": container, "image": "none"}},
 	}
 	if node != "" {
-		pod["nodeSelector"] = fields{"farnode.dev/cluster": node}
+		pod["nodeSelector"] = fields{clusterKey: node}
 	}
 	if secret != "" {
 		pod["volumes"] = []fields{{"name": "key", "secret": fields{"secretName": secret}}}
 		pod["containers"].([]fields)[0]["volumeMounts"] = []fields{{"name": "key", "mountPath": "/key"}}
 	}
+	return pod
+}
+
+func withPod(kind string, pod fields) fields {
 	switch kind {
 	case podKind:
 		return fields{"spec": pod}

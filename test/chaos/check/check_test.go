@@ -208,11 +208,15 @@ type taleCase struct {
 
 func checkTales(t *testing.T, cases map[string]taleCase) {
 	t.Helper()
+	checkTalesAfter(t, []step{do(user, "create", "host"), do(farnode, "create", "copy", gated), do(farnode, "patch", "copy", ungated)}, cases)
+}
+
+func checkTalesAfter(t *testing.T, opening []step, cases map[string]taleCase) {
+	t.Helper()
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			l := &tale{last: map[types.UID]Write{}}
-			for _, s := range append([]step{do(user, "create", "host"),
-				do(farnode, "create", "copy", gated), do(farnode, "patch", "copy", ungated)}, c.steps...) {
+			for _, s := range slices.Concat(opening, c.steps) {
 				s(l)
 			}
 			final := State{}
@@ -228,7 +232,7 @@ func checkTales(t *testing.T, cases map[string]taleCase) {
 					got = append(got, count)
 				}
 			}
-			if !slices.Equal(got, c.want) || report.Workloads == 0 || report.Started != report.Workloads {
+			if !slices.Equal(got, c.want) || report.Workloads == 0 || report.Started < report.Workloads-report.Pooled {
 				t.Errorf("want %v, got %s: %v", c.want, report, report.Findings)
 			}
 		})

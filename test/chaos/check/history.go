@@ -30,10 +30,13 @@ const (
 
 // Actor is a party, and for farnode which one.
 type Actor struct {
-	Party   Party
-	Host    string
-	Replica int
+	Party      Party
+	Host, Node string
+	Replica    int
 }
+
+// String names a farnode.
+func (a Actor) String() string { return fmt.Sprintf("%s-%s-%s-%d", a.Party, a.Host, a.Node, a.Replica) }
 
 // Write is one entry of an audit log.
 type Write struct {
@@ -98,7 +101,7 @@ func (w Write) deletes() bool { return w.Verb == "delete" || w.Subresource == "e
 func (w Write) String() string {
 	by := string(w.By.Party)
 	if w.By.Party == Farnode {
-		by = fmt.Sprintf("%s-%s-%d", by, w.By.Host, w.By.Replica)
+		by = w.By.String()
 	}
 	text := fmt.Sprintf("%s %-6s %-15s %s %s/%s %s: %d", w.Time.Format("15:04:05.000"),
 		w.Cluster, by, w.Verb, w.Resource, w.Name, w.Subresource, w.Code)

@@ -85,5 +85,8 @@ func (v view) onRemote(o *Object) (Count, string) {
 // That create never reached an audit log, so this is the one mark that the checker believes.
 func (o *Object) KeepsItsName() bool {
 	isOver := o.Ended() || o.Deleting()
-	return o.Kind == "TFJob" && o.Annotations["farnode.dev/repeated"] != "" && isOver
+	return o.Kind == "TFJob" && o.WasRepeated() && isOver
 }
+
+// WasRepeated reports whether farnode says that it has sent a copy twice.
+func (o *Object) WasRepeated() bool { return o.Annotations["farnode.dev/repeated"] != "" }

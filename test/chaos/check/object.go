@@ -19,6 +19,9 @@ const (
 	// AdmissionLabel is on a workload whose copies the remote's admission acts on, and holds an Admission.
 	AdmissionLabel = "chaos.test/admission"
 
+	// PoolLabel is on a workload that selects the pool, and ErasedLabel on one whose record the user has erased.
+	PoolLabel, ErasedLabel = "chaos.test/pool", "chaos.test/erased"
+
 	// RoleLabel is on what is no workload: Foreign or Worker.
 	RoleLabel = "chaos.test/role"
 	// Foreign objects have nothing to do with farnode, and must stay as they were made.
@@ -34,8 +37,16 @@ const (
 type Object struct {
 	Kind              string `json:"kind"`
 	metav1.ObjectMeta `json:"metadata"`
-	Spec              corev1.PodSpec   `json:"spec"`
+	Spec              Spec             `json:"spec"`
 	Status            corev1.PodStatus `json:"status"`
+}
+
+// Spec is that of a pod, with the one field of a TFJob's that the run reads.
+type Spec struct {
+	corev1.PodSpec `json:",inline"`
+	RunPolicy      struct {
+		Suspend bool `json:"suspend"`
+	} `json:"runPolicy"`
 }
 
 // State holds the objects of each cluster, by its name.
@@ -152,7 +163,10 @@ func (o *Object) String() string {
 			text += " " + word
 		}
 	}
+	note(o.Pooled(), "pooled")
 	note(!o.Free(), "gated")
+	note(o.Suspended(), "suspended")
+	note(o.Spec.NodeName != "", "on "+o.Spec.NodeName)
 	note(len(o.Finalizers) > 0, "held")
 	note(o.Deleting(), "deleting")
 	note(o.hasNoGrace(), "at once")

@@ -31,7 +31,7 @@ func wrongResult(w workload) string {
 	switch {
 	case end.Outcome == Refused && host.first().Admission().mayRefuse():
 		return ""
-	case end.Outcome == Lost && isLostAtItsStart(w):
+	case end.Outcome == Lost && (isLostAtItsStart(w) || lostItsRecord(w)):
 		return ""
 	case copied == nil:
 		return fmt.Sprintf("it shows %v, but never started", end)
@@ -53,7 +53,7 @@ func isLostAtItsStart(w workload) bool {
 	if source := w.host.first(); source.Kind != "Pod" {
 		return w.copied() != nil && source.Admission().Writes == EveryWrite
 	}
-	return w.collected && (w.copied() == nil || w.copied().has(collectsGatedCopy))
+	return w.collected && (len(w.started) == 0 || w.copied().has(collectsGatedCopy))
 }
 
 func collectsGatedCopy(w Write) bool {

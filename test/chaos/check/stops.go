@@ -32,8 +32,13 @@ func wrongGrace(w workload) string {
 		return ""
 	}
 	cutShort := copied.has(func(write Write) bool { return deletesRunningPod(write) && write.Forced })
-	if cutShort && !givenUp(w.host) && stopsInPlainSight(copied) {
+	wentAtOnce := w.host.first().Pooled() && wentUnbound(w.host)
+	if isOwedGrace := wentAtOnce || !givenUp(w.host); cutShort && isOwedGrace && stopsInPlainSight(copied) {
 		return "farnode killed its copy at once, though nobody deleted it by force"
+	}
+	if w.host.first().Pooled() {
+		// A farnode that has not seen the pod with its node cannot tell that force was used.
+		return ""
 	}
 	onHost, onRemote := slices.IndexFunc(w.host.writes, Write.deletes), slices.IndexFunc(copied.writes, deletesRunningPod)
 	// A copy that is to be refused may be deleted for that reason, while its host pod happens to go.
@@ -53,7 +58,7 @@ func mustWaitFor(predecessor workload) bool {
 
 // overlap says how a replacement's copy was free to run before its predecessor's had stopped.
 func overlap(replacement, predecessor workload) string {
-	freed, stopped := replacement.copied().find((*Object).Free), predecessor.copied().ended()
+	freed, stopped := replacement.freed[0].find((*Object).Free), predecessor.copied().ended()
 	if stopped == nil || byStorageOrder(freed, stopped) < 0 {
 		return fmt.Sprintf("its copy was free to run while that of %s still ran", predecessor.host.first().ID())
 	}

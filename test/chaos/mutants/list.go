@@ -25,6 +25,14 @@ var All = []Mutant{
 		Edits: []Edit{{"case f.recorded || f.mayHaveRun:", "case false:"}},
 	},
 	{
+		Name: "hand-back-without-proof", Faults: "bound-at-delete", Pool: true, Count: check.StartedTwice, File: "controller/workload/handback.go",
+		Edits: []Edit{{"r.remoteAPI.DeleteUnchanged(r.ctx, r.copy)", "r.remoteAPI.Delete(r.ctx, r.copy, nil)"}},
+	},
+	{
+		Name: "job-moves-before-its-pods-go", Faults: "cordoned", Pool: true, Count: check.StartedTwice, File: "controller/workload/atmostonce.go",
+		Edits: []Edit{{"stepMirrorStopping, stepAwaitNoPods)", "stepMirrorStopping)"}, {"steps = append(steps, stepAwaitPods, stepAwaitNoPods)", ""}},
+	},
+	{
 		Name: "no-finalizer", Faults: "kill-after|refused", Count: check.WrongResult, File: "translate/pod.go",
 		Edits: []Edit{{"if r.Config.Remote.Finalizer {", "if false {"}},
 	},

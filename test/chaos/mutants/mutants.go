@@ -21,6 +21,8 @@ type Mutant struct {
 	// Faults is a regular expression for the faults that need the safeguard, and Count is what they must raise.
 	Faults string
 	Count  check.Count
+	// Pool says that its run needs a pool.
+	Pool bool
 	// File is under provider/internal.
 	File  string
 	Edits []Edit
