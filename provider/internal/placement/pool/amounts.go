@@ -101,6 +101,25 @@ func (a Amounts) Within(other Amounts) bool {
 	return true
 }
 
+func (a Amounts) raiseTo(other Amounts) {
+	for name, amount := range other {
+		if amount > a[name] {
+			a[name] = amount
+		}
+	}
+}
+
+// largestPod returns the most that any one pod of a custom resource takes of each resource.
+func largestPod(sets []translate.PodSet) Amounts {
+	largest := Amounts{}
+	for _, set := range sets {
+		if set.Count > 0 {
+			largest.raiseTo(PodDemand(&corev1.Pod{Spec: set.Spec}))
+		}
+	}
+	return largest
+}
+
 // Renames give the remote's name for a resource of the host.
 type Renames map[corev1.ResourceName]corev1.ResourceName
 

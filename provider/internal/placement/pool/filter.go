@@ -99,9 +99,16 @@ func (p Pool) Misfit(m Member, w Workload) string {
 	if s := p.selects(m, w.Specs); s.match == mismatched && !p.mayGrowLabels(m, w) {
 		return "has no node with " + describeRequirement(s.asked)
 	}
+	onOneNode := m.Renames.Apply(w.Largest)
 	for _, n := range m.needs(w) {
 		if n.amount > n.Total {
 			return fmt.Sprintf("has too little %s: %s", n.Resource, n.shortage())
+		}
+		// An autoscaler may have larger nodes to add.
+		largest, known := m.Machines.Largest[n.Resource]
+		if known && n.Origin == placement.FromNodes && !m.Machines.InCloud && onOneNode[n.Resource] > largest {
+			return fmt.Sprintf("has too little %s on any one node: a pod needs %s, and the largest has %s",
+				n.Resource, QuantityOf(n.Resource, onOneNode[n.Resource]), QuantityOf(n.Resource, largest))
 		}
 	}
 	return ""

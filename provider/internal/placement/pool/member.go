@@ -45,6 +45,8 @@ type Member struct {
 type Machines struct {
 	// Allocatable is their sum. It is empty if there are none, or if they cannot be read.
 	Allocatable Amounts `json:"allocatable,omitempty"`
+	// Largest is the most that any one of them has of each resource.
+	Largest Amounts `json:"largest,omitempty"`
 	// Labels holds each value that one of them has.
 	Labels map[string][]string `json:"labels,omitempty"`
 	// InCloud says that an autoscaler may add more.
@@ -56,12 +58,14 @@ const maxLabelValues, maxLabelKeys = 16, 200
 
 // MachinesOf sums up the remote's nodes that take work.
 func MachinesOf(nodes []*corev1.Node) Machines {
-	m := Machines{Allocatable: Amounts{}, Labels: map[string][]string{}}
+	m := Machines{Allocatable: Amounts{}, Largest: Amounts{}, Labels: map[string][]string{}}
 	for _, node := range nodes {
 		if !placement.TakesCopies(node) {
 			continue
 		}
-		m.Allocatable.Add(AmountsOf(node.Status.Allocatable), 1)
+		size := AmountsOf(node.Status.Allocatable)
+		m.Allocatable.Add(size, 1)
+		m.Largest.raiseTo(size)
 		m.InCloud = m.InCloud || node.Spec.ProviderID != "" && !strings.HasPrefix(node.Spec.ProviderID, "kind://")
 		for key, value := range node.Labels {
 			if values := m.Labels[key]; len(values) <= maxLabelValues && !slices.Contains(values, value) {

@@ -106,7 +106,7 @@ func TestOnlyLabelsWithFewValuesArePublished(t *testing.T) {
 		nodes = append(nodes, node)
 	}
 	nodes[0].Spec.Unschedulable = true
-	want := Machines{Allocatable: Amounts{gpu: 2*maxLabelValues - 1}, Labels: map[string][]string{"zone": {"0", "1"}}}
+	want := Machines{Allocatable: Amounts{gpu: 2*maxLabelValues - 1}, Largest: Amounts{gpu: 1}, Labels: map[string][]string{"zone": {"0", "1"}}}
 	if got := MachinesOf(nodes); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}

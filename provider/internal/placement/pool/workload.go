@@ -26,7 +26,8 @@ type Workload struct {
 	// Seen orders those that were created in the same second. It may be zero.
 	Created, Seen time.Time
 
-	Demand Amounts
+	// Demand is for all its pods, and Largest what one node must have.
+	Demand, Largest Amounts
 	// Suspended says that it takes no room yet.
 	Suspended bool
 	// Specs hold its selectors and affinity.
@@ -40,6 +41,7 @@ type Workload struct {
 func OfPod(pod *corev1.Pod) Workload {
 	w := ofObject(pod)
 	w.Priority, w.Demand = ptr.Deref(pod.Spec.Priority, 0), PodDemand(pod)
+	w.Largest = w.Demand
 	w.Specs, w.Tolerations = []*corev1.PodSpec{&pod.Spec}, pod.Spec.Tolerations
 	return w
 }
@@ -48,7 +50,9 @@ func OfPod(pod *corev1.Pod) Workload {
 func OfJob(d *kinds.Definition, job *unstructured.Unstructured, classes []*schedulingv1.PriorityClass) Workload {
 	w := ofObject(job)
 	w.Resource, w.Suspended = d.Resource.String(), translate.IsSuspended(job)
-	w.Priority, w.Demand = priorityOf(translate.PriorityClasses(d, job.Object), classes), JobDemand(translate.PodSets(d, job.Object))
+	w.Priority = priorityOf(translate.PriorityClasses(d, job.Object), classes)
+	sets := translate.PodSets(d, job.Object)
+	w.Demand, w.Largest = JobDemand(sets), largestPod(sets)
 	w.Specs = placement.SelectorsOf(d, job)
 	return w
 }
