@@ -108,6 +108,14 @@ func WhyUnscheduled(copied *corev1.Pod) string {
 	return c.Message
 }
 
+// IsBarredFromNodes reports whether kube-scheduler has turned a copy down on every node, and on none for lack of room.
+// Only its message tells.
+func IsBarredFromNodes(copied *corev1.Pod) bool {
+	why := WhyUnscheduled(copied)
+	lacksRoom := strings.Contains(why, "Insufficient ") || strings.Contains(why, "Too many pods")
+	return copied.Spec.NodeName == "" && strings.Contains(why, " nodes are available: ") && !lacksRoom
+}
+
 func condition(status *corev1.PodStatus, kind corev1.PodConditionType) *corev1.PodCondition {
 	if at := slices.IndexFunc(status.Conditions, func(c corev1.PodCondition) bool { return c.Type == kind }); at >= 0 {
 		return &status.Conditions[at]

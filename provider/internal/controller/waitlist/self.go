@@ -89,7 +89,7 @@ func (w *Waitlist) selfLocked(namespaces []string) pool.Member {
 		}
 	}
 	add("", pool.LimitsOf(self.Renames.Apply(pool.AmountsOf(c.Capacity)), placement.FromConfig, all))
-	add("", pool.LimitsOf(self.Machines.Allocatable, placement.FromNodes, all))
+	add("", pool.LimitsOf(self.Machines.Allocatable, placement.FromNodes, w.barred.onNodes(w.ledger)))
 	if shared := c.Remote.Namespace; shared != "" {
 		add("", pool.QuotaLimits(w.options.Node.Quotas(shared), all))
 		return self

@@ -4,7 +4,7 @@
 // what has been taken from the host's objects. Package pool makes the decisions, and this one feeds it:
 //
 //	waitlist.go  the line, and the loop that plans
-//	ledger.go    what the node's work takes
+//	ledger.go    what the node's work takes; barred.go has the copies that take no node's room
 //	self.go      this node as a member, and what it publishes
 //	members.go   the others of its pool
 package waitlist
@@ -70,6 +70,7 @@ type Waitlist struct {
 	// mu guards the rest. A Request's Wake is called with it held.
 	mu      sync.Mutex
 	ledger  *ledger
+	barred  barred
 	waiting map[types.UID]*waiter
 	start   start
 	// lastClaim is when each other member was last seen to take a workload, and lastJob when this one last took a job.
@@ -110,7 +111,7 @@ type waiter struct {
 func New(o Options) *Waitlist {
 	w := &Waitlist{
 		options: o, name: o.Config.NodeName, poked: make(chan struct{}, 1),
-		ledger: newLedger(), waiting: map[types.UID]*waiter{}, lastClaim: map[string]time.Time{},
+		ledger: newLedger(), barred: barred{}, waiting: map[types.UID]*waiter{}, lastClaim: map[string]time.Time{},
 		classes: cluster.NewCache(cluster.CacheOptions[*schedulingv1.PriorityClass]{Source: o.Host.PriorityClasses(), LongWatch: true}),
 	}
 	w.members = newMembers(o.Host, o.Config.Pool, w.name, w.poke)

@@ -73,6 +73,8 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 	c.copies.OnChange(func(copied *corev1.Pod, gone bool) {
 		p.link(c.hostKeyOf(copied))
 		p.index.RemoteChanged(copied, gone)
+		source, _ := c.sourceOf(copied)
+		c.Waitlist.SeeCopy(source.UID, copied, gone)
 	})
 	c.hosts.OnState(p.relinkAll)
 	c.copies.OnState(p.relinkAll)
