@@ -24,7 +24,10 @@ func (n need) isShort() bool { return n.amount > n.Free }
 // needs returns what a workload asks of each limit that binds it. They point into the member's Room.
 func (m Member) needs(w Workload) (needs []need) {
 	demand, limits := m.Renames.Apply(w.Demand), m.Room.In(w.Namespace)
-	for _, name := range slices.Sorted(maps.Keys(demand)) {
+	names := slices.AppendSeq(make([]corev1.ResourceName, 0, len(demand)), maps.Keys(demand))
+	slices.Sort(names)
+	needs = make([]need, 0, len(demand))
+	for _, name := range names {
 		before := len(needs)
 		for _, limit := range limits {
 			if limit.Resource == name {

@@ -58,7 +58,7 @@ func (p Planner) Plan(requests []Request) map[types.UID]Turn {
 			}
 			passed = nil
 		}
-		options := p.optionsFor(r, boards)
+		options := p.optionsFor(&requests[i], boards)
 		turn, taken := p.give(r, options)
 		switch {
 		case taken:
@@ -101,19 +101,22 @@ func (p Planner) boards() []*board {
 	return boards
 }
 
-// option is a member that could run a workload, with what that needs there.
+// option is a member that might run a workload, with what that needs there.
 type option struct {
 	*board
 	needs []need
+	// couldRun is asked last. It costs the most, and for most of a long line no member has room anyway.
+	couldRun func() bool
 }
 
 // optionsFor starts with that of Self.
-func (p Planner) optionsFor(r Request, boards []*board) (options []option) {
+func (p Planner) optionsFor(r *Request, boards []*board) []option {
+	options, members := make([]option, 0, len(boards)), p.Pool
 	for i, b := range boards {
-		if i > 0 && (!r.Pooled || r.PassedOver.Has(b.Name) || p.Pool.Lack(b.published, r.Workload) != "") {
+		if i > 0 && (!r.Pooled || r.PassedOver.Has(b.Name)) {
 			continue
 		}
-		o := option{board: b}
+		o := option{board: b, couldRun: func() bool { return i == 0 || members.Lack(b.published, r.Workload) == "" }}
 		if !r.Suspended {
 			o.needs = b.needs(r.Workload)
 		}
@@ -124,10 +127,10 @@ func (p Planner) optionsFor(r Request, boards []*board) (options []option) {
 
 // give takes the room for a workload on its best option, if any has room.
 func (p Planner) give(r Request, options []option) (turn Turn, taken bool) {
-	open := slices.DeleteFunc(slices.Clone(options), func(o option) bool { return len(o.shortOf(r)) > 0 })
+	open := slices.DeleteFunc(slices.Clone(options), func(o option) bool { return len(o.shortOf(r)) > 0 || !o.couldRun() })
 	stretches := len(open) == 0
 	if stretches {
-		open = slices.DeleteFunc(slices.Clone(options), func(o option) bool { return !o.mayStretchFor(r) })
+		open = slices.DeleteFunc(slices.Clone(options), func(o option) bool { return !o.mayStretchFor(r) || !o.couldRun() })
 	}
 	if len(open) == 0 {
 		strongest := slices.MaxFunc(options[0].shortOf(r), func(a, b need) int { return cmp.Compare(a.Origin, b.Origin) })
@@ -187,7 +190,7 @@ func (o option) mayStretchFor(r Request) bool {
 
 // isKept reports whether something that the workload lacks there is kept for an earlier one.
 func (o option) isKept() bool {
-	return slices.ContainsFunc(o.needs, func(n need) bool { return n.isShort() && o.kept.Has(n.Limit) })
+	return slices.ContainsFunc(o.needs, func(n need) bool { return n.isShort() && o.kept.Has(n.Limit) }) && o.couldRun()
 }
 
 // shortfall is the largest part of any need that is not free.
@@ -202,7 +205,7 @@ func (o option) shortfall() (part float64) {
 // The first workload on a member keeps all that it needs, and the others only what they lack, so that the rest is still used.
 func keepRoom(options []option) {
 	options = slices.DeleteFunc(slices.Clone(options), func(o option) bool {
-		return o.isKept() || slices.ContainsFunc(o.needs, func(n need) bool { return n.amount > n.Usable })
+		return o.isKept() || slices.ContainsFunc(o.needs, func(n need) bool { return n.amount > n.Usable }) || !o.couldRun()
 	})
 	if len(options) == 0 {
 		return

@@ -28,7 +28,7 @@ type Room map[string][]Limit
 
 // In returns the limits on the work of a host namespace. The sum of the remote's nodes counts only for a resource that nothing else limits.
 func (r Room) In(namespace string) []*Limit {
-	var all []*Limit
+	all := make([]*Limit, 0, len(r[""])+len(r[namespace]))
 	for _, scope := range slices.Compact([]string{"", namespace}) {
 		for i := range r[scope] {
 			all = append(all, &r[scope][i])
