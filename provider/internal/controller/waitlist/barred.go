@@ -9,28 +9,41 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
-// barred holds the copies that no node of the remote would take even if it were empty, each with the UID of its host pod.
-// They hold nothing of those nodes, or a few pods with a wrong selector would keep all other work off them.
+// barred holds the copies that the remote's scheduler has turned down, to find those that no node would take even if it were empty.
+// They hold nothing of the nodes, or a few pods with a wrong selector or size would keep all other work off them.
 // A quota and the config's capacity still count them.
-type barred map[types.UID]types.UID
+type barred map[types.UID]turnedDown
+
+type turnedDown struct {
+	host types.UID
+	// everywhere says that lack of room was the reason on no node.
+	everywhere bool
+}
 
 // see reports whether anything has changed.
 func (b barred) see(host types.UID, copied *corev1.Pod, gone bool) bool {
-	_, was := b[copied.UID]
-	is := !gone && translate.IsBarredFromNodes(copied)
-	if delete(b, copied.UID); is {
-		b[copied.UID] = host
+	before := b[copied.UID]
+	delete(b, copied.UID)
+	if !gone && copied.Spec.NodeName == "" && translate.WhyUnscheduled(copied) != "" {
+		b[copied.UID] = turnedDown{host, translate.IsBarredFromNodes(copied)}
 	}
-	return is != was
+	return b[copied.UID] != before
 }
 
 // onNodes returns the part of a ledger's sum that takes room on the remote's nodes.
-func (b barred) onNodes(l *ledger) pool.Usage {
+func (b barred) onNodes(l *ledger, machines pool.Machines) pool.Usage {
 	taken, counted := pool.Amounts{}, sets.New[types.UID]()
+	if len(machines.Allocatable) == 0 {
+		return pool.Usage{}
+	}
 	taken.Add(l.usage[""].Taken, 1)
-	for _, host := range b {
-		if a := l.accounts[host]; a != nil && !counted.Has(host) {
-			counted.Insert(host)
+	for _, pod := range b {
+		a := l.accounts[pod.host]
+		if a == nil || counted.Has(pod.host) {
+			continue
+		}
+		if pod.everywhere || machines.AreTooSmallFor(a.demand) {
+			counted.Insert(pod.host)
 			taken.Add(a.demand, -1)
 		}
 	}

@@ -32,8 +32,20 @@ func TestACopyHoldsRoomOnTheNodesUnlessNoneWouldTakeIt(t *testing.T) {
 		copied := &corev1.Pod{Spec: corev1.PodSpec{NodeName: step.node}}
 		copied.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: step.message}}
 		changed := b.see("pod", copied, step.gone)
-		if got := b.onNodes(l).Taken["gpu"]; got != step.want || changed != step.changes {
+		if got := b.onNodes(l, nodesOf(4)).Taken["gpu"]; got != step.want || changed != step.changes {
 			t.Errorf("%s: %d are taken and changed is %t, want %d and %t", step.name, got, changed, step.want, step.changes)
 		}
+	}
+}
+
+func nodesOf(gpus int64) pool.Machines {
+	return pool.Machines{Allocatable: pool.Amounts{"gpu": 2 * gpus}, Largest: pool.Amounts{"gpu": gpus}}
+}
+
+func TestAPodThatIsLargerThanEveryNodeHoldsNoneOfThem(t *testing.T) {
+	b, l := barred{"copy": {host: "pod"}}, newLedger()
+	l.hold("pod", "team", pool.Amounts{"gpu": 4}, true)
+	if small, large := b.onNodes(l, nodesOf(3)).Taken["gpu"], b.onNodes(l, nodesOf(4)).Taken["gpu"]; small != 0 || large != 4 {
+		t.Errorf("it takes %d of nodes that are too small, and %d of others", small, large)
 	}
 }

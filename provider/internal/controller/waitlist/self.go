@@ -89,7 +89,7 @@ func (w *Waitlist) selfLocked(namespaces []string) pool.Member {
 		}
 	}
 	add("", pool.LimitsOf(self.Renames.Apply(pool.AmountsOf(c.Capacity)), placement.FromConfig, all))
-	add("", pool.LimitsOf(self.Machines.Allocatable, placement.FromNodes, w.barred.onNodes(w.ledger)))
+	add("", self.Machines.Limits(w.barred.onNodes(w.ledger, self.Machines)))
 	if shared := c.Remote.Namespace; shared != "" {
 		add("", pool.QuotaLimits(w.options.Node.Quotas(shared), all))
 		return self

@@ -10,6 +10,7 @@
 package waitlist
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -73,9 +74,9 @@ type Waitlist struct {
 	barred  barred
 	waiting map[types.UID]*waiter
 	start   start
-	// lastClaim is when each other member was last seen to take a workload, and lastJob when this one last took a job.
+	// lastClaim is when each other member was last seen to take a workload, and lastJob when this one last gave a job each resource.
 	lastClaim map[string]time.Time
-	lastJob   time.Time
+	lastJob   map[corev1.ResourceName]time.Time
 	promises  []promise
 	// fencedAt is when the host last refused a write to a pod that has no node.
 	fencedAt time.Time
@@ -103,15 +104,16 @@ func (a Answer) IsShort() bool { return a.Shortage.Resource != "" }
 type waiter struct {
 	Request
 	answer Answer
-	// since is when it first asked, and answeredAt when its answer last changed.
-	since, answeredAt time.Time
+	// since is when it first asked, answeredAt when its answer last changed, and keptAt when room was first kept for it.
+	since, answeredAt, keptAt time.Time
 }
 
 // New returns a Waitlist. Call it before the node and the cache of its pods start.
 func New(o Options) *Waitlist {
 	w := &Waitlist{
 		options: o, name: o.Config.NodeName, poked: make(chan struct{}, 1),
-		ledger: newLedger(), barred: barred{}, waiting: map[types.UID]*waiter{}, lastClaim: map[string]time.Time{},
+		ledger: newLedger(), barred: barred{}, waiting: map[types.UID]*waiter{},
+		lastClaim: map[string]time.Time{}, lastJob: map[corev1.ResourceName]time.Time{},
 		classes: cluster.NewCache(cluster.CacheOptions[*schedulingv1.PriorityClass]{Source: o.Host.PriorityClasses(), LongWatch: true}),
 	}
 	w.members = newMembers(o.Host, o.Config.Pool, w.name, w.poke)
@@ -278,7 +280,7 @@ func (w *Waitlist) planLocked(now time.Time) {
 	requests, namespaces := make([]pool.Request, 0, len(w.waiting)), sets.New[string]()
 	for _, waiter := range w.waiting {
 		w.passOverIfSilent(waiter, now)
-		waiter.Waited = now.Sub(waiter.since)
+		waiter.Waited, waiter.Kept = now.Sub(waiter.since), now.Sub(cmp.Or(waiter.keptAt, now))
 		requests = append(requests, waiter.Request.Request)
 		namespaces.Insert(waiter.Namespace)
 	}
@@ -286,12 +288,16 @@ func (w *Waitlist) planLocked(now time.Time) {
 	if len(self.Room) > 0 && !w.start.hasLine {
 		return
 	}
-	planner := pool.Planner{Pool: w.members.pool(), Self: self, JobIsStarting: now.Sub(w.lastJob) < self.HandBackAfter.Duration}
-	turns := planner.Plan(requests)
+	maps.DeleteFunc(w.lastJob, func(_ corev1.ResourceName, at time.Time) bool { return now.Sub(at) >= self.HandBackAfter.Duration })
+	turns := pool.Planner{Pool: w.members.pool(), Self: self, Starting: sets.KeySet(w.lastJob)}.Plan(requests)
 	// Plan has sorted the requests, so the first in line is woken first.
 	for _, r := range requests {
 		waiter, answer := w.waiting[r.UID], Answer{Turn: turns[r.UID], Go: turns[r.UID].Member == w.name}
-		if !answer.Go {
+		if answer.Keeps {
+			waiter.keptAt = cmp.Or(waiter.keptAt, now)
+		}
+		// Nobody is woken for a change of these alone.
+		if answer.Keeps = false; !answer.Go {
 			answer.Because = ""
 		}
 		if answer == waiter.answer {
@@ -313,7 +319,9 @@ func (w *Waitlist) grantLocked(waiter *waiter, renames pool.Renames, now time.Ti
 	}
 	w.ledger.grant(waiter.UID, waiter.Namespace, demand, waiter.answer)
 	if waiter.IsJob() {
-		w.lastJob = now
+		for name := range demand {
+			w.lastJob[name] = now
+		}
 	}
 	w.publishSoon()
 }

@@ -9,7 +9,7 @@
 //	member.go    what a member publishes
 //	filter.go    whether a member could run a workload; labels.go has the part about selectors
 //	rank.go      which of several is best
-//	plan.go      who goes now, and for whom room is kept
+//	plan.go      who goes now; plan_waits.go has for whom room is kept, and what may wake an autoscaler
 //	handback.go  whether a workload that has not started is better off elsewhere
 //	explain.go   the words for a wait
 package pool

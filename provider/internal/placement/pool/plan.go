@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -20,8 +21,8 @@ type Request struct {
 	Overflows bool
 	// Named says that it is a pod which no other node could take.
 	Named bool
-	// Waited is how long it has been in line.
-	Waited time.Duration
+	// Waited is how long it has been in line, and Kept for how long of that room has been kept for it.
+	Waited, Kept time.Duration
 	// PassedOver are members whose turn it was, and that did not take it.
 	PassedOver sets.Set[string]
 }
@@ -32,6 +33,8 @@ type Turn struct {
 	Member, Because string
 	// Shortage is what the member which plans lacks, if nobody takes it.
 	Shortage Shortage
+	// Keeps says that room is kept for it.
+	Keeps bool
 }
 
 // Planner is a member that works out a plan.
@@ -39,35 +42,40 @@ type Planner struct {
 	Pool Pool
 	// Self has the room of this moment, of which the Pool may show an older state.
 	Self Member
-	// JobIsStarting says that Self has just taken a job, whose pods may have yet to find their nodes.
-	JobIsStarting bool
+	// Starting are the resources of the jobs that Self has just taken, whose pods may have yet to find their nodes.
+	Starting sets.Set[corev1.ResourceName]
 }
 
 // Plan goes through the requests by priority and age, and gives each to the best member that has room.
 //
-// One that fits nowhere is passed by those behind it, but not for ever. Room is kept for it on one member as soon as
+// One that fits nowhere is passed by those behind it, but not for ever. Room is kept for it as soon as
 // work of a lower priority would pass it, or once it has waited for handBackAfter.
 func (p Planner) Plan(requests []Request) map[types.UID]Turn {
 	slices.SortFunc(requests, func(a, b Request) int { return Compare(a.Workload, b.Workload) })
 	boards, turns := p.boards(), make(map[types.UID]Turn, len(requests))
-	var passed [][]option
+	options := make([][]option, len(requests))
+	keep := func(i int) {
+		turn := turns[requests[i].UID]
+		turn.Keeps = p.keepRoom(requests[i], options[i])
+		turns[requests[i].UID] = turn
+	}
+	var passed []int
 	for i, r := range requests {
 		if i > 0 && r.Priority < requests[i-1].Priority {
-			for _, options := range passed {
-				keepRoom(options)
+			for _, earlier := range passed {
+				keep(earlier)
 			}
 			passed = nil
 		}
-		options := p.optionsFor(&requests[i], boards)
-		turn, taken := p.give(r, options)
+		options[i] = p.optionsFor(&requests[i], boards)
+		turns[r.UID] = p.give(r, options[i])
 		switch {
-		case taken:
-		case r.Waited >= p.Self.HandBackAfter.Duration && !slices.ContainsFunc(options, option.isKept):
-			keepRoom(options)
+		case turns[r.UID].Member != "":
+		case r.Waited >= p.Self.HandBackAfter.Duration && !slices.ContainsFunc(options[i], option.isKept):
+			keep(i)
 		default:
-			passed = append(passed, options)
+			passed = append(passed, i)
 		}
-		turns[r.UID] = turn
 	}
 	return turns
 }
@@ -79,8 +87,8 @@ type board struct {
 	published Member
 	// kept are the limits of which some is kept for a workload that waits.
 	kept sets.Set[*Limit]
-	// tookJob says that a job's pods may have yet to find their nodes.
-	tookJob bool
+	// starting are the resources of jobs whose pods may have yet to find their nodes.
+	starting sets.Set[corev1.ResourceName]
 }
 
 // boards starts with that of Self.
@@ -89,14 +97,14 @@ func (p Planner) boards() []*board {
 	if !found {
 		published = p.Self
 	}
-	boards := []*board{{Member: p.Self, published: published, tookJob: p.JobIsStarting}}
+	boards := []*board{{Member: p.Self, published: published, starting: p.Starting}}
 	for _, m := range p.Pool.Members {
 		if m.Name != p.Self.Name {
 			boards = append(boards, &board{Member: m, published: m})
 		}
 	}
 	for _, b := range boards {
-		b.Room, b.kept = b.Room.clone(), sets.New[*Limit]()
+		b.Room, b.kept, b.starting = b.Room.clone(), sets.New[*Limit](), b.starting.Clone()
 	}
 	return boards
 }
@@ -126,7 +134,7 @@ func (p Planner) optionsFor(r *Request, boards []*board) []option {
 }
 
 // give takes the room for a workload on its best option, if any has room.
-func (p Planner) give(r Request, options []option) (turn Turn, taken bool) {
+func (p Planner) give(r Request, options []option) (turn Turn) {
 	open := slices.DeleteFunc(slices.Clone(options), func(o option) bool { return len(o.shortOf(r)) > 0 || !o.couldRun() })
 	stretches := len(open) == 0
 	if stretches {
@@ -134,7 +142,7 @@ func (p Planner) give(r Request, options []option) (turn Turn, taken bool) {
 	}
 	if len(open) == 0 {
 		strongest := slices.MaxFunc(options[0].shortOf(r), func(a, b need) int { return cmp.Compare(a.Origin, b.Origin) })
-		return Turn{Shortage: strongest.shortage()}, false
+		return Turn{Shortage: strongest.shortage()}
 	}
 	turn.Member = open[0].Name
 	if r.Pooled {
@@ -149,10 +157,11 @@ func (p Planner) give(r Request, options []option) (turn Turn, taken bool) {
 	}
 	chosen := open[slices.IndexFunc(open, func(o option) bool { return o.Name == turn.Member })]
 	for _, n := range chosen.needs {
-		n.Free -= n.amount
+		if n.Free -= n.amount; r.IsJob() {
+			chosen.starting.Insert(n.Resource)
+		}
 	}
-	chosen.tookJob = chosen.tookJob || r.IsJob()
-	return turn, true
+	return turn
 }
 
 // shortOf returns the needs that keep a workload off the member.
@@ -168,56 +177,4 @@ func (o option) shortOf(r Request) (short []need) {
 		}
 	}
 	return short
-}
-
-// mayStretchFor reports whether a workload may go beyond what the remote's nodes have, so that their autoscaler sees it.
-// Only one does at a time, which leaves no two jobs with half their pods each.
-// A pool's job never does, since it could not be handed back if no node came.
-func (o option) mayStretchFor(r Request) bool {
-	short := o.shortOf(r)
-	isFirm := func(n need) bool { return n.Origin != placement.FromNodes || n.Free < 0 || o.kept.Has(n.Limit) }
-	switch {
-	case slices.ContainsFunc(short, isFirm), r.IsJob() && r.Pooled, !r.IsJob() && !r.Pooled:
-		return false
-	case r.IsJob() && o.tookJob:
-		return false
-	case slices.ContainsFunc(short, func(n need) bool { return n.Total == 0 }):
-		return true
-	default:
-		return o.Machines.InCloud && r.Waited >= o.HandBackAfter.Duration
-	}
-}
-
-// isKept reports whether something that the workload lacks there is kept for an earlier one.
-func (o option) isKept() bool {
-	return slices.ContainsFunc(o.needs, func(n need) bool { return n.isShort() && o.kept.Has(n.Limit) }) && o.couldRun()
-}
-
-// shortfall is the largest part of any need that is not free.
-func (o option) shortfall() (part float64) {
-	for _, n := range o.needs {
-		part = max(part, float64(n.amount-n.Free)/float64(n.amount))
-	}
-	return part
-}
-
-// keepRoom keeps later work off the member that is closest to having room. It stays the closest as it empties.
-// The first workload on a member keeps all that it needs, and the others only what they lack, so that the rest is still used.
-func keepRoom(options []option) {
-	options = slices.DeleteFunc(slices.Clone(options), func(o option) bool {
-		return o.isKept() || slices.ContainsFunc(o.needs, func(n need) bool { return n.amount > n.Usable }) || !o.couldRun()
-	})
-	if len(options) == 0 {
-		return
-	}
-	closest := slices.MinFunc(options, func(a, b option) int {
-		return cmp.Or(cmp.Compare(a.shortfall(), b.shortfall()), cmp.Compare(b.Preference, a.Preference), cmp.Compare(a.Name, b.Name))
-	})
-	isFirst := closest.kept.Len() == 0
-	for _, n := range closest.needs {
-		if isFirst || n.isShort() {
-			n.Free -= n.amount
-			closest.kept.Insert(n.Limit)
-		}
-	}
 }

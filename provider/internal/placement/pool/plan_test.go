@@ -89,6 +89,10 @@ func TestWhoGoesFirst(t *testing.T) {
 			[]Member{member("own", 3, 4, preferred), member("rented", 1, 8)},
 			[]Request{pod("a", 4, overdue), pod("b", 4, overdue), pod("c", 1)}, "- - rented",
 		},
+		"and in time on the next, since the closest may never empty": {
+			[]Member{member("own", 3, 4, preferred), member("rented", 1, 8)},
+			[]Request{pod("a", 4, overdue, func(r *Request) { r.Kept = widenFactor * patience }), pod("b", 1)}, "- -",
+		},
 		"one namespace's quota holds no other": {
 			[]Member{member("own", 0, 4, func(m *Member) { m.Room = Room{"team": m.Room[""]} })},
 			[]Request{pod("a", 1, overdue), pod("b", 1, func(r *Request) { r.Namespace = "other" })}, "- own",
@@ -112,9 +116,12 @@ func TestWhatGoesBeyondTheRoomThatIsKnown(t *testing.T) {
 		"one at a time wakes an autoscaler": {
 			nodes(2, 4, inCloud), []Request{pod("a", 3, asJob, alone, overdue), pod("b", 3, asJob, alone, overdue)}, "own -",
 		},
-		"after a wait":                     {nodes(2, 4, inCloud), []Request{pod("a", 3, asJob, alone)}, "-"},
-		"or at once from zero":             {nodes(0, 0), []Request{pod("a", 3, asJob, alone), pod("b", 3, asJob, alone)}, "own -"},
-		"not while another job starts":     {nodes(4, 4, inCloud), []Request{pod("a", 3, asJob, alone), pod("b", 3, asJob, alone, overdue)}, "own -"},
+		"after a wait":                 {nodes(2, 4, inCloud), []Request{pod("a", 3, asJob, alone)}, "-"},
+		"or at once from zero":         {nodes(0, 0), []Request{pod("a", 3, asJob, alone), pod("b", 3, asJob, alone)}, "own -"},
+		"not while another job starts": {nodes(4, 4, inCloud), []Request{pod("a", 3, asJob, alone), pod("b", 3, asJob, alone, overdue)}, "own -"},
+		"and none starts ahead of it for ever": {
+			nodes(4, 4, inCloud), []Request{pod("a", 1, asJob, alone), pod("b", 9, asJob, alone, overdue), pod("c", 1, asJob, alone)}, "own - -",
+		},
 		"a pool's pod does too":            {nodes(0, 4, inCloud), []Request{pod("a", 1, overdue), pod("b", 1, overdue)}, "own -"},
 		"a pool's job could not come back": {nodes(0, 4, inCloud), []Request{pod("a", 1, asJob, overdue)}, "-"},
 	})

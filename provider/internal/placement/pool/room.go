@@ -106,3 +106,24 @@ func resourceOf(key corev1.ResourceName) (corev1.ResourceName, bool) {
 	}
 	return name, found
 }
+
+// Limits returns those that the nodes set. A device that none has is among them while work waits there for a node that does.
+func (m Machines) Limits(usage Usage) []Limit {
+	totals := maps.Clone(m.Allocatable)
+	for name := range usage.Taken {
+		if len(totals) > 0 && isDevice(name) {
+			totals[name] = m.Allocatable[name]
+		}
+	}
+	return LimitsOf(totals, placement.FromNodes, usage)
+}
+
+// AreTooSmallFor reports whether a pod needs more of something than the largest node that has any.
+func (m Machines) AreTooSmallFor(pod Amounts) bool {
+	for name, largest := range m.Largest {
+		if pod[name] > largest {
+			return true
+		}
+	}
+	return false
+}

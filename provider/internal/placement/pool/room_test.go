@@ -140,3 +140,10 @@ func TestOnlyAPodThatNoRealNodeCanGetIsBoundLate(t *testing.T) {
 		}
 	}
 }
+
+func TestADeviceThatNoNodeHasIsTakenByTheJobThatWaitsForIt(t *testing.T) {
+	got := Machines{Allocatable: Amounts{"cpu": 1}}.Limits(Usage{Taken: Amounts{gpu: 8, "limits.cpu": 1}})
+	if len(got) != 2 || got[1] != (Limit{Resource: gpu, Origin: placement.FromNodes, Free: -8}) {
+		t.Errorf("got %+v", got)
+	}
+}
