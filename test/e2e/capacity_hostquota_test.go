@@ -92,7 +92,8 @@ func TestTheHostsQuotasBindJobs(t *testing.T) {
 	})
 	t.Run("on one node", func(t *testing.T) {
 		defer parallelPart(t)()
-		playedRig(t, setup{}).runSteps(
+		// doctor asks the remote more than farnode does.
+		playedRig(t, setup{otherRights: true}).runSteps(
 			step{"a job's shadows take the places that it held, and no other job does", checkShadowsTakeTheirPlaces},
 			step{"with enforceQuota off its charge goes, and nothing waits", checkQuotaIsTurnedOff},
 			step{"under the fence of an older release nothing waits", checkOldFenceHoldsNoJob},
@@ -188,6 +189,8 @@ func checkShadowsTakeTheirPlaces(r *rig) {
 	}
 	r.awaitCharges("first=2")
 	jobs.checkUnsent("second")
+	r.shell().awaitFinding("host quotas", "ok", "bind custom resources too",
+		"--remote-namespace", r.remoteNamespace, "--enabled-plugins", "tensorflow", "--remote-kubeconfig", r.options.RemoteKubeconfig)
 }
 
 // checkQuotaIsTurnedOff leaves the node without a farnode, so that each later step can start its own.
