@@ -2,20 +2,15 @@ package doctor
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
-	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
@@ -39,16 +34,11 @@ func checkHostQuotas(ctx context.Context, d *Doctor) []Finding {
 		return nil
 	}
 	found.lacksRules = slices.ContainsFunc(d.reviewHost(ctx, rbac.HostQuotaRules()), func(f Finding) bool { return f.YAML != "" })
-	ours := metav1.ListOptions{LabelSelector: install.AppLabel + "=" + marks.Manager}
-	policies, err := d.Host.Core.AdmissionregistrationV1().ValidatingAdmissionPolicies().List(ctx, ours)
-	switch {
-	case err == nil:
-		found.isFenced = d.Installed != nil && slices.ContainsFunc(policies.Items, func(p admissionv1.ValidatingAdmissionPolicy) bool {
-			return d.IsFence(p) && refusesQuotaPods(p)
-		})
-	case !apierrors.IsNotFound(err):
+	policies, err := d.policies(ctx)
+	if err != nil {
 		return cannotLook(err)
 	}
+	found.isFenced = d.Installed != nil && slices.ContainsFunc(policies, d.IsOldFence)
 	return judgeHostQuotas(found, d.installer())
 }
 
@@ -62,10 +52,6 @@ func boundNamespaces(quotas []*corev1.ResourceQuota) []string {
 		}
 	}
 	return sets.List(namespaces)
-}
-
-func refusesQuotaPods(fence admissionv1.ValidatingAdmissionPolicy) bool {
-	return !strings.Contains(fmt.Sprint(fence.Spec.Variables, fence.Spec.Validations), marks.QuotaScheduler)
 }
 
 func judgeHostQuotas(found hostQuotas, by installer) []Finding {

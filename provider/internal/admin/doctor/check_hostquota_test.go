@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -37,15 +36,5 @@ func TestOnlyAQuotaOnPodsConcernsJobs(t *testing.T) {
 	got := boundNamespaces([]*corev1.ResourceQuota{quota("a", "requests.storage"), quota("b", "limits.cpu"), quota("c", "secrets")})
 	if !slices.Equal(got, []string{"b"}) {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestAFenceMustNameQuotaPods(t *testing.T) {
-	for scheduler, want := range map[string]bool{"shadow.farnode.dev": true, "quota.farnode.dev": false} {
-		var fence admissionv1.ValidatingAdmissionPolicy
-		fence.Spec.Validations = []admissionv1.Validation{{Expression: "object.spec.schedulerName == '" + scheduler + "'"}}
-		if refusesQuotaPods(fence) != want {
-			t.Errorf("with %s, want %v", scheduler, want)
-		}
 	}
 }

@@ -119,7 +119,8 @@ func (p Plan) IsFence(policy admissionv1.ValidatingAdmissionPolicy) bool {
 	return slices.Equal(policy.Spec.MatchConditions, p.onlyFarnodes("farnode"))
 }
 
-// IsOldFence reports whether a policy is a fence that keeps this namespace's farnodes from claiming a pod that has no node.
+// IsOldFence reports whether a policy is a fence that keeps this namespace's farnodes from claiming a pod that has no node,
+// and from making a quota pod.
 func (p Plan) IsOldFence(policy admissionv1.ValidatingAdmissionPolicy) bool {
 	isOld := func(v admissionv1.Validation) bool { return v.Message == marks.OldFenceMessage }
 	return p.IsFence(policy) && slices.ContainsFunc(policy.Spec.Validations, isOld)
