@@ -97,6 +97,10 @@ func chooseStage(f facts) stage {
 		if f.copy.gated && !f.recorded {
 			return stageDiscard
 		}
+		if f.host.unbound && !f.copy.idle {
+			// It has run here, and only a pod with a node has logs.
+			return stageBind
+		}
 		if !f.copy.stopped {
 			return stageAwait
 		}

@@ -40,6 +40,7 @@ func TestTheStageThatFactsLeadTo(t *testing.T) {
 		"a copy deleted before its end is lost":        {facts{recorded: true, copy: interrupted}, stageLose},
 		"but only once it has stopped":                 {facts{recorded: true, copy: &copyFacts{interrupted: true}}, stageAwait},
 		"even if it was never recorded":                {facts{copy: interrupted}, stageLose},
+		"a pool's pod that ran is bound first":         {facts{host: hostFacts{unbound: true}, recorded: true, copy: interrupted}, stageBind},
 		"unless it never could have run":               {facts{copy: &copyFacts{gated: true, interrupted: true}}, stageDiscard},
 		"an end on the host frees the copy":            {facts{host: ended, recorded: true, copy: interrupted}, stageSettle},
 		"a copy that lands after the end must not run": {facts{host: ended, copy: running}, stageDiscard},
