@@ -80,7 +80,7 @@ func (r *run) judge() verdict {
 	r.Logf("seed %d: %s", r.seed, v.Report)
 	r.Log(r.injected.tally())
 	for _, s := range r.installations {
-		if s.second != nil {
+		if s.second != nil && slices.ContainsFunc([]string{killInHandBack, frozenInHandBack}, r.faults.MatchString) {
 			r.Log(s.drills.tally())
 		}
 	}

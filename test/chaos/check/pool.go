@@ -91,7 +91,7 @@ func (h *history) member() string {
 	return ""
 }
 
-// wrongNode says how a host pod is not on the member that ran it. One that is lost or deleted at once may never get a node.
+// wrongNode says how a host pod is not on the member that ran it. One that is deleted, or whose copy vanishes, may never get a node.
 func wrongNode(w workload) string {
 	if w.host.first().Kind != "Pod" || len(w.started) == 0 || w.started[0].member() == "" {
 		return ""
@@ -101,9 +101,9 @@ func wrongNode(w workload) string {
 		return fmt.Sprintf("it is bound to %s, but %s ran it", bound.Spec.NodeName, member)
 	}
 	showsRunUnbound := func(o *Object) bool {
-		outcome := o.End().Outcome
-		hasResult := outcome == Succeeded || outcome == Failed
-		return o.Spec.NodeName == "" && !o.Deleting() && (o.Running() || hasResult)
+		lostUnseen := o.End().Outcome == Lost && !stopsInPlainSight(w.started[0])
+		showsRun := o.Running() || o.Ended()
+		return o.Spec.NodeName == "" && !o.Deleting() && showsRun && !lostUnseen
 	}
 	if w.host.find(showsRunUnbound) != nil {
 		return fmt.Sprintf("it has no node, but shows that %s ran it", member)

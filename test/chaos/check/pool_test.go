@@ -43,8 +43,15 @@ func TestAPoolsPodStartsWhenItsCopyHasANode(t *testing.T) {
 	arrives := func(node string) step { return do(west, "status", "host", on(node), exits(7, "next")) }
 	isLost, removed := do(east, "status", "host", lost), do(stranger, "delete", "copy")
 	hostGoes, copyGoes := do(user, "delete", "host", forced, gone), do(player, "delete", "copy", gone)
+	evicted := func(l *tale) {
+		l.write(stranger, "delete", "copy", deleting)
+		l.write(player, "status", "copy", exits(137, "not known"))
+		l.write(player, "delete", "copy", gone)
+	}
 	checkTalesAfter(t, opening, map[string]taleCase{
-		"it moves before it has a node": {[]step{handedBack, nextRuns, arrives("west")}, nil},
+		"its copy vanishes before the binding": {[]step{placed, do(stranger, "patch", "copy"), removed, isLost}, nil},
+		"it is evicted, bound and lost":        {[]step{placed, evicted, do(east, "status", "host", on("east"), lost)}, nil},
+		"it moves before it has a node":        {[]step{handedBack, nextRuns, arrives("west")}, nil},
 		"the log has only a copy's metadata": {
 			[]step{do(system, "patch", "copy", func(o *Object) { o.Kind = "PartialObjectMetadata" }), handedBack, nextRuns, arrives("west")}, nil,
 		},
@@ -56,13 +63,14 @@ func TestAPoolsPodStartsWhenItsCopyHasANode(t *testing.T) {
 		"it moves after it has a node":      {[]step{placed, handedBack, nextRuns, arrives("west")}, []Count{StartedTwice}},
 		"it is bound to the first member":   {[]step{handedBack, nextRuns, arrives("east")}, []Count{WrongNode}},
 		"it is never bound":                 {[]step{handedBack, nextRuns, arrives("")}, []Count{WrongNode}},
+		"it is evicted, and lost unbound":   {[]step{placed, evicted, isLost}, []Count{WrongNode}},
 		"a hand-back passes for a loss":     {[]step{handedBack, isLost}, []Count{WrongResult}},
 		"nobody takes it after a hand-back": {[]step{handedBack}, []Count{Stuck}},
 		"harm to an earlier copy is no excuse": {
 			[]step{removed, do(west, "create", "next", pooled), do(west, "delete", "next"), isLost}, []Count{WrongResult},
 		},
 		"an erased record excuses no loss of a run": {
-			[]step{placed, do(user, "patch", "host", erased), handedBack, isLost}, []Count{WrongResult},
+			[]step{placed, do(user, "patch", "host", erased), handedBack, do(east, "status", "host", on("east"), lost)}, []Count{WrongResult},
 		},
 		"it goes unbound, and its copy is killed": {
 			[]step{placed, hostGoes, do(east, "delete", "copy", forced), copyGoes}, []Count{WrongGrace},
