@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/yaml"
@@ -38,33 +38,24 @@ func printJSON[T any](out io.Writer, value T) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := io.WriteString(out, escapeUnprintable(text.String()))
+	// The encoder escapes only the controls of ASCII, and a terminal obeys others too.
+	_, err := io.WriteString(out, strings.Map(func(r rune) rune {
+		if r == '\n' {
+			return r
+		}
+		return printableOrSpace(r)
+	}, text.String()))
 	return err
 }
 
-// escapeUnprintable is for JSON. Its encoder escapes only the controls of ASCII, and a terminal obeys others too.
-func escapeUnprintable(text string) string {
-	var escaped strings.Builder
-	for _, r := range text {
-		if r == '\n' || unicode.IsPrint(r) {
-			escaped.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		}
-	}
-	return escaped.String()
-}
-
-// printAsYAML prints the fields that printJSON does.
+// printAsYAML prints the values that printJSON does.
 func printAsYAML[T any](out io.Writer, value T) error {
-	data, err := json.Marshal(value)
-	if err != nil {
+	var text bytes.Buffer
+	if err := printJSON(&text, value); err != nil {
 		return err
 	}
-	// The converter reads its input as YAML, in which a raw control is an error.
-	if data, err = yaml.JSONToYAML([]byte(strings.Map(printableOrSpace, string(data)))); err != nil {
+	data, err := yaml.JSONToYAML(text.Bytes())
+	if err != nil {
 		return err
 	}
 	_, err = out.Write(data)

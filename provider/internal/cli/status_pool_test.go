@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -82,6 +84,17 @@ func TestTextFromAClusterSteersNoTerminal(t *testing.T) {
 		}
 		if plain := of("a"); strings.Count(got, "\n") != strings.Count(plain, "\n") {
 			t.Errorf("%s has other lines than\n%s:\n%s", name, plain, got)
+		}
+	}
+}
+
+func TestJSONAndYAMLHoldTheSameText(t *testing.T) {
+	for text, want := range map[string]string{"<é>\n\x1b": "<é>\n\x1b", "a\u009b\u202e\U000e0001b": "a   b"} {
+		var ofJSON, ofYAML string
+		jsonErr := json.Unmarshal([]byte(printed(t, func(out io.Writer) error { return printJSON(out, text) })), &ofJSON)
+		yamlErr := yaml.Unmarshal([]byte(printed(t, func(out io.Writer) error { return printAsYAML(out, text) })), &ofYAML)
+		if ofJSON != want || ofYAML != want {
+			t.Errorf("got %q (%v) and %q (%v), want %q", ofJSON, jsonErr, ofYAML, yamlErr, want)
 		}
 	}
 }
