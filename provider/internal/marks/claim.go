@@ -92,3 +92,9 @@ func OnlyClaims(entries []metav1.ManagedFieldsEntry) (kept []metav1.ManagedField
 
 // Holder returns the node that has claimed a host object, even if its record has been erased, or "".
 func Holder(host metav1.Object) string { return cmp.Or(RecordOf(host).Node, ClaimedBy(host)) }
+
+// IsAnothers reports whether a node other than this one holds a host object. That node runs a pod wherever it is bound.
+func IsAnothers(host metav1.Object, node string) bool {
+	holder := Holder(host)
+	return holder != "" && holder != node
+}

@@ -13,7 +13,8 @@ import (
 
 // Options configure a Controller.
 type Options struct {
-	Meter *Meter
+	Meter    *Meter
+	NodeName string
 	// HostPods are the host's pods on the node.
 	HostPods *cluster.Cache[*corev1.Pod]
 	// Renames returns those in force now. With them, a device has the same name for pods as for jobs.
@@ -28,7 +29,7 @@ type Controller struct{ options Options }
 func New(ctx context.Context, o Options) *Controller {
 	o.Meter.beginTerm()
 	o.HostPods.OnChange(func(pod *corev1.Pod, gone bool) {
-		if r, hasStarted := runOf(pod, o.Renames()); hasStarted && ctx.Err() == nil {
+		if r, counts := runOf(pod, o.NodeName, o.Renames()); counts && ctx.Err() == nil {
 			o.Meter.observe(r, gone, time.Now())
 		}
 	})

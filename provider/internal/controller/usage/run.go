@@ -41,10 +41,10 @@ type span struct {
 	ended, endIsKnown bool
 }
 
-// runOf is false for a pod that has not started.
-func runOf(pod *corev1.Pod, renames pool.Renames) (run, bool) {
+// runOf is false for a pod that has not started, or that another node runs.
+func runOf(pod *corev1.Pod, node string, renames pool.Renames) (run, bool) {
 	r := run{id: pod.UID, namespace: pod.Namespace, kind: kinds.PodKind, span: spanOf(pod)}
-	if r.start.IsZero() {
+	if r.start.IsZero() || marks.IsAnothers(pod, node) {
 		return run{}, false
 	}
 	if !marks.IsShadow(pod) {

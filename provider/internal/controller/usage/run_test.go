@@ -65,10 +65,20 @@ func TestARunHasTheRequestsAndKindOfWhatRanOnTheRemote(t *testing.T) {
   annotations: {%s: remote, %s: '{"c": {"requests": {"nvidia.com/gpu": "1"}}}'}}, spec: {schedulerName: %s, containers: [{name: c}]}`,
 			marks.RemoteUIDAnnotation, marks.ResourcesAnnotation, marks.ShadowScheduler),
 	} {
-		r, _ := runOf(podOf(t, text+ended), pool.Renames{"example.com/gpu": "amd.com/gpu"})
+		r, _ := runOf(podOf(t, text+ended), "east", pool.Renames{"example.com/gpu": "amd.com/gpu"})
 		slices.SortFunc(r.requests, func(a, b request) int { return strings.Compare(string(a.resource), string(b.resource)) })
 		if got := fmt.Sprintf("%s %s %v", r.id, r.kind, r.requests); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestAPodCountsOnlyForTheNodeThatHoldsIt(t *testing.T) {
+	for holder, want := range map[string]bool{"": true, "west": true, "east": false} {
+		pod := podOf(t, "{spec: {nodeName: west}, status: {phase: Running, startTime: @01}}")
+		pod.Annotations = map[string]string{marks.RecordAnnotation: marks.Record{Node: holder}.String()}
+		if _, counts := runOf(pod, "west", nil); counts != want {
+			t.Errorf("held by %q: got %v, want %v", holder, counts, want)
 		}
 	}
 }
