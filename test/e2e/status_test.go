@@ -61,6 +61,25 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 	r.equal("the JSON", fmt.Sprint(report.Clusters, report.Workloads[2]),
 		fmt.Sprintf("[{%s 3}] {picky waiting {%s}}", r.node, r.awaitCopy("picky").UID))
 
+	jobs := routingKind{r, sandbox.TFJob}
+	jobs.change("runs", "/spec/runPolicy", `{"suspend": true}`)
+	jobs.await(jobs.copyOf, "runs", "spec.runPolicy.suspend", "true")
+	r.playJob("runs", "Suspended")
+	r.awaitJob("runs", "Suspended")
+	r.kubectl("cordon", r.node)
+	sandbox.Eventually(t, func() error {
+		stored := r.host.Kubectl(t, "get", "lease", "farnode-"+r.node, "-n", "kube-system", "-o", "jsonpath={.metadata.annotations}")
+		return wantThat(strings.Contains(stored, "unschedulable"), "farnode has not seen the cordon: its lease has only %s", stored)
+	})
+	jobs.change("runs", "/spec/runPolicy", `{"suspend": false}`)
+	heldBack := regexp.MustCompile(`(?s)TFJob +runs +waiting .*in order:.*TFJob +runs [^\n]*it stays suspended`)
+	sandbox.Eventually(t, func() error {
+		if printed := sh.do("status", r.node); !heldBack.MatchString(printed) {
+			return fmt.Errorf("the resumed job is not in line:\n%s", printed)
+		}
+		return nil
+	})
+
 	r.link.Refuse()
 	r.awaitCondition("RemoteReachable", corev1.ConditionFalse)
 	if all := sh.do("status"); !regexp.MustCompile(r.node + ` +True +False +- .*connection refused`).MatchString(all) {

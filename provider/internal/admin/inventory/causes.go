@@ -120,6 +120,8 @@ func explain(workloads []Workload, warnings []*corev1.Event) {
 				w.Reason, w.Message = notTaken, "farnode has not taken it yet"
 			}
 			w.explainBy(newestOfFarnode[w.UID])
+		case w.isInLine && w.Pod == nil:
+			w.explainBy(newestOfFarnode[w.UID])
 		case w.hasOutgrown(w.Reason):
 			w.Reason, w.Message = "", ""
 			w.explainBy(nil)

@@ -45,14 +45,19 @@ func (i *Inventory) Summary(
 		return Cluster{}, nil, err
 	}
 	work.Workloads = slices.DeleteFunc(work.Workloads, func(w Workload) bool { return !w.Taken && slices.Contains(former, w.Definition) })
-	if err := work.noteTakenInLine(func() ([]*corev1.Event, error) { return i.warningsIfAllowed(ctx) }); err != nil {
-		return Cluster{}, nil, err
-	}
+	work = work.runBy(n.Name)
+	work.noteTakenInLine()
 	summary := summarize(n, work)
 	if summary.Reachable == corev1.ConditionTrue {
 		summary.RoundTripSeconds = HeartbeatOf(ctx, i.host, n.Name).RoundTrip.Seconds()
 	}
 	return summary, work.Workloads, nil
+}
+
+// runBy leaves out the pods that are bound to a node, and that another runs. Of has them, since they would be deleted with that node.
+func (w Work) runBy(node string) Work {
+	w.Workloads = slices.DeleteFunc(w.Workloads, func(w Workload) bool { return w.Pod != nil && marks.IsAnothers(w.Pod, node) })
+	return w
 }
 
 func summarize(n *corev1.Node, work Work) Cluster {

@@ -206,7 +206,7 @@ func workAmong(c *config.Config, bound, unbound []*corev1.Pod) (work Work) {
 
 // isForNode reports whether a node has claimed a pod that is not bound, or may still take it.
 func isForNode(node string, own translate.NodeLabels, pod *corev1.Pod) bool {
-	if pod.Spec.SchedulerName == marks.QuotaScheduler {
+	if marks.IsQuotaPod(pod) {
 		return false
 	}
 	if holder := marks.Holder(pod); holder != "" {

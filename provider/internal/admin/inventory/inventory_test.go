@@ -8,6 +8,7 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -63,6 +64,20 @@ func TestANodesWorkIsWhatItHasAndWhatStillAsksForIt(t *testing.T) {
 	}
 }
 
+func TestANodeIsNotChargedForAPodThatAnotherRuns(t *testing.T) {
+	for holder, want := range map[string]string{"": "1", "east": "1", "west": "0"} {
+		pod := claimedBy(holder)
+		pod.Spec.NodeName = "east"
+		work := workAmong(&config.Config{NodeName: "east"}, []*corev1.Pod{pod}, nil)
+		if len(work.Unfinished()) != 1 {
+			t.Errorf("held by %q: it would not be lost with the node", holder)
+		}
+		if used, _ := work.runBy("east").usage(&corev1.Node{}); used.Cpu().String() != want {
+			t.Errorf("held by %q: %s are used, want %s", holder, used.Cpu(), want)
+		}
+	}
+}
+
 func TestWhatIsFreeIsTheLessOfCapacityAndAllocatable(t *testing.T) {
 	work := Work{
 		Workloads: []Workload{describePod(podFor("east", "east", corev1.PodRunning))},
@@ -74,6 +89,21 @@ func TestWhatIsFreeIsTheLessOfCapacityAndAllocatable(t *testing.T) {
 		used, free := work.usage(node)
 		if used.Cpu().String() != "3" || free.Cpu().String() != c.free || len(free) != 1 {
 			t.Errorf("%+v: %s are used, and %v free", c, used.Cpu(), free)
+		}
+	}
+}
+
+func TestARenamedResourceIsUsedAndFreeUnderTheRemotesName(t *testing.T) {
+	pod, shadow := podFor("east", "east", corev1.PodRunning), shadowIn(corev1.PodRunning)
+	pod.Spec.Containers[0].Resources.Requests = corev1.ResourceList{"host.io/gpu": resource.MustParse("1")}
+	shadow.Annotations[marks.ResourcesAnnotation] = `{"main":{"requests":{"remote.io/gpu":"2"}}}`
+	work := Work{Workloads: []Workload{describePod(pod)}, Shadows: []*corev1.Pod{shadow}, renames: pool.Renames{"host.io/gpu": "remote.io/gpu"}}
+	for _, offered := range []corev1.ResourceName{"host.io/gpu", "remote.io/gpu"} {
+		node := &corev1.Node{Status: corev1.NodeStatus{Capacity: corev1.ResourceList{offered: resource.MustParse("8")}}}
+		node.Annotations = map[string]string{marks.AllocatableAnnotation: `{"` + string(offered) + `": "8"}`}
+		used, free := work.usage(node)
+		if got := pool.AmountsOf(used).String() + "; " + pool.AmountsOf(free).String(); got != "pods=2, remote.io/gpu=3; remote.io/gpu=5" {
+			t.Errorf("with a capacity in %s: got %s", offered, got)
 		}
 	}
 }

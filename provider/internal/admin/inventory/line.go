@@ -4,13 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -43,58 +40,44 @@ func (w Workload) placed(classes []*schedulingv1.PriorityClass) pool.Workload {
 	return pool.OfJob(w.Definition, w.Resource, classes)
 }
 
-// waitsForTurn reports whether no node has set room aside for it.
+// waitsForTurn reports whether it asks for room, and no node has set any aside for it.
 func (w Workload) waitsForTurn() bool {
-	return w.isInLine || w.State == translate.StateWaiting && !w.Taken
+	isUntaken := w.State == translate.StateWaiting && !w.Taken && w.mayBeTaken()
+	return w.isInLine || isUntaken
 }
 
-func isLackOfRoom(reason string) bool {
-	return reason == string(fault.NoRoom) || reason == string(fault.QuotaFull)
+func (w Workload) mayBeTaken() bool {
+	if w.Pod != nil {
+		return w.Pod.DeletionTimestamp == nil && len(w.Pod.Spec.SchedulingGates) == 0
+	}
+	return w.Resource.GetDeletionTimestamp() == nil
 }
 
-// noteTakenInLine finds what waits for room although the node has it: a pod that came with the node's name, and a job that
-// has been resumed. The status of that job is its suspended copy's, so only its last warning tells.
-func (w Work) noteTakenInLine(warnings func() ([]*corev1.Event, error)) error {
-	var jobs []*Workload
-	present := w.shadowsByJob()
+// noteTakenInLine finds what waits for its turn although the node has it: a pod that came with the node's name, and a job that
+// has been resumed.
+func (w Work) noteTakenInLine() {
 	for i := range w.Workloads {
 		switch taken := &w.Workloads[i]; {
 		case !taken.Unfinished():
 		case taken.Pod != nil:
-			taken.isInLine = taken.Record.Node == "" && isLackOfRoom(taken.Reason)
-		case taken.Record.HasCopy() && present[taken.UID] == nil && !translate.IsSuspended(taken.Resource):
-			jobs = append(jobs, taken)
+			lacksRoom := taken.Reason == string(fault.NoRoom) || taken.Reason == string(fault.QuotaFull)
+			taken.isInLine = taken.Record.Node == "" && lacksRoom
+		case taken.awaitsResume():
+			taken.isInLine, taken.State = true, translate.StateWaiting
+			taken.Reason, taken.Message = "Resuming", "it has been resumed on the host, and not yet on the remote"
 		}
 	}
-	if len(jobs) == 0 {
-		return nil
-	}
-	events, err := warnings()
-	_, ofFarnode := newestOf(events)
-	for _, job := range jobs {
-		if last := ofFarnode[job.UID]; last != nil && isLackOfRoom(last.Reason) && isLatestNews(last, job.Resource) {
-			job.isInLine, job.State, job.Reason, job.Message = true, translate.StateWaiting, last.Reason, last.Message
-		}
-	}
-	return err
 }
 
-// isLatestNews reports whether a warning came after a job's claim, and after all that the remote has said of it. These times are whole seconds.
-func isLatestNews(warning *corev1.Event, job *unstructured.Unstructured) bool {
-	var claimed, mirrored time.Time
-	for _, entry := range job.GetManagedFields() {
-		switch {
-		case entry.Time == nil:
-		case strings.HasPrefix(entry.Manager, marks.ClaimManagerPrefix):
-			claimed = entry.Time.Time
-		case strings.HasPrefix(entry.Manager, marks.MirrorManager("")):
-			mirrored = entry.Time.Time
-		}
+// awaitsResume reports whether a claimed job has been resumed only on the host.
+func (w Workload) awaitsResume() bool {
+	if translate.IsSuspended(w.Resource) {
+		return false
 	}
-	if mirrored.IsZero() {
-		return warning.LastTimestamp.After(claimed)
-	}
-	return !mirrored.After(warning.LastTimestamp.Time)
+	// Any other status is from before its claim, which gave it room.
+	hasCopysStatus := w.Record.HasCopy() && translate.RanOn(w.Resource) == marks.Holder(w.Resource)
+	isCopySuspended := hasCopysStatus && w.Definition.ShowsSuspended(w.Resource)
+	return w.Record.NeedsRoom() || isCopySuspended
 }
 
 // Line returns those of a node's workloads that wait for their turn, in the order in which they get it.

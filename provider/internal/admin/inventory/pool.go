@@ -68,7 +68,7 @@ func (i *Inventory) selecting(ctx context.Context, name string, members []Survey
 		return nil, err
 	}
 	for _, pod := range pods {
-		if !marks.IsShadow(pod) && pod.Spec.SchedulerName != marks.QuotaScheduler {
+		if !marks.IsShadow(pod) && !marks.IsQuotaPod(pod) {
 			found = append(found, describePod(pod))
 		}
 	}
@@ -103,7 +103,7 @@ func unstarted(members []Surveyed, selecting []Workload) (waiting, claimed []Wor
 		}
 		if w.waitsForTurn() {
 			waiting = append(waiting, w)
-		} else {
+		} else if w.Taken {
 			claimed = append(claimed, w)
 		}
 	}

@@ -22,7 +22,7 @@ import (
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
-// jobOf returns a TFJob of three workers with a CPU each. With mirrored, east has written its status at noon.
+// jobOf returns a TFJob of three workers with a CPU each. With mirrored, east has written its status.
 func jobOf(t *testing.T, record marks.Record, suspend, mirrored bool) (*kinds.Definition, *unstructured.Unstructured) {
 	t.Helper()
 	builtin, err := catalog.Load(nil, nil)
@@ -38,9 +38,7 @@ func jobOf(t *testing.T, record marks.Record, suspend, mirrored bool) (*kinds.De
 	record.UID = "job"
 	job.SetAnnotations(map[string]string{marks.RecordAnnotation: record.String()})
 	if mirrored {
-		job.SetManagedFields([]metav1.ManagedFieldsEntry{{
-			Manager: marks.MirrorManager("east"), Subresource: "status", Time: &metav1.Time{Time: noon},
-		}})
+		job.SetManagedFields([]metav1.ManagedFieldsEntry{{Manager: marks.MirrorManager("east"), Subresource: "status"}})
 	}
 	return builtin.Definitions([]string{"tensorflow"})[0], job
 }
@@ -62,18 +60,14 @@ func TestAJobUsesItsWholeDemandFromItsTurnOn(t *testing.T) {
 		suspended bool
 		// Each shadow takes two CPUs.
 		shadows int
-		// noRoom is when it was last warned, after its last status.
-		noRoom time.Duration
-		want   string
+		want    string
 	}{
-		"not claimed":            {want: "0 8"},
-		"with no pod yet":        {record: claimed, want: "3 5"},
-		"with some of its pods":  {record: claimed, shadows: 1, want: "3 5"},
-		"scaled up":              {record: claimed, shadows: 3, want: "6 2"},
-		"suspended":              {record: claimed, suspended: true, want: "0 8"},
-		"suspended, and ending":  {record: claimed, suspended: true, shadows: 1, want: "2 6"},
-		"resumed, with no room":  {record: claimed, noRoom: time.Minute, want: "0 8"},
-		"started after its wait": {record: claimed, noRoom: -time.Minute, want: "3 5"},
+		"not claimed":           {want: "0 8"},
+		"with no pod yet":       {record: claimed, want: "3 5"},
+		"with some of its pods": {record: claimed, shadows: 1, want: "3 5"},
+		"scaled up":             {record: claimed, shadows: 3, want: "6 2"},
+		"suspended":             {record: claimed, suspended: true, want: "0 8"},
+		"suspended, and ending": {record: claimed, suspended: true, shadows: 1, want: "2 6"},
 	} {
 		job, _ := describeResource(jobOf(t, c.record, c.suspended, c.record.HasCopy()))
 		work := Work{Workloads: []Workload{job}}
@@ -82,20 +76,48 @@ func TestAJobUsesItsWholeDemandFromItsTurnOn(t *testing.T) {
 			shadow.OwnerReferences = []metav1.OwnerReference{{UID: job.UID, Controller: new(true)}}
 			work.Shadows = append(work.Shadows, shadow)
 		}
-		var warnings []*corev1.Event
-		if c.noRoom != 0 {
-			warnings = append(warnings, &corev1.Event{
-				InvolvedObject: corev1.ObjectReference{UID: job.UID}, Source: corev1.EventSource{Component: marks.Manager},
-				Reason: "NoRoom", LastTimestamp: metav1.NewTime(noon.Add(c.noRoom)),
-			})
-		}
-		if err := work.noteTakenInLine(func() ([]*corev1.Event, error) { return warnings, nil }); err != nil {
-			t.Fatal(err)
-		}
 		node := &corev1.Node{Status: corev1.NodeStatus{Capacity: cpus("8")}}
 		node.Annotations = map[string]string{marks.AllocatableAnnotation: `{"cpu": "8"}`}
 		if used, free := work.usage(node); fmt.Sprint(used.Cpu(), free.Cpu()) != c.want {
 			t.Errorf("%s: %s are used and %s free, want %s", name, used.Cpu(), free.Cpu(), c.want)
+		}
+	}
+}
+
+func TestAResumedJobIsInLineUntilItsCopyResumes(t *testing.T) {
+	copied := marks.Record{Node: "east", Copy: marks.Copy{UID: "copy"}}
+	moved, uncopied := marks.Record{Node: "west", Copy: copied.Copy}, marks.Record{Node: "east", Suspended: true}
+	for name, c := range map[string]struct {
+		record  marks.Record
+		suspend bool
+		// condition is the status of its condition Suspended.
+		condition, warnedBy, want string
+	}{
+		"held back":             {copied, false, "True", marks.Manager, "true waiting HostQuotaFull 0"},
+		"its event has expired": {copied, false, "True", "", "true waiting Resuming 0"},
+		"another's warning":     {copied, false, "True", "kueue", "true waiting Resuming 0"},
+		"resumed on the remote": {copied, false, "False", marks.Manager, "false running  3"},
+		"still suspended":       {copied, true, "True", "", "false running  0"},
+		"a former node's word":  {moved, false, "True", "", "false running  3"},
+		"with no copy":          {uncopied, false, "", marks.Manager, "true waiting HostQuotaFull 0"},
+		"suspended, no copy":    {uncopied, true, "", "", "false waiting Forwarding 0"},
+	} {
+		d, object := jobOf(t, c.record, c.suspend, c.record.HasCopy())
+		object.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Suspended", "status": c.condition}}}
+		job, _ := describeResource(d, object)
+		work := Work{Workloads: []Workload{job}}
+		work.noteTakenInLine()
+		var warnings []*corev1.Event
+		if c.warnedBy != "" {
+			warnings = append(warnings, &corev1.Event{
+				InvolvedObject: corev1.ObjectReference{UID: job.UID}, Source: corev1.EventSource{Component: c.warnedBy}, Reason: "HostQuotaFull",
+			})
+		}
+		explain(work.Workloads, warnings)
+		used, _ := work.usage(&corev1.Node{})
+		job = work.Workloads[0]
+		if got := fmt.Sprintf("%v %s %s %s", job.waitsForTurn(), job.State, job.Reason, used.Cpu()); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
@@ -159,6 +181,8 @@ func TestAPoolListsEachWaiterOnceAndInOrder(t *testing.T) {
 	shared := []Workload{
 		waiter("young", 0, time.Minute, plain),
 		waiter("urgent", 9, time.Second, plain),
+		waiter("gated", 0, 0, func(p *corev1.Pod) { p.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "queue"}} }),
+		waiter("deleted", 0, 0, func(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{Time: noon} }),
 		waiter("huge", 0, time.Hour, func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Requests = cpus("9") }),
 	}
 	claim := waiter("claimed", 0, 0, func(p *corev1.Pod) {
