@@ -86,9 +86,13 @@ func awaitHeldByQuota(r *rig, members []*rig, name, words string) {
 
 func TestTheHostsQuotasBindJobs(t *testing.T) {
 	parallel(t)
-	t.Run("in a pool", func(t *testing.T) {
+	t.Run("in a pool, under the shipped fence", func(t *testing.T) {
 		defer parallelPart(t)()
-		checkPoolSharesQuota(newPool(t, setup{plugins: "tensorflow"}, setup{plugins: "tensorflow"}))
+		member := fencedMember(`mappings: {priorityClasses: [{name: "*", remote: ""}]}`)
+		member.plugins = "tensorflow"
+		members := newPool(t, member, member)
+		members[0].applyAccountPolicies(members[0].namespace)
+		checkPoolSharesQuota(members)
 	})
 	t.Run("on one node", func(t *testing.T) {
 		defer parallelPart(t)()
@@ -116,6 +120,11 @@ func checkPoolSharesQuota(members []*rig) {
 			r.apply(`{apiVersion: v1, kind: LimitRange, metadata: {name: small}, spec: {limits: [{type: Pod, max: {` + gpuResource + `: 2}}]}}`)
 			r.setHostQuota(gpuQuota + ": 4")
 			r.awaitCharges("early=1")
+		}},
+		step{"the fence is in force", func(r *rig) {
+			pods, err := r.quotaPods()
+			r.must(err)
+			r.awaitPatchAnswer(r.hostUser, pods[0].Name, `{"spec": {"schedulingGates": null}}`, "without a scheduling gate")
 		}},
 		step{"of the jobs that both members see at once, one gets all its quota", func(r *rig) {
 			r.apply(strings.Join([]string{gpuJob("a-huge", pool, 5, ""), gpuJob("b", pool, 3, ""), gpuJob("c", pool, 3, "")}, "\n---\n"))
@@ -172,7 +181,39 @@ func checkPoolSharesQuota(members []*rig) {
 			c.await(c.copyOf, second, "spec.runPolicy.suspend", "false")
 			r.awaitCharges(second + "=2 early=2")
 		}},
+		step{"a scoped quota binds only the jobs in its scope", func(r *rig) { checkScopedQuota(r, members, pool) }},
 	)
+}
+
+func checkScopedQuota(r *rig, members []*rig, pool string) {
+	r.kubectl("delete", "tfjob", "a-huge")
+	r.setHostQuota(gpuQuota + ": 99")
+	r.host.Apply(r, "", "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: "+r.namespace+"}, value: 0}")
+	r.Cleanup(func() {
+		_ = r.host.Client.SchedulingV1().PriorityClasses().Delete(context.Background(), r.namespace, metav1.DeleteOptions{})
+	})
+	r.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: scoped}, spec: {hard: {` + gpuQuota + `: 1},
+  scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [` + r.namespace + `]}]}}}`)
+	awaitUsed := func(want string) {
+		parityAwait(r, "what the scoped quota counts", want, func() (any, error) {
+			quota, err := r.host.Client.CoreV1().ResourceQuotas(r.namespace).Get(r.Context(), "scoped", metav1.GetOptions{})
+			if err != nil || len(quota.Status.Used) == 0 {
+				return "nothing", err
+			}
+			return quota.Status.Used.Name(gpuQuota, resource.DecimalSI).String(), nil
+		})
+	}
+	inScope := func(name string) string {
+		return strings.Replace(gpuJob(name, pool, 1, ""), "nodeSelector:", "priorityClassName: "+r.namespace+", nodeSelector:", 1)
+	}
+	awaitUsed("0")
+	r.apply(gpuJob("outside", pool, 2, ""))
+	memberWith(r, members, "outside")
+	r.apply(inScope("inside"))
+	memberWith(r, members, "inside")
+	r.apply(inScope("over"))
+	awaitHeldByQuota(r, members, "over", `the ResourceQuota "scoped"`)
+	awaitUsed("1")
 }
 
 func checkShadowsTakeTheirPlaces(r *rig) {

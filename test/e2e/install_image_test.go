@@ -198,7 +198,7 @@ func (r kindsRig) checkFence() {
 	r.checkHas("a delete", as("", "delete", "pod", local.Name), "only pods that are on its own node")
 	r.checkHas("a patch", as("", "label", "pod", local.Name, "a=b"), "only pods that are on its own node")
 	for words, manifest := range map[string]string{
-		"create pods only on its own node": `{apiVersion: v1, kind: Pod, metadata: {name: other},
+		"only quota pods and pods": `{apiVersion: v1, kind: Pod, metadata: {name: other},
   spec: {containers: [{name: main, image: none}]}}`,
 		"create only its own node": `{apiVersion: v1, kind: Node, metadata: {name: other}}`,
 	} {

@@ -71,7 +71,7 @@ spec:
       a pod that is not on its own node
   - expression: '!(variables.kind == ''Pod'' && request.operation == ''CREATE'' &&
       !request.dryRun) || variables.isOwn || variables.isCharge'
-    message: farnode may create pods only on its own node
+    message: farnode may create only quota pods and pods of its own node
   - expression: '!(variables.kind == ''Pod'' && request.operation != ''DELETE'' &&
       variables.isCharge) || has(object.spec.schedulingGates) || request.operation
       == ''UPDATE'' && !has(oldObject.spec.schedulingGates)'

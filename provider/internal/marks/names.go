@@ -120,6 +120,9 @@ const Manager = "farnode"
 // OldFenceMessage is what the admission policy of an earlier release says to a write on a pod that has no node.
 const OldFenceMessage = "farnode may change only the pods of its own node"
 
+// OldFenceCreateMessage is what that policy says to a quota pod.
+const OldFenceCreateMessage = "farnode may create pods only on its own node"
+
 // LeaderLease names the Lease by which a node's replicas elect a leader.
 func LeaderLease(node string) string { return Manager + "-" + node }
 

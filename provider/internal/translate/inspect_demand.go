@@ -22,17 +22,22 @@ type PodSet struct {
 // PodSets returns the pods that a job needs room for when it runs, whether or not it is suspended now. No set is empty.
 // Of a job whose pods cannot be worked out it returns what is known, and translation refuses that job.
 func PodSets(d *kinds.Definition, object map[string]any) (sets []PodSet) {
-	groups, _ := d.PodGroups(object)
-	for i := range groups {
-		eachContainer(&groups[i].Spec, requestLimits)
-		requestPodLimits(&groups[i].Spec)
-	}
-	for _, group := range slices.Concat(largestStages(stagesOf(groups))...) {
+	for _, group := range slices.Concat(largestStages(stagesOf(PodGroups(d, object)))...) {
 		if group.Count > 0 {
 			sets = append(sets, PodSet{Name: group.Where, Count: group.Count, Spec: group.Spec})
 		}
 	}
 	return sets
+}
+
+// PodGroups returns every sort of pod that a job describes, even one that it has none of. Their specs are like those of PodSets.
+func PodGroups(d *kinds.Definition, object map[string]any) []kinds.PodGroup {
+	groups, _ := d.PodGroups(object)
+	for i := range groups {
+		eachContainer(&groups[i].Spec, requestLimits)
+		requestPodLimits(&groups[i].Spec)
+	}
+	return groups
 }
 
 // refuseUncounted keeps a job from running on less room and quota than it takes.

@@ -40,7 +40,7 @@ spec:
     - expression: "!(variables.kind == 'Pod' && request.operation == 'UPDATE' && !variables.isOwn) || variables.isCharge || variables.keepsMetadata && variables.keepsAnnotations && variables.keepsSpec"
       message: "farnode may change only the record, the status and the outage grace of a pod that is not on its own node"
     - expression: "!(variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun) || variables.isOwn || variables.isCharge"
-      message: "farnode may create pods only on its own node"
+      message: "farnode may create only quota pods and pods of its own node"
     - expression: "!(variables.kind == 'Pod' && request.operation != 'DELETE' && variables.isCharge) || has(object.spec.schedulingGates) || request.operation == 'UPDATE' && !has(oldObject.spec.schedulingGates)"
       message: "farnode may not leave a quota pod without a scheduling gate"
     - expression: "!(variables.kind == 'Binding') || object.target.name == variables.node"

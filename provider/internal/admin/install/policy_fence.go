@@ -11,7 +11,7 @@ import (
 )
 
 // fence narrows what RBAC cannot: it keeps each farnode of the namespace to the node that its account is named after.
-// No message may have the words of marks.OldFenceMessage, by which a farnode knows that it cannot claim a pod that has no node.
+// No message may have the words of marks.OldFenceMessage or OldFenceCreateMessage, by which a farnode knows an older fence.
 func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 	create, update := []admissionv1.OperationType{admissionv1.Create}, []admissionv1.OperationType{admissionv1.Update}
 	anyWrite := []admissionv1.OperationType{admissionv1.Create, admissionv1.Update, admissionv1.Delete}
@@ -37,7 +37,7 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 			only(updatesOthers, "variables.isCharge || variables.keepsMetadata && variables.keepsAnnotations && variables.keepsSpec",
 				"change only the record, the status and the outage grace of a pod that is not on its own node"),
 			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun", "variables.isOwn || variables.isCharge",
-				"create pods only on its own node"),
+				"create only quota pods and pods of its own node"),
 			// A binding does not show its pod, but the API server refuses one for a pod that has a gate.
 			only("variables.kind == 'Pod' && request.operation != 'DELETE' && variables.isCharge",
 				"has(object.spec.schedulingGates) || request.operation == 'UPDATE' && !has(oldObject.spec.schedulingGates)",

@@ -18,7 +18,7 @@ import (
 )
 
 // These are parts of the fence's messages.
-const allowed, notItsOwn, tooMuch, notCreated = "", "that it could claim", "only the record", "create pods only"
+const allowed, notItsOwn, tooMuch, notCreated = "", "that it could claim", "only the record", "only quota pods and"
 
 // fenceJudge evaluates the fence for the node east, with what Kubernetes 1.30 accepts in a new expression: the library of 1.29.
 type fenceJudge struct {

@@ -33,12 +33,17 @@ func (d demand) add(s scope, amounts pool.Amounts) {
 	d[s].Add(amounts, 1)
 }
 
-func (d demand) total() pool.Amounts {
-	total := pool.Amounts{}
-	for _, amounts := range d {
-		total.Add(amounts, 1)
+// raiseTo makes each amount at least the other's, and reports whether any was less.
+func (d demand) raiseTo(other demand) (raised bool) {
+	for s, amounts := range other {
+		for name, amount := range amounts {
+			if lack := amount - d[s][name]; lack > 0 {
+				d.add(s, pool.Amounts{name: lack})
+				raised = true
+			}
+		}
 	}
-	return total
+	return raised
 }
 
 // group names quota pods that can stand in for each other.

@@ -12,17 +12,18 @@ import (
 
 // change takes a job from the quota pods that it has to those of a bill. A pod's resources are fixed,
 // so a job that grows gets one more for the difference, and one that shrinks gets a smaller one in place of a larger.
+// Where a quota counts the pods themselves, one that grows gets a larger one in place of a smaller.
 type change struct {
 	// covered says that the job holds all of the bill already, or more.
 	covered bool
 	create  bill
-	// replaced are too large, and go when what is left of them has been created, or to make room for that. spare can go at once.
+	// replaced have the wrong size, and go when their successors have been created, or to make room for that. spare can go at once.
 	replaced, spare []held
 }
 
-func changeTo(b bill, pods []held) change {
+func (r rules) changeTo(b bill, pods []held) change {
 	c := change{create: bill{}}
-	holds := bill{}
+	holds, kept := bill{}, map[group][]held{}
 	for g, amounts := range b {
 		c.create[g], holds[g] = maps.Clone(amounts), pool.Amounts{}
 	}
@@ -33,6 +34,7 @@ func changeTo(b bill, pods []held) change {
 		switch left := c.create[h.group]; {
 		case !h.isVoid && h.Amounts.Within(left):
 			left.Add(h.Amounts, -1)
+			kept[h.group] = append(kept[h.group], h)
 		case h.isVoid || h.Seat:
 			c.spare = append(c.spare, h)
 		default:
@@ -40,6 +42,12 @@ func changeTo(b bill, pods []held) change {
 		}
 	}
 	maps.DeleteFunc(c.create, func(_ group, left pool.Amounts) bool { return len(left) == 0 })
+	for g, left := range c.create {
+		takesMorePods := int64(len(kept[g]))+r.podsFor(left) > r.podsFor(b[g])
+		if takesMorePods && r.countingOf(g.scope) != notCounted {
+			c.create[g], c.replaced = b[g], append(c.replaced, kept[g]...)
+		}
+	}
 	c.covered = true
 	for g, amounts := range b {
 		c.covered = c.covered && amounts.Within(holds[g])
@@ -78,11 +86,12 @@ func (w writes) isEmpty() bool { return len(w.create)+len(w.delete) == 0 }
 // Only where the old pods and the new do not fit side by side is a job uncharged for a moment.
 func (r rules) writesFor(c change, free usage) (w writes) {
 	gone := c.spare
-	if created := r.usageOfBill(c.create); free.shortOf(created) < 0 {
+	if created := r.usageOfBill(c.create); free.shortOf(created) == none {
 		w.create, gone = r.chargesOf(c.create), slices.Concat(gone, c.replaced)
 		free.add(created, -1)
-	} else if free.shortOf(r.needOf(c)) < 0 {
+	} else if need := r.needOf(c); free.shortOf(need) == none {
 		gone = slices.Concat(gone, c.replaced)
+		free.add(need, -1)
 	}
 	for _, h := range gone {
 		if h.pod.DeletionTimestamp == nil || hasKueuesFinalizer(h.pod) {

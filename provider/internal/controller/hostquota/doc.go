@@ -14,6 +14,7 @@
 //	rules.go    a namespace's quotas
 //	ranges.go   its LimitRanges
 //	bill.go     what a job is to be charged, and in which pods
+//	running.go  what its pods take on the remote
 //	pods.go     a quota pod, written and read
 //	change.go   what to create and delete to get there
 //	line.go     who goes first

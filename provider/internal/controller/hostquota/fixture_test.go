@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -50,10 +51,18 @@ func cpus(t *testing.T, count int64) []translate.PodSet {
 
 func newJob(name string, sets []translate.PodSet, created time.Time) *job {
 	object := &unstructured.Unstructured{}
+	object.SetKind("Job")
 	object.SetName(name)
 	object.SetUID(types.UID(name))
 	workload := pool.Workload{Source: marks.SourceOf(object), Created: created}
-	return &job{description: description{object: object, workload: workload, sets: sets}, history: &history{}, isAsked: true, isKept: true}
+	j := &job{description: description{object: object, workload: workload}, history: &history{}, isAsked: true, isKept: true}
+	for _, set := range sets {
+		j.groups = append(j.groups, kinds.PodGroup{Count: set.Count, Spec: set.Spec})
+		if set.Count > 0 {
+			j.sets = append(j.sets, set)
+		}
+	}
+	return j
 }
 
 // world stands for the host: it stores the pods of each plan, and counts them against the quotas.
@@ -80,13 +89,15 @@ func (w *world) add(name string, count int64) *job {
 // run has a job that has been let in get its copy.
 func (w *world) run(j *job) { j.hasCopy, j.holder, j.isAsked = true, "node", false }
 
-func (w *world) setShadows(j *job, count int) {
-	sizes, _ := json.Marshal(map[string]corev1.ResourceRequirements{"main": j.sets[0].Spec.Containers[0].Resources})
+func (w *world) setShadows(j *job, count int) { j.shadows = shadowsOf(j.sets[0], count) }
+
+func shadowsOf(set translate.PodSet, count int) []*corev1.Pod {
+	sizes, _ := json.Marshal(map[string]corev1.ResourceRequirements{"main": set.Spec.Containers[0].Resources})
 	shadow := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{marks.ResourcesAnnotation: string(sizes)}},
 		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}},
 	}
-	j.shadows = slices.Repeat([]*corev1.Pod{shadow}, count)
+	return slices.Repeat([]*corev1.Pod{shadow}, count)
 }
 
 func (w *world) recount() {

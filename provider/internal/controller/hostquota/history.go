@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -18,6 +19,8 @@ type description struct {
 	// sets are its pods when it runs, and isStopped says that it is to have none.
 	sets      []translate.PodSet
 	isStopped bool
+	// groups are all the sorts of pod that it may have.
+	groups []kinds.PodGroup
 	// hasCopy says that it has been let in before. holder is the node that has claimed it, if any.
 	hasCopy bool
 	holder  string
@@ -31,6 +34,8 @@ type job struct {
 	*history
 	pods    []held
 	shadows []*corev1.Pod
+	// running is what the pods of those take. The plan fills it in.
+	running demand
 	// awaited counts the shadows that a quota has just refused.
 	awaited int
 	// isAsked says that this node's lifecycle has asked for this generation, and isKept that its quota pods are this node's to write.
@@ -47,7 +52,11 @@ type history struct {
 	waitingSince       time.Time
 	// short is whether it lacks quota, and pending whether it has writes due.
 	short, pending spell[bool]
-	shadowCount    spell[int]
+	// outOfReach is whether it would lack quota even with no other job in the namespace.
+	outOfReach  spell[bool]
+	shadowCount spell[int]
+	// swappedAt is when its quota pods last went to make room for larger ones.
+	swappedAt time.Time
 	// refusal is why the host refused a quota pod that seemed to fit. It holds until retryAt.
 	refusal *fault.Fault
 	retryAt time.Time

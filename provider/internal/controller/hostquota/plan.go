@@ -4,11 +4,7 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/farnode/farnode/provider/internal/fault"
-	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -51,6 +47,14 @@ type decision struct {
 	owed, wanted change
 }
 
+// hasAnswer is false for a job that was not asked about when the plan was made, which may only have assumed that it runs.
+func (d *decision) hasAnswer() bool {
+	// A job can stop and go on within one generation, as by a label.
+	mayRun := d.isLetIn && !d.isStopped
+	isDecided := mayRun || d.wait != nil
+	return d.isAsked && isDecided
+}
+
 // plan takes what other quota pods and shadows count for, whose jobs this node cannot see.
 func (p *planner) plan(jobs []*job, others usage) []*decision {
 	slices.SortFunc(jobs, func(a, b *job) int { return pool.Compare(a.workload, b.workload) })
@@ -59,20 +63,26 @@ func (p *planner) plan(jobs []*job, others usage) []*decision {
 	for _, j := range jobs {
 		d := p.assess(j)
 		decisions = append(decisions, d)
-		seen.add(p.usageOfHeld(j.pods), 1)
-		seen.add(p.usageOfShadows(len(runningOf(j.shadows))), 1)
+		seen.add(p.usageOfJob(j), 1)
 		owed.add(p.needOf(d.owed), 1)
 		owed.add(p.usageOfShadows(j.awaited), 1)
 	}
 	free := p.free(seen)
 	p.isUndercounted = !slices.Equal(free, p.free(p.noUsage()))
-	spendable := slices.Clone(free)
+	spendable, reachable := slices.Clone(free), slices.Clone(free)
 	spendable.add(owed, -1)
-	p.takeTurns(decisions, spendable)
+	reachable.add(seen, 1)
+	p.takeTurns(decisions, spendable, reachable)
 	for _, d := range decisions {
 		p.chooseWrites(d, free)
 	}
 	return decisions
+}
+
+func (r rules) usageOfJob(j *job) usage {
+	u := r.usageOfHeld(j.pods)
+	u.add(r.usageOfShadows(len(runningOf(j.shadows))), 1)
+	return u
 }
 
 // assess tells what a job is owed, which comes before anybody's turn, from what it must wait for.
@@ -82,6 +92,7 @@ func (p *planner) assess(j *job) *decision {
 		sets = nil
 	}
 	j.shadowCount.set(len(runningOf(j.shadows)), p.now)
+	j.running = p.runningDemand(j)
 	d.wanted = p.changeFor(j, sets)
 	isCharged := d.wanted.covered && p.unstated(sets) == nil
 	p.assume(j, sets)
@@ -90,7 +101,7 @@ func (p *planner) assess(j *job) *decision {
 		d.isLetIn, d.owed = true, d.wanted
 		j.letIn, j.isKnown, j.waitingSince = sets, true, time.Time{}
 		j.isAssumed = j.isAssumed && !isCharged && !j.isStopped
-	case !j.hasCopy:
+	case !j.hasCopy, !j.isKnown && len(j.pods) == 0:
 		d.owed = p.changeFor(j, nil)
 	case j.isKnown:
 		d.owed = p.changeFor(j, j.letIn)
@@ -111,49 +122,24 @@ func (p *planner) assume(j *job, sets []translate.PodSet) {
 	}
 }
 
-// changeFor charges a job for some pods, or for those that it really has if they are more. They are when it has scaled itself up
+// changeFor charges a job for some pods, or for what its real ones take where that is more. It is when it has scaled itself
 // on the remote, or when they outlive a scale-down, a suspend or its end.
 func (p *planner) changeFor(j *job, sets []translate.PodSet) change {
 	if len(p.limits) == 0 {
-		return changeTo(nil, j.pods)
+		return p.changeTo(nil, j.pods)
 	}
-	d, running := p.demandOf(sets), runningOf(j.shadows)
-	hasMore := int64(len(running)) > d.total()[corev1.ResourcePods]
-	if hasMore {
-		p.addExcess(d, j, running)
-	}
-	c := changeTo(p.billOf(d, len(j.shadows)+j.awaited), j.pods)
-	if hasMore && !p.hasLasted(j.shadowCount.since, settleTime) && len(c.replaced) > 0 {
+	d := p.demandOf(sets)
+	hasMore := d.raiseTo(j.running)
+	c := p.changeTo(p.billOf(d, len(j.shadows)+j.awaited), j.pods)
+	shrinks := c.covered && len(c.replaced) > 0
+	if hasMore && shrinks && !p.hasLasted(j.shadowCount.since, settleTime) {
 		c.create, c.replaced = nil, nil
 	}
 	return c
 }
 
-// addExcess puts it in the scope of the job's last pods, which are its workers as a rule. A shadow does not show its pod's scope.
-func (p *planner) addExcess(d demand, j *job, running []*corev1.Pod) {
-	excess, like := pool.Amounts{}, corev1.PodSpec{}
-	for _, shadow := range running {
-		if original := placement.AsOnRemote(shadow); original != nil {
-			excess.Add(p.hostNames.Apply(pool.PodDemand(&corev1.Pod{Spec: *p.admitted(original.Spec)})), 1)
-		}
-	}
-	for name, amount := range d.total() {
-		if excess[name] -= amount; excess[name] <= 0 {
-			delete(excess, name)
-		}
-	}
-	if len(j.sets) > 0 {
-		like = j.sets[len(j.sets)-1].Spec
-	}
-	d.add(scopeOf(p.admitted(like)), excess)
-}
-
-func runningOf(shadows []*corev1.Pod) []*corev1.Pod {
-	return slices.DeleteFunc(slices.Clone(shadows), func(pod *corev1.Pod) bool { return kinds.PodOutcome(pod) != kinds.Unfinished })
-}
-
-// takeTurns sets wait or isGrowing for each job that wants more.
-func (p *planner) takeTurns(decisions []*decision, spendable usage) {
+// takeTurns sets wait or isGrowing for each job that wants more. reachable is what would be free if all jobs ended.
+func (p *planner) takeTurns(decisions []*decision, spendable, reachable usage) {
 	var waiting []*decision
 	var line []waiter
 	for _, d := range decisions {
@@ -171,21 +157,33 @@ func (p *planner) takeTurns(decisions []*decision, spendable usage) {
 			d.waitingSince, d.short = p.now, spell[bool]{since: p.now}
 		}
 		waiting = append(waiting, d)
-		line = append(line, waiter{
-			need:        p.needOf(d.wanted).beyond(p.needOf(d.owed)),
-			isOverdue:   p.now.Sub(d.waitingSince) >= p.handBackAfter,
-			isAbandoned: !d.isKept && !d.short.value && p.hasLasted(d.short.since, abandonTime),
-		})
+		line = append(line, p.waiterOf(d, reachable))
 	}
-	for i, short := range admit(spendable, line) {
+	for i, v := range admit(spendable, line) {
 		d := waiting[i]
-		d.short.set(short != fits, p.now)
-		if d.isGrowing = short == fits; d.isGrowing && !d.isKept {
+		d.short.set(v.short != none, p.now)
+		if d.isGrowing = v.short == none; d.isGrowing && !d.isKept {
 			p.hasLasted(d.short.since, abandonTime)
 		}
-		if !d.isGrowing && p.hasLasted(d.short.since, doubtTime) {
-			d.wait = quotaFull(p.limits[short].quota.Name)
+		switch {
+		case d.isGrowing || !p.hasLasted(d.short.since, doubtTime):
+		case v.behind != none:
+			d.wait = keptFor(p.limits[v.short].quota.Name, waiting[v.behind].object)
+		default:
+			d.wait = quotaFull(p.limits[v.short].quota.Name)
 		}
+	}
+}
+
+func (p *planner) waiterOf(d *decision, reachable usage) waiter {
+	need := p.needOf(d.wanted).beyond(p.needOf(d.owed))
+	d.outOfReach.set(reachable.beyond(p.usageOfJob(d.job)).shortOf(need) != none, p.now)
+	// The pods of a job that has just ended look like the namespace's own, until the quota has counted afresh.
+	isHopeless := d.outOfReach.value && p.hasLasted(d.outOfReach.since, recountTime)
+	return waiter{
+		need:        need,
+		isOverdue:   !isHopeless && p.now.Sub(d.waitingSince) >= p.handBackAfter,
+		isAbandoned: !d.isKept && !d.short.value && p.hasLasted(d.short.since, abandonTime),
 	}
 }
 
@@ -199,12 +197,17 @@ func (p *planner) chooseWrites(d *decision, free usage) {
 	if d.isGrowing {
 		c = d.wanted
 	}
-	if len(c.create) > 0 && p.isRefused(d.job) {
+	// A quota goes on counting deleted pods for a moment. The old charge must not come back in that, or it would have to go again.
+	isSwapping := !d.isGrowing && !d.isLetIn && !p.hasLasted(d.swappedAt, recountTime)
+	if isHeldUp := isSwapping || p.isRefused(d.job); isHeldUp && len(c.create) > 0 {
 		c.create, c.replaced = nil, nil
 	}
 	w := p.writesFor(c, free)
 	if d.pending.set(!w.isEmpty(), p.now); d.pending.value && p.isOwnTurn(d.job) {
 		d.writes = w
+		if d.isGrowing && len(w.create) == 0 && len(c.replaced) > 0 {
+			d.swappedAt = p.now
+		}
 	}
 }
 

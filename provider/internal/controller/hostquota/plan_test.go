@@ -1,9 +1,12 @@
 package hostquota
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
@@ -36,8 +39,28 @@ func TestTheLineOfANamespace(t *testing.T) {
 			w.now = w.now.Add(w.handBackAfter)
 			w.add("late", 1)
 			w.expect("a:2 large:0! early:1 late:0!")
+			if !strings.Contains(w.waits["late"], `kept for Job "large"`) || !strings.Contains(w.waits["large"], "too little left") {
+				w.Error(w.waits)
+			}
 			a.isStopped, early.isStopped = true, true
 			w.expect("a:0 large:4 early:0 late:0!")
+		},
+		"no room is kept for one that the namespace's own pods keep out": func(w *world) {
+			w.local = pool.Amounts{"cpu": 2000}
+			w.add("large", 3)
+			w.expect("large:0!")
+			w.now = w.now.Add(w.handBackAfter)
+			w.add("small", 1)
+			w.expect("large:0! small:1")
+		},
+		"but it is while the quota still counts a job that has ended": func(w *world) {
+			a := w.add("a", 2)
+			w.add("large", 3)
+			w.expect("a:2 large:0!")
+			w.now = w.now.Add(w.handBackAfter)
+			a.isStopped, a.pods, w.local = true, nil, pool.Amounts{"cpu": 2000}
+			w.add("small", 1)
+			w.expect("a:0 large:0! small:0!")
 		},
 		"one that is larger than the whole quota blocks nobody": func(w *world) {
 			w.add("huge", 1<<40)
@@ -150,6 +173,10 @@ func TestAChargeFollowsAJobThatRuns(t *testing.T) {
 			a.isAsked = true
 			w.expect("a:0!")
 		},
+		"a restart keeps what runs charged while its scale-up waits": func(w *world, a *job) {
+			a.pods, a.history, a.sets, a.isAsked, w.local = nil, &history{}, cpus(w.T, 4), true, pool.Amounts{"cpu": 1000}
+			w.expect("a:3!")
+		},
 		"without a quota it goes": func(w *world, _ *job) {
 			w.rules = rules{}
 			w.expect("a:0")
@@ -179,4 +206,80 @@ func TestShadowsTakeTheirSeatsAndNoOtherJobDoes(t *testing.T) {
 	a.isKept = true
 	w.setShadows(a, 1)
 	w.expect("a:0+1 b:0!")
+}
+
+func TestGrowthTakesNoMorePodsOfAQuota(t *testing.T) {
+	for name, c := range map[string]struct {
+		quota   string
+		largest int
+	}{
+		"with no pod to spare":          {"hard: {pods: 4, cpu: 99}", 3},
+		"with no CPU to spare":          {"hard: {pods: 99, cpu: 3}", 3},
+		"in many steps":                 {"hard: {pods: 51, cpu: 999}", 50},
+		"up to every pod of that quota": {"hard: {pods: 4, cpu: 99}", 4},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, c.quota)
+			a := w.add("a", 2)
+			w.expect("a:2+2")
+			w.run(a)
+			w.setShadows(a, 2)
+			w.expect("a:2")
+			for size := 3; size <= c.largest; size++ {
+				a.sets, a.isAsked = cpus(t, int64(size)), true
+				w.settle()
+				w.setShadows(a, size)
+				if w.expect(fmt.Sprint("a:", size)); len(a.pods) != 1 {
+					t.Fatalf("%d pods have %d quota pods", size, len(a.pods))
+				}
+			}
+		})
+	}
+}
+
+func TestTheOldChargeDoesNotComeBackWhileTheQuotaStillCountsIt(t *testing.T) {
+	w := newWorld(t, "hard: {pods: 9, cpu: 4}")
+	a := w.add("a", 2)
+	w.run(a)
+	w.setShadows(a, 2)
+	w.expect("a:2")
+	a.sets, a.isAsked = cpus(t, 3), true
+	w.step()
+	w.local = pool.Amounts{"cpu": 2000}
+	w.expect("a:0!")
+	w.local = nil
+	w.expect("a:3+1")
+}
+
+func TestOnlyWhatWasAskedIsAnswered(t *testing.T) {
+	for name, c := range map[string]struct {
+		isAsked bool
+		local   int64
+		want    bool
+	}{
+		"a resume that is only assumed to run": {local: 2000},
+		"one that is asked about, and waits":   {isAsked: true, local: 2000, want: true},
+		"one that is asked about, and fits":    {isAsked: true, want: true},
+	} {
+		w := newWorld(t, "hard: {cpu: 4}")
+		a := w.add("a", 3)
+		w.run(a)
+		a.isAsked, w.local = c.isAsked, pool.Amounts{"cpu": c.local}
+		w.settle()
+		if got := w.plan(w.jobs, w.noUsage())[0].hasAnswer(); got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
+	}
+}
+
+func TestOnlyTheOldFenceTurnsQuotasOff(t *testing.T) {
+	for message, want := range map[string]bool{
+		"farnode may create pods only on its own node":                true,
+		"farnode may create only quota pods and pods of its own node": false,
+		"farnode may not leave a quota pod without a scheduling gate": false,
+	} {
+		if got := isOldFence(apierrors.NewBadRequest("denied request: " + message)); got != want {
+			t.Errorf("%s: got %v", message, got)
+		}
+	}
 }

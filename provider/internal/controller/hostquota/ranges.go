@@ -80,7 +80,7 @@ const maxParts = 2000
 func partsUnder(most, amounts pool.Amounts) int64 {
 	parts := int64(1)
 	for name, bound := range most {
-		if largest := max(amounts[name], amounts[limitsPrefix+name]); bound > 0 {
+		if largest := max(amounts[name], amounts[pool.LimitsPrefix+name]); bound > 0 {
 			parts = max(parts, (largest+bound-1)/bound)
 		}
 	}
@@ -124,14 +124,14 @@ func (r ranges) container(amounts pool.Amounts) corev1.ResourceRequirements {
 		slices.Collect(maps.Keys(r.defaults.Requests)), slices.Collect(maps.Keys(r.defaults.Limits)), slices.Collect(maps.Keys(r.podMost)))
 	given := corev1.ResourceRequirements{Requests: corev1.ResourceList{}, Limits: corev1.ResourceList{}}
 	for _, name := range names {
-		name = corev1.ResourceName(strings.TrimPrefix(string(name), limitsPrefix))
+		name = corev1.ResourceName(strings.TrimPrefix(string(name), pool.LimitsPrefix))
 		if name == corev1.ResourcePods {
 			continue
 		}
 		request := max(amounts[name], r.least[name])
 		given.Requests[name] = *pool.QuantityOf(name, request)
 		if name != corev1.ResourceEphemeralStorage || r.needsStorageLimit(amounts) {
-			given.Limits[name] = *pool.QuantityOf(name, max(request, amounts[limitsPrefix+name]))
+			given.Limits[name] = *pool.QuantityOf(name, max(request, amounts[pool.LimitsPrefix+name]))
 		}
 	}
 	return given

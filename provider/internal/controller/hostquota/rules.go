@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -28,7 +29,7 @@ type limit struct {
 func limitsOf(quota *corev1.ResourceQuota) (limits []limit) {
 	for _, key := range slices.Sorted(maps.Keys(quota.Spec.Hard)) {
 		resource, bindsPods := placement.NodeResource(key)
-		if strings.HasPrefix(string(key), limitsPrefix) {
+		if strings.HasPrefix(string(key), pool.LimitsPrefix) {
 			resource = key
 		}
 		if bindsPods {
@@ -38,8 +39,6 @@ func limitsOf(quota *corev1.ResourceQuota) (limits []limit) {
 	}
 	return limits
 }
-
-const limitsPrefix = "limits."
 
 // rules are what the host's admission asks of the pods of one namespace. Without limits, nothing is charged.
 type rules struct {
@@ -125,14 +124,14 @@ func (u usage) isZero() bool {
 	return !slices.ContainsFunc(u, func(amount int64) bool { return amount > 0 })
 }
 
-// shortOf returns the first limit of which too little is free for a need, or -1.
+// shortOf returns the first limit of which too little is free for a need, or none.
 func (u usage) shortOf(need usage) int {
 	for i, amount := range need {
 		if amount > 0 && amount > u[i] {
 			return i
 		}
 	}
-	return -1
+	return none
 }
 
 // free returns what the quotas have left. seen is what farnode's own pods take, which a quota's status can miss for a while.
@@ -148,6 +147,12 @@ func (r rules) free(seen usage) usage {
 
 func quotaFull(quota string) *fault.Fault {
 	return fault.Wait(fault.HostQuotaFull, "the ResourceQuota %q of its namespace on the host has too little left for its pods", quota)
+}
+
+func keptFor(quota string, job *unstructured.Unstructured) *fault.Fault {
+	return fault.Wait(fault.HostQuotaFull,
+		"the ResourceQuota %q of its namespace on the host has room that is kept for %s %q, which is ahead in line",
+		quota, job.GetKind(), job.GetName())
 }
 
 // obstacle says why the quotas would not take a job's pods even if they were empty, or is nil.
@@ -190,7 +195,7 @@ func (r rules) unstated(sets []translate.PodSet) *fault.Fault {
 }
 
 func (l limit) isUnstatedBy(c corev1.Container) bool {
-	name, isLimit := strings.CutPrefix(string(l.resource), limitsPrefix)
+	name, isLimit := strings.CutPrefix(string(l.resource), pool.LimitsPrefix)
 	stated := c.Resources.Requests
 	if isLimit {
 		stated = c.Resources.Limits

@@ -25,14 +25,12 @@ const (
 	fullRetry, refusalRetry = time.Second, 10 * time.Second
 	// fenceRetry is how often a node finds out whether the admission policies have been upgraded.
 	fenceRetry = time.Minute
-	// fenceWords start every refusal by the admission policy that keeps farnode to its own pods.
-	fenceWords = "farnode may "
 )
 
 // exceededQuota finds the name in a quota's refusal. Its other words change from one try to the next.
 var exceededQuota = regexp.MustCompile(`(?:exceeded quota|status unknown for quota): ([^,]+),`)
 
-// fence is what the host has shown of that policy.
+// fence is what the host has shown of the admission policy that keeps farnode to its own pods.
 type fence struct {
 	// allows says that a quota pod has got past it, and refusedAt is when one last did not.
 	allows    bool
@@ -49,7 +47,7 @@ func (c *Controller) fencedFor() time.Duration {
 // noteFence takes the host's answer to a create, and reports whether the policy has refused it.
 func (c *Controller) noteFence(err error) (refused bool) {
 	c.mu.Lock()
-	if refused = isRefusal(err) && strings.Contains(err.Error(), fenceWords); refused {
+	if refused = isOldFence(err); refused {
 		c.fence = fence{refusedAt: time.Now()}
 	} else if err == nil || isRefusal(err) {
 		c.fence = fence{allows: true}
@@ -74,6 +72,11 @@ func (c *Controller) knowsFence() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.fence.allows
+}
+
+// isOldFence is false for today's fence, which refuses a quota pod only if a webhook has changed it. That concerns one namespace.
+func isOldFence(err error) bool {
+	return isRefusal(err) && strings.Contains(err.Error(), marks.OldFenceCreateMessage)
 }
 
 // isRefusal reports whether the host's admission has judged a pod. A webhook's verdict may be any of these.
@@ -111,8 +114,7 @@ func (p *pass) carryOut(decisions []*decision, strays []*corev1.Pod) error {
 			return nil
 		}
 		p.noteSeats(d)
-		// A job can stop and go on within one generation, as by a label.
-		if mayRun := d.isLetIn && !d.isStopped; mayRun || d.wait != nil {
+		if d.hasAnswer() {
 			p.answer(d.object.GetUID(), d.object.GetGeneration(), d.wait)
 		} else if d.isAsked {
 			p.unsettle(d.object.GetUID())

@@ -16,7 +16,8 @@ import (
 // Requests go by a resource's own name, and limits by the name that a quota gives them, such as limits.cpu.
 type Amounts map[corev1.ResourceName]int64
 
-const limitsPrefix = "limits."
+// LimitsPrefix starts the name of a limit.
+const LimitsPrefix = "limits."
 
 // maxAmount keeps a sum of absurd demands from overflowing.
 const maxAmount = 1 << 50
@@ -60,7 +61,7 @@ func PodDemand(pod *corev1.Pod) Amounts {
 	}
 	for name, quantity := range resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}) {
 		if slices.Contains(limitedResources, name) {
-			demand[limitsPrefix+name] = AmountOf(name, quantity)
+			demand[LimitsPrefix+name] = AmountOf(name, quantity)
 		}
 	}
 	maps.DeleteFunc(demand, func(_ corev1.ResourceName, amount int64) bool { return amount == 0 })
@@ -142,7 +143,7 @@ func (r Renames) Apply(a Amounts) Amounts {
 func (a Amounts) String() string {
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(a)) {
-		if !strings.HasPrefix(string(name), limitsPrefix) {
+		if !strings.HasPrefix(string(name), LimitsPrefix) {
 			parts = append(parts, string(name)+"="+QuantityOf(name, a[name]).String())
 		}
 	}

@@ -101,7 +101,7 @@ func QuotaLimits(quotas []*corev1.ResourceQuota, usage Usage) []Limit {
 // resourceOf returns the entry of Amounts that a key of a quota limits.
 func resourceOf(key corev1.ResourceName) (corev1.ResourceName, bool) {
 	name, found := placement.NodeResource(key)
-	if strings.HasPrefix(string(key), limitsPrefix) {
+	if strings.HasPrefix(string(key), LimitsPrefix) {
 		return key, found && slices.Contains(limitedResources, name)
 	}
 	return name, found
