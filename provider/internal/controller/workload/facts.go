@@ -56,6 +56,8 @@ type hostFacts struct {
 	bound bool
 	// unbound says that it is a pool's pod on no node, and boundElsewhere that somebody has bound one to another despite its claim.
 	unbound, boundElsewhere bool
+	// unjudged says that it is a pod on no node, on which the host's scheduler has yet to write.
+	unjudged bool
 	// suspended says that it is a job which is to have no pods.
 	suspended bool
 	// unscheduled says that it was put there by its nodeName, so that no binding has heeded a cordon.

@@ -24,21 +24,24 @@ func TestWhatIsReadFromAHostPod(t *testing.T) {
 		"bound":                 {onEast("", corev1.PodCondition{Type: corev1.PodScheduled}), hostFacts{bound: true}},
 		"named":                 {onEast(""), hostFacts{bound: true, unscheduled: true}},
 		"named, under a cordon": {onEast("NodeUnschedulable", corev1.PodCondition{Type: corev1.PodScheduled}), hostFacts{bound: true, unscheduled: true}},
-		"started":               {corev1.Pod{Status: corev1.PodStatus{StartTime: &metav1.Time{}}}, hostFacts{unbound: true, ranOn: "east"}},
+		"started":               {corev1.Pod{Status: corev1.PodStatus{StartTime: &metav1.Time{}}}, hostFacts{unbound: true, unjudged: true, ranOn: "east"}},
 		"started on another node": {
 			corev1.Pod{Spec: corev1.PodSpec{NodeName: "real"}, Status: corev1.PodStatus{StartTime: &metav1.Time{}}},
 			hostFacts{boundElsewhere: true, ranOn: "real"},
 		},
+		"turned down by the host's scheduler": {
+			corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodScheduled}}}}, hostFacts{unbound: true},
+		},
 		"claimed, with its record erased": {
 			corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "a", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "farnode-claim/a/west"}}}},
-			hostFacts{unbound: true, claimedBy: "west"},
+			hostFacts{unbound: true, unjudged: true, claimedBy: "west"},
 		},
-		"failed":   {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, hostFacts{unbound: true, outcome: kinds.Failed}},
-		"a shadow": {corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler}}, hostFacts{unbound: true, ranOn: marks.ShadowLabel}},
-		"a Job's":  {corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, hostFacts{unbound: true}},
+		"failed":   {corev1.Pod{Status: corev1.PodStatus{Phase: corev1.PodFailed}}, hostFacts{unbound: true, unjudged: true, outcome: kinds.Failed}},
+		"a shadow": {corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler}}, hostFacts{unbound: true, unjudged: true, ranOn: marks.ShadowLabel}},
+		"a Job's":  {corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, hostFacts{unbound: true, unjudged: true}},
 		"a Deployment's": {
 			corev1.Pod{ObjectMeta: owned, Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyAlways}},
-			hostFacts{unbound: true, replacedOnFailure: true},
+			hostFacts{unbound: true, unjudged: true, replacedOnFailure: true},
 		},
 	} {
 		if got := (podKind{node: "east"}).ReadHost(&c.pod); got != c.want {

@@ -14,6 +14,21 @@ import (
 
 // A binding cannot be undone, so a pool's pod gets its own only once its copy has a node and can no longer be handed back.
 
+// schedulerTimeout is how long a new pod waits for the host's scheduler, which may be busy or not be the pod's.
+const schedulerTimeout = 25 * time.Millisecond
+
+// awaitHostScheduler lets the scheduler mark a new pod as unschedulable first. It does so at the very moment
+// of the claim, which would nearly always meet a conflict and be made twice.
+func (r *reconcile[T]) awaitHostScheduler() result {
+	if !r.facts.host.unjudged {
+		return done
+	}
+	if left := schedulerTimeout - time.Since(r.memory.get(r.host.GetUID()).firstSeen); left > 0 {
+		return r.waitUpTo(left, fault.CacheBehind)
+	}
+	return done
+}
+
 func (r *reconcile[T]) bind() result {
 	uid := r.host.GetUID()
 	if left := startTimeout - time.Since(r.memory.get(uid).boundAt); left > 0 {

@@ -155,6 +155,7 @@ func (k podKind) ReadHost(host *corev1.Pod) hostFacts {
 	f.boundElsewhere = !f.bound && !f.unbound
 	if f.unbound {
 		f.claimedBy, f.hasStatus = marks.ClaimedBy(host), host.Status.Reason != ""
+		f.unjudged = len(host.Status.Conditions) == 0
 	}
 	switch {
 	case marks.IsShadow(host):
