@@ -22,6 +22,8 @@ const (
 	minLineUp, maxLineUp = 750 * time.Millisecond, 5 * time.Second
 	// maxPublishedNamespaces bounds the quotas on the Node. The other members learn of the rest by trying.
 	maxPublishedNamespaces = 50
+	// maxLag is how often a slight change of what is free is published. The node asks again by itself every few seconds.
+	maxLag = 1500 * time.Millisecond
 	// fenceRetry is how often a member finds out whether the admission policies have been upgraded.
 	fenceRetry = time.Minute
 )
@@ -119,7 +121,10 @@ func (w *Waitlist) Published() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	self := w.selfLocked(sets.List(namespaces)[:min(namespaces.Len(), maxPublishedNamespaces)])
-	return self.Annotation()
+	if time.Since(w.publishedAt) > maxLag || !self.IsCloseTo(w.published) {
+		w.published, w.publishedAt = self, time.Now()
+	}
+	return w.published.Annotation()
 }
 
 // Fenced notes that the host's admission policies are older than pools. The pool then binds its pods as they come.

@@ -78,6 +78,9 @@ type Waitlist struct {
 	lastClaim map[string]time.Time
 	lastJob   map[corev1.ResourceName]time.Time
 	promises  []promise
+	// published is this node as the others were last told.
+	published   pool.Member
+	publishedAt time.Time
 	// fencedAt is when the host last refused a write to a pod that has no node.
 	fencedAt time.Time
 }

@@ -113,6 +113,21 @@ func (m Member) Annotation() string {
 	return string(text)
 }
 
+// slightPart is the part of what is free, as a divisor, by which that can change with little effect on any plan.
+const slightPart = 20
+
+// IsCloseTo reports whether two states of a member differ only slightly, and only in what is free. The less that is, the more each unit counts.
+func (m Member) IsCloseTo(other Member) bool {
+	isClose := func(a, b Limit) bool {
+		low, high := min(a.Free, b.Free), max(a.Free, b.Free)
+		a.Free = b.Free
+		return a == b && high-low <= max(low, 0)/slightPart
+	}
+	sameRoom := maps.EqualFunc(m.Room, other.Room, func(a, b []Limit) bool { return slices.EqualFunc(a, b, isClose) })
+	m.Room = other.Room
+	return sameRoom && m.Annotation() == other.Annotation()
+}
+
 // Pool is the members of one pool, in the order of their names.
 type Pool struct {
 	Name    string
