@@ -13,7 +13,9 @@ import (
 
 // accept takes nothing unbound that this node cannot send at once, so that another node of the pool can.
 func (r *reconcile[T]) accept() result {
-	if r.facts.turnedOff {
+	// The cache keeps such a pod for a moment after this node has handed it back.
+	isAnothers := r.facts.host.boundElsewhere && r.facts.host.claimedBy == ""
+	if r.facts.turnedOff || isAnothers {
 		return waitFor(fault.NotSelected)
 	}
 	p, known := r.poolOf()
