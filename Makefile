@@ -76,7 +76,7 @@ test: test-unit test-e2e chaos
 
 test-unit:
 	$(UNIT_TEST) ./...
-	cd test && $(GO_TEST) ./chaos/check ./chaos/mutants ./conformance/verdict ./player
+	cd test && $(GO_TEST) ./bench/room ./chaos/check ./chaos/mutants ./conformance/verdict ./player
 	@[ -n "$$FARNODE_DASKJOB_CRD" ] || echo 'Left out: the walk of the real DaskJob schema, which no Go module holds. Set FARNODE_DASKJOB_CRD to run it.'
 
 # Naming one package at a time makes go test print as it goes.

@@ -18,14 +18,9 @@ const home = "farnode"
 
 // equip gives the host one pair of admission policies, as join does for any number of nodes. farnode and the limit both have to pass them.
 func (r *rig) equip() {
-	for _, s := range []*side{r.host, r.remote} {
-		_, err := s.core.CoreV1().Namespaces().
-			Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: home}}, metav1.CreateOptions{})
-		r.must(err)
-	}
+	r.addNamespace(r.host, home)
 	r.host.InstallPolicies(r, playedNode)
-	r.remoteAccount = r.remote.ServiceAccount(r, home, "farnode")
-	r.remote.GrantClusterWide(r, r.remoteAccount, box.RemoteRules(r)...)
+	r.remoteAccount = r.equipRemote(r.remote)
 	r.limitOnHost = connect(r.host.Cluster, r.hostAccount(playedNode, ""))
 	sandbox.Eventually(r, func() error {
 		other := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
@@ -35,6 +30,14 @@ func (r *rig) equip() {
 		}
 		return nil
 	})
+}
+
+// equipRemote returns the account that farnode has there.
+func (r *rig) equipRemote(s *side) *sandbox.User {
+	r.addNamespace(s, home)
+	account := s.ServiceAccount(r, home, "farnode")
+	s.GrantClusterWide(r, account, box.RemoteRules(r)...)
+	return account
 }
 
 // hostAccount has the name and the rights that farnode join gives it for a config.

@@ -112,22 +112,33 @@ func (r *rig) expect(err error) bool {
 // namespace is on both sides, and is never deleted: that would slow what is measured next.
 func (r *rig) namespace() string {
 	name := sandbox.UniqueName(r)
-	for _, s := range []*side{r.host, r.remote} {
-		_, err := s.core.CoreV1().Namespaces().
-			Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
-		r.must(err)
-		sandbox.Eventually(r, func() error {
-			_, err := s.core.CoreV1().ServiceAccounts(name).Get(r.ctx, "default", metav1.GetOptions{})
-			return err
-		})
-	}
+	r.addNamespace(r.host, name)
+	r.addNamespace(r.remote, name)
 	return name
+}
+
+func (r *rig) addNamespace(s *side, name string) {
+	_, err := s.core.CoreV1().Namespaces().
+		Create(r.ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	r.must(err)
+	sandbox.Eventually(r, func() error {
+		_, err := s.core.CoreV1().ServiceAccounts(name).Get(r.ctx, "default", metav1.GetOptions{})
+		return err
+	})
 }
 
 // startFarnode gives it no setting but its addresses, and returns when it serves.
 func (r *rig) startFarnode(remoteKubeconfig string) *sandbox.Farnode {
+	return r.startConfigured(remoteKubeconfig, "")
+}
+
+// startConfigured takes a config file after its header.
+func (r *rig) startConfigured(remoteKubeconfig, config string) *sandbox.Farnode {
 	node := sandbox.UniqueName(r)
-	options := sandbox.FarnodeOptions{NodeName: node, HostKubeconfig: r.hostAccount(node, "").Kubeconfig, RemoteKubeconfig: remoteKubeconfig}
+	options := sandbox.FarnodeOptions{NodeName: node, HostKubeconfig: r.hostAccount(node, config).Kubeconfig, RemoteKubeconfig: remoteKubeconfig}
+	if config != "" {
+		options.Config = "apiVersion: farnode.dev/v1alpha1\nkind: Config\n" + config
+	}
 	if *profilesFlag != "" {
 		options.Flags = []string{"--profiling"}
 	}

@@ -141,15 +141,16 @@ func (w *route) trip() float64 {
 }
 
 // trips returns the median of n round trips, after a fifth as many to warm up.
-func (w *route) trips(n int) float64 {
-	var took []float64
-	for range n + n/5 {
+func (w *route) trips(n int) float64 { return median(w.timeTrips(n + n/5)[n/5:]) }
+
+func (w *route) timeTrips(n int) (took []float64) {
+	for range n {
 		took = append(took, w.trip())
 		// The writes that follow the final status belong to no round trip.
 		time.Sleep(20 * time.Millisecond)
 	}
 	w.must(context.Cause(w.ctx))
-	return median(took[n/5:])
+	return took
 }
 
 // burst returns the time from the first create until the last status is seen.
