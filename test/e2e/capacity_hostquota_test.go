@@ -99,6 +99,7 @@ func TestTheHostsQuotasBindJobs(t *testing.T) {
 		// doctor asks the remote more than farnode does.
 		playedRig(t, setup{otherRights: true}).runSteps(
 			step{"a job's shadows take the places that it held, and no other job does", checkShadowsTakeTheirPlaces},
+			step{"it grows with no further quota pod", checkGrowthTakesNoPod},
 			step{"with enforceQuota off its charge goes, and nothing waits", checkQuotaIsTurnedOff},
 			step{"under the fence of an older release nothing waits", checkOldFenceHoldsNoJob},
 			step{"nor under its role", checkOldRoleHoldsNoJob},
@@ -232,6 +233,14 @@ func checkShadowsTakeTheirPlaces(r *rig) {
 	jobs.checkUnsent("second")
 	r.shell().awaitFinding("host quotas", "ok", "bind custom resources too",
 		"--remote-namespace", r.remoteNamespace, "--enabled-plugins", "tensorflow", "--remote-kubeconfig", r.options.RemoteKubeconfig)
+}
+
+func checkGrowthTakesNoPod(r *rig) {
+	jobs := routingKind{r, sandbox.TFJob}
+	jobs.change("first", "/spec/tfReplicaSpecs/Worker/replicas", "3")
+	jobs.await(jobs.copyOf, "first", "spec.tfReplicaSpecs.Worker.replicas", "^3$")
+	r.awaitCharges("first=3")
+	jobs.checkUnsent("second")
 }
 
 // checkQuotaIsTurnedOff leaves the node without a farnode, so that each later step can start its own.
