@@ -22,9 +22,10 @@ const (
 	poolLabel, poolName = "farnode.dev/pool", "gpus"
 	inPool              = "pool: " + poolName + "\n"
 
-	gpu        corev1.ResourceName = "example.com/gpu"
-	modelLabel                     = "example.com/model"
+	modelLabel = "example.com/model"
 )
+
+const gpu corev1.ResourceName = "example.com/gpu"
 
 // startMember returns when the member tells the others of its room. config is further lines of its file.
 func (r *rig) startMember(remote *sandbox.User, config string) *sandbox.Farnode {

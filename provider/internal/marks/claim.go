@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -39,8 +40,8 @@ type claimOperation struct {
 }
 
 // ClaimPatch returns the JSON patch that stores the record of a claim, and repeats its claim as a field manager.
-// It carries the resourceVersion that was read, so it is a compare-and-swap.
-func ClaimPatch(host metav1.Object, apiVersion string, record Record) ([]byte, error) {
+// It carries the resourceVersion that was read, so it is a compare-and-swap. Any tolerations replace a pod's.
+func ClaimPatch(host metav1.Object, apiVersion string, record Record, tolerations ...corev1.Toleration) ([]byte, error) {
 	annotations := map[string]string{}
 	maps.Copy(annotations, host.GetAnnotations())
 	annotations[RecordAnnotation] = record.String()
@@ -55,11 +56,15 @@ func ClaimPatch(host metav1.Object, apiVersion string, record Record) ([]byte, e
 	for range Managers(host) {
 		addManager = claimOperation{"add", "/metadata/managedFields/-", entry}
 	}
-	return json.Marshal([]claimOperation{
+	patch := []claimOperation{
 		{"replace", "/metadata/resourceVersion", host.GetResourceVersion()},
 		{"add", "/metadata/annotations", annotations},
 		addManager,
-	})
+	}
+	if len(tolerations) > 0 {
+		patch = append(patch, claimOperation{"replace", "/spec/tolerations", tolerations})
+	}
+	return json.Marshal(patch)
 }
 
 // ReleasePatch undoes ClaimPatch, and takes off the field manager that says whose status the object shows.

@@ -19,8 +19,10 @@ const (
 	// AdmissionLabel is on a workload whose copies the remote's admission acts on, and holds an Admission.
 	AdmissionLabel = "chaos.test/admission"
 
-	// PoolLabel is on a workload that selects the pool, and ErasedLabel on one whose record the user has erased.
-	PoolLabel, ErasedLabel = "chaos.test/pool", "chaos.test/erased"
+	// PoolLabel is on a workload that selects the pool.
+	PoolLabel = "chaos.test/pool"
+	// ErasedLabel is on a workload whose record the user has erased.
+	ErasedLabel = "chaos.test/erased"
 
 	// RoleLabel is on what is no workload: Foreign or Worker.
 	RoleLabel = "chaos.test/role"

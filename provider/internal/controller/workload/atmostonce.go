@@ -176,6 +176,9 @@ func forwardSteps(f facts) []step {
 		steps = append(steps, stepCharge)
 	}
 	steps = append(steps, stepAwaitTurn)
+	if f.host.unbound && !f.claimed {
+		steps = append(steps, stepCreateAhead)
+	}
 	if !f.host.bound {
 		steps = append(steps, stepClaim)
 	}
@@ -203,6 +206,9 @@ func (r *reconcile[T]) claim() result {
 	goesAtOnce := !r.facts.hasGate && !r.facts.claimed && r.obstacle.isDone() && len(r.translated.Needs) == 0
 	if goesAtOnce {
 		record = r.withIntent(record)
+	}
+	if r.turn.recordsAtOnce {
+		record = r.withCopy(record)
 	}
 	written := r.writeRecord(r.ctx, record)
 	r.notOurs = !written.isDone() && !r.facts.claimed
@@ -298,10 +304,14 @@ func (r *reconcile[T]) ungate() result {
 
 // recordCopy makes r.copy the only copy that may ever run.
 func (r *reconcile[T]) recordCopy(record marks.Record) result {
+	return r.writeRecord(r.ctx, r.withCopy(record))
+}
+
+func (r *reconcile[T]) withCopy(record marks.Record) marks.Record {
 	record.Namespace, record.Intent, record.Attempt, record.Unanswered = "", false, marks.Attempt{}, false
 	record.Suspended = false
 	record.Copy = marks.Copy{Namespace: r.copy.GetNamespace(), Name: r.copy.GetName(), UID: r.copy.GetUID()}
-	return r.writeRecord(r.ctx, record)
+	return record
 }
 
 // writeRecord stores a record on the host object, unless somebody has written that since it was read.
@@ -340,15 +350,15 @@ type recordPatch struct {
 
 // patchFor returns the patch that stores a record. For a pod it also raises a toleration, which the record notes.
 func (r *reconcile[T]) patchFor(record *marks.Record) (types.PatchType, []byte, error) {
-	if (r.facts.hasOperator || r.facts.host.unbound) && marks.ClaimedBy(r.host) == "" {
-		data, err := marks.ClaimPatch(r.host, r.hostAPI.GVR.GroupVersion().String(), *record)
-		return types.JSONPatchType, data, err
-	}
 	var patch recordPatch
 	if r.kind.evictable != nil {
 		if tolerations, seconds := r.kind.evictable.OutageTolerations(r.host); tolerations != nil {
 			patch.Spec.Tolerations, record.Grace = tolerations, seconds
 		}
+	}
+	if (r.facts.hasOperator || r.facts.host.unbound) && marks.ClaimedBy(r.host) == "" {
+		data, err := marks.ClaimPatch(r.host, r.hostAPI.GVR.GroupVersion().String(), *record, patch.Spec.Tolerations...)
+		return types.JSONPatchType, data, err
 	}
 	patch.Metadata.ResourceVersion = r.host.GetResourceVersion()
 	patch.Metadata.Annotations = map[string]string{marks.RecordAnnotation: record.String()}

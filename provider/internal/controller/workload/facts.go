@@ -143,6 +143,12 @@ func (c copyFacts) neverResumes() bool { return c.idle && c.interrupted }
 // isNew reports whether there is no sign that the host object ever had a copy.
 func (f facts) isNew() bool { return f.copy == nil && !f.recorded && !f.mayHaveRun }
 
+// isCreatedAhead reports whether a pool's pod that may still start has only a gated copy, which is not on record.
+func (f facts) isCreatedAhead() bool {
+	isOpen := f.host.unbound && !f.host.deleting && !f.host.ended()
+	return isOpen && !f.recorded && f.copy != nil && f.copy.gated && !f.copy.deleting
+}
+
 // isFreeToRun reports whether there is a copy that no gate holds.
 func (f facts) isFreeToRun() bool { return f.copy != nil && !f.copy.gated }
 

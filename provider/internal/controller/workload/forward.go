@@ -26,9 +26,6 @@ func (r *reconcile[T]) accept() result {
 		// The binder takes it.
 		return waitFor(fault.NotSelected)
 	}
-	if heard := r.awaitHostScheduler(); !heard.isDone() {
-		return heard
-	}
 	ours, judged := r.kind.intake.Judge(r.ctx, r.Policy, r.host)
 	if judged.reason == fault.NotSelected && r.facts.host.claimedBy != "" {
 		judged = resultOf(fault.Wait(fault.NotForwarded,

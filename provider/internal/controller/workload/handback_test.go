@@ -4,6 +4,9 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -43,6 +46,10 @@ func TestTheStepsOfAPoolsWorkload(t *testing.T) {
 	}
 	idle, deleted := &copyFacts{idle: true}, &copyFacts{idle: true, interrupted: true, stopped: true, deletionFacts: deletedWith(0)}
 	checkPlans(t, plan, map[string]planCase{
+		"it is new": {facts{traits: pod, host: unbound}, []step{
+			stepTranslate, stepAwaitTurn, stepCreateAhead, stepClaim, stepPrepare, stepCreate,
+			stepRequireFields, stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart,
+		}},
 		"its copy has no node":         {facts{traits: pod, host: unbound, recorded: true, copy: idle}, []step{stepSync}},
 		"it has one":                   {facts{traits: pod, host: unbound, recorded: true, copy: running}, []step{stepBind}},
 		"a pod is handed back":         {going(pod, idle), []step{stepDeleteIdleCopy, stepRelease}},
@@ -90,6 +97,27 @@ func TestNoRecordFromBeforeAHandBackComesBack(t *testing.T) {
 	} {
 		if got := restoredRecord(c.stored, c.remembered); got.Node != "" || got.Admits("first") || !got.Admits("second") {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestACopyThatWasCreatedAheadGoesWhenAnotherNodeGetsItsPod(t *testing.T) {
+	c := &controller[*corev1.Pod]{Options: Options{Config: &config.Config{NodeName: "east"}}, kind: kind[*corev1.Pod]{reader: podKind{node: "east"}}}
+	for name, k := range map[string]struct {
+		node   string
+		record marks.Record
+		want   bool
+	}{
+		"nobody has it":                       {},
+		"this node has claimed it":            {record: marks.Record{Node: "east"}},
+		"another has":                         {record: marks.Record{Node: "west"}, want: true},
+		"it is bound to another":              {node: "west", want: true},
+		"despite this node's claim":           {node: "west", record: marks.Record{Node: "east"}},
+		"it has been handed back":             {record: marks.Record{Epoch: 1}, want: true},
+		"and has since been bound right here": {node: "east", record: marks.Record{Epoch: 1}},
+	} {
+		if got := c.isPassedOn(&corev1.Pod{Spec: corev1.PodSpec{NodeName: k.node}}, k.record); got != k.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

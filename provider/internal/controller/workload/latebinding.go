@@ -17,13 +17,22 @@ import (
 // schedulerTimeout is how long a new pod waits for the host's scheduler, which may be busy or not be the pod's.
 const schedulerTimeout = 25 * time.Millisecond
 
-// awaitHostScheduler lets the scheduler mark a new pod as unschedulable first. It does so at the very moment
-// of the claim, which would nearly always meet a conflict and be made twice.
-func (r *reconcile[T]) awaitHostScheduler() result {
-	if !r.facts.host.unjudged {
+// createAhead makes the gated copy before the claim. The host's scheduler marks a new pod as unschedulable just then,
+// which would fail a claim that came first. Whatever stands in the copy's way is met again after the claim, and reported there.
+func (r *reconcile[T]) createAhead() result {
+	if r.turn.pool == nil || r.record.Epoch > 0 {
 		return done
 	}
-	if left := schedulerTimeout - time.Since(r.memory.get(r.host.GetUID()).firstSeen); left > 0 {
+	hadCopy := r.hasCopy()
+	made := r.takeAll([]step{stepPrepare, stepCreate, stepRequireFields})
+	if foundAnother := !hadCopy && r.hasCopy() && !r.madeCopy; foundAnother && !made.isDone() {
+		return made
+	}
+	// No Secret may leave for a node that has no claim, and no copy is on record before its Secrets have left.
+	r.turn.recordsAtOnce = made.isDone() && r.hasAllMarks(r.copy) && len(r.translated.Needs) == 0
+	r.catchUp()
+	left := schedulerTimeout - time.Since(r.memory.get(r.host.GetUID()).firstSeen)
+	if r.kind.reader.ReadHost(r.host).unjudged && left > 0 {
 		return r.waitUpTo(left, fault.CacheBehind)
 	}
 	return done

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -44,8 +45,23 @@ func (r *reconcile[T]) isOwn(copied T) bool {
 // mayBeCopyOf reports whether a remote object is a host object's copy, or may yet become that.
 func (c *controller[T]) mayBeCopyOf(host T, record marks.Record, copied T) bool {
 	made := c.Rules().Owner.MadeFor(copied, c.kind.name, marks.SourceOf(host), record.Copy.UID)
-	wasHandedBack := record.Epoch > 0 && record.Node != c.Config.NodeName && !c.kind.reader.ReadHost(host).bound
-	return made && !wasHandedBack && record.Admits(copied.GetUID())
+	return made && record.Admits(copied.GetUID()) && !c.isPassedOn(host, record)
+}
+
+// isPassedOn reports whether a host object has been handed back, or is a pool's pod that another node has got first.
+func (c *controller[T]) isPassedOn(host T, record marks.Record) bool {
+	if record.Node == c.Config.NodeName {
+		return false
+	}
+	f, holder := c.kind.reader.ReadHost(host), cmp.Or(record.Node, marks.ClaimedBy(host))
+	switch {
+	case f.bound:
+		return false
+	case record.Epoch > 0:
+		return true
+	default:
+		return holder != c.Config.NodeName && (f.boundElsewhere || f.unbound && holder != "")
+	}
 }
 
 func (r *reconcile[T]) awaitRemote() result {

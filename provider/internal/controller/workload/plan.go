@@ -40,6 +40,7 @@ const (
 
 // The steps of a workload that is not tied to the node yet.
 const (
+	stepCreateAhead    step = "create the gated copy ahead of the claim"
 	stepBind           step = "bind the host pod"
 	stepAwaitNoPods    step = "await the end of the suspended copy's pods"
 	stepDeleteIdleCopy step = "delete the copy if it is still idle"
@@ -75,7 +76,7 @@ func prerequisites(f facts) []step {
 		return []step{stepStandIn}
 	}
 	var steps []step
-	if f.isNew() && !f.claimed {
+	if (f.isNew() || f.isCreatedAhead()) && !f.claimed {
 		steps = append(steps, stepAccept)
 	}
 	if f.recordErased && !f.host.deleting {

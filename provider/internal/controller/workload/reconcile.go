@@ -155,6 +155,8 @@ func (r *reconcile[T]) take(s step) result {
 		return r.charge()
 	case stepAwaitTurn:
 		return r.awaitTurn()
+	case stepCreateAhead:
+		return r.createAhead()
 	case stepBind:
 		return r.bind()
 	case stepAwaitNoPods:

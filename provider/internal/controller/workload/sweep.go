@@ -29,9 +29,7 @@ func (r *reconcile[T]) sweep(strays []T) result {
 	}
 	for _, copied := range strays {
 		if !isNil(live) && r.mayBeCopyOf(live, marks.RecordOf(live), copied) {
-			if isNil(r.host) && marks.Holder(live) == r.Config.NodeName {
-				r.findClaimed(r.key)
-			}
+			r.awaitUnseenHost(live)
 			continue
 		}
 		stray := &reconcile[T]{controller: r.controller, ctx: r.ctx, key: r.key, copy: copied}
@@ -40,6 +38,17 @@ func (r *reconcile[T]) sweep(strays []T) result {
 		}
 	}
 	return done
+}
+
+// awaitUnseenHost is for a host object that wants a copy, although the cache does not say so. No watch may ever show it.
+func (r *reconcile[T]) awaitUnseenHost(live T) {
+	if !isNil(r.host) {
+		return
+	}
+	r.recheckAfter(unwatchedInterval)
+	if marks.Holder(live) == r.Config.NodeName {
+		r.findClaimed(r.key)
+	}
 }
 
 // lostHostByForce reports whether a stray is the copy of a pod that was deleted by force. Nothing else removes a pod

@@ -24,6 +24,8 @@ type turn struct {
 	// asked says that it is in line, and answer where it stands.
 	asked  bool
 	answer waitlist.Answer
+	// recordsAtOnce says that a pod's gated copy is ready, so that one write does for both the claim and the record.
+	recordsAtOnce bool
 	// speaks says that its status is this node's to write, although it has no claim.
 	speaks bool
 	// isPaced says that its wait is ended by the waitlist or a timer, and needs no backoff.
@@ -70,6 +72,7 @@ func (r *reconcile[T]) charge() result {
 func (r *reconcile[T]) awaitTurn() result {
 	claimTookRoom := r.facts.claimed && !r.facts.host.bound && !r.record.NeedsRoom()
 	if r.hasCopy() || claimTookRoom {
+		r.turn.answer = r.Waitlist.GrantOf(r.host.GetUID())
 		return done
 	}
 	if p := r.turn.pool; p != nil {
@@ -153,7 +156,7 @@ func (r *reconcile[T]) leaveLine(taken result) {
 
 // notePlacement tells of the claim on a pool's workload.
 func (r *reconcile[T]) notePlacement() {
-	if r.turn.pool == nil || !r.turn.answer.Go {
+	if r.turn.pool == nil || !r.obstacle.isDone() {
 		return
 	}
 	r.Metrics.Placements.WithLabelValues(r.kind.name).Inc()
