@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -117,4 +118,40 @@ func (r *rig) as(current *rig) *rig {
 	member := *r
 	member.T = current.T
 	return &member
+}
+
+// cordon returns when the node's farnode has seen it.
+func (r *rig) cordon() {
+	r.Helper()
+	r.kubectl("cordon", r.node)
+	sandbox.Eventually(r, func() error {
+		lease, err := r.host.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(r.Context(), "farnode-"+r.node, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		return wantThat(strings.Contains(lease.Annotations["farnode.dev/cordon"], "unschedulable"), "farnode has not seen the cordon")
+	})
+}
+
+// turnTimeout is how long a member has for its turn, which a busy machine can use up.
+const turnTimeout = 2500 * time.Millisecond
+
+// submitFor creates a pod that this member must take, although another could. It tries again only if the member was out of time.
+func (r *rig) submitFor(name string, submit func()) {
+	r.Helper()
+	sandbox.Eventually(r, func() error {
+		began := time.Now()
+		submit()
+		record := r.awaitPod(name, func(p *corev1.Pod) bool {
+			return strings.Contains(p.Annotations["farnode.dev/record"], `"copy"`)
+		}).Annotations["farnode.dev/record"]
+		if strings.Contains(record, `"node":"`+r.node+`"`) {
+			return nil
+		}
+		if time.Since(began) < turnTimeout {
+			r.Fatalf("%s has not gone to %s: %s", name, r.node, record)
+		}
+		r.deletePods(name)
+		return fmt.Errorf("%s was too slow for %s", r.node, name)
+	})
 }

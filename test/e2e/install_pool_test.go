@@ -60,7 +60,7 @@ func TestAPoolWorksUnderTheShippedPoliciesUntilAMemberLeaves(t *testing.T) {
 	// claimAll has the member that is going claim pods that the other could run too. No scheduler places their copies.
 	claimAll := func(r *rig, names ...string) {
 		r.Helper()
-		r.kubectl("cordon", staying.node)
+		staying.as(r).cordon()
 		for _, name := range names {
 			r.create(name, untilStopped, unschedulable, r.inPool)
 		}

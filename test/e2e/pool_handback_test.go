@@ -25,7 +25,10 @@ overlays: [{name: no-such-node, target: {plugin: pod}, patch: {spec: {nodeSelect
 	stuck.runSteps(
 		step{"it runs once, on the member that it is bound to", func(r *rig) {
 			r.apply(`{apiVersion: v1, kind: Secret, metadata: {name: key}, stringData: {WORD: moved}}`)
+			working.as(r).cordon()
 			r.create("moves", "echo $WORD", r.inPool, usingSecret("key"))
+			r.awaitWaiting("moves", "Unschedulable", r.node, "didn't match")
+			r.kubectl("uncordon", working.node)
 			r.equal("its node", r.awaitPhase("moves", corev1.PodSucceeded).Spec.NodeName, working.node)
 			parityAwaitOutput(r, "moves", "moved")
 			r.awaitEvent("moves", "HandedBack", "(Unschedulable), and "+working.node+" has room")
@@ -35,11 +38,14 @@ overlays: [{name: no-such-node, target: {plugin: pod}, patch: {spec: {nodeSelect
 		}},
 		step{"one that starts nowhere comes to rest, and goes when it is deleted", func(r *rig) {
 			r.create("nowhere", "true", r.inPool, alsoSelecting("example.com/disk", "none"))
-			working.as(r).awaitCopy("nowhere")
-			r.awaitWaiting("nowhere", "Unschedulable", working.node, "didn't match")
+			// Each member tries it once. The next round is due after ten times handBackAfter.
+			hasMovedOnce := func(p *corev1.Pod) bool {
+				return strings.Contains(p.Annotations["farnode.dev/record"], `"epoch":1,"copy"`)
+			}
+			r.awaitPod("nowhere", hasMovedOnce)
 			sandbox.Consistently(r, 3*time.Second, func() error {
-				_, err := working.as(r).remotePod("nowhere")
-				return err
+				pod, err := r.hostPod("nowhere")
+				return wantThat(err == nil && hasMovedOnce(pod), "it has moved on: %v, %v", pod.Annotations, err)
 			})
 			r.deletePods("nowhere")
 			awaitGone(r, working.as(r).remotePod, "nowhere")

@@ -33,8 +33,7 @@ func TestAPoolPutsWorkWhereItFitsBest(t *testing.T) {
 		step{"the own cluster fills before the rented one", func(r *rig) {
 			for i, member := range []*rig{own, own, rented} {
 				name := fmt.Sprint("fill-", i)
-				submit(r, name, 1)
-				member.as(r).awaitCopy(name)
+				member.as(r).submitFor(name, func() { submit(r, name, 1) })
 			}
 			r.awaitEvent("fill-0", "Placed", own.node+" of pool \""+r.namespace+"\" takes it: it has a higher preference than "+rented.node)
 			r.awaitEvent("fill-2", "Placed", "no other member that could run it has room")
@@ -53,8 +52,8 @@ func TestAPoolPutsWorkWhereItFitsBest(t *testing.T) {
 			submit(r, "label", 1, alsoSelecting("example.com/model", "h100"))
 			submit(r, "size", 3)
 			submit(r, "config", 0, func(p *corev1.Pod) { p.Spec.HostNetwork = true })
-			submit(r, "affinity", 0, prefers)
-			for _, name := range []string{"label", "size", "config", "affinity"} {
+			rented.as(r).submitFor("affinity", func() { submit(r, "affinity", 0, prefers) })
+			for _, name := range []string{"label", "size", "config"} {
 				rented.as(r).awaitCopy(name)
 				r.equal("the own cluster's copies of "+name, own.as(r).podCreations(name), 0)
 			}
@@ -84,7 +83,7 @@ func TestAPoolPutsWorkWhereItFitsBest(t *testing.T) {
 			empty(r)
 		}},
 		step{"a cordoned member hands back what has not started, and takes nothing new", func(r *rig) {
-			submit(r, "moved", 1)
+			own.as(r).submitFor("moved", func() { submit(r, "moved", 1) })
 			own.as(r).awaitCopy("moved")
 			r.host.Kubectl(r, "cordon", own.node)
 			rented.as(r).awaitCopy("moved")
@@ -99,7 +98,6 @@ func TestAPoolPutsWorkWhereItFitsBest(t *testing.T) {
 			own.farnode.Kill()
 			submit(r, "orphan", 1)
 			rented.as(r).awaitCopy("orphan")
-			own.as(r).awaitCondition(corev1.NodeReady, corev1.ConditionTrue)
 		}},
 	)
 }

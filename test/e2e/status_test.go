@@ -66,11 +66,7 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 	jobs.await(jobs.copyOf, "runs", "spec.runPolicy.suspend", "true")
 	r.playJob("runs", "Suspended")
 	r.awaitJob("runs", "Suspended")
-	r.kubectl("cordon", r.node)
-	sandbox.Eventually(t, func() error {
-		stored := r.host.Kubectl(t, "get", "lease", "farnode-"+r.node, "-n", "kube-system", "-o", "jsonpath={.metadata.annotations}")
-		return wantThat(strings.Contains(stored, "unschedulable"), "farnode has not seen the cordon: its lease has only %s", stored)
-	})
+	r.cordon()
 	jobs.change("runs", "/spec/runPolicy", `{"suspend": false}`)
 	heldBack := regexp.MustCompile(`(?s)TFJob +runs +waiting .*in order:.*TFJob +runs [^\n]*it stays suspended`)
 	sandbox.Eventually(t, func() error {

@@ -17,7 +17,7 @@ import (
 
 const (
 	// turnTimeout is how long a member that takes nothing keeps a workload from the next in rank.
-	turnTimeout = 1500 * time.Millisecond
+	turnTimeout = 2500 * time.Millisecond
 	// shortLine is the length up to which a newcomer gets its answer at once, and not from the loop.
 	shortLine = 32
 	// tick is how often a plan is made for no other reason than that time has passed.

@@ -26,6 +26,7 @@ func (r *reconcile[T]) createGated() result {
 		created, err := r.createFilled(wanted)
 		if err == nil {
 			r.copy, r.madeCopy = created, true
+			r.noteGate()
 			return done
 		}
 		if !apierrors.IsAlreadyExists(err) {

@@ -106,7 +106,6 @@ func (r *reconcile[T]) writeDecline(p pool.Pool, w pool.Workload, next marks.Dec
 func (r *reconcile[T]) noteFence(taken result) (fenced bool) {
 	if fenced = r.facts.host.unbound && taken.err != nil && strings.Contains(taken.err.Error(), marks.OldFenceMessage); fenced {
 		r.Waitlist.Fenced()
-		r.Waitlist.Drop(r.host.GetUID())
 	}
 	return fenced
 }

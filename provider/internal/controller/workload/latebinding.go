@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -20,7 +21,7 @@ const schedulerTimeout = 25 * time.Millisecond
 // createAhead makes the gated copy before the claim. The host's scheduler marks a new pod as unschedulable just then,
 // which would fail a claim that came first. Whatever stands in the copy's way is met again after the claim, and reported there.
 func (r *reconcile[T]) createAhead() result {
-	if r.turn.pool == nil || r.record.Epoch > 0 {
+	if _, holds := r.memory.gateHolds.Load(r.remoteNamespace()); !holds || r.turn.pool == nil || r.record.Epoch > 0 {
 		return done
 	}
 	hadCopy := r.hasCopy()
@@ -28,14 +29,30 @@ func (r *reconcile[T]) createAhead() result {
 	if foundAnother := !hadCopy && r.hasCopy() && !r.madeCopy; foundAnother && !made.isDone() {
 		return made
 	}
+	if r.hasCopy() && (!r.isGated(r.copy) || !r.hasAllMarks(r.copy)) {
+		// The remote's admission has changed it, so the claim must not wait.
+		r.memory.track(r.key, cluster.Key(r.copy))
+		return done
+	}
 	// No Secret may leave for a node that has no claim, and no copy is on record before its Secrets have left.
-	r.turn.recordsAtOnce = made.isDone() && r.hasAllMarks(r.copy) && len(r.translated.Needs) == 0
+	r.turn.recordsAtOnce = made.isDone() && len(r.translated.Needs) == 0
 	r.catchUp()
 	left := schedulerTimeout - time.Since(r.memory.get(r.host.GetUID()).firstSeen)
 	if r.kind.reader.ReadHost(r.host).unjudged && left > 0 {
 		return r.waitUpTo(left, fault.CacheBehind)
 	}
 	return done
+}
+
+// noteGate lets createAhead act only where the last copy of a pool's pod has kept its gate and its marks. A remote
+// that strips the gate would run a copy that has no claim.
+func (r *reconcile[T]) noteGate() {
+	switch namespace := r.copy.GetNamespace(); {
+	case !r.isGated(r.copy) || !r.hasAllMarks(r.copy):
+		r.memory.gateHolds.Delete(namespace)
+	case r.facts.host.unbound:
+		r.memory.gateHolds.Store(namespace, true)
+	}
 }
 
 func (r *reconcile[T]) bind() result {

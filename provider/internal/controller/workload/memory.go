@@ -27,6 +27,8 @@ type memory struct {
 	// wentByForce says, by the UID of a host pod that has gone, whether it was on the node and had not ended.
 	// inForeground holds the UIDs of the copies that have been deleted in the foreground.
 	wentByForce, inForeground *lru.Cache
+	// gateHolds holds the remote namespaces in which a copy may be created ahead of its claim.
+	gateHolds sync.Map
 }
 
 type objectState struct {

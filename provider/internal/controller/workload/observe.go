@@ -48,7 +48,7 @@ func (c *controller[T]) mayBeCopyOf(host T, record marks.Record, copied T) bool 
 	return made && record.Admits(copied.GetUID()) && !c.isPassedOn(host, record)
 }
 
-// isPassedOn reports whether a host object has been handed back, or is a pool's pod that another node has got first.
+// isPassedOn reports whether a host object has been handed back, or is a pool's pod that this node can no longer claim.
 func (c *controller[T]) isPassedOn(host T, record marks.Record) bool {
 	if record.Node == c.Config.NodeName {
 		return false
@@ -59,8 +59,10 @@ func (c *controller[T]) isPassedOn(host T, record marks.Record) bool {
 		return false
 	case record.Epoch > 0:
 		return true
+	case f.unbound && holder == "":
+		return f.deleting || f.ended()
 	default:
-		return holder != c.Config.NodeName && (f.boundElsewhere || f.unbound && holder != "")
+		return holder != c.Config.NodeName && (f.boundElsewhere || f.unbound)
 	}
 }
 

@@ -66,6 +66,10 @@ func (r *reconcile[T]) lostHostByForce(stray T) bool {
 
 // straySteps give a copy the grace period that its host pod would have had on a real node.
 func straySteps(copied copyFacts, byForce bool) []step {
+	if copied.gated && !copied.deleting {
+		// If this leader is frozen now, the next may claim the pod again, and let this very copy run.
+		return []step{stepDeleteIdleCopy, stepRemoveFinalizer}
+	}
 	if byForce && !copied.hasNoGrace() {
 		return []step{stepKillCopy, stepRemoveFinalizer}
 	}

@@ -15,10 +15,11 @@ func TestAStrayGetsTheGraceThatItsHostPodHad(t *testing.T) {
 		byForce bool
 		want    []step
 	}{
-		"none after a deletion by force":   {copyFacts{}, true, []step{stepKillCopy, stepRemoveFinalizer}},
-		"even if it was stopping already":  {stopping, true, []step{stepKillCopy, stepRemoveFinalizer}},
-		"which is asked for once":          {copyFacts{deletionFacts: deletedWith(0)}, true, []step{stepRemoveFinalizer}},
-		"all if its host pod ended before": {stopping, false, []step{stepRemoveFinalizer}},
+		"none after a deletion by force":       {copyFacts{}, true, []step{stepKillCopy, stepRemoveFinalizer}},
+		"even if it was stopping already":      {stopping, true, []step{stepKillCopy, stepRemoveFinalizer}},
+		"a gated one goes only as it was read": {copyFacts{gated: true}, true, []step{stepDeleteIdleCopy, stepRemoveFinalizer}},
+		"which is asked for once":              {copyFacts{deletionFacts: deletedWith(0)}, true, []step{stepRemoveFinalizer}},
+		"all if its host pod ended before":     {stopping, false, []step{stepRemoveFinalizer}},
 	} {
 		if got := straySteps(c.copied, c.byForce); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

@@ -140,7 +140,7 @@ func (r *reconcile[T]) ask(pooled bool) result {
 func (r *reconcile[T]) leaveLine(taken result) {
 	uid, f := r.host.GetUID(), r.facts
 	isTheBinders := f.host.unbound && !f.claimed && r.turn.pool == nil
-	mayKeepRoom := f.claimed || f.host.bound
+	mayKeepRoom := f.claimed || f.host.bound || f.isCreatedAhead()
 	switch {
 	case isTheBinders, taken.reason == fault.CacheBehind:
 	case taken.isRefusal() && !f.recorded:
