@@ -3,7 +3,6 @@
 package leave
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -42,16 +41,18 @@ func (l *Leave) Run(ctx context.Context) error {
 		return err
 	}
 	remote, remoteErr := l.reachRemote(ctx)
+	uncordon, err := l.cordon(ctx)
+	if err != nil {
+		return uncordon(err)
+	}
+	if _, err := l.work(ctx, remote, true); err != nil {
+		return uncordon(err)
+	}
 	if remoteErr == nil {
 		remoteErr = l.checkCleanable(ctx, remote)
 	}
 	if remoteErr != nil && !l.Force {
-		_, err := l.work(ctx, remote, true)
-		return cmp.Or(err, fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr))
-	}
-	uncordon, err := l.cordon(ctx)
-	if err != nil {
-		return uncordon(err)
+		return uncordon(fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr))
 	}
 	work, err := l.retire(ctx, remote)
 	if err != nil {
@@ -100,9 +101,6 @@ func (l *Leave) prepare(ctx context.Context) (err error) {
 
 // retire stops farnode and returns the work that stays with the node. If it fails, farnode runs as before.
 func (l *Leave) retire(ctx context.Context, a access) (work inventory.Work, err error) {
-	if _, err := l.work(ctx, a, true); err != nil {
-		return work, err
-	}
 	resume, err := l.stop(ctx)
 	if err != nil {
 		return work, resume(err)
