@@ -195,11 +195,10 @@ func forwardSteps(f facts) []step {
 
 // claim makes sure that the host object is this node's, and says where its copy goes.
 func (r *reconcile[T]) claim() result {
-	record := r.recordWithReferences()
+	record := r.recordToForward()
 	record.Namespace = r.remoteNamespace()
 	record.Suspended = record.Suspended || r.facts.host.suspended
 	if !r.facts.claimed {
-		record.Selected = r.kind.placer.IsSelected(r.host)
 		r.catchUp()
 	}
 	// Nothing can hold up most new jobs, so one write does for both the claim and the intent.

@@ -140,13 +140,18 @@ func (r *reconcile[T]) prepare() result {
 	return resultOf(err)
 }
 
-func (r *reconcile[T]) recordWithReferences() marks.Record {
-	return r.record.With(translate.References(r.translated.Needs)...)
+// recordToForward adds what the host object says to its record, which is new if the object has no claim or has lost it.
+func (r *reconcile[T]) recordToForward() marks.Record {
+	record := r.record.With(translate.References(r.translated.Needs)...)
+	if !r.facts.claimed {
+		record.Selected = r.kind.placer.IsSelected(r.host)
+	}
+	return record
 }
 
 func (r *reconcile[T]) recordNewCopy() result {
 	r.catchUp()
-	recorded := r.recordCopy(r.recordWithReferences())
+	recorded := r.recordCopy(r.recordToForward())
 	if recorded.isDone() {
 		r.Note(r.translated.Notes)
 	}
@@ -179,7 +184,7 @@ func decidesTheSame[T cluster.Object](kind reader[T], was, now T) bool {
 func (r *reconcile[T]) adopt() result {
 	// A translation that fails only leaves the record without more references.
 	_ = r.translateHost()
-	return r.recordCopy(r.recordWithReferences())
+	return r.recordCopy(r.recordToForward())
 }
 
 // refuseUnlessRunning keeps a refusal from ending a workload whose copy an earlier attempt made and the cache has yet to show.
