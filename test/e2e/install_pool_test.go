@@ -79,6 +79,11 @@ func TestAPoolWorksUnderTheShippedPoliciesUntilAMemberLeaves(t *testing.T) {
 			r.shell().awaitFinding("pool", "ok", "plan together", r.outsideFlags()...)
 		}},
 		step{"any member may charge a quota, and none may bind that pod", func(r *rig) {
+			// A running member would delete this pod, which stands for no job.
+			for _, member := range members {
+				member.farnode.Freeze()
+				defer member.farnode.Thaw()
+			}
 			charge := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "charge"}, Spec: corev1.PodSpec{
 				SchedulerName: "quota.farnode.dev", SchedulingGates: []corev1.PodSchedulingGate{{Name: "farnode.dev/quota"}},
 				Containers: []corev1.Container{{Name: "main", Image: "none"}},

@@ -191,7 +191,7 @@ func checkAnUncheckedCopyNeverStarts(r *rig) {
 func checkAJobWaitsForItsTrial(r *rig) {
 	// A quota without scopes would hold the job for room, before its trial.
 	r.remote.Apply(r, r.remoteNamespace,
-		`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "0"}, scopes: [NotTerminating]}}`)
+		`{apiVersion: v1, kind: ResourceQuota, metadata: {name: full}, spec: {hard: {pods: "1"}, scopes: [NotTerminating]}}`)
 	routingAwaitAdmission(r, r.remote, r.remoteNamespace, routingPods, routingPod("trial", ""), "exceeded quota")
 	r.createJobWith("waiting-job", imageVolume)
 	r.awaitEvent("waiting-job", "QuotaFull", "cannot tell yet whether the remote keeps volumes[model].image")
