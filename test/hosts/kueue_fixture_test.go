@@ -51,7 +51,8 @@ func (r kueueRig) startNode(name, config string) *sandbox.Farnode {
 	r.host.InstallPolicies(r, name)
 	farnode := box.StartFarnode(r, sandbox.FarnodeOptions{
 		NodeName: name, HostKubeconfig: account.Kubeconfig, RemoteKubeconfig: r.remote.Admin(r).Kubeconfig,
-		Config: "apiVersion: farnode.dev/v1alpha1\nkind: Config\n" + config,
+		// Only Kueue is to hold these jobs, which together ask for more than the remote's one node has.
+		Config: "apiVersion: farnode.dev/v1alpha1\nkind: Config\ncapacity: {cpu: 100, memory: 100Gi}\n" + config,
 	})
 	r.await(r.host, "True", "node/"+name, `{.status.conditions[?(@.type=="RemoteReachable")].status}`)
 	r.await(r.host, "farnode-children-pytorchjobs.kubeflow.org-"+name, "validatingadmissionpolicybindings", "{.items[*].metadata.name}")
