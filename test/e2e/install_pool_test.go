@@ -79,17 +79,17 @@ func TestAPoolWorksUnderTheShippedPoliciesUntilAMemberLeaves(t *testing.T) {
 			r.shell().awaitFinding("pool", "ok", "plan together", r.outsideFlags()...)
 		}},
 		step{"any member may charge a quota, and none may bind that pod", func(r *rig) {
-			// A running member would delete this pod, which stands for no job.
-			for _, member := range members {
-				member.farnode.Freeze()
-				defer member.farnode.Thaw()
-			}
-			charge := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "charge"}, Spec: corev1.PodSpec{
+			// Every farnode of the shared host, those of other tests too, deletes a quota pod that has no owner.
+			job, err := r.host.Client.CoreV1().ConfigMaps(r.namespace).
+				Create(r.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "job"}}, metav1.CreateOptions{})
+			r.must(err)
+			owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: job.Name, UID: job.UID}}
+			charge := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "charge", OwnerReferences: owners}, Spec: corev1.PodSpec{
 				SchedulerName: "quota.farnode.dev", SchedulingGates: []corev1.PodSchedulingGate{{Name: "farnode.dev/quota"}},
 				Containers: []corev1.Container{{Name: "main", Image: "none"}},
 			}}
 			pods := r.hostUser.Client.CoreV1().Pods(r.namespace)
-			_, err := pods.Create(r.Context(), charge, metav1.CreateOptions{})
+			_, err = pods.Create(r.Context(), charge, metav1.CreateOptions{})
 			r.must(err)
 			binding := &corev1.Binding{ObjectMeta: charge.ObjectMeta, Target: corev1.ObjectReference{Name: r.node}}
 			r.checkHas("a binding", fmt.Sprint(pods.Bind(r.Context(), binding, metav1.CreateOptions{})), "schedulingGates")
