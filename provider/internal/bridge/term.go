@@ -143,7 +143,7 @@ func (b *bridge) serve(leading context.Context, c *config.Config, l leadership) 
 	for _, c := range t.controllers {
 		group.Go(func() error { c.Run(ctx, b.log); return nil })
 	}
-	group.Go(func() error { t.waitlist.Run(ctx, b.log); return nil })
+	group.Go(func() error { t.waitlist.Run(ctx); return nil })
 	group.Go(func() error { t.usage.Run(ctx); return nil })
 	group.Go(func() error { return b.awaitReconfiguration(ctx, t, c) })
 	group.Go(func() error { return health.Run(ctx) })

@@ -84,7 +84,7 @@ func (w Work) renamed(list corev1.ResourceList) corev1.ResourceList {
 func requestsOf(amounts pool.Amounts) corev1.ResourceList {
 	list := corev1.ResourceList{}
 	for name, amount := range amounts {
-		if !strings.HasPrefix(string(name), "limits.") {
+		if !strings.HasPrefix(string(name), pool.LimitsPrefix) {
 			list[name] = *pool.QuantityOf(name, amount)
 		}
 	}

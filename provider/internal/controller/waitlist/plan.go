@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sirupsen/logrus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -25,7 +24,7 @@ const (
 )
 
 // Run plans until ctx ends.
-func (w *Waitlist) Run(ctx context.Context, _ logrus.FieldLogger) {
+func (w *Waitlist) Run(ctx context.Context) {
 	go w.members.run(ctx)
 	if len(w.options.Definitions) > 0 {
 		w.classes.Start(ctx, metav1.NamespaceAll)
