@@ -51,7 +51,7 @@ FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/
 ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
 endif
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-versions test-operators test-heavy test-hosts conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
+.PHONY: build image dist generate examples test test-unit test-e2e test-versions test-operators test-kinds test-heavy test-hosts conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -89,6 +89,10 @@ test-versions: fetch
 
 test-operators: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=15m -v -tags=operators ./sandbox/operators $(ARGS)
+
+# The kinds whose real operators take too long to build for CI, and a real provisioner. It needs root.
+test-kinds: fetch
+	cd test && $(GO_TEST) -count=1 -timeout=45m -v -parallel=3 -tags=kinds ./e2e -run '^TestWithTheReal' $(ARGS)
 
 # Real Spark, PyTorch and metrics-server. The images take gigabytes.
 test-heavy: fetch
@@ -143,7 +147,7 @@ tidy-check:
 # For the examples, the linters that are left out would analyse all of farnode's dependencies a second time.
 lint:
 	go vet ./...
-	go -C test vet -tags=grpcnotrace,conformance,operators,heavy,hosts,mutants,bench ./...
+	go -C test vet -tags=grpcnotrace,conformance,operators,kinds,heavy,hosts,mutants,bench ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run
 	go -C examples/plugins vet ./...
