@@ -19,6 +19,10 @@ type operator struct {
 	// loadImages is called only on a cluster that has a node.
 	loadImages func(*Cluster) error
 	command    func(*Cluster, launch) (*exec.Cmd, error)
+	// webhooks is nil if none is registered.
+	webhooks *webhooks
+	// probeInConfig is for an operator that has no flag for the launch's probe.
+	probeInConfig bool
 }
 
 // A launch is one run of an operator. Its dir holds a file named kubeconfig.
@@ -26,6 +30,9 @@ type launch struct {
 	binary, dir string
 	// namespace is empty for all namespaces.
 	namespace string
+	// probe is the address for /readyz.
+	probe       string
+	webhookPort int
 }
 
 // needOperator runs one operator for all namespaces and all tests, until the sandbox ends.
@@ -57,7 +64,7 @@ func showOnFailure(t T, log string) {
 }
 
 func (c *Cluster) runOperator(o operator, dir, namespace string) (*process, error) {
-	l := launch{dir: dir, namespace: namespace}
+	l := launch{dir: dir, namespace: namespace, probe: hostPort("127.0.0.1", FreePort()), webhookPort: FreePort()}
 	err := together(
 		func() (err error) {
 			l.binary, err = c.sandbox.store.Build(o.tool)
@@ -80,14 +87,21 @@ func (c *Cluster) runOperator(o operator, dir, namespace string) (*process, erro
 	if err != nil {
 		return nil, err
 	}
-	probe := hostPort("127.0.0.1", FreePort())
-	cmd.Dir, cmd.Args = dir, append(cmd.Args, "--health-probe-bind-address="+probe)
-	cmd.Env = append(os.Environ(), cmd.Env...)
+	if !o.probeInConfig {
+		cmd.Args = append(cmd.Args, "--health-probe-bind-address="+l.probe)
+	}
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), cmd.Env...)
+	if o.webhooks != nil {
+		cmd.Env = append(cmd.Env, "TMPDIR="+dir)
+		if err := errors.Join(c.writeWebhookCertificate(l), c.registerWebhooks(o, l)); err != nil {
+			return nil, err
+		}
+	}
 	p, err := startProcess(cmd, filepath.Join(dir, "operator.log"))
 	if err != nil {
 		return nil, err
 	}
-	if err := p.awaitReady("http://" + probe + "/readyz"); err != nil {
+	if err := p.awaitReady("http://" + l.probe + "/readyz"); err != nil {
 		p.kill()
 		return nil, fmt.Errorf("%s on cluster %q: %w; %s", o.tool.Name, c.Name, err, tail(p.logPath, 15))
 	}
