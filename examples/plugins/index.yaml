@@ -19,5 +19,8 @@ plugins:
 - {name: mpi, tier: built-in, description: Kubeflow's MPIJob}
 - {name: pytorch, tier: built-in, description: Kubeflow's PyTorchJob}
 - {name: ray, tier: built-in, description: KubeRay's RayJob}
+- {name: raycronjob, tier: built-in, description: KubeRay's RayCronJob}
+- {name: rayservice, tier: built-in, description: KubeRay's RayService}
+- {name: scheduledspark, tier: built-in, description: Kubeflow's ScheduledSparkApplication}
 - {name: spark, tier: built-in, description: Kubeflow's SparkApplication}
 - {name: tensorflow, tier: built-in, description: Kubeflow's TFJob}

@@ -54,7 +54,7 @@ func TestWhichPluginsAreEnabled(t *testing.T) {
 		args []string
 		want string
 	}{
-		{"", nil, "[dask jobset mpi pytorch ray spark tensorflow] []"},
+		{"", nil, "[dask jobset mpi pytorch ray raycluster raycronjob rayservice scheduledspark spark tensorflow] []"},
 		{"", []string{"--enabled-plugins="}, "[] []"},
 		{"enabledPlugins: []", nil, "[] []"},
 		{"", []string{"--enabled-plugins=Spark, RAY,ray", "--enabled-plugins=mpi"}, "[mpi ray spark] []"},

@@ -21,7 +21,7 @@ var (
 		`\.resources\.claims\[\]`,                        // an entry of the pod's own spec
 		`\.servicePort(Name)?$`,                          // of a Service whose type is checked
 		`ervice\.status\.`,                               // no operator can create a Service with one
-		`^spec\.mainClass$`,
+		`\.mainClass$`,
 	}, "|"))
 )
 

@@ -16,6 +16,8 @@ type Definition struct {
 	// Plugin is the name that switches the kind on. Several definitions may share one.
 	Plugin   string   `json:"plugin"`
 	Resource Resource `json:"resource"`
+	// Embeds are the specs of built-in kinds that lie within this kind's.
+	Embeds []Embed `json:"embeds"`
 
 	Pods       []Pod       `json:"pods"`
 	PodFields  PodFields   `json:"podFields"`

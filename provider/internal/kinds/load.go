@@ -66,6 +66,7 @@ func ParseDocument(name string, document *yaml.Node) (*Definition, error) {
 
 func checked(name string, d *Definition) (*Definition, error) {
 	checks := []func() error{
+		d.resolveEmbeds,
 		d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes,
 		d.checkServices, d.compileImplied, d.compileSharing, d.checkChildren, d.compileUnstarted, d.compileSuspended, d.compileDemands,
 	}

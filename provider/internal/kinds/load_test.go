@@ -102,7 +102,7 @@ func TestARefusalCanBeLimitedToSomeValues(t *testing.T) {
 	}
 }
 
-func TestSevenPluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
+func TestThesePluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 	definitions, err := Builtin()
 	if err != nil {
 		t.Fatal(err)
@@ -118,6 +118,10 @@ func TestSevenPluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 		"mpi mpijobs.kubeflow.org v2beta1",
 		"pytorch pytorchjobs.kubeflow.org v1",
 		"ray rayjobs.ray.io v1",
+		"raycluster rayclusters.ray.io v1",
+		"raycronjob raycronjobs.ray.io v1",
+		"rayservice rayservices.ray.io v1",
+		"scheduledspark scheduledsparkapplications.sparkoperator.k8s.io v1beta2",
 		"spark sparkapplications.sparkoperator.k8s.io v1beta2",
 		"tensorflow tfjobs.kubeflow.org v1",
 	}

@@ -36,6 +36,23 @@ func TestOnlyAStatusThatTheOperatorNeverLeavesIsAnEnd(t *testing.T) {
 			`jobDeploymentStatus: Failed`:                          Failed,
 			`jobDeploymentStatus: ValidationFailed`:                Failed,
 		},
+		"RayCluster.v1": {
+			`state: ready`: Unfinished,
+			`{state: failed, reason: "pods is forbidden: exceeded quota"}`: Unfinished,
+			`conditions: [{type: ReplicaFailure, status: "True"}]`:         Unfinished,
+			`{state: failed, reason: "farnode: Lost: its copy has gone"}`:  Failed,
+		},
+		"RayService.v1": {
+			`conditions: [{type: Ready, status: "False", reason: ValidationFailed}]`:   Unfinished,
+			`activeServiceStatus: {applicationStatuses: {a: {status: DEPLOY_FAILED}}}`: Unfinished,
+			`conditions: [` + failed + `]`:                                             Failed,
+		},
+		"RayCronJob.v1": {`lastScheduleTime: "2026-01-01T00:00:00Z"`: Unfinished, `lastScheduleTime: "9999-01-01T00:00:00Z"`: Failed},
+		"ScheduledSparkApplication.v1beta2": {
+			`scheduleState: FailedValidation`:                     Unfinished,
+			`{scheduleState: Scheduled, pastFailedRunNames: [a]}`: Unfinished,
+			`scheduleState: Failed`:                               Failed,
+		},
 		"SparkApplication.v1beta2": {
 			`applicationState: {state: SUBMISSION_FAILED}`: Unfinished,
 			`applicationState: {state: FAILING}`:           Unfinished,

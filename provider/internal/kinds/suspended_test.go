@@ -12,7 +12,9 @@ func TestASuspensionCountsOnceTheOperatorHasActedOnIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	confirmed := map[string]any{
-		"conditions":          []any{map[string]any{"type": "Suspended", "status": "True"}},
+		"conditions": []any{
+			map[string]any{"type": "Suspended", "status": "True"}, map[string]any{"type": "RayClusterSuspended", "status": "True"},
+		},
 		"jobDeploymentStatus": "Suspended", "applicationState": map[string]any{"state": "SUSPENDED"},
 	}
 	for _, d := range builtin {
@@ -21,8 +23,9 @@ func TestASuspensionCountsOnceTheOperatorHasActedOnIt(t *testing.T) {
 			job.SetGeneration(generation)
 			return d.ConfirmsSuspension(job)
 		}
-		// A DaskJob cannot be suspended.
-		if d.Plugin != "dask" && (confirms(2, nil) || !confirms(2, confirmed) || !confirms(1, nil)) {
+		// A DaskJob cannot be suspended, and a schedule's status never shows that its last run is over.
+		canConfirm := d.Plugin != "raycronjob" && d.Plugin != "scheduledspark"
+		if d.Plugin != "dask" && (confirms(2, nil) || confirms(2, confirmed) != canConfirm || !confirms(1, nil)) {
 			t.Errorf("%s is read wrongly", d.Resource)
 		}
 	}

@@ -45,10 +45,7 @@ func crdFile(t *testing.T, r Resource) string {
 	name := r.Group + "_" + r.Plural + ".yaml"
 	switch r.Group + "/" + r.Version {
 	case "ray.io/v1":
-		if r.Kind == "RayJob" {
-			return newestKubeRay.file(t, "config/crd/bases/"+name)
-		}
-		return kubeRay.file(t, "config/crd/bases/"+name)
+		return newestKubeRay.file(t, "config/crd/bases/"+name)
 	case "sparkoperator.k8s.io/v1beta2":
 		return sparkOperator.file(t, "config/crd/bases/"+name)
 	case "kubeflow.org/v1":
@@ -77,13 +74,7 @@ func read(t *testing.T, file string) []byte {
 }
 
 func TestDefinitionsMatchTheRealCRDs(t *testing.T) {
-	definitions := builtins(t)
-	example, err := Parse("raycluster.yaml", read(t, "../../../examples/plugins/raycluster/raycluster.yaml"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	definitions["the example"] = example
-	for name, d := range definitions {
+	for name, d := range builtins(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			crd, err := ReadCRD("crd.yaml", read(t, crdFile(t, d.Resource)), d.Resource)

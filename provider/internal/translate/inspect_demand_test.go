@@ -3,7 +3,6 @@ package translate
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -75,7 +74,7 @@ func TestARayClusterCountsAsKubeRayScalesIt(t *testing.T) {
 		"{" + head + ", enableInTreeAutoscaling: true}":           "1 x cpu=1500m memory=512Mi / cpu=500m memory=512Mi",
 		"{" + head + ", enableInTreeAutoscaling: true, autoscalerOptions: {resources: {requests: {cpu: 2}}}}": "1 x cpu=3",
 	}
-	checkSets(t, must(kinds.Parse("example", must(os.ReadFile("../../../examples/plugins/raycluster/raycluster.yaml")))), clusters)
+	checkSets(t, builtinKind("raycluster"), clusters)
 
 	const cluster = "rayClusterSpec: {" + head + "}"
 	jobs := map[string]string{

@@ -157,6 +157,11 @@ func stripPodMetadata(d *kinds.Definition, object map[string]any) {
 	for _, service := range d.Services {
 		stripHostKeys(service.Metadata, object)
 	}
+	for _, path := range d.EmbeddedMetadata() {
+		for _, place := range path.Find(object) {
+			strip(place.Value)
+		}
+	}
 	for _, pod := range d.Pods {
 		stripHostKeys(slices.Concat(pod.LabelKeys, pod.AnnotationKeys), object)
 		for _, place := range pod.Template.Find(object) {

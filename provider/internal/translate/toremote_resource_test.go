@@ -9,7 +9,7 @@ import (
 func TestAJobThatWouldReachPastItsOwnPodsIsRefused(t *testing.T) {
 	for spec, want := range map[string]string{
 		"{clusterSelector: {a: b}}":                          "spec.clusterSelector cannot be forwarded",
-		"{rayClusterSpec: {managedBy: " + ManagedBy + "}}":   "would never start the cluster",
+		"{rayClusterSpec: {managedBy: " + ManagedBy + "}}":   "would never start the RayCluster",
 		"{clusterSelector: {}}":                              "",
 		"{rayClusterSpec: {enableInTreeAutoscaling: true}}":  "allow.operatorRoles",
 		"{rayClusterSpec: {enableInTreeAutoscaling: false}}": "",
