@@ -70,6 +70,7 @@ type Config struct {
 
 	Network         Network         `json:"network"`
 	NetworkPolicies NetworkPolicies `json:"networkPolicies"`
+	Volumes         Volumes         `json:"volumes"`
 
 	Mappings Mappings `json:"mappings"`
 	Allow    Allow    `json:"allow"`

@@ -124,6 +124,7 @@ func (c *Config) bind(set *pflag.FlagSet) {
 		"let forwarded pods, and so the remote's owner, reach the host's Services `NAMESPACE/PATTERN`; may be repeated")
 	set.BoolVar(&c.Network.Inbound, "inbound", c.Network.Inbound, "let the host's Services reach forwarded pods")
 	text(&c.Network.Relay.Image, "relay-image", "`image` of the relays on the remote (default: that of farnode's own pod)")
+	set.BoolVar(&c.Volumes.Provision, "provision-volumes", c.Volumes.Provision, "give the claims that workloads use a twin on the remote")
 	text(&api.Address, "address",
 		"`IP` at which the host's API server reaches farnode (default: $POD_IP, then the local address that leads to the host)")
 	set.IntVar(&api.Port, "port", api.Port, "port of the kubelet API")

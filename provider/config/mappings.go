@@ -24,7 +24,7 @@ type Mappings struct {
 	// Schedulers that do not match stay on the host, and the remote's default scheduler places the pods.
 	Schedulers Map `json:"schedulers,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 
-	// A workload that names one of these and matches no entry is refused.
+	// A workload that names one of these and matches no entry is refused, but for a claim with volumes.provision.
 	Claims                 Map `json:"claims,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	PriorityClasses        Map `json:"priorityClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	RuntimeClasses         Map `json:"runtimeClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`

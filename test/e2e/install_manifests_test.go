@@ -68,6 +68,7 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 		"every feature": {node: "eu.gpu-1", config: `{enabledPlugins: [MPI, ray], webhook: {enabled: true}, metricsAddress: ":9090",
   kubeletAPI: {signerName: example.com/serving, port: 10260, address: 192.0.2.1}, host: {namespaces: [a, b], leaseNamespace: a}}`},
 		"listed Services": {node: "east", config: "{network: {hostServices: [{namespace: flyte, name: 'minio*', for: [a]}]}}"},
+		"volumes":         {node: "east", config: "{volumes: {provision: true}}"},
 		"inbound":         {node: "east", config: "{network: {inbound: true, relay: {replicas: 3}}}"},
 		"a kind of one's own beside Flyte's list": {
 			node: "east", config: "{tasks: {task-plugins: {enabled-plugins: [container, spark]}}, " +

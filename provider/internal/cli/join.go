@@ -50,7 +50,7 @@ func newJoinCommand(compiled []plugin.Plugin) *cobra.Command {
 	set, c := cmd.Flags(), &o.choices
 	defaultImage := version.Repository() + ":" + version.Tag(version.String())
 	o.node = addNodeFlags(set, compiled, "pool", "preference", "hand-back-after",
-		"default-for", "outage-grace", "tls-self-signed", "host-service", "inbound", "relay-image")
+		"default-for", "outage-grace", "tls-self-signed", "host-service", "inbound", "relay-image", "provision-volumes")
 	set.StringVar(&o.node.remoteServer, "remote-server", "", "`URL` of the remote for the host's pods (default: that in the kubeconfig)")
 	set.StringVar(&c.Image, "image", "", "farnode's `image` (default: "+defaultImage+")")
 	set.StringSliceVar(&c.PullSecrets, "image-pull-secret", nil, "`Secret` in farnode's namespace with which to pull it")

@@ -160,6 +160,12 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 {{- if and (dig "host" "enforceQuota" true $.Values.config) }}
 - {namespace: "", rule: {apiGroups: [""], resources: ["resourcequotas", "limitranges"], verbs: ["list", "watch"]}}
 {{- end }}
+{{- if and (dig "volumes" "provision" false $.Values.config) }}
+- {namespace: "", rule: {apiGroups: [""], resources: ["persistentvolumeclaims"], verbs: ["get", "list", "watch", "patch"]}}
+- {namespace: "", rule: {apiGroups: [""], resources: ["persistentvolumeclaims/status"], verbs: ["patch"]}}
+- {namespace: "", rule: {apiGroups: [""], resources: ["persistentvolumes"], verbs: ["get", "list", "watch", "create", "patch", "delete"]}}
+- {namespace: "", rule: {apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["list", "watch"]}}
+{{- end }}
 - {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-children-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-children-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-children-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-status-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-status-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["delete"]}}
 {{- range $kind := include "farnode.kinds" $ | fromJsonArray }}
 {{- $resource := $kind.resource }}

@@ -266,4 +266,55 @@ spec:
   policyName: "farnode-endpoints-{{ include "farnode.node" $ }}"
   validationActions: ["Deny"]
 {{- end }}
+{{- if and (dig "volumes" "provision" false $.Values.config) }}
+---
+apiVersion: "admissionregistration.k8s.io/v1"
+kind: "ValidatingAdmissionPolicy"
+metadata:
+  labels:
+    app.kubernetes.io/name: "farnode"
+    farnode.dev/node: {{ include "farnode.node" $ | quote }}
+  name: "farnode-volumes-{{ include "farnode.node" $ }}"
+spec:
+  matchConditions:
+    - expression: "request.userInfo.username.startsWith('system:serviceaccount:{{ $.Release.Namespace }}:farnode-')"
+      name: "farnode-volumes"
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: ["CREATE", "UPDATE", "DELETE"]
+        resources: ["persistentvolumes"]
+      - apiGroups: [""]
+        apiVersions: ["*"]
+        operations: ["UPDATE"]
+        resources: ["persistentvolumeclaims", "persistentvolumeclaims/status"]
+  validations:
+    - expression: "!(request.kind.kind == 'PersistentVolume') || (object == null || has(object.spec.csi) && object.spec.csi.driver == 'remote.farnode.dev' && object.spec.csi.volumeHandle.startsWith(variables.node + '/')) && (oldObject == null || has(oldObject.spec.csi) && oldObject.spec.csi.driver == 'remote.farnode.dev' && oldObject.spec.csi.volumeHandle.startsWith(variables.node + '/'))"
+      message: "farnode may write only the placeholder volumes of its own node"
+    - expression: "!(request.kind.kind == 'PersistentVolume' && request.operation == 'CREATE') || object.metadata.name == 'farnode-' + variables.node + '-' + object.spec.?claimRef.?uid.orValue('none')"
+      message: "farnode may create a volume only for the one claim that it is named after"
+    - expression: "!(request.kind.kind == 'PersistentVolume' && request.operation == 'UPDATE') || [dyn(oldObject.spec)].all(was, [dyn(object.spec)].all(now, was.all(key, key == 'capacity' || key in now && now[key] == was[key]) && now.all(key, key in was || key == 'capacity')))"
+      message: "farnode may change only the capacity in the spec of a volume"
+    - expression: "!(!(request.kind.kind == 'PersistentVolume')) || [dyn(oldObject.metadata)].all(was, [dyn(object.metadata)].all(now, was.all(key, key in ['annotations', 'managedFields', 'resourceVersion'] || key in now && now[key] == was[key]) && now.all(key, key in was || key in ['annotations', 'managedFields', 'resourceVersion']))) && [dyn(oldObject.metadata.?annotations.orValue({}))].all(was, [dyn(object.metadata.?annotations.orValue({}))].all(now, was.all(key, key == 'farnode.dev/twin' || key in now && now[key] == was[key]) && now.all(key, key in was || key == 'farnode.dev/twin')))"
+      message: "farnode may change only its own annotation in the metadata of a claim"
+    - expression: "!(!(request.kind.kind == 'PersistentVolume') && !(request.?subResource.orValue('') == 'status')) || oldObject.spec.?volumeName.orValue('') == '' && [dyn(oldObject.spec)].all(was, [dyn(object.spec)].all(now, was.all(key, key == 'volumeName' || key in now && now[key] == was[key]) && now.all(key, key in was || key == 'volumeName'))) && object.spec.?volumeName.orValue('') == 'farnode-' + variables.node + '-' + string(object.metadata.uid)"
+      message: "farnode may only give its own volume to a claim that has none"
+    - expression: "!(request.?subResource.orValue('') == 'status') || oldObject.spec.?volumeName.orValue('').startsWith('farnode-' + variables.node + '-') && size(oldObject.spec.?volumeName.orValue('')) == size('farnode-' + variables.node + '-') + 36"
+      message: "farnode may write the status only of a claim that has its own node's volume"
+  variables:
+    - expression: "request.userInfo.username.substring(size('system:serviceaccount:{{ $.Release.Namespace }}:farnode-'))"
+      name: "node"
+---
+apiVersion: "admissionregistration.k8s.io/v1"
+kind: "ValidatingAdmissionPolicyBinding"
+metadata:
+  labels:
+    app.kubernetes.io/name: "farnode"
+    farnode.dev/node: {{ include "farnode.node" $ | quote }}
+  name: "farnode-volumes-{{ include "farnode.node" $ }}"
+spec:
+  policyName: "farnode-volumes-{{ include "farnode.node" $ }}"
+  validationActions: ["Deny"]
+{{- end }}
 {{- end }}

@@ -43,6 +43,7 @@ func (d *Doctor) policies(ctx context.Context) ([]admissionv1.ValidatingAdmissio
 func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmissionPolicy, by installer) []Finding {
 	onPods := slices.DeleteFunc(slices.Clone(policies), plan.IsEndpointsPolicy)
 	onPods = slices.DeleteFunc(onPods, plan.IsCertificatePolicy)
+	onPods = slices.DeleteFunc(onPods, plan.IsVolumesPolicy)
 	onPods = slices.DeleteFunc(onPods, install.IsDrainPolicy)
 	switch {
 	case !slices.ContainsFunc(policies, plan.IsFence):
@@ -51,6 +52,8 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 			"apply them: "+by.again(""))}
 	case plan.Config.Network.Inbound && !slices.ContainsFunc(policies, plan.IsEndpointsPolicy):
 		return []Finding{warn("the admission policy that keeps farnode to its own EndpointSlices is missing", "apply it: "+by.again(""))}
+	case plan.Config.Volumes.Provision && !slices.ContainsFunc(policies, plan.IsVolumesPolicy):
+		return []Finding{warn("the admission policy that keeps farnode to its own volumes and claims is missing", "apply it: "+by.again(""))}
 	case len(onPods) > manyPolicies:
 		return []Finding{warn(
 			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(onPods)),

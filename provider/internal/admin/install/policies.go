@@ -10,13 +10,16 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// Policies returns the fence, the record, certificate and drain policies and, with network.inbound, the endpoints policy,
+// Policies returns the fence, the record, certificate and drain policies, and those that network.inbound and volumes.provision add,
 // each followed by its binding. They are also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) Policies() []Object {
 	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()),
 		p.certificatePolicies(), p.drainPolicies())
 	if p.Config.Network.Inbound {
 		objects = append(objects, p.InboundPolicies()...)
+	}
+	if p.Config.Volumes.Provision {
+		objects = append(objects, p.VolumePolicies()...)
 	}
 	return objects
 }

@@ -58,6 +58,7 @@ func HostRuleSets(c *config.Config) []RuleSet {
 			When:  Condition{Set: []Key{"network.inbound", "networkPolicies.ignore"}},
 		},
 		{Rules: HostQuotaRules(), When: Condition{Set: []Key{"host.enforceQuota"}}},
+		{Rules: hostVolumeRules(), When: Provision},
 		{Rules: removalRules(c.NodeName)},
 	}
 }

@@ -39,6 +39,9 @@ func namespacedRules(c *config.Config, definitions []*kinds.Definition) []Rule {
 		rule("", "pods/resize", "patch", "Resizing in place").optional(),
 		rule("metrics.k8s.io", "pods", "list", "`kubectl top`").optional(),
 	}
+	if c.Volumes.Provision {
+		all = append(all, remoteVolumeRule())
+	}
 	for _, d := range definitions {
 		jobs := rule(d.Resource.Group, d.Resource.Plural, "get list watch create update patch delete", "Run copies of jobs")
 		all = append(all, jobs.forPlugin(d.Plugin))

@@ -39,9 +39,10 @@ func chart(plan install.Plan) (files, error) {
 
 	policies := newTemplate()
 	policies.block("if .Values.admissionPolicies", func() {
-		plan.Config.Network.Inbound = false
+		plan.Config.Network.Inbound, plan.Config.Volumes.Provision = false, false
 		policies.documents(plan.Policies()...)
 		policies.block("if and "+strings.Join(testsOf(rbac.Inbound), " "), func() { policies.documents(plan.InboundPolicies()...) })
+		policies.block("if and "+strings.Join(testsOf(rbac.Provision), " "), func() { policies.documents(plan.VolumePolicies()...) })
 	})
 
 	return files{

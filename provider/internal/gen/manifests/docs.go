@@ -25,7 +25,7 @@ func rbacPage(plan install.Plan) (files, error) {
 	}
 	some := &kinds.Definition{Resource: kinds.Resource{Plural: "KIND"}, PodOwners: []kinds.Resource{{Plural: "OWNERS"}}}
 	everything := plan.Config
-	everything.Remote.CreateNamespaces = true
+	everything.Remote.CreateNamespaces, everything.Volumes.Provision = true, true
 	var host []rbac.Rule
 	for _, set := range rbac.HostRuleSets(&plan.Config) {
 		host = append(host, set.Rules...)

@@ -16,11 +16,11 @@ import (
 // kustomizeNetwork writes a component for each key of the network that needs more than the base has.
 func kustomizeNetwork(plan install.Plan) (files, error) {
 	const policyFile = "policy.yaml"
-	outboundRules, err := addedRules(plan.Config, config.Network{HostServices: []config.HostService{{}}})
+	outboundRules, err := addedRules(plan.Config, func(c *config.Config) { c.Network.HostServices = []config.HostService{{}} })
 	if err != nil {
 		return nil, err
 	}
-	inboundRules, err := addedRules(plan.Config, config.Network{Inbound: true})
+	inboundRules, err := addedRules(plan.Config, func(c *config.Config) { c.Network.Inbound = true })
 	if err != nil {
 		return nil, err
 	}
@@ -36,15 +36,15 @@ func kustomizeNetwork(plan install.Plan) (files, error) {
 	}, cmp.Or(outboundErr, inboundErr, err)
 }
 
-// addedRules returns the patch that gives the base's ClusterRole what a network needs.
-func addedRules(c config.Config, network config.Network) ([]patch, error) {
+// addedRules returns the patch that gives the base's ClusterRole what a setting needs.
+func addedRules(c config.Config, set func(*config.Config)) ([]patch, error) {
 	type operation struct {
 		Op    string            `json:"op"`
 		Path  string            `json:"path"`
 		Value rbacv1.PolicyRule `json:"value"`
 	}
 	base := rbac.PolicyRules(rbac.Host(&c, nil), "")
-	c.Network = network
+	set(&c)
 	var operations []operation
 	for _, rule := range rbac.PolicyRules(rbac.Host(&c, nil), "") {
 		if !slices.ContainsFunc(base, func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(other, rule) }) {
