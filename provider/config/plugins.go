@@ -22,7 +22,9 @@ func (c *Config) Resolve() (Resolved, error) {
 	if err != nil {
 		return Resolved{}, err
 	}
-	return Resolved{Config: *c, Catalog: present}, nil
+	r := Resolved{Config: *c, Catalog: present}
+	r.nameSuccessors()
+	return r, nil
 }
 
 // Plugins reads the plugin catalog, and returns what [Resolved.Plugins] does.
@@ -47,10 +49,20 @@ func (r *Resolved) Plugins() (enabled, ignored []string, err error) {
 	inFlyte := normalizeNames(r.Tasks.TaskPlugins.EnabledPlugins)
 	enabled = slices.DeleteFunc(slices.Clone(known), func(name string) bool {
 		// Flyte's list knows nothing of a plugin that somebody added, so it does not switch one off.
-		return r.Catalog.IsBuiltin(name) && !slices.Contains(inFlyte, name)
+		isListed := slices.Contains(inFlyte, name) && slices.Contains(FlytePlugins(), name)
+		return r.Catalog.IsBuiltin(name) && !isListed
 	})
-	ignored = slices.DeleteFunc(inFlyte, func(name string) bool { return slices.Contains(known, name) })
+	ignored = slices.DeleteFunc(inFlyte, func(name string) bool {
+		_, isReplaced := r.Catalog.Successor(name)
+		return isReplaced || slices.Contains(enabled, name)
+	})
 	return enabled, ignored, nil
+}
+
+// FlytePlugins returns the built-in plugins that Flyte's list can turn on, which are those of the kinds that Flyte makes.
+// Any other name there is that of somebody's own plugin for Flyte, whatever farnode means by it.
+func FlytePlugins() []string {
+	return []string{"dask", "jobset", "mpi", "pytorch", "ray", "spark", "tensorflow"}
 }
 
 // Enabled returns the names of the enabled plugins. It is Validate that reports a name which the catalog lacks.

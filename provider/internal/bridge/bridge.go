@@ -213,6 +213,9 @@ func (b *bridge) untilHostAnswers(ctx context.Context, try func(context.Context)
 func (b *bridge) announce() {
 	enabled, ignored, _ := b.resolved.Plugins() // validated
 	b.log.WithField("version", version.String()).WithField("plugins", strings.Join(enabled, ",")).Info("farnode has started")
+	for _, replacement := range b.resolved.Catalog.Replacements() {
+		b.log.Info(replacement.String())
+	}
 	if len(ignored) > 0 {
 		b.log.Infof("ignoring Flyte's plugins that are not farnode's: %s", strings.Join(ignored, ", "))
 	}

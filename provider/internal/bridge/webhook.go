@@ -61,7 +61,7 @@ func (b *bridge) leadWebhook(ctx context.Context) {
 
 // wirePolicies adds the controller that keeps the host's operators from the node's jobs.
 func (b *bridge) wirePolicies(t *term, policy *placement.Policy) {
-	options := policies.Options{Host: b.host, Installation: b.installation, Policy: policy, Enabled: b.resolved.Enabled()}
+	options := policies.Options{Host: b.host, Installation: b.installation, Policy: policy, Enabled: b.definitions}
 	for _, hosts := range t.hostResources {
 		options.Definitions = append(options.Definitions, hosts.Definition)
 		hosts.Cache.OnState(func() { t.policies.Resync() })

@@ -101,6 +101,10 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
     version: "v1"
 {{- end }}
 
+{{- define "farnode.flytePlugins" -}}
+dask jobset mpi pytorch ray spark tensorflow
+{{- end }}
+
 {{- define "farnode.rules" -}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["nodes"], verbs: ["create"]}}
 - {namespace: "", rule: {apiGroups: [""], resourceNames: [{{ include "farnode.node" $ | quote }}], resources: ["nodes"], verbs: ["get", "watch", "update"]}}

@@ -19,20 +19,54 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
 {{- set $files "config.yaml" (print (toYaml $config) "\n") | toJson }}
 {{- end }}
 
-{{/* The kind definitions of the enabled plugins, and of those that still have work, as a JSON list. */}}
-{{- define "farnode.kinds" -}}
-{{- $builtin := include "farnode.builtinKinds" . | fromYamlArray }}
-{{- $present := $builtin }}
+{{/* The documents in the files of the value plugins, as a JSON list. */}}
+{{- define "farnode.ownPlugins" -}}
+{{- $documents := list }}
 {{- range $name, $text := .Values.plugins }}
   {{- range regexSplit "(?m)^---.*$" $text -1 }}
     {{- $document := fromYaml . }}
     {{- if $document.Error }}{{ fail (printf "plugins: %s: %s" $name $document.Error) }}{{ end }}
-    {{- if eq ($document.kind | default "") "KindDefinition" }}{{ $present = append $present $document }}{{ end }}
+    {{- if $document.plugin }}{{ $documents = append $documents $document }}{{ end }}
   {{- end }}
+{{- end }}
+{{- toJson $documents }}
+{{- end }}
+
+{{/* For each built-in plugin whose name or kind one of those has, the name of that one, as a JSON map. */}}
+{{- define "farnode.successors" -}}
+{{- $successors := dict }}
+{{- $own := include "farnode.ownPlugins" . | fromJsonArray }}
+{{- range $builtin := include "farnode.builtinKinds" . | fromYamlArray }}
+  {{- range $own }}
+    {{- $samePlural := eq (dig "resource" "plural" "" .) $builtin.resource.plural }}
+    {{- $sameKind := and (eq (dig "resource" "group" "" .) $builtin.resource.group) (or $samePlural (eq (dig "resource" "kind" "" .) $builtin.resource.kind)) }}
+    {{- if or (eq .plugin $builtin.plugin) (and $sameKind (not (hasKey $successors $builtin.plugin))) }}
+      {{- $_ := set $successors $builtin.plugin .plugin }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toJson $successors }}
+{{- end }}
+
+{{/* The kind definitions of the enabled plugins, and of those that still have work, as a JSON list. */}}
+{{- define "farnode.kinds" -}}
+{{- $successors := include "farnode.successors" . | fromJson }}
+{{- $builtin := list }}
+{{- range include "farnode.builtinKinds" . | fromYamlArray }}
+  {{- if not (hasKey $successors .plugin) }}{{ $builtin = append $builtin . }}{{ end }}
+{{- end }}
+{{- $present := $builtin }}
+{{- range include "farnode.ownPlugins" . | fromJsonArray }}
+  {{- if eq (.kind | default "") "KindDefinition" }}{{ $present = append $present . }}{{ end }}
 {{- end }}
 {{- $own := .Values.config.enabledPlugins }}
 {{- $flyte := dig "tasks" "task-plugins" "enabled-plugins" nil .Values.config }}
-{{- $listed := regexSplit "[\\s,]+" (ternary $own $flyte (kindIs "slice" $own) | default list | join " " | lower) -1 }}
+{{- $listed := list }}
+{{- range $name := regexSplit "[\\s,]+" (ternary $own $flyte (kindIs "slice" $own) | default list | join " " | lower) -1 }}
+  {{- if or (kindIs "slice" $own) (has $name (include "farnode.flytePlugins" $ | splitList " ")) }}
+    {{- $listed = append $listed (get $successors $name | default $name) }}
+  {{- end }}
+{{- end }}
 {{- $names := list }}
 {{- range $present }}{{ $names = append $names .plugin }}{{ end }}
 {{- $enabled := list }}

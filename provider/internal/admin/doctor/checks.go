@@ -15,6 +15,7 @@ var checks = []check{
 	{name: "rights, crds", run: noteUnknownConfig},
 	{name: "host rights", run: checkHostRights, needsConfig: true},
 	{name: "host rights", run: checkFormerHostRights, needsConfig: true},
+	{name: "plugins", run: checkPlugins, needsConfig: true},
 	{name: "crds", run: checkCRDs, needsConfig: true},
 	{name: "remote rights", run: checkRemoteRights, needsConfig: true},
 	{name: "remote rights", run: checkFormerRemoteRights, needsConfig: true},

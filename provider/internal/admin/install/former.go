@@ -40,16 +40,19 @@ func Defines(definitions []*kinds.Definition, resource string) bool {
 	return slices.ContainsFunc(definitions, func(d *kinds.Definition) bool { return d.Resource.String() == resource })
 }
 
-// KnownWith returns Known, and the kinds in use that only the Node still defines.
+// KnownWith returns Known, with each kind that is in use and turned off as the node follows it.
 func (s Settings) KnownWith(inUse marks.InUse) []*kinds.Definition {
-	known := slices.Clone(s.Known)
+	var recalled []*kinds.Definition
 	for _, kind := range inUse.Kinds {
-		// One that cannot be read stays unknown, as it does to the node.
-		if d, err := kinds.Parse(kind.Plugin, []byte(kind.Definition)); err == nil && !Defines(s.Known, d.Resource.String()) {
-			known = append(known, d)
+		if Defines(s.Definitions, kind.Resource) {
+			continue
 		}
+		// One that cannot be read stays unknown, as it does to the node.
+		definitions, _ := kinds.Recall(kind.Resource, kind.Definition, s.Known)
+		recalled = append(recalled, slices.DeleteFunc(definitions, func(d *kinds.Definition) bool { return slices.Contains(s.Known, d) })...)
 	}
-	return known
+	isOutranked := func(d *kinds.Definition) bool { return Defines(recalled, d.Resource.String()) }
+	return append(slices.DeleteFunc(slices.Clone(s.Known), isOutranked), recalled...)
 }
 
 // Former returns the part of what is in use that the settings do not cover.

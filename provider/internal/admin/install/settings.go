@@ -42,6 +42,8 @@ type Settings struct {
 	Definitions []*kinds.Definition
 	// Known are those of all plugins, which may have been enabled once.
 	Known []*kinds.Definition
+	// Replacements are the built-in plugins that have given way to the user's own.
+	Replacements []catalog.Replacement
 	// Files are the data of the ConfigMap.
 	Files map[string]string
 }
@@ -176,5 +178,8 @@ func readSettings(node string, files map[string]string, compiled []plugin.Plugin
 // SettingsWithoutFiles returns the settings of a farnode that runs outside the host.
 func SettingsWithoutFiles(r config.Resolved) Settings {
 	// An installed config may name plugins that only its own image has, so it is not validated.
-	return Settings{Config: r.Config, Definitions: r.Catalog.Definitions(r.Enabled()), Known: r.Catalog.Definitions(r.Catalog.Names())}
+	return Settings{
+		Config: r.Config, Definitions: r.Catalog.Definitions(r.Enabled()), Known: r.Catalog.Definitions(r.Catalog.Names()),
+		Replacements: r.Catalog.Replacements(),
+	}
 }

@@ -1,6 +1,7 @@
 package inuse
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -53,18 +54,15 @@ func KindsFor(stored marks.InUse, enabled, present []*kinds.Definition) (k Kinds
 		if len(ofResource(enabled, kind.Resource)) > 0 {
 			continue
 		}
-		if inCatalog := ofResource(present, kind.Resource); len(inCatalog) > 0 {
-			if len(ofResource(k.TurnedOff, kind.Resource)) == 0 {
-				k.TurnedOff = append(k.TurnedOff, inCatalog...)
+		definitions, recallErr := kinds.Recall(kind.Resource, kind.Definition, present)
+		if recallErr != nil {
+			err = fmt.Errorf("the Node's annotation %s: %w", marks.InUseAnnotation, recallErr)
+		}
+		for _, d := range definitions {
+			if !slices.Contains(k.TurnedOff, d) {
+				k.TurnedOff = append(k.TurnedOff, d)
 			}
-			continue
 		}
-		d, parseErr := kinds.Parse("the definition of "+kind.Resource+" in the Node's annotation "+marks.InUseAnnotation, []byte(kind.Definition))
-		if parseErr != nil {
-			err = parseErr
-			continue
-		}
-		k.TurnedOff = append(k.TurnedOff, d)
 	}
 	return k, err
 }

@@ -80,7 +80,7 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 	hasOperator := "size(variables.job.?status.orValue({})) > 0 && " + someManager +
 		`f.?subresource.orValue("") == "status" && !` + isFarnode(`f.?manager.orValue("")`) + ")"
 	wanted := "false"
-	if slices.Contains(o.Enabled, d.Plugin) {
+	if slices.Contains(o.Enabled, d) {
 		wanted = o.Policy.WantsCEL(d, "variables.job")
 	}
 	return policy{

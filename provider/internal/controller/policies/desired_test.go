@@ -27,9 +27,11 @@ func TestOnlyAPolicyThatSelectsAnOperatorsObjectsFailsClosed(t *testing.T) {
 }
 
 func TestNoNewJobOfAPluginThatIsTurnedOffIsKeptFromTheHost(t *testing.T) {
-	o := Options{Policy: placement.NewPolicy(new(config.Default()), nil), Enabled: []string{"on"}}
-	for _, plugin := range []string{"on", "off"} {
-		variables := o.statusPolicy(&kinds.Definition{Plugin: plugin}).spec.Variables
+	// A user's own plugin may have taken the name of a built-in one that still has jobs.
+	on, off := &kinds.Definition{Plugin: "toy"}, &kinds.Definition{Plugin: "toy"}
+	o := Options{Policy: placement.NewPolicy(new(config.Default()), nil), Enabled: []*kinds.Definition{on}}
+	for plugin, d := range map[string]*kinds.Definition{"on": on, "off": off} {
+		variables := o.statusPolicy(d).spec.Variables
 		if wantsNone := slices.Contains(variables, admissionv1.Variable{Name: "wanted", Expression: "false"}); wantsNone != (plugin == "off") {
 			t.Errorf("plugin %s: got %v", plugin, variables)
 		}

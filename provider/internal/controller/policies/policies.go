@@ -35,9 +35,8 @@ type Options struct {
 	Host         *cluster.Host
 	Installation cluster.Installation
 	Policy       *placement.Policy
-	// Definitions are the kinds that the node follows. It takes new jobs only for the Enabled plugins.
-	Definitions []*kinds.Definition
-	Enabled     []string
+	// Definitions are the kinds that the node follows. It takes new jobs only of the Enabled ones.
+	Definitions, Enabled []*kinds.Definition
 }
 
 // Controller keeps the policies. Its one key is the node's name.

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -31,6 +32,7 @@ func chart(plan install.Plan) (files, error) {
 	helpers.define("farnode.name", func() { helpers.line(substitute(install.Name(nodePlaceholder))) })
 	helpers.define("farnode.labels", func() { helpers.yaml(install.Labels(nodePlaceholder)) })
 	helpers.define("farnode.builtinKinds", func() { helpers.yaml(chartKinds(builtin)) })
+	helpers.define("farnode.flytePlugins", func() { helpers.line(strings.Join(config.FlytePlugins(), " ")) })
 	helpers.define("farnode.rules", func() { writeRules(helpers, &plan.Config) })
 	helpers.define("farnode.deployment", func() { helpers.yaml(deployment) })
 

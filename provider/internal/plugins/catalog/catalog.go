@@ -47,6 +47,8 @@ type Entry struct {
 // Catalog is all the plugins that are present.
 type Catalog struct {
 	entries map[string]*Entry
+	// replaced has the built-in plugins that are not among the entries, by name.
+	replaced map[string]Replacement
 }
 
 // Load finds the built-in kinds, the plugins in dirs, and the compiled ones.
@@ -64,20 +66,20 @@ func assemble(compiled []plugin.Plugin, inDirs []Entry) (*Catalog, error) {
 		return nil, err
 	}
 	var found []Entry
-	for _, d := range builtin {
-		found = append(found, kindEntry(BuiltIn, d))
-	}
 	for _, p := range compiled {
 		if p == nil {
 			return nil, errors.New("a compiled plugin is nil")
 		}
 		found = append(found, Entry{Name: p.Name(), Form: Compiled, Source: CompiledIn, Compiled: p})
 	}
-	c := &Catalog{entries: map[string]*Entry{}}
+	c := &Catalog{entries: map[string]*Entry{}, replaced: map[string]Replacement{}}
 	for _, entry := range append(found, withoutDescribedModules(inDirs)...) {
 		if err := c.add(entry); err != nil {
 			return nil, err
 		}
+	}
+	if err := c.addBuiltins(builtin); err != nil {
+		return nil, err
 	}
 	return c, nil
 }
@@ -126,12 +128,8 @@ func (c *Catalog) add(entry Entry) error {
 	return nil
 }
 
-// canAbsorb reports whether two entries of one name are one plugin with several kinds. No file may add to a built-in plugin.
-func (e *Entry) canAbsorb(other Entry) bool {
-	bothKinds := e.Form == Kind && other.Form == Kind
-	sameOrigin := (e.Source == BuiltIn) == (other.Source == BuiltIn)
-	return bothKinds && sameOrigin
-}
+// canAbsorb reports whether two entries of one name are one plugin with several kinds.
+func (e *Entry) canAbsorb(other Entry) bool { return e.Form == Kind && other.Form == Kind }
 
 // checkKindIsFree keeps two plugins from both forwarding one object.
 func (c *Catalog) checkKindIsFree(d *kinds.Definition) error {
@@ -150,9 +148,12 @@ func (c *Catalog) checkKindIsFree(d *kinds.Definition) error {
 
 // conflict reports whether two definitions cover the same objects. One plugin may know several versions of a kind.
 func conflict(a, b *kinds.Definition) bool {
-	sameKind := a.Resource.String() == b.Resource.String() || a.Resource.GVK().GroupKind() == b.Resource.GVK().GroupKind()
 	versionsOfOnePlugin := a.Plugin == b.Plugin && a.Resource.Version != b.Resource.Version
-	return sameKind && !versionsOfOnePlugin
+	return isSameKind(a, b) && !versionsOfOnePlugin
+}
+
+func isSameKind(a, b *kinds.Definition) bool {
+	return a.Resource.String() == b.Resource.String() || a.Resource.GVK().GroupKind() == b.Resource.GVK().GroupKind()
 }
 
 // Names returns the names of all plugins, sorted.

@@ -51,7 +51,6 @@ func TestWhichPluginsADirectoryHolds(t *testing.T) {
 		{"a version is defined once", files{"a.yaml": toy, "b.yaml": toy}, "already defines toys.example.com"},
 		{"a kind has one plugin", files{"a.yaml": toy, "b.yaml": definition("twin", "v2")}, "already defines toys.example.com"},
 		{"a name has one form", files{"a.yaml": toy, "toy.wasm": ""}, `already a plugin named "toy"`},
-		{"no file adds to a built-in plugin", files{"a.yaml": definition("ray", "v1")}, `already a plugin named "ray" (built-in)`},
 		{"memory has a ceiling", files{"a.yaml": runtimeHeader + "plugin: a\nwasm: a.yaml\nmemory: 5Gi"}, "between 1Mi and 4Gi"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
