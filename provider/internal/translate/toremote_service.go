@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farnode/farnode/provider/internal/fault"
-	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -65,18 +64,36 @@ func CheckService(host *corev1.Service) error {
 	return nil
 }
 
-// Service returns the copy of a host Service: a name inside the remote for the copies of its pods.
-// It is never exposed, and takes none of the metadata, which could order a load balancer or a DNS record.
+// SelectedJobLabel returns a key of a Service's selector that has one value on an operator's pod and another on a pod's copy, or "".
+// With such a key, the Service's copy leads to only one of the two.
+func (r Rules) SelectedJobLabel(host *corev1.Service) string {
+	for _, key := range slices.Sorted(maps.Keys(host.Spec.Selector)) {
+		if r.isJobLabel(key) {
+			return key
+		}
+	}
+	return ""
+}
+
+// Service returns the copy of a host Service: a name inside the remote for the copies of its pods, and for an operator's pods
+// unless it has a SelectedJobLabel. It is never exposed, and takes none of the metadata, which could order a load balancer or a DNS record.
 func (r Rules) Service(host *corev1.Service) *corev1.Service {
+	ofCopies := r.podLabels(host.Spec.Selector)
+	return r.service(host, labels.Merge(without(ofCopies, r.isJobLabel), r.selectorLabels(ofCopies)))
+}
+
+// ServiceOfJobs is Service for one whose SelectedJobLabel is to find an operator's pods.
+func (r Rules) ServiceOfJobs(host *corev1.Service) *corev1.Service {
+	return r.service(host, host.Spec.Selector)
+}
+
+func (r Rules) service(host *corev1.Service, selector labels.Set) *corev1.Service {
 	from := host.Spec.DeepCopy()
 	if from.Type == corev1.ServiceTypeExternalName {
 		// Kubernetes ignores the selector of such a Service, so the copy's only says whose it is.
-		from.Selector = nil
+		selector = nil
 	}
-	ofCopies := r.podLabels(from.Selector)
-	selector := labels.Merge(without(ofCopies, r.isJobLabel), r.Owner.Labels(kinds.PodKind))
-	maps.Copy(selector, r.selectorLabels(ofCopies))
-	selector[marks.HostNamespaceLabel] = host.Namespace
+	selector = labels.Merge(selector, r.Owner.PodLabels(host.Namespace))
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: host.Name, Namespace: r.Namespace(host.Namespace)},
 		Spec: corev1.ServiceSpec{

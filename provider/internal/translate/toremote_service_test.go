@@ -8,7 +8,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-func TestAServicesCopyIsNeverExposedAndSelectsOnlyCopiesFromItsNamespace(t *testing.T) {
+func TestAServicesCopyIsNeverExposedAndSelectsOnlyPodsOfItsNamespace(t *testing.T) {
 	r := eastRules()
 	for spec, clusterIP := range map[string]string{
 		"type: LoadBalancer, clusterIP: 10.0.0.1, externalIPs: [192.0.2.1]": "",
@@ -18,7 +18,7 @@ func TestAServicesCopyIsNeverExposedAndSelectsOnlyCopiesFromItsNamespace(t *test
   spec: {selector: {app: a}, ports: [{port: 80, nodePort: 30080}], `+spec+`}}`))
 		checkSame(t, spec, copied.Spec, corev1.ServiceSpec{
 			ClusterIP: clusterIP, Ports: []corev1.ServicePort{{Port: 80}},
-			Selector: map[string]string{"app": "a", marks.OwnerLabel: r.Owner.ID(), marks.KindLabel: "pod", marks.HostNamespaceLabel: "team"},
+			Selector: map[string]string{"app": "a", marks.OwnerLabel: r.Owner.ID(), marks.HostNamespaceLabel: "team"},
 		})
 		checkSame(t, "the host's annotation", copied.Annotations["dns"], "")
 	}
@@ -43,7 +43,7 @@ func TestAnExternalNameIsCopiedUnlessItNamesAServiceOfTheHost(t *testing.T) {
 		r := eastRules()
 		checkSame(t, name, r.Service(host).Spec, corev1.ServiceSpec{
 			Type: corev1.ServiceTypeExternalName, ExternalName: name, Ports: host.Spec.Ports,
-			Selector: map[string]string{marks.OwnerLabel: r.Owner.ID(), marks.KindLabel: "pod", marks.HostNamespaceLabel: "team"},
+			Selector: map[string]string{marks.OwnerLabel: r.Owner.ID(), marks.HostNamespaceLabel: "team"},
 		})
 	}
 }

@@ -34,8 +34,8 @@ func TestAPlainPodCannotJoinAJobAndStillReadsItsLabel(t *testing.T) {
 	answer := entryPath.FindStringSubmatch(copied.Spec.Containers[0].Env[0].ValueFrom.FieldRef.FieldPath)[2]
 	checkSame(t, "what it reads", copied.Annotations[answer], "theirs")
 	service := r.Service(&corev1.Service{Spec: corev1.ServiceSpec{Selector: host.Labels}})
-	checkSame(t, "its own Service's selector", labels.Set(service.Spec.Selector).String(), labels.Merge(r.Owner.Labels(kinds.PodKind),
-		labels.Set{marks.SelectorLabel(key): copied.Labels[marks.SelectorLabel(key)], "app": "a", marks.HostNamespaceLabel: ""}).String())
+	checkSame(t, "its own Service's selector", labels.Set(service.Spec.Selector).String(), labels.Merge(r.Owner.PodLabels(""),
+		labels.Set{marks.SelectorLabel(key): copied.Labels[marks.SelectorLabel(key)], "app": "a"}).String())
 
 	host.Labels[key] = "later"
 	patches := must(r.podEdit(editMetadata)(host, copied))
@@ -44,6 +44,18 @@ func TestAPlainPodCannotJoinAJobAndStillReadsItsLabel(t *testing.T) {
 
 	r.Config.Remote.Namespace = ""
 	checkSame(t, "in a namespace of its own", must(r.Pod(host)).Object.Labels[key], "later")
+}
+
+func TestAServiceInFrontOfAJobSelectsTheOperatorsPodsOfItsOwnNamespace(t *testing.T) {
+	r := tenantRules()
+	host := fromYAML[corev1.Service](t, "{metadata: {namespace: team}, spec: {selector: {ray.io/cluster: tune, role: head}}}")
+	checkSame(t, "the key that differs", r.SelectedJobLabel(host), "ray.io/cluster")
+	checkSame(t, "in a namespace of its own", eastRules().SelectedJobLabel(host), "")
+	selector := labels.SelectorFromSet(r.ServiceOfJobs(host).Spec.Selector)
+	for namespace, want := range map[string]bool{"team": true, "other": false} {
+		checkSame(t, "a pod of "+namespace, selector.Matches(labels.Merge(host.Spec.Selector, r.Owner.PodLabels(namespace))), want)
+	}
+	checkSame(t, "a pod of the remote's own", selector.Matches(labels.Set(host.Spec.Selector)), false)
 }
 
 func TestARunningPodStaysInItsServiceWhenAPluginIsTurnedOnOrOff(t *testing.T) {

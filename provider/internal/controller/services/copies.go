@@ -123,7 +123,7 @@ func (c *Controller) ensure(ctx context.Context, n placedName, source *corev1.Se
 		found.holder = c.comingHolder(n)
 	}
 	if found.holder == nobody {
-		held, err := c.create(ctx, rules.Service(source))
+		held, err := c.create(ctx, c.copyOf(source, n.place))
 		if err != nil {
 			return found, err
 		}
@@ -135,7 +135,7 @@ func (c *Controller) ensure(ctx context.Context, n placedName, source *corev1.Se
 	if needsSpare := isTaken && aliasServes && found.spare == nil; !needsSpare {
 		return found, nil
 	}
-	wanted := rules.Service(source)
+	wanted := c.copyOf(source, n.place)
 	wanted.Name = rules.Owner.SpareServiceName(n.hostKey())
 	held, err := c.create(ctx, wanted)
 	if err == nil && rules.ServiceTenant(held) == n.host {

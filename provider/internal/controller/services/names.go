@@ -123,8 +123,7 @@ func (c *Controller) prepareOne(ctx context.Context, w Workload, n placedName, s
 	if w.needs(n.name) {
 		return holding{holder: ownOperator}, nil
 	}
-	selected := selects(source, w.Object)
-	if needsCopy(source, found.holder, selected, named) {
+	if needsCopy(source, found.holder, w.mayBeSelectedBy(source), named) {
 		var err error
 		found, err = c.ensure(ctx, n, source)
 		if mayPassSoon(err) {
@@ -134,7 +133,7 @@ func (c *Controller) prepareOne(ctx context.Context, w Workload, n placedName, s
 			c.options.Events.Warn(w.Object, "NotReachable", fmt.Sprintf("it runs without the Service %s: %v", n.hostKey(), err))
 		}
 	}
-	isMember := selected && !isExternal(source)
+	isMember := selects(source, w.Object) && !isExternal(source)
 	dependsOnIt := isCopyable(source) && (isMember || named)
 	if leadsToAnother := found.holder == anotherTenant && found.spare == nil; leadsToAnother && dependsOnIt {
 		return found, fault.Wait(fault.NameTaken, "%s, and no alias can stand for the Service %s; rename it, or wait until the name is free",
@@ -242,7 +241,7 @@ func (c *Controller) Follow(w Workload, copied metav1.Object) (own []translate.O
 			own = append(own, service)
 		}
 		hasAlias := service.Address != "" && translate.HasHostAlias(copied, service.HostAlias)
-		uses := func() bool { return selects(source, w.Object) || w.names(source, addresses()) }
+		uses := func() bool { return w.mayBeSelectedBy(source) || w.names(source, addresses()) }
 		c.tell(w, n, found, hasAlias, uses)
 	}
 	return own

@@ -83,7 +83,7 @@ func (c *Controller) isWanted(source *corev1.Service, p place, hasCopy bool) boo
 	case isExternal(source):
 		return c.hasWork(p)
 	default:
-		return selectsAny(source, c.podsIn(p))
+		return selectsAny(source, c.podsIn(p)) || c.selectsJob(source, p)
 	}
 }
 
@@ -132,19 +132,35 @@ func (c *Controller) write(ctx context.Context, n placedName, source *corev1.Ser
 	if err := cmp.Or(c.options.Policy.Admits(ctx, source.Namespace), translate.CheckService(source)); err != nil {
 		return holding{}, err
 	}
-	rules := c.rulesIn(n.place)
 	found, err := c.ensure(ctx, n, source)
 	for _, copied := range found.copies() {
 		switch {
 		case err != nil:
-		case copied == found.own && rules.IsReservedService(n.name):
+		case copied == found.own && c.rulesIn(n.place).IsReservedService(n.name):
 			// An earlier release gave it that name.
 			err = c.remove(ctx, copied)
 		default:
-			err = c.update(ctx, rules.Service(source), copied)
+			err = c.update(ctx, c.copyOf(source, n.place), copied)
 		}
 	}
 	return found, err
+}
+
+// copyOf translates a Service. One that selects by a job's label leads to the job, if it selects no plain pod.
+func (c *Controller) copyOf(source *corev1.Service, p place) *corev1.Service {
+	rules := c.rulesIn(p)
+	key := rules.SelectedJobLabel(source)
+	if key == "" || isExternal(source) {
+		return rules.Service(source)
+	}
+	if !selectsAny(source, c.podsIn(p)) {
+		return rules.ServiceOfJobs(source)
+	}
+	if c.selectsJob(source, p) {
+		c.options.Events.Warn(source, "NotReachable", fmt.Sprintf("on remote %q it leads only to its plain pods, and not to those of a job: "+
+			"in a shared namespace they differ in the label %s; select by another", c.options.Remote.Name, key))
+	}
+	return rules.Service(source)
 }
 
 // tellOfName returns a fault while the name is another's, so that the copy takes it once it is free.
@@ -154,6 +170,10 @@ func (c *Controller) tellOfName(n placedName, source *corev1.Service, found hold
 		if n.remote != n.host && !hasAddress(source) {
 			c.options.Events.Note(source, "Translated", onlyByShortName(n, remote)+", unless that is in their env, commands or args")
 		}
+		return nil
+	}
+	if found.holder == ownOperator && !selectsAny(source, c.podsIn(n.place)) {
+		c.options.Events.Note(source, "Translated", fmt.Sprintf("on remote %q its name leads to the Service that a job's operator makes", remote))
 		return nil
 	}
 	outcome := "pods on the remote cannot find each other through this Service"

@@ -1,5 +1,5 @@
-// Package services copies the host's Services that select forwarded pods, so that those pods find
-// each other on the remote by the names that they would use on the host. The ExternalName Services of their namespaces follow them too.
+// Package services copies the host's Services that select forwarded pods or the pods of forwarded jobs, so that those are found
+// on the remote by the names that they would use on the host. The ExternalName Services of their namespaces follow them too.
 //
 // Where host namespaces share a remote one, a name can be another tenant's, and name.namespace is in no DNS.
 // There the lifecycle asks Prepare for the aliases and rewrites that a new copy needs, and Follow tells a running one what it lacks.
@@ -204,7 +204,7 @@ func (c *Controller) workChanged(workload metav1.Object, over bool) {
 }
 
 // StaysOnHost reports whether the host has a Service that a workload's copy will not reach, as none of its pods is there.
-func (c *Controller) StaysOnHost(ctx context.Context, key types.NamespacedName, workload metav1.Object) bool {
+func (c *Controller) StaysOnHost(ctx context.Context, key types.NamespacedName, w Workload) bool {
 	s := c.sources.Get(key)
 	if s == nil && !c.sources.State(key.Namespace).Listed {
 		// An error costs no more than a warning.
@@ -213,10 +213,12 @@ func (c *Controller) StaysOnHost(ctx context.Context, key types.NamespacedName, 
 	switch {
 	case s == nil:
 		return false
-	case s.Namespace != workload.GetNamespace():
+	case s.Namespace != w.Object.GetNamespace():
 		return true
 	default:
-		return !selects(s, workload) && !selectsAny(s, c.podsIn(c.placeOf(workload)))
+		p := c.placeOf(w.Object)
+		mayLeadToJob := c.hasJob(p, func(job Workload) bool { return job.mayBeSelectedBy(s) })
+		return !w.mayBeSelectedBy(s) && !mayLeadToJob && !selectsAny(s, c.podsIn(p))
 	}
 }
 

@@ -50,6 +50,15 @@ func (w Workload) needs(name string) bool {
 	return isJob && w.Definition.NeedsService(job, name)
 }
 
+// mayBeSelectedBy is selects, and for a job goes by the labels that its pods can have.
+func (w Workload) mayBeSelectedBy(s *corev1.Service) bool {
+	job, isJob := w.Object.(*unstructured.Unstructured)
+	if !isJob || !isCopyable(s) || isExternal(s) {
+		return selects(s, w.Object)
+	}
+	return w.Definition.MayBeSelected(job, s.Spec.Selector)
+}
+
 func (w Workload) subdomain() string {
 	if pod, isPod := w.Object.(*corev1.Pod); isPod {
 		return pod.Spec.Subdomain
@@ -118,7 +127,13 @@ func (c *Controller) placesFor(host string) []place {
 
 // IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
 func IndexKeys(pod *corev1.Pod) []string {
-	if kinds.PodOutcome(pod) != kinds.Unfinished || marks.IsShadow(pod) {
+	if kinds.PodOutcome(pod) != kinds.Unfinished {
+		return nil
+	}
+	if marks.IsShadow(pod) {
+		if job := metav1.GetControllerOfNoCopy(pod); job != nil {
+			return []string{shadowsKey(job.UID)}
+		}
 		return nil
 	}
 	if remote := marks.RecordOf(pod).RemoteNamespace(); remote != "" {
@@ -126,6 +141,8 @@ func IndexKeys(pod *corev1.Pod) []string {
 	}
 	return []string{unrecordedKey(pod.Namespace)}
 }
+
+func shadowsKey(job types.UID) string { return "shadows:" + string(job) }
 
 func unrecordedKey(hostNamespace string) string { return "unrecorded:" + hostNamespace }
 
@@ -167,6 +184,15 @@ func (c *Controller) hasJob(p place, pick func(Workload) bool) bool {
 		return true
 	}
 	return false
+}
+
+// selectsJob reports whether a Service selects an unfinished pod of one of a place's jobs.
+// A shadow has its labels from the remote, which must not be able to ask for a Service that was not meant for the job.
+func (c *Controller) selectsJob(s *corev1.Service, p place) bool {
+	return c.hasJob(p, func(w Workload) bool {
+		job := w.Object.(*unstructured.Unstructured)
+		return selectsAny(s, c.options.HostPods.Indexed(shadowsKey(job.GetUID()))) && w.Definition.ForeignLabel(job, s.Spec.Selector) == ""
+	})
 }
 
 // ownJobMakes reports whether the operator of one of a place's jobs may make a Service of that name.
@@ -211,7 +237,7 @@ func (c *Controller) wakeUsers(_ context.Context, key types.NamespacedName) erro
 			workloads = append(workloads, Workload{Object: pod})
 		}
 		for _, w := range workloads {
-			if matters := found.own == nil || selects(source, w.Object) || w.names(source, w.addresses()); matters {
+			if matters := found.own == nil || w.mayBeSelectedBy(source) || w.names(source, w.addresses()); matters {
 				for _, wake := range c.wakers[w.kind()] {
 					wake(cluster.Key(w.Object))
 				}

@@ -38,7 +38,7 @@ func (r *reconcile[T]) warnOfLateAliases() {
 
 func (r *reconcile[T]) warnOfHostServices(addresses []translate.Address) {
 	for _, address := range addresses {
-		if !r.Config.Network.Allows(address.Service, r.key.Namespace) && r.Services.StaysOnHost(r.ctx, address.Service, r.host) {
+		if !r.Config.Network.Allows(address.Service, r.key.Namespace) && r.Services.StaysOnHost(r.ctx, address.Service, r.workload()) {
 			r.Events.Warn(r.host, "HostAddress", fmt.Sprintf(
 				"it names the host's Service %s, which remote %q may not reach; "+
 					"network.hostServices in farnode's config can open it, or rewrites.addresses replace it", address.Service, r.Remote.Name))
