@@ -19,7 +19,8 @@ func TestAServiceInFrontOfAJobResolvesOnTheRemote(t *testing.T) {
 	r := newKindsRig(t, host, west, "tensorflow", "")
 	const ofJob, isChief = "training.kubeflow.org/job-name: served", "training.kubeflow.org/replica-type: chief"
 	pod := func(script string) string {
-		return fmt.Sprintf("{nodeSelector: {%s}, containers: [%s]}", r.selector, parityContainer("tensorflow", script+"; "+untilStopped, ""))
+		container := r.expand(parityContainer("tensorflow", script+"; "+untilStopped, ""))
+		return fmt.Sprintf("{nodeSelector: {%s}, containers: [%s]}", r.selector, container)
 	}
 	fetch := func(address string) string { return "until wget -qO- http://" + address + "/ 2>/dev/null; do sleep 0.3; done" }
 
