@@ -23,6 +23,8 @@ type Mappings struct {
 	StorageClasses Map `json:"storageClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	// Schedulers that do not match stay on the host, and the remote's default scheduler places the pods.
 	Schedulers Map `json:"schedulers,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	// Queues are those of a batch scheduler, such as Volcano. One that does not match is left out of a job's copy.
+	Queues Map `json:"queues,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 
 	// A workload that names one of these and matches no entry is refused, but for a claim with volumes.provision.
 	Claims                 Map `json:"claims,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
@@ -93,6 +95,7 @@ func (m *Mappings) check() error {
 		m.RuntimeClasses.check("runtimeClasses", class),
 		// These names may have a prefix and a slash, as a label's key does.
 		m.Schedulers.checkBy(content.IsLabelKey, "schedulers", class),
+		m.Queues.checkBy(content.IsLabelKey, "queues", class),
 		m.Networks.checkBy(content.IsLabelKey, "networks", class),
 	)
 }

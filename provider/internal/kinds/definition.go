@@ -172,6 +172,8 @@ const (
 	Scheduler             Target = "Scheduler"
 	HostPath              Target = "HostPath"
 	NFSServer             Target = "NFSServer"
+	NodeLabel             Target = "NodeLabel" // the key of one, such as a topology
+	Queue                 Target = "Queue"     // of a batch scheduler, such as Volcano
 )
 
 // Format says how a name is written.
@@ -182,6 +184,7 @@ const (
 	NameAndKey Format = "nameAndKey" // the value is name:key
 	CommaList  Format = "commaList"  // the value is a,b,c
 	InKey      Format = "inKey"      // the name is the text of the path's last *
+	FieldPath  Format = "fieldPath"  // the value is metadata.labels['name'], for a NodeLabel
 )
 
 // Reference is a string outside any pod spec that names another object.

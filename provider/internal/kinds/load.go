@@ -139,9 +139,9 @@ func (d *Definition) compileMergeKeys() error {
 func (d *Definition) checkReferences() error {
 	targets := []Target{
 		Secret, PullSecret, ConfigMap, ServiceAccount, PersistentVolumeClaim, StorageClass,
-		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, Scheduler, HostPath, NFSServer,
+		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, Scheduler, HostPath, NFSServer, NodeLabel, Queue,
 	}
-	formats := []Format{"", NameAndKey, CommaList, InKey}
+	formats := []Format{"", NameAndKey, CommaList, InKey, FieldPath}
 	for i, r := range d.References {
 		switch {
 		case r.Path.IsZero():
@@ -152,6 +152,8 @@ func (d *Definition) checkReferences() error {
 			return fmt.Errorf("references[%d]: format is %q; choose from %v", i, r.Format, formats[1:])
 		case r.Format == InKey && !strings.HasSuffix(r.Path.String(), `*"]`):
 			return fmt.Errorf(`references[%d]: format inKey needs a path that ends in *"]`, i)
+		case r.Format == FieldPath && r.To != NodeLabel:
+			return fmt.Errorf("references[%d]: format fieldPath is only for a NodeLabel", i)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -107,6 +108,11 @@ func (p Place) Set(value any) {
 		return
 	}
 	p.Parent[p.Key] = value
+}
+
+// IsAt reports whether two places are the same entry of the same map, whichever paths led to them.
+func (p Place) IsAt(other Place) bool {
+	return p.Parent != nil && p.Key == other.Key && reflect.ValueOf(p.Parent).Pointer() == reflect.ValueOf(other.Parent).Pointer()
 }
 
 // Find returns the places that hold a value, in a stable order.

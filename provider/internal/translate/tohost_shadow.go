@@ -24,7 +24,7 @@ var triggerPrefixes = []string{
 	"scheduling.k8s.io/", "scheduling.x-k8s.io/", "scheduling.volcano.sh/", "yunikorn.apache.org/", "k8s.v1.cni.cncf.io/",
 	"security.istio.io/", "ambient.istio.io/", "kuma.io/", "v1.multus-cni.io/", "vpc.amazonaws.com/", "k8s.ovn.org/",
 	"openshift.io/scc", "openshift.io/required-scc", "security.openshift.io/",
-	"sparkoperator.k8s.io/launched-by-spark-operator",
+	"sparkoperator.k8s.io/launched-by-spark-operator", "alpha.jobset.sigs.k8s.io/",
 	"container.apparmor.security.beta.kubernetes.io/", "container.seccomp.security.alpha.kubernetes.io/",
 	"seccomp.security.alpha.kubernetes.io/",
 }

@@ -168,6 +168,10 @@ func (n *renamer) named(to kinds.Target, name *string, keys ...string) {
 		n.mapped(to, "resourceClaimTemplates", m.ResourceClaimTemplates, name)
 	case kinds.Scheduler:
 		n.set(name, n.scheduler(*name))
+	case kinds.Queue:
+		n.set(name, n.queue(*name))
+	case kinds.NodeLabel:
+		n.nodeLabel(*name)
 	case kinds.StorageClass:
 		if remote, found := m.StorageClasses.Lookup(n.namespace, *name); found {
 			n.set(name, remote)

@@ -92,6 +92,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 				n.reference(ref, place)
 			}
 		}
+		n.schedulerKeys(d, object)
 	})
 	copied.SetNamespace(r.Namespace(payload.GetNamespace()))
 	if err == nil {
@@ -157,6 +158,8 @@ func stripPodMetadata(d *kinds.Definition, object map[string]any) {
 	for _, service := range d.Services {
 		stripHostKeys(service.Metadata, object)
 	}
+	// Such as those of a Job's template.
+	eachMetadataMap(object["spec"], func(entries map[string]any) { strip(entries) })
 	for _, path := range d.EmbeddedMetadata() {
 		for _, place := range path.Find(object) {
 			strip(place.Value)

@@ -1,6 +1,10 @@
 package translate
 
 import (
+	"reflect"
+	"slices"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -46,6 +50,24 @@ func finishImpliedPods(d *kinds.Definition, copied map[string]any) {
 				delete(place.Parent, place.Key)
 			} else {
 				container["image"] = image
+				sharePullSecrets(d, copied, pod.Implied.ImageFrom.Find(copied)[0], place)
+			}
+		}
+	}
+}
+
+// sharePullSecrets gives a template those of the pod spec whose image it has got, if that image stands in one.
+func sharePullSecrets(d *kinds.Definition, copied map[string]any, image, template kinds.Place) {
+	spec, _ := template.Value.(map[string]any)["spec"].(map[string]any)
+	for _, source := range wholeSpecs(d, copied) {
+		if !strings.HasPrefix(image.Where, source.where+".") {
+			continue
+		}
+		secrets, _ := source.spec["imagePullSecrets"].([]any)
+		for _, secret := range secrets {
+			own, _ := spec["imagePullSecrets"].([]any)
+			if !slices.ContainsFunc(own, func(other any) bool { return reflect.DeepEqual(other, secret) }) {
+				spec["imagePullSecrets"] = append(own, runtime.DeepCopyJSONValue(secret))
 			}
 		}
 	}

@@ -55,6 +55,30 @@ func TestRaysSubmitterGetsWhatAPlainPodWould(t *testing.T) {
 	checkSame(t, "restart policy", submitter.RestartPolicy, corev1.RestartPolicyNever)
 }
 
+func TestRaysSubmitterCanPullTheImageThatItTakesFromTheHead(t *testing.T) {
+	pullsWith := func(name string) corev1.ServiceAccount {
+		return corev1.ServiceAccount{ImagePullSecrets: []corev1.LocalObjectReference{{Name: name}}}
+	}
+	for _, c := range []struct {
+		head string
+		host accountHost
+		want []string
+	}{
+		{"imagePullSecrets: [{name: heads}]", nil, []string{"heads"}},
+		{"serviceAccountName: ray", accountHost{"ray": pullsWith("rays")}, []string{"rays"}},
+		{"imagePullSecrets: [{name: heads}]", accountHost{"default": pullsWith("all")}, []string{"all", "heads"}},
+		{"", accountHost{"default": pullsWith("all")}, []string{"all"}},
+	} {
+		spec := "{rayClusterSpec: {headGroupSpec: {template: {spec: {containers: [{name: head, image: private}], " + c.head + "}}}}}"
+		copied := admitAndTranslate(t, rulesFrom(t, `mappings: {secrets: [{name: "*"}]}`), "ray", spec, c.host)
+		var got []string
+		for _, secret := range PodSpecs(builtinKind("ray"), copied.Object)[1].ImagePullSecrets {
+			got = append(got, secret.Name)
+		}
+		checkSame(t, c.head, got, c.want)
+	}
+}
+
 func TestASubmitterIsWrittenOutOnlyWhereThereIsOne(t *testing.T) {
 	for _, c := range []struct {
 		spec  string

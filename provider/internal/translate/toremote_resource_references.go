@@ -43,6 +43,20 @@ func (n *renamer) defaultAccounts(d *kinds.Definition, object map[string]any) {
 
 // reference handles one name that lies outside any pod spec.
 func (n *renamer) reference(ref kinds.Reference, place kinds.Place) {
+	if ref.Format == kinds.NameAndKey {
+		value, _ := place.Value.(string)
+		if !strings.Contains(value, ":") && !slices.Contains(ref.Except, value) {
+			n.refuse("%s must be written as name:key", place.Where)
+		}
+	}
+	editNames(ref, place, func(name *string, keys ...string) { n.named(ref.To, name, keys...) })
+}
+
+// labelPathStart and labelPathEnd enclose a label's key in the syntax of the downward API.
+const labelPathStart, labelPathEnd = "metadata.labels['", "']"
+
+// editNames has edit change each name that a place holds, in the format of its reference.
+func editNames(ref kinds.Reference, place kinds.Place, edit func(name *string, keys ...string)) {
 	value, _ := place.Value.(string)
 	if slices.Contains(ref.Except, value) {
 		return
@@ -50,29 +64,31 @@ func (n *renamer) reference(ref kinds.Reference, place kinds.Place) {
 	switch ref.Format {
 	case kinds.InKey:
 		name := place.Tail
-		n.named(ref.To, &name)
+		edit(&name)
 		delete(place.Parent, place.Key)
 		place.Parent[strings.TrimSuffix(place.Key, place.Tail)+name] = place.Value
 	case kinds.CommaList:
 		list := strings.Split(value, ",")
 		for i := range list {
 			list[i] = strings.TrimSpace(list[i])
-			n.named(ref.To, &list[i])
+			edit(&list[i])
 		}
 		place.Set(strings.Join(list, ","))
 	case kinds.NameAndKey:
-		name, key, found := strings.Cut(strings.TrimSpace(value), ":")
-		if !found {
-			n.refuse("%s must be written as name:key", place.Where)
-		}
-		n.named(ref.To, &name, key)
+		name, key, _ := strings.Cut(strings.TrimSpace(value), ":")
+		edit(&name, key)
 		place.Set(name + ":" + key)
+	case kinds.FieldPath:
+		if name, isLabel := strings.CutPrefix(strings.TrimSuffix(value, labelPathEnd), labelPathStart); isLabel {
+			edit(&name)
+			place.Set(labelPathStart + name + labelPathEnd)
+		}
 	default:
 		var keys []string
 		if key, _ := place.Parent[ref.KeyField].(string); key != "" {
 			keys = []string{key}
 		}
-		n.named(ref.To, &value, keys...)
+		edit(&value, keys...)
 		if place.Value != "" && value == "" {
 			setOrDelete(place, nil)
 		} else {

@@ -25,6 +25,7 @@ func Rewrite(rewrites config.Rewrites, d *kinds.Definition, copied map[string]an
 	editText(d.Rewrites.Images, object, w.image)
 	editText(d.Rewrites.Addresses, object, w.addresses)
 	editText(d.Rewrites.Resources, object, w.resource)
+	w.nodeLabelKeys(d, object)
 	return object, nil
 }
 

@@ -12,6 +12,10 @@ pods:
     count: group.?replicas.orValue(1) * math.least(parallelism, group.template.spec.?completions.orValue(parallelism))
     name: group.?name.orValue("")
     after: group.?dependsOn.orValue([]).filter(job, job.status == "Complete").map(job, job.name)
+references:
+- {to: NodeLabel, path: 'metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
+- {to: NodeLabel, path: 'spec.replicatedJobs[].template.metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
+- {to: NodeLabel, path: 'spec.replicatedJobs[].template.spec.template.metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
 services:
 - name: spec.network.subdomain
 refuse:
@@ -19,6 +23,9 @@ refuse:
   because: the operator would mount any claim of the remote that has the generated name; name a mapped claim in the pod's volumes
 - path: spec.replicatedJobs[].template.spec.manualSelector
   because: the Job could adopt and delete other pods of the remote
+- path: spec.replicatedJobs[].template.spec.managedBy
+  matching: ^kueue\.
+  because: the remote would never start that Job; leave it out
 podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
 managedBy: spec.managedBy

@@ -15,6 +15,7 @@ pods:
   needsToken: spec.mpiReplicaSpecs
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+- {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]
@@ -25,7 +26,9 @@ failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
 suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
   # Flyte reads Created as queued, but gives up on a job that has no startTime after a minute.
+  # Up to 1.6, the CRD requires replicaStatuses.
   waiting:
+    replicaStatuses: {}
     startTime: "${created}"
     conditions:
     - type: Created
@@ -34,6 +37,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${created}"
   failed:
+    replicaStatuses: {}
     startTime: "${created}"
     completionTime: "${now}"
     conditions:

@@ -9,6 +9,7 @@ pods:
     count: 'key.lowerAscii() == "launcher" ? 1 : group.?replicas.orValue(0)'
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+- {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
 managedBy: spec.runPolicy.managedBy

@@ -15,6 +15,7 @@ pods:
       {"requests": {"cpu": "50m", "memory": "10Mi"}, "limits": {"cpu": "100m", "memory": "20Mi"}}}]}
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+- {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]
@@ -26,7 +27,9 @@ failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
 suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
   # Flyte reads Created as queued, but gives up on a job that has no startTime after a minute.
+  # Up to 1.6, the CRD requires replicaStatuses.
   waiting:
+    replicaStatuses: {}
     startTime: "${created}"
     conditions:
     - type: Created
@@ -35,6 +38,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${created}"
   failed:
+    replicaStatuses: {}
     startTime: "${created}"
     completionTime: "${now}"
     conditions:

@@ -40,6 +40,7 @@ references:
 - {to: PersistentVolumeClaim, path: spec.gcsFaultToleranceOptions.storage.claimName}
 - {to: StorageClass, path: spec.gcsFaultToleranceOptions.storage.storageClassName}
 - {to: Secret, path: 'spec.headGroupSpec.ingressOptions.tls[].secretName'}
+- {to: NodeLabel, path: 'spec.workerGroupSpecs[].labelRefs[].valueFrom.nodeRef.fieldPath', format: fieldPath}
 # With Volcano, KubeRay gives the pods this class.
 - {to: PriorityClass, path: 'metadata.labels["ray.io/priority-class-name"]'}
 services:

@@ -114,6 +114,7 @@ references:
 - {to: ConfigMap, path: spec.sparkConfigMap}
 - {to: ConfigMap, path: spec.hadoopConfigMap}
 - {to: PriorityClass, path: spec.batchSchedulerOptions.priorityClassName}
+- {to: Queue, path: spec.batchSchedulerOptions.queue}
 - {to: Scheduler, path: 'spec.sparkConf["spark.kubernetes.scheduler.name"]'}
 - {to: Secret, path: 'spec.sparkUIOptions.ingressTLS[].secretName'}
 - {to: Secret, path: 'spec.driverIngressOptions[].ingressTLS[].secretName'}

@@ -9,6 +9,7 @@ pods:
     count: group.?replicas.orValue(1)
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+- {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]
@@ -20,7 +21,9 @@ failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
 suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
   # Flyte reads Created as queued, but gives up on a job that has no startTime after a minute.
+  # Up to 1.6, the CRD requires replicaStatuses.
   waiting:
+    replicaStatuses: {}
     startTime: "${created}"
     conditions:
     - type: Created
@@ -29,6 +32,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${created}"
   failed:
+    replicaStatuses: {}
     startTime: "${created}"
     completionTime: "${now}"
     conditions:
