@@ -210,6 +210,38 @@ spec:
       resources:
       - rayjobs
     - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - rayclusters
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - raycronjobs
+    - apiGroups:
+      - ray.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - rayservices
+    - apiGroups:
+      - sparkoperator.k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - scheduledsparkapplications
+    - apiGroups:
       - sparkoperator.k8s.io
       apiVersions:
       - '*'
@@ -611,14 +643,22 @@ rules:
   - farnode-children-jobsets.jobset.x-k8s.io-NODE
   - farnode-children-mpijobs.kubeflow.org-NODE
   - farnode-children-pytorchjobs.kubeflow.org-NODE
+  - farnode-children-rayclusters.ray.io-NODE
+  - farnode-children-raycronjobs.ray.io-NODE
   - farnode-children-rayjobs.ray.io-NODE
+  - farnode-children-rayservices.ray.io-NODE
+  - farnode-children-scheduledsparkapplications.sparkoperator.k8s.io-NODE
   - farnode-children-sparkapplications.sparkoperator.k8s.io-NODE
   - farnode-children-tfjobs.kubeflow.org-NODE
   - farnode-status-daskjobs.kubernetes.dask.org-NODE
   - farnode-status-jobsets.jobset.x-k8s.io-NODE
   - farnode-status-mpijobs.kubeflow.org-NODE
   - farnode-status-pytorchjobs.kubeflow.org-NODE
+  - farnode-status-rayclusters.ray.io-NODE
+  - farnode-status-raycronjobs.ray.io-NODE
   - farnode-status-rayjobs.ray.io-NODE
+  - farnode-status-rayservices.ray.io-NODE
+  - farnode-status-scheduledsparkapplications.sparkoperator.k8s.io-NODE
   - farnode-status-sparkapplications.sparkoperator.k8s.io-NODE
   - farnode-status-tfjobs.kubeflow.org-NODE
   resources:
@@ -898,6 +938,212 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - ray.io
+  resources:
+  - rayclusters
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - ray.io
+  resources:
+  - rayclusters/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - rayclusters.ray.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-rayclusters.ray.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-rayclusters.ray.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ray.io
+  resources:
+  - raycronjobs
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - ray.io
+  resources:
+  - raycronjobs/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - raycronjobs.ray.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-raycronjobs.ray.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-raycronjobs.ray.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ray.io
+  resources:
+  - rayjobs
+  verbs:
+  - get
+- apiGroups:
+  - ray.io
+  resources:
+  - rayservices
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - ray.io
+  resources:
+  - rayservices/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - rayservices.ray.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-rayservices.ray.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-rayservices.ray.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - scheduledsparkapplications
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - scheduledsparkapplications/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - scheduledsparkapplications.sparkoperator.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-scheduledsparkapplications.sparkoperator.k8s.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-scheduledsparkapplications.sparkoperator.k8s.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - sparkoperator.k8s.io
+  resources:
+  - sparkapplications
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+- apiGroups:
   - sparkoperator.k8s.io
   resources:
   - sparkapplications
@@ -944,12 +1190,6 @@ rules:
   - create
   - patch
   - delete
-- apiGroups:
-  - ""
-  resources:
-  - pods
-  verbs:
-  - get
 - apiGroups:
   - kubeflow.org
   resources:

@@ -145,11 +145,19 @@ replacements:
     - rules.28.resourceNames.5
     - rules.28.resourceNames.6
     - rules.28.resourceNames.7
+    - rules.28.resourceNames.8
     - rules.28.resourceNames.9
     - rules.28.resourceNames.10
     - rules.28.resourceNames.11
-    - rules.28.resourceNames.12
     - rules.28.resourceNames.13
+    - rules.28.resourceNames.14
+    - rules.28.resourceNames.15
+    - rules.28.resourceNames.16
+    - rules.28.resourceNames.17
+    - rules.28.resourceNames.18
+    - rules.28.resourceNames.19
+    - rules.28.resourceNames.20
+    - rules.28.resourceNames.21
     - rules.32.resourceNames.0
     - rules.33.resourceNames.0
     - rules.47.resourceNames.0
@@ -160,8 +168,16 @@ replacements:
     - rules.58.resourceNames.0
     - rules.63.resourceNames.0
     - rules.64.resourceNames.0
+    - rules.68.resourceNames.0
     - rules.69.resourceNames.0
-    - rules.70.resourceNames.0
+    - rules.74.resourceNames.0
+    - rules.75.resourceNames.0
+    - rules.79.resourceNames.0
+    - rules.80.resourceNames.0
+    - rules.86.resourceNames.0
+    - rules.87.resourceNames.0
+    - rules.91.resourceNames.0
+    - rules.92.resourceNames.0
     options:
       delimiter: '-'
       index: 3
@@ -170,7 +186,7 @@ replacements:
       name: farnode-NODE
   - fieldPaths:
     - rules.28.resourceNames.1
-    - rules.28.resourceNames.8
+    - rules.28.resourceNames.12
     - rules.41.resourceNames.0
     - rules.42.resourceNames.0
     options:

@@ -82,6 +82,66 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
     kind: "RayJob"
     plural: "rayjobs"
     version: "v1"
+- plugin: "raycluster"
+  podOwners:
+    - group: "batch"
+      kind: "Job"
+      plural: "jobs"
+      version: "v1"
+  resource:
+    group: "ray.io"
+    kind: "RayCluster"
+    plural: "rayclusters"
+    version: "v1"
+- plugin: "raycronjob"
+  podOwners:
+    - group: "ray.io"
+      kind: "RayJob"
+      plural: "rayjobs"
+      version: "v1"
+    - group: "ray.io"
+      kind: "RayCluster"
+      plural: "rayclusters"
+      version: "v1"
+    - group: "batch"
+      kind: "Job"
+      plural: "jobs"
+      version: "v1"
+  resource:
+    group: "ray.io"
+    kind: "RayCronJob"
+    plural: "raycronjobs"
+    version: "v1"
+- plugin: "rayservice"
+  podOwners:
+    - group: "ray.io"
+      kind: "RayCluster"
+      plural: "rayclusters"
+      version: "v1"
+    - group: "batch"
+      kind: "Job"
+      plural: "jobs"
+      version: "v1"
+  resource:
+    group: "ray.io"
+    kind: "RayService"
+    plural: "rayservices"
+    version: "v1"
+- plugin: "scheduledspark"
+  podOwners:
+    - group: "sparkoperator.k8s.io"
+      kind: "SparkApplication"
+      plural: "sparkapplications"
+      version: "v1beta2"
+    - group: ""
+      kind: "Pod"
+      plural: "pods"
+      version: "v1"
+  resource:
+    group: "sparkoperator.k8s.io"
+    kind: "ScheduledSparkApplication"
+    plural: "scheduledsparkapplications"
+    version: "v1beta2"
 - plugin: "spark"
   podOwners:
     - group: ""
@@ -170,7 +230,7 @@ dask jobset mpi pytorch ray spark tensorflow
 - {namespace: "", rule: {apiGroups: [""], resources: ["persistentvolumes"], verbs: ["get", "list", "watch", "create", "patch", "delete"]}}
 - {namespace: "", rule: {apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["list", "watch"]}}
 {{- end }}
-- {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-children-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-children-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-children-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-status-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-status-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["delete"]}}
+- {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-children-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-children-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-children-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-rayclusters.ray.io-{{ include "farnode.node" $ }}", "farnode-children-raycronjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-rayservices.ray.io-{{ include "farnode.node" $ }}", "farnode-children-scheduledsparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-status-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-status-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-rayclusters.ray.io-{{ include "farnode.node" $ }}", "farnode-status-raycronjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-rayservices.ray.io-{{ include "farnode.node" $ }}", "farnode-status-scheduledsparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["delete"]}}
 {{- range $kind := include "farnode.kinds" $ | fromJsonArray }}
 {{- $resource := $kind.resource }}
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["get", "list", "watch", "patch", "delete"]}}
