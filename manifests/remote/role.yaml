@@ -64,6 +64,17 @@ rules:
   - update
   - delete
 - apiGroups:
+  - policy
+  resources:
+  - poddisruptionbudgets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - delete
+- apiGroups:
   - ""
   resources:
   - pods/log

@@ -138,46 +138,46 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.28.resourceNames.0
-    - rules.28.resourceNames.2
-    - rules.28.resourceNames.3
-    - rules.28.resourceNames.4
-    - rules.28.resourceNames.5
-    - rules.28.resourceNames.6
-    - rules.28.resourceNames.7
-    - rules.28.resourceNames.8
-    - rules.28.resourceNames.9
-    - rules.28.resourceNames.10
-    - rules.28.resourceNames.11
-    - rules.28.resourceNames.13
-    - rules.28.resourceNames.14
-    - rules.28.resourceNames.15
-    - rules.28.resourceNames.16
-    - rules.28.resourceNames.17
-    - rules.28.resourceNames.18
-    - rules.28.resourceNames.19
-    - rules.28.resourceNames.20
-    - rules.28.resourceNames.21
-    - rules.32.resourceNames.0
+    - rules.29.resourceNames.0
+    - rules.29.resourceNames.2
+    - rules.29.resourceNames.3
+    - rules.29.resourceNames.4
+    - rules.29.resourceNames.5
+    - rules.29.resourceNames.6
+    - rules.29.resourceNames.7
+    - rules.29.resourceNames.8
+    - rules.29.resourceNames.9
+    - rules.29.resourceNames.10
+    - rules.29.resourceNames.11
+    - rules.29.resourceNames.13
+    - rules.29.resourceNames.14
+    - rules.29.resourceNames.15
+    - rules.29.resourceNames.16
+    - rules.29.resourceNames.17
+    - rules.29.resourceNames.18
+    - rules.29.resourceNames.19
+    - rules.29.resourceNames.20
+    - rules.29.resourceNames.21
     - rules.33.resourceNames.0
-    - rules.47.resourceNames.0
+    - rules.34.resourceNames.0
     - rules.48.resourceNames.0
-    - rules.52.resourceNames.0
+    - rules.49.resourceNames.0
     - rules.53.resourceNames.0
-    - rules.57.resourceNames.0
+    - rules.54.resourceNames.0
     - rules.58.resourceNames.0
-    - rules.63.resourceNames.0
+    - rules.59.resourceNames.0
     - rules.64.resourceNames.0
-    - rules.68.resourceNames.0
+    - rules.65.resourceNames.0
     - rules.69.resourceNames.0
-    - rules.74.resourceNames.0
+    - rules.70.resourceNames.0
     - rules.75.resourceNames.0
-    - rules.79.resourceNames.0
+    - rules.76.resourceNames.0
     - rules.80.resourceNames.0
-    - rules.86.resourceNames.0
+    - rules.81.resourceNames.0
     - rules.87.resourceNames.0
-    - rules.91.resourceNames.0
+    - rules.88.resourceNames.0
     - rules.92.resourceNames.0
+    - rules.93.resourceNames.0
     options:
       delimiter: '-'
       index: 3
@@ -185,10 +185,10 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.28.resourceNames.1
-    - rules.28.resourceNames.12
-    - rules.41.resourceNames.0
+    - rules.29.resourceNames.1
+    - rules.29.resourceNames.12
     - rules.42.resourceNames.0
+    - rules.43.resourceNames.0
     options:
       delimiter: '-'
       index: 4
@@ -196,7 +196,7 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.20.resourceNames.0
+    - rules.21.resourceNames.0
     - metadata.name
     options:
       delimiter: '-'

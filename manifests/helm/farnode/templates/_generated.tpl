@@ -185,6 +185,7 @@ dask jobset mpi pytorch ray spark tensorflow
 - {namespace: "", rule: {apiGroups: [""], resources: ["events"], verbs: ["get", "create", "update", "patch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list", "watch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["services"], verbs: ["get", "list", "watch"]}}
+- {namespace: "", rule: {apiGroups: ["policy"], resources: ["poddisruptionbudgets"], verbs: ["list", "watch"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["serviceaccounts"], verbs: ["get"]}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["namespaces"], verbs: ["get"]}}
 - {namespace: "", rule: {apiGroups: ["authentication.k8s.io"], resources: ["tokenreviews"], verbs: ["create"]}}

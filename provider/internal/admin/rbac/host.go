@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/farnode/farnode/provider/config"
@@ -76,7 +77,7 @@ func baseRules(node, leaseNamespace string) []Rule {
 		rule("", "nodes", "get watch update", "Keep the node and its taints").named(node),
 		rule("", "nodes/status", "patch", "Report conditions and capacity").named(node),
 		rule("", "nodes", "list", "Tell whether a real node has the labels that a pod selects"),
-		rule("", "nodes", "watch", "Follow the room of a pool's other members. Without this, the first to claim wins").optional(),
+		rule("", "nodes", "watch", "Follow drains for budgets, and the room of a pool's members. Without this, the first to claim wins").optional(),
 		rule(leases, "leases", "create", "Start the node's heartbeat").in(corev1.NamespaceNodeLease),
 		rule(leases, "leases", "get update", "Renew the heartbeat").named(node).in(corev1.NamespaceNodeLease),
 		rule(leases, "leases", "create", "Start the election of a leader").in(leaseNamespace),
@@ -91,6 +92,7 @@ func baseRules(node, leaseNamespace string) []Rule {
 		rule("", "events", "get create update patch", "Say why something waits, and mirror the remote's events"),
 		rule("", "configmaps", "get list watch", "Copy those that workloads name, and read the client CA in `kube-system`"),
 		rule("", "services", "get list watch", "Copy those that select forwarded pods"),
+		rule(policyv1.GroupName, "poddisruptionbudgets", "list watch", "Have those that cover forwarded pods hold on the remote").optional(),
 		rule("", "serviceaccounts", "get", "Find the pull secrets of a custom resource's pods, and tell whether a token in a Secret is the host's"),
 		rule("", "namespaces", "get", "Learn the host's identity from `kube-system` and `kube-public`, and match namespace selectors"),
 		rule("authentication.k8s.io", "tokenreviews", "create", "Authenticate callers of the kubelet API"),

@@ -2,6 +2,7 @@ package rbac
 
 import (
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -32,6 +33,7 @@ func namespacedRules(c *config.Config, definitions []*kinds.Definition) []Rule {
 		rule("", "events resourcequotas", "list watch", "Mirror events, and show the quota as capacity"),
 		// It stays with networkPolicies.ignore, so that farnode can remove the twins that it has made.
 		rule(networkingv1.GroupName, "networkpolicies", "list watch create update delete", "Work that a host NetworkPolicy selects").optional(),
+		rule(policyv1.GroupName, "poddisruptionbudgets", "get list watch create update delete", "Have the host's budgets hold in a drain").optional(),
 		rule("", "pods/log", "get", "`kubectl logs`"),
 		rule("", "pods/exec pods/attach", "get create", "`kubectl exec`, `cp` and `attach`").optional(),
 		portForward,
