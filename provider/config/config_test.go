@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/farnode/farnode/provider/internal/plugins/catalog"
 )
 
 const header = "apiVersion: farnode.dev/v1alpha1\nkind: Config\nnodeName: east\n"
@@ -49,12 +51,16 @@ func TestWhichPluginsAreEnabled(t *testing.T) {
     enabled-plugins: [container, sidecar, " Ray ", ray, PyTorch]
     default-for-task-types: {container: container}
 `
+	builtin, err := catalog.Load(nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range []struct {
 		file string
 		args []string
 		want string
 	}{
-		{"", nil, "[dask jobset mpi pytorch ray raycluster raycronjob rayservice scheduledspark spark tensorflow] []"},
+		{"", nil, fmt.Sprint(builtin.Names(), " []")},
 		{"", []string{"--enabled-plugins="}, "[] []"},
 		{"enabledPlugins: []", nil, "[] []"},
 		{"", []string{"--enabled-plugins=Spark, RAY,ray", "--enabled-plugins=mpi"}, "[mpi ray spark] []"},

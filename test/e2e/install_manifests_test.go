@@ -57,8 +57,10 @@ func offlineRig(t *testing.T) (r *rig, inCheckout func(string) string) {
 func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 	parallel(t)
 	r, inCheckout := offlineRig(t)
-	definition, chart := inCheckout("examples/plugins/raycluster/raycluster.yaml"), inCheckout("manifests/helm/farnode")
-	for name, c := range map[string]struct{ node, config, join, helm string }{
+	chart := inCheckout("manifests/helm/farnode")
+	released, err := os.ReadFile(inCheckout(releasedRayCluster))
+	r.must(err)
+	for name, c := range map[string]struct{ node, config, join, helm, plugin string }{
 		"defaults": {node: "east", config: "{}"},
 		"no plugins and no policies": {
 			node: "123", config: "{enabledPlugins: [], kubeletAPI: {selfSigned: true}, host: {namespaces: [a, 'b-*']}}",
@@ -71,9 +73,12 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 		"volumes":         {node: "east", config: "{volumes: {provision: true}}"},
 		"inbound":         {node: "east", config: "{network: {inbound: true, relay: {replicas: 3}}}"},
 		"a kind of one's own beside Flyte's list": {
-			node: "east", config: "{tasks: {task-plugins: {enabled-plugins: [container, spark]}}, " +
+			node: "east", config: "{tasks: {task-plugins: {enabled-plugins: [container, spark, jax]}}, " +
 				"host: {namespaces: [a], namespaceSelector: {matchLabels: {a: b}}}}",
-			join: "--plugin-dir=" + filepath.Dir(definition), helm: `--set-file=plugins.raycluster\.yaml=` + definition,
+			plugin: string(released),
+		},
+		"a built-in kind under a name of one's own": {
+			node: "east", config: "{}", plugin: strings.Replace(string(released), "plugin: raycluster", "plugin: mine", 1),
 		},
 	} {
 		r.runNow(name, func(r *rig) {
@@ -82,10 +87,9 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 				r.must(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 				return filepath.Join(dir, name)
 			}
-			if strings.HasPrefix(c.join, "--plugin-dir") {
-				text, err := os.ReadFile(definition)
-				r.must(err)
-				c.join = "--plugin-dir=" + mountedDir(r.T, "raycluster.yaml", string(text))
+			if c.plugin != "" {
+				c.join = "--plugin-dir=" + mountedDir(r.T, "own.yaml", c.plugin)
+				c.helm = `--set-file=plugins.own\.yaml=` + write("own.yaml", c.plugin)
 			}
 			config := write("config.yaml", "{apiVersion: farnode.dev/v1alpha1, kind: Config, "+c.config[1:])
 			want := r.objectsIn(r.shell().do(append([]string{"join", c.node, "-n", "ops", "--dry-run=host",

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -25,7 +26,6 @@ func followGuide(t *testing.T) string {
 		t.Fatal(err, readErr)
 	}
 	host, dir, bin := box.Cluster(t, "host"), t.TempDir(), t.TempDir()
-	host.InstallCRDs(t, sandbox.RayCluster)
 	kubectl := host.KubectlCommand(t.Context())
 	for name, program := range map[string]string{"farnode": box.FarnodeWithoutRace(t), "kubectl": kubectl.Path} {
 		if err := os.Symlink(program, filepath.Join(bin, name)); err != nil {
@@ -87,20 +87,37 @@ func TestThePluginGuideLeadsToWorkingPluginsInEveryForm(t *testing.T) {
 			checkBilling(r)
 		},
 		"kind": func(t *testing.T) {
-			west := box.Cluster(t, "west")
-			west.InstallCRDs(t, sandbox.RayCluster)
-			r := newDefinedKindRig(t, sandbox.RayCluster.Resource, setup{remote: west, plugins: "raycluster", flags: installed})
-			sample, err := os.ReadFile("../../examples/plugins/raycluster/sample.yaml")
+			sweeps := schema.GroupVersionResource{Group: "ml.example.com", Version: "v1", Resource: "sweeps"}
+			for _, name := range []string{"host", "east"} {
+				c := box.Cluster(t, name)
+				c.Kubectl(t, "apply", "-f", exampleKindFile(t, "crd.yaml"))
+				sandbox.Eventually(t, func() error {
+					served := c.TryKubectl(t, "", "get", "--raw", "/apis/ml.example.com/v1").Stdout
+					return wantThat(strings.Contains(served, "sweeps"), "%s serves no sweeps", name)
+				})
+			}
+			r := newDefinedKindRig(t, sweeps, setup{plugins: "sweep", flags: installed})
+			sample, err := os.ReadFile(exampleKindFile(t, "sample.yaml"))
 			r.must(err)
-			job := r.submit(sandbox.RayCluster.Resource, strings.Replace(string(sample), "farnode.dev/cluster: east", r.selector, 1))
+			r.apply("{apiVersion: v1, kind: Secret, metadata: {name: bucket}}")
+			job := r.submit(sweeps, strings.Replace(string(sample), "farnode.dev/cluster: east", r.selector, 1))
 			r.awaitJobCopy(job)
-			r.writeStatus(job, `{"state": "ready"}`)
-			r.awaitMirror(job, "{.state}", "ready")
+			r.writeStatus(job, `{"phase": "Succeeded"}`)
+			r.awaitMirror(job, "{.phase}", "Succeeded")
 			r.deleteAndAwaitCascade(job)
 		},
 	} {
 		t.Run(name, func(t *testing.T) { defer parallelPart(t)(); test(t) })
 	}
+}
+
+func exampleKindFile(t *testing.T, name string) string {
+	t.Helper()
+	path, err := filepath.Abs(filepath.Join("../../examples/plugins/sweep", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
 }
 
 func ofTeam(pod *corev1.Pod) { pod.Labels = map[string]string{"team": "vision"} }

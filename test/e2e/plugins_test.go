@@ -14,6 +14,9 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
+// releasedRayCluster is the definition that people installed before the kind was built in. The path starts at the top of the checkout.
+const releasedRayCluster = "provider/internal/kinds/testdata/released-raycluster.yaml"
+
 // mountedDir lays a file out as the kubelet does for a ConfigMap.
 func mountedDir(t *testing.T, name, text string) string {
 	t.Helper()

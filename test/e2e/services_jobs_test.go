@@ -22,7 +22,9 @@ func TestAServiceInFrontOfAJobResolvesOnTheRemote(t *testing.T) {
 		container := r.expand(parityContainer("tensorflow", script+"; "+untilStopped, ""))
 		return fmt.Sprintf("{nodeSelector: {%s}, containers: [%s]}", r.selector, container)
 	}
-	fetch := func(address string) string { return "until wget -qO- http://" + address + "/ 2>/dev/null; do sleep 0.3; done" }
+	fetch := func(address string) string {
+		return "until wget -qO- http://" + address + "/ 2>/dev/null; do sleep 0.3; done"
+	}
 
 	r.apply(serviceManifest("front", "", ofJob+", "+isChief) + "\n---\n" + serviceManifest("database", "", "app: postgres"))
 	// The worker puts the name together itself, so only the Service's selector can have got it its alias.

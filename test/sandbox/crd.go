@@ -31,6 +31,9 @@ var (
 	PyTorchJob       = newKind("PyTorchJob", "kubeflow.org", "v1", "pytorchjobs", programs.TrainingOperator)
 	TFJob            = newKind("TFJob", "kubeflow.org", "v1", "tfjobs", programs.TrainingOperator)
 	MPIJob           = newKind("MPIJob", "kubeflow.org", "v1", "mpijobs", programs.TrainingOperator)
+	XGBoostJob       = newKind("XGBoostJob", "kubeflow.org", "v1", "xgboostjobs", programs.TrainingOperator)
+	JAXJob           = newKind("JAXJob", "kubeflow.org", "v1", "jaxjobs", programs.TrainingOperator)
+	PaddleJob        = newKind("PaddleJob", "kubeflow.org", "v1", "paddlejobs", programs.TrainingOperator)
 	SparkApplication = newKind("SparkApplication", "sparkoperator.k8s.io", "v1beta2", "sparkapplications", programs.SparkOperator)
 )
 

@@ -42,7 +42,7 @@ const webhookSecret = "{apiVersion: v1, kind: Secret, metadata: {name: training-
 
 var trainingOperator = operator{
 	tool:       programs.TrainingOperator,
-	kinds:      []Kind{PyTorchJob, TFJob, MPIJob},
+	kinds:      []Kind{PyTorchJob, TFJob, MPIJob, XGBoostJob, JAXJob, PaddleJob},
 	loadImages: func(c *Cluster) error { return together(c.loadKubectlDelivery, c.loadPyTorchInit) },
 	command:    (*Cluster).trainingOperatorCommand,
 }
@@ -91,6 +91,7 @@ func (c *Cluster) trainingOperatorCommand(l launch) (*exec.Cmd, error) {
 	}
 	cmd := exec.Command("sh", "-c", withPrivateTmp, l.binary, "--kubeconfig=/proc/self/cwd/kubeconfig", "--namespace="+l.namespace,
 		"--enable-scheme=pytorchjob", "--enable-scheme=tfjob", "--enable-scheme=mpijob",
+		"--enable-scheme=xgboostjob", "--enable-scheme=jaxjob", "--enable-scheme=paddlejob",
 		"--pytorch-init-container-image="+pytorchInitImage, "--mpi-kubectl-delivery-image="+kubectlDeliveryImage,
 		"--metrics-bind-address=0", "--webhook-server-port="+strconv.Itoa(FreePort()),
 		"--kube-api-qps=500", "--kube-api-burst=1000", "--zap-devel=false")

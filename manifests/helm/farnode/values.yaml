@@ -11,7 +11,7 @@ config: {}
 #    namespace: borrowed
 #  enabledPlugins: [ray, spark]
 
-# Kind definitions of your own, by file name (--set-file 'plugins.raycluster\.yaml=FILE').
+# Kind definitions of your own, by file name (--set-file 'plugins.sweep\.yaml=FILE').
 plugins: {}
 
 image:

@@ -31,7 +31,7 @@ func newPluginCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "check FILE",
 		Short:   "Check a kind definition against a CRD and a sample, or see that a runtime plugin answers.",
-		Example: "  farnode plugin check plugins/raycluster.yaml --crd crd.yaml --sample cluster.yaml",
+		Example: "  farnode plugin check plugins/sweep.yaml --crd crd.yaml --sample sample.yaml",
 		Args:    maxArgs(1),
 		RunE:    o.run,
 	}

@@ -23,7 +23,7 @@ func newPluginInstallCommand(compiled []plugin.Plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "install NAME[@VERSION]",
 		Short:   "Put NAME or NAME@VERSION from an index into a directory, if its sha256 matches.",
-		Example: "  farnode plugin install raycluster --index examples/plugins/index.yaml --plugin-dir plugins",
+		Example: "  farnode plugin install sweep --index examples/plugins/index.yaml --plugin-dir plugins",
 		Args:    maxArgs(1),
 		RunE:    o.run,
 	}

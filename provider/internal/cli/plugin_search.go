@@ -13,7 +13,7 @@ func newPluginSearchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "search [WORD]",
 		Short:   "List the plugins of an index, or those that match a word.",
-		Example: "  farnode plugin search ray --index examples/plugins/index.yaml",
+		Example: "  farnode plugin search sweep --index examples/plugins/index.yaml",
 		Args:    maxArgs(1),
 		RunE:    o.run,
 	}

@@ -113,9 +113,11 @@ func TestThesePluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 	}
 	want := []string{
 		"dask daskjobs.kubernetes.dask.org v1",
+		"jax jaxjobs.kubeflow.org v1",
 		"jobset jobsets.jobset.x-k8s.io v1alpha2",
 		"mpi mpijobs.kubeflow.org v1",
 		"mpi mpijobs.kubeflow.org v2beta1",
+		"paddle paddlejobs.kubeflow.org v1",
 		"pytorch pytorchjobs.kubeflow.org v1",
 		"ray rayjobs.ray.io v1",
 		"raycluster rayclusters.ray.io v1",
@@ -124,6 +126,7 @@ func TestThesePluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 		"scheduledspark scheduledsparkapplications.sparkoperator.k8s.io v1beta2",
 		"spark sparkapplications.sparkoperator.k8s.io v1beta2",
 		"tensorflow tfjobs.kubeflow.org v1",
+		"xgboost xgboostjobs.kubeflow.org v1",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)

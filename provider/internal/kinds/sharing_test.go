@@ -19,6 +19,7 @@ func TestTheServicesOfAJobsOperatorAreKnownByName(t *testing.T) {
 	names := []string{"j", "j-db", "j-master-0", "j-ps-12", "j-worker-0-db", "jj-master-0", "j-head-svc", "j-x1y2z-head-svc", "ring"}
 	for plugin, want := range map[string]string{
 		"pytorch": "j-master-0", "tensorflow": "j-master-0 j-ps-12", "ray": "j-head-svc j-x1y2z-head-svc", "jobset": "j ring",
+		"xgboost": "j-master-0", "paddle": "j-master-0", "jax": "",
 	} {
 		d := all[slices.IndexFunc(all, func(d *Definition) bool { return d.Plugin == plugin })]
 		made := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !d.MakesService(job, name) })

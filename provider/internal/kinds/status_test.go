@@ -23,6 +23,7 @@ func TestOnlyAStatusThatTheOperatorNeverLeavesIsAnEnd(t *testing.T) {
 	}
 	cases := map[string]map[string]Outcome{
 		"PyTorchJob.v1": training, "TFJob.v1": training, "MPIJob.v1": training,
+		"XGBoostJob.v1": training, "JAXJob.v1": training, "PaddleJob.v1": training,
 		"MPIJob.v2beta1": {
 			`conditions: [` + failed + `]`:                                     Unfinished,
 			`{completionTime: now, conditions: [` + failed + `]}`:              Failed,

@@ -55,6 +55,7 @@ func TestAJobThatItsOperatorHasResumedIsNotUnstarted(t *testing.T) {
 	definitions := builtins(t)
 	for name, cases := range map[string]map[string]bool{
 		"PyTorchJob.v1": training, "TFJob.v1": training, "MPIJob.v2beta1": training,
+		"XGBoostJob.v1": training, "JAXJob.v1": training, "PaddleJob.v1": training,
 		"RayJob.v1": {
 			"status: {jobDeploymentStatus: Initializing, startTime: now, failed: 0, rayClusterStatus: {head: {}}}": true,
 			"status: {jobDeploymentStatus: Suspending}":                                                            true,

@@ -98,6 +98,11 @@ func TestReplicasDefaultAsTheirOperatorHasThem(t *testing.T) {
 		"{pytorchReplicaSpecs: {Master: {template: TEMPLATE}, Worker: {replicas: 7, template: TEMPLATE}}}":    "1 x cpu=1; 7 x cpu=1 memory=10Mi / cpu=100m memory=20Mi",
 		"{elasticPolicy: {minReplicas: 1}, pytorchReplicaSpecs: {Worker: {replicas: 3, template: TEMPLATE}}}": "3 x cpu=1",
 	})
+	for plugin, field := range map[string]string{"xgboost": "xgbReplicaSpecs", "jax": "jaxReplicaSpecs", "paddle": "paddleReplicaSpecs"} {
+		checkSets(t, builtinKind(plugin), map[string]string{
+			"{" + field + ": {Master: {template: TEMPLATE}, Worker: {replicas: 2, template: TEMPLATE}}}": "1 x cpu=1; 2 x cpu=1",
+		})
+	}
 	checkSets(t, builtinKind("tensorflow"), map[string]string{
 		"{tfReplicaSpecs: {Chief: {replicas: 0, template: TEMPLATE}, PS: {replicas: 2, template: TEMPLATE}, Worker: {template: TEMPLATE}}}": "2 x cpu=1; 1 x cpu=1",
 	})

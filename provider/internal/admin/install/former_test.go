@@ -9,7 +9,7 @@ import (
 )
 
 func TestFormerWorkIsWhatIsInUseAndNoLongerConfigured(t *testing.T) {
-	own, err := os.ReadFile("../../../../examples/plugins/raycluster/raycluster.yaml")
+	own, err := os.ReadFile("../../kinds/testdata/released-raycluster.yaml")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,43 @@
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: paddle
+resource: {group: kubeflow.org, version: v1, kind: PaddleJob, plural: paddlejobs}
+
+pods:
+- template: spec.paddleReplicaSpecs.*.template
+  demand:
+    count: group.?replicas.orValue(1)
+references:
+- {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+managedBy: spec.runPolicy.managedBy
+children:
+  resources: [pods, services]
+  selector: training.kubeflow.org/operator-name=paddlejob-controller
+unstarted: '!spec.?runPolicy.?suspend.orValue(false) && !has(status.startTime)'
+
+succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "True")
+failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
+suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
+statuses:
+  waiting:
+    startTime: "${created}"
+    conditions:
+    - type: Created
+      status: "True"
+      reason: "${reason}"
+      message: "${message}"
+      lastTransitionTime: "${created}"
+  failed:
+    startTime: "${created}"
+    completionTime: "${now}"
+    conditions:
+    - type: Failed
+      status: "True"
+      reason: "${reason}"
+      message: "${message}"
+      lastTransitionTime: "${now}"
+      lastUpdateTime: "${now}"
+
+sharing:
+  jobLabels: [training.kubeflow.org/job-name]
+  serviceSuffixes: ['-(master|worker)-\d+']
