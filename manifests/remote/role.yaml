@@ -150,6 +150,18 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - kubeflow.org
+  resources:
+  - jaxjobs
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
   - jobset.x-k8s.io
   resources:
   - jobsets
@@ -171,6 +183,18 @@ rules:
   - kubeflow.org
   resources:
   - mpijobs
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - paddlejobs
   verbs:
   - get
   - list
@@ -291,6 +315,18 @@ rules:
   - kubeflow.org
   resources:
   - tfjobs
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - xgboostjobs
   verbs:
   - get
   - list

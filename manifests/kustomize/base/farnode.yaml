@@ -178,6 +178,14 @@ spec:
       resources:
       - daskjobs
     - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - jaxjobs
+    - apiGroups:
       - jobset.x-k8s.io
       apiVersions:
       - '*'
@@ -193,6 +201,14 @@ spec:
       - UPDATE
       resources:
       - mpijobs
+    - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - paddlejobs
     - apiGroups:
       - kubeflow.org
       apiVersions:
@@ -257,6 +273,14 @@ spec:
       - UPDATE
       resources:
       - tfjobs
+    - apiGroups:
+      - kubeflow.org
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - xgboostjobs
   validations:
   - expression: '!variables.record.contains(string(oldObject.metadata.uid)) && !variables.record.contains(''\\'')
       || variables.record == oldObject.metadata.?annotations[?''farnode.dev/record''].orValue('''')
@@ -647,8 +671,10 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - farnode-children-daskjobs.kubernetes.dask.org-NODE
+  - farnode-children-jaxjobs.kubeflow.org-NODE
   - farnode-children-jobsets.jobset.x-k8s.io-NODE
   - farnode-children-mpijobs.kubeflow.org-NODE
+  - farnode-children-paddlejobs.kubeflow.org-NODE
   - farnode-children-pytorchjobs.kubeflow.org-NODE
   - farnode-children-rayclusters.ray.io-NODE
   - farnode-children-raycronjobs.ray.io-NODE
@@ -657,9 +683,12 @@ rules:
   - farnode-children-scheduledsparkapplications.sparkoperator.k8s.io-NODE
   - farnode-children-sparkapplications.sparkoperator.k8s.io-NODE
   - farnode-children-tfjobs.kubeflow.org-NODE
+  - farnode-children-xgboostjobs.kubeflow.org-NODE
   - farnode-status-daskjobs.kubernetes.dask.org-NODE
+  - farnode-status-jaxjobs.kubeflow.org-NODE
   - farnode-status-jobsets.jobset.x-k8s.io-NODE
   - farnode-status-mpijobs.kubeflow.org-NODE
+  - farnode-status-paddlejobs.kubeflow.org-NODE
   - farnode-status-pytorchjobs.kubeflow.org-NODE
   - farnode-status-rayclusters.ray.io-NODE
   - farnode-status-raycronjobs.ray.io-NODE
@@ -668,6 +697,7 @@ rules:
   - farnode-status-scheduledsparkapplications.sparkoperator.k8s.io-NODE
   - farnode-status-sparkapplications.sparkoperator.k8s.io-NODE
   - farnode-status-tfjobs.kubeflow.org-NODE
+  - farnode-status-xgboostjobs.kubeflow.org-NODE
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
@@ -744,6 +774,53 @@ rules:
   - replicasets
   verbs:
   - get
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - jaxjobs
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - jaxjobs/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - jaxjobs.kubeflow.org
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-jaxjobs.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-jaxjobs.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
 - apiGroups:
   - jobset.x-k8s.io
   resources:
@@ -837,6 +914,53 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - farnode-children-mpijobs.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - paddlejobs
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - paddlejobs/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - paddlejobs.kubeflow.org
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-paddlejobs.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-paddlejobs.kubeflow.org-NODE
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings
@@ -1237,6 +1361,53 @@ rules:
   - admissionregistration.k8s.io
   resourceNames:
   - farnode-children-tfjobs.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - xgboostjobs
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - kubeflow.org
+  resources:
+  - xgboostjobs/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - xgboostjobs.kubeflow.org
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-xgboostjobs.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-xgboostjobs.kubeflow.org-NODE
   resources:
   - validatingadmissionpolicies
   - validatingadmissionpolicybindings

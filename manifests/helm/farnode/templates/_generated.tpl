@@ -33,6 +33,12 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
     kind: "DaskJob"
     plural: "daskjobs"
     version: "v1"
+- plugin: "jax"
+  resource:
+    group: "kubeflow.org"
+    kind: "JAXJob"
+    plural: "jaxjobs"
+    version: "v1"
 - plugin: "jobset"
   podOwners:
     - group: "batch"
@@ -61,6 +67,12 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
     kind: "MPIJob"
     plural: "mpijobs"
     version: "v2beta1"
+- plugin: "paddle"
+  resource:
+    group: "kubeflow.org"
+    kind: "PaddleJob"
+    plural: "paddlejobs"
+    version: "v1"
 - plugin: "pytorch"
   resource:
     group: "kubeflow.org"
@@ -159,6 +171,12 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
     kind: "TFJob"
     plural: "tfjobs"
     version: "v1"
+- plugin: "xgboost"
+  resource:
+    group: "kubeflow.org"
+    kind: "XGBoostJob"
+    plural: "xgboostjobs"
+    version: "v1"
 {{- end }}
 
 {{- define "farnode.flytePlugins" -}}
@@ -231,7 +249,7 @@ dask jobset mpi pytorch ray spark tensorflow
 - {namespace: "", rule: {apiGroups: [""], resources: ["persistentvolumes"], verbs: ["get", "list", "watch", "create", "patch", "delete"]}}
 - {namespace: "", rule: {apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["list", "watch"]}}
 {{- end }}
-- {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-children-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-children-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-children-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-rayclusters.ray.io-{{ include "farnode.node" $ }}", "farnode-children-raycronjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-rayservices.ray.io-{{ include "farnode.node" $ }}", "farnode-children-scheduledsparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-status-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-status-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-rayclusters.ray.io-{{ include "farnode.node" $ }}", "farnode-status-raycronjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-rayservices.ray.io-{{ include "farnode.node" $ }}", "farnode-status-scheduledsparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["delete"]}}
+- {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: ["farnode-children-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-children-jaxjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-children-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-paddlejobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-rayclusters.ray.io-{{ include "farnode.node" $ }}", "farnode-children-raycronjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-children-rayservices.ray.io-{{ include "farnode.node" $ }}", "farnode-children-scheduledsparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-children-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-children-xgboostjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-daskjobs.kubernetes.dask.org-{{ include "farnode.node" $ }}", "farnode-status-jaxjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-jobsets.jobset.x-k8s.io-{{ include "farnode.node" $ }}", "farnode-status-mpijobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-paddlejobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-pytorchjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-rayclusters.ray.io-{{ include "farnode.node" $ }}", "farnode-status-raycronjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-rayjobs.ray.io-{{ include "farnode.node" $ }}", "farnode-status-rayservices.ray.io-{{ include "farnode.node" $ }}", "farnode-status-scheduledsparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-sparkapplications.sparkoperator.k8s.io-{{ include "farnode.node" $ }}", "farnode-status-tfjobs.kubeflow.org-{{ include "farnode.node" $ }}", "farnode-status-xgboostjobs.kubeflow.org-{{ include "farnode.node" $ }}"], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["delete"]}}
 {{- range $kind := include "farnode.kinds" $ | fromJsonArray }}
 {{- $resource := $kind.resource }}
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["get", "list", "watch", "patch", "delete"]}}
