@@ -34,7 +34,7 @@ func TestAServiceInFrontOfAJobResolvesOnTheRemote(t *testing.T) {
 
 	r.runSteps(
 		step{"for the job's own pods, by its full name", func(r *rig) {
-			parityAwaitOutput(r, "served-worker-0", "served-chief-0")
+			parityAwait(r, "the worker's output", `served-chief-0\s*`, func() (any, error) { return parityLog(r, "served-worker-0", "tensorflow") })
 		}},
 		step{"for a plain pod, if it is made while the job runs", func(r *rig) {
 			r.apply(serviceManifest("late", "", isChief))
