@@ -29,6 +29,7 @@ const (
 	Unschedulable     Reason = "Unschedulable"
 	HostQuotaFull     Reason = "HostQuotaFull"
 	NoOperator        Reason = "NoOperator"
+	NoRunYet          Reason = "NoRunYet"
 	NodeUnschedulable Reason = "NodeUnschedulable"
 	HostAdmission     Reason = "HostAdmission"
 	HostOperator      Reason = "HostOperator"

@@ -51,6 +51,9 @@ type Definition struct {
 	Sharing Sharing `json:"sharing"`
 	// Children are what the host's operator is kept from creating for a forwarded object.
 	Children Children `json:"children"`
+	// Scheduled says that the operator starts runs from time to time, as for a CronJob. Pods then describes one run.
+	// Such an object takes room and quota only for the pods that it has, and never moves once it has a copy.
+	Scheduled bool `json:"scheduled"`
 	// Unstarted is CEL over spec and status: the object is not suspended, but its operator has started nothing since it was.
 	Unstarted string `json:"unstarted"`
 

@@ -9,6 +9,10 @@ import (
 // ConfirmsSuspension reports whether the operator of a suspended job is past making pods for it. Until then one may be
 // on its way, as while spark-submit runs. It is true for a definition that cannot tell.
 func (d *Definition) ConfirmsSuspension(job *unstructured.Unstructured) bool {
+	if d.Scheduled {
+		// A run that has begun goes on, and may have no pod yet.
+		return false
+	}
 	neverRan := job.GetGeneration() == 1
 	return neverRan || d.suspended == nil || d.ShowsSuspended(job)
 }

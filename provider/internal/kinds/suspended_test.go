@@ -23,9 +23,9 @@ func TestASuspensionCountsOnceTheOperatorHasActedOnIt(t *testing.T) {
 			job.SetGeneration(generation)
 			return d.ConfirmsSuspension(job)
 		}
-		// A DaskJob cannot be suspended, and a schedule's status never shows that its last run is over.
+		// A DaskJob cannot be suspended, and nothing shows that a schedule's last run is over.
 		canConfirm := d.Plugin != "raycronjob" && d.Plugin != "scheduledspark"
-		if d.Plugin != "dask" && (confirms(2, nil) || confirms(2, confirmed) != canConfirm || !confirms(1, nil)) {
+		if d.Plugin != "dask" && (confirms(2, nil) || confirms(2, confirmed) != canConfirm || confirms(1, nil) != canConfirm) {
 			t.Errorf("%s is read wrongly", d.Resource)
 		}
 	}

@@ -260,6 +260,11 @@ func TestEveryBuiltInKindsPriorityClassesAreFound(t *testing.T) {
 		"tensorflow": "spec: {" + policy + ", tfReplicaSpecs: {Worker: {template: POD}}}",
 	}
 	want := map[string]string{"ray": "aaab", "spark": "aabcd", "dask": "aaa", "jobset": "a", "mpi": "ab", "pytorch": "ab", "tensorflow": "ab"}
+	const labelled, cluster = "metadata: {labels: {ray.io/priority-class-name: b}}", "{headGroupSpec: {template: POD}}"
+	jobs["raycluster"], want["raycluster"] = labelled+", spec: "+cluster, "ab"
+	jobs["rayservice"], want["rayservice"] = labelled+", spec: {rayClusterConfig: "+cluster+"}", "ab"
+	jobs["raycronjob"], want["raycronjob"] = "spec: {jobTemplate: {"+jobs["ray"]+"}}", want["ray"]
+	jobs["scheduledspark"], want["scheduledspark"] = "spec: {"+strings.Replace(jobs["spark"], "spec", "template", 1)+"}", want["spark"]
 	for _, d := range must(kinds.Builtin()) {
 		job := objectFrom(t, "{"+strings.ReplaceAll(jobs[d.Plugin], "POD", "{spec: {priorityClassName: a}}")+"}")
 		if got := strings.Join(slices.Sorted(slices.Values(PriorityClasses(d, job.Object))), ""); got == "" || got != want[d.Plugin] {

@@ -84,6 +84,11 @@ func plant(object map[string]any, path string) {
 func TestEveryPodOfEveryBuiltInKindGetsTheAliases(t *testing.T) {
 	for _, d := range must(kinds.Builtin()) {
 		job := payloadWith(t, "{}")
+		for _, embedded := range d.Embeds {
+			if err := unstructured.SetNestedMap(job.Object, map[string]any{}, embedded.Spec.Fields()...); err != nil {
+				t.Fatal(err)
+			}
+		}
 		for _, pod := range d.Pods {
 			switch {
 			case pod.Container != "":

@@ -224,7 +224,11 @@ func (r *Renderer) translate(
 
 func (r *Renderer) noteDemand(d *kinds.Definition, host *unstructured.Unstructured) {
 	if demand := pool.JobDemand(translate.PodSets(d, host.Object)); len(demand) > 0 {
-		r.note(host, "it needs room for %s", demand)
+		who := "it"
+		if d.Scheduled {
+			who = "each run"
+		}
+		r.note(host, "%s needs room for %s", who, demand)
 	}
 }
 

@@ -15,6 +15,7 @@
 //	ranges.go   its LimitRanges
 //	bill.go     what a job is to be charged, and in which pods
 //	running.go  what its pods take on the remote
+//	overrun.go  a schedule's run that the quota has no room for
 //	pods.go     a quota pod, written and read
 //	change.go   what to create and delete to get there
 //	line.go     who goes first

@@ -19,6 +19,8 @@ type description struct {
 	// sets are its pods when it runs, and isStopped says that it is to have none.
 	sets      []translate.PodSet
 	isStopped bool
+	// isScheduled says that sets are those of one run, and that it has no pods between its runs.
+	isScheduled bool
 	// groups are all the sorts of pod that it may have.
 	groups []kinds.PodGroup
 	// hasCopy says that it has been let in before. holder is the node that has claimed it, if any.
@@ -55,6 +57,8 @@ type history struct {
 	// outOfReach is whether it would lack quota even with no other job in the namespace.
 	outOfReach  spell[bool]
 	shadowCount spell[int]
+	// overrun is whether a schedule's run lacks quota.
+	overrun spell[bool]
 	// swappedAt is when its quota pods last went to make room for larger ones.
 	swappedAt time.Time
 	// refusal is why the host refused a quota pod that seemed to fit. It holds until retryAt.

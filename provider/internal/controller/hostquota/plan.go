@@ -42,6 +42,8 @@ type decision struct {
 	wait    *fault.Fault
 	// isGrowing says that its creates are for a turn in line, and so must all succeed or all be undone.
 	isGrowing bool
+	// exceeded names a quota that has no room for the pods of a schedule's run.
+	exceeded string
 
 	// owed brings it to what it has been let in for, and wanted to what its spec says.
 	owed, wanted change
@@ -88,7 +90,7 @@ func (r rules) usageOfJob(j *job) usage {
 // assess tells what a job is owed, which comes before anybody's turn, from what it must wait for.
 func (p *planner) assess(j *job) *decision {
 	d, sets := &decision{job: j}, j.sets
-	if j.isStopped {
+	if j.isStopped || j.isScheduled {
 		sets = nil
 	}
 	j.shadowCount.set(len(runningOf(j.shadows)), p.now)
@@ -97,6 +99,8 @@ func (p *planner) assess(j *job) *decision {
 	isCharged := d.wanted.covered && p.unstated(sets) == nil
 	p.assume(j, sets)
 	switch {
+	case j.isScheduled:
+		d.isLetIn, d.owed = j.isStopped || p.obstacle(j.sets) == nil, d.wanted
 	case isCharged, j.isStopped, j.hasCopy && j.hasBeenLetInFor(sets):
 		d.isLetIn, d.owed = true, d.wanted
 		j.letIn, j.isKnown, j.waitingSince = sets, true, time.Time{}
@@ -202,6 +206,7 @@ func (p *planner) chooseWrites(d *decision, free usage) {
 	if isHeldUp := isSwapping || p.isRefused(d.job); isHeldUp && len(c.create) > 0 {
 		c.create, c.replaced = nil, nil
 	}
+	p.noteOverrun(d, free)
 	w := p.writesFor(c, free)
 	if d.pending.set(!w.isEmpty(), p.now); d.pending.value && p.isOwnTurn(d.job) {
 		d.writes = w

@@ -186,7 +186,8 @@ func (p *pass) describe(d *kinds.Definition, object *unstructured.Unstructured) 
 	}
 	// The pods that the host's own operator makes are counted as they are.
 	isOperators := j.holder == "" && translate.OperatorOf(object) != "" && !d.NeverStarted(object)
-	j.isStopped = j.workload.Suspended || isOperators || object.GetDeletionTimestamp() != nil || d.Outcome(object) != kinds.Unfinished
+	j.isScheduled = d.Scheduled
+	j.isStopped = translate.IsSuspended(object) || isOperators || object.GetDeletionTimestamp() != nil || d.Outcome(object) != kinds.Unfinished
 	return j
 }
 

@@ -114,6 +114,7 @@ func (p *pass) carryOut(decisions []*decision, strays []*corev1.Pod) error {
 			return nil
 		}
 		p.noteSeats(d)
+		p.warnOfOverrun(d)
 		if d.hasAnswer() {
 			p.answer(d.object.GetUID(), d.object.GetGeneration(), d.wait)
 		} else if d.isAsked {

@@ -220,6 +220,9 @@ func (w *Waitlist) Hold(workload pool.Workload, hasCopy bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.leaveLocked(workload.UID)
+	if workload.Suspended {
+		workload.Demand = nil
+	}
 	if w.ledger.hold(workload.UID, workload.Namespace, w.renames().Apply(workload.Demand), hasCopy && !workload.IsJob()) {
 		w.roomChanged()
 	}

@@ -57,7 +57,21 @@ func (r *reconcile[T]) writeMirrored(next T) result {
 	return r.writeStatus(least, manager)
 }
 
+// awaitFirstRun is awaitOperator for a schedule, whose operator may have nothing to write for weeks.
+func (r *reconcile[T]) awaitFirstRun() result {
+	notice := fault.Wait(fault.NoRunYet, "the copy is on remote %q, and has no status yet; if a run is overdue, "+
+		"see to it that the operator there acts on the kind %s", r.Remote.Name, r.kind.name)
+	r.Events.Note(r.host, notice.Reason, notice.Message)
+	if chooseOperatorReport(r.facts.host, false).status != statusWaiting {
+		return done
+	}
+	return r.writeStatus(r.kind.reporter.Waiting(r.host, notice), marks.Manager)
+}
+
 func (r *reconcile[T]) awaitOperator() result {
+	if r.kind.definition.Scheduled {
+		return r.awaitFirstRun()
+	}
 	left := operatorTimeout - time.Since(r.copy.GetCreationTimestamp().Time)
 	problem := fault.Wait(fault.NoOperator, "the copy is on remote %q, and waits for the operator there to take it up", r.Remote.Name)
 	shown := chooseOperatorReport(r.facts.host, left <= 0)

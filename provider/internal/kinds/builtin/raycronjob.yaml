@@ -3,6 +3,7 @@ kind: KindDefinition
 plugin: raycronjob
 resource: {group: ray.io, version: v1, kind: RayCronJob, plural: raycronjobs}
 
+scheduled: true
 embeds:
 - {builtin: ray, spec: spec.jobTemplate.spec, metadata: spec.jobTemplate.metadata}
 podOwners:
@@ -16,8 +17,6 @@ children:
 # It fires until it is deleted, so only farnode ends one. The status has no field but this time, and no run is due after it.
 succeeded: "false"
 failed: status.lastScheduleTime == "9999-01-01T00:00:00Z"
-# A suspend stops no run that has begun, and no status shows whether one has.
-suspended: "false"
 statuses:
   failed: {lastScheduleTime: "9999-01-01T00:00:00Z"}
 

@@ -3,6 +3,7 @@ kind: KindDefinition
 plugin: scheduledspark
 resource: {group: sparkoperator.k8s.io, version: v1beta2, kind: ScheduledSparkApplication, plural: scheduledsparkapplications}
 
+scheduled: true
 embeds:
 - {builtin: spark, spec: spec.template}
 podOwners:
@@ -17,8 +18,6 @@ children:
 # It fires until it is deleted, so only farnode ends one. The operator has no state Failed, and an edit mends FailedValidation.
 succeeded: "false"
 failed: status.scheduleState == "Failed"
-# A suspend stops no run that has begun, and no status shows whether one has.
-suspended: "false"
 statuses:
   waiting: {reason: "${reason}: ${message}"}
   failed: {scheduleState: Failed, reason: "${reason}: ${message}"}

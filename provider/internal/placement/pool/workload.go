@@ -28,7 +28,7 @@ type Workload struct {
 
 	// Demand is for all its pods, and Largest what one node must have.
 	Demand, Largest Amounts
-	// Suspended says that it takes no room yet.
+	// Suspended says that it takes no room yet. That is always so of a schedule, whose Demand is that of one run.
 	Suspended bool
 	// Specs hold its selectors and affinity.
 	Specs       []*corev1.PodSpec
@@ -49,7 +49,7 @@ func OfPod(pod *corev1.Pod) Workload {
 // OfJob describes a custom resource. classes are the host's.
 func OfJob(d *kinds.Definition, job *unstructured.Unstructured, classes []*schedulingv1.PriorityClass) Workload {
 	w := ofObject(job)
-	w.Resource, w.Suspended = d.Resource.String(), translate.IsSuspended(job)
+	w.Resource, w.Suspended = d.Resource.String(), translate.IsSuspended(job) || d.Scheduled
 	w.Priority = priorityOf(translate.PriorityClasses(d, job.Object), classes)
 	sets := translate.PodSets(d, job.Object)
 	w.Demand, w.Largest = JobDemand(sets), largestPod(sets)
