@@ -20,10 +20,16 @@ type Allow struct {
 	ExposedServices bool `json:"exposedServices,omitempty"`
 	// OperatorRoles admits, to a shared remote namespace, jobs whose operator grants them rights to all of it.
 	OperatorRoles bool `json:"operatorRoles,omitempty"`
+	// UnknownFields pass as they are, though their kind's definition does not know them and they look as if they needed translating.
+	// Each is a kind and a path without [], such as RayJob.spec.logs.secretName.
+	UnknownFields Patterns `json:"unknownFields,omitempty"`
 }
 
 // misspeltCapability matches what no capability's name could ever match.
 var misspeltCapability = regexp.MustCompile(`^$|^CAP_|[a-z, ]`)
+
+// unknownField matches an entry that can match some field.
+var unknownField = regexp.MustCompile(`^[A-Z*][\w*]*\.(spec\b|\*)[^\[\]\\]*$`)
 
 func (a *Allow) check() error {
 	errs := []error{
@@ -34,6 +40,10 @@ func (a *Allow) check() error {
 	}
 	for _, name := range a.Capabilities {
 		errs = append(errs, require(!misspeltCapability.MatchString(name), "allow.capabilities: %q is not a name such as IPC_LOCK", name))
+	}
+	for _, field := range a.UnknownFields {
+		errs = append(errs, require(unknownField.MatchString(field),
+			"allow.unknownFields: %q is not a kind and a path without [], such as RayJob.spec.logs.secretName", field))
 	}
 	return cmp.Or(errs...)
 }

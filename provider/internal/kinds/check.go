@@ -9,7 +9,6 @@ import (
 	celast "github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // Report is what checks of a definition have found. Only Problems make it unusable.
@@ -48,7 +47,7 @@ func (r *Report) CheckCRD(d *Definition, crd *CRD) {
 	for _, fault := range crd.versionOf(d).schema.violations("status", cause.Fill(d.Statuses.Failed)) {
 		r.problem("statuses.failed: %s", fault)
 	}
-	full := map[string]any{"spec": crd.versionOf(d).schema.field("spec").full()}
+	full := crd.fullObject(d)
 	r.checkCounts(d, full)
 	r.checkCoverage(d, full)
 }
@@ -72,7 +71,7 @@ func (r *Report) CheckSample(d *Definition, crd *CRD, sample *unstructured.Unstr
 		words := map[Outcome]string{Unfinished: "unfinished", Succeeded: "succeeded", Failed: "failed"}
 		r.note("%s: its status reads as %s", name, words[d.Outcome(sample)])
 	}
-	r.checkCoverage(d, runtime.DeepCopyJSON(sample.Object))
+	r.checkCoverage(d, sample.Object)
 }
 
 func (r *Report) checkSamplePods(d *Definition, name string, sample *unstructured.Unstructured) {
@@ -97,12 +96,15 @@ func (r *Report) checkSamplePods(d *Definition, name string, sample *unstructure
 }
 
 func (r *Report) checkCoverage(d *Definition, object map[string]any) {
-	left := d.unhandledIn(object)
-	for _, where := range left.podSpecs {
-		r.problem("%s is a pod spec that pods does not list, so it would reach the remote unchecked", where)
-	}
-	for _, where := range left.suspects() {
-		r.Warnings = appendNew(r.Warnings, where+" may pick a node, name an object, reach into a machine or expose a port, and no path covers it")
+	for _, s := range d.Suspects(object) {
+		switch s.Concern {
+		case PodSpec:
+			r.problem("%s is a pod spec that pods does not list, so an object that sets it would be refused", s.Where)
+		case Image:
+			r.Warnings = appendNew(r.Warnings, s.Where+" may be an image, and rewrites.images does not list it")
+		default:
+			r.Warnings = appendNew(r.Warnings, s.Where+" may pick a node, name an object, reach into a machine or expose a port, and no path covers it")
+		}
 	}
 }
 
@@ -119,6 +121,9 @@ func (d *Definition) paths() []Path {
 		for _, value := range pod.Defaults {
 			paths = append(paths, value.Path)
 		}
+	}
+	for _, h := range d.Harmless {
+		paths = append(paths, h.Path)
 	}
 	for _, account := range d.DefaultAccounts {
 		paths = append(paths, account.Path)

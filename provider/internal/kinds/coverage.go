@@ -1,29 +1,26 @@
 package kinds
 
 import (
+	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 )
 
-var (
-	// needsCare matches a field that picks a node, names another object, reaches into a machine or exposes a port.
-	needsCare = regexp.MustCompile(`(?i)node\.?selector|clusterSelector|affinity|tolerations|secret|configMap|claim|` +
-		`serviceAccount|schedulerName|class(Name)?$|privileged|capabilities|host(Path|Network|PID|IPC|Port|Process)|` +
-		`securityContext|sysctl|procMount|seLinux|seccomp|appArmor|httpGet|tcpSocket|\b(nfs|csi)\b|` +
-		`ingress|route|loadBalancer|nodePort|external(IP|Name)|clusterIP|subdomain|service\.?(Type|Name|Annotation|Label)|` + openField)
+// Harmless is a field that looks as if it needed translating, and does not. It covers all that lies below Path.
+type Harmless struct {
+	Path    Path   `json:"path"`
+	Because string `json:"because"`
+}
 
-	// harmless matches the fields that needsCare takes by mistake.
-	harmless = regexp.MustCompile(strings.Join([]string{
-		`(KeyRef|KeyRefs\.any)\.(key|optional)$`,         // beside the name, which is checked
-		`\.(secrets|configMaps)\[\]\.(path|secretType)$`, // likewise
-		`\.resources\.claims\[\]`,                        // an entry of the pod's own spec
-		`\.servicePort(Name)?$`,                          // of a Service whose type is checked
-		`ervice\.status\.`,                               // no operator can create a Service with one
-		`\.mainClass$`,
-	}, "|"))
-)
+func (d *Definition) checkHarmless() error {
+	for i, h := range d.Harmless {
+		if h.Path.IsZero() || strings.TrimSpace(h.Because) == "" {
+			return fmt.Errorf("harmless[%d] needs a path and a because", i)
+		}
+	}
+	return nil
+}
 
 // handled returns every path at which farnode translates or refuses.
 func (d *Definition) handled() []Path {
@@ -45,52 +42,169 @@ func (d *Definition) handled() []Path {
 	return paths
 }
 
-// unhandled is what lies under none of a definition's paths, and so would reach the remote unchecked.
-type unhandled struct{ podSpecs, fields []string }
-
-// unhandledIn returns what the definition leaves unchecked in an object. It changes the object, emptying what is handled.
-func (d *Definition) unhandledIn(object map[string]any) (u unhandled) {
-	for _, path := range d.handled() {
-		for _, place := range path.Find(object) {
-			place.Set(nil)
-		}
-	}
-	u.collect("spec", object["spec"])
-	return u
+// Suspect is a field that looks as if it needed translating, and that no path of the definition covers.
+type Suspect struct {
+	// Where has [] for any item of a list.
+	Where   string
+	Concern Concern
 }
 
-func (u *unhandled) collect(where string, value any) {
-	switch v := value.(type) {
-	case nil:
+// Suspects returns those that an object's spec sets. It goes by names and shapes alone, so that it needs no CRD.
+func (d *Definition) Suspects(object map[string]any) []Suspect {
+	var w walk
+	root := field{name: "spec", where: "spec", value: object["spec"]}
+	w.visit(root, d.covers().into(root.name))
+	return w.found
+}
+
+// SuspectsIn returns those that a CRD lets an object set.
+func (d *Definition) SuspectsIn(crd *CRD) []Suspect { return d.Suspects(crd.fullObject(d)) }
+
+// An extent is how much of what lies at the end of a path the path takes care of.
+type extent int
+
+const (
+	// everything is translated, refused or harmless.
+	everything extent = iota
+	// onlyText is for rewrites, which pass over all but strings.
+	onlyText
+	// onlyExposure is for what allow.exposedServices lets through as it is, with the names of any Secrets in it.
+	onlyExposure
+)
+
+// A cover is a path that leads to, or through, the field that a walk has reached.
+type cover struct {
+	steps []step
+	// taken is how many of the steps lead to that field.
+	taken  int
+	extent extent
+}
+
+func (c cover) hasEnded() bool { return c.taken == len(c.steps) }
+
+// knowsField reports whether the path means the field: by its name, or as an entry of a map.
+// A bare * right below spec, or in a path for rewrites, may just as well stand for a few of a struct's fields.
+func (c cover) knowsField() bool {
+	at := c.taken - 1
+	for c.steps[at].items {
+		at--
+	}
+	isEntry := at > 1 && c.extent == everything
+	return c.steps[at].key != anyKey || isEntry
+}
+
+type covers []cover
+
+func (d *Definition) covers() (all covers) {
+	add := func(e extent, paths ...Path) {
+		for _, path := range paths {
+			if !path.IsZero() {
+				all = append(all, cover{steps: path.steps, extent: e})
+			}
+		}
+	}
+	var exposing []Path
+	for _, service := range d.Services {
+		exposing = append(exposing, service.Ingress...)
+	}
+	add(onlyExposure, exposing...)
+	add(everything, withoutEach(d.handled(), exposing)...)
+	add(onlyText, slices.Concat(d.Rewrites.Images, d.Rewrites.Addresses, d.Rewrites.Resources)...)
+	for _, h := range d.Harmless {
+		add(everything, h.Path)
+	}
+	return all
+}
+
+// withoutEach takes each of some paths out of a list once, so that one which is also listed for another reason stays.
+func withoutEach(list, paths []Path) []Path {
+	for _, path := range paths {
+		if at := slices.IndexFunc(list, func(other Path) bool { return other.text == path.text }); at >= 0 {
+			list = slices.Delete(list, at, at+1)
+		}
+	}
+	return list
+}
+
+// following returns the covers whose next step meets a condition, one step further on.
+func (cs covers) following(meets func(step) bool) (inside covers) {
+	for _, c := range cs {
+		if !c.hasEnded() && meets(c.steps[c.taken]) {
+			c.taken++
+			inside = append(inside, c)
+		}
+	}
+	return inside
+}
+
+func (cs covers) into(name string) covers {
+	return cs.following(func(s step) bool { return !s.items && s.matches(name) })
+}
+
+func (cs covers) intoItems() covers { return cs.following(func(s step) bool { return s.items }) }
+
+func (cs covers) endWith(e extent) bool {
+	return slices.ContainsFunc(cs, func(c cover) bool { return c.hasEnded() && c.extent == e })
+}
+
+// pickParts reports whether the definition knows the field, and takes care of parts of it. The others are then judged one by one.
+func (cs covers) pickParts() bool {
+	return slices.ContainsFunc(cs, func(c cover) bool { return !c.hasEnded() && c.knowsField() })
+}
+
+// A field is a value that a walk has reached. An item of a list has the name and the parent of its list.
+type field struct {
+	name, parent, where string
+	value               any
+	isItem              bool
+	// isExposing says that it lies within a way in from outside, which is refused or reported as a whole.
+	isExposing bool
+}
+
+// A walk goes through an object and a definition's paths together. It changes neither, and enters nothing that is covered.
+type walk struct{ found []Suspect }
+
+func (w *walk) visit(f field, cs covers) {
+	_, isText := f.value.(string)
+	isRewritten := isText && cs.endWith(onlyText)
+	if isRewritten || cs.endWith(everything) || f.isInert() {
+		return
+	}
+	f.isExposing = f.isExposing || cs.endWith(onlyExposure)
+	switch concern := f.concern(cs); concern {
+	case noConcern:
+	case Exposure:
+		w.report(f, concern)
+		f.isExposing = true
+	default:
+		w.report(f, concern)
+		return
+	}
+	w.visitParts(f, cs)
+}
+
+func (w *walk) visitParts(f field, cs covers) {
+	switch value := f.value.(type) {
 	case []any:
-		for _, item := range v {
-			u.collect(where+"[]", item)
+		item, inside := f, cs.intoItems()
+		item.where, item.isItem = f.where+"[]", true
+		for _, item.value = range value {
+			w.visit(item, inside)
 		}
 	case map[string]any:
-		if _, isPodSpec := v["containers"].([]any); isPodSpec {
-			u.podSpecs = appendNew(u.podSpecs, where)
+		if f.holdsUsersKeys() {
 			return
 		}
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			u.collect(where+"."+key, v[key])
+		for _, name := range slices.Sorted(maps.Keys(value)) {
+			w.visit(field{name: name, parent: f.name, where: f.where + "." + name, value: value[name], isExposing: f.isExposing}, cs.into(name))
 		}
-	default:
-		u.fields = append(u.fields, where)
 	}
 }
 
-// suspects returns the fields that need care, each only as far as the name that says so.
-func (u unhandled) suspects() (found []string) {
-	for _, field := range u.fields {
-		match := needsCare.FindStringIndex(field)
-		if match == nil || harmless.MatchString(field) {
-			continue
-		}
-		end := match[1]
-		restOfName, _, _ := strings.Cut(field[end:], ".")
-		found = appendNew(found, field[:end]+restOfName)
+func (w *walk) report(f field, concern Concern) {
+	if suspect := (Suspect{f.where, concern}); !slices.Contains(w.found, suspect) {
+		w.found = append(w.found, suspect)
 	}
-	return found
 }
 
 func appendNew(list []string, item string) []string {

@@ -1,33 +1,126 @@
 package kinds
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 )
 
-func TestWhatNoPathOfADefinitionCoversIsFound(t *testing.T) {
-	d := &Definition{Pods: []Pod{{Template: mustPath(t, "spec.listed")}}}
-	for name, c := range map[string]struct {
-		spec               string
-		podSpecs, suspects []string
-	}{
-		"a listed template":         {spec: "{listed: {spec: {containers: [], nodeSelector: {a: b}}}}"},
-		"pod specs in a list":       {spec: "{groups: [{containers: []}, {containers: []}]}", podSpecs: []string{"spec.groups[]"}},
-		"a selector, named once":    {spec: "{nodeSelector: {a: b, c: d}}", suspects: []string{"spec.nodeSelector"}},
-		"a name that holds a match": {spec: "{auth: {secretRef: {name: a}}}", suspects: []string{"spec.auth.secretRef"}},
-		"ways to expose a port": {
-			spec:     "{enableIngress: true, ui: {serviceType: a, servicePort: 1}, web: {externalIPs: [a]}}",
-			suspects: []string{"spec.enableIngress", "spec.ui.serviceType", "spec.web.externalIPs[]"},
+func wheres(suspects []Suspect) (all []string) {
+	for _, s := range suspects {
+		all = append(all, s.Where)
+	}
+	return all
+}
+
+func TestAFieldIsSuspectByItsNameOrItsShape(t *testing.T) {
+	for concern, specs := range map[Concern]map[string]string{
+		PodSpec: {"{groups: [{containers: [{name: a}]}, {containers: [{name: b}]}]}": "groups[]"},
+		HostSetting: {
+			"{auth: {secretRef: {name: a}}}":            "auth.secretRef",
+			"{tls: [{hosts: [a], secretName: a}]}":      "tls[].secretName",
+			"{imagePullSecrets: [a]}":                   "imagePullSecrets",
+			"{logConfigMap: a}":                         "logConfigMap",
+			"{storage: {claimName: a, size: 1Gi}}":      "storage.claimName",
+			"{existingPVC: a}":                          "existingPVC",
+			"{storageClassName: a}":                     "storageClassName",
+			"{priorityClass: a}":                        "priorityClass",
+			"{serviceAccountName: a}":                   "serviceAccountName",
+			"{schedulerName: a}":                        "schedulerName",
+			"{gang: {queue: a}}":                        "gang.queue",
+			"{runtimeRef: {name: a}}":                   "runtimeRef",
+			"{roles: {Worker: {secretName: a}}}":        "roles.Worker.secretName",
+			"{collector: {env: [{name: A, value: b}]}}": "collector.env",
+			"{envFrom: [{secretRef: {name: a}}]}":       "envFrom",
+			"{extraVolumes: [{name: a}]}":               "extraVolumes",
+			"{sidecars: [{name: a}]}":                   "sidecars",
+			"{nodeSelector: {a: b, c: d}}":              "nodeSelector",
+			"{placement: {topologyKey: a}}":             "placement.topologyKey",
+			"{tolerations: [{operator: Exists}]}":       "tolerations",
+			"{podSecurityContext: {runAsUser: 0}}":      "podSecurityContext",
+			"{hostNetwork: true}":                       "hostNetwork",
+			"{hook: {httpGet: {host: a}}}":              "hook.httpGet",
+			"{nfs: {server: a}}":                        "nfs",
+			// By shape alone.
+			"{password: {name: a, key: b}}":                            "password",
+			"{sources: [{kind: Bucket, name: a}]}":                     "sources[]",
+			"{settings: [{name: A, from: {secretKeyRef: {name: a}}}]}": "settings[].from.secretKeyRef",
 		},
-		"ways to reach the node": {
-			spec:     "{hook: {httpGet: {host: a}}, nfs: {server: a}, podSecurityContext: {sysctls: [a]}}",
-			suspects: []string{"spec.hook.httpGet", "spec.nfs", "spec.podSecurityContext"},
+		Exposure: {
+			"{enableIngress: true}":                  "enableIngress",
+			"{ui: {serviceType: a, servicePort: 1}}": "ui.serviceType",
+			"{web: {service: {type: a}}}":            "web.service.type",
+			"{web: {expose: LoadBalancer}}":          "web.expose",
+			"{web: {externalIPs: [a]}}":              "web.externalIPs",
 		},
-		"fields that need no care": {spec: "{replicas: 2, mainClass: Main}"},
+		Image:    {"{helperImage: a, imagePullPolicy: Always}": "helperImage"},
+		LoneName: {"{login: {name: a}}": "login"},
 	} {
-		got := d.unhandledIn(object(t, "spec: "+c.spec))
-		if !slices.Equal(got.podSpecs, c.podSpecs) || !slices.Equal(got.suspects(), c.suspects) {
-			t.Errorf("%s: got %v and %v, want %v and %v", name, got.podSpecs, got.suspects(), c.podSpecs, c.suspects)
+		for spec, where := range specs {
+			want := []Suspect{{"spec." + where, concern}}
+			if got := new(Definition).Suspects(object(t, "spec: "+spec)); !slices.Equal(got, want) {
+				t.Errorf("%s: got %v, want %v", spec, got, want)
+			}
 		}
+	}
+}
+
+func TestWhatOnlyLooksLikeANameIsNotSuspect(t *testing.T) {
+	for _, spec := range []string{
+		"{replicas: 2, mainClass: Main, router: a, environment: prod, env: prod, reclaim: a}",
+		"{secretType: a, secretMountPath: /a, subdomainPolicy: Shared, persistentVolumeClaimRetentionPolicy: {whenDeleted: Retain}}",
+		"{rotateSecrets: true, maxClaims: 3, automountServiceAccountToken: true, shareProcessNamespace: true}",
+		"{secretName: '', nodeSelector: {}, env: [], hostNetwork: false, ingress: {enabled: false}, affinity: null}",
+		"{schedulerName: default-scheduler, serviceType: ClusterIP}",
+		"{conf: {fs.s3a.secret: a, redis-secret: a, AWS_SECRET: a, Secret: a}}",
+		"{podLabels: {secret: a, name: a}, annotations: {name: a}, metadata: {namespace: a}}",
+		"{resources: {claims: [{name: a}], limits: {pvc: '1'}}, volumeMounts: [{name: a, mountPath: /a}], groups: [{name: a}]}",
+	} {
+		if got := new(Definition).Suspects(object(t, "spec: "+spec)); got != nil {
+			t.Errorf("%s: got %v", spec, got)
+		}
+	}
+}
+
+func TestAPathCoversOnlyWhatItTakesCareOf(t *testing.T) {
+	const tls = "{ingress: {className: a, tls: [{secretName: a}]}}"
+	for _, c := range []struct {
+		definition, spec string
+		want             []string
+	}{
+		{"pods: [{template: spec.t}]", "{t: {spec: {containers: [{name: a}], nodeSelector: {a: b}}}}", nil},
+		{"podFields: {containers: [spec.p.containers]}", "{p: {containers: [{name: a}], nodeName: a}}", []string{"spec.p.nodeName"}},
+		{"references: [{to: Secret, path: spec.secretRef.name}]", "{secretRef: {name: a, key: b}}", nil},
+		{"references: [{to: Secret, path: spec.secretRef.name}]", "{secretRef: {name: a, namespace: b}}", []string{"spec.secretRef.namespace"}},
+		{"references: [{to: Secret, path: spec.*.login}]", "{secretRef: {name: a}}", []string{"spec.secretRef"}},
+		{"harmless: [{path: spec.options, because: they are words}]", "{options: {secret: a}, secret: a}", []string{"spec.secret"}},
+		{"rewrites: {addresses: [spec.conf.*]}", "{conf: {secret: a, more: {secret: a}}}", []string{"spec.conf.more.secret"}},
+		{"services: []", tls, []string{"spec.ingress", "spec.ingress.tls[].secretName"}},
+		// With allow.exposedServices, the Secret's name would pass.
+		{"services: [{ingress: [spec.ingress]}]", tls, []string{"spec.ingress.tls[].secretName"}},
+		{"services: [{ingress: [spec.ingress]}], refuse: [{path: spec.ingress, because: it is so}]", tls, nil},
+	} {
+		d, err := parseWith(t, "{"+c.definition+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		job := object(t, "spec: "+c.spec)
+		if got := wheres(d.Suspects(job)); !slices.Equal(got, c.want) {
+			t.Errorf("%s in %s: got %v, want %v", c.definition, c.spec, got, c.want)
+		}
+		if !reflect.DeepEqual(job, object(t, "spec: "+c.spec)) {
+			t.Errorf("%s has changed to %v", c.spec, job)
+		}
+	}
+}
+
+func TestASchemaIsJudgedByItsTypesAndNotByTheKeysOfItsMaps(t *testing.T) {
+	crd := crdWithSpec(t, `{properties: {
+    rotateSecrets: {type: boolean}, secrets: {type: array, items: {type: string}}, conf: {additionalProperties: {type: string}},
+    roles: {additionalProperties: {properties: {token: {properties: {name: {type: string}, key: {type: string}}}}}},
+    open: {x-kubernetes-preserve-unknown-fields: true}}}`)
+	want := []Suspect{{"spec.open." + openField, Undescribed}, {"spec.roles.*.token", HostSetting}, {"spec.secrets", HostSetting}}
+	if got := (&Definition{Resource: toyResource}).SuspectsIn(crd); !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -109,6 +109,18 @@ func (c *CRD) version(name string) crdVersion {
 
 func (c *CRD) versionOf(d *Definition) crdVersion { return c.version(d.Resource.Version) }
 
+// fullObject returns an object that sets every field of the spec, in the version that a definition is for.
+func (c *CRD) fullObject(d *Definition) map[string]any {
+	root := c.versionOf(d).schema
+	if root.Schema == nil {
+		return nil
+	}
+	if spec := root.field("spec"); spec.Schema != nil || !root.isOpen() {
+		return map[string]any{"spec": spec.full()}
+	}
+	return map[string]any{"spec": map[string]any{openField: "value"}}
+}
+
 // ServedVersions returns the names of the versions that the CRD serves.
 func (c *CRD) ServedVersions() (names []string) {
 	for _, version := range c.versions {

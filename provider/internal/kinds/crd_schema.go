@@ -101,6 +101,9 @@ func (s schemaNode) allows(steps []step) bool {
 // openField stands for what a schema does not describe.
 const openField = "<anything>"
 
+// anyKey stands for the keys of a map.
+const anyKey = "*"
+
 // full returns a value that sets every field of the schema.
 func (s schemaNode) full() any {
 	switch {
@@ -109,7 +112,11 @@ func (s schemaNode) full() any {
 	case s.item().Schema != nil:
 		return []any{s.item().full()}
 	case s.value().Schema != nil:
-		return map[string]any{"any": s.value().full()}
+		return map[string]any{anyKey: s.value().full()}
+	case s.Type.Contains("boolean"):
+		return true
+	case s.Type.Contains("integer"), s.Type.Contains("number"):
+		return int64(1)
 	case s.Properties == nil && !s.isOpen():
 		return "value"
 	}

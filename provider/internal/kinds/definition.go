@@ -31,6 +31,8 @@ type Definition struct {
 	Services []Service `json:"services"`
 	// Refuse lists fields that cannot be forwarded.
 	Refuse []Refusal `json:"refuse"`
+	// Harmless lists fields that may pass as they are, though they look as if they needed translating.
+	Harmless []Harmless `json:"harmless"`
 	// OperatorRoles are fields that make the operator grant the job's pods rights to their whole namespace.
 	OperatorRoles []Path `json:"operatorRoles"`
 	// OperatorMounts are patterns for the names of volumes that the operator mounts unasked.

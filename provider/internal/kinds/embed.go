@@ -132,6 +132,7 @@ func (d *Definition) takeOver(inner *Definition) (err error) {
 	d.DefaultAccounts = slices.Concat(inner.DefaultAccounts, d.DefaultAccounts)
 	d.Services = slices.Concat(inner.Services, d.Services)
 	d.Refuse = slices.Concat(inner.Refuse, d.Refuse)
+	d.Harmless = slices.Concat(inner.Harmless, d.Harmless)
 	d.OperatorRoles = slices.Concat(inner.OperatorRoles, d.OperatorRoles)
 	d.OperatorMounts = slices.Concat(inner.OperatorMounts, d.OperatorMounts)
 	d.MergeKeys = slices.Concat(inner.MergeKeys, d.MergeKeys)

@@ -41,6 +41,9 @@ var Builtin = sync.OnceValues(func() ([]*Definition, error) {
 	return definitions, nil
 })
 
+// IsBuiltin reports whether the definition is one that farnode ships.
+func (d *Definition) IsBuiltin() bool { return d.text == "" }
+
 // Parse reads and checks one definition file.
 func Parse(name string, data []byte) (*Definition, error) {
 	d := &Definition{text: string(data)}
@@ -68,7 +71,7 @@ func checked(name string, d *Definition) (*Definition, error) {
 	checks := []func() error{
 		d.resolveEmbeds,
 		d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes,
-		d.checkServices, d.compileImplied, d.compileSharing, d.checkChildren, d.compileUnstarted, d.compileSuspended, d.compileDemands,
+		d.checkHarmless, d.checkServices, d.compileImplied, d.compileSharing, d.checkChildren, d.compileUnstarted, d.compileSuspended, d.compileDemands,
 	}
 	for _, check := range checks {
 		if err := check(); err != nil {

@@ -47,6 +47,8 @@ func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
 		t.Fatal(err)
 	}
 	for change, want := range map[string]string{
+		`harmless: [{path: spec.a}]`:                                  "harmless[0] needs a path and a because",
+		`references: [{to: Secret, path: spec.a, format: fieldPath}]`: "only for a NodeLabel",
 		`kind: Config`:                      "kind: KindDefinition",
 		`plugin: ""`:                        "plugin is missing",
 		`resource: {kind: Toy}`:             "need a version, a kind and a plural",

@@ -77,12 +77,8 @@ func TestDefinitionsMatchTheRealCRDs(t *testing.T) {
 	for name, d := range builtins(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			crd, err := ReadCRD("crd.yaml", read(t, crdFile(t, d.Resource)), d.Resource)
-			if err != nil {
-				t.Fatal(err)
-			}
 			var report Report
-			report.CheckCRD(d, crd)
+			report.CheckCRD(d, realCRD(t, d.Resource))
 			for _, finding := range slices.Concat(report.Problems, report.Warnings) {
 				t.Error(finding)
 			}
@@ -99,10 +95,16 @@ func TestSparksDefinitionCoversTheSparkConfKeysThatItsOperatorKnows(t *testing.T
 	if len(conf) < 20 {
 		t.Fatalf("found only these keys: %v", conf)
 	}
-	escapes := regexp.MustCompile(`\.namespace$|\.master$|TemplateFile$|oauthToken$`)
+	needsCare := regexp.MustCompile(`(?i)node\.?selector|secret|configMap|claim|serviceAccount|scheduler\.?name|class$|hostPath|\bnfs\b|` +
+		`service\.(annotation|label)|\.namespace$|\.master$|TemplateFile$|oauthToken$`)
 	application := map[string]any{"spec": map[string]any{"sparkConf": conf}}
-	for _, key := range builtins(t)["SparkApplication.v1beta2"].unhandledIn(application).fields {
-		if needsCare.MatchString(key) || escapes.MatchString(key) {
+	for _, path := range builtins(t)["SparkApplication.v1beta2"].handled() {
+		for _, place := range path.Find(application) {
+			delete(place.Parent, place.Key)
+		}
+	}
+	for key := range conf {
+		if needsCare.MatchString(key) {
 			t.Errorf("the definition misses %s", key)
 		}
 	}

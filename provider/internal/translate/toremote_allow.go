@@ -20,6 +20,8 @@ type violation struct {
 	// setting is the key under allow that would permit it.
 	setting  string
 	isSysctl bool
+	// unknownField, if set, is the entry of allow.unknownFields that would permit it.
+	unknownField string
 }
 
 // allowCheck gathers the violations of what the user wrote. Overlays and plugins are the admin's, and run after it.
@@ -38,6 +40,9 @@ func (c *allowCheck) need(allowed bool, setting, where, format string, args ...a
 func (r Rules) refuseFirst(found []violation) error {
 	if len(found) == 0 {
 		return nil
+	}
+	if found[0].unknownField != "" {
+		return fault.Refuse("%s", r.unknownFieldMessage(found[0]))
 	}
 	return fault.Refuse("%s in %s is not allowed on remote %q; allow.%s in farnode's config would permit it",
 		found[0].what, found[0].where, r.Config.NodeName, found[0].setting)
@@ -81,7 +86,7 @@ func (r Rules) violationsIn(d *kinds.Definition, job *unstructured.Unstructured)
 			c.service(service, job, r.hasSeveralTenants())
 		}
 	}
-	return c.found
+	return append(c.found, r.unknownFieldsIn(d, job.Object)...)
 }
 
 func (c *allowCheck) reference(to kinds.Target, place kinds.Place) {

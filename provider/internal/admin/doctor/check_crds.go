@@ -27,6 +27,7 @@ type kindState struct {
 // checkCRDs has a finding for each kind, and one for all those that nobody has or asked for.
 func checkCRDs(ctx context.Context, d *Doctor) (findings []Finding) {
 	var nowhere []string
+	var states []kindState
 	for _, kind := range crds.Kinds(d.Definitions) {
 		plugin := kind[0].Plugin
 		state, err := d.readKind(ctx, kind)
@@ -42,28 +43,32 @@ func checkCRDs(ctx context.Context, d *Doctor) (findings []Finding) {
 			nowhere = append(nowhere, plugin)
 		default:
 			findings = append(findings, judgeCRD(state, d.crdFix()).named("crd "+plugin))
+			states = append(states, state)
 		}
 	}
 	if len(nowhere) > 0 {
 		findings = append(findings, skip("none for the plugins %s", strings.Join(nowhere, ", ")))
 	}
-	return findings
+	return append(findings, judgeFields(d.Config, states)...)
 }
 
 func (d *Doctor) readKind(ctx context.Context, kind crds.Kind) (s kindState, err error) {
 	s = kindState{kind: kind, remoteAsked: d.remote != nil}
 	s.askedFor = d.Config.EnabledPlugins != nil || len(d.Config.RoutesFor(kind[0].Plugin)) > 0
 	s.onHost, err = kind.ServedBy(ctx, &d.Host.Clients)
+	// Without a CRD, only the versions are compared, and the findings say so.
+	if len(s.onHost) > 0 {
+		s.hostCRD, _ = kind.Get(ctx, &d.Host.Clients)
+	}
 	if err != nil || d.remote == nil {
 		return s, err
 	}
 	s.onRemote, err = kind.ServedBy(ctx, &d.remote.Clients)
-	if len(s.onHost) == 0 || len(s.onRemote) == 0 {
+	if len(s.onRemote) == 0 {
 		return s, err
 	}
-	// A Role does not let farnode read a CRD, so the user's credentials come first. Without a CRD, only the versions are compared.
+	// A Role does not let farnode read a CRD, so the user's credentials come first.
 	user, _ := d.AsUser()
-	s.hostCRD, _ = kind.Get(ctx, &d.Host.Clients)
 	s.remoteCRD, _ = kind.Get(ctx, &cmp.Or(user, d.remote).Clients)
 	return s, nil
 }

@@ -25,16 +25,18 @@ func TestBothClustersMustServeTheVersionInUse(t *testing.T) {
 	}
 }
 
-func TestTheClusterWithTheOlderCRDIsNamed(t *testing.T) {
-	crdWith := func(fields string) *kinds.CRD {
-		crd, err := kinds.ReadCRD("crd.yaml", []byte(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {
+func toyCRD(t *testing.T, fields string) *kinds.CRD {
+	t.Helper()
+	crd, err := kinds.ReadCRD("crd.yaml", []byte(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, spec: {
   group: example.com, names: {kind: Toy},
   versions: [{name: v1, served: true, schema: {openAPIV3Schema: {properties: {`+fields+`}}}}]}}`), toy.Resource)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return crd
+	if err != nil {
+		t.Fatal(err)
 	}
+	return crd
+}
+
+func TestTheClusterWithTheOlderCRDIsNamed(t *testing.T) {
 	for want, c := range map[string]struct{ host, remote string }{
 		"ok: *the same fields":                {"a: {}", "a: {}"},
 		"warn: the remote's CRD is older*: b": {"a: {}, b: {}", "a: {}"},
@@ -42,7 +44,7 @@ func TestTheClusterWithTheOlderCRDIsNamed(t *testing.T) {
 	} {
 		v1 := []string{"v1"}
 		state := kindState{kind: crds.Kind{toy}, onHost: v1, onRemote: v1, remoteAsked: true}
-		state.hostCRD, state.remoteCRD = crdWith(c.host), crdWith(c.remote)
+		state.hostCRD, state.remoteCRD = toyCRD(t, c.host), toyCRD(t, c.remote)
 		expect(t, want, judgeCRD(state, ""))
 	}
 }

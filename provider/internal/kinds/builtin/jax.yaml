@@ -9,6 +9,7 @@ pods:
     count: group.?replicas.orValue(1)
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+- {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 # The CRD has this field, but training-operator 1.9 does not heed it for this kind.
 managedBy: spec.runPolicy.managedBy
 children:

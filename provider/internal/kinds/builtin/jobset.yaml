@@ -26,6 +26,8 @@ refuse:
 - path: spec.replicatedJobs[].template.spec.managedBy
   matching: ^kueue\.
   because: the remote would never start that Job; leave it out
+harmless:
+- {path: 'spec.replicatedJobs[].template.spec.selector', because: Kubernetes takes it only with manualSelector}
 podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
 managedBy: spec.managedBy

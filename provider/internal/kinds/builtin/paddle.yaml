@@ -9,6 +9,9 @@ pods:
     count: group.?replicas.orValue(1)
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+- {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
+harmless:
+- {path: spec.elasticPolicy.metrics, because: the operator makes no autoscaler for a PaddleJob}
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]

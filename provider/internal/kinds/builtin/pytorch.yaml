@@ -16,6 +16,13 @@ pods:
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 - {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
+refuse:
+- path: spec.elasticPolicy.metrics[].object.describedObject
+  because: the job would scale by whichever object of the remote has that name; use a metric of its pods, or an external one
+harmless:
+- {path: spec.elasticPolicy.metrics, because: its other names are those of metrics and resources}
+rewrites:
+  addresses: [spec.elasticPolicy.rdzvHost]
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]

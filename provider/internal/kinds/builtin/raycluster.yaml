@@ -57,6 +57,11 @@ services:
   # NetworkPolicies add up, so these rules would open what the remote's own have closed.
   - spec.networkPolicy.*.*Rules
   - spec.networkPolicy.workerGroups[].*Rules
+harmless:
+- {path: spec.headGroupSpec.rayStartParams, because: &options its keys are options of ray start}
+- {path: 'spec.workerGroupSpecs[].rayStartParams', because: *options}
+- {path: spec.headGroupSpec.resources, because: &resources its keys are Ray's own resources}
+- {path: 'spec.workerGroupSpecs[].resources', because: *resources}
 operatorRoles: [spec.enableInTreeAutoscaling]
 operatorMounts: [ray-logs, shared-mem]
 # The Job empties Redis when a cluster with fault tolerance is deleted.

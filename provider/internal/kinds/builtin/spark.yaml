@@ -217,6 +217,10 @@ refuse:
   matching: ^client$
   because: in client mode the driver runs inside the remote's operator; use cluster
 
+harmless:
+- {path: spec.batchScheduler, because: it picks one of the remote operator's own plugins}
+- {path: spec.batchSchedulerOptions.resources, because: its keys are resources}
+
 # The driver owns the executors.
 podOwners:
 - {version: v1, kind: Pod, plural: pods}

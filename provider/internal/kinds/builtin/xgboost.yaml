@@ -9,6 +9,7 @@ pods:
     count: group.?replicas.orValue(1)
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
+- {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]
