@@ -19,6 +19,8 @@ func TestValidateNamesTheKeyThatIsWrong(t *testing.T) {
 		"onLost: Retry":                                             "choose Fail or Delete",
 		"allow: {capabilities: [CAP_IPC_LOCK]}":                     `"CAP_IPC_LOCK" is not a name such as IPC_LOCK`,
 		"allow: {volumeDrivers: [csi]}":                             "name the CSI driver itself",
+		"allow: {unknownFields: [spec.logs]}":                       `allow.unknownFields: "spec.logs" is not a kind and a path`,
+		"allow: {unknownFields: ['Toy.spec.a[].b']}":                "a path without []",
 		"allow: {volumeDrivers: ['[']}":                             `allow.volumeDrivers: "[" is not a pattern`,
 		"routes: [{plugins: []}]":                                   "routes[0] names no plugins",
 		`mappings: {secrets: [{name: a, remote: ""}]}`:              "mappings.secrets[0].remote",

@@ -85,3 +85,39 @@ func TestNoJobThatARealCRDAllowsIsRefusedForAnUnknownField(t *testing.T) {
 		})
 	}
 }
+
+// People who installed a definition for a RayCluster before it was built in keep it, and so must keep their clusters.
+func TestNothingOfAnOlderKubeRayIsUnknown(t *testing.T) {
+	released, err := Parse("released.yaml", read(t, "testdata/released-raycluster.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, d := range []*Definition{builtins(t)["RayJob.v1"], builtins(t)["RayService.v1"], released} {
+		file := kubeRay.file(t, "config/crd/bases/ray.io_"+d.Resource.Plural+".yaml")
+		crd, err := ReadCRD("crd.yaml", read(t, file), d.Resource)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if found := d.SuspectsIn(crd); found != nil {
+			t.Errorf("%s: %v", d.Resource, wheres(found))
+		}
+	}
+}
+
+func TestKubeflowsStatusesFitTheCRDsThatRequireReplicaStatuses(t *testing.T) {
+	for name, d := range builtins(t) {
+		if d.Resource.GVR().GroupVersion().String() != "kubeflow.org/v1" {
+			continue
+		}
+		// As training-operator had it up to 1.6.
+		crd := realCRD(t, d.Resource)
+		fields := crd.versionOf(d).schema.Properties
+		status := fields["status"]
+		fields["status"] = *status.WithRequired("conditions", "replicaStatuses")
+		var report Report
+		report.CheckCRD(d, crd)
+		if report.Problems != nil {
+			t.Errorf("%s: %q", name, report.Problems)
+		}
+	}
+}
