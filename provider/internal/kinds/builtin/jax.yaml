@@ -22,6 +22,7 @@ failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
 suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
   waiting:
+    replicaStatuses: {}
     startTime: "${created}"
     conditions:
     - type: Created
@@ -30,6 +31,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${created}"
   failed:
+    replicaStatuses: {}
     startTime: "${created}"
     completionTime: "${now}"
     conditions:

@@ -20,7 +20,9 @@ succeeded: status.conditions.exists(c, c.type == "Succeeded" && c.status == "Tru
 failed: status.conditions.exists(c, c.type == "Failed" && c.status == "True")
 suspended: status.conditions.exists(c, c.type == "Suspended" && c.status == "True")
 statuses:
+  # Up to 1.6, the CRD requires replicaStatuses.
   waiting:
+    replicaStatuses: {}
     startTime: "${created}"
     conditions:
     - type: Created
@@ -29,6 +31,7 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${created}"
   failed:
+    replicaStatuses: {}
     startTime: "${created}"
     completionTime: "${now}"
     conditions:
