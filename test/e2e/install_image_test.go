@@ -126,7 +126,7 @@ func (r kindsRig) accountByANamespaceAdmin(binary string) string {
 	file := filepath.Join(r.TempDir(), "handed")
 	printed := r.shell(binary).do("join", r.node, "--kubeconfig", borrower.Kubeconfig,
 		"--remote-context", "east", "--remote-namespace", r.remoteNamespace, "--remote-only", file)
-	r.checkHas("join --remote-only", printed, "lacks the rights for: kubectl debug", "the plugin spark")
+	r.checkHas("join --remote-only", printed, "lacks the rights for: kubectl debug", "the jobs of ", " spark, ")
 	return file
 }
 

@@ -69,8 +69,12 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 		sh.do(join()...)
 		r.equal("the rules on each cluster while it has work", granted(), "[true true]")
 		r.kubectl("delete", "ovens."+group, "bread")
+		off, on := r.applyKindPolicy("ovens."+group), r.applyKindPolicy("rayjobs.ray.io")
 		sh.do(join()...)
 		r.equal("the rules on each cluster afterwards", granted(), "[false false]")
+		r.equal("the policies that are left", r.kubectl("get", "validatingadmissionpolicies", off, on, "--ignore-not-found",
+			"-o", "jsonpath={.items[*].metadata.name}"), on)
+		r.kubectl("delete", "validatingadmissionpolicy", on)
 		sh.do(join("--enabled-plugins=oven")...)
 		sh.do(join()...)
 	})

@@ -151,7 +151,10 @@ func TestAHelmUpgradeKeepsARotatedTokenAndTheRulesOfRunningWork(t *testing.T) {
 	r.apply(`{apiVersion: v1, kind: Node, spec: {unschedulable: true}, metadata: {name: $NODE, annotations: {farnode.dev/in-use: '{"kinds": [
   {"plugin": "ray", "resource": "rayjobs.ray.io"}, {"plugin": "tensorflow", "resource": "tfjobs.kubeflow.org"}]}'}}}`)
 
+	r.Cleanup(r.removePolicies)
+	leftover := r.applyKindPolicy("sparkapplications.sparkoperator.k8s.io")
 	apply("[]", "given")
+	r.checkHas("the ClusterRole", r.kubectl("get", "clusterrole", "farnode-"+r.node, "-o", "jsonpath={.rules}"), leftover)
 	r.equal("the kinds that had rules and have work", kinds(), "[rayjobs/status]")
 	r.equal("the kubeconfig after the same value", stored(), "rotated")
 
@@ -160,4 +163,14 @@ func TestAHelmUpgradeKeepsARotatedTokenAndTheRulesOfRunningWork(t *testing.T) {
 	r.equal("the kinds once the work has gone", kinds(), "[]")
 	r.equal("the kubeconfig after another value", stored(), "another")
 	helm.do("uninstall", r.node, "--namespace", r.namespace)
+}
+
+// applyKindPolicy makes a policy like one that the node's farnode keeps for a kind, and returns its name. It has no binding, and so no effect.
+func (r *rig) applyKindPolicy(resource string) string {
+	r.Helper()
+	name := "farnode-status-" + resource + "-" + r.node
+	r.host.Apply(r, "", fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy,
+  metadata: {name: %s, labels: {farnode.dev/policy-of: %s}}, spec: {validations: [{expression: "true"}],
+  matchConstraints: {resourceRules: [{apiGroups: [example.com], apiVersions: [v1], operations: [UPDATE], resources: [nothing]}]}}}`, name, r.node))
+	return name
 }

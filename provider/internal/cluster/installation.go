@@ -10,6 +10,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/kubernetes"
@@ -73,6 +74,15 @@ func (i Installation) MayCEL(verb, resource, name string) string {
 	}
 	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q).group(%q).resource(%q).name(%q).check(%q).allowed()`,
 		i.Account.Namespace, i.Account.Name, admissionv1.GroupName, resource, name, verb)
+}
+
+// MayWatchCEL is the same for watching a kind in all namespaces.
+func (i Installation) MayWatchCEL(kind schema.GroupVersionResource) string {
+	if i.Account.Name == "" {
+		return "true"
+	}
+	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q).group(%q).resource(%q).check("watch").allowed()`,
+		i.Account.Namespace, i.Account.Name, kind.Group, kind.Resource)
 }
 
 // PoliciesOf selects the admission policies that a node's farnode keeps, and their bindings.

@@ -65,18 +65,35 @@ func (w *watcher[T]) run(ctx context.Context) {
 	if source.crds != nil {
 		crd = newCRDWatcher(*source.crds, source.GVR)
 	}
-	backoff := relistBackoff
+	backoff, started := relistBackoff, time.Now()
 	_ = wait.DelayFunc(backoff.Step).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		began := time.Now()
 		_ = reflector.ListAndWatchWithContext(ctx) // list and watch have put the error in State.
-		if crd != nil && apierrors.IsNotFound(w.cache.State(w.namespace).Err) {
+		state := w.cache.State(w.namespace)
+		if crd != nil && apierrors.IsNotFound(state.Err) {
 			crd.await(ctx)
 		}
 		if time.Since(began) > relistBackoff.Cap {
 			backoff = relistBackoff
 		}
+		if crd != nil {
+			select {
+			case <-ctx.Done():
+			case <-time.After(pauseForRule(state, time.Since(started))):
+			}
+		}
 		return false, nil
 	})
+}
+
+// pauseForRule is how much longer to wait before asking again for a kind on the host. A role may lack the rules of
+// many kinds for good, as after an upgrade that has brought new ones, and each refusal goes into the host's audit log.
+func pauseForRule(state State, sinceStart time.Duration) time.Duration {
+	const patience, longest = 5 * time.Minute, 30 * time.Second
+	if neverAllowed := !state.Listed && apierrors.IsForbidden(state.Err); neverAllowed && sinceStart > patience {
+		return longest
+	}
+	return 0
 }
 
 // IsWatchListSemanticsUnSupported makes the reflector list, which every server and proxy can answer.

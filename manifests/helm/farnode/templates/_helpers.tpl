@@ -106,6 +106,19 @@ farnode writes that list, so a kind counts only while the ClusterRole has its ru
 {{- uniq $former | toJson }}
 {{- end }}
 
+{{/* The node's admission policies on the host that are for none of those kinds, as a JSON list of names. */}}
+{{- define "farnode.leftoverPolicies" -}}
+{{- $node := include "farnode.node" . }}
+{{- $names := list }}
+{{- range (lookup "admissionregistration.k8s.io/v1" "ValidatingAdmissionPolicy" "" "").items }}
+  {{- if eq (dig "metadata" "labels" "farnode.dev/policy-of" "" .) $node }}{{ $names = append $names .metadata.name }}{{ end }}
+{{- end }}
+{{- range include "farnode.resources" . | fromJsonArray }}
+  {{- $names = without $names (printf "farnode-status-%s.%s-%s" .plural .group $node) (printf "farnode-children-%s.%s-%s" .plural .group $node) }}
+{{- end }}
+{{- toJson $names }}
+{{- end }}
+
 {{/* The group and plural of each of those kinds, once for all its versions, as a JSON list. */}}
 {{- define "farnode.resources" -}}
 {{- $resources := list }}

@@ -54,7 +54,7 @@ func checkCRDs(ctx context.Context, d *Doctor) (findings []Finding) {
 
 func (d *Doctor) readKind(ctx context.Context, kind crds.Kind) (s kindState, err error) {
 	s = kindState{kind: kind, remoteAsked: d.remote != nil}
-	s.askedFor = d.Config.EnabledPlugins != nil || len(d.Config.RoutesFor(kind[0].Plugin)) > 0
+	s.askedFor = d.asksFor(kind[0].Plugin)
 	s.onHost, err = kind.ServedBy(ctx, &d.Host.Clients)
 	// Without a CRD, only the versions are compared, and the findings say so.
 	if len(s.onHost) > 0 {

@@ -66,5 +66,9 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 		return []Finding{warn("the admission policy that makes kubectl drain name the jobs which still run is missing",
 			"apply it: "+by.again(""))}
 	}
+	if unguarded := plan.UnguardedKinds(policies); len(unguarded) > 0 {
+		return []Finding{warn("the admission policy that keeps users from forging farnode's records does not know "+install.FirstFew(unguarded),
+			"apply it again: "+by.again(""))}
+	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 func shippedPolicy(t *testing.T, role string) (policy admissionv1.ValidatingAdmissionPolicy) {
@@ -37,6 +38,21 @@ func TestPoliciesMustCoverTheNamespaceAndBeFew(t *testing.T) {
 		policies := append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{fence}, c.count), shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"))
 		expect(t, want, judgePolicies(install.Plan{Namespace: "farnode"}, policies, byJoin)...)
 	}
+}
+
+func TestThePolicyOfAnEarlierReleaseDoesNotGuardANewKind(t *testing.T) {
+	plan := install.Plan{Namespace: "farnode"}
+	old := []admissionv1.ValidatingAdmissionPolicy{
+		shippedPolicy(t, "fence"), shippedPolicy(t, "record"), shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"),
+	}
+	plan.Definitions = []*kinds.Definition{{Resource: kinds.Resource{Group: "example.com", Plural: "toys"}}}
+	expect(t, "warn: *does not know toys.example.com", judgePolicies(plan, old, byJoin)...)
+
+	var current admissionv1.ValidatingAdmissionPolicy
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(plan.Policies()[2].Object, &current); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "", judgePolicies(plan, append(old, current), byJoin)...)
 }
 
 func TestInboundNeedsItsOwnPolicy(t *testing.T) {

@@ -10,16 +10,43 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/farnode/farnode/provider/internal/admin/crds"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 func checkHostRights(ctx context.Context, d *Doctor) []Finding {
-	return d.reviewHost(ctx, rbac.Host(&d.Config, d.Definitions))
+	wanted, idle := rbac.Host(&d.Config, d.Definitions), d.idlePlugins(ctx)
+	for i := range wanted {
+		// Such a rule is listed all the same, but no job waits for it.
+		if idle.Has(wanted[i].Plugin) {
+			wanted[i].Plugin = ""
+		}
+	}
+	return d.reviewHost(ctx, wanted)
+}
+
+// idlePlugins are on only because all are, and the host has none of their kinds.
+func (d *Doctor) idlePlugins(ctx context.Context) sets.Set[string] {
+	all, inUse := sets.New[string](), sets.New[string]()
+	for _, kind := range crds.Kinds(d.Definitions) {
+		plugin := kind[0].Plugin
+		all.Insert(plugin)
+		if served, err := kind.ServedBy(ctx, &d.Host.Clients); err != nil || len(served) > 0 || d.asksFor(plugin) {
+			inUse.Insert(plugin)
+		}
+	}
+	return all.Difference(inUse)
+}
+
+// asksFor is false for a plugin that is on only because all are.
+func (d *Doctor) asksFor(plugin string) bool {
+	return d.Config.EnabledPlugins != nil || len(d.Config.RoutesFor(plugin)) > 0
 }
 
 // reviewHost reviews farnode's account, or the user's own for a farnode that runs outside the host.
@@ -83,6 +110,10 @@ func judgeRights(side string, owner marks.Owner, subject rbacv1.Subject, missing
 	stopsWorkloads := func(r rbac.Rule) bool { return !r.Optional || r.Plugin != "" }
 	if slices.ContainsFunc(missing, stopsWorkloads) {
 		finding.Result = Fail
+	}
+	if plugins := rbac.Plugins(missing); len(plugins) > 0 {
+		finding.Detail += ". That holds up the jobs of the plugins " + strings.Join(plugins, ", ")
+		finding.Fix = "leave out of enabledPlugins those that you do not use, or " + finding.Fix
 	}
 	if side == "host" && slices.ContainsFunc(missing, readsNetworkPolicies) {
 		finding.Detail += ". It cannot tell which NetworkPolicies apply, so new work waits, and running work goes on without them"

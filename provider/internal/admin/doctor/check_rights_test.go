@@ -22,7 +22,7 @@ func TestAMissingRuleFailsIfWorkloadsNeedIt(t *testing.T) {
 		{"host", []rbac.Rule{{PolicyRule: getPods}, {PolicyRule: getPods, Namespace: "a"}}, "FAIL: farnode may not get pods; fix"},
 		{"host", []rbac.Rule{{PolicyRule: listPolicies}}, "FAIL: *so new work waits*fix: set networkPolicies.ignore"},
 		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true}}, "warn: *apply this on the remote"},
-		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true, Plugin: "ray"}}, "FAIL: "},
+		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true, Plugin: "ray"}}, "FAIL: *the jobs of the plugins ray"},
 	} {
 		finding := judgeRights(c.side, marks.Owner{Host: "this-host", Node: "east"}, rbacv1.Subject{Name: "somebody"}, c.missing)
 		expect(t, c.want, finding)

@@ -23,6 +23,7 @@ var checks = []check{
 	{name: "pool", run: checkHandBacks, needsConfig: true},
 	{name: "capacity", run: checkCapacity, needsConfig: true, needsNode: true},
 	{name: "host operators", run: checkHostOperators, needsConfig: true},
+	{name: "host operators", run: checkLeftoverPolicies, needsConfig: true, needsNode: true},
 	{name: "host quotas", run: checkHostQuotas, needsConfig: true},
 	{name: "kueue", run: checkKueue, needsConfig: true},
 	{name: "network", run: checkNetwork, needsConfig: true},

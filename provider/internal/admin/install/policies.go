@@ -110,7 +110,28 @@ func (p Plan) recordPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 			Expression: `!variables.record.contains(string(oldObject.metadata.uid)) && !variables.record.contains('\\')` +
 				" || variables.record == oldObject" + record +
 				" || authorizer.group('').resource('nodes').subresource('status').name(variables.node).check('patch').allowed()",
-			Message: "only farnode may write the annotation " + marks.RecordAnnotation + "; leave it as it is, or leave it out",
+			Message: recordMessage,
 		}},
 	}
+}
+
+const recordMessage = "only farnode may write the annotation " + marks.RecordAnnotation + "; leave it as it is, or leave it out"
+
+// UnguardedKinds returns the enabled ones, as in rayjobs.ray.io, whose records none of the policies protects.
+func (p Plan) UnguardedKinds(policies []admissionv1.ValidatingAdmissionPolicy) (resources []string) {
+	var rules []admissionv1.NamedRuleWithOperations
+	for _, policy := range policies {
+		if slices.ContainsFunc(policy.Spec.Validations, func(v admissionv1.Validation) bool { return v.Message == recordMessage }) {
+			rules = append(rules, policy.Spec.MatchConstraints.ResourceRules...)
+		}
+	}
+	for _, d := range p.Definitions {
+		covers := func(r admissionv1.NamedRuleWithOperations) bool {
+			return slices.Contains(r.APIGroups, d.Resource.Group) && slices.Contains(r.Resources, d.Resource.Plural)
+		}
+		if !slices.ContainsFunc(rules, covers) {
+			resources = append(resources, d.Resource.String())
+		}
+	}
+	return slices.Compact(resources)
 }

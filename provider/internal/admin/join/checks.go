@@ -126,13 +126,12 @@ func (j *Join) doWithout(missing []rbac.Rule, who, remedy string) error {
 		if !r.Optional {
 			return fmt.Errorf("%s may not %s %s; %s", who, r, where(r.Namespace), remedy)
 		}
-		what := strings.ReplaceAll(r.Why, "`", "")
-		if r.Plugin != "" {
-			what = "the plugin " + r.Plugin
-		}
-		if !slices.Contains(lost, what) {
+		if what := strings.ReplaceAll(r.Why, "`", ""); r.Plugin == "" && !slices.Contains(lost, what) {
 			lost = append(lost, what)
 		}
+	}
+	if plugins := rbac.Plugins(missing); len(plugins) > 0 {
+		lost = append(lost, "the jobs of "+strings.Join(plugins, ", "))
 	}
 	if len(lost) > 0 {
 		j.say("warning: %s lacks the rights for: %s. farnode doctor %s prints the rules", who, strings.Join(lost, "; "), j.Owner.Node)

@@ -3,6 +3,7 @@ package join
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -109,6 +110,15 @@ func (j *Join) dropUnusedKinds(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// removeLeftoverPolicies deletes those of the kinds that have lost their rules. farnode holds no right to do so for a kind that is off.
+func (j *Join) removeLeftoverPolicies(ctx context.Context) error {
+	names, err := j.Host.LeftoverPolicies(ctx, j.Owner.Node, j.hostPlan().Definitions)
+	for _, name := range names {
+		err = errors.Join(err, j.Host.RemovePolicy(ctx, name))
+	}
+	return err
 }
 
 // hostPlan is the plan with the kinds that the node follows although they are turned off.

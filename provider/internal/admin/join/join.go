@@ -96,6 +96,9 @@ func (j *Join) finish(ctx context.Context, ownsAccount bool) error {
 	if err := j.prune(ctx); err != nil {
 		return err
 	}
+	if err := j.removeLeftoverPolicies(ctx); err != nil {
+		return err
+	}
 	oldPodsNeedRoles := j.Wait == 0 && !slices.Equal(j.oldSettings().Config.Remote.Scopes(), j.Config.Remote.Scopes())
 	if ownsAccount && !oldPodsNeedRoles {
 		if err := j.revoke(ctx); err != nil {

@@ -2,7 +2,6 @@ package rbac
 
 import (
 	"cmp"
-	"slices"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -60,7 +59,6 @@ func HostRuleSets(c *config.Config) []RuleSet {
 		},
 		{Rules: HostQuotaRules(), When: Condition{Set: []Key{"host.enforceQuota"}}},
 		{Rules: hostVolumeRules(), When: Provision},
-		{Rules: removalRules(c.NodeName)},
 	}
 }
 
@@ -110,20 +108,9 @@ func keepPolicy(name, why string) Rule {
 	return rule(admissionv1.GroupName, policies, "create patch delete", why).named(name)
 }
 
-// removalRules stay when a plugin's own rules go. A policy that outlived its kind's CRD would refuse the host's own pods.
-func removalRules(node string) []Rule {
-	builtin, err := kinds.Builtin()
-	if err != nil {
-		// Loading the plugins reports that, and a rule with no names would cover every policy.
-		return nil
-	}
-	var names []string
-	for _, d := range builtin {
-		names = append(names, marks.StatusPolicy(node, d.Resource.String()), marks.ChildrenPolicy(node, d.Resource.String()))
-	}
-	slices.Sort(names)
-	const why = "Remove the policies of a plugin that is turned off. The rule names both policies of every built-in kind"
-	return []Rule{rule(admissionv1.GroupName, policies, "delete", why).named(slices.Compact(names)...).optional()}
+// HostRemoval returns the rule that lets farnode delete a policy that is left of a plugin which is off.
+func HostRemoval(policy string) Rule {
+	return rule(admissionv1.GroupName, policies, "delete", "Remove a policy of a plugin that is turned off").named(policy).optional()
 }
 
 func certificateRules(signer string) []Rule {

@@ -74,6 +74,17 @@ func Namespaces(rules []Rule) (namespaces []string) {
 	return slices.Compact(namespaces)
 }
 
+// Plugins returns the names of those that one of the rules is for, sorted.
+func Plugins(rules []Rule) (names []string) {
+	for _, r := range rules {
+		if r.Plugin != "" {
+			names = append(names, r.Plugin)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // PolicyRules returns what the role in one of Namespaces holds, each rule once.
 func PolicyRules(rules []Rule, namespace string) (role []rbacv1.PolicyRule) {
 	for _, r := range rules {

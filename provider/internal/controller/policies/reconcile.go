@@ -97,6 +97,9 @@ func (c *Controller) serves(ctx context.Context, d *kinds.Definition, hasPolicy 
 	switch {
 	case err == nil:
 		return true, nil
+	case apierrors.IsForbidden(err) && !hasPolicy:
+		// The role predates the kind, so the node takes no such job. Its cache calls Resync when the rule comes.
+		return false, nil
 	case !apierrors.IsNotFound(err):
 		return false, fmt.Errorf("listing %s on the host: %w", d.Resource, err)
 	case !hasPolicy:
@@ -129,16 +132,10 @@ func (c *Controller) apply(ctx context.Context, p policy, owners []metav1.OwnerR
 	return nil
 }
 
-// remove leaves a policy that farnode may no longer delete, as for a kind of the user's own. That one goes with the installation.
+// remove leaves a policy that farnode may no longer delete, as its plugin's rules have gone. join deletes that one, and doctor names it.
 func (c *Controller) remove(ctx context.Context, name string) error {
 	if may, err := c.Installation.MayDelete(ctx, policyResource, name); !may {
 		return err
 	}
-	for _, resource := range []string{bindingResource, policyResource} {
-		err := c.Host.Metadata.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).Delete(ctx, name, metav1.DeleteOptions{})
-		if err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("deleting the admission policy %s on the host: %w", name, err)
-		}
-	}
-	return nil
+	return c.Host.RemovePolicy(ctx, name)
 }

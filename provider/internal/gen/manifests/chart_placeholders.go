@@ -24,6 +24,7 @@ const (
 	groupPlaceholder       = "@GROUP@"
 	pluralPlaceholder      = "@PLURAL@"
 	listedPlaceholder      = "@LISTED@"
+	policyPlaceholder      = "@POLICY@"
 	replicasPlaceholder    = 61001
 	kubeletPortPlaceholder = 61002
 	metricsPortPlaceholder = 61003
@@ -68,6 +69,7 @@ var expressions = map[string]string{
 	groupPlaceholder:  `$resource.group | default ""`,
 	pluralPlaceholder: `$resource.plural | required "a resource in a kind definition lacks its plural"`,
 	listedPlaceholder: `$namespace`,
+	policyPlaceholder: `$policy`,
 }
 
 // loops repeat an item of a list that holds their placeholder.

@@ -38,13 +38,18 @@ func (r replica) entries(hooks []hook, caBundle []byte) (entries []entry) {
 	node := r.installation.Node
 	installed := r.installation.MayCEL("delete", configurationResource, marks.WebhookConfiguration(node))
 	for _, h := range hooks {
+		due := h.Condition + " && " + installed
+		if h.resource != podResource {
+			// Under a role that predates the kind, farnode takes no such job, and managedBy would keep the host's operator from it too.
+			due += " && " + r.installation.MayWatchCEL(h.resource)
+		}
 		entries = append(entries, entry{
 			Name:                    h.name + "." + r.id() + ".farnode.dev",
 			ClientConfig:            registrationv1.WebhookClientConfig{URL: new(r.url(h)), CABundle: caBundle},
 			Rules:                   h.rules(),
 			NamespaceSelector:       withoutKubeSystem(h.Namespaces),
 			ObjectSelector:          cmp.Or(h.Objects, &metav1.LabelSelector{}),
-			MatchConditions:         []registrationv1.MatchCondition{{Name: "due", Expression: h.Condition + " && " + installed}},
+			MatchConditions:         []registrationv1.MatchCondition{{Name: "due", Expression: due}},
 			MatchPolicy:             new(registrationv1.Equivalent),
 			SideEffects:             new(registrationv1.SideEffectClassNone),
 			TimeoutSeconds:          new(int32(hookTimeout / time.Second)),
