@@ -44,11 +44,13 @@ type Renderer struct {
 	Out, Notes io.Writer
 
 	workloads int
+	// failures are those of single objects. The others are rendered all the same.
+	failures []error
 	// namespaces holds the annotations of those that the files have had so far.
 	namespaces map[string]map[string]string
 }
 
-// File renders each workload in a file.
+// File renders each workload in a file. It fails only if the file cannot be read.
 func (r *Renderer) File(ctx context.Context, name string, data []byte) error {
 	objects, err := yamlfile.Objects(name, data)
 	if err != nil {
@@ -56,15 +58,21 @@ func (r *Renderer) File(ctx context.Context, name string, data []byte) error {
 	}
 	for _, object := range objects {
 		if err := r.object(ctx, object.Unstructured); err != nil {
-			return fmt.Errorf("%s: line %d: %w", name, object.Line, err)
+			r.failures = append(r.failures, fmt.Errorf("%s: line %d: %w", name, object.Line, err))
 		}
 	}
 	return nil
 }
 
-// Finish fails if the files held no workload.
+// Finish fails if a workload has, or if the files held none.
 func (r *Renderer) Finish() error {
-	if r.workloads == 0 {
+	switch {
+	case len(r.failures) == 1:
+		return r.failures[0]
+	case len(r.failures) > 1:
+		_, _ = fmt.Fprintln(r.Notes, errors.Join(r.failures...))
+		return fmt.Errorf("%d workloads cannot be rendered", len(r.failures))
+	case r.workloads == 0:
 		return errors.New("found no pod, and no kind of an enabled plugin")
 	}
 	return nil
@@ -81,7 +89,7 @@ func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) 
 	all := append(slices.Clip(r.Definitions), kinds.PlainPod)
 	at := slices.IndexFunc(all, func(d *kinds.Definition) bool { return d.Resource.GVK() == host.GroupVersionKind() })
 	if at < 0 {
-		r.note(host, "skipped, as it is no pod and no kind of an enabled plugin")
+		r.note(host, "skipped, as %s", whySkipped(all, host))
 		return nil
 	}
 	host.SetNamespace(cmp.Or(host.GetNamespace(), r.Namespace))
@@ -90,6 +98,15 @@ func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) 
 	}
 	r.workloads++
 	return nil
+}
+
+func whySkipped(definitions []*kinds.Definition, host *unstructured.Unstructured) string {
+	for _, d := range definitions {
+		if d.Resource.GVK().GroupKind() == host.GroupVersionKind().GroupKind() {
+			return fmt.Sprintf("farnode reads this kind as %s, and only the host can convert it", d.Resource.GVK().GroupVersion())
+		}
+	}
+	return "it is no pod and no kind of an enabled plugin"
 }
 
 func title(host *unstructured.Unstructured) string {
@@ -118,10 +135,11 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
 	rules.HostAliases, rules.JobLabels = r.aliases(host), kinds.JobLabels(r.Definitions)
 	rules.Defaults = defaults{r, host}
-	copied, err := r.translate(ctx, rules, d, host)
+	copied, err := r.translate(ctx, rules, d, r.named(host))
 	if err != nil {
 		return err
 	}
+	restoreGenerateName(host, copied.Object)
 	for _, note := range copied.Notes {
 		r.note(host, "%s", note)
 	}
@@ -245,6 +263,7 @@ func (offline) Account(string) (corev1.ServiceAccount, error) { return corev1.Se
 func (r *Renderer) printDiffs(host *unstructured.Unstructured, stages []stage) error {
 	var lines [][]string
 	for _, s := range append([]stage{{object: host.Object}}, stages...) {
+		restoreGenerateName(host, s.object)
 		text, err := yaml.Marshal(s.object)
 		if err != nil {
 			return err
