@@ -32,6 +32,7 @@ type Mappings struct {
 	RuntimeClasses         Map `json:"runtimeClasses,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	ResourceClaims         Map `json:"resourceClaims,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	ResourceClaimTemplates Map `json:"resourceClaimTemplates,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	PodGroups              Map `json:"podGroups,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	// Networks are those of Multus, and must match too. One in another namespace is written as NAMESPACE/NAME.
 	Networks Map `json:"networks,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 }
@@ -90,6 +91,7 @@ func (m *Mappings) check() error {
 		m.Claims.check("claims", object),
 		m.ResourceClaims.check("resourceClaims", object),
 		m.ResourceClaimTemplates.check("resourceClaimTemplates", object),
+		m.PodGroups.check("podGroups", object),
 		m.StorageClasses.check("storageClasses", class),
 		m.PriorityClasses.check("priorityClasses", class),
 		m.RuntimeClasses.check("runtimeClasses", class),

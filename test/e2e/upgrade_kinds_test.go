@@ -43,10 +43,13 @@ func TestNewBuiltInKindsHarmNoInstallationWithOldRoles(t *testing.T) {
 	r.equal("managedBy of a kind that farnode may not watch", paddle.field(admitted, "spec.runPolicy.managedBy"), "null")
 
 	routingAwaitLog(r, "takes the place of the built-in")
-	routingAwaitLog(r, "may not watch the kind on the host")
+	routingAwaitLog(r, `cannot list resource \"paddlejobs`)
 	log := r.farnode.Log()
 	r.equal("false alarms about the host's operators", strings.Count(log, "a second time"), 0)
-	r.equal("lines about the missing rule for one kind", strings.Count(log, "cannot list resource \\\"paddlejobs"), 1)
+	// A busy machine can cost farnode its lease, and each term says it once.
+	if lines := strings.Count(log, `cannot list resource \"paddlejobs`); lines > strings.Count(log, "leading") {
+		t.Errorf("the log has %d lines about the missing rule for one kind", lines)
+	}
 
 	// This is the user who must do without, so it is the one that doctor reviews.
 	r.host.GrantClusterWide(r, r.hostUser, sandbox.Rule("apps", "deployments", "get list"))

@@ -174,6 +174,7 @@ const (
 	RuntimeClass          Target = "RuntimeClass"
 	ResourceClaim         Target = "ResourceClaim"
 	ResourceClaimTemplate Target = "ResourceClaimTemplate"
+	SchedulingGroup       Target = "PodGroup" // of Kubernetes' own scheduler
 	Scheduler             Target = "Scheduler"
 	HostPath              Target = "HostPath"
 	NFSServer             Target = "NFSServer"

@@ -142,7 +142,7 @@ func (d *Definition) compileMergeKeys() error {
 func (d *Definition) checkReferences() error {
 	targets := []Target{
 		Secret, PullSecret, ConfigMap, ServiceAccount, PersistentVolumeClaim, StorageClass,
-		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, Scheduler, HostPath, NFSServer, NodeLabel, Queue,
+		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, SchedulingGroup, Scheduler, HostPath, NFSServer, NodeLabel, Queue,
 	}
 	formats := []Format{"", NameAndKey, CommaList, InKey, FieldPath}
 	for i, r := range d.References {

@@ -166,6 +166,8 @@ func (n *renamer) named(to kinds.Target, name *string, keys ...string) {
 		n.mapped(to, "resourceClaims", m.ResourceClaims, name)
 	case kinds.ResourceClaimTemplate:
 		n.mapped(to, "resourceClaimTemplates", m.ResourceClaimTemplates, name)
+	case kinds.SchedulingGroup:
+		n.mapped(to, "podGroups", m.PodGroups, name)
 	case kinds.Scheduler:
 		n.set(name, n.scheduler(*name))
 	case kinds.Queue:

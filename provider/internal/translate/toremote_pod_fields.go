@@ -39,7 +39,7 @@ func (r Rules) specWithoutHostFields(host *corev1.Pod) corev1.PodSpec {
 // It serves plain pods and the templates of custom resources alike. A field that it does not visit is copied as it is.
 func (n *renamer) podSpec(spec *corev1.PodSpec) {
 	if spec.SchedulingGroup != nil {
-		n.refuse("schedulingGroup names an object of the host, and cannot be forwarded")
+		n.optional(kinds.SchedulingGroup, &spec.SchedulingGroup.PodGroupName)
 	}
 	n.named(kinds.ServiceAccount, &spec.ServiceAccountName)
 	n.named(kinds.ServiceAccount, &spec.DeprecatedServiceAccount)
