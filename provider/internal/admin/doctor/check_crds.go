@@ -49,7 +49,7 @@ func checkCRDs(ctx context.Context, d *Doctor) (findings []Finding) {
 	if len(nowhere) > 0 {
 		findings = append(findings, skip("none for the plugins %s", strings.Join(nowhere, ", ")))
 	}
-	return append(findings, judgeFields(d.Config, states)...)
+	return append(findings, judgeFields(&d.Config, states)...)
 }
 
 func (d *Doctor) readKind(ctx context.Context, kind crds.Kind) (s kindState, err error) {
