@@ -138,58 +138,32 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.29.resourceNames.0
-    - rules.29.resourceNames.1
-    - rules.29.resourceNames.3
-    - rules.29.resourceNames.4
-    - rules.29.resourceNames.5
-    - rules.29.resourceNames.6
-    - rules.29.resourceNames.7
-    - rules.29.resourceNames.8
-    - rules.29.resourceNames.9
-    - rules.29.resourceNames.10
-    - rules.29.resourceNames.11
-    - rules.29.resourceNames.12
-    - rules.29.resourceNames.13
-    - rules.29.resourceNames.14
-    - rules.29.resourceNames.15
-    - rules.29.resourceNames.17
-    - rules.29.resourceNames.18
-    - rules.29.resourceNames.19
-    - rules.29.resourceNames.20
-    - rules.29.resourceNames.21
-    - rules.29.resourceNames.22
-    - rules.29.resourceNames.23
-    - rules.29.resourceNames.24
-    - rules.29.resourceNames.25
-    - rules.29.resourceNames.26
-    - rules.29.resourceNames.27
+    - rules.32.resourceNames.0
     - rules.33.resourceNames.0
-    - rules.34.resourceNames.0
+    - rules.41.resourceNames.0
     - rules.42.resourceNames.0
-    - rules.43.resourceNames.0
+    - rules.52.resourceNames.0
     - rules.53.resourceNames.0
-    - rules.54.resourceNames.0
+    - rules.57.resourceNames.0
     - rules.58.resourceNames.0
-    - rules.59.resourceNames.0
+    - rules.62.resourceNames.0
     - rules.63.resourceNames.0
-    - rules.64.resourceNames.0
+    - rules.67.resourceNames.0
     - rules.68.resourceNames.0
-    - rules.69.resourceNames.0
+    - rules.73.resourceNames.0
     - rules.74.resourceNames.0
-    - rules.75.resourceNames.0
+    - rules.78.resourceNames.0
     - rules.79.resourceNames.0
-    - rules.80.resourceNames.0
+    - rules.84.resourceNames.0
     - rules.85.resourceNames.0
-    - rules.86.resourceNames.0
+    - rules.89.resourceNames.0
     - rules.90.resourceNames.0
-    - rules.91.resourceNames.0
+    - rules.96.resourceNames.0
     - rules.97.resourceNames.0
-    - rules.98.resourceNames.0
+    - rules.101.resourceNames.0
     - rules.102.resourceNames.0
-    - rules.103.resourceNames.0
+    - rules.106.resourceNames.0
     - rules.107.resourceNames.0
-    - rules.108.resourceNames.0
     options:
       delimiter: '-'
       index: 3
@@ -197,10 +171,8 @@ replacements:
       kind: ClusterRole
       name: farnode-NODE
   - fieldPaths:
-    - rules.29.resourceNames.2
-    - rules.29.resourceNames.16
+    - rules.46.resourceNames.0
     - rules.47.resourceNames.0
-    - rules.48.resourceNames.0
     options:
       delimiter: '-'
       index: 4
