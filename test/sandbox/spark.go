@@ -31,11 +31,14 @@ const (
 `
 )
 
+// ScheduledSparkApplication is the Spark operator's schedule.
+var ScheduledSparkApplication = newKind(
+	"ScheduledSparkApplication", "sparkoperator.k8s.io", "v1beta2", "scheduledsparkapplications", programs.SparkOperator)
+
 var sparkOperator = operator{
 	tool: programs.SparkOperator,
 	kinds: []Kind{
-		SparkApplication,
-		newKind("ScheduledSparkApplication", "sparkoperator.k8s.io", "v1beta2", "scheduledsparkapplications", programs.SparkOperator),
+		SparkApplication, ScheduledSparkApplication,
 		newKind("SparkConnect", "sparkoperator.k8s.io", "v1alpha1", "sparkconnects", programs.SparkOperator),
 	},
 	loadImages: (*Cluster).loadSpark,
