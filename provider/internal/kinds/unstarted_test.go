@@ -65,6 +65,18 @@ func TestAJobThatItsOperatorHasResumedIsNotUnstarted(t *testing.T) {
 			"status: {jobDeploymentStatus: Initializing, failed: 1}":                                               false,
 			"status: {jobDeploymentStatus: Running}":                                                               false,
 		},
+		"RayCluster.v1": {
+			"status: {state: suspended, head: {serviceName: a}}":     true,
+			"spec: {suspend: true}, status: {state: suspended}":      false,
+			"status: {state: suspended, head: {podName: a}}":         false,
+			"status: {state: suspended, availableWorkerReplicas: 1}": false,
+		},
+		"RayService.v1": {
+			"status: {pendingServiceStatus: {rayClusterName: a, rayClusterStatus: {head: {}}}}": true,
+			"spec: {suspend: true}, status: {" + suspended + "}":                                false,
+			"status: {pendingServiceStatus: {rayClusterStatus: {lastUpdateTime: now}}}":         false,
+			"status: {activeServiceStatus: {rayClusterStatus: {lastUpdateTime: now}}}":          false,
+		},
 		"JobSet.v1alpha2": {
 			"status: {" + suspended + "}":                                true,
 			"spec: {suspend: true}, status: {" + suspended + "}":         false,

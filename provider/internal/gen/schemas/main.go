@@ -1,4 +1,5 @@
-// Command schemas writes the config's JSON Schema, and its OpenAPI file for kustomize, from the Go types and their comments.
+// Command schemas writes the JSON Schemas of the config and of a kind definition, and the config's OpenAPI file for kustomize,
+// from the Go types and their comments.
 package main
 
 import (
@@ -16,14 +17,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/yamlfile"
 )
 
-// Both are relative to this directory, which is where go generate and go test run.
+// All are relative to this directory, which is where go generate and go test run.
 const (
-	sources = "../../../config"
-	output  = "../../../../manifests/schema"
+	configSources = "../../../config"
+	kindSources   = "../../kinds"
+	output        = "../../../../manifests/schema"
 )
 
 //go:generate go run .
@@ -59,15 +62,14 @@ type schema struct {
 }
 
 func generate() (map[string][]byte, error) {
-	comments, err := fieldComments()
+	editor, err := generator{patches: true}.forEditors(reflect.TypeFor[config.Config](), config.Kind, configSources)
 	if err != nil {
 		return nil, err
 	}
-	editor := generator{comments: comments}.of(reflect.TypeFor[config.Config]())
-	editor.Dialect = "http://json-schema.org/draft-07/schema#"
-	editor.Required = []string{"apiVersion", "kind"}
-	editor.Properties["apiVersion"].Enum = []string{config.APIVersion}
-	editor.Properties["kind"].Enum = []string{config.Kind}
+	definition, err := generator{}.forEditors(reflect.TypeFor[kinds.Definition](), "KindDefinition", kindSources)
+	if err != nil {
+		return nil, err
+	}
 
 	kustomize := generator{kustomize: true}.of(reflect.TypeFor[config.Config]())
 	group, version, _ := strings.Cut(config.APIVersion, "/")
@@ -75,8 +77,9 @@ func generate() (map[string][]byte, error) {
 
 	files := map[string][]byte{}
 	for name, document := range map[string]any{
-		"config.schema.json":  editor,
-		"config.openapi.json": map[string]map[string]*schema{"definitions": {"dev.farnode." + version + ".Config": kustomize}},
+		"config.schema.json":          editor,
+		"kind-definition.schema.json": definition,
+		"config.openapi.json":         map[string]map[string]*schema{"definitions": {"dev.farnode." + version + ".Config": kustomize}},
 	} {
 		data, err := json.MarshalIndent(document, "", "  ")
 		if err != nil {
@@ -91,11 +94,26 @@ type generator struct {
 	// comments are by type and field, as in Remote.Namespace.
 	comments  map[string]string
 	kustomize bool
+	// patches says that one file may patch another, with merge.Directive.
+	patches bool
+}
+
+// forEditors returns the schema of a file. sources is the directory of its Go types.
+func (g generator) forEditors(t reflect.Type, kind, sources string) (s *schema, err error) {
+	if g.comments, err = fieldComments(sources); err != nil {
+		return nil, err
+	}
+	s = g.of(t)
+	s.Dialect = "http://json-schema.org/draft-07/schema#"
+	s.Required = []string{"apiVersion", "kind"}
+	s.Properties["apiVersion"].Enum = []string{config.APIVersion}
+	s.Properties["kind"].Enum = []string{kind}
+	return s, nil
 }
 
 func (g generator) of(t reflect.Type) *schema {
 	switch t {
-	case reflect.TypeFor[metav1.Duration]():
+	case reflect.TypeFor[metav1.Duration](), reflect.TypeFor[kinds.Path]():
 		return &schema{Type: "string"}
 	case reflect.TypeFor[config.OnLost]():
 		return &schema{Type: "string", Enum: []string{string(config.OnLostFail), string(config.OnLostDelete)}}
@@ -113,6 +131,8 @@ func (g generator) of(t reflect.Type) *schema {
 		return &schema{Type: "object", AdditionalProperties: g.of(t.Elem())}
 	case reflect.Struct:
 		return g.ofStruct(t)
+	case reflect.Interface:
+		return &schema{}
 	case reflect.Bool:
 		return &schema{Type: "boolean"}
 	case reflect.Int:
@@ -137,6 +157,8 @@ func (g generator) ofStruct(t reflect.Type) *schema {
 	s := &schema{Type: "object", Properties: map[string]*schema{}}
 	if !g.kustomize {
 		s.AdditionalProperties = false
+	}
+	if g.patches {
 		s.Properties[merge.Directive] = &schema{Enum: []string{"delete", "replace"}}
 	}
 	for _, field := range reflect.VisibleFields(t) {
@@ -161,8 +183,8 @@ func (g generator) ofStruct(t reflect.Type) *schema {
 	return s
 }
 
-// fieldComments returns the doc comments of the config's fields, by type and field.
-func fieldComments() (map[string]string, error) {
+// fieldComments returns the doc comments of a package's fields, by type and field.
+func fieldComments(sources string) (map[string]string, error) {
 	names, err := filepath.Glob(filepath.Join(sources, "*.go"))
 	if err != nil {
 		return nil, err

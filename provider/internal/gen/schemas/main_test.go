@@ -27,7 +27,23 @@ func TestTheShippedSchemasAreCurrent(t *testing.T) {
 }
 
 func TestTheSchemaTakesTheExampleAndNoMisspelling(t *testing.T) {
-	data, err := os.ReadFile(filepath.Join(output, "config.schema.json"))
+	checkSchema(t, "config.schema.json", filepath.Join(output, "../config/flyte-eks-to-gke.yaml"), "podSpecs:", "podSpec:")
+}
+
+func TestTheSchemaOfADefinitionTakesEachBuiltInOneAndNoMisspelling(t *testing.T) {
+	files, err := filepath.Glob(filepath.Join(kindSources, "builtin/*.yaml"))
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found %v: %v", files, err)
+	}
+	for _, file := range files {
+		checkSchema(t, "kind-definition.schema.json", file, "\nstatuses:", "\nstatus:")
+	}
+}
+
+// checkSchema wants a file to be valid, but not with one of its words misspelt.
+func checkSchema(t *testing.T, name, file, word, misspelt string) {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(output, name))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,17 +51,17 @@ func TestTheSchemaTakesTheExampleAndNoMisspelling(t *testing.T) {
 	if err := json.Unmarshal(data, &shipped); err != nil {
 		t.Fatal(err)
 	}
-	example, err := os.ReadFile(filepath.Join(output, "../config/flyte-eks-to-gke.yaml"))
+	example, err := os.ReadFile(filepath.Clean(file))
 	if err != nil {
 		t.Fatal(err)
 	}
-	for text, valid := range map[string]bool{string(example): true, strings.Replace(string(example), "podSpecs:", "podSpec:", 1): false} {
+	for text, valid := range map[string]bool{string(example): true, strings.Replace(string(example), word, misspelt, 1): false} {
 		var document map[string]any
 		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
 			t.Fatal(err)
 		}
 		if err := validate.AgainstSchema(&shipped, document, strfmt.Default); (err == nil) != valid {
-			t.Errorf("valid is %v, but the schema says: %v", valid, err)
+			t.Errorf("%s: valid is %v, but the schema says: %v", file, valid, err)
 		}
 	}
 }
