@@ -51,17 +51,10 @@ func (r kindsRig) checkRealRayCluster(client peer) {
 	const pods = "ray.io/cluster=shared"
 	cluster := r.submit(sandbox.RayCluster.Resource, r.rayExample("raycluster.yaml", "replicas: 1", "replicas: 0"))
 	r.awaitShadows(cluster, pods, 1, corev1.PodRunning)
-	r.awaitSlowly("the dashboard", ".*ray_version.*", func() (string, error) { return r.ask(client, "get", "shared-dashboard:8265/api/version") })
-	// The wget of a static busybox cannot resolve a name.
-	address := r.kubectl("get", "service/shared-dashboard", "--output=jsonpath={.spec.clusterIP}")
-	r.awaitSlowly("the job's output", ".*the answer is 42.*", func() (string, error) {
-		// Ray refuses this until its agent is up, and again once the job exists.
-		posted := r.host.TryKubectl(r, "", "exec", "--namespace", r.namespace, client.name, "--", "wget", "-O-", "-T", "60",
-			"--header=Content-Type: application/json", `--post-data={"submission_id": "answer", "entrypoint": "echo the answer is $((6 * 7))"}`,
-			"http://"+address+":8265/api/jobs/")
-		logs, err := r.ask(client, "get", "shared-dashboard:8265/api/jobs/answer/logs")
-		return logs + posted.Stderr, err
-	})
+	const jobs, job = "shared-dashboard:8265/api/jobs/", `{"submission_id": "answer", "entrypoint": "echo the answer is $((6 * 7))"}`
+	// Ray refuses a job until its agent is up. If only the answer was lost, it says that the job exists.
+	r.awaitSlowly("the submission", `.*("job_id"|already exists).*`, func() (string, error) { return r.ask(client, "post", jobs, job) })
+	r.awaitSlowly("the job's output", ".*the answer is 42.*", func() (string, error) { return r.ask(client, "get", jobs+"answer/logs") })
 
 	edit := routingKind{r.rig, sandbox.RayCluster}
 	edit.change("shared", "/spec/workerGroupSpecs/0/replicas", "1")

@@ -33,6 +33,8 @@ func (p *peer) run(words []string) (string, error) {
 	switch words[0] {
 	case "get":
 		return get(words[1:])
+	case "post":
+		return post(first, last)
 	case "stream":
 		return "ok", stream(first)
 	case "transfer":
@@ -65,6 +67,15 @@ func get(addresses []string) (string, error) {
 		answers = append(answers, string(body))
 	}
 	return strings.Join(answers, " "), nil
+}
+
+func post(address, content string) (string, error) {
+	response, err := client.Post("http://"+address, "application/json", strings.NewReader(content))
+	if err != nil {
+		return "", err
+	}
+	body, err := io.ReadAll(response.Body)
+	return string(body), errors.Join(err, response.Body.Close())
 }
 
 func stream(address string) error {

@@ -9,6 +9,7 @@
 // A command comes as arguments, or through /run. None tries anything twice, and each makes a new connection.
 //
 //	get ADDRESS...      prints what each HOST:PORT/PATH answers, in HTTP, with spaces between
+//	post ADDRESS JSON   sends that, and prints the answer
 //	stream HOST:PORT    exchanges messages in turn with a port 8443, in one request
 //	transfer HOST:PORT  sends 4 MiB to an echo, closes for writing, and checks what comes back
 //	abort HOST:PORT     resets a connection to an echo that is busy
