@@ -27,8 +27,16 @@ func TestClustersServicesAndSchedulesAreForwardedWithTheirRealCRDs(t *testing.T)
 	r.checkScheduleTakesOnlyWhatItsRunsDo()
 	for file, kind := range examples {
 		r.run(file, func(r kindsRig) {
-			r.awaitJobCopy(r.submit(kind.Resource, exampleManifest(r.T, file, r.node)))
-			r.checkUnsentStatuses(unsentEmbeddingKinds()[kind.Name])
+			statuses := embeddingKinds()[kind.Name]
+			waiting := r.submit(kind.Resource, statuses.manifest("waits", fmt.Sprintf(
+				"{nodeSelector: {%s}, containers: [{name: main, image: none, envFrom: [{secretRef: {name: absent}}]}]}", r.selector)))
+			r.awaitStatus(waiting, statuses.waiting.template, statuses.waiting.want)
+
+			example := r.submit(kind.Resource, exampleManifest(r.T, file, r.node))
+			routingKind{r.rig, kind}.awaitForwarded(example.GetName())
+			r.remoteKubectl("delete", kind.Resource.Resource, example.GetName(), "--wait=false")
+			r.awaitEvent(example.GetName(), "Lost", "")
+			r.awaitStatus(example, statuses.failed.template, statuses.failed.want)
 		})
 	}
 }
@@ -42,22 +50,23 @@ func rayCronJobOf(name, pod string) string {
   entrypoint: ls, submissionMode: HTTPMode, rayClusterSpec: {headGroupSpec: {template: {spec: %s}}}}}}}`, name, pod)
 }
 
-func unsentEmbeddingKinds() map[string]unsentKind {
+// embeddingKinds says how each kind shows that it waits for the Secret "absent", and that its copy is lost.
+func embeddingKinds() map[string]unsentKind {
 	const conditions = "{.conditions[*].type} {.conditions[*].status} {.conditions[0].message}"
 	return map[string]unsentKind{
 		"RayCluster": {
 			sandbox.RayCluster.Resource, rayClusterOf,
-			statusReading{"{.state}|{.reason}", `\|.*absent.*`}, statusReading{"{.state}|{.reason}", `failed\|.*hostPath.*`},
+			statusReading{"{.state}|{.reason}", `\|.*absent.*`}, statusReading{"{.state}|{.reason}", `failed\|farnode: Lost: .*`},
 		},
 		"RayService": {
 			sandbox.RayService.Resource, func(name, pod string) string {
 				return fmt.Sprintf("{apiVersion: ray.io/v1, kind: RayService, metadata: {name: %s}, "+
 					"spec: {rayClusterConfig: {headGroupSpec: {template: {spec: %s}}}}}", name, pod)
 			},
-			statusReading{conditions, "Ready False .*absent.*"}, statusReading{conditions, "Ready Failed False True .*hostPath.*"},
+			statusReading{conditions, "Ready False .*absent.*"}, statusReading{conditions, "Ready Failed False True .*remote.*"},
 		},
 		"RayCronJob": {
-			sandbox.RayCronJob.Resource, rayCronJobOf, statusReading{"{@}", "{}"}, statusReading{"{.lastScheduleTime}", "9999-.*"},
+			sandbox.RayCronJob.Resource, rayCronJobOf, statusReading{"{@}", "{}"}, statusReading{"{@}", "{}"},
 		},
 		"ScheduledSparkApplication": {
 			sandbox.ScheduledSparkApplication.Resource, func(name, pod string) string {
@@ -65,7 +74,7 @@ func unsentEmbeddingKinds() map[string]unsentKind {
   spec: {schedule: "0 3 * * *", template: {type: Python, sparkVersion: 4.1.2, mainApplicationFile: "local:///job.py",
   executor: {}, driver: {template: {spec: %s}}}}}`, name, pod)
 			},
-			statusReading{"{.scheduleState}|{.reason}", `\|.*absent.*`}, statusReading{"{.scheduleState}|{.reason}", `Failed\|.*hostPath.*`},
+			statusReading{"{.scheduleState}|{.reason}", `\|.*absent.*`}, statusReading{"{.scheduleState}|{.reason}", `Failed\|Lost: .*`},
 		},
 	}
 }
