@@ -27,4 +27,5 @@ plugins:
 - {name: scheduledspark, tier: built-in, description: Kubeflow's ScheduledSparkApplication}
 - {name: spark, tier: built-in, description: Kubeflow's SparkApplication}
 - {name: tensorflow, tier: built-in, description: Kubeflow's TFJob}
+- {name: trainjob, tier: built-in, description: Kubeflow Trainer's TrainJob}
 - {name: xgboost, tier: built-in, description: Kubeflow's XGBoostJob}

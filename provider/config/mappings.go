@@ -35,6 +35,41 @@ type Mappings struct {
 	PodGroups              Map `json:"podGroups,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
 	// Networks are those of Multus, and must match too. One in another namespace is written as NAMESPACE/NAME.
 	Networks Map `json:"networks,omitempty" patchMergeKey:"namespace,name" patchOrder:"first"`
+	// Objects are those of other kinds that a custom resource names, such as a TrainingRuntime.
+	Objects []ObjectMapping `json:"objects,omitempty" patchMergeKey:"kind,namespace,name" patchOrder:"first"`
+}
+
+// ObjectMapping is a Mapping for the objects of one kind.
+type ObjectMapping struct {
+	Kind string `json:"kind"`
+	// Namespace and Name are patterns for the host's side. An empty Namespace matches any.
+	Namespace string `json:"namespace,omitempty" needsValue:"true"`
+	Name      string `json:"name"`
+	// Remote is the name on the remote. Nil keeps the name.
+	Remote *string `json:"remote,omitempty" needsValue:"true"`
+}
+
+func (o ObjectMapping) mapping() Mapping { return Mapping{o.Namespace, o.Name, o.Remote} }
+
+// ObjectsOf returns the entries of Objects for a kind.
+func (m *Mappings) ObjectsOf(kind string) (entries Map) {
+	for _, entry := range m.Objects {
+		if entry.Kind == kind {
+			entries = append(entries, entry.mapping())
+		}
+	}
+	return entries
+}
+
+func (m *Mappings) checkObjects() error {
+	var all Map
+	for i, entry := range m.Objects {
+		if entry.Kind == "" {
+			return fmt.Errorf("mappings.objects[%d] has no kind", i)
+		}
+		all = append(all, entry.mapping())
+	}
+	return all.check("objects", false)
 }
 
 // Map turns names on the host into names on the remote. The first entry that matches wins.
@@ -99,6 +134,7 @@ func (m *Mappings) check() error {
 		m.Schedulers.checkBy(content.IsLabelKey, "schedulers", class),
 		m.Queues.checkBy(content.IsLabelKey, "queues", class),
 		m.Networks.checkBy(content.IsLabelKey, "networks", class),
+		m.checkObjects(),
 	)
 }
 

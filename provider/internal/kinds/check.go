@@ -36,7 +36,7 @@ func (r *Report) CheckCRD(d *Definition, crd *CRD) {
 	for _, path := range d.paths() {
 		// No CRD describes an object's own metadata.
 		described := !path.IsZero() && path.steps[0].key != "metadata"
-		if described && !crd.versionOf(d).schema.allows(path.steps) {
+		if described && !d.isInMissingOption(path, crd) && !crd.versionOf(d).schema.allows(path.steps) {
 			r.problem("the CRD has no %s", path)
 		}
 	}
@@ -83,16 +83,28 @@ func (r *Report) checkSamplePods(d *Definition, name string, sample *unstructure
 				fields, _ = fields["spec"].(map[string]any)
 			}
 			pods++
-			if fields["containers"] == nil && pod.Container == "" {
+			if fields["containers"] == nil && pod.isWhole() {
 				r.problem("%s: %s has no containers; is it a template, or a spec?", name, place.Where)
 			} else {
 				r.note("%s: pods at %s", name, place.Where)
 			}
 		}
 	}
-	if pods == 0 && slices.ContainsFunc(d.Pods, func(pod Pod) bool { return pod.Container == "" }) {
+	if pods == 0 && slices.ContainsFunc(d.Pods, Pod.isWhole) {
 		r.problem("%s: no path under pods leads to anything", name)
 	}
+}
+
+// isWhole reports whether an object must have this template, with its containers.
+func (p Pod) isWhole() bool { return p.Container == "" && p.Override == nil }
+
+// isInMissingOption reports whether a path leads into one of OptionalFields that a CRD lacks.
+func (d *Definition) isInMissingOption(path Path, crd *CRD) bool {
+	return slices.ContainsFunc(d.OptionalFields, func(field Path) bool {
+		start := path.steps[:min(len(field.steps), len(path.steps))]
+		isWithin := slices.EqualFunc(start, field.steps, func(a, b step) bool { return a.key == b.key })
+		return isWithin && !crd.versionOf(d).schema.allows(field.steps)
+	})
 }
 
 func (r *Report) checkCoverage(d *Definition, object map[string]any) {
@@ -114,7 +126,7 @@ func (d *Definition) paths() []Path {
 		[]Path{d.ManagedBy, d.PullSecrets}, fieldsRead(d.Succeeded), fieldsRead(d.Failed), fieldsRead(d.Unstarted))
 	for _, pod := range d.Pods {
 		paths = slices.Concat(paths, pod.Labels, pod.Annotations, pod.LabelKeys, pod.AnnotationKeys, pod.Accounts, []Path{pod.NeedsToken})
-		paths = append(paths, pod.demandPaths()...)
+		paths = slices.Concat(paths, pod.demandPaths(), pod.overridePaths())
 		if pod.Implied != nil {
 			paths = slices.Concat(paths, []Path{pod.Implied.ImageFrom}, fieldsRead(pod.Implied.When))
 		}
@@ -125,6 +137,7 @@ func (d *Definition) paths() []Path {
 	for _, h := range d.Harmless {
 		paths = append(paths, h.Path)
 	}
+	paths = slices.Concat(paths, d.Runtime.paths(), d.ChildMetadata)
 	for _, account := range d.DefaultAccounts {
 		paths = append(paths, account.Path)
 		paths = append(paths, account.Unless...)

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -16,6 +17,8 @@ type Children struct {
 	Selector string `json:"selector"`
 	// NameLabel holds the job's name, for children whose controller is not the job.
 	NameLabel string `json:"nameLabel"`
+	// SameName lists the kinds, among PodOwners, of which the operator takes over any object that has the job's name.
+	SameName []string `json:"sameName"`
 }
 
 // ChildResources returns the resources of the children.
@@ -42,6 +45,11 @@ func (d *Definition) checkChildren() error {
 	for _, name := range d.Children.Resources {
 		if len(validation.IsDNS1123Subdomain(name)) > 0 {
 			return fmt.Errorf("children.resources: %q is not a resource such as pods or jobs.batch", name)
+		}
+	}
+	for _, kind := range d.Children.SameName {
+		if !slices.ContainsFunc(d.PodOwners, func(owner Resource) bool { return owner.Kind == kind }) {
+			return fmt.Errorf("children.sameName: %q is not a kind under podOwners", kind)
 		}
 	}
 	if _, err := metav1.ParseToLabelSelector(d.Children.Selector); err != nil {

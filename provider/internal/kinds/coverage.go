@@ -26,7 +26,7 @@ func (d *Definition) checkHarmless() error {
 func (d *Definition) handled() []Path {
 	f := d.PodFields
 	paths := slices.Concat(f.NodeSelector, f.NodeSelectorKeys, f.Affinity, f.Tolerations, f.Volumes,
-		f.HostNetwork, f.Containers, f.Env, f.EnvFrom, f.SecurityContext, f.Lifecycle, f.PodSecurityContext)
+		f.HostNetwork, f.Containers, f.Env, f.EnvFrom, f.Resources, f.SecurityContext, f.Lifecycle, f.PodSecurityContext)
 	for _, service := range d.Services {
 		paths = append(paths, service.paths()...)
 	}

@@ -22,6 +22,12 @@ type Definition struct {
 	Pods       []Pod       `json:"pods"`
 	PodFields  PodFields   `json:"podFields"`
 	References []Reference `json:"references"`
+	// Runtime is set if the pods are described by another object, and the Pods here only override them.
+	Runtime *Runtime `json:"runtime"`
+	// OptionalFields are those that only some releases of the CRD have.
+	OptionalFields []Path `json:"optionalFields"`
+	// ChildMetadata are maps of labels or annotations outside any metadata, for objects that the operator makes other than pods.
+	ChildMetadata []Path `json:"childMetadata"`
 	// DefaultAccounts says where to name a service account when the object names none.
 	// If it is empty, every pod spec gets one.
 	DefaultAccounts []DefaultAccount `json:"defaultAccounts"`
@@ -49,6 +55,8 @@ type Definition struct {
 	Rewrites Rewrites `json:"rewrites"`
 	// ManagedBy is the field that tells the host's operator to leave the object alone.
 	ManagedBy Path `json:"managedBy"`
+	// ManagedByDefault is the value that the CRD gives that field. It counts as none.
+	ManagedByDefault string `json:"managedByDefault"`
 	// Sharing keeps the jobs of several host namespaces apart in one remote namespace.
 	Sharing Sharing `json:"sharing"`
 	// Children are what the host's operator is kept from creating for a forwarded object.
@@ -107,6 +115,8 @@ type Pod struct {
 	AnnotationKeys []Path `json:"annotationKeys"`
 	// Implied is set where the operator makes this pod by itself if the object has no Template.
 	Implied *Implied `json:"implied"`
+	// Override is set where this is only a part of a pod that the Runtime describes.
+	Override *Override `json:"override"`
 	// Demand is the number and the size of these pods. Without it, there is one pod for each template.
 	Demand *Demand `json:"demand"`
 	// NeedsToken is a field that, if set, has these pods use the remote's API. They then keep their token, whatever the host's account says.
@@ -138,7 +148,8 @@ type PodFields struct {
 	Containers       []Path `json:"containers"`
 	Env              []Path `json:"env"`
 	EnvFrom          []Path `json:"envFrom"`
-	// SecurityContext and Lifecycle are those of a container.
+	// Resources, SecurityContext and Lifecycle are those of a container.
+	Resources          []Path `json:"resources"`
 	SecurityContext    []Path `json:"securityContext"`
 	Lifecycle          []Path `json:"lifecycle"`
 	PodSecurityContext []Path `json:"podSecurityContext"`
@@ -178,6 +189,7 @@ const (
 	Scheduler             Target = "Scheduler"
 	HostPath              Target = "HostPath"
 	NFSServer             Target = "NFSServer"
+	Object                Target = "Object"    // of any other kind, which is never copied
 	NodeLabel             Target = "NodeLabel" // the key of one, such as a topology
 	Queue                 Target = "Queue"     // of a batch scheduler, such as Volcano
 )
@@ -200,6 +212,11 @@ type Reference struct {
 	Format Format `json:"format"`
 	// KeyField is a field beside the name that says which one key is used.
 	KeyField string `json:"keyField"`
+	// Kind is that of an Object, unless the field KindField beside the name gives another.
+	Kind      string `json:"kind"`
+	KindField string `json:"kindField"`
+	// SharedKinds are those whose objects the remote offers to all, so that their names need no mapping.
+	SharedKinds []string `json:"sharedKinds"`
 	// Except lists values that are not names.
 	Except []string `json:"except"`
 }

@@ -30,7 +30,13 @@ type PodGroup struct {
 // unless its count is, and the first such error comes too. A template that is no valid pod is left out, as translation refuses it.
 func (d *Definition) PodGroups(object map[string]any) (groups []PodGroup, err error) {
 	object, _ = withoutNulls(object).(map[string]any)
+	if d.HasRuntime() {
+		groups, err = d.runtimeGroups(object)
+	}
 	for _, pod := range d.Pods {
+		if pod.Override != nil {
+			continue
+		}
 		for _, site := range pod.sites(object) {
 			group := PodGroup{Where: site.where, Count: 1}
 			spec, isMade := pod.specAt(site, object)

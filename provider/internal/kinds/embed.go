@@ -136,6 +136,9 @@ func (d *Definition) takeOver(inner *Definition) (err error) {
 	d.OperatorRoles = slices.Concat(inner.OperatorRoles, d.OperatorRoles)
 	d.OperatorMounts = slices.Concat(inner.OperatorMounts, d.OperatorMounts)
 	d.MergeKeys = slices.Concat(inner.MergeKeys, d.MergeKeys)
+	d.OptionalFields = slices.Concat(inner.OptionalFields, d.OptionalFields)
+	d.ChildMetadata = slices.Concat(inner.ChildMetadata, d.ChildMetadata)
+	d.Runtime = cmp.Or(d.Runtime, inner.Runtime)
 	d.Sharing.JobLabels = slices.Concat(inner.Sharing.JobLabels, d.Sharing.JobLabels)
 	d.Sharing.RefuseBecause = cmp.Or(d.Sharing.RefuseBecause, inner.Sharing.RefuseBecause)
 	if d.PullSecrets.IsZero() {

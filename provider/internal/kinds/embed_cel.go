@@ -10,11 +10,19 @@ import (
 
 // podExpressions returns the CEL that a definition hands on when it is embedded.
 func (d *Definition) podExpressions() (texts []*string) {
+	var demands []*Demand
 	for _, pod := range d.Pods {
 		if pod.Implied != nil {
 			texts = append(texts, &pod.Implied.When)
 		}
-		demand := pod.Demand
+		demands = append(demands, pod.Demand)
+	}
+	if d.HasRuntime() {
+		for i, pod := range d.Runtime.Pods {
+			texts, demands = append(texts, &d.Runtime.Pods[i].When), append(demands, pod.Demand)
+		}
+	}
+	for _, demand := range demands {
 		if demand == nil {
 			continue
 		}

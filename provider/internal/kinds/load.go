@@ -72,6 +72,7 @@ func checked(name string, d *Definition) (*Definition, error) {
 		d.resolveEmbeds,
 		d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes,
 		d.checkHarmless, d.checkServices, d.compileImplied, d.compileSharing, d.checkChildren, d.compileUnstarted, d.compileSuspended, d.compileDemands,
+		d.checkOverrides, d.compileRuntime,
 	}
 	for _, check := range checks {
 		if err := check(); err != nil {
@@ -97,6 +98,9 @@ func (d *Definition) checkNames() error {
 }
 
 func (d *Definition) checkPaths() error {
+	if d.ManagedByDefault != "" && d.ManagedBy.IsZero() {
+		return errors.New("managedByDefault needs managedBy")
+	}
 	written := []Path{d.ManagedBy, d.PullSecrets}
 	for i, pod := range d.Pods {
 		if pod.Template.IsZero() == pod.Spec.IsZero() {
@@ -142,7 +146,7 @@ func (d *Definition) compileMergeKeys() error {
 func (d *Definition) checkReferences() error {
 	targets := []Target{
 		Secret, PullSecret, ConfigMap, ServiceAccount, PersistentVolumeClaim, StorageClass,
-		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, SchedulingGroup, Scheduler, HostPath, NFSServer, NodeLabel, Queue,
+		PriorityClass, RuntimeClass, ResourceClaim, ResourceClaimTemplate, SchedulingGroup, Scheduler, HostPath, NFSServer, NodeLabel, Queue, Object,
 	}
 	formats := []Format{"", NameAndKey, CommaList, InKey, FieldPath}
 	for i, r := range d.References {
@@ -153,6 +157,8 @@ func (d *Definition) checkReferences() error {
 			return fmt.Errorf("references[%d]: to is %q; choose from %v", i, r.To, targets)
 		case !slices.Contains(formats, r.Format):
 			return fmt.Errorf("references[%d]: format is %q; choose from %v", i, r.Format, formats[1:])
+		case (r.To == Object) != (r.Kind != ""), r.To == Object && r.Format != "":
+			return fmt.Errorf("references[%d]: a reference to an Object needs a kind and takes no format, and no other takes a kind", i)
 		case r.Format == InKey && !strings.HasSuffix(r.Path.String(), `*"]`):
 			return fmt.Errorf(`references[%d]: format inKey needs a path that ends in *"]`, i)
 		case r.Format == FieldPath && r.To != NodeLabel:

@@ -128,6 +128,7 @@ func TestThesePluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 		"scheduledspark scheduledsparkapplications.sparkoperator.k8s.io v1beta2",
 		"spark sparkapplications.sparkoperator.k8s.io v1beta2",
 		"tensorflow tfjobs.kubeflow.org v1",
+		"trainjob trainjobs.trainer.kubeflow.org v1alpha1",
 		"xgboost xgboostjobs.kubeflow.org v1",
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -61,6 +61,12 @@ func TestOnlyAStatusThatTheOperatorNeverLeavesIsAnEnd(t *testing.T) {
 			`applicationState: {state: COMPLETED}`:         Succeeded,
 			`applicationState: {state: FAILED}`:            Failed,
 		},
+		"TrainJob.v1alpha1": {
+			`jobsStatus: [{name: node, failed: 1}]`:                                              Unfinished,
+			`conditions: [{type: Suspended, status: "True"}]`:                                    Unfinished,
+			`conditions: [{type: Suspended, status: "False"}, {type: Complete, status: "True"}]`: Succeeded,
+			`conditions: [{type: Failed, status: "True", reason: DeadlineExceeded}]`:             Failed,
+		},
 		"JobSet.v1alpha2": {
 			`conditions: [{type: Suspended, status: "True"}]`:                       Unfinished,
 			`{restarts: 1, conditions: [{type: RestartingJobSet, status: "True"}]}`: Unfinished,

@@ -25,6 +25,7 @@ var (
 	sparkOperator    = module{"spark-operator", "github.com/kubeflow/spark-operator/v2"}
 	trainingOperator = module{"training-operator", "github.com/kubeflow/training-operator"}
 	mpiOperator      = module{"mpi-operator", "github.com/kubeflow/mpi-operator"}
+	trainer          = module{"trainer", "github.com/kubeflow/trainer/v2"}
 	jobSet           = module{"jobset", "sigs.k8s.io/jobset"}
 )
 
@@ -54,6 +55,8 @@ func crdFile(t *testing.T, r Resource) string {
 		return mpiOperator.file(t, "manifests/base/"+name)
 	case "jobset.x-k8s.io/v1alpha2":
 		return jobSet.file(t, "config/components/crd/bases/"+name)
+	case "trainer.kubeflow.org/v1alpha1":
+		return trainer.file(t, "manifests/base/crds/"+name)
 	case "kubernetes.dask.org/v1":
 		if os.Getenv(daskCRDVariable) == "" {
 			t.Skipf("set %s to a file with the real CRD", daskCRDVariable)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -32,6 +33,8 @@ type Rules struct {
 	OwnServices []OwnService
 	// JobLabels are the label keys by which the operators of the enabled kinds find a job's pods.
 	JobLabels []string
+	// Outline is what the remote has told of a job's runtime. Without it, the job gets the one that its definition expects.
+	Outline *kinds.Outline
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
 	Adapt Adapt
 	// Defaults is nil where no pod is translated.

@@ -55,6 +55,11 @@ func podLabelsOf(d *kinds.Definition, host, copied metav1.Object) (all []podLabe
 	if !isJob {
 		return []podLabels{{host: host.GetLabels(), copied: copied.GetLabels()}}
 	}
+	hostJob = likeCopy(d, hostJob, copiedJob)
+	if d.HasRuntime() && len(d.Overrides(copiedJob.Object)) == 0 {
+		// Its pods are all the runtime's, and have no label that farnode knows of.
+		all = append(all, podLabels{operated: true})
+	}
 	for _, pod := range d.Pods {
 		count := func(job *unstructured.Unstructured) int {
 			if pod.Container != "" {

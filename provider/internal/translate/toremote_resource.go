@@ -56,9 +56,10 @@ func (r Rules) noteSent(copied, host *unstructured.Unstructured, payload map[str
 
 // resource translates a Payload, and leaves it unmarked.
 func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstructured) (Copy[*unstructured.Unstructured], error) {
+	r = r.withinFieldsOf(d)
 	copied := payload.DeepCopy()
 	object := copied.Object
-	if err := cmp.Or(r.refusal(d, object), r.refuseGates(d, object)); err != nil {
+	if err := cmp.Or(r.layOut(d, object), r.refusal(d, object), r.refuseGates(d, object)); err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	for _, place := range d.ManagedBy.Find(object) {
@@ -101,9 +102,12 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err == nil {
 		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
 	}
-	var nameNotes []string
+	var nameNotes, overrideNotes []string
 	if err == nil {
 		nameNotes, err = r.fitJob(d, copied, host.GetNamespace())
+	}
+	if err == nil {
+		overrideNotes, err = r.fitOverrides(d, host, copied.Object)
 	}
 	if err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
@@ -113,7 +117,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	needs := usedNeeds(r, host.GetNamespace(), declared, copied.Object, func(found func(mention)) {
 		r.mentionsInResource(host.GetNamespace(), d, copied.Object, found)
 	})
-	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes))
+	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes, overrideNotes))
 	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes, declared: declared}, nil
 }
 
@@ -160,7 +164,7 @@ func stripPodMetadata(d *kinds.Definition, object map[string]any) {
 	}
 	// Such as those of a Job's template.
 	eachMetadataMap(object["spec"], func(entries map[string]any) { strip(entries) })
-	for _, path := range d.EmbeddedMetadata() {
+	for _, path := range slices.Concat(d.EmbeddedMetadata(), d.ChildMetadata) {
 		for _, place := range path.Find(object) {
 			strip(place.Value)
 		}

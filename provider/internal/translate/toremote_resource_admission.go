@@ -26,7 +26,7 @@ type Admitter interface {
 // accounts say of pull secrets and tokens and, where the config asks, the env, volumes and init containers from webhooks.
 func (r Rules) Admit(d *kinds.Definition, payload *unstructured.Unstructured, host Admitter) (*unstructured.Unstructured, error) {
 	admitted := payload.DeepCopy()
-	if err := addImpliedPods(d, admitted.Object); err != nil {
+	if err := cmp.Or(addImpliedPods(d, admitted.Object), r.layOut(d, admitted.Object)); err != nil {
 		return nil, err
 	}
 	shared := !d.PullSecrets.IsZero()

@@ -64,6 +64,12 @@ func schedulerEntries(d *kinds.Definition, object map[string]any) (found []kinds
 		}
 	}
 	eachMetadataMap(object, addFrom)
+	for _, path := range d.ChildMetadata {
+		for _, place := range path.Find(object) {
+			entries, _ := place.Value.(map[string]any)
+			addFrom(entries)
+		}
+	}
 	for _, pod := range d.Pods {
 		for _, path := range slices.Concat(pod.Labels, pod.Annotations) {
 			for _, place := range path.Find(object) {

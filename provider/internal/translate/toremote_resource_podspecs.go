@@ -93,6 +93,7 @@ func podParts(d *kinds.Definition, object map[string]any) []podPart {
 		{f.Containers, "containers", specField},
 		{f.Env, "env", containerField},
 		{f.EnvFrom, "envFrom", containerField},
+		{f.Resources, "resources", containerField},
 		{f.SecurityContext, "securityContext", containerField},
 		{f.Lifecycle, "lifecycle", containerField},
 		{f.PodSecurityContext, "securityContext", specField},

@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -43,6 +44,10 @@ func (n *renamer) defaultAccounts(d *kinds.Definition, object map[string]any) {
 
 // reference handles one name that lies outside any pod spec.
 func (n *renamer) reference(ref kinds.Reference, place kinds.Place) {
+	if ref.To == kinds.Object {
+		n.object(ref, place)
+		return
+	}
 	if ref.Format == kinds.NameAndKey {
 		value, _ := place.Value.(string)
 		if !strings.Contains(value, ":") && !slices.Contains(ref.Except, value) {
@@ -94,5 +99,19 @@ func editNames(ref kinds.Reference, place kinds.Place, edit func(name *string, k
 		} else {
 			place.Set(value)
 		}
+	}
+}
+
+// object handles the name of an object that farnode cannot copy. On the remote, that name may be anybody's.
+func (n *renamer) object(ref kinds.Reference, place kinds.Place) {
+	name, _ := place.Value.(string)
+	kind, _ := place.Parent[ref.KindField].(string)
+	kind = cmp.Or(kind, ref.Kind)
+	mappings := n.rules.Config.Mappings.ObjectsOf(kind)
+	_, isMapped := mappings.Lookup(n.namespace, name)
+	needsMapping := name != "" && !slices.Contains(ref.SharedKinds, kind)
+	if isMapped || needsMapping {
+		n.mapped(kinds.Target(kind), "objects", mappings, &name)
+		place.Set(name)
 	}
 }

@@ -88,7 +88,7 @@ func (r *reconcile[T]) tryCreate() result {
 	if err := r.remoteAPI.TryCreate(r.ctx, r.translated.Object); err != nil {
 		return r.createFailed(r.ctx, err)
 	}
-	return done
+	return r.awaitChildNames()
 }
 
 // createFailed says why a custom resource has no copy. It is done if the name is taken by the copy of an earlier attempt.

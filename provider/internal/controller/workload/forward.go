@@ -130,6 +130,9 @@ func (r *reconcile[T]) prepare() result {
 	if r.anchor, err = r.Anchors.Ensure(r.ctx, r.remoteNamespace(), r.remoteAPI.Resource()); err != nil {
 		return resultOf(err).neverRefusal()
 	}
+	if asked := r.askRuntime(); !asked.isDone() {
+		return asked
+	}
 	if isolated := r.awaitPolicies(); !isolated.isDone() {
 		return isolated
 	}
@@ -216,6 +219,6 @@ func (r *reconcile[T]) noteStart() result {
 func (r *reconcile[T]) adaptingRules() translate.Rules {
 	rules := r.Rules().In(r.remoteNamespace())
 	rules.Adapt, rules.HostAliases = r.Adapter().Copy(r.ctx), r.aliases
-	rules.OwnServices = r.ownServices
+	rules.OwnServices, rules.Outline = r.ownServices, r.knownOutline()
 	return rules
 }

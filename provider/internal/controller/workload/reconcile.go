@@ -12,6 +12,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -34,6 +35,8 @@ type reconcile[T cluster.Object] struct {
 	// stepPrepare and stepSync set ownServices. addresses are the names in translated that may be those of Services.
 	ownServices []translate.OwnService
 	addresses   []translate.Address
+	// outline is what the remote has told of a job's runtime. stepPrepare sets it.
+	outline *kinds.Outline
 	// anchor is to control the copy, and references are to be sent for it. stepPrepare sets both.
 	anchor     metav1.OwnerReference
 	references references.Batch
@@ -261,6 +264,9 @@ func (r *reconcile[T]) recheckAfter(delay time.Duration) {
 func (c *controller[T]) remoteResult(err error, verb, namespace string) result {
 	if err == nil {
 		return done
+	}
+	if lack := c.lackOfRuntime(err); lack != nil {
+		return resultOf(lack)
 	}
 	return resultOf(c.Remote.Fault(err, verb, c.remoteAPI.Resource(), namespace))
 }

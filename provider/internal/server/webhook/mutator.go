@@ -42,17 +42,21 @@ func (m mutator) hooks(policy *placement.Policy) (hooks []hook) {
 			continue
 		}
 		for j, match := range policy.WantedResources(d) {
-			match.Condition = isUnset(d.ManagedBy.Fields()) + " && " + match.Condition
+			match.Condition = isUnmanaged(d) + " && " + match.Condition
 			hooks = append(hooks, hook{fmt.Sprintf("managed-by-%d-%d", i, j), d.Resource.GVR(), match})
 		}
 	}
 	return hooks
 }
 
-func isUnset(fields []string) string {
+// isUnmanaged is CEL for an object that does not say who manages it. A CRD's default is filled in before any webhook is called.
+func isUnmanaged(d *kinds.Definition) string {
 	var lookup strings.Builder
-	for _, field := range fields {
+	for _, field := range d.ManagedBy.Fields() {
 		fmt.Fprintf(&lookup, "[?%q]", field)
+	}
+	if d.ManagedByDefault != "" {
+		return fmt.Sprintf("object%[1]s.orValue(%[2]q) == %[2]q", lookup.String(), d.ManagedByDefault)
 	}
 	return "!object" + lookup.String() + ".hasValue()"
 }
@@ -69,10 +73,18 @@ func (m mutator) mutate(path string, resource schema.GroupVersionResource, objec
 	}
 	for _, d := range m.definitions {
 		if d.Resource.GVR() == resource && !d.ManagedBy.IsZero() {
-			return setIfUnset(object, translate.ManagedBy, d.ManagedBy.Fields()...)
+			return setManagedBy(d, object)
 		}
 	}
 	return nil
+}
+
+func setManagedBy(d *kinds.Definition, object map[string]any) error {
+	fields := d.ManagedBy.Fields()
+	if value, _, _ := unstructured.NestedString(object, fields...); value != "" && value == d.ManagedByDefault {
+		unstructured.RemoveNestedField(object, fields...)
+	}
+	return setIfUnset(object, translate.ManagedBy, fields...)
 }
 
 func setIfUnset(object map[string]any, value string, fields ...string) error {
