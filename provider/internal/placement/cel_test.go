@@ -241,3 +241,21 @@ func TestAPodThatARealNodeCanGetIsNotAmongThoseThatSelectTheNode(t *testing.T) {
 		}
 	}
 }
+
+func TestTheHostReadsATrainJobsOverridesAsFarnodeDoes(t *testing.T) {
+	a, d := newAdmission(t, withConfig("routes: [{plugins: [trainjob], namespaces: [routed]}]")), builtin("trainjob")
+	for _, job := range []string{
+		"spec: {runtimePatches: [{}, {trainingRuntimeSpec: {template: {spec: {replicatedJobs: [{}, {template: {spec: {template: {spec: {%s}}}}}]}}}}]}",
+		"spec: {podTemplateOverrides: [{}, {spec: {%s}}]}",
+		"spec: {podSpecOverrides: [{}, {%s}]}",
+	} {
+		for _, placement := range placements() {
+			a.checkAgrees(d, fmt.Sprintf(job, placement), "routed", "other")
+		}
+		for placement, want := range map[string]int{"": 1, "nodeSelector: {farnode.dev/cluster: east}": 2, "nodeSelector: {farnode.dev/cluster: west}": 0} {
+			if got := a.checkAgrees(d, fmt.Sprintf(job, placement), "routed", "other"); got != want {
+				t.Errorf("%s with %q is wanted in %d namespaces, want %d", job, placement, got, want)
+			}
+		}
+	}
+}
