@@ -266,6 +266,9 @@ func TestEveryBuiltInKindsPriorityClassesAreFound(t *testing.T) {
 	jobs["raycronjob"], want["raycronjob"] = "spec: {jobTemplate: {"+jobs["ray"]+"}}", want["ray"]
 	jobs["scheduledspark"], want["scheduledspark"] = "spec: {"+strings.Replace(jobs["spark"], "spec", "template", 1)+"}", want["spark"]
 	for _, d := range must(kinds.Builtin()) {
+		if d.Plugin == "trainjob" {
+			continue // Only its runtime can name one.
+		}
 		job := objectFrom(t, "{"+strings.ReplaceAll(jobs[d.Plugin], "POD", "{spec: {priorityClassName: a}}")+"}")
 		if got := strings.Join(slices.Sorted(slices.Values(PriorityClasses(d, job.Object))), ""); got == "" || got != want[d.Plugin] {
 			t.Errorf("%s: got the classes %q, want %q", d.Plugin, got, want[d.Plugin])

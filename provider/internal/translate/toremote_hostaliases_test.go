@@ -83,6 +83,9 @@ func plant(object map[string]any, path string) {
 
 func TestEveryPodOfEveryBuiltInKindGetsTheAliases(t *testing.T) {
 	for _, d := range must(kinds.Builtin()) {
+		if d.Plugin == "trainjob" {
+			continue // Its CRD has no room for them: see TestAnOverrideGainsNoFieldThatItsCRDLacksAndTheUserIsTold.
+		}
 		job := payloadWith(t, "{}")
 		for _, embedded := range d.Embeds {
 			if err := unstructured.SetNestedMap(job.Object, map[string]any{}, embedded.Spec.Fields()...); err != nil {
