@@ -39,7 +39,7 @@ func TestNewBuiltInKindsHarmNoInstallationWithOldRoles(t *testing.T) {
 	r.awaitCopy("plain")
 
 	routingAwaitAdmission(r, r.host, r.namespace, sandbox.TFJob.Resource, tensorflow.trainingJob("probe", ""), "multikueue")
-	admitted := r.host.Apply(r, r.namespace, paddle.trainingJob("for-the-host", ""))[0]
+	admitted := r.host.Apply(r, r.namespace, r.expand(paddle.trainingJob("for-the-host", "")))[0]
 	r.equal("managedBy of a kind that farnode may not watch", paddle.field(admitted, "spec.runPolicy.managedBy"), "null")
 
 	routingAwaitLog(r, "takes the place of the built-in")

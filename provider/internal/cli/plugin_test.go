@@ -85,13 +85,24 @@ func TestOneFlagSwitchesEveryForm(t *testing.T) {
 	farnode(t, render+"bare").mustFail(t, `plugin "bare" (p/bare.wasm): the module has no _start`)
 }
 
+func TestAPluginOfOnesOwnTakesThePlaceOfABuiltInOne(t *testing.T) {
+	for plugin, text := range map[string]string{
+		"ray kind true p/a.yaml toys.example.com": strings.Replace(toyDefinition, "plugin: toy", "plugin: ray", 1),
+		"toy kind true p/a.yaml toys.ray.io":      strings.NewReplacer("example.com", "ray.io", "Toy", "RayJob").Replace(toyDefinition),
+	} {
+		inNewDir(t, map[string]string{"p/a.yaml": text})
+		got := farnode(t, "plugin list --plugin-dir p --enabled-plugins ray")
+		if got.mustHold(t, plugin); strings.Contains(got.out, "rayjobs.ray.io") {
+			t.Errorf("the built-in one is still there:\n%s", got.out)
+		}
+	}
+}
+
 func TestABadPluginDirectoryNamesTheFileAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		strings.Replace(toyDefinition, "plugin: toy", "plugin: ray", 1):                      `there is already a plugin named "ray" (built-in)`,
-		strings.Replace(toyDefinition, "plugin: toy", "plugin: pod", 1):                      `the name "pod" stands for plain pods`,
-		strings.Replace(toyDefinition, "plugin: toy", "plugin: My Toy", 1):                   `"My Toy" is not a plugin's name`,
-		strings.Replace(toyDefinition, "mergeKeys", "mergeKey", 1):                           `line 7: unknown field "mergeKey"; did you mean "mergeKeys"?`,
-		strings.NewReplacer("example.com", "ray.io", "Toy", "RayJob").Replace(toyDefinition): `plugin "ray" (built-in) already defines rayjobs.ray.io`,
+		strings.Replace(toyDefinition, "plugin: toy", "plugin: pod", 1):    `the name "pod" stands for plain pods`,
+		strings.Replace(toyDefinition, "plugin: toy", "plugin: My Toy", 1): `"My Toy" is not a plugin's name`,
+		strings.Replace(toyDefinition, "mergeKeys", "mergeKey", 1):         `line 7: unknown field "mergeKey"; did you mean "mergeKeys"?`,
 		"kind: KindDefiniton":                                   `line 1: kind "KindDefiniton" is not a plugin; did you mean "KindDefinition"?`,
 		runtimeHeader + "plugin: a":                             "line 1: give either wasm or grpc",
 		runtimeHeader + "plugin: a\nwasm: absent.wasm":          "line 1: stat p/absent.wasm",

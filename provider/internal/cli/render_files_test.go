@@ -24,7 +24,9 @@ func TestRenderKeepsAGenerateNameAndJudgesTheNameThatItMakes(t *testing.T) {
 			t.Errorf("%s: got\n%s", file, diff)
 		}
 	}
-	farnode(t, render+"job.yaml").mustFail(t, "does not start with the job's name")
+	if got := farnode(t, render+"job.yaml"); got.code == 0 || !strings.Contains(got.errs, "does not start with the job's name") {
+		t.Errorf("got the exit code %d and %s", got.code, got.errs)
+	}
 }
 
 func TestRenderGoesThroughEveryWorkloadOfEveryFile(t *testing.T) {

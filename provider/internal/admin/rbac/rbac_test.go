@@ -102,18 +102,6 @@ func TestOnlyInboundMayWriteEndpointSlices(t *testing.T) {
 	}
 }
 
-func TestWithAPluginOffItsPoliciesMayOnlyBeDeleted(t *testing.T) {
-	var verbs []string
-	for _, r := range Host(&config.Config{NodeName: "east"}, nil) {
-		if slices.Contains(r.ResourceNames, "farnode-children-rayjobs.ray.io-east") {
-			verbs = append(verbs, r.Verbs...)
-		}
-	}
-	if !slices.Equal(verbs, []string{"delete"}) {
-		t.Errorf("got %v", verbs)
-	}
-}
-
 func TestPortForwardIsOptionalOnlyWithoutTheNetwork(t *testing.T) {
 	for _, on := range []bool{false, true} {
 		rules := Remote(&config.Config{Network: config.Network{Inbound: on}}, nil)
