@@ -274,6 +274,14 @@ spec:
       resources:
       - tfjobs
     - apiGroups:
+      - trainer.kubeflow.org
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - trainjobs
+    - apiGroups:
       - kubeflow.org
       apiVersions:
       - '*'
@@ -1332,6 +1340,59 @@ rules:
   - create
   - patch
   - delete
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - trainer.kubeflow.org
+  resources:
+  - trainjobs/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - trainjobs.trainer.kubeflow.org
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-trainjobs.trainer.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-trainjobs.trainer.kubeflow.org-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - jobset.x-k8s.io
+  resources:
+  - jobsets
+  verbs:
+  - get
 - apiGroups:
   - kubeflow.org
   resources:

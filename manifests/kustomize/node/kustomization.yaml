@@ -164,6 +164,8 @@ replacements:
     - rules.102.resourceNames.0
     - rules.106.resourceNames.0
     - rules.107.resourceNames.0
+    - rules.112.resourceNames.0
+    - rules.113.resourceNames.0
     options:
       delimiter: '-'
       index: 3

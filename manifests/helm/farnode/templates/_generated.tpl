@@ -171,6 +171,21 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
     kind: "TFJob"
     plural: "tfjobs"
     version: "v1"
+- plugin: "trainjob"
+  podOwners:
+    - group: "jobset.x-k8s.io"
+      kind: "JobSet"
+      plural: "jobsets"
+      version: "v1alpha2"
+    - group: "batch"
+      kind: "Job"
+      plural: "jobs"
+      version: "v1"
+  resource:
+    group: "trainer.kubeflow.org"
+    kind: "TrainJob"
+    plural: "trainjobs"
+    version: "v1alpha1"
 - plugin: "xgboost"
   resource:
     group: "kubeflow.org"
