@@ -111,7 +111,7 @@ func (n *renamer) object(ref kinds.Reference, place kinds.Place) {
 	_, isMapped := mappings.Lookup(n.namespace, name)
 	needsMapping := name != "" && !slices.Contains(ref.SharedKinds, kind)
 	if isMapped || needsMapping {
-		n.mapped(kinds.Target(kind), "objects", mappings, &name)
+		n.mapped(kinds.Target(place.Where+": "+kind), "objects", mappings, &name)
 		place.Set(name)
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 func TestAJobThatWouldReachPastItsOwnPodsIsRefused(t *testing.T) {
 	for spec, want := range map[string]string{
-		"{clusterSelector: {a: b}}":                          "spec.clusterSelector cannot be forwarded",
+		"{clusterSelector: {a: b}}":                          `spec.clusterSelector.a: RayCluster "b" is not mapped`,
 		"{rayClusterSpec: {managedBy: " + ManagedBy + "}}":   "would never start the RayCluster",
 		"{clusterSelector: {}}":                              "",
 		"{rayClusterSpec: {enableInTreeAutoscaling: true}}":  "allow.operatorRoles",

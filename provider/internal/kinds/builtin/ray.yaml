@@ -25,9 +25,9 @@ pods:
         resources:
           requests: {cpu: 500m, memory: 200Mi}
           limits: {cpu: "1", memory: 1Gi}
-refuse:
-- path: spec.clusterSelector
-  because: it would run the job on a RayCluster of the remote that may be somebody else's; use spec.rayClusterSpec
+references:
+# A cluster of that name on the remote may be somebody else's, so the config must map it. KubeRay reads only the key ray.io/cluster.
+- {to: Object, kind: RayCluster, path: spec.clusterSelector.*}
 # KubeRay asks the head's dashboard how the job is doing.
 operatorConnectsTo:
   ray.io/node-type: head
