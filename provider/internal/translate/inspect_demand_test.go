@@ -260,6 +260,9 @@ func TestEveryBuiltInKindsPriorityClassesAreFound(t *testing.T) {
 		"tensorflow": "spec: {" + policy + ", tfReplicaSpecs: {Worker: {template: POD}}}",
 	}
 	want := map[string]string{"ray": "aaab", "spark": "aabcd", "dask": "aaa", "jobset": "a", "mpi": "ab", "pytorch": "ab", "tensorflow": "ab"}
+	for plugin, field := range map[string]string{"xgboost": "xgbReplicaSpecs", "jax": "jaxReplicaSpecs", "paddle": "paddleReplicaSpecs"} {
+		jobs[plugin], want[plugin] = "spec: {"+policy+", "+field+": {Worker: {template: POD}}}", "ab"
+	}
 	const labelled, cluster = "metadata: {labels: {ray.io/priority-class-name: b}}", "{headGroupSpec: {template: POD}}"
 	jobs["raycluster"], want["raycluster"] = labelled+", spec: "+cluster, "ab"
 	jobs["rayservice"], want["rayservice"] = labelled+", spec: {rayClusterConfig: "+cluster+"}", "ab"
