@@ -94,9 +94,7 @@ func (n *renamer) schedulerKeys(d *kinds.Definition, object map[string]any) {
 		case slices.Contains(queueKeys, entry.Tail):
 			n.reference(kinds.Reference{To: kinds.Queue}, entry)
 		case slices.Contains(podGroupKeys, entry.Tail):
-			// Its pods would wait for ever for that group, or join somebody else's.
-			n.notes = append(n.notes, fmt.Sprintf("%s is left out, since the PodGroup %q stays on the host", entry.Tail, value))
-			delete(entry.Parent, entry.Key)
+			n.podGroup(entry, value)
 		case picksNodes.MatchString(value):
 			n.refuse("%s cannot be forwarded with a nodeSelector or an affinity, which are about the host's nodes; "+
 				"leave those out, or have an overlay write it for the remote", entry.Tail)
@@ -111,6 +109,16 @@ func (n *renamer) queue(host string) string {
 		n.notes = append(n.notes, fmt.Sprintf("queue %q is not in mappings.queues, so the copy names none", host))
 	}
 	return remote
+}
+
+// podGroup leaves out a name that is not mapped. Its pods would wait for ever for that group, or join somebody else's.
+func (n *renamer) podGroup(entry kinds.Place, host string) {
+	if _, found := n.rules.Config.Mappings.PodGroups.Lookup(n.namespace, host); found {
+		n.reference(kinds.Reference{To: kinds.SchedulingGroup}, entry)
+		return
+	}
+	n.notes = append(n.notes, fmt.Sprintf("PodGroup %q is not in mappings.podGroups, so %s is left out", host, entry.Tail))
+	delete(entry.Parent, entry.Key)
 }
 
 // nodeLabel refuses the key of a label that only virtual nodes have. The operator would look for it on the remote's nodes for ever.

@@ -101,7 +101,12 @@ func TestTheHostsPodGroupsAndKeysAreLeftOutOfEveryTemplate(t *testing.T) {
 		checkSame(t, level, fieldAt(copied.Object, level+`.labels["*.x-k8s.io/*"]`), nil)
 		checkSame[any](t, level, fieldAt(copied.Object, level+".labels.app"), "a")
 	}
-	checkSame(t, "notes", copied.Notes, []string{`scheduling.x-k8s.io/pod-group is left out, since the PodGroup "gang" stays on the host`})
+	checkSame(t, "notes", copied.Notes, []string{`PodGroup "gang" is not in mappings.podGroups, so scheduling.x-k8s.io/pod-group is left out`})
+
+	copied = must(rulesFrom(t, "mappings: {podGroups: [{name: gang, remote: theirs}]}").Resource(builtinKind("jobset"), set, Payload(set)))
+	for _, level := range jobSetLevels {
+		checkSame[any](t, level+", with a mapping", fieldAt(copied.Object, level+`.labels["*.x-k8s.io/*"]`), "theirs")
+	}
 }
 
 func TestYuniKornsTaskGroupsAreRefusedIfTheyPickNodes(t *testing.T) {
