@@ -121,3 +121,25 @@ func TestKubeflowsStatusesFitTheCRDsThatRequireReplicaStatuses(t *testing.T) {
 		}
 	}
 }
+
+// What the built-in definitions list is the best sample there is of how operators name such fields.
+func TestEveryReferenceAndPodFieldOfABuiltInKindWouldBeFoundWithoutItsLine(t *testing.T) {
+	for name, d := range builtins(t) {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			full, bare := realCRD(t, d.Resource).fullObject(d), *d
+			bare.References, bare.PodFields, bare.Rewrites.Images = nil, PodFields{}, nil
+			found := wheres(bare.Suspects(full))
+			listed := slices.Concat(withoutEach(d.handled(), slices.Concat(bare.handled(), d.PodFields.Resources)), d.Rewrites.Images)
+			for _, path := range listed {
+				for _, place := range path.Find(full) {
+					where := strings.ReplaceAll(place.Where, "[0]", "[]")
+					isFound := func(suspect string) bool { return strings.HasPrefix(where, suspect) || strings.HasPrefix(suspect, where) }
+					if !slices.ContainsFunc(found, isFound) {
+						t.Errorf("%s is not found", where)
+					}
+				}
+			}
+		})
+	}
+}
