@@ -69,7 +69,7 @@ type Definition struct {
 
 	// Suspended is CEL over spec and status: the operator has acted on a suspend, and makes no more pods.
 	Suspended string `json:"suspended"`
-	// Succeeded and Failed are CEL expressions over spec and status.
+	// Succeeded and Failed are CEL expressions over spec and status. A long-lived kind may leave both out.
 	Succeeded string   `json:"succeeded"`
 	Failed    string   `json:"failed"`
 	Statuses  Statuses `json:"statuses"`

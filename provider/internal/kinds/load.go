@@ -184,6 +184,7 @@ func (d *Definition) compileRefusals() (err error) {
 }
 
 func (d *Definition) compileOutcomes() (err error) {
+	d.defaultOutcomes()
 	if d.succeeded, err = compile(d.Succeeded); err != nil {
 		return fmt.Errorf("succeeded: %w", err)
 	}
@@ -193,7 +194,7 @@ func (d *Definition) compileOutcomes() (err error) {
 	outcome := func(template map[string]any) Outcome {
 		return d.Outcome(&unstructured.Unstructured{Object: map[string]any{"status": Cause{}.Fill(template)}})
 	}
-	if outcome(d.Statuses.Failed) != Failed {
+	if outcome(d.Statuses.Failed) != Failed && !d.RecordsLoss() {
 		return errors.New("statuses.failed does not make the expression in failed true")
 	}
 	if outcome(d.Statuses.Waiting) != Unfinished {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // Outcome says whether a workload has ended, and how.
@@ -45,6 +47,9 @@ func compile(expression string) (cel.Program, error) {
 
 // Outcome reads an object's status. An expression that meets a missing field is false.
 func (d *Definition) Outcome(object *unstructured.Unstructured) Outcome {
+	if d.RecordsLoss() && marks.RecordOf(object).Lost {
+		return Failed
+	}
 	status, _ := object.Object["status"].(map[string]any)
 	if len(status) == 0 {
 		return Unfinished

@@ -35,6 +35,10 @@ type Record struct {
 	Copy Copy `json:"copy,omitzero"`
 	// References are the Secrets and ConfigMaps to keep on the remote until the workload ends.
 	References []Reference `json:"references,omitempty"`
+	// Scaled says where Copy asks for fewer pods than the object does.
+	Scaled Scaled `json:"scaled,omitzero"`
+	// Lost says that Copy has gone, for a kind whose status cannot say so.
+	Lost bool `json:"lost,omitempty"`
 	// Grace is what the pod's unreachable toleration was raised to, in seconds.
 	Grace int64 `json:"grace,omitempty"`
 	// HandBack says that Copy is being deleted so that the claim can be given up. Returned are the copies that were.
@@ -49,6 +53,12 @@ type Attempt struct {
 	// Version is a resourceVersion of the remote.
 	Version string      `json:"version"`
 	Time    metav1.Time `json:"time"`
+}
+
+// Scaled holds numbers of pods by the place of their template. They are for one generation of the host object.
+type Scaled struct {
+	Generation int64            `json:"generation"`
+	Counts     map[string]int64 `json:"counts"`
 }
 
 // Copy names an object on the remote.
@@ -113,7 +123,7 @@ func (r Record) NeedsRoom() bool { return r.Suspended && !r.MayRun() }
 // so translate.Rules.NamespaceOf is what decides where anything goes.
 func (r Record) RemoteNamespace() string { return cmp.Or(r.Copy.Namespace, r.Namespace) }
 
-// With returns the record with refs added. None is ever taken out: running pods may still use it.
+// With returns the record with refs added. None is taken out: running pods may still use it.
 func (r Record) With(refs ...Reference) Record {
 	r.References = slices.Clone(r.References)
 	for _, ref := range refs {

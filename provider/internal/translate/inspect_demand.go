@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	resourcehelper "k8s.io/component-helpers/resource"
 
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -33,6 +34,7 @@ func PodSets(d *kinds.Definition, object map[string]any) (sets []PodSet) {
 // PodGroups returns every sort of pod that a job describes, even one that it has none of. Their specs are like those of PodSets.
 func PodGroups(d *kinds.Definition, object map[string]any) []kinds.PodGroup {
 	groups, _ := d.PodGroups(object)
+	lowerToScale(groups, &unstructured.Unstructured{Object: object})
 	for i := range groups {
 		eachContainer(&groups[i].Spec, requestLimits)
 		requestPodLimits(&groups[i].Spec)

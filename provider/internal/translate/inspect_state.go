@@ -48,6 +48,11 @@ func RanOn(host *unstructured.Unstructured) string {
 	return ""
 }
 
+// HasStarted reports whether the remote's operator has taken up a custom resource, as far as anything can show that.
+func HasStarted(d *kinds.Definition, host *unstructured.Unstructured) bool {
+	return RanOn(host) != "" || d.Scheduled && marks.RecordOf(host).HasCopy()
+}
+
 // OperatorOf returns who, other than farnode, has written a host object's status.
 func OperatorOf(host *unstructured.Unstructured) string {
 	for writer := range statusWriters(host) {

@@ -34,18 +34,7 @@ func WithStatus(host *unstructured.Unstructured, status map[string]any) *unstruc
 // ResourceStatus returns the copy's status for the host, and the fields that were cut down to fit.
 func (r Rules) ResourceStatus(d *kinds.Definition, host, copied *unstructured.Unstructured) (status map[string]any, cut []string) {
 	status = maps.Clone(StatusOf(copied))
-	const observed = "observedGeneration"
-	if generation, ok := status[observed].(int64); ok {
-		// The two objects count their generations apart, so the host's is observed only once the copy has all of it.
-		switch previous := StatusOf(host)[observed]; {
-		case generation >= copied.GetGeneration() && r.ResourceIsCurrent(host, copied):
-			status[observed] = host.GetGeneration()
-		case previous != nil:
-			status[observed] = previous
-		default:
-			delete(status, observed)
-		}
-	}
+	r.inHostGenerations(status, host, copied)
 	if jsonSize(status) <= MaxResourceStatus {
 		return status, nil
 	}

@@ -18,7 +18,7 @@ func TestTheHostsGenerationIsObservedOnlyOnceTheCopysIs(t *testing.T) {
 		"the copy is current":    {"spec: {v: 1}", 7, int64(3)},
 		"the operator is behind": {"spec: {v: 1}, status: {observedGeneration: 2}", 6, int64(2)},
 		"an edit is unsent":      {"spec: {v: 2}, status: {observedGeneration: 2}", 7, int64(2)},
-		"none was observed yet":  {"spec: {v: 1}", 6, nil},
+		"none was observed yet":  {"spec: {v: 1}", 6, int64(2)},
 	} {
 		const metadata = "metadata: {name: j, namespace: team, generation: 3}, "
 		sent := objectFrom(t, "{"+metadata+"spec: {v: 1}}")

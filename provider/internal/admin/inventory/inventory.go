@@ -142,12 +142,12 @@ func describe(d *kinds.Definition, object metav1.Object, state translate.State) 
 
 // describeResource also returns the node that has claimed or run the object, if any.
 func describeResource(d *kinds.Definition, object *unstructured.Unstructured) (w Workload, owner string) {
-	ranOn := translate.RanOn(object)
+	ranOn, started := translate.RanOn(object), translate.HasStarted(d, object)
 	if isHandedBack := marks.RecordOf(object).By.Node != ""; isHandedBack {
-		ranOn = ""
+		ranOn, started = "", false
 	}
 	owner = cmp.Or(marks.Holder(object), ranOn)
-	w = describe(d, object, translate.StateOf(d.Outcome(object), ranOn != ""))
+	w = describe(d, object, translate.StateOf(d.Outcome(object), started))
 	w.Resource = object
 	w.Taken = owner != ""
 	return w, owner

@@ -111,7 +111,8 @@ func (l *Leave) letGoOfResource(ctx context.Context, w inventory.Workload, messa
 			return err
 		}
 	}
-	if d.Outcome(object) != kinds.Unfinished && marks.RecordOf(object).Node != "" {
+	statusSaysEnded := d.Outcome(object) != kinds.Unfinished && !d.RecordsLoss()
+	if statusSaysEnded && marks.RecordOf(object).Node != "" {
 		const withoutRecord = `{"metadata":{"resourceVersion":%q,"annotations":{%q:null}}}`
 		patch := fmt.Appendf(nil, withoutRecord, object.GetResourceVersion(), marks.RecordAnnotation)
 		_, err = api.Patch(ctx, object, types.MergePatchType, patch)

@@ -152,7 +152,11 @@ func (l *Leave) work(ctx context.Context, a access, willHandBack bool) (inventor
 func (l *Leave) checkEnded(work inventory.Work) error {
 	var names []string
 	for _, w := range work.Unfinished() {
-		names = append(names, w.String())
+		name := w.String()
+		if w.Definition != nil && w.Definition.IsLongLived() {
+			name += " (runs until you delete it)"
+		}
+		names = append(names, name)
 	}
 	if len(names) == 0 || l.Force {
 		return nil

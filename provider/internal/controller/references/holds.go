@@ -2,9 +2,11 @@ package references
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -99,6 +101,26 @@ func (c *Controller) DropHolds(workload types.UID) {
 		delete(c.entries[key].holders, workload)
 	}
 	delete(c.held, workload)
+}
+
+// KeepOnly ends a workload's holds on all but refs.
+func (c *Controller) KeepOnly(workload Holder, refs []marks.Reference) {
+	kept := sets.New[copyKey]()
+	for _, ref := range refs {
+		kept.Insert(c.keyOf(workload, ref))
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.held[workload.UID] = slices.DeleteFunc(c.held[workload.UID], func(key copyKey) bool {
+		if kept.Has(key) {
+			return false
+		}
+		e := c.entries[key]
+		delete(e.holders, workload.UID)
+		e.idleSince = time.Now()
+		c.queue.AddAfter(key, idleTimeout)
+		return true
+	})
 }
 
 // Batch is all that one workload needs, read from the host and not yet sent.

@@ -38,19 +38,30 @@ func (r *reconcile[T]) reportLoss() result {
 	if lost := r.kind.reporter.Lost(r.Config, r.host, r.copy, message); isNil(lost) {
 		reported = hostResult("delete it from", r.hostAPI.DeleteUnchanged(r.ctx, r.host))
 	} else {
-		reported = r.writeStatus(lost, marks.Manager)
+		reported = r.writeLoss(lost)
 	}
 	if apierrors.IsInvalid(reported.err) && r.hasCopy() {
 		// The host rejects some detail of the copy's end, so it gets the loss alone.
 		var none T
 		if lost := r.kind.reporter.Lost(r.Config, r.host, none, message); !isNil(lost) {
-			reported = r.writeStatus(lost, marks.Manager)
+			reported = r.writeLoss(lost)
 		}
 	}
 	if reported.isDone() {
 		r.Events.Warn(r.host, fault.Lost, message)
 	}
 	return reported
+}
+
+// writeLoss ends the host object: by its status or, where no status can, on its record.
+func (r *reconcile[T]) writeLoss(lost T) result {
+	written := r.writeStatus(lost, marks.Manager)
+	if recordsLoss := r.facts.hasOperator && r.kind.definition.RecordsLoss(); !recordsLoss || !written.isDone() {
+		return written
+	}
+	record := r.record
+	record.Lost = true
+	return r.writeRecord(r.ctx, record)
 }
 
 func (r *reconcile[T]) showStopping() result {

@@ -77,6 +77,8 @@ type hostFacts struct {
 	foundPods bool
 	// replacedOnFailure says that its controller would answer each failure with a new object at once, without end.
 	replacedOnFailure bool
+	// longLived says that it is a custom resource which runs until it is deleted.
+	longLived bool
 }
 
 // copyFacts are what a kind reads from a copy.
@@ -122,6 +124,9 @@ func (d deletionFacts) needsDelete() bool { return !d.deleting || d.stalled }
 func (d deletionFacts) hasNoGrace() bool { return d.grace != nil && *d.grace == 0 }
 
 func (h hostFacts) ended() bool { return h.outcome != kinds.Unfinished }
+
+// outlastsRefusal reports whether a refusal only has it wait, for an edit or for another config.
+func (h hostFacts) outlastsRefusal() bool { return h.replacedOnFailure || h.longLived }
 
 // isOver reports whether the copy has surely ended, and so needs its Secrets no more. An operator on the host cannot know that.
 func (h hostFacts) isOver() bool { return h.ended() && h.operator == "" }

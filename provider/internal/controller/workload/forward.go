@@ -39,7 +39,7 @@ func (r *reconcile[T]) accept() result {
 	if wanted := ours || judged.isRefusal(); wanted && r.facts.host.neverStarted {
 		taken := r.requireNoHostPods()
 		if ours && taken.isDone() {
-			taken = r.clearOperatorStatus()
+			taken = r.clearStatus()
 		}
 		if !taken.isDone() {
 			ours, judged = false, taken

@@ -15,12 +15,16 @@ import (
 
 const unfinishedPods = "status.phase!=" + string(corev1.PodSucceeded) + ",status.phase!=" + string(corev1.PodFailed)
 
+// operatorPods selects the remote's unfinished pods that are not copies.
+func (r *reconcile[T]) operatorPods() metav1.ListOptions {
+	notCopies := marks.KindLabel + "!=" + r.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel]
+	return metav1.ListOptions{LabelSelector: notCopies, FieldSelector: unfinishedPods}
+}
+
 // awaitNoPods reads the remote live, until no pod that could be the suspended copy's has anything left to run.
 func (r *reconcile[T]) awaitNoPods() result {
 	namespace := r.copy.GetNamespace()
-	notCopies := marks.KindLabel + "!=" + r.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel]
-	pods, err := r.Remote.Metadata.Resource(kinds.PlainPod.Resource.GVR()).Namespace(namespace).
-		List(r.ctx, metav1.ListOptions{LabelSelector: notCopies, FieldSelector: unfinishedPods})
+	pods, err := r.Remote.Metadata.Resource(kinds.PlainPod.Resource.GVR()).Namespace(namespace).List(r.ctx, r.operatorPods())
 	if err != nil {
 		return resultOf(r.Remote.Fault(err, "listing", "pods", namespace)).neverRefusal()
 	}

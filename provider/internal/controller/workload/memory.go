@@ -43,6 +43,7 @@ type objectState struct {
 	sent           sentMemory
 	// refusedChanges holds the digests of changes that were turned down.
 	refusedChanges sets.Set[string]
+	drops          dropWatch
 	// checkedCopy is the gated copy that has been seen to lack no field, and lostFields says that the last one lacked some.
 	checkedCopy types.UID
 	lostFields  bool
@@ -103,6 +104,14 @@ func (m *memory) forget(uid types.UID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.objects, uid)
+}
+
+func (m *memory) forgetRefusals() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, state := range m.objects {
+		state.refusedChanges = nil
+	}
 }
 
 // restoredRecord returns the record that a host object has, or the one that it had before kubectl replace erased it or set it back.

@@ -47,7 +47,7 @@ func chooseReport(problem *fault.Fault, f reportFacts) report {
 	// Every workload is looked at when an outage ends, and a pod that did not ask for the node never will.
 	shown := report{event: true, retry: !outage && problem.Reason != fault.NotForwarded}
 	statusIsTheCopys := mirrored || f.host.ranOn != ""
-	mayFail := !f.notOurs && !f.host.replacedOnFailure
+	mayFail := !f.notOurs && !f.host.outlastsRefusal()
 	switch {
 	case statusIsTheCopys || f.host.ended() || f.host.deleting:
 	case problem.Terminal && mayFail:

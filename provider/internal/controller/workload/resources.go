@@ -113,8 +113,11 @@ func (r *Resources) Definition() *kinds.Definition { return r.definition }
 // Depth returns how many objects wait for a worker.
 func (r *Resources) Depth() int { return r.controller.queue.Len() }
 
-// RequeueAll looks at every object again.
-func (r *Resources) RequeueAll() { r.controller.requeueAll() }
+// RequeueAll looks at every object again, and at the edits that were refused, which a new config may let through.
+func (r *Resources) RequeueAll() {
+	r.controller.memory.forgetRefusals()
+	r.controller.requeueAll()
+}
 
 // Outstanding returns the remote namespaces in which an unfinished job may have a copy, if that is known.
 func (r *Resources) Outstanding() (namespaces sets.Set[string], known bool) {
@@ -126,7 +129,7 @@ func (r *Resources) CountByState() map[string]int {
 	c := r.controller
 	return c.countByState(func(host object) (translate.State, bool) {
 		ours := marks.RecordOf(host).Node == c.Config.NodeName || c.memory.waitOf(cluster.Key(host)).reason != ""
-		return translate.StateOf(r.definition.Outcome(host), translate.RanOn(host) != ""), ours
+		return translate.StateOf(r.definition.Outcome(host), translate.HasStarted(r.definition, host)), ours
 	})
 }
 
@@ -159,7 +162,7 @@ func (r *Resources) OnCopy(f func(types.UID)) {
 func (k resourceKind) ReadHost(host object) hostFacts {
 	f := hostFacts{
 		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
-		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host),
+		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host), longLived: k.definition.IsLongLived(),
 		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host), suspended: translate.IsSuspended(host),
 	}
 	if f.operator != "" {

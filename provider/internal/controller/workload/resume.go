@@ -10,12 +10,17 @@ import (
 func (r *reconcile[T]) admitEdit(edited T) result {
 	job, isJob := any(edited).(object)
 	copied, _ := any(r.copy).(object)
-	switch {
-	case !isJob:
+	if !isJob {
 		return done
-	case !translate.Resumes(copied, job) && !r.grows(copied, job):
+	}
+	resumes := translate.Resumes(copied, job)
+	if !resumes && !r.grows(copied, job) {
 		return done
-	case !translate.Resumes(copied, job):
+	}
+	if noted := r.noteScale(any(r.host).(object), job); !noted.isDone() {
+		return noted
+	}
+	if !resumes {
 		return r.charge()
 	}
 	admitted := r.awaitResume(edited)

@@ -83,10 +83,10 @@ func isOwnerlessPodOf(d *kinds.Definition, job, pod metav1.Object) bool {
 	return err == nil && children.Matches(labels.Set(pod.GetLabels()))
 }
 
-// clearOperatorStatus removes what the host's operator wrote while the job waited in its queue, and with it that operator's
-// field manager. The job is then like any new one, however long it waits and whoever edits it. The write is a compare-and-swap
+// clearStatus removes the status, and with it its field manager. A job that the host's operator only held in its queue
+// is then like any new one, however long it waits and whoever edits it. The write is a compare-and-swap
 // on the version that proved that it has never started.
-func (r *reconcile[T]) clearOperatorStatus() result {
+func (r *reconcile[T]) clearStatus() result {
 	next, err := r.kind.mirror.WithStatus(r.host, nil)
 	if err != nil {
 		return resultOf(err)

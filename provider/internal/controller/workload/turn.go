@@ -80,6 +80,10 @@ func (r *reconcile[T]) awaitTurn() result {
 			return fit
 		}
 	}
+	if !r.obstacle.isDone() && r.facts.host.longLived && !r.facts.claimed {
+		// A claim would hold room and quota for as long as nobody mends it.
+		return r.obstacle
+	}
 	if !r.obstacle.isDone() {
 		// It is claimed only to be failed.
 		return done
@@ -92,7 +96,7 @@ func (r *reconcile[T]) checkFit(p pool.Pool) result {
 	w := r.placed()
 	isLast := p.OthersRefuse(r.Config.NodeName, w)
 	switch own := w.Declines[r.Config.NodeName]; {
-	case r.obstacle.isRefusal() && isLast && !r.facts.host.replacedOnFailure:
+	case r.obstacle.isRefusal() && isLast && !r.facts.host.outlastsRefusal():
 		return done
 	case !r.obstacle.isDone():
 		return r.obstacle

@@ -1,0 +1,34 @@
+package workload
+
+import (
+	"maps"
+
+	"github.com/farnode/farnode/provider/internal/translate"
+)
+
+// followCopy brings what the host keeps for a custom resource in line with a copy that has every edit.
+func (r *reconcile[T]) followCopy() result {
+	host, isJob := any(r.host).(object)
+	copied, _ := any(r.copy).(object)
+	if !isJob || r.facts.copy.ended() {
+		return done
+	}
+	hasRefusals := r.memory.get(host.GetUID()).refusedChanges.Len() > 0
+	mayDiffer := hasRefusals || copied.GetGeneration() > 1
+	if !mayDiffer || !r.Rules().ResourceIsCurrent(host, copied) {
+		return done
+	}
+	// An edit that was refused is another change when it is made again from here.
+	r.memory.update(host.GetUID(), func(s *objectState) { s.refusedChanges = nil })
+	return worst(r.noteScale(host, copied), r.releaseReferences(copied))
+}
+
+// noteScale puts on record how far a copy is scaled down, so that the node's room and the host's quotas are freed of the rest.
+func (r *reconcile[T]) noteScale(host, copied object) result {
+	record := r.record
+	record.Scaled = translate.ScaledDown(r.kind.definition, host, copied)
+	if was := r.record.Scaled; was.Generation == record.Scaled.Generation && maps.Equal(was.Counts, record.Scaled.Counts) {
+		return done
+	}
+	return r.writeRecord(r.ctx, record)
+}
