@@ -40,6 +40,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	policy := b.newPolicy(c)
 	termKinds := *b.kinds.Load()
 	t.hostResources = workload.NewHostResources(b.host, termKinds.Enabled, termKinds.TurnedOff)
+	policy.ParentKinds = workload.ParentKinds(b.host, t.hostResources)
 	t.hostPolicies = networkpolicies.NewHostCache(b.host)
 	network := b.wireNetwork(ctx, t, c, l)
 	t.node = node.New(node.Options{

@@ -35,6 +35,12 @@ func (d *Definition) ChildResources() (resources []schema.GroupResource) {
 	return resources
 }
 
+// Makes reports whether the kind's operator makes objects of a resource to run one of the kind.
+func (d *Definition) Makes(r Resource) bool {
+	isPodOwner := slices.ContainsFunc(d.PodOwners, func(owner Resource) bool { return owner.String() == r.String() })
+	return isPodOwner || slices.Contains(d.ChildResources(), r.GVR().GroupResource())
+}
+
 // ChildSelector returns the selector of the children, which is empty if the definition gives none.
 func (d *Definition) ChildSelector() *metav1.LabelSelector {
 	selector, _ := metav1.ParseToLabelSelector(d.Children.Selector) // checkChildren has parsed it.

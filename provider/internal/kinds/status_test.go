@@ -48,7 +48,7 @@ func TestOnlyAStatusThatTheOperatorNeverLeavesIsAnEnd(t *testing.T) {
 			`activeServiceStatus: {applicationStatuses: {a: {status: DEPLOY_FAILED}}}`: Unfinished,
 			`conditions: [` + failed + `]`:                                             Failed,
 		},
-		"RayCronJob.v1": {`lastScheduleTime: "2026-01-01T00:00:00Z"`: Unfinished, `lastScheduleTime: "9999-01-01T00:00:00Z"`: Failed},
+		"RayCronJob.v1": {`lastScheduleTime: "2026-01-01T00:00:00Z"`: Unfinished},
 		"ScheduledSparkApplication.v1beta2": {
 			`scheduleState: FailedValidation`:                     Unfinished,
 			`{scheduleState: Scheduled, pastFailedRunNames: [a]}`: Unfinished,

@@ -30,12 +30,15 @@ func (d *Definition) NeverStartedCEL(job string) string {
 	if d.Unstarted == "" {
 		return "false"
 	}
-	hasNoPods := fmt.Sprintf(`%[1]s.metadata.?annotations[?%[2]q].orValue("none") != %[1]s.metadata.?uid.orValue("")`,
-		job, marks.StartedOnHostAnnotation)
 	// Lists of one item give names to values. The line break ends a comment in Unstarted.
 	proof := fmt.Sprintf("[%[1]s.metadata.?managedFields.orValue([])].all(writes, [%[1]s.metadata.?generation.orValue(0)].all(generation, %[2]s)) && "+
 		"[%[1]s.?spec.orValue({})].all(spec, [%[1]s.?status.orValue({})].all(status, %[3]s\n))", job, firstAdmission, d.Unstarted)
-	return hasNoPods + " && " + proof
+	return NoHostPodsCEL(job) + " && " + proof
+}
+
+// NoHostPodsCEL says that farnode has found no pod that the host's operator made for the variable named job.
+func NoHostPodsCEL(job string) string {
+	return fmt.Sprintf(`%[1]s.metadata.?annotations[?%[2]q].orValue("none") != %[1]s.metadata.?uid.orValue("")`, job, marks.StartedOnHostAnnotation)
 }
 
 // NeverStarted reports whether Kueue has admitted a job for the first time, and no operator on the host has started it.

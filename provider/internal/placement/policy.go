@@ -30,6 +30,8 @@ type NamespaceLabels func(ctx context.Context, namespace string) (labels.Set, er
 type Policy struct {
 	// RemoteAccount returns farnode's own service account on the remote. It may be nil.
 	RemoteAccount func() types.NamespacedName
+	// ParentKinds are the kinds whose objects may have made others. Without them, every object stands for itself.
+	ParentKinds []ParentKind
 
 	config     *config.Config
 	node       translate.NodeLabels
@@ -57,6 +59,8 @@ type Choice struct {
 	Split bool
 	// Refusal is a terminal fault that says why it cannot run here.
 	Refusal error
+	// Parent names the forwarded object that it was made for, and because of which it is not Wanted.
+	Parent string
 }
 
 // refused is the choice for a workload that only this node can answer for, and that cannot run on it.
@@ -66,6 +70,15 @@ func refused(format string, args ...any) Choice {
 
 // Resource judges a custom resource.
 func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unstructured.Unstructured) (Choice, error) {
+	choice, err := p.choose(ctx, d, object)
+	if err != nil || !choice.Wanted {
+		return choice, err
+	}
+	return p.asChild(ctx, d, object, choice)
+}
+
+// choose judges a custom resource by its own selectors and labels.
+func (p *Policy) choose(ctx context.Context, d *kinds.Definition, object *unstructured.Unstructured) (Choice, error) {
 	s := p.selectAll(SelectorsOf(d, object))
 	namesNode := s.clusters.Has(p.config.NodeName)
 	namesSeveralPools := s.pools.Len() > 1 && s.pools.Has(p.config.Pool)

@@ -64,6 +64,17 @@ func OperatorOf(host *unstructured.Unstructured) string {
 	return ""
 }
 
+// HasHostPods reports whether farnode has found pods of the host's operator for an object, which its status did not show.
+func HasHostPods(host *unstructured.Unstructured) bool {
+	uid, marked := host.GetAnnotations()[marks.StartedOnHostAnnotation]
+	return marked && uid == string(host.GetUID())
+}
+
+// StaysWithOperator reports whether the host's operator may have started an object that no node has claimed.
+func StaysWithOperator(d *kinds.Definition, host *unstructured.Unstructured) bool {
+	return HasHostPods(host) || OperatorOf(host) != "" && !d.NeverStarted(host)
+}
+
 // KeepStatusWriters trims an object's managed fields to who wrote its status or claimed it, which tells who has taken it.
 // Where Kueue has written the spec, it also keeps who else has, for kinds.Definition.NeverStarted.
 // It is a cache transform, so it changes its argument, and its result says to keep the object.

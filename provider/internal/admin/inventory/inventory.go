@@ -101,6 +101,7 @@ func New(host *cluster.Host) *Inventory {
 // Of returns the work of the node that c configures, by namespace and name.
 func (i *Inventory) Of(ctx context.Context, c *config.Config, definitions []*kinds.Definition) (work Work, err error) {
 	policy := placement.NewPolicy(c, i.namespaceLabels)
+	policy.ParentKinds = i.parentKinds(definitions)
 	if work, err = i.podsOf(ctx, c); err != nil {
 		return work, err
 	}
@@ -240,6 +241,24 @@ func (i *Inventory) Resources(ctx context.Context, kind crds.Kind) (*kinds.Defin
 		return d, objects, nil
 	}
 	return nil, nil, nil
+}
+
+// parentKinds let a Policy tell what an operator on the host has made for a forwarded object.
+func (i *Inventory) parentKinds(definitions []*kinds.Definition) (parents []placement.ParentKind) {
+	for _, d := range definitions {
+		get := func(ctx context.Context, _ string, ref metav1.OwnerReference) (*unstructured.Unstructured, error) {
+			served, objects, err := i.Resources(ctx, crds.Kind{d})
+			if served == nil && err == nil {
+				return nil, apierrors.NewNotFound(d.Resource.GVR().GroupResource(), ref.Name)
+			}
+			if at := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return o.GetUID() == ref.UID }); at >= 0 {
+				return objects[at], nil
+			}
+			return nil, err
+		}
+		parents = append(parents, placement.ParentKind{Definition: d, Get: get})
+	}
+	return parents
 }
 
 func (i *Inventory) namespaceLabels(ctx context.Context, name string) (labels.Set, error) {

@@ -185,7 +185,7 @@ func (p *pass) describe(d *kinds.Definition, object *unstructured.Unstructured) 
 		saysItWaits: strings.Contains(fmt.Sprint(translate.StatusOf(object)), string(fault.HostQuotaFull)),
 	}
 	// The pods that the host's own operator makes are counted as they are.
-	isOperators := j.holder == "" && translate.OperatorOf(object) != "" && !d.NeverStarted(object)
+	isOperators := j.holder == "" && translate.StaysWithOperator(d, object)
 	j.isScheduled = d.Scheduled
 	j.isStopped = translate.IsSuspended(object) || isOperators || object.GetDeletionTimestamp() != nil || d.Outcome(object) != kinds.Unfinished
 	return j

@@ -145,8 +145,16 @@ func (c *Controller) versionsOf(resources []string) (all []schema.GroupVersionRe
 }
 
 func (c *Controller) hasCopies(ctx context.Context, name string, d *kinds.Definition) (has bool, err error) {
-	err = c.eachOwn(ctx, d.Resource.GVR(), name, func(*metav1.PartialObjectMetadata) { has = true })
+	err = c.eachOwn(ctx, d.Resource.GVR(), name, func(object *metav1.PartialObjectMetadata) {
+		// An operator's child can have the marks and the name of a copy of another kind, as a TrainJob's JobSet has.
+		has = has || object.Labels[marks.KindLabel] == strings.ToLower(d.Resource.Kind) || c.isCreator(object)
+	})
 	return has, err
+}
+
+func (c *Controller) isCreator(object metav1.Object) bool {
+	_, created := c.options.Owner.CreatedFor(object)
+	return created
 }
 
 // eachOwn visits the objects that this node has marked, but for clones that somebody has made of a workload's copy.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 )
 
 // policy is a ValidatingAdmissionPolicy and its binding, which share a name.
@@ -81,7 +82,9 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 		`f.?subresource.orValue("") == "status" && !` + isFarnode(`f.?manager.orValue("")`) + ")"
 	wanted := "false"
 	if slices.Contains(o.Enabled, d) {
-		wanted = o.Policy.WantsCEL(d, "variables.job")
+		// The child of a job that is split is split too, and stays with the operator as its parent does.
+		wanted = fmt.Sprintf("(%s) && (!%s || variables.whole)",
+			o.Policy.WantsCEL(d, "variables.job"), placement.HasParentCEL(d, o.Definitions, "variables.job"))
 	}
 	return policy{
 		name: name,
@@ -100,7 +103,7 @@ func (o Options) refusal(name string, d *kinds.Definition, job, deed string) pol
 				{Name: "hasOperator", Expression: hasOperator},
 				{Name: "neverStarted", Expression: d.NeverStartedCEL("variables.job")},
 				{Name: "whole", Expression: o.Policy.WholeCEL(d, "variables.job")},
-				{Name: "free", Expression: "!variables.hasOperator || variables.neverStarted && variables.whole"},
+				{Name: "free", Expression: "variables.hasOperator ? variables.neverStarted && variables.whole : " + kinds.NoHostPodsCEL("variables.job")},
 				{Name: "wanted", Expression: wanted},
 				{Name: "installed", Expression: o.Installation.MayCEL("patch", policyResource, name)},
 			},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -79,8 +80,11 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 
 // mayBeDrained reports whether a missing shadow may be one that a drain has evicted, and must not find back.
 func (c *Controller) mayBeDrained(original *corev1.Pod, job *unstructured.Unstructured) bool {
-	jobs := c.roots.get(cluster.Key(original)).kind
-	if jobs == nil || jobs.Definition().Outcome(job) == kinds.Unfinished || kinds.PodOutcome(original) == kinds.Unfinished {
+	hasEnded := slices.ContainsFunc(c.roots.get(cluster.Key(original)).owners, func(o owner) bool {
+		d := o.kind.Definition()
+		return d.Resource.GVK() == job.GroupVersionKind() && d.Outcome(job) != kinds.Unfinished
+	})
+	if !hasEnded || kinds.PodOutcome(original) == kinds.Unfinished {
 		return false
 	}
 	cordon := c.options.Node.Cordon()

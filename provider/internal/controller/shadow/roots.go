@@ -7,12 +7,19 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// root is the remote object that the owners of one original lead to.
+// root is what the owners of one original lead to.
 type root struct {
 	original types.UID
-	name     string
-	uid      types.UID
-	// kind is nil, and so are name and uid, if the owners lead to no job.
+	// owners are those of a followed kind. One at most is a copy: the others were made for it, as a RayCluster is for a RayJob.
+	owners []owner
+	// isPartial says that some owner could not be read.
+	isPartial bool
+}
+
+// owner is a remote object of a followed kind.
+type owner struct {
+	name string
+	uid  types.UID
 	kind Jobs
 }
 
@@ -46,18 +53,19 @@ func (r *roots) set(original types.NamespacedName, found root) {
 	defer r.mu.Unlock()
 	old := r.byOriginal[original]
 	delete(r.byOriginal, original)
-	if r.byRoot[old.uid].Delete(original).Len() == 0 {
-		delete(r.byRoot, old.uid)
+	for _, o := range old.owners {
+		if r.byRoot[o.uid].Delete(original).Len() == 0 {
+			delete(r.byRoot, o.uid)
+		}
 	}
-	if found == (root{}) {
+	if found.original == "" {
 		return
 	}
 	r.byOriginal[original] = found
-	if found.uid == "" {
-		return
+	for _, o := range found.owners {
+		if r.byRoot[o.uid] == nil {
+			r.byRoot[o.uid] = sets.New[types.NamespacedName]()
+		}
+		r.byRoot[o.uid].Insert(original)
 	}
-	if r.byRoot[found.uid] == nil {
-		r.byRoot[found.uid] = sets.New[types.NamespacedName]()
-	}
-	r.byRoot[found.uid].Insert(original)
 }

@@ -211,32 +211,40 @@ func (c *Controller) candidates(pod *corev1.Pod) []Jobs {
 // jobOf follows a remote pod's owners, and returns the host object that it was made for, or nil.
 func (c *Controller) jobOf(ctx context.Context, original *corev1.Pod) (*unstructured.Unstructured, error) {
 	var failure error
+	found := root{original: original.UID}
 	for _, jobs := range c.candidates(original) {
 		// farnode may have no RBAC rule for the owners of a kind that it has never sent here.
 		if !anchor.Lists(c.options.Anchors.ForNamespace(original.Namespace), jobs.Definition().Resource.String()) {
 			continue
 		}
-		found, err := c.tracer.Root(ctx, jobs.Definition(), original)
-		if found != nil {
-			c.roots.set(cluster.Key(original), root{original: original.UID, name: found.Name, uid: found.UID, kind: jobs})
-			job, _ := c.knownJobOf(original)
-			return job, nil
+		ref, err := c.tracer.Root(ctx, jobs.Definition(), original)
+		if ref != nil {
+			found.owners = append(found.owners, owner{name: ref.Name, uid: ref.UID, kind: jobs})
 		}
 		failure = cmp.Or(failure, err)
 	}
-	if failure == nil && !c.options.Anchors.State(original.Namespace).Pending() {
-		c.roots.set(cluster.Key(original), root{original: original.UID})
+	found.isPartial = failure != nil || c.options.Anchors.State(original.Namespace).Pending()
+	if len(found.owners) > 0 || !found.isPartial {
+		c.roots.set(cluster.Key(original), found)
+	}
+	if job, _ := c.knownJobOf(original); job != nil {
+		return job, nil
 	}
 	return nil, failure
 }
 
-// knownJobOf is jobOf with no request. known is false until this term has followed the owners, and read that kind.
+// knownJobOf is jobOf with no request. known is false until this term has followed the owners, and read their kinds.
 func (c *Controller) knownJobOf(original *corev1.Pod) (job *unstructured.Unstructured, known bool) {
 	found := c.roots.get(cluster.Key(original))
-	if found.original != original.UID || found.kind == nil {
-		return nil, found.original == original.UID
+	if found.original != original.UID {
+		return nil, false
 	}
-	known = found.kind.KnowsCopiesIn(original.Namespace)
-	job = found.kind.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: found.name}, found.uid)
-	return job, known || job != nil
+	known = !found.isPartial
+	for _, o := range found.owners {
+		known = known && o.kind.KnowsCopiesIn(original.Namespace)
+		if job := o.kind.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: o.name}, o.uid); job != nil {
+			return job, true
+		}
+	}
+	return nil, known
 }

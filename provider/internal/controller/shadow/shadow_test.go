@@ -38,8 +38,8 @@ func TestAShadowStaysOnlyWhileItShowsItsPod(t *testing.T) {
 
 func TestRootsFollowAPodThatChangesItsJobAndKeepNothingAfterwards(t *testing.T) {
 	r, head := newRoots(), types.NamespacedName{Namespace: "ml", Name: "head"}
-	r.set(head, root{original: "1", uid: "first"})
-	r.set(head, root{original: "2", uid: "second"})
+	r.set(head, root{original: "1", owners: []owner{{uid: "first"}, {uid: "child"}}})
+	r.set(head, root{original: "2", owners: []owner{{uid: "second"}}})
 	if len(r.originalsOf("first")) != 0 || !slices.Equal(r.originalsOf("second"), []types.NamespacedName{head}) {
 		t.Errorf("the roots are %v", r.byRoot)
 	}

@@ -74,6 +74,8 @@ type controller[T cluster.Object] struct {
 	kind     kind[T]
 	lifetime context.Context // The watches that are started on demand end with it.
 	log      logrus.FieldLogger
+	// startedAt is when the term began.
+	startedAt time.Time
 
 	hostAPI   cluster.HostAPI[T]
 	remoteAPI cluster.RemoteAPI[T]
@@ -99,7 +101,7 @@ type storage[T cluster.Object] struct {
 
 func newController[T cluster.Object](ctx context.Context, options Options, k kind[T], s storage[T]) *controller[T] {
 	c := &controller[T]{
-		Options: options, kind: k, lifetime: ctx,
+		Options: options, kind: k, lifetime: ctx, startedAt: time.Now(),
 		hostAPI: s.hostAPI, remoteAPI: s.remoteAPI, hosts: s.hosts, memory: newMemory(), hostTracer: lineage.NewTracer(options.Host.Metadata),
 	}
 	c.findClaimed = func(types.NamespacedName) {}

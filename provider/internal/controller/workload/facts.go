@@ -132,7 +132,9 @@ func (h hostFacts) outlastsRefusal() bool { return h.replacedOnFailure || h.long
 func (h hostFacts) isOver() bool { return h.ended() && h.operator == "" }
 
 // staysWithOperator reports whether the host's operator may have started the job. The admission policies then let it go on.
-func (h hostFacts) staysWithOperator() bool { return h.operator != "" && !h.neverStarted }
+func (h hostFacts) staysWithOperator() bool {
+	return h.foundPods || h.operator != "" && !h.neverStarted
+}
 
 // staysSplit reports whether the host's operator has a job that no one cluster can run. It keeps that even if it has never started it.
 func (h hostFacts) staysSplit(choice placement.Choice) bool { return h.operator != "" && choice.Split }

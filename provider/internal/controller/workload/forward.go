@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"errors"
 	"strings"
 	"time"
 
@@ -27,6 +28,9 @@ func (r *reconcile[T]) accept() result {
 		return waitFor(fault.NotSelected)
 	}
 	ours, judged := r.kind.intake.Judge(r.ctx, r.Policy, r.host)
+	if wait, isChild := errors.AsType[childWait](judged.err); isChild {
+		return r.awaitParent(wait)
+	}
 	if judged.reason == fault.NotSelected && r.facts.host.claimedBy != "" {
 		judged = resultOf(fault.Wait(fault.NotForwarded,
 			"node %q had taken it before it was changed to select another, and no other node may now; make the job again", r.Config.NodeName))
@@ -36,12 +40,8 @@ func (r *reconcile[T]) accept() result {
 		r.turn.pool = p
 	}
 	// The admission policies hold the operator back even from a job that this node refuses and leaves to its pool.
-	if wanted := ours || judged.isRefusal(); wanted && r.facts.host.neverStarted {
-		taken := r.requireNoHostPods()
-		if ours && taken.isDone() {
-			taken = r.clearStatus()
-		}
-		if !taken.isDone() {
+	if wanted := ours || judged.isRefusal(); wanted {
+		if taken := r.takeFromOperator(ours); !taken.isDone() {
 			ours, judged = false, taken
 		}
 	}

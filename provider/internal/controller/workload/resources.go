@@ -164,12 +164,9 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
 		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host), longLived: k.definition.IsLongLived(),
 		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host), suspended: translate.IsSuspended(host),
+		foundPods: translate.HasHostPods(host),
 	}
-	if f.operator != "" {
-		f.neverStarted = k.definition.NeverStarted(host)
-		uid, marked := host.GetAnnotations()[marks.StartedOnHostAnnotation]
-		f.foundPods = marked && uid == string(host.GetUID())
-	}
+	f.neverStarted = f.operator != "" && k.definition.NeverStarted(host)
 	return f
 }
 
@@ -183,7 +180,7 @@ func (k resourceKind) ReadCopy(copied object) copyFacts {
 	return f
 }
 
-// IsOperators is false, since what an operator makes is of another kind.
+// IsOperators is false: an operator hands down a copy's marks, but they name the parent's kind and not the child's.
 func (resourceKind) IsOperators(object) bool { return false }
 
 // WasInterrupted reads the versions of a copy since its deletion, while the remote has them. It is asked when

@@ -63,13 +63,14 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 		return nil
 	default:
 		choice, err := c.Policy.Resource(ctx, r.definition, host)
+		if err == nil && choice.Parent != "" {
+			return madeForParent("pod", choice.Parent)
+		}
 		if err != nil || !choice.Wanted || job.staysSplit(choice) {
 			return err
 		}
 	}
-	return fault.Wait(fault.HostOperator,
-		"the host's own operator made this pod for %s %q, which farnode forwards whole; running it would run the job twice; %s",
-		c.kind.name, host.GetName(), hostOperatorRemedy)
+	return madeForParent("pod", fmt.Sprintf("%s %q", c.kind.name, host.GetName()))
 }
 
 // mayYetBeTaken reports whether farnode would claim an unclaimed job that selects the node.

@@ -26,6 +26,8 @@ func judgeResource(d *kinds.Definition, choice placement.Choice, host hostFacts,
 	// A claim would tie it down, so a route or a pool must leave the choice of a cluster to the flavour.
 	awaitsFlavour := queue.waiting && !choice.Exclusive
 	switch {
+	case choice.Parent != "":
+		return false, result{fault.HostOperator, childWait{madeForParent(d.Resource.Kind, choice.Parent)}}
 	case !choice.Wanted || awaitsFlavour:
 		return false, waitFor(fault.NotSelected)
 	case host.staysSplit(choice):

@@ -16,6 +16,30 @@ import (
 
 // This file takes a job from the host's operator, which has only held it while it waited in Kueue's queue.
 
+// takeFromOperator makes sure that the host's operator runs nothing of a workload that the node wants. ours says that this node will claim it.
+func (r *reconcile[T]) takeFromOperator(ours bool) result {
+	if !r.facts.host.neverStarted {
+		return r.checkInherited()
+	}
+	if checked := r.requireNoHostPods(); !checked.isDone() || !ours {
+		return checked
+	}
+	return r.clearStatus()
+}
+
+// checkInherited looks once for the pods of a long-lived object from before this term. It may have run on the host since
+// before its plugin was turned on, and a backup that has been restored has its pods and no status.
+func (r *reconcile[T]) checkInherited() result {
+	uid := r.host.GetUID()
+	isInherited := r.facts.host.longLived && r.host.GetCreationTimestamp().Time.Before(r.startedAt)
+	if !isInherited || r.memory.get(uid).hasNoHostPods {
+		return done
+	}
+	checked := r.requireNoHostPods()
+	r.memory.update(uid, func(s *objectState) { s.hasNoHostPods = checked.isDone() })
+	return checked
+}
+
 // requireNoHostPods leaves a job to the operator if that has made a pod which the status does not show yet. KubeRay shows
 // none until the cluster is ready, and the training operators make theirs before they write. The admission policies
 // cannot see pods, and would hold the operator back for ever, so the finding goes on the job.
@@ -43,8 +67,12 @@ func (r *reconcile[T]) requireNoHostPods() result {
 }
 
 func startedOnHost(d *kinds.Definition, host hostFacts) result {
-	return resultOf(fault.Wait(fault.HostOperator, "the host's own operator (%s) has made pods for this %s, so farnode leaves it alone; %s",
-		host.operator, d.Resource.Kind, hostOperatorRemedy))
+	operator := "operator"
+	if host.operator != "" {
+		operator += " (" + host.operator + ")"
+	}
+	return resultOf(fault.Wait(fault.HostOperator, "the host's own %s has made pods for this %s, so farnode leaves it alone; %s",
+		operator, d.Resource.Kind, hostOperatorRemedy))
 }
 
 // hasHostPods reads the host live, since no cache has the pods of other nodes. Pods that have ended count too.

@@ -14,11 +14,7 @@ children:
   resources: [rayjobs.ray.io]
   selector: ray.io/cronjob-name
 
-# It fires until it is deleted, so only farnode ends one. The status has no field but this time, and no run is due after it.
-succeeded: "false"
-failed: status.lastScheduleTime == "9999-01-01T00:00:00Z"
-statuses:
-  failed: {lastScheduleTime: "9999-01-01T00:00:00Z"}
+# It has no outcomes, and its status has no field for a reason. So only events say why one waits or is lost.
 
 sharing:
   # A run is named after its minute, and its RayCluster has five random characters more.

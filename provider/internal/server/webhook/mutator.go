@@ -41,8 +41,13 @@ func (m mutator) hooks(policy *placement.Policy) (hooks []hook) {
 		if d.ManagedBy.IsZero() {
 			continue
 		}
+		isOpen := isUnmanaged(d)
+		// Only a child's parent tells whether it is the node's, and the field can never be taken back.
+		if hasParent := placement.HasParentCEL(d, m.definitions, "object"); hasParent != "false" {
+			isOpen += " && !" + hasParent
+		}
 		for j, match := range policy.WantedResources(d) {
-			match.Condition = isUnmanaged(d) + " && " + match.Condition
+			match.Condition = isOpen + " && " + match.Condition
 			hooks = append(hooks, hook{fmt.Sprintf("managed-by-%d-%d", i, j), d.Resource.GVR(), match})
 		}
 	}
