@@ -41,6 +41,8 @@ type Definition struct {
 	Harmless []Harmless `json:"harmless"`
 	// OperatorRoles are fields that make the operator grant the job's pods rights to their whole namespace.
 	OperatorRoles []Path `json:"operatorRoles"`
+	// OperatorClaims are fields that make the operator create PersistentVolumeClaims, or mount those that have their names already.
+	OperatorClaims []Path `json:"operatorClaims"`
 	// OperatorMounts are patterns for the names of volumes that the operator mounts unasked.
 	// The Secrets and ConfigMaps of a volume are copied only if something mounts it.
 	OperatorMounts []string `json:"operatorMounts"`

@@ -134,6 +134,7 @@ func (d *Definition) takeOver(inner *Definition) (err error) {
 	d.Refuse = slices.Concat(inner.Refuse, d.Refuse)
 	d.Harmless = slices.Concat(inner.Harmless, d.Harmless)
 	d.OperatorRoles = slices.Concat(inner.OperatorRoles, d.OperatorRoles)
+	d.OperatorClaims = slices.Concat(inner.OperatorClaims, d.OperatorClaims)
 	d.OperatorMounts = slices.Concat(inner.OperatorMounts, d.OperatorMounts)
 	d.MergeKeys = slices.Concat(inner.MergeKeys, d.MergeKeys)
 	d.OptionalFields = slices.Concat(inner.OptionalFields, d.OptionalFields)

@@ -48,6 +48,10 @@ func TestOnlyAStatusThatTheOperatorNeverLeavesIsAnEnd(t *testing.T) {
 			`activeServiceStatus: {applicationStatuses: {a: {status: DEPLOY_FAILED}}}`: Unfinished,
 			`conditions: [` + failed + `]`:                                             Failed,
 		},
+		"LeaderWorkerSet.v1": {
+			`conditions: [{type: Available, status: "False"}, {type: UpdateInProgress, status: "True"}]`: Unfinished,
+			`conditions: [` + failed + `]`: Failed,
+		},
 		"RayCronJob.v1": {`lastScheduleTime: "2026-01-01T00:00:00Z"`: Unfinished},
 		"ScheduledSparkApplication.v1beta2": {
 			`scheduleState: FailedValidation`:                     Unfinished,

@@ -57,6 +57,8 @@ func crdFile(t *testing.T, r Resource) string {
 		return jobSet.file(t, "config/components/crd/bases/"+name)
 	case "trainer.kubeflow.org/v1alpha1":
 		return trainer.file(t, "manifests/base/crds/"+name)
+	case "leaderworkerset.x-k8s.io/v1":
+		return module{"lws", "sigs.k8s.io/lws"}.file(t, "config/crd/bases/"+name)
 	case "kubernetes.dask.org/v1":
 		if os.Getenv(daskCRDVariable) == "" {
 			t.Skipf("set %s to a file with the real CRD", daskCRDVariable)

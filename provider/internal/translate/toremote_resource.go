@@ -122,7 +122,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 }
 
 func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {
-	refusals := slices.Clone(d.Refuse)
+	refusals := slices.Concat(d.Refuse, r.claimRefusals(d))
 	if r.Config.Remote.Namespace != "" && !r.Config.Allow.OperatorRoles {
 		for _, path := range d.OperatorRoles {
 			refusals = append(refusals, kinds.Refusal{Path: path,
