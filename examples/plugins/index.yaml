@@ -17,6 +17,7 @@ plugins:
 - {name: dask, tier: built-in, description: Dask's DaskJob}
 - {name: jax, tier: built-in, description: Kubeflow's JAXJob}
 - {name: jobset, tier: built-in, description: Kubernetes' JobSet}
+- {name: leaderworkerset, tier: built-in, description: Kubernetes' LeaderWorkerSet}
 - {name: mpi, tier: built-in, description: Kubeflow's MPIJob}
 - {name: paddle, tier: built-in, description: Kubeflow's PaddleJob}
 - {name: pytorch, tier: built-in, description: Kubeflow's PyTorchJob}

@@ -117,6 +117,7 @@ func TestThesePluginsAreBuiltInAndFlytesMPIJobComesFirst(t *testing.T) {
 		"dask daskjobs.kubernetes.dask.org v1",
 		"jax jaxjobs.kubeflow.org v1",
 		"jobset jobsets.jobset.x-k8s.io v1alpha2",
+		"leaderworkerset leaderworkersets.leaderworkerset.x-k8s.io v1",
 		"mpi mpijobs.kubeflow.org v1",
 		"mpi mpijobs.kubeflow.org v2beta1",
 		"paddle paddlejobs.kubeflow.org v1",

@@ -23,9 +23,10 @@ func TestASuspensionCountsOnceTheOperatorHasActedOnIt(t *testing.T) {
 			job.SetGeneration(generation)
 			return d.ConfirmsSuspension(job)
 		}
-		// A DaskJob cannot be suspended, and nothing shows that a schedule's last run is over.
+		// A DaskJob and a LeaderWorkerSet cannot be suspended, and nothing shows that a schedule's last run is over.
 		canConfirm := d.Plugin != "raycronjob" && d.Plugin != "scheduledspark"
-		if d.Plugin != "dask" && (confirms(2, nil) || confirms(2, confirmed) != canConfirm || confirms(1, nil) != canConfirm) {
+		canSuspend := d.Plugin != "dask" && d.Plugin != "leaderworkerset"
+		if canSuspend && (confirms(2, nil) || confirms(2, confirmed) != canConfirm || confirms(1, nil) != canConfirm) {
 			t.Errorf("%s is read wrongly", d.Resource)
 		}
 	}

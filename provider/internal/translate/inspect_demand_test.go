@@ -268,6 +268,7 @@ func TestEveryBuiltInKindsPriorityClassesAreFound(t *testing.T) {
 	jobs["rayservice"], want["rayservice"] = labelled+", spec: {rayClusterConfig: "+cluster+"}", "ab"
 	jobs["raycronjob"], want["raycronjob"] = "spec: {jobTemplate: {"+jobs["ray"]+"}}", want["ray"]
 	jobs["scheduledspark"], want["scheduledspark"] = "spec: {"+strings.Replace(jobs["spark"], "spec", "template", 1)+"}", want["spark"]
+	jobs["leaderworkerset"], want["leaderworkerset"] = "spec: {leaderWorkerTemplate: {leaderTemplate: POD, workerTemplate: POD}}", "aa"
 	for _, d := range must(kinds.Builtin()) {
 		if d.Plugin == "trainjob" {
 			continue // Only its runtime can name one.
