@@ -44,7 +44,7 @@ func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	r := newRig(t, setup{
 		remote: west, plugins: "ray,raycluster,raycronjob", before: withoutPolicies, config: "capacity: {" + gpuResource + ": 4}\n",
 	})
-	r.runNow("a set that the host runs pod by pod stays so when its plugin is turned on", checkHostsSetsStay)
+	checkHostsSetsStay(r)
 	r.run("a refusal lasts until an edit", checkRefusalEndsWithEdit)
 	r.run("the remote's autoscaler is followed and not fought", checkAutoscalerIsFollowed)
 	r.run("a dropped Secret goes with the last pod that uses it", checkDroppedSecretsGo)
@@ -52,6 +52,7 @@ func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	r.run("children on the host go only if their parent does not", checkHostChildren)
 }
 
+// checkHostsSetsStay turns a plugin on for sets that the host already runs pod by pod.
 func checkHostsSetsStay(r *rig) {
 	sets, copies := routingKind{r, sandbox.LeaderWorkerSet}, map[string]*corev1.Pod{}
 	const template = "{metadata: {labels: {set: %[1]s}}, spec: {schedulerName: nobody, nodeSelector: {" + routingSelected +
@@ -65,6 +66,7 @@ func checkHostsSetsStay(r *rig) {
 	}
 	r.kubectl("patch", "leaderworkerset/operated", "--subresource=status", "--type=merge", "--patch", `{"status": {"replicas": 1}}`)
 
+	r.farnode.Stop() // It gives up its lease, so that the next need not wait for that.
 	r.restartWith("--enabled-plugins", "ray,raycluster,raycronjob,leaderworkerset")
 	for name, words := range map[string]string{"operated": "took this LeaderWorkerSet first", "restored": "has made pods for this"} {
 		r.awaitEvent(name, "HostOperator", words)
