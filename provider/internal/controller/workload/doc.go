@@ -12,6 +12,7 @@
 //	turn.go         the wait for room, with decline.go for a pool's workload that this member cannot take
 //	handback.go     when and how a claim is given up; latebinding.go has what keeps a pool's pod free for that
 //	follow.go       the steps while it runs, with mirror.go
+//	                and resources_scale.go and resources_release.go for a copy that scales itself or drops a Secret
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
 //	placeholder.go  the one step for a DaemonSet's pod that runs nowhere
 //	network.go      what a copy needs to reach the host's Services
