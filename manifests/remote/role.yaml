@@ -180,6 +180,30 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - update
+  - patch
+  - delete
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+- apiGroups:
   - kubeflow.org
   resources:
   - mpijobs
@@ -291,12 +315,6 @@ rules:
   - sparkoperator.k8s.io
   resources:
   - sparkapplications
-  verbs:
-  - get
-- apiGroups:
-  - ""
-  resources:
-  - pods
   verbs:
   - get
 - apiGroups:

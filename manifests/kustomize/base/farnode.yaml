@@ -194,6 +194,14 @@ spec:
       resources:
       - jobsets
     - apiGroups:
+      - leaderworkerset.x-k8s.io
+      apiVersions:
+      - '*'
+      operations:
+      - UPDATE
+      resources:
+      - leaderworkersets
+    - apiGroups:
       - kubeflow.org
       apiVersions:
       - '*'
@@ -847,6 +855,65 @@ rules:
   verbs:
   - get
 - apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  - delete
+- apiGroups:
+  - leaderworkerset.x-k8s.io
+  resources:
+  - leaderworkersets/status
+  verbs:
+  - update
+- apiGroups:
+  - apiextensions.k8s.io
+  resourceNames:
+  - leaderworkersets.leaderworkerset.x-k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-status-leaderworkersets.leaderworkerset.x-k8s.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - farnode-children-leaderworkersets.leaderworkerset.x-k8s.io-NODE
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - apps
+  resources:
+  - statefulsets
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+- apiGroups:
   - kubeflow.org
   resources:
   - mpijobs
@@ -1238,12 +1305,6 @@ rules:
   - sparkoperator.k8s.io
   resources:
   - sparkapplications
-  verbs:
-  - get
-- apiGroups:
-  - ""
-  resources:
-  - pods
   verbs:
   - get
 - apiGroups:

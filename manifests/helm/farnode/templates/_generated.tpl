@@ -50,6 +50,21 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
     kind: "JobSet"
     plural: "jobsets"
     version: "v1alpha2"
+- plugin: "leaderworkerset"
+  podOwners:
+    - group: "apps"
+      kind: "StatefulSet"
+      plural: "statefulsets"
+      version: "v1"
+    - group: ""
+      kind: "Pod"
+      plural: "pods"
+      version: "v1"
+  resource:
+    group: "leaderworkerset.x-k8s.io"
+    kind: "LeaderWorkerSet"
+    plural: "leaderworkersets"
+    version: "v1"
 - plugin: "mpi"
   resource:
     group: "kubeflow.org"
