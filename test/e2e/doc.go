@@ -4,6 +4,7 @@
 // which starts when it is first asked for. A file's name starts with its feature, and
 // "make test-e2e FEATURE=faults" runs the tests of one.
 //
+//	budgets          the host's PodDisruptionBudgets, when a remote is drained
 //	capacity         what the node offers, from a quota or from the remote's nodes
 //	config           overlays, rewrites, layers, reloading, and a change under running work
 //	customresources  what holds for every kind: forwarding, edits, status, waiting, CRDs, an operator on the host

@@ -56,6 +56,8 @@ func newLeaveRig(t *testing.T) (r *rig, leave []string) {
 	r.awaitCopy("pod")
 	r.applyNetworkPolicy("deny", "podSelector: {}")
 	r.awaitTwin("deny")
+	r.apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all}, spec: {selector: {}, minAvailable: 1}}`)
+	r.awaitTwinAllows("all", "0 of 0")
 	for name, state := range map[string]string{"runs": "Running", "ended": "Succeeded"} {
 		r.createJob(name)
 		r.playJob(name, state)

@@ -16,6 +16,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/binder"
+	"github.com/farnode/farnode/provider/internal/controller/budgets"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/controller/networkpolicies"
@@ -105,6 +106,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	}...)
 	b.wireUsage(ctx, t, shadows)
 	b.wirePolicies(t, policy)
+	b.wireBudgets(ctx, t, l)
 	return t, nil
 }
 
@@ -123,7 +125,7 @@ func (b *bridge) newHostPods() *cluster.Cache[*corev1.Pod] {
 		Transform: func(pod *corev1.Pod) bool { compactor.Compact(pod); return true },
 		IsGuest:   func(pod *corev1.Pod) bool { return pod.Spec.NodeName != b.config.NodeName },
 		Index: func(pod *corev1.Pod) []string {
-			return append(shadow.IndexKeys(b.rules(), pod), services.IndexKeys(pod)...)
+			return slices.Concat(shadow.IndexKeys(b.rules(), pod), services.IndexKeys(pod), budgets.IndexKeys(pod))
 		},
 	})
 }

@@ -119,6 +119,9 @@ func judgeRights(side string, owner marks.Owner, subject rbacv1.Subject, missing
 		finding.Detail += ". It cannot tell which NetworkPolicies apply, so new work waits, and running work goes on without them"
 		finding.Fix = "set networkPolicies.ignore in its config, or " + finding.Fix
 	}
+	if slices.ContainsFunc(missing, isForBudgets) {
+		finding.Detail += ". A drain on the remote ignores the host's PodDisruptionBudgets"
+	}
 	// The name follows the rules, so that applying this takes nothing from an earlier fix.
 	name := install.Name(owner.Node) + "-" + marks.Digest(6, fmt.Sprint(missing))
 	meta := metav1.ObjectMeta{Name: name, Labels: install.Labels(owner.Node)}
@@ -131,5 +134,7 @@ func judgeRights(side string, owner marks.Owner, subject rbacv1.Subject, missing
 	finding.YAML = text.String()
 	return finding
 }
+
+func isForBudgets(r rbac.Rule) bool { return slices.Contains(r.Resources, marks.BudgetResource) }
 
 func readsNetworkPolicies(r rbac.Rule) bool { return slices.Contains(r.Resources, "networkpolicies") }

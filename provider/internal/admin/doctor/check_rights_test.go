@@ -13,6 +13,7 @@ import (
 func TestAMissingRuleFailsIfWorkloadsNeedIt(t *testing.T) {
 	getPods := rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}
 	listPolicies := rbacv1.PolicyRule{APIGroups: []string{"networking.k8s.io"}, Resources: []string{"networkpolicies"}, Verbs: []string{"list"}}
+	listBudgets := rbacv1.PolicyRule{APIGroups: []string{"policy"}, Resources: []string{"poddisruptionbudgets"}, Verbs: []string{"list"}}
 	for _, c := range []struct {
 		side    string
 		missing []rbac.Rule
@@ -23,6 +24,7 @@ func TestAMissingRuleFailsIfWorkloadsNeedIt(t *testing.T) {
 		{"host", []rbac.Rule{{PolicyRule: listPolicies}}, "FAIL: *so new work waits*fix: set networkPolicies.ignore"},
 		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true}}, "warn: *apply this on the remote"},
 		{"remote", []rbac.Rule{{PolicyRule: getPods, Optional: true, Plugin: "ray"}}, "FAIL: *the jobs of the plugins ray"},
+		{"remote", []rbac.Rule{{PolicyRule: listBudgets, Optional: true}}, "warn: *ignores the host's PodDisruptionBudgets"},
 	} {
 		finding := judgeRights(c.side, marks.Owner{Host: "this-host", Node: "east"}, rbacv1.Subject{Name: "somebody"}, c.missing)
 		expect(t, c.want, finding)

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -29,7 +30,7 @@ func (l *Leave) sweepAll(ctx context.Context, remote *cluster.Remote) error {
 	}
 	for _, scope := range scopesToSweep(slices.Concat(remote.Scopes(), l.Former(l.inUse).Namespaces), anchors) {
 		// What still runs is given its time to stop before its Secrets go.
-		for _, phase := range [][]copyKind{workloadKinds(l.Settings, l.inUse, anchors), {twinKind(anchors)}, supportKinds} {
+		for _, phase := range [][]copyKind{workloadKinds(l.Settings, l.inUse, anchors), twinKinds(anchors), supportKinds} {
 			if err := l.sweep(ctx, remote, scope, phase); err != nil {
 				return err
 			}
@@ -60,10 +61,16 @@ func workloadKinds(s install.Settings, inUse marks.InUse, anchors []corev1.Confi
 	return append(all, coreKind("pods", kinds.PodKind))
 }
 
-// twinKind is that of the twins of the host's NetworkPolicies. A Role needs no rule for them until there has been one.
-func twinKind(anchors []corev1.ConfigMap) copyKind {
-	made := slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, marks.NetworkPolicyResource) })
-	return copyKind{resource: networkingv1.SchemeGroupVersion.WithResource("networkpolicies"), kind: marks.NetworkPolicyKind, optional: !made}
+// twinKinds are those of the twins of the host's NetworkPolicies and PodDisruptionBudgets. A Role needs no rule for one until there has been a twin.
+func twinKinds(anchors []corev1.ConfigMap) []copyKind {
+	twin := func(resource schema.GroupVersionResource, kind string) copyKind {
+		made := slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, resource.Resource) })
+		return copyKind{resource: resource, kind: kind, optional: !made}
+	}
+	return []copyKind{
+		twin(networkingv1.SchemeGroupVersion.WithResource(marks.NetworkPolicyResource), marks.NetworkPolicyKind),
+		twin(policyv1.SchemeGroupVersion.WithResource(marks.BudgetResource), marks.BudgetKind),
+	}
 }
 
 // supportKinds have the anchors last, as they say what else there is.
@@ -157,6 +164,8 @@ func isOwn(owner marks.Owner, object *metav1.PartialObjectMetadata, kind string)
 	switch kind {
 	case anchor.Kind, marks.NetworkPolicyKind, string(marks.Secret), string(marks.ConfigMap):
 		return stamped && marks.IsGenerated(object.Name)
+	case marks.BudgetKind:
+		return owner.IsBudgetTwin(object)
 	case marks.RelayKind:
 		return owner.IsRelay(object)
 	case marks.HostServiceKind:

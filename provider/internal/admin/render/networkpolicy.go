@@ -38,8 +38,7 @@ func (r *Renderer) networkPolicy(host *unstructured.Unstructured) error {
 		r.note(host, "it gets no twin, since it selects by a label that stays on the host; the pods that it selects would wait")
 		return nil
 	}
-	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}}
-	rules.JobLabels = kinds.JobLabels(r.Definitions)
+	rules := r.twinRules()
 	twin := rules.NetworkPolicy(policy, translate.PolicyContext{
 		Namespace:       rules.Namespace(policy.Namespace),
 		NamespaceLabels: func(name string) (labels.Set, bool) { return labels.Set{corev1.LabelMetadataName: name}, true },
@@ -49,10 +48,19 @@ func (r *Renderer) networkPolicy(host *unstructured.Unstructured) error {
 	}
 	r.note(host, "namespaces' labels and work, the relays and the remote's own policies can change its twin; that is not shown")
 	twin.Object.SetGroupVersionKind(networkPolicyKind)
-	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(twin.Object)
+	return r.printTwin(host, twin.Object)
+}
+
+func (r *Renderer) twinRules() translate.Rules {
+	return translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, JobLabels: kinds.JobLabels(r.Definitions)}
+}
+
+func (r *Renderer) printTwin(host *unstructured.Unstructured, twin runtime.Object) error {
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(twin)
 	if err != nil {
 		return err
 	}
+	delete(object, "status")
 	if r.Diff {
 		return r.printDiffs(host, []stage{{"translation", object}})
 	}

@@ -82,6 +82,9 @@ func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) 
 	if host.GroupVersionKind() == networkPolicyKind {
 		return r.networkPolicy(host)
 	}
+	if host.GroupVersionKind() == budgetKind {
+		return r.budget(host)
+	}
 	if host.GroupVersionKind() == namespaceKind {
 		r.rememberNamespace(host)
 		return nil

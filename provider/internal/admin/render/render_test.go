@@ -20,6 +20,9 @@ func TestRenderingPrintsACopyOrSaysWhyNot(t *testing.T) {
 		return `{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: a},
   spec: {podSelector: {matchLabels: {"` + label + `": b}}}}`
 	}
+	budget := func(spec string) string {
+		return `{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: a}, spec: {` + spec + `}}`
+	}
 	selector := &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}
 	for name, c := range map[string]struct {
 		file           string
@@ -33,6 +36,10 @@ func TestRenderingPrintsACopyOrSaysWhyNot(t *testing.T) {
 		"a NetworkPolicy":       {file: policy("app"), out: "farnode.dev/host-namespace\n      operator: In", note: "is not shown"},
 		"a policy with no twin": {file: policy("kueue.x-k8s.io/queue-name"), note: "stays on the host"},
 		"a bad selector":        {file: policy("-"), err: "NetworkPolicy a: spec.podSelector"},
+		"a budget":              {file: budget("selector: {}, minAvailable: 3"), out: "minAvailable: 3", note: "replicas on other nodes"},
+		"a relative budget":     {file: budget("selector: {}, maxUnavailable: 3"), out: "minAvailable: 1", note: "only stands for"},
+		"a budget of no pod":    {file: budget("minAvailable: 3"), note: "no selector"},
+		"a bad budget":          {file: budget(`selector: {matchLabels: {"-": a}}`), err: "PodDisruptionBudget a: spec.selector"},
 		"no workload":           {file: "{apiVersion: v1, kind: Secret}", note: "skipped", err: "found no pod"},
 		"a refused namespace":   {file: podFor("east"), host: config.Host{Namespaces: config.Patterns{"other"}}, err: "a.yaml: line 1: Pod a"},
 		"unknown labels":        {file: podFor("east"), host: config.Host{NamespaceSelector: selector}, out: "namespace: ml", note: "may be refused"},

@@ -135,9 +135,12 @@ func (c *Controller) versionsOf(resources []string) (all []schema.GroupVersionRe
 		for _, d := range definitions {
 			all = append(all, d.Resource.GVR())
 		}
-		if resource == marks.NetworkPolicyResource {
+		switch {
+		case resource == marks.NetworkPolicyResource:
 			all = append(all, c.options.Remote.NetworkPolicies().GVR)
-		} else if len(definitions) == 0 {
+		case resource == marks.BudgetResource:
+			all = append(all, c.options.Remote.Budgets().GVR)
+		case len(definitions) == 0:
 			all = append(all, schema.ParseGroupResource(resource).WithVersion("v1"))
 		}
 	}
