@@ -142,30 +142,30 @@ replacements:
     - rules.33.resourceNames.0
     - rules.41.resourceNames.0
     - rules.42.resourceNames.0
-    - rules.52.resourceNames.0
-    - rules.53.resourceNames.0
-    - rules.57.resourceNames.0
-    - rules.58.resourceNames.0
-    - rules.62.resourceNames.0
-    - rules.63.resourceNames.0
-    - rules.67.resourceNames.0
-    - rules.68.resourceNames.0
-    - rules.73.resourceNames.0
+    - rules.59.resourceNames.0
+    - rules.60.resourceNames.0
+    - rules.64.resourceNames.0
+    - rules.65.resourceNames.0
+    - rules.69.resourceNames.0
+    - rules.70.resourceNames.0
     - rules.74.resourceNames.0
-    - rules.78.resourceNames.0
-    - rules.79.resourceNames.0
-    - rules.84.resourceNames.0
+    - rules.75.resourceNames.0
+    - rules.80.resourceNames.0
+    - rules.81.resourceNames.0
     - rules.85.resourceNames.0
-    - rules.89.resourceNames.0
-    - rules.90.resourceNames.0
+    - rules.86.resourceNames.0
+    - rules.91.resourceNames.0
+    - rules.92.resourceNames.0
     - rules.96.resourceNames.0
     - rules.97.resourceNames.0
-    - rules.101.resourceNames.0
     - rules.102.resourceNames.0
-    - rules.106.resourceNames.0
+    - rules.103.resourceNames.0
     - rules.107.resourceNames.0
+    - rules.108.resourceNames.0
     - rules.112.resourceNames.0
     - rules.113.resourceNames.0
+    - rules.118.resourceNames.0
+    - rules.119.resourceNames.0
     options:
       delimiter: '-'
       index: 3
@@ -175,6 +175,8 @@ replacements:
   - fieldPaths:
     - rules.46.resourceNames.0
     - rules.47.resourceNames.0
+    - rules.52.resourceNames.0
+    - rules.53.resourceNames.0
     options:
       delimiter: '-'
       index: 4
