@@ -81,8 +81,12 @@ func (r kindsRig) checkShadow(job kindsJob, pod, shadow *corev1.Pod, phase corev
 		return fmt.Errorf("it is %s, and the pod has %v", shadow.Status.Phase, pod.Status)
 	}
 	for key, value := range pod.Labels {
+		if key == "sparkoperator.k8s.io/launched-by-spark-operator" {
+			// A shadow must not have it, or a Spark operator on the host would take the shadow for its own.
+			value = ""
+		}
 		if !strings.HasPrefix(key, "farnode.dev/") && shadow.Labels[key] != value {
-			return fmt.Errorf("it lacks the label %s=%s", key, value)
+			return fmt.Errorf("its label %s is %q, not %q", key, shadow.Labels[key], value)
 		}
 	}
 	return nil
