@@ -16,11 +16,17 @@ references:
 - {to: NodeLabel, path: 'metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
 - {to: NodeLabel, path: 'spec.replicatedJobs[].template.metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
 - {to: NodeLabel, path: 'spec.replicatedJobs[].template.spec.template.metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
+- {to: StorageClass, path: 'spec.volumeClaimPolicies[].templates[].spec.storageClassName'}
 services:
 - name: spec.network.subdomain
+operatorClaims: [spec.volumeClaimPolicies]
 refuse:
-- path: spec.volumeClaimPolicies
-  because: the operator would mount any claim of the remote that has the generated name; name a mapped claim in the pod's volumes
+- path: spec.volumeClaimPolicies[].templates[].spec.dataSource*
+  because: it would name a snapshot or a claim of the remote; leave it out
+- path: spec.volumeClaimPolicies[].templates[].spec.volumeName
+  because: it would name a volume of the remote; leave it out
+- path: spec.volumeClaimPolicies[].templates[].spec.selector
+  because: it would pick a volume of the remote; leave it out
 - path: spec.replicatedJobs[].template.spec.manualSelector
   because: the Job could adopt and delete other pods of the remote
 - path: spec.replicatedJobs[].template.spec.managedBy
