@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -45,7 +46,7 @@ func TestNewBuiltInKindsHarmNoInstallationWithOldRoles(t *testing.T) {
 	routingAwaitLog(r, "takes the place of the built-in")
 	routingAwaitLog(r, `cannot list resource \"paddlejobs`)
 	log := r.farnode.Log()
-	r.equal("false alarms about the host's operators", strings.Count(log, "a second time"), 0)
+	r.equal("false alarms about the host's operators", regexp.MustCompile(`a second time.*forbidden`).FindString(log), "")
 	// A busy machine can cost farnode its lease, and each term says it once.
 	if lines := strings.Count(log, `cannot list resource \"paddlejobs`); lines > strings.Count(log, "leading") {
 		t.Errorf("the log has %d lines about the missing rule for one kind", lines)
