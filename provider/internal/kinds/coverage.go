@@ -39,7 +39,6 @@ func (d *Definition) handled() []Path {
 	for _, refusal := range d.Refuse {
 		paths = append(paths, refusal.Path)
 	}
-	paths = append(paths, d.OperatorClaims...)
 	return paths
 }
 

@@ -17,6 +17,7 @@ references:
 - {to: NodeLabel, path: 'spec.replicatedJobs[].template.metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
 - {to: NodeLabel, path: 'spec.replicatedJobs[].template.spec.template.metadata.annotations["alpha.jobset.sigs.k8s.io/exclusive-topology"]'}
 - {to: StorageClass, path: 'spec.volumeClaimPolicies[].templates[].spec.storageClassName'}
+- {to: Object, kind: VolumeAttributesClass, path: 'spec.volumeClaimPolicies[].templates[].spec.volumeAttributesClassName'}
 services:
 - name: spec.network.subdomain
 operatorClaims: [spec.volumeClaimPolicies]

@@ -16,12 +16,15 @@ references:
 # The operator's webhook reads them from each pod, so they work in a template too.
 - {to: NodeLabel, path: 'spec.leaderWorkerTemplate.*Template.metadata.annotations["leaderworkerset.sigs.k8s.io/*exclusive-topology"]'}
 - {to: StorageClass, path: 'spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.storageClassName'}
+- {to: Object, kind: VolumeAttributesClass, path: 'spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.volumeAttributesClassName'}
 operatorClaims: [spec.leaderWorkerTemplate.volumeClaimTemplates]
 refuse:
 - path: spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.dataSource*
   because: it would name a snapshot or a claim of the remote; leave it out
 - path: spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.volumeName
   because: it would name a volume of the remote; leave it out
+- path: spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.selector
+  because: it would pick a volume of the remote; leave it out
 # The set owns the leaders' StatefulSet, and each leader that of its workers.
 podOwners:
 - {group: apps, version: v1, kind: StatefulSet, plural: statefulsets}
