@@ -124,6 +124,12 @@ func TestWithTheRealTrainerARoutedJobUsesAMappedRuntimeAndAJobSetRunsBesideIt(t 
 	for _, shadow := range r.awaitShadows(set, "jobset.sigs.k8s.io/jobset-name=count", 2, corev1.PodSucceeded) {
 		r.awaitShadowLog(shadow, "1\n2\n3")
 	}
+
+	// Only the names matter, so the initializer stands in for a launcher. The job stays suspended.
+	east.Apply(t, "", strings.NewReplacer("torch: {}", "mpi: {}", "- name: dataset-initializer", "- name: launcher",
+		"dependsOn: [{name: dataset-initializer", "dependsOn: [{name: launcher").Replace(trainingRuntime("ClusterTrainingRuntime", r.node)))
+	r.submit(sandbox.TrainJob.Resource, trainJobManifest("mpi", "suspend: true, runtimeRef: {name: "+r.node+"}"))
+	r.awaitEvent("mpi", "Translated", "only [launcher node]")
 	r.equal("the host's JobSets", r.kubectl("get", "jobsets", "-o", "jsonpath={.items[*].metadata.name}"), "count")
 }
 

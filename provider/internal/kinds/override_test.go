@@ -24,10 +24,11 @@ func TestAFaultyOverrideOrRuntimeIsRejectedWithTheCause(t *testing.T) {
 		pods("spec.a[].b[]", `of: "spec.a[].b[].name"`): "addUnder is needed",
 		pods("spec.a[]", `of: "spec.a[].name"`):         "fields is missing",
 
-		good + "\nruntime: {missing: '('}":                            "runtime.missing",
-		good + "\nruntime: {pods: [{}]}":                              "runtime.pods[0].name is missing",
-		good + "\nruntime: {pods: [{name: a, env: spec.env}]}":        "env needs a container",
-		good + "\nruntime: {pods: [{name: a, demand: {count: '('}}]}": "runtime.pods[0].demand.count",
+		good + "\nruntime: {missing: '('}":                             "runtime.missing",
+		good + "\nruntime: {pods: [{name: a, probe: {path: spec.b}}]}": "probe needs a path",
+		good + "\nruntime: {pods: [{}]}":                               "runtime.pods[0].name is missing",
+		good + "\nruntime: {pods: [{name: a, env: spec.env}]}":         "env needs a container",
+		good + "\nruntime: {pods: [{name: a, demand: {count: '('}}]}":  "runtime.pods[0].demand.count",
 
 		"managedByDefault: a":                 "managedByDefault needs managedBy",
 		"children: {sameName: [Job]}":         `"Job" is not a kind under podOwners`,
@@ -45,7 +46,7 @@ func TestAnEmbeddedKindBringsItsRuntime(t *testing.T) {
 		t.Fatal(err)
 	}
 	job := object(t, "spec: {job: {trainer: {numNodes: 3}, initializer: {model: {}}}}")
-	if err := d.LayOut(job, d.ExpectedOutline(job)); err != nil {
+	if err := d.LayOut(job, d.GuessedOutline(job)); err != nil {
 		t.Fatal(err)
 	}
 	if got := d.OutlineOf(job); d.Pods[got.Form].List() != "spec.job.runtimePatches" || !slices.Equal(got.Pods, []string{"model-initializer", "node"}) {

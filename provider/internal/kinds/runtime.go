@@ -29,6 +29,8 @@ type RuntimePod struct {
 	Name string `json:"name"`
 	// When is a CEL condition over spec, for whether to expect the pod where the remote does not tell. Without one, it is expected.
 	When string `json:"when"`
+	// Probe finds a pod that is not expected, where the remote never says UnknownPod.
+	Probe *Probe `json:"probe"`
 	// Container is the name of its main container.
 	Container string `json:"container"`
 	// Env is where that container's variables go, if an override may not hold them.
@@ -68,8 +70,21 @@ type Outline struct {
 	Pods []string
 }
 
-// ExpectedOutline returns the outline as far as a job shows it.
-func (d *Definition) ExpectedOutline(object map[string]any) Outline {
+// GuessedOutline is for a job whose remote has not told. An override of a pod that the runtime lacks may break the job.
+// So one that overrides a pod of an unusual name is not taken to have those which runtimes merely tend to have.
+func (d *Definition) GuessedOutline(object map[string]any) Outline {
+	outline := d.expectedOutline(object)
+	form := d.Pods[outline.Form]
+	isUnusual := func(name string) bool {
+		return !slices.ContainsFunc(d.Runtime.Pods, func(p RuntimePod) bool { return p.Name == name })
+	}
+	if slices.ContainsFunc(form.items(object), func(item map[string]any) bool { return slices.ContainsFunc(form.namesIn(item), isUnusual) }) {
+		outline.Pods = slices.DeleteFunc(outline.Pods, func(name string) bool { return d.Runtime.Pod(name).When == "" })
+	}
+	return outline
+}
+
+func (d *Definition) expectedOutline(object map[string]any) Outline {
 	outline := Outline{Form: d.Forms(object)[0]}
 	for _, pod := range d.Runtime.Pods {
 		if pod.isExpected(object) {
@@ -98,7 +113,7 @@ func (p RuntimePod) isExpected(object map[string]any) bool {
 
 // runtimeGroups is PodGroups for the pods that a job is expected to have, and those that it overrides. It changes the object.
 func (d *Definition) runtimeGroups(object map[string]any) (groups []PodGroup, err error) {
-	if err := d.LayOut(object, d.ExpectedOutline(object)); err != nil {
+	if err := d.LayOut(object, d.expectedOutline(object)); err != nil {
 		return nil, err
 	}
 	// A pod that the definition does not list has the index -1, so nothing is taken to end before it starts.
@@ -131,6 +146,9 @@ func (r *Runtime) paths() (paths []Path) {
 	}
 	for _, pod := range r.Pods {
 		paths = append(paths, pod.Env)
+		if pod.Probe != nil {
+			paths = append(paths, pod.Probe.Path)
+		}
 		for _, text := range append(pod.Demand.expressions(), pod.When) {
 			paths = append(paths, fieldsRead(text)...)
 		}
@@ -178,6 +196,11 @@ func (p *RuntimePod) compile() (err error) {
 	if p.When != "" {
 		if p.when, err = compile(p.When); err != nil {
 			return fmt.Errorf("when: %w", err)
+		}
+	}
+	if p.Probe != nil {
+		if err := p.Probe.compile(); err != nil {
+			return err
 		}
 	}
 	if p.Demand == nil {

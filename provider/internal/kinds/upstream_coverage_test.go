@@ -134,7 +134,9 @@ func TestEveryReferenceAndPodFieldOfABuiltInKindWouldBeFoundWithoutItsLine(t *te
 			for _, path := range listed {
 				for _, place := range path.Find(full) {
 					where := strings.ReplaceAll(place.Where, "[0]", "[]")
-					isFound := func(suspect string) bool { return strings.HasPrefix(where, suspect) || strings.HasPrefix(suspect, where) }
+					isFound := func(suspect string) bool {
+						return strings.HasPrefix(where, suspect) || strings.HasPrefix(suspect, where)
+					}
 					if !slices.ContainsFunc(found, isFound) {
 						t.Errorf("%s is not found", where)
 					}

@@ -11,52 +11,98 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
-// unheardOfPod is a name that no runtime has. A remote that takes an override of it checks none, and so cannot be asked.
-const unheardOfPod = "farnode-no-such-pod"
+// unheardOf is the name of no pod and no runtime. The answer to a job with it shows whether the remote checks such names.
+const unheardOf = "farnode-dry-run-none"
+
+// inquiry is the dry runs about one job's runtime.
+type inquiry struct {
+	definition *kinds.Definition
+	copied     map[string]any
+	guessed    []string
+	dryRun     func(job map[string]any) error
+}
 
 // FindOutline asks the remote, in dry runs of a job's copy, which form of override its CRD has and which pods the runtime has.
 // farnode cannot read either, with a Role in one namespace. An error is one of dryRun that may pass with time.
 func FindOutline(d *kinds.Definition, host, copied map[string]any, dryRun func(job map[string]any) error) (kinds.Outline, error) {
-	expected := d.ExpectedOutline(host)
+	guess := d.GuessedOutline(host)
+	q := inquiry{d, copied, guess.Pods, dryRun}
 	for _, form := range d.Forms(host) {
-		ask := func(name string) error { return dryRun(d.WithOnlyOverride(copied, form, name)) }
-		switch err := ask(unheardOfPod); {
-		case lacksField(err, d.Pods[form].List()):
+		answer, err := q.ask(d.WithOnlyOverride(copied, form, unheardOf))
+		outline := kinds.Outline{Form: form}
+		switch {
+		case err != nil:
+		case lacksField(answer, d.Pods[form].List()):
 			continue
-		case d.Runtime.SaysUnknownPod(err):
-			pods, err := findPods(d.Runtime, expected.Pods, ask)
-			return kinds.Outline{Form: form, Pods: pods}, err
-		case mayPass(d.Runtime, err):
-			return expected, err
+		case d.Runtime.SaysUnknownPod(answer):
+			outline.Pods, err = q.byOverrides(form)
 		default:
-			return kinds.Outline{Form: form, Pods: expected.Pods}, nil
+			outline.Pods, err = q.byProbes()
 		}
+		return outline, err
 	}
 	// The remote will say of the copy itself which field it lacks.
-	return expected, nil
+	return guess, nil
 }
 
-func findPods(runtime *kinds.Runtime, expected []string, ask func(name string) error) (found []string, err error) {
+// ask returns the remote's refusal of a job, if any. With err, it has given no answer about the runtime.
+func (q inquiry) ask(job map[string]any) (refusal, err error) {
+	switch err := q.dryRun(job); {
+	// An API server looks at the name only after admission.
+	case err == nil, apierrors.IsAlreadyExists(err):
+		return nil, nil
+	case fault.IsDenial(err) && !q.definition.Runtime.SaysMissing(err):
+		return err, nil
+	default:
+		return nil, err
+	}
+}
+
+func (q inquiry) byOverrides(form int) (found []string, err error) {
+	runtime := q.definition.Runtime
 	for _, pod := range runtime.Pods {
-		switch err := ask(pod.Name); {
-		case runtime.SaysUnknownPod(err):
-		case mayPass(runtime, err):
+		refusal, err := q.ask(q.definition.WithOnlyOverride(q.copied, form, pod.Name))
+		if err != nil {
 			return nil, err
-		case isAdmitted(err), slices.Contains(expected, pod.Name):
+		}
+		// Any other refusal says nothing of the pod.
+		guessStands := slices.Contains(q.guessed, pod.Name) && !runtime.SaysUnknownPod(refusal)
+		if refusal == nil || guessStands {
 			found = append(found, pod.Name)
 		}
 	}
 	return found, nil
 }
 
-func lacksField(err error, path string) bool {
-	return err != nil && strings.Contains(err.Error(), fmt.Sprintf("unknown field %q", path))
+func (q inquiry) byProbes() (found []string, err error) {
+	d := q.definition
+	if _, err := q.ask(d.WithObjectsNamed(q.copied, unheardOf)); !d.Runtime.SaysMissing(err) {
+		// Nothing there checks a job against its runtime, so every probe would pass.
+		return q.guessed, err
+	}
+	for _, pod := range d.Runtime.Pods {
+		isThere := slices.Contains(q.guessed, pod.Name)
+		if !isThere && pod.Probe != nil {
+			if isThere, err = q.probe(pod.Probe); err != nil {
+				return nil, err
+			}
+		}
+		if isThere {
+			found = append(found, pod.Name)
+		}
+	}
+	return found, nil
 }
 
-// isAdmitted relies on an API server's looking at the name only after admission.
-func isAdmitted(err error) bool { return err == nil || apierrors.IsAlreadyExists(err) }
+func (q inquiry) probe(p *kinds.Probe) (bool, error) {
+	job, err := p.On(q.copied)
+	if err != nil {
+		return false, err
+	}
+	refusal, err := q.ask(job)
+	return p.Finds(refusal), err
+}
 
-func mayPass(runtime *kinds.Runtime, err error) bool {
-	isDenial := fault.IsDenial(err) && !runtime.SaysMissing(err)
-	return !isAdmitted(err) && !isDenial
+func lacksField(refusal error, path string) bool {
+	return refusal != nil && strings.Contains(refusal.Error(), fmt.Sprintf("unknown field %q", path))
 }

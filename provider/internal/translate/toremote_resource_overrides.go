@@ -22,7 +22,7 @@ func (r Rules) layOut(d *kinds.Definition, object map[string]any) error {
 	}
 	outline := r.Outline
 	if outline == nil {
-		outline = new(d.ExpectedOutline(object))
+		outline = new(d.GuessedOutline(object))
 	}
 	if err := d.LayOut(object, *outline); err != nil {
 		return fault.Refuse("%v", err)

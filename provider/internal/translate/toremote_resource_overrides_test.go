@@ -97,6 +97,9 @@ func TestPodsThatOnlyTheRuntimeDescribesGetTheirAccountPullSecretsAndLabels(t *t
   trainingRuntimeSpec: {template: {spec: {replicatedJobs: [{name: model-initializer, template: %[1]s}, {name: node, template: %[1]s}]}}}}]`,
 		template)).Object["patches"])
 
+	copied = must(forwardTrainJob(t, r, "podTemplateOverrides: [{targetJobs: [{name: own}]}]", host)).Object
+	checkOverrides(t, "an unusual runtime", copied, "own: "+given)
+
 	r.Outline = &kinds.Outline{Form: 1, Pods: []string{"launcher", "node"}}
 	copied = must(forwardTrainJob(t, r, "", host)).Object
 	checkSame(t, "the patches for Trainer 2.1", fieldAt(copied, "spec.runtimePatches"), nil)

@@ -15,6 +15,13 @@ import (
 // jobOf is for a kind that has a definition.
 func jobOf[T metav1.Object](o T) map[string]any { return metav1.Object(o).(object).Object }
 
+// asksRemoteFirst reports whether an answer of the remote can hold up a job of this kind, or change its copy.
+func (r *reconcile[T]) asksRemoteFirst() bool {
+	d := r.kind.definition
+	hasNamesakes := d != nil && len(d.Children.SameName) > 0
+	return d.HasRuntime() || hasNamesakes
+}
+
 // askRuntime translates a job again, for the pods that its runtime turns out to have on the remote.
 func (r *reconcile[T]) askRuntime() result {
 	d := r.kind.definition

@@ -26,21 +26,25 @@ optionalFields: [spec.runtimePatches, spec.podTemplateOverrides, spec.podSpecOve
 
 runtime:
   missing: must be created before the TrainJob is created
-  unknownPod: must not have (replicated job|targetJob) that doesn't exist
+  # From 2.2 on, Trainer merges a patch before it looks for the patch's job, and so finds any. The probes serve those releases.
+  unknownPod: must not have targetJob that doesn't exist
   pods:
   - name: dataset-initializer
     when: has(spec.initializer.dataset)
+    probe: {path: spec.initializer.dataset, value: {}, passes: true, refusal: must have .* with name - .* the dataset-initializer job}
     container: dataset-initializer
     env: spec.initializer.dataset.env
     demand: {name: key, after: '[]'}
   - name: model-initializer
     when: has(spec.initializer.model)
+    probe: {path: spec.initializer.model, value: {}, passes: true, refusal: must have .* with name - .* the model-initializer job}
     container: model-initializer
     env: spec.initializer.model.env
     demand: {name: key, after: '[]'}
   # Only the runtimes for MPI have one, and those of Trainer count it among numNodes.
   - name: launcher
     when: "false"
+    probe: {path: spec.trainer.env, value: [{name: OMPI_MCA_orte_default_hostfile}], refusal: must not have reserved envs}
     container: node
     env: spec.trainer.env
     demand: {count: "0"}
