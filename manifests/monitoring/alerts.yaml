@@ -75,6 +75,13 @@ groups:
     annotations:
       summary: '{{ $labels.kind }} workloads have waited for an hour on {{ $labels.cluster }}, and none runs.'
       description: farnode status {{ $labels.cluster }} says why.
+  - alert: FarnodeVolumeIsLost
+    expr: max by (cluster) (farnode_volumes{state="Lost"}) > 0
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: The remote {{ $labels.cluster }} no longer has the twins of {{ $value }} claims.
+      description: New workloads that use them wait. farnode status {{ $labels.cluster }} names them.
   - alert: FarnodeHasNoRelay
     expr: |
       max by (cluster) (farnode_network_relays{state="missing"}) > 0

@@ -32,6 +32,7 @@
 //	tutorial         the commands of the tutorial
 //	upgrade          from an old release, with jobs running
 //	versions         fields that the remote drops, and the supported range. versions.txt lists the tests of make test-versions
+//	volumes          the twins of claims: their guards, a resize, pools, and leave
 //	webhook          farnode's admission webhook, through reloads, failovers and outages
 //
 // The files named fixture hold no test, only what several features share:
@@ -48,6 +49,7 @@
 //	fixture_admission  a webhook that the test serves, and waits for admission to take effect
 //	fixture_injectors  stand-ins for the admission of Istio, Linkerd and OpenShift
 //	fixture_network    pods that serve and make connections on request, and waits for relays
+//	fixture_volumes    claims, classes and their twins
 //	fixture_shell      farnode's commands, run as a user would
 //	fixture_console    kubectl with open input and output, or on a terminal
 //	fixture_streams    followed logs, and pods that end on request

@@ -38,9 +38,10 @@ func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) 
 		flags: []string{"--log-format=json"},
 		// The relays are counted only with the network on. These never run, and no workload waits for them.
 		config: "network: {hostServices: [{namespace: default, name: none, for: [nobody]}], " +
-			"relay: {image: none, nodeSelector: {example.com/model: none}}}\n",
+			"relay: {image: none, nodeSelector: {example.com/model: none}}}\n" + provisionVolumes,
 		before: func(r *rig, _ *sandbox.FarnodeOptions) {
-			r.host.GrantClusterWide(t, r.hostUser, sandbox.Rule("discovery.k8s.io", "endpointslices", "list watch"))
+			r.host.GrantClusterWide(t, r.hostUser, sandbox.Rule("discovery.k8s.io", "endpointslices", "list watch"),
+				sandbox.Rule("", "persistentvolumeclaims persistentvolumes", "list watch"), sandbox.Rule("storage.k8s.io", "storageclasses", "list watch"))
 		},
 	})
 	r.create("waits", "true", unschedulable)
@@ -70,7 +71,7 @@ func TestMetricsAndLogsFollowTheWorkAndCoverTheDashboardAndAlerts(t *testing.T) 
 		`farnode_workloads{kind="TFJob",state="succeeded"} 1`,
 		`farnode_forward_duration_seconds_count{kind="TFJob"} 2`, `farnode_forward_duration_seconds_count{kind="Pod"} 1`,
 		`farnode_mirror_duration_seconds_count{kind="TFJob"} 2`,
-		`farnode_network_relays{state="missing"} 2`, `farnode_network_tunnels 0`,
+		`farnode_network_relays{state="missing"} 2`, `farnode_network_tunnels 0`, `farnode_volumes{state="Lost"} 0`,
 		`farnode_usage_gpu_seconds_total{host_namespace="`+r.namespace+`",kind="TFJob",resource="example.com/gpu"} \S+`,
 		`farnode_placements_total{kind="TFJob"} 0`, `farnode_waitlist_length{pool=""} 0`,
 		`farnode_queue_depth{kind="TFJob"} 0`, `farnode_remote_round_trip_seconds \S+`,

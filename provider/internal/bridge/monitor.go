@@ -71,6 +71,9 @@ func (b *bridge) snapshot() metrics.Snapshot {
 	if t.relays != nil {
 		s.Relays = t.relays.CountByState()
 	}
+	if t.volumes != nil {
+		s.Volumes = t.volumes.CountByState()
+	}
 	for _, c := range t.controllers {
 		s.Queues[c.kind] += c.Depth()
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/policies"
 	"github.com/farnode/farnode/provider/internal/controller/relays"
 	"github.com/farnode/farnode/provider/internal/controller/usage"
+	"github.com/farnode/farnode/provider/internal/controller/volumes"
 	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
@@ -44,6 +45,8 @@ type term struct {
 	binder        *binder.Binder
 	waitlist      *waitlist.Waitlist
 	usage         *usage.Controller
+	// volumes is nil without volumes.provision.
+	volumes *volumes.Controller
 	// pool is the name of the node's, or "".
 	pool string
 	// relays and relayRoutes are nil with the network off.

@@ -75,16 +75,18 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		},
 	})
 	quotas := b.wireHostQuota(ctx, t, policy, l)
+	b.wireVolumes(ctx, t, c, l)
 	lifecycle := workload.Options{
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
 		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network, FoundWorkIn: t.inUse.FoundWorkIn,
-		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l), Waitlist: t.waitlist, HostQuota: quotas,
+		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l), Waitlist: t.waitlist, HostQuota: quotas, Volumes: t.volumes,
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
 	unbound := binder.NewUnboundCache(b.host, policy.Labels())
 	t.binder = binder.New(binder.Options{
 		NodeName: c.NodeName, Host: b.host, Policy: policy, Node: t.node, Waitlist: t.waitlist, Pods: t.hostPods, Unbound: unbound, Events: t.events,
+		Volumes: t.volumes,
 	})
 	t.pods = workload.NewPods(ctx, lifecycle, workload.PodOptions{
 		HostPods: t.hostPods, Unbound: unbound, FindClaimed: t.binder.FindClaimed, Index: b.index, Resources: t.resources,
@@ -99,7 +101,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		Rules: b.rules, Lease: l.lease, Host: b.host, Remote: b.remote, Node: t.node, Health: health,
 		Anchors: t.anchors, Events: t.events, HostPods: t.hostPods, Index: b.index, Jobs: jobs, MakeRoom: quotas.MakeRoom,
 	})
-	mirror := events.NewMirror(ctx, b.host, b.remote, t.anchors, subjects(b.index, t.resources))
+	mirror := events.NewMirror(ctx, b.host, b.remote, t.anchors, t.withClaims(subjects(b.index, t.resources)))
 	t.controllers = append(t.controllers, []namedController{
 		{kinds.PodKind, t.pods}, {"Binding", t.binder}, {"Shadow", shadows},
 		{"Reference", copiedReferences}, {"Service", copiedServices}, {"Event", mirror},

@@ -27,11 +27,12 @@ const statusExample = `  farnode status
 
 var statusFormats = []string{"text", "json", "yaml"}
 
-// statusReport is what -o json prints. It has Workloads and Waiting only for one node, and Pools otherwise.
+// statusReport is what -o json prints. It has Workloads, Waiting and Volumes only for one node, and Pools otherwise.
 type statusReport struct {
 	Clusters  []inventory.Cluster  `json:"clusters"`
 	Workloads []inventory.Workload `json:"workloads,omitzero"`
 	Waiting   []inventory.Waiter   `json:"waiting,omitzero"`
+	Volumes   []inventory.Volume   `json:"volumes,omitzero"`
 	Pools     []inventory.Pool     `json:"pools,omitzero"`
 
 	isOverview bool
@@ -110,6 +111,10 @@ func (o *statusOptions) report(ctx context.Context, host *cluster.Host, nodes []
 		if view == viewOfNode {
 			report.Workloads = append([]inventory.Workload{}, found.Workloads...) // JSON shows an empty list, but leaves nil out.
 			if err := all.Explain(ctx, report.Workloads); err != nil {
+				return report, err
+			}
+			// Few users may read volumes, which have no namespace.
+			if report.Volumes, err = all.Volumes(ctx, n.Name); err != nil && !apierrors.IsForbidden(err) {
 				return report, err
 			}
 			report.Waiting, err = all.Line(ctx, found.Workloads)

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 func (r statusReport) print(out io.Writer) error {
@@ -28,6 +29,9 @@ func (r statusReport) print(out io.Writer) error {
 	}
 	if len(r.Waiting) > 0 {
 		sections = append(sections, section{heading: "Waiting for their turn, in order:", rows: waiterRows(r.Waiting, true)})
+	}
+	if len(r.Volumes) > 0 {
+		sections = append(sections, section{heading: "Claims whose data is on the remote:", rows: volumeRows(r.Volumes)})
 	}
 	for _, p := range r.Pools {
 		sections = append(sections, poolSections(p, r.isOverview)...)
@@ -57,6 +61,18 @@ func clusterRows(clusters []inventory.Cluster) [][]string {
 		})
 	}
 	return withoutEmptyColumn(withoutEmptyColumn(rows, "NETWORK"), "FORMER")
+}
+
+func volumeRows(volumes []inventory.Volume) [][]string {
+	rows := [][]string{{"CLAIM", "TWIN", "CAPACITY", "STATE", "PROBLEM"}}
+	for _, v := range volumes {
+		problem := v.Message
+		if v.State == translate.VolumeBound {
+			problem = ""
+		}
+		rows = append(rows, []string{v.Claim, v.Twin, v.Capacity, string(v.State), problem})
+	}
+	return rows
 }
 
 func formerCell(c inventory.Cluster) string {

@@ -41,6 +41,8 @@ const (
 	NoNetworkPolicy   Reason = "NoNetworkPolicy"
 	NoShadow          Reason = "NoShadow"
 	NotForwarded      Reason = "NotForwarded"
+	VolumeElsewhere   Reason = "VolumeElsewhere"
+	VolumeLost        Reason = "VolumeLost"
 )
 
 // The reasons that only the debug log shows. These waits pass by themselves, or are not this node's to explain.

@@ -19,6 +19,8 @@ type Snapshot struct {
 	Waitlist map[string]int
 	// Relays counts the relay pods that are wanted, by state: ready or missing. It is nil with the network off.
 	Relays map[string]int
+	// Volumes counts the placeholder volumes by state. It is nil without volumes.provision.
+	Volumes map[string]int
 	// Expiry is by certificate. The zero time means that there is none, or that it does not expire.
 	Expiry map[string]time.Time
 }
@@ -31,6 +33,7 @@ var (
 	depth     = prometheus.NewDesc("farnode_queue_depth", "Objects that wait for a worker.", []string{"kind"}, nil)
 	waitlist  = prometheus.NewDesc("farnode_waitlist_length", "Workloads that are in line for room on the node.", []string{"pool"}, nil)
 	relays    = prometheus.NewDesc("farnode_network_relays", "The relay pods that the config asks for.", []string{"state"}, nil)
+	volumes   = prometheus.NewDesc("farnode_volumes", "The host's volumes whose data is on the remote.", []string{"state"}, nil)
 	expiry    = prometheus.NewDesc("farnode_certificate_expiry_timestamp_seconds",
 		"When the serving certificate, or the certificate or token for the remote, expires.", []string{"certificate"}, nil)
 )
@@ -39,7 +42,7 @@ var (
 type snapshotCollector func() Snapshot
 
 func (snapshotCollector) Describe(to chan<- *prometheus.Desc) {
-	for _, d := range []*prometheus.Desc{leader, reachable, roundTrip, workloads, depth, waitlist, relays, expiry} {
+	for _, d := range []*prometheus.Desc{leader, reachable, roundTrip, workloads, depth, waitlist, relays, volumes, expiry} {
 		to <- d
 	}
 }
@@ -67,6 +70,9 @@ func (read snapshotCollector) Collect(to chan<- prometheus.Metric) {
 	}
 	for state, count := range s.Relays {
 		gauge(relays, float64(count), state)
+	}
+	for state, count := range s.Volumes {
+		gauge(volumes, float64(count), state)
 	}
 	for certificate, at := range s.Expiry {
 		if !at.IsZero() {

@@ -35,6 +35,8 @@ type Rules struct {
 	JobLabels []string
 	// Outline is what the remote has told of a job's runtime. Without it, the job gets the one that its definition expects.
 	Outline *kinds.Outline
+	// TwinName names the twin of a host PersistentVolumeClaim. It is nil without volumes.provision.
+	TwinName func(hostNamespace, claim string) string
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
 	Adapt Adapt
 	// Defaults is nil where no pod is translated.

@@ -157,7 +157,7 @@ func (n *renamer) named(to kinds.Target, name *string, keys ...string) {
 	case kinds.ServiceAccount:
 		n.set(name, n.account(*name))
 	case kinds.PersistentVolumeClaim:
-		n.mapped(to, "claims", m.Claims, name)
+		n.claim(name)
 	case kinds.PriorityClass:
 		n.mapped(to, "priorityClasses", m.PriorityClasses, name)
 	case kinds.RuntimeClass:

@@ -132,12 +132,7 @@ func (n *renamer) projected(volume *corev1.ProjectedVolumeSource) {
 // pvcSpec keeps an ephemeral volume from reaching data on the remote that is not mapped.
 func (n *renamer) pvcSpec(pvc *corev1.PersistentVolumeClaimSpec) {
 	n.optional(kinds.StorageClass, &pvc.StorageClassName)
-	if source := pvc.DataSource; source != nil {
-		n.named(kinds.PersistentVolumeClaim, &source.Name)
-	}
-	if source := pvc.DataSourceRef; source != nil {
-		n.named(kinds.PersistentVolumeClaim, &source.Name)
-	}
+	n.dataSources(pvc)
 	picksVolume := pvc.VolumeName != "" || pvc.Selector != nil
 	crossesNamespaces := pvc.DataSourceRef != nil && pvc.DataSourceRef.Namespace != nil
 	if picksVolume || crossesNamespaces {

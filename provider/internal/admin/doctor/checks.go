@@ -27,6 +27,7 @@ var checks = []check{
 	{name: "host quotas", run: checkHostQuotas, needsConfig: true},
 	{name: "kueue", run: checkKueue, needsConfig: true},
 	{name: "network", run: checkNetwork, needsConfig: true},
+	{name: "volumes", run: checkVolumes, needsConfig: true},
 	{name: "start-up", run: checkStartUp, needsNode: true},
 	{name: "daemonsets", run: checkDaemonSets, needsNode: true},
 	{name: "stray pods", run: checkStrays, needsNode: true},

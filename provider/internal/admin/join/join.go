@@ -77,6 +77,9 @@ func (j *Join) Run(ctx context.Context) error {
 		return fmt.Errorf("on the host: %w", err)
 	}
 	j.say("host: applied Deployment %s/%s with image %s, and its rights", j.Namespace, install.Name(j.Owner.Node), j.Image)
+	if j.Config.Volumes.Provision {
+		j.say("volumes: a claim that has no volume yet gets a twin on the remote when a workload there uses it, and keeps its data there")
+	}
 	if err := j.applyNetwork(ctx); err != nil {
 		return err
 	}

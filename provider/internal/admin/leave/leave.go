@@ -73,6 +73,7 @@ func (l *Leave) Run(ctx context.Context) error {
 	if err := l.cleanHost(ctx); err != nil {
 		return fmt.Errorf("on the host: %w", err)
 	}
+	l.listKeptVolumes(ctx)
 	if l.HelmRelease() != "" {
 		l.say("Helm still lists the release; finish with: helm -n %s uninstall %s", l.Namespace, l.HelmRelease())
 	}

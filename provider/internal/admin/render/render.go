@@ -85,6 +85,9 @@ func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) 
 	if host.GroupVersionKind() == budgetKind {
 		return r.budget(host)
 	}
+	if host.GroupVersionKind() == claimKind && r.Config.Volumes.Provision {
+		return r.claim(host)
+	}
 	if host.GroupVersionKind() == namespaceKind {
 		r.rememberNamespace(host)
 		return nil
@@ -138,6 +141,7 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
 	rules.HostAliases, rules.JobLabels = r.aliases(host), kinds.JobLabels(r.Definitions)
 	rules.Defaults = defaults{r, host}
+	rules.TwinName = r.twinNames(host, rules.Owner)
 	copied, err := r.translate(ctx, rules, d, r.named(host))
 	if err != nil {
 		return err

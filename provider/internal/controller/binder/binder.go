@@ -21,6 +21,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
+	"github.com/farnode/farnode/provider/internal/controller/volumes"
 	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -55,6 +56,8 @@ type Options struct {
 	// Pods are the host's pods on the node. Unbound is from NewUnboundCache, and Run starts its watch.
 	Pods, Unbound *cluster.Cache[*corev1.Pod]
 	Events        *events.Recorder
+	// Volumes is nil without volumes.provision.
+	Volumes *volumes.Controller
 }
 
 // Binder binds pods to one node.
@@ -64,6 +67,7 @@ type Binder struct {
 	policy   *placement.Policy
 	node     Node
 	events   *events.Recorder
+	volumes  *volumes.Controller
 
 	bound         *cluster.Cache[*corev1.Pod]
 	unbound       *cluster.Cache[*corev1.Pod]
@@ -83,6 +87,7 @@ func New(options Options) *Binder {
 		policy:   options.Policy,
 		node:     options.Node,
 		events:   options.Events,
+		volumes:  options.Volumes,
 		bound:    options.Pods,
 		unbound:  options.Unbound,
 		waitlist: options.Waitlist,
@@ -170,6 +175,14 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 	if err := b.node.CheckSchedulable(pod.Spec.Tolerations); err != nil {
 		b.waitlist.Drop(pod.UID)
 		return err
+	}
+	if !choice.Exclusive && b.volumes != nil {
+		// A binding cannot be undone, and another node may have the pod's data.
+		if usable, err := b.volumes.CheckPod(pod); !usable {
+			b.waitlist.Drop(pod.UID)
+			b.queue.AddAfter(cluster.Key(pod), poolGrace)
+			return err
+		}
 	}
 	room := roomFor(b.node.Capacity(), choice.Exclusive, time.Since(pod.CreationTimestamp.Time))
 	room.strict = wish == takeIfItFits

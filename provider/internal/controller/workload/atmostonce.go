@@ -202,7 +202,7 @@ func (r *reconcile[T]) claim() result {
 		r.catchUp()
 	}
 	// Nothing can hold up most new jobs, so one write does for both the claim and the intent.
-	goesAtOnce := !r.facts.hasGate && !r.facts.claimed && r.obstacle.isDone() && len(r.translated.Needs) == 0 && !r.asksRemoteFirst()
+	goesAtOnce := !r.facts.hasGate && !r.facts.claimed && r.obstacle.isDone() && r.sendsNothingAhead() && !r.asksRemoteFirst()
 	if goesAtOnce {
 		record = r.withIntent(record)
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/controller/services"
+	"github.com/farnode/farnode/provider/internal/controller/volumes"
 	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -66,6 +67,8 @@ type Options struct {
 	// Network is nil with the network off.
 	Network         Network
 	NetworkPolicies NetworkPolicies
+	// Volumes is nil without volumes.provision.
+	Volumes *volumes.Controller
 }
 
 // controller runs the lifecycle of one kind. Its keys are those of host objects.
@@ -148,6 +151,9 @@ func (c *controller[T]) subscribe() {
 	})
 	c.Services.OnChange(c.kind.name, c.queue.Add)
 	c.Services.OnState(c.requeueAll)
+	if c.Volumes != nil {
+		c.Volumes.OnChange(c.claimChanged)
+	}
 	if c.Network != nil {
 		c.Network.OnReady(func() { c.wake(fault.RelayNotReady, math.MaxInt) })
 		c.Network.OnReady(c.requeueInPool)

@@ -85,6 +85,9 @@ func (r *reconcile[T]) Update(edited T) result {
 	if held := r.admitEdit(edited); !held.isDone() {
 		return held
 	}
+	if provided := r.addVolumes(edited); !provided.isDone() {
+		return provided
+	}
 	updated, err := r.remoteAPI.Update(r.ctx, edited)
 	if apierrors.IsConflict(err) {
 		return resultOf(err)

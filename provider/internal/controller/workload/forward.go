@@ -99,6 +99,12 @@ func (r *reconcile[T]) translate() result {
 		// An object with a record has skipped accept.
 		err = r.Policy.Admits(r.ctx, r.key.Namespace)
 	}
+	if err == nil {
+		var known bool
+		if known, err = r.checkVolumes(); !known {
+			return r.waitUpTo(time.Second, fault.CacheBehind)
+		}
+	}
 	if err == nil && networkErr != nil && !r.hasCopy() {
 		// Only a workload that will be sent may have anything made for it on the remote.
 		r.Network.Request(r.key.Namespace)
@@ -220,5 +226,8 @@ func (r *reconcile[T]) adaptingRules() translate.Rules {
 	rules := r.Rules().In(r.remoteNamespace())
 	rules.Adapt, rules.HostAliases = r.Adapter().Copy(r.ctx), r.aliases
 	rules.OwnServices, rules.Outline = r.ownServices, r.knownOutline()
+	if r.Volumes != nil {
+		rules.TwinName = r.twinName
+	}
 	return rules
 }

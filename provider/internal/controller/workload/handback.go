@@ -73,6 +73,12 @@ func (r *reconcile[T]) reviewWait(taken result) result {
 	if refusal := fault.As(taken.err); taken.isRefusal() && !r.facts.recorded {
 		return r.passOnRefusal(*p, w, refusal)
 	}
+	if lostVolume(taken, r.facts) {
+		if handed := r.handBack(marks.HandBack{Why: taken.err.Error()}); !handed.isDone() {
+			return handed
+		}
+		return taken
+	}
 	var since time.Time
 	r.memory.update(w.UID, func(s *objectState) {
 		if s.waitingSince.IsZero() {
@@ -88,6 +94,9 @@ func (r *reconcile[T]) reviewWait(taken result) result {
 	member := r.Waitlist.Alternative(w, waited)
 	if member == "" {
 		r.recheckAfter(alternativeRecheck)
+		return taken
+	}
+	if r.isTiedByVolume() {
 		return taken
 	}
 	reason := taken.reason

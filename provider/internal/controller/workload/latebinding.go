@@ -35,7 +35,7 @@ func (r *reconcile[T]) createAhead() result {
 		return done
 	}
 	// No Secret may leave for a node that has no claim, and no copy is on record before its Secrets have left.
-	r.turn.recordsAtOnce = made.isDone() && len(r.translated.Needs) == 0
+	r.turn.recordsAtOnce = made.isDone() && r.sendsNothingAhead()
 	r.catchUp()
 	left := schedulerTimeout - time.Since(r.memory.get(r.host.GetUID()).firstSeen)
 	if r.kind.reader.ReadHost(r.host).unjudged && left > 0 {

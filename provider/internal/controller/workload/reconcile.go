@@ -37,6 +37,8 @@ type reconcile[T cluster.Object] struct {
 	addresses   []translate.Address
 	// outline is what the remote has told of a job's runtime. stepPrepare sets it.
 	outline *kinds.Outline
+	// namedClaims are the PersistentVolumeClaims for which a translation has asked the name of a twin.
+	namedClaims []translate.ClaimUse
 	// anchor is to control the copy, and references are to be sent for it. stepPrepare sets both.
 	anchor     metav1.OwnerReference
 	references references.Batch
@@ -177,7 +179,7 @@ func (r *reconcile[T]) take(s step) result {
 	case stepTryCreate:
 		return r.tryCreate()
 	case stepSendReferences:
-		return resultOf(r.References.Send(r.ctx, r.references))
+		return r.sendReferences()
 	case stepIntend:
 		return r.intend()
 	case stepCreate:
