@@ -56,7 +56,8 @@ func TestANodeLabelOutsideAPodSpecIsRewrittenAndMustNotBeTheVirtualNodes(t *test
 		checkSame(t, host+" in Ray", copied.Object["spec"], rayJob(want).Object["spec"])
 	}
 	const own = "farnode.dev/cluster"
-	for plugin, job := range map[string]*unstructured.Unstructured{"jobset": jobSetWith(t, "annotations: {"+exclusive+": "+own+"}"), "ray": rayJob(own)} {
+	set := jobSetWith(t, "annotations: {"+exclusive+": "+own+"}")
+	for plugin, job := range map[string]*unstructured.Unstructured{"jobset": set, "ray": rayJob(own)} {
 		_, err := r.Resource(builtinKind(plugin), job, job)
 		checkRefusal(t, plugin, err, `the node label "`+own+`" cannot be forwarded`)
 	}
