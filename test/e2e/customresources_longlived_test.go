@@ -37,12 +37,13 @@ func ownedBy(owner *unstructured.Unstructured) string {
 // The test plays the operators on both sides. Without the admission policies, nothing stops the one on the host.
 func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	parallel(t)
-	host, west := box.Cluster(t, "host"), box.Cluster(t, "west")
-	for _, c := range []*sandbox.Cluster{host, west} {
+	// On a shared host, these CRDs would have other tests' farnodes keep admission policies for them.
+	host, remote := box.ControlPlane(t, "host"), box.ControlPlane(t, "remote")
+	for _, c := range []*sandbox.Cluster{host, remote} {
 		c.InstallCRDs(t, sandbox.RayJob, sandbox.RayCluster, sandbox.RayCronJob, sandbox.LeaderWorkerSet)
 	}
 	r := newRig(t, setup{
-		remote: west, plugins: "ray,raycluster,raycronjob", before: withoutPolicies, config: "capacity: {" + gpuResource + ": 4}\n",
+		host: host, remote: remote, plugins: "ray,raycluster,raycronjob", before: withoutPolicies, config: "capacity: {" + gpuResource + ": 4}\n",
 	})
 	checkHostsSetsStay(r)
 	r.run("a refusal lasts until an edit", checkRefusalEndsWithEdit)
@@ -94,6 +95,7 @@ func checkAutoscalerIsFollowed(r *rig) {
 	r.setHostQuota(gpuQuota + ": 4")
 	r.apply(gpuCluster("scaled", "", "", 4))
 	clusters.awaitForwarded("scaled")
+	r.awaitCharges("scaled=4")
 	r.apply(gpuCluster("second", "", "", 3))
 	clusters.awaitStatus("second", "HostQuotaFull")
 

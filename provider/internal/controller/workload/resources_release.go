@@ -32,8 +32,9 @@ type dropWatch struct {
 	dropped     sets.Set[string]
 	unusedSince map[string]time.Time
 	wasSettled  bool
-	lookedAt    time.Time
-	pause       time.Duration
+	// The pause after a look grows with the time since the drop, as an old pod may stay for months.
+	droppedAt, lookedAt time.Time
+	pause               time.Duration
 }
 
 // podsInUse is one look at a copy's unfinished pods.
@@ -48,7 +49,7 @@ type podsInUse struct {
 func (w dropWatch) after(pods podsInUse, now time.Time) (next dropWatch, free sets.Set[string]) {
 	next = dropWatch{
 		dropped: w.dropped, unusedSince: map[string]time.Time{}, wasSettled: pods.all > 0 && pods.ready == pods.all,
-		lookedAt: now, pause: min(max(2*w.pause, settledTime), maxLookPause),
+		droppedAt: w.droppedAt, lookedAt: now, pause: min(max(now.Sub(w.droppedAt)/4, settledTime), maxLookPause),
 	}
 	free, needed := sets.New[string](), unsettledTime
 	if w.wasSettled && next.wasSettled {
@@ -84,7 +85,7 @@ func (r *reconcile[T]) releaseReferences(copied object) result {
 	uid := r.host.GetUID()
 	watch := r.memory.get(uid).drops
 	if !watch.dropped.Equal(dropped) {
-		watch = dropWatch{dropped: dropped}
+		watch = dropWatch{dropped: dropped, droppedAt: time.Now()}
 	}
 	defer r.memory.update(uid, func(s *objectState) { s.drops = watch })
 	if left := watch.pause - time.Since(watch.lookedAt); left > 0 || dropped.Len() == 0 {
