@@ -44,11 +44,13 @@ func TestAServiceInFrontOfAJobResolvesOnTheRemote(t *testing.T) {
 		}},
 		step{"a label that only the remote has given gets it no Service", func(r *rig) {
 			parityPatchCopy(r, "served-chief-0", "metadata: {labels: {app: postgres}}")
-			r.awaitPod("served-chief-0", func(p *corev1.Pod) bool { return p.Labels["app"] == "postgres" })
-			r.apply(serviceManifest("served-worker-0", "", ofJob))
-			r.awaitEvent("served-worker-0", "Translated", "the Service that a job's operator makes")
+			r.awaitEvent("database", "NotReachable", "only the remote says that they have the label app")
 			_, err := remoteService(r)("database")
 			r.equal("the Service stays on the host", apierrors.IsNotFound(err), true)
+		}},
+		step{"a name that the operator has taken stays the operator's", func(r *rig) {
+			r.apply(serviceManifest("served-worker-0", "", ofJob))
+			r.awaitEvent("served-worker-0", "Translated", "the Service that a job's operator makes")
 		}},
 		step{"the copy goes with the job", func(r *rig) {
 			r.kubectl("delete", "tfjob", "served")

@@ -65,7 +65,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	t.add("Anchor", t.inUse)
 	copiedServices := services.New(ctx, services.Options{
 		Rules: b.rules, Policy: policy, Host: b.host, Remote: b.remote, Health: health, Anchors: t.anchors, Events: t.events, HostPods: t.hostPods,
-		Jobs: jobsOf(t.hostResources), Domain: hostDomain(c),
+		Index: b.index, Jobs: jobsOf(t.hostResources), Domain: hostDomain(c),
 	})
 	copiedReferences := references.New(ctx, references.Options{
 		Host: b.host, Remote: b.remote, Anchors: t.anchors, Rules: b.rules, Admits: policy.Admits,

@@ -8,7 +8,11 @@ import (
 )
 
 // Budgets returns the host's PodDisruptionBudgets.
-func (h *Host) Budgets() Source { return h.budgets().Source }
+func (h *Host) Budgets() Source {
+	source := h.budgets().Source
+	source.isOptional = true
+	return source
+}
 
 // Budgets returns the remote's PodDisruptionBudgets.
 func (r *Remote) Budgets() RemoteAPI[*policyv1.PodDisruptionBudget] {

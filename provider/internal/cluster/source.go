@@ -18,6 +18,8 @@ type Source struct {
 	silent func()
 	// crds is set where the CRD of a missing kind may be watched.
 	crds *Source
+	// isOptional is set where a role may lack the rule for good, and work goes on.
+	isOptional bool
 }
 
 // Resource returns the name that RBAC rules and messages use, such as rayjobs.ray.io.

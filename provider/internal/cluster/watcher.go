@@ -76,7 +76,7 @@ func (w *watcher[T]) run(ctx context.Context) {
 		if time.Since(began) > relistBackoff.Cap {
 			backoff = relistBackoff
 		}
-		if crd != nil {
+		if crd != nil || source.isOptional {
 			select {
 			case <-ctx.Done():
 			case <-time.After(pauseForRule(state, time.Since(started))):

@@ -5,16 +5,20 @@ import (
 	"slices"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// jobNameLabels are those in which Kubernetes puts the name of a Job that an operator has made.
-var jobNameLabels = []string{"job-name", batchv1.JobNameLabel}
+// childNameLabels are those in which Kubernetes puts the name of an operator's Job, or of a pod of its StatefulSet.
+var childNameLabels = []string{"job-name", batchv1.JobNameLabel, appsv1.StatefulSetPodNameLabel}
 
 // ForeignLabel returns the first key of a selector that a job does not account for, or "" if it accounts for all.
-// It accounts for a label that is written in it on the host, and for one that only its operator would set.
+// It accounts for a label that is written in it on the host, for one that only its operator would set, and for a whole selector that names it.
 func (d *Definition) ForeignLabel(job *unstructured.Unstructured, selector map[string]string) string {
+	if _, namesIt := d.AsksForJob(job, selector); namesIt {
+		return ""
+	}
 	for _, key := range slices.Sorted(maps.Keys(selector)) {
 		if !d.accountsFor(job, key, selector[key]) {
 			return key
@@ -23,21 +27,27 @@ func (d *Definition) ForeignLabel(job *unstructured.Unstructured, selector map[s
 	return ""
 }
 
-// MayBeSelected reports whether a selector could match one of the pods that the operator has yet to make for a job.
-func (d *Definition) MayBeSelected(job *unstructured.Unstructured, selector map[string]string) bool {
-	namesAnotherJob := slices.ContainsFunc(d.Sharing.JobLabels, func(key string) bool {
-		value, isAsked := selector[key]
-		return isAsked && !isNamedAfter(job, value)
-	})
-	return !namesAnotherJob && d.ForeignLabel(job, selector) == ""
+// AsksForJob reports whether a selector has one of the kind's job labels, and whether that names this job.
+func (d *Definition) AsksForJob(job *unstructured.Unstructured, selector map[string]string) (asks, namesIt bool) {
+	for _, key := range d.Sharing.JobLabels {
+		if value, has := selector[key]; has {
+			asks, namesIt = true, namesIt || isNamedAfter(job, value)
+		}
+	}
+	return asks, namesIt
+}
+
+// OperatorMaySet reports whether a label is one that the operator, or Kubernetes for it, could give a job's pod.
+func (d *Definition) OperatorMaySet(job *unstructured.Unstructured, key, value string) bool {
+	namesChild := slices.Contains(childNameLabels, key) && isNamedAfter(job, value)
+	return namesChild || d.isOperatorsKey(key)
 }
 
 func (d *Definition) accountsFor(job *unstructured.Unstructured, key, value string) bool {
 	label, labelled := job.GetLabels()[key]
 	isOwnLabel := labelled && label == value
-	namesJob := slices.Contains(jobNameLabels, key) && isNamedAfter(job, value)
 	// The status is left out, as that comes from the remote.
-	return isOwnLabel || namesJob || d.isOperatorsKey(key) || hasEntry(job.Object["spec"], key, value)
+	return isOwnLabel || d.OperatorMaySet(job, key, value) || hasEntry(job.Object["spec"], key, value)
 }
 
 func isNamedAfter(job *unstructured.Unstructured, name string) bool {

@@ -7,30 +7,28 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 )
 
-func TestASelectorMayMatchTheComingPodsOfTheJobThatItDescribes(t *testing.T) {
+func TestAJobAccountsForItsOperatorsLabelsAndForASelectorThatNamesIt(t *testing.T) {
 	d := &Definition{Plugin: "nightly", Resource: Resource{Group: "example.com"}}
 	d.Sharing.JobLabels = []string{"ray.io/cluster", "spark-app-selector"}
-	job := &unstructured.Unstructured{Object: map[string]any{"spec": map[string]any{"labels": map[string]any{"role": "trainer"}}}}
+	job := &unstructured.Unstructured{}
 	job.SetName("tune")
-	for selector, want := range map[string]bool{
-		"role=trainer":                             true,
-		"role=database":                            false,
-		"ray.io/node-type=head":                    true,
-		"xray.io/node-type=head":                   false,
-		"spark-role=driver":                        true,
-		"sparkle=yes":                              false,
-		"ray.io/cluster=tune":                      true,
-		"ray.io/cluster=tune-x7k2p":                true,
-		"ray.io/cluster=tuner":                     false,
-		"ray.io/cluster=tune,app=postgres":         false,
-		"ray.io/cluster=other,example.com/role=db": false,
+	for selector, want := range map[string]string{
+		"ray.io/node-type=head":  "",
+		"xray.io/node-type=head": "xray.io/node-type",
+		"spark-role=driver":      "",
+		"sparkle=yes":            "sparkle",
+
+		"ray.io/cluster=tune,app.kubernetes.io/name=kuberay":  "",
+		"ray.io/cluster=tuner,app.kubernetes.io/name=kuberay": "app.kubernetes.io/name",
+		"statefulset.kubernetes.io/pod-name=tune-0":           "",
+		"statefulset.kubernetes.io/pod-name=db-0":             "statefulset.kubernetes.io/pod-name",
 	} {
 		set, err := labels.ConvertSelectorToLabelsMap(selector)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := d.MayBeSelected(job, set); got != want {
-			t.Errorf("%s: got %t", selector, got)
+		if got := d.ForeignLabel(job, set); got != want {
+			t.Errorf("%s: got %q, want %q", selector, got, want)
 		}
 	}
 }

@@ -61,15 +61,13 @@ func workloadKinds(s install.Settings, inUse marks.InUse, anchors []corev1.Confi
 	return append(all, coreKind("pods", kinds.PodKind))
 }
 
-// twinKinds are those of the twins of the host's NetworkPolicies and PodDisruptionBudgets. A Role needs no rule for one until there has been a twin.
+// twinKinds are those of the twins of the host's NetworkPolicies and PodDisruptionBudgets. A Role needs no rule for the first until
+// there has been a twin. The remote's owner may take away the rule for the second at any time, and then deletes those twins.
 func twinKinds(anchors []corev1.ConfigMap) []copyKind {
-	twin := func(resource schema.GroupVersionResource, kind string) copyKind {
-		made := slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, resource.Resource) })
-		return copyKind{resource: resource, kind: kind, optional: !made}
-	}
+	hasPolicies := slices.ContainsFunc(anchors, func(a corev1.ConfigMap) bool { return anchor.Lists(&a, marks.NetworkPolicyResource) })
 	return []copyKind{
-		twin(networkingv1.SchemeGroupVersion.WithResource(marks.NetworkPolicyResource), marks.NetworkPolicyKind),
-		twin(policyv1.SchemeGroupVersion.WithResource(marks.BudgetResource), marks.BudgetKind),
+		{resource: networkingv1.SchemeGroupVersion.WithResource(marks.NetworkPolicyResource), kind: marks.NetworkPolicyKind, optional: !hasPolicies},
+		{resource: policyv1.SchemeGroupVersion.WithResource(marks.BudgetResource), kind: marks.BudgetKind, optional: true},
 	}
 }
 

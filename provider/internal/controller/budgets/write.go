@@ -75,12 +75,12 @@ func minAvailableOf(twin *policyv1.PodDisruptionBudget) int32 {
 	return twin.Spec.MinAvailable.IntVal
 }
 
-// closedAt returns a minAvailable at which a twin lets no healthy pod go, and allows nothing that it did not before.
+// closedAt returns a minAvailable at which a twin lets no healthy pod go, even once those that start are healthy, and allows nothing that it did not before.
 func closedAt(twin *policyv1.PodDisruptionBudget) int32 {
 	if twin == nil {
 		return 0
 	}
-	return max(minAvailableOf(twin), twin.Status.CurrentHealthy)
+	return max(minAvailableOf(twin), twin.Status.CurrentHealthy, twin.Status.ExpectedPods)
 }
 
 // close takes a twin's allowance away. That is safe at any time, even with no lease.

@@ -123,7 +123,10 @@ func (c *Controller) prepareOne(ctx context.Context, w Workload, n placedName, s
 	if w.needs(n.name) {
 		return holding{holder: ownOperator}, nil
 	}
-	if needsCopy(source, found.holder, w.mayBeSelectedBy(source), named) {
+	selected := selects(source, w.Object)
+	// A guess at a job's pods is no reason to hide a Service of the remote's owner.
+	mayBeSelected := found.holder != remotesOwner && w.mayBeSelectedBy(source)
+	if needsCopy(source, found.holder, selected || mayBeSelected, named) {
 		var err error
 		found, err = c.ensure(ctx, n, source)
 		if mayPassSoon(err) {
@@ -133,7 +136,7 @@ func (c *Controller) prepareOne(ctx context.Context, w Workload, n placedName, s
 			c.options.Events.Warn(w.Object, "NotReachable", fmt.Sprintf("it runs without the Service %s: %v", n.hostKey(), err))
 		}
 	}
-	isMember := selects(source, w.Object) && !isExternal(source)
+	isMember := selected && !isExternal(source)
 	dependsOnIt := isCopyable(source) && (isMember || named)
 	if leadsToAnother := found.holder == anotherTenant && found.spare == nil; leadsToAnother && dependsOnIt {
 		return found, fault.Wait(fault.NameTaken, "%s, and no alias can stand for the Service %s; rename it, or wait until the name is free",

@@ -41,6 +41,9 @@ func (c *Controller) reconcileIn(ctx context.Context, n placedName, inUse bool) 
 	source, found := c.sources.Get(n.hostKey()), c.look(n)
 	hasCopy := len(found.copies()) > 0
 	wanted := inUse && c.isWanted(source, n.place, hasCopy)
+	if inUse {
+		c.tellOfMissedJobs(source, n.place)
+	}
 	if wanted && isExternal(source) && translate.CheckService(source) != nil {
 		if !c.options.Rules().Config.Network.Lists(n.hostKey()) {
 			c.options.Events.Warn(source, "NotReachable", translate.CheckService(source).Error())
@@ -58,6 +61,11 @@ func (c *Controller) reconcileIn(ctx context.Context, n placedName, inUse bool) 
 	}
 	if !wanted {
 		return c.retire(ctx, n, source, found)
+	}
+	if hasCopy && !c.options.HostPods.State(n.host).Listed {
+		// The copy's selector depends on which pods there are.
+		c.queue.AddAfter(n.hostKey(), time.Second)
+		return nil
 	}
 	found, err := c.write(ctx, n, source)
 	if f := fault.As(err); f != nil {
@@ -144,23 +152,6 @@ func (c *Controller) write(ctx context.Context, n placedName, source *corev1.Ser
 		}
 	}
 	return found, err
-}
-
-// copyOf translates a Service. One that selects by a job's label leads to the job, if it selects no plain pod.
-func (c *Controller) copyOf(source *corev1.Service, p place) *corev1.Service {
-	rules := c.rulesIn(p)
-	key := rules.SelectedJobLabel(source)
-	if key == "" || isExternal(source) {
-		return rules.Service(source)
-	}
-	if !selectsAny(source, c.podsIn(p)) {
-		return rules.ServiceOfJobs(source)
-	}
-	if c.selectsJob(source, p) {
-		c.options.Events.Warn(source, "NotReachable", fmt.Sprintf("on remote %q it leads only to its plain pods, and not to those of a job: "+
-			"in a shared namespace they differ in the label %s; select by another", c.options.Remote.Name, key))
-	}
-	return rules.Service(source)
 }
 
 // tellOfName returns a fault while the name is another's, so that the copy takes it once it is free.

@@ -21,6 +21,7 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
+	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
@@ -50,6 +51,7 @@ type Options struct {
 	Events  *events.Recorder
 	// HostPods are the host's pods on the node, indexed by IndexKeys.
 	HostPods *cluster.Cache[*corev1.Pod]
+	Index    *podindex.Index
 	Jobs     []Jobs
 	// Domain is the host's cluster domain.
 	Domain string
@@ -188,7 +190,7 @@ func (c *Controller) requeueCopies() {
 
 func (c *Controller) workChanged(workload metav1.Object, over bool) {
 	for _, s := range c.sources.Indexed(workload.GetNamespace()) {
-		if selects(s, workload) {
+		if selects(s, workload) || c.selectedShadow(s, workload) != nil {
 			c.queue.Add(cluster.Key(s))
 		}
 	}
@@ -217,8 +219,7 @@ func (c *Controller) StaysOnHost(ctx context.Context, key types.NamespacedName, 
 		return true
 	default:
 		p := c.placeOf(w.Object)
-		mayLeadToJob := c.hasJob(p, func(job Workload) bool { return job.mayBeSelectedBy(s) })
-		return !w.mayBeSelectedBy(s) && !mayLeadToJob && !selectsAny(s, c.podsIn(p))
+		return !w.mayBeSelectedBy(s) && !selectsAny(s, c.podsIn(p)) && !c.selectsJob(s, p)
 	}
 }
 

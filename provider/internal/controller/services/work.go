@@ -56,7 +56,7 @@ func (w Workload) mayBeSelectedBy(s *corev1.Service) bool {
 	if !isJob || !isCopyable(s) || isExternal(s) {
 		return selects(s, w.Object)
 	}
-	return w.Definition.MayBeSelected(job, s.Spec.Selector)
+	return translate.MayBeSelected(w.Definition, job, s.Spec.Selector)
 }
 
 func (w Workload) subdomain() string {
@@ -184,15 +184,6 @@ func (c *Controller) hasJob(p place, pick func(Workload) bool) bool {
 		return true
 	}
 	return false
-}
-
-// selectsJob reports whether a Service selects an unfinished pod of one of a place's jobs.
-// A shadow has its labels from the remote, which must not be able to ask for a Service that was not meant for the job.
-func (c *Controller) selectsJob(s *corev1.Service, p place) bool {
-	return c.hasJob(p, func(w Workload) bool {
-		job := w.Object.(*unstructured.Unstructured)
-		return selectsAny(s, c.options.HostPods.Indexed(shadowsKey(job.GetUID()))) && w.Definition.ForeignLabel(job, s.Spec.Selector) == ""
-	})
 }
 
 // ownJobMakes reports whether the operator of one of a place's jobs may make a Service of that name.
