@@ -24,6 +24,8 @@ func TestValidateNamesTheKeyThatIsWrong(t *testing.T) {
 		"allow: {volumeDrivers: ['[']}":                             `allow.volumeDrivers: "[" is not a pattern`,
 		"routes: [{plugins: []}]":                                   "routes[0] names no plugins",
 		`mappings: {secrets: [{name: a, remote: ""}]}`:              "mappings.secrets[0].remote",
+		`mappings: {objects: [{name: a}]}`:                          "mappings.objects[0] has no kind",
+		`mappings: {objects: [{kind: A, name: a, remote: ""}]}`:     "mappings.objects[0].remote",
 		`mappings: {schedulers: [{name: a, remote: "b c"}]}`:        "mappings.schedulers[0].remote",
 		`mappings: {networks: [{name: a, remote: "b,c"}]}`:          "mappings.networks[0].remote",
 		"rewrites: {images: [{from: 'https://a', to: b}]}":          "rewrites.images[0].from",
