@@ -60,8 +60,11 @@ func TestWithTheRealTrainerOnBothSidesATrainJobRunsOnceOnTheRemote(t *testing.T)
 	r.awaitStatus(job, "{.conditions[*].reason} {.conditions[*].message}", "MissingReference .*lacks its runtime.*"+r.node+".*")
 	r.checkNoCopy(job)
 
+	// Trainer lets a job give variables only to an initializer with this mount, which those of its own runtimes have.
+	mounted := strings.Replace(trainingRuntime("ClusterTrainingRuntime", r.node), "fetched]}]",
+		"fetched], volumeMounts: [{name: initializer, mountPath: /workspace}]}], volumes: [{name: initializer, emptyDir: {}}]", 1)
 	for _, cluster := range []*sandbox.Cluster{host, east} {
-		cluster.Apply(t, "", trainingRuntime("ClusterTrainingRuntime", r.node))
+		cluster.Apply(t, "", mounted)
 	}
 	const nodes = "jobset.sigs.k8s.io/jobset-name=train,jobset.sigs.k8s.io/replicatedjob-name=node"
 	r.awaitShadows(job, nodes, 2, corev1.PodRunning)
