@@ -121,6 +121,7 @@ func TestAClaimGetsATwinThatOnlyItsDeletionRemoves(t *testing.T) {
 		step{"farnode writes only its own volumes", func(r *rig) { r.checkVolumesPolicy() }},
 		step{"a twin that has gone is not made again unasked", func(r *rig) { r.checkLostTwin("added") }},
 		step{"a waiting copy does not keep the twin of an earlier claim", func(r *rig) { r.checkGatedCopyIsMadeAgain(own) }},
+		step{"a job does not resume with the twin of an earlier claim", func(r *rig) { r.checkResumeIsHeld(class) }},
 	)
 	if !t.Failed() {
 		r.checkTwinsOutliveLeave(twin, class)
@@ -224,9 +225,25 @@ func (r *rig) checkGatedCopyIsMadeAgain(class string) {
 	r.deletePods("remade")
 }
 
+func (r *rig) checkResumeIsHeld(class string) {
+	r.createClaim("paused", class)
+	r.apply(strings.Replace(jobWithClaim("paused", "farnode.dev/cluster: $NODE", "paused"), "spec: {", "spec: {runPolicy: {suspend: true}, ", 1))
+	r.awaitJobWithTwin("paused", "paused")
+	earlier := r.awaitClaimTwin("paused")
+	r.kubectl("delete", "pvc", "paused")
+	awaitGone(r, r.remoteClaim, earlier.Name)
+	r.createClaim("paused", class)
+	r.kubectl("patch", "tfjob", "paused", "--type=merge", "-p", `{"spec": {"runPolicy": {"suspend": false}}}`)
+	r.awaitEvent("paused", "VolumeElsewhere", "has been made again")
+	r.checkHas("the copy", r.remoteKubectl("get", "tfjobs", "-o", "jsonpath={.items[*].spec.runPolicy.suspend}"), "true")
+	r.kubectl("delete", "tfjob", "paused")
+}
+
 // checkTwinsOutliveLeave is no step, since a farnode ends with the test that started it.
 func (r *rig) checkTwinsOutliveLeave(twin *corev1.PersistentVolumeClaim, class string) {
 	kept := r.awaitClaimTwin("kept")
+	keptClaim, err := r.hostClaim("kept")
+	r.must(err)
 	r.farnode.Stop()
 	printed := r.shell().do("leave", r.node, "--remote-namespace", r.remoteNamespace, "--remote-kubeconfig", r.options.RemoteKubeconfig)
 	r.checkHas("leave", printed, "kept the claim "+r.remoteNamespace+"/"+twin.Name+" (6Mi), the twin of the host's claim "+r.namespace+"/data")
@@ -253,6 +270,17 @@ func (r *rig) checkTwinsOutliveLeave(twin *corev1.PersistentVolumeClaim, class s
 	retained, err := r.remoteClaim(kept.Name)
 	r.must(err)
 	r.equal("the twin of a class that retains is being deleted", retained.DeletionTimestamp != nil, false)
+	r.checkRetainedTwinIsPassedOn(retained.Name, keptClaim.Spec)
+}
+
+// checkRetainedTwinIsPassedOn does what the docs say. The new claim has a name that is mapped, which its twin must win over.
+func (r *rig) checkRetainedTwinIsPassedOn(twin string, was corev1.PersistentVolumeClaimSpec) {
+	r.kubectl("patch", "pv", was.VolumeName, "-p",
+		`{"spec": {"claimRef": {"namespace": "`+r.namespace+`", "name": "mapped", "uid": null, "resourceVersion": null}}}`)
+	r.createClaim("mapped", "storageClassName: "+*was.StorageClassName+", volumeName: "+was.VolumeName)
+	r.awaitTwinCondition("mapped", "TwinReady", "False Pending .*"+twin)
+	r.create("heir", "true", unschedulable, usingClaims("mapped"))
+	r.equal("the copy's claims", claimNamesOf(r.awaitCopy("heir")), []string{twin})
 }
 
 func TestAPoolsWorkGoesToTheMemberThatHasItsData(t *testing.T) {
@@ -306,15 +334,33 @@ func TestAPoolsWorkGoesToTheMemberThatHasItsData(t *testing.T) {
 	holder.cordon()
 	r.awaitWaiting("a", "NoMember", other.node+" says:", "has its data on")
 	// A pod that could also run on a real node is bound at once, and so must not be by the wrong member.
-	r.create("either", "true", unschedulable, usingClaims("shared"), func(p *corev1.Pod) {
-		p.Spec.NodeSelector = nil
-		r.must(yaml.Unmarshal([]byte(`{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
-  {matchExpressions: [{key: farnode.dev/pool, operator: In, values: [`+r.namespace+`]}]},
-  {matchExpressions: [{key: farnode.dev/cluster, operator: DoesNotExist}]}]}}}`), &p.Spec.Affinity))
-	})
+	r.create("either", "true", unschedulable, usingClaims("shared"), r.inPoolOrOnHost)
 	r.awaitEvent("either", "VolumeElsewhere", holder.node)
 	r.kubectl("uncordon", holder.node)
 	holder.awaitCopy("either")
 	sandbox.Eventually(t, func() error { return wantThat(holder.awaitCopy("a").UID != copies["a"], "a still has its first copy") })
 	other.awaitOnRemote("persistentvolumeclaims", `theirs-fn\w+`)
+	r.checkPodsBoundAtOnceLandTogether(class)
+}
+
+func (r *rig) inPoolOrOnHost(p *corev1.Pod) {
+	p.Spec.NodeSelector = nil
+	r.must(yaml.Unmarshal([]byte(`{nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [
+  {matchExpressions: [{key: farnode.dev/pool, operator: In, values: [`+r.namespace+`]}]},
+  {matchExpressions: [{key: farnode.dev/cluster, operator: DoesNotExist}]}]}}}`), &p.Spec.Affinity))
+}
+
+// checkPodsBoundAtOnceLandTogether has both members free to bind each pod.
+func (r *rig) checkPodsBoundAtOnceLandTogether(class string) {
+	r.createClaim("common", class+", accessModes: [ReadWriteMany]")
+	pods := []string{"p", "q", "r", "s", "t", "u"}
+	for _, name := range pods {
+		r.create(name, "true", unschedulable, usingClaims("common"), r.inPoolOrOnHost)
+	}
+	for _, name := range pods {
+		pod := r.awaitPod(name, func(p *corev1.Pod) bool { return p.Spec.NodeName != "" })
+		claim, err := r.hostClaim("common")
+		r.must(err)
+		r.equal("the claim's volume once "+name+" is bound", claim.Spec.VolumeName, "farnode-"+pod.Spec.NodeName+"-"+string(claim.UID))
+	}
 }

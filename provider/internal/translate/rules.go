@@ -37,6 +37,10 @@ type Rules struct {
 	Outline *kinds.Outline
 	// TwinName names the twin of a host PersistentVolumeClaim. It is nil without volumes.provision.
 	TwinName func(hostNamespace, claim string) string
+	// HasTwin reports whether any node has given a host claim a twin, and IsOwnClass whether a host StorageClass has farnode's provisioner.
+	// They are nil without volumes.provision, and where the host is not read.
+	HasTwin    func(hostNamespace, claim string) bool
+	IsOwnClass func(class string) bool
 	// Adapt runs the rewrites, overlays and plugins. It is nil if there are none.
 	Adapt Adapt
 	// Defaults is nil where no pod is translated.

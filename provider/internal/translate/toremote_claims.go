@@ -30,12 +30,30 @@ func UsedBy[T any](copied T, uses []ClaimUse) (used []ClaimUse) {
 	return used
 }
 
-// claim handles the name of a PersistentVolumeClaim. An entry of mappings.claims wins over a twin.
+// MapsClaim reports whether a claim goes by mappings.claims. One that has a twin already does not, since that holds its data.
+func (r Rules) MapsClaim(hostNamespace, claim string) bool {
+	if _, isMapped := r.Config.Mappings.Claims.Lookup(hostNamespace, claim); !isMapped {
+		return false
+	}
+	return r.HasTwin == nil || !r.HasTwin(hostNamespace, claim)
+}
+
+// storageClass handles the class of a claim that is made on the remote, which has no class of farnode's own.
+func (n *renamer) storageClass(name *string) {
+	remote, isMapped := n.rules.Config.Mappings.StorageClasses.Lookup(n.namespace, *name)
+	switch {
+	case isMapped:
+		n.set(name, remote)
+	case n.rules.IsOwnClass != nil && n.rules.IsOwnClass(*name):
+		n.set(name, "")
+	}
+}
+
+// claim handles the name of a PersistentVolumeClaim.
 func (n *renamer) claim(name *string) {
-	_, isMapped := n.rules.Config.Mappings.Claims.Lookup(n.namespace, *name)
 	switch {
 	case n.found != nil:
-	case isMapped:
+	case n.rules.MapsClaim(n.namespace, *name):
 		n.mappedClaim(name)
 	case n.rules.TwinName != nil:
 		n.set(name, n.rules.TwinName(n.namespace, *name))

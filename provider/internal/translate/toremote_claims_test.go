@@ -18,6 +18,8 @@ func twinRules() Rules {
 	r.Config.Mappings.Claims = config.Map{{Name: "mapped", Remote: new("theirs")}, {Name: "rescued", Remote: new(anothersTwin)}, {Name: "data-*"}}
 	r.Config.Mappings.StorageClasses = config.Map{{Name: "fast", Remote: new("ssd")}, {Name: "any", Remote: new("")}}
 	r.TwinName = func(namespace, claim string) string { return "twin-of-" + namespace + "-" + claim }
+	r.HasTwin = func(_, claim string) bool { return claim == "data-taken" }
+	r.IsOwnClass = func(class string) bool { return class == "farnode" || class == "fast" }
 	return r
 }
 
@@ -25,6 +27,8 @@ func TestAWorkloadNamesTheTwinOfAClaimThatIsNotMapped(t *testing.T) {
 	for claim, c := range map[string]struct{ want, refusal string }{
 		"data":       {want: "twin-of-team-data"},
 		"mapped":     {want: "theirs"},
+		"data-free":  {want: "data-free"},
+		"data-taken": {want: "twin-of-team-data-taken"},
 		"rescued":    {want: anothersTwin},
 		anothersTwin: {refusal: "made for another claim"},
 	} {
@@ -34,6 +38,14 @@ func TestAWorkloadNamesTheTwinOfAClaimThatIsNotMapped(t *testing.T) {
 			uses := []ClaimUse{{"removed", "twin-of-team-removed"}, {claim, c.want}}
 			checkSame(t, claim, UsedBy(copied.Object, uses), uses[1:])
 		}
+	}
+}
+
+func TestFarnodesOwnClassNeverReachesTheRemote(t *testing.T) {
+	for class, want := range map[string]string{"farnode": "default", "fast": "ssd", "slow": "slow"} {
+		pod := podWith(t, "{volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {storageClassName: "+class+"}}}}]}")
+		claim := must(twinRules().Pod(pod)).Object.Spec.Volumes[0].Ephemeral.VolumeClaimTemplate
+		checkSame(t, class, ptr.Deref(claim.Spec.StorageClassName, "default"), want)
 	}
 }
 

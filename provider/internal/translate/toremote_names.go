@@ -175,9 +175,7 @@ func (n *renamer) named(to kinds.Target, name *string, keys ...string) {
 	case kinds.NodeLabel:
 		n.nodeLabel(*name)
 	case kinds.StorageClass:
-		if remote, found := m.StorageClasses.Lookup(n.namespace, *name); found {
-			n.set(name, remote)
-		}
+		n.storageClass(name)
 	}
 }
 

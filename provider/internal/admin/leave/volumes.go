@@ -18,6 +18,10 @@ func (l *Leave) listKeptVolumes(ctx context.Context) {
 		if v.State == translate.VolumeReleased {
 			whose = "a claim that has been deleted"
 		}
+		if v.State == translate.VolumeLost {
+			l.say("remote: the claim %s, the twin of %s, is lost; the host keeps its volume %s", v.Twin, whose, v.Name)
+			continue
+		}
 		l.say("remote: kept the claim %s (%s), the twin of %s; the host keeps its volume %s", v.Twin, v.Capacity, whose, v.Name)
 	}
 	if len(volumes) > 0 {

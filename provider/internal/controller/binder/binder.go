@@ -176,13 +176,13 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 		b.waitlist.Drop(pod.UID)
 		return err
 	}
+	bind := b.bind
 	if !choice.Exclusive && b.volumes != nil {
 		// A binding cannot be undone, and another node may have the pod's data.
 		if usable, err := b.volumes.CheckPod(pod); !usable {
-			b.waitlist.Drop(pod.UID)
-			b.queue.AddAfter(cluster.Key(pod), poolGrace)
-			return err
+			return b.awaitClaims(pod, err)
 		}
+		bind = b.bindWithClaims
 	}
 	room := roomFor(b.node.Capacity(), choice.Exclusive, time.Since(pod.CreationTimestamp.Time))
 	room.strict = wish == takeIfItFits
@@ -192,7 +192,7 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 	} else {
 		answer := b.ask(pod, room)
 		if answer.Go || room.waitsOnNode(answer.Shortage) {
-			return b.bind(ctx, pod)
+			return bind(ctx, pod)
 		}
 		short = answer.Shortage
 	}
@@ -203,6 +203,20 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 		return nil
 	}
 	return fault.Wait(fault.NoRoom, "%s", short.Fault(b.nodeName).Message)
+}
+
+func (b *Binder) bindWithClaims(ctx context.Context, pod *corev1.Pod) error {
+	if usable, err := b.volumes.TakeShared(ctx, pod); !usable {
+		return b.awaitClaims(pod, err)
+	}
+	return b.bind(ctx, pod)
+}
+
+// awaitClaims leaves a pod to other nodes for now.
+func (b *Binder) awaitClaims(pod *corev1.Pod, why error) error {
+	b.waitlist.Drop(pod.UID)
+	b.queue.AddAfter(cluster.Key(pod), poolGrace)
+	return why
 }
 
 func (b *Binder) ask(pod *corev1.Pod, room room) waitlist.Answer {

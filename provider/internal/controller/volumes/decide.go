@@ -28,6 +28,8 @@ type facts struct {
 
 	claim *corev1.PersistentVolumeClaim
 	class *storagev1.StorageClass
+	// mapsClass says that mappings.storageClasses has an entry for the claim's class.
+	mapsClass bool
 	// volume is the one that the claim names, and offered one that the host would bind to a claim that names none.
 	volume, offered *corev1.PersistentVolume
 	// twin is whatever has the twin's name on the remote.
@@ -53,8 +55,16 @@ func (f facts) isFree() bool { return f.claim != nil && f.claim.Spec.VolumeName 
 // isHere reports whether the claim is tied to this node.
 func (f facts) isHere() bool { return f.obstacle() == nil && !f.isFree() }
 
-func (f facts) hasOwnClass() bool {
-	return f.class != nil && f.class.Provisioner == marks.VolumeProvisioner
+// isTaken reports whether the claim is tied to any node.
+func (f facts) isTaken() bool {
+	_, isPlaceholder := marks.TwinOf(f.volume)
+	return f.claim != nil && (isPlaceholder || marks.TakenBy(f.claim) != "")
+}
+
+func (f facts) hasOwnClass() bool { return provisions(f.class, marks.VolumeProvisioner) }
+
+func provisions(class *storagev1.StorageClass, provisioner string) bool {
+	return class != nil && class.Provisioner == provisioner
 }
 
 func (f facts) reclaimPolicy() corev1.PersistentVolumeReclaimPolicy {
@@ -98,12 +108,14 @@ func (f facts) hostsPlan() error {
 	switch selected := f.claim.Annotations[storagehelpers.AnnSelectedNode]; {
 	case f.offered != nil:
 		return f.staysOnHost("would be bound to the host's volume %q, which may hold data", f.offered.Name)
-	case selected != "":
+	case selected != "" && !f.hasOwnClass(): // With farnode's own class, no disk can come of the scheduler's choice.
 		return f.staysOnHost("is getting a volume on the host, for a pod on node %q", selected)
 	case namesClass && translate.ClassOf(f.claim) == "":
 		return f.staysOnHost("has an empty storageClassName, which asks for an existing volume of the host")
 	case bindsAtOnce && !f.hasOwnClass():
 		return f.staysOnHost("has the class %q, which gives it a volume on the host at once", f.class.Name)
+	case provisions(f.class, storagehelpers.NotSupportedProvisioner) && !f.mapsClass:
+		return f.staysOnHost("has the class %q, which asks for an existing volume of the host and is not in mappings.storageClasses", f.class.Name)
 	default:
 		return nil
 	}
@@ -127,12 +139,17 @@ func offeredTo(claim *corev1.PersistentVolumeClaim, volumes []*corev1.Persistent
 // Those that other workloads are likely to use too come first.
 func compareForTaking(a, b *corev1.PersistentVolumeClaim) int {
 	rank := func(claim *corev1.PersistentVolumeClaim) int {
-		if slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany) {
+		if isShared(claim) {
 			return 0
 		}
 		return 1
 	}
 	return cmp.Or(cmp.Compare(rank(a), rank(b)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+}
+
+// isShared reports whether a claim is meant for pods on several nodes.
+func isShared(claim *corev1.PersistentVolumeClaim) bool {
+	return slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany)
 }
 
 func (f facts) recordedUID() string {

@@ -68,6 +68,9 @@ func recorded(f *facts) {
 }
 
 func immediate(f *facts)   { f.class.VolumeBindingMode = new(storagev1.VolumeBindingImmediate) }
+func ownClass(f *facts)    { f.class.Provisioner = marks.VolumeProvisioner }
+func static(f *facts)      { f.class.Provisioner = storagehelpers.NotSupportedProvisioner }
+func selected(f *facts)    { f.claim.Annotations[storagehelpers.AnnSelectedNode] = "n" }
 func twinGone(f *facts)    { f.twin = nil }
 func replaced(f *facts)    { f.twin.UID = "another" }
 func unmarked(f *facts)    { f.twin.Labels, f.twin.Annotations = nil, nil }
@@ -81,16 +84,19 @@ func TestAClaimIsTakenOnlyIfNoDataCanBeLost(t *testing.T) {
 		// want is the step, or the start of "REASON: MESSAGE" with * for anything.
 		want string
 	}{
-		"a class that waits":               {nil, string(stepTake)},
-		"farnode's own class":              {[]edit{immediate, func(f *facts) { f.class.Provisioner = marks.VolumeProvisioner }}, string(stepTake)},
-		"a class that only the remote has": {[]edit{func(f *facts) { f.class = nil }}, string(stepTake)},
-		"no class and no default":          {[]edit{func(f *facts) { f.class, f.claim.Spec.StorageClassName = nil, nil }}, string(stepTake)},
+		"a class that waits":                {nil, string(stepTake)},
+		"farnode's own class":               {[]edit{immediate, ownClass}, string(stepTake)},
+		"its own class and a selected node": {[]edit{ownClass, selected}, string(stepTake)},
+		"a static class that is mapped":     {[]edit{static, func(f *facts) { f.mapsClass = true }}, string(stepTake)},
+		"a class that only the remote has":  {[]edit{func(f *facts) { f.class = nil }}, string(stepTake)},
+		"no class and no default":           {[]edit{func(f *facts) { f.class, f.claim.Spec.StorageClassName = nil, nil }}, string(stepTake)},
 
 		"no claim":           {[]edit{func(f *facts) { f.claim = nil }}, "MissingReference: *does not exist"},
 		"a deleted claim":    {[]edit{recorded, func(f *facts) { f.claim.DeletionTimestamp = new(metav1.Now()) }}, "MissingReference: *being deleted"},
 		"an immediate class": {[]edit{immediate}, "Refused: *at once*mappings.claims"},
 		"an empty class":     {[]edit{func(f *facts) { f.class, f.claim.Spec.StorageClassName = nil, new("") }}, "Refused: *existing volume"},
-		"a selected node":    {[]edit{func(f *facts) { f.claim.Annotations[storagehelpers.AnnSelectedNode] = "n" }}, `Refused: *node "n"`},
+		"a selected node":    {[]edit{selected}, `Refused: *node "n"`},
+		"a static class":     {[]edit{static}, "Refused: *existing volume*mappings.storageClasses"},
 		"a volume on offer":  {[]edit{func(f *facts) { f.offered = realVolume }}, "Refused: *may hold data"},
 		"a real volume":      {[]edit{func(f *facts) { f.claim.Spec.VolumeName, f.volume = "disk", realVolume }}, "Refused: *has its data in"},
 		"a volume to come":   {[]edit{func(f *facts) { f.claim.Spec.VolumeName = "disk" }}, "MissingReference: *does not have"},

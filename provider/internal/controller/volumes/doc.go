@@ -11,6 +11,7 @@
 // Nothing has a finalizer of farnode's. The placeholder outlives its claim, and the twin is deleted only on the word of a
 // placeholder whose claim has gone (follow.go). So a host that lacks both, such as the wrong one, deletes nothing.
 //
-// The caches say when to look and what will probably happen. Whatever is written rests on live reads.
+// The caches say when to look and what will probably happen. Whatever is written rests on live reads of the claim,
+// its volume and its twin. The class, and the host's free volumes, come from the caches.
 // decide.go and status.go hold the decisions.
 package volumes

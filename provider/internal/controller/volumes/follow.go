@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -61,6 +62,10 @@ func (c *Controller) follow(ctx context.Context, f facts, readErr error) error {
 	if problem := fault.As(readErr); readErr != nil && (problem == nil || problem.Reason != fault.RemoteForbidden) {
 		// What was last shown stands through an outage.
 		return readErr
+	}
+	if class := ptr.Deref(f.claim.Spec.VolumeAttributesClassName, ""); class != "" {
+		c.options.Events.Warn(f.claim, "ChangeRefused", fmt.Sprintf("volumeAttributesClassName %q does not reach the twin; set one on claim %s on remote %q",
+			class, f.place().NamespacedName, f.owner.Node))
 	}
 	t := trouble{reading: readErr}
 	switch loss := fault.As(f.loss()); {

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -22,6 +23,7 @@ func (c *Controller) factsOf(key types.NamespacedName, claim *corev1.PersistentV
 		return f
 	}
 	f.class = c.classes.Get(types.NamespacedName{Name: translate.ClassOf(claim)})
+	_, f.mapsClass = rules.Config.Mappings.StorageClasses.Lookup(key.Namespace, translate.ClassOf(claim))
 	if f.isFree() {
 		f.offered = offeredTo(claim, c.volumes.List())
 	} else {
@@ -40,13 +42,36 @@ func (c *Controller) TwinName(hostNamespace, claim string) string {
 	return c.cached(hostNamespace, claim).place().Name
 }
 
-// Check says why a workload cannot use its claims on this node. With neither answer, a cache is behind. It makes no request.
-func (c *Controller) Check(hostNamespace string, uses []translate.ClaimUse) (usable bool, problem error) {
-	if state := c.hostState(); state.Err != nil {
+// HasTwin is for translate.Rules.
+func (c *Controller) HasTwin(hostNamespace, claim string) bool {
+	return c.cached(hostNamespace, claim).isTaken()
+}
+
+// IsOwnClass is for translate.Rules.
+func (c *Controller) IsOwnClass(class string) bool {
+	return provisions(c.classes.Get(types.NamespacedName{Name: class}), marks.VolumeProvisioner)
+}
+
+func (c *Controller) rules() translate.Rules {
+	rules := c.options.Rules()
+	rules.HasTwin = c.HasTwin
+	return rules
+}
+
+// Ready reports whether the answers for translate.Rules can be trusted. With neither answer, a cache is behind.
+func (c *Controller) Ready() (ready bool, problem error) {
+	state := c.hostState()
+	if state.Err != nil {
 		return false, fault.Wait(fault.HostError, "farnode cannot read the host's claims, volumes or storage classes: %v; "+
 			"farnode doctor prints any missing rules", state.Err)
-	} else if !state.Listed {
-		return false, nil
+	}
+	return state.Listed, nil
+}
+
+// Check says why a workload cannot use its claims on this node. With neither answer, a cache is behind. It makes no request.
+func (c *Controller) Check(hostNamespace string, uses []translate.ClaimUse) (usable bool, problem error) {
+	if ready, problem := c.Ready(); !ready {
+		return false, problem
 	}
 	usable = true
 	for _, use := range uses {
@@ -67,20 +92,36 @@ func (c *Controller) Check(hostNamespace string, uses []translate.ClaimUse) (usa
 
 // CheckPod is Check for a pod that has yet to be translated.
 func (c *Controller) CheckPod(pod *corev1.Pod) (usable bool, problem error) {
-	var uses []translate.ClaimUse
-	for _, volume := range pod.Spec.Volumes {
-		if volume.PersistentVolumeClaim == nil {
-			continue
-		}
-		name := volume.PersistentVolumeClaim.ClaimName
-		if _, isMapped := c.options.Rules().Config.Mappings.Claims.Lookup(pod.Namespace, name); !isMapped {
-			uses = append(uses, translate.ClaimUse{Claim: name, Twin: c.TwinName(pod.Namespace, name)})
-		}
-	}
-	if len(uses) == 0 {
+	if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
 		return true, nil
 	}
-	return c.Check(pod.Namespace, uses)
+	if ready, problem := c.Ready(); !ready {
+		return false, problem
+	}
+	return c.Check(pod.Namespace, c.usesOf(pod))
+}
+
+// TakeShared takes those new claims of a pod that are meant to be shared, for a binding that cannot be undone.
+// Otherwise other nodes could bind more of their pods in the meantime, and those could never run. It answers as Ensure does.
+func (c *Controller) TakeShared(ctx context.Context, pod *corev1.Pod) (usable bool, problem error) {
+	shared := slices.DeleteFunc(c.usesOf(pod), func(use translate.ClaimUse) bool {
+		f := c.cached(pod.Namespace, use.Claim)
+		return !f.isFree() || !isShared(f.claim)
+	})
+	// This comes after the choice, which passes over a claim that another node has just taken.
+	if usable, problem := c.CheckPod(pod); !usable || len(shared) == 0 {
+		return usable, problem
+	}
+	return c.Ensure(ctx, pod.Namespace, shared)
+}
+
+func (c *Controller) usesOf(pod *corev1.Pod) (uses []translate.ClaimUse) {
+	for _, volume := range pod.Spec.Volumes {
+		if source := volume.PersistentVolumeClaim; source != nil && !c.rules().MapsClaim(pod.Namespace, source.ClaimName) {
+			uses = append(uses, translate.ClaimUse{Claim: source.ClaimName, Twin: c.TwinName(pod.Namespace, source.ClaimName)})
+		}
+	}
+	return uses
 }
 
 // HasAny reports whether one of the claims is tied to this node, so that no other could run their workload.
@@ -121,7 +162,7 @@ func (c *Controller) Ensure(ctx context.Context, hostNamespace string, uses []tr
 // wantedTwin returns the twin to create. A clone needs the data of its source to be on this remote already.
 func (c *Controller) wantedTwin(f facts) (*corev1.PersistentVolumeClaim, error) {
 	var sourceErr error
-	rules := c.options.Rules()
+	rules := c.rules()
 	rules.TwinName = func(namespace, name string) string {
 		source := c.cached(namespace, name)
 		if sourceErr = source.obstacle(); sourceErr == nil && source.recordedUID() == "" {

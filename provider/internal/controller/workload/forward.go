@@ -227,7 +227,7 @@ func (r *reconcile[T]) adaptingRules() translate.Rules {
 	rules.Adapt, rules.HostAliases = r.Adapter().Copy(r.ctx), r.aliases
 	rules.OwnServices, rules.Outline = r.ownServices, r.knownOutline()
 	if r.Volumes != nil {
-		rules.TwinName = r.twinName
+		rules.TwinName, rules.HasTwin, rules.IsOwnClass = r.twinName, r.hasTwin, r.isOwnClass
 	}
 	return rules
 }

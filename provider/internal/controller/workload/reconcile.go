@@ -39,6 +39,8 @@ type reconcile[T cluster.Object] struct {
 	outline *kinds.Outline
 	// namedClaims are the PersistentVolumeClaims for which a translation has asked the name of a twin.
 	namedClaims []translate.ClaimUse
+	// guessedVolumes says that a translation has asked about the host's claims or classes while those were not known.
+	guessedVolumes bool
 	// anchor is to control the copy, and references are to be sent for it. stepPrepare sets both.
 	anchor     metav1.OwnerReference
 	references references.Batch

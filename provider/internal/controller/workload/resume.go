@@ -50,6 +50,9 @@ func (r *reconcile[T]) awaitResume(edited T) result {
 	if err := r.Node.CheckCordon(); err != nil {
 		return resultOf(err)
 	}
+	if current := r.requireTwinsForResume(edited); !current.isDone() {
+		return current
+	}
 	if isolated := r.policyResult(r.NetworkPolicies.EnsureForResume(r.kind.definition, r.host, edited)); !isolated.isDone() {
 		return isolated
 	}

@@ -20,12 +20,32 @@ func (r *reconcile[T]) twinName(namespace, claim string) string {
 	return use.Twin
 }
 
+func (r *reconcile[T]) hasTwin(namespace, claim string) bool {
+	r.noteGuess()
+	return r.Volumes.HasTwin(namespace, claim)
+}
+
+func (r *reconcile[T]) isOwnClass(class string) bool {
+	r.noteGuess()
+	return r.Volumes.IsOwnClass(class)
+}
+
+func (r *reconcile[T]) noteGuess() {
+	if ready, _ := r.Volumes.Ready(); !ready {
+		r.guessedVolumes = true
+	}
+}
+
 func (r *reconcile[T]) usedClaims() []translate.ClaimUse {
 	return translate.UsedBy(r.translated.Object, r.namedClaims)
 }
 
 // checkVolumes says why this node could not give the workload its claims. It changes nothing, so any member may ask.
 func (r *reconcile[T]) checkVolumes() (known bool, problem error) {
+	if r.guessedVolumes {
+		_, problem = r.Volumes.Ready()
+		return problem != nil, problem
+	}
 	uses := r.usedClaims()
 	if len(uses) == 0 {
 		return true, nil
@@ -79,9 +99,37 @@ func (r *reconcile[T]) ensureVolumes(uses []translate.ClaimUse) result {
 
 // addVolumes makes the twins that an edit is the first to name.
 func (r *reconcile[T]) addVolumes(edited T) result {
+	// Nothing may hold up a suspend.
+	if job, isJob := any(edited).(object); r.guessedVolumes && isJob && !translate.IsSuspended(job) {
+		_, problem := r.Volumes.Ready()
+		return r.policyResult(false, problem)
+	}
 	had := translate.UsedBy(r.copy, r.namedClaims)
 	added := slices.DeleteFunc(translate.UsedBy(edited, r.namedClaims), func(use translate.ClaimUse) bool { return slices.Contains(had, use) })
 	return r.ensureVolumes(added)
+}
+
+// requireTwinsForResume keeps a job from going on with the twin of a deleted claim. No host pod protects the claims of a suspended job.
+func (r *reconcile[T]) requireTwinsForResume(edited T) result {
+	if len(translate.UsedBy(edited, r.namedClaims)) == len(r.namedClaims) {
+		return done
+	}
+	// An overlay, or this very edit, may have removed the others. A refusal by today's config holds up no resume.
+	if translated := resultOf(r.translateHost()); translated.isRefusal() {
+		return done
+	} else if !translated.isDone() {
+		return translated
+	}
+	named := translate.UsedBy(edited, r.namedClaims)
+	stale := slices.DeleteFunc(r.usedClaims(), func(use translate.ClaimUse) bool { return slices.Contains(named, use) })
+	if len(stale) == 0 {
+		return done
+	}
+	if checked := r.policyResult(r.Volumes.Check(r.key.Namespace, stale)); !checked.isDone() {
+		return checked
+	}
+	return resultOf(fault.Wait(fault.VolumeElsewhere,
+		"claim %q has been made again, or is no longer mapped, and the copy still names the earlier one on the remote; make the job again", stale[0].Claim))
 }
 
 // isTiedByVolume reports whether this node has some of the workload's data, so that a hand-back would only bring it here again.
