@@ -40,12 +40,13 @@ func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	// On a shared host, these CRDs would have other tests' farnodes keep admission policies for them.
 	host, remote := box.ControlPlane(t, "host"), box.ControlPlane(t, "remote")
 	for _, c := range []*sandbox.Cluster{host, remote} {
-		c.InstallCRDs(t, sandbox.RayJob, sandbox.RayCluster, sandbox.RayCronJob, sandbox.LeaderWorkerSet)
+		c.InstallCRDs(t, sandbox.RayJob, sandbox.RayCluster, sandbox.RayCronJob, sandbox.LeaderWorkerSet, sandbox.TrainJob, sandbox.JobSet)
 	}
 	r := newRig(t, setup{
-		host: host, remote: remote, plugins: "ray,raycluster,raycronjob", before: withoutPolicies, config: "capacity: {" + gpuResource + ": 4}\n",
+		host: host, remote: remote, plugins: "ray,raycluster,raycronjob,jobset", before: withoutPolicies,
+		config: "capacity: {" + gpuResource + ": 4}\n",
 	})
-	checkHostsSetsStay(r)
+	checkWhatTheHostRunsStays(r)
 	r.run("a refusal lasts until an edit", checkRefusalEndsWithEdit)
 	r.run("the remote's autoscaler is followed and not fought", checkAutoscalerIsFollowed)
 	r.run("a dropped Secret goes with the last pod that uses it", checkDroppedSecretsGo)
@@ -53,8 +54,8 @@ func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	r.run("children on the host go only if their parent does not", checkHostChildren)
 }
 
-// checkHostsSetsStay turns a plugin on for sets that the host already runs pod by pod.
-func checkHostsSetsStay(r *rig) {
+// checkWhatTheHostRunsStays turns plugins on for sets that the host already runs pod by pod, and for a TrainJob whose JobSet is forwarded.
+func checkWhatTheHostRunsStays(r *rig) {
 	sets, copies := routingKind{r, sandbox.LeaderWorkerSet}, map[string]*corev1.Pod{}
 	const template = "{metadata: {labels: {set: %[1]s}}, spec: {schedulerName: nobody, nodeSelector: {" + routingSelected +
 		"}, containers: [{name: main, image: none}]}}"
@@ -66,9 +67,22 @@ func checkHostsSetsStay(r *rig) {
 		copies[name] = r.awaitCopy(name + "-0")
 	}
 	r.kubectl("patch", "leaderworkerset/operated", "--subresource=status", "--type=merge", "--patch", `{"status": {"replicas": 1}}`)
+	// Trainer 2.0 writes no status while a job runs.
+	trainJobs := routingKind{r, sandbox.TrainJob}
+	trainJob := func(name string) *unstructured.Unstructured {
+		return r.host.Apply(r, r.namespace, r.expand(`{apiVersion: trainer.kubeflow.org/v1alpha1, kind: TrainJob,
+  metadata: {name: `+name+`, labels: {`+routingSelected+`}}, spec: {runtimeRef: {name: torch}}}`))[0]
+	}
+	trainJob("unstarted")
+	r.apply(`{apiVersion: jobset.x-k8s.io/v1alpha2, kind: JobSet,
+  metadata: {name: training, labels: {` + routingSelected + `}, ` + ownedBy(trainJob("training")) + `}, spec: {}}`)
+	routingKind{r, sandbox.JobSet}.awaitForwarded("training")
 
 	r.farnode.Stop() // It gives up its lease, so that the next need not wait for that.
-	r.restartWith("--enabled-plugins", "ray,raycluster,raycronjob,leaderworkerset")
+	r.restartWith("--enabled-plugins", "ray,raycluster,raycronjob,jobset,leaderworkerset,trainjob")
+	r.awaitEvent("training", "HostOperator", "has made pods for this TrainJob")
+	trainJobs.checkUnsent("training")
+	trainJobs.awaitForwarded("unstarted")
 	for name, words := range map[string]string{"operated": "took this LeaderWorkerSet first", "restored": "has made pods for this"} {
 		r.awaitEvent(name, "HostOperator", words)
 		r.kubectl("scale", "statefulset/"+name, "--replicas=2")

@@ -77,8 +77,6 @@ type controller[T cluster.Object] struct {
 	kind     kind[T]
 	lifetime context.Context // The watches that are started on demand end with it.
 	log      logrus.FieldLogger
-	// startedAt is when the term began.
-	startedAt time.Time
 
 	hostAPI   cluster.HostAPI[T]
 	remoteAPI cluster.RemoteAPI[T]
@@ -104,7 +102,7 @@ type storage[T cluster.Object] struct {
 
 func newController[T cluster.Object](ctx context.Context, options Options, k kind[T], s storage[T]) *controller[T] {
 	c := &controller[T]{
-		Options: options, kind: k, lifetime: ctx, startedAt: time.Now(),
+		Options: options, kind: k, lifetime: ctx,
 		hostAPI: s.hostAPI, remoteAPI: s.remoteAPI, hosts: s.hosts, memory: newMemory(), hostTracer: lineage.NewTracer(options.Host.Metadata),
 	}
 	c.findClaimed = func(types.NamespacedName) {}
@@ -267,6 +265,9 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 		c.References.Pause(uid)
 	case record.Node == "":
 		c.memory.update(uid, func(s *objectState) { s.firstSeen = cmp.Or(s.firstSeen, time.Now()) })
+		if !c.hosts.State(key.Namespace).Synced() {
+			c.setUnguarded(uid, true)
+		}
 	}
 }
 

@@ -44,6 +44,8 @@ func (r *reconcile[T]) accept() result {
 		if taken := r.takeFromOperator(ours); !taken.isDone() {
 			ours, judged = false, taken
 		}
+	} else {
+		r.setUnguarded(r.host.GetUID(), true)
 	}
 	if judged.isDone() && !r.facts.host.bound {
 		judged = r.awaitNode()

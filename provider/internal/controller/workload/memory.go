@@ -44,8 +44,8 @@ type objectState struct {
 	// refusedChanges holds the digests of changes that were turned down.
 	refusedChanges sets.Set[string]
 	drops          dropWatch
-	// hasNoHostPods says that the host's operator has been seen to run nothing of it.
-	hasNoHostPods bool
+	// isUnguarded says that the host's operator may have started it, and that nobody has looked since.
+	isUnguarded bool
 	// checkedCopy is the gated copy that has been seen to lack no field, and lostFields says that the last one lacked some.
 	checkedCopy types.UID
 	lostFields  bool

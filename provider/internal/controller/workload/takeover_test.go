@@ -1,12 +1,15 @@
 package workload
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 func TestAPodWithNoOwnerIsKnownByItsLabels(t *testing.T) {
@@ -25,6 +28,31 @@ func TestAPodWithNoOwnerIsKnownByItsLabels(t *testing.T) {
 		pod := &metav1.ObjectMeta{Labels: map[string]string{"by": "toy", "job": "a"}, CreationTimestamp: job.CreationTimestamp}
 		c.edit(pod)
 		if got := isOwnerlessPodOf(d, job, pod); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
+	}
+}
+
+func TestOnlySomeChildrenShowAStartByBeingThere(t *testing.T) {
+	jobSet := kinds.Resource{Group: "jobset.x-k8s.io", Version: "v1alpha2", Kind: "JobSet", Plural: "jobsets"}
+	d := &kinds.Definition{PodOwners: []kinds.Resource{{Group: "batch", Version: "v1", Kind: "Job", Plural: "jobs"}, jobSet, kinds.PlainPod.Resource}}
+	if got := childKinds(d); !slices.Equal(got, []kinds.Resource{jobSet}) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestOnlyAJobsOwnShadowsAreNoSignOfAStart(t *testing.T) {
+	for name, c := range map[string]struct {
+		label string
+		owner types.UID
+		want  bool
+	}{
+		"its own shadow":     {marks.ShadowLabel, "job", true},
+		"its child's shadow": {marks.ShadowLabel, "child", false},
+		"its real pod":       {"app", "job", false},
+	} {
+		pod := &metav1.ObjectMeta{Labels: map[string]string{c.label: "east"}, OwnerReferences: []metav1.OwnerReference{{UID: c.owner}}}
+		if got := isShadowOf(&metav1.ObjectMeta{UID: "job"}, pod); got != c.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}
