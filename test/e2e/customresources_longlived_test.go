@@ -48,6 +48,7 @@ func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	})
 	checkWhatTheHostRunsStays(r)
 	r.run("a refusal lasts until an edit", checkRefusalEndsWithEdit)
+	r.run("a schedule whose runs are to wait is not sent", checkHeldRunsStay)
 	r.run("the remote's autoscaler is followed and not fought", checkAutoscalerIsFollowed)
 	r.run("a dropped Secret goes with the last pod that uses it", checkDroppedSecretsGo)
 	r.run("children on the remote belong to the copy", checkRemoteChildren)
@@ -101,6 +102,19 @@ func checkRefusalEndsWithEdit(r *rig) {
 	r.equal("the refused cluster's state and record", clusters.field(source, "status.state")+source.GetAnnotations()["farnode.dev/record"], "null")
 	clusters.change("mended", "/spec/headGroupSpec/template/spec/hostNetwork", "false")
 	clusters.awaitForwarded("mended")
+}
+
+func checkHeldRunsStay(r *rig) {
+	const schedule = `{apiVersion: ray.io/v1, kind: RayCronJob, metadata: {name: %s, labels: {` + routingSelected + `}},
+  spec: {schedule: "0 0 1 1 *", jobTemplate: {metadata: {labels: {%s}}, spec: %s}}}`
+	suspended := strings.Replace(idleRayJobSpec, "{", "{suspend: true, ", 1)
+	r.apply(fmt.Sprintf(schedule, "queued", "kueue.x-k8s.io/queue-name: q", suspended))
+	r.apply(fmt.Sprintf(schedule, "held", "", suspended))
+	r.awaitEvent("queued", "HostOperator", "names a queue")
+	r.awaitEvent("held", "Refused", "each run would stay suspended")
+	for _, name := range []string{"queued", "held"} {
+		routingKind{r, sandbox.RayCronJob}.checkUnsent(name)
+	}
 }
 
 func checkAutoscalerIsFollowed(r *rig) {

@@ -66,6 +66,9 @@ type Definition struct {
 	// Scheduled says that the operator starts runs from time to time, as for a CronJob. Pods then describes one run.
 	// Such an object takes room and quota only for the pods that it has, and never moves once it has a copy.
 	Scheduled bool `json:"scheduled"`
+	// QueueLabels are maps of labels in which the name of a queue has Kueue hold the object's pods or runs one by one, and not the
+	// object by a suspend. Kueue would never see those on the remote, so an object with one is left to the host's operator.
+	QueueLabels []Path `json:"queueLabels"`
 	// Unstarted is CEL over spec and status: the object is not suspended, but its operator has started nothing since it was.
 	Unstarted string `json:"unstarted"`
 

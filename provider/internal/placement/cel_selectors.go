@@ -33,7 +33,8 @@ func (p *Policy) SelectingPods() Match {
 // WantedResources selects the new objects of a kind that Resource calls wanted.
 func (p *Policy) WantedResources(d *kinds.Definition) []Match {
 	s := p.selectionOf(d, "object")
-	return append([]Match{{Condition: s.isWanted("false")}}, withCondition(p.routes(d.Plugin), s.isOpen())...)
+	matches := append([]Match{{Condition: s.isWanted("false")}}, withCondition(p.routes(d.Plugin), s.isOpen())...)
+	return withCondition(matches, "!"+d.QueuedInPartsCEL("object"))
 }
 
 // WantsCEL is WantedResources as one expression for an admission policy, about the variable named object.
@@ -42,7 +43,7 @@ func (p *Policy) WantsCEL(d *kinds.Definition, object string) string {
 	for _, route := range p.routes(d.Plugin) {
 		routed = append(routed, route.cel(object))
 	}
-	return p.selectionOf(d, object).isWanted(strings.Join(routed, " || "))
+	return and(p.selectionOf(d, object).isWanted(strings.Join(routed, " || ")), "!"+d.QueuedInPartsCEL(object))
 }
 
 // WholeCEL says, of an object that is wanted, that its Choice is not Split.

@@ -259,3 +259,30 @@ func TestTheHostReadsATrainJobsOverridesAsFarnodeDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatKueueHoldsInPartsIsNotWanted(t *testing.T) {
+	const (
+		east   = "metadata: {labels: {farnode.dev/cluster: east}}"
+		queue  = "metadata: {labels: {kueue.x-k8s.io/queue-name: q}}"
+		queued = "metadata: {labels: {farnode.dev/cluster: east, kueue.x-k8s.io/queue-name: q}}"
+	)
+	a := newAdmission(t, withConfig("routes: [{plugins: [leaderworkerset], namespaces: [routed]}]"))
+	for _, c := range []struct {
+		plugin, object string
+		want           int
+	}{
+		{"leaderworkerset", east, 2},
+		{"leaderworkerset", "spec: {}", 1},
+		{"leaderworkerset", queued, 0},
+		{"leaderworkerset", queue, 0},
+		{"leaderworkerset", east + ", spec: {leaderWorkerTemplate: {workerTemplate: {" + queue + "}}}", 0},
+		{"raycronjob", east + ", spec: {jobTemplate: {metadata: {labels: {kueue.x-k8s.io/queue-name: ''}}}}", 2},
+		{"raycronjob", east + ", spec: {jobTemplate: {" + queue + "}}", 0},
+		{"scheduledspark", queued, 0},
+		{"raycluster", queued, 2},
+	} {
+		if got := a.checkAgrees(builtin(c.plugin), "{"+c.object+"}", "routed", "other"); got != c.want {
+			t.Errorf("%s with %s is wanted in %d namespaces, want %d", c.plugin, c.object, got, c.want)
+		}
+	}
+}

@@ -98,7 +98,7 @@ func (p *Policy) mayBeForwarded(ctx context.Context, kind ParentKind, object *un
 	if marks.Holder(object) != "" || translate.RanOn(object) != "" {
 		return true, nil
 	}
-	if kind.TurnedOff || d.Outcome(object) != kinds.Unfinished {
+	if kind.TurnedOff || d.Outcome(object) != kinds.Unfinished || d.IsQueuedInParts(object) {
 		return false, nil
 	}
 	if translate.IsQueued(object) {

@@ -39,6 +39,7 @@ func TestAChildIsWantedOnlyIfNoAncestorIsForwarded(t *testing.T) {
 		"it waits for its flavour":            {job: "labels: {kueue.x-k8s.io/queue-name: q}}, spec: {suspend: true", want: job},
 		"it has gone":                         {want: job},
 		"the grandparent is forwarded":        {job: ownedBy("RayCronJob") + ", " + operated, cron: claimed, want: `RayCronJob "p"`},
+		"the grandparent leaves it to Kueue":  {job: ownedBy("RayCronJob"), cron: "labels: {farnode.dev/cluster: east, kueue.x-k8s.io/queue-name: q}"},
 		"the parent selects no node":          {job: "name: p"},
 		"its plugin is off":                   {job: east, turnedOff: true},
 		"the host's operator has taken it":    {job: east + ", " + operated},

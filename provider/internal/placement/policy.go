@@ -61,6 +61,8 @@ type Choice struct {
 	Refusal error
 	// Parent names the forwarded object that it was made for, and because of which it is not Wanted.
 	Parent string
+	// QueuedInParts says that it is not Wanted only because Kueue is to admit its pods or runs on the host.
+	QueuedInParts bool
 }
 
 // refused is the choice for a workload that only this node can answer for, and that cannot run on it.
@@ -73,6 +75,9 @@ func (p *Policy) Resource(ctx context.Context, d *kinds.Definition, object *unst
 	choice, err := p.choose(ctx, d, object)
 	if err != nil || !choice.Wanted {
 		return choice, err
+	}
+	if d.IsQueuedInParts(object) {
+		return Choice{QueuedInParts: true}, nil
 	}
 	return p.asChild(ctx, d, object, choice)
 }

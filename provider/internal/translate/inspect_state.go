@@ -72,7 +72,8 @@ func HasHostPods(host *unstructured.Unstructured) bool {
 
 // StaysWithOperator reports whether the host's operator may have started an object that no node has claimed.
 func StaysWithOperator(d *kinds.Definition, host *unstructured.Unstructured) bool {
-	return HasHostPods(host) || OperatorOf(host) != "" && !d.NeverStarted(host)
+	isTaken := OperatorOf(host) != "" && !d.NeverStarted(host)
+	return isTaken || HasHostPods(host) || d.IsQueuedInParts(host)
 }
 
 // KeepStatusWriters trims an object's managed fields to who wrote its status or claimed it, which tells who has taken it.

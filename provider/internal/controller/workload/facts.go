@@ -75,6 +75,8 @@ type hostFacts struct {
 	neverStarted bool
 	// foundPods says that farnode has found pods of that operator's which its status did not show.
 	foundPods bool
+	// queuedInParts says that Kueue is to admit its pods or runs on the host.
+	queuedInParts bool
 	// replacedOnFailure says that its controller would answer each failure with a new object at once, without end.
 	replacedOnFailure bool
 	// longLived says that it is a custom resource which runs until it is deleted.

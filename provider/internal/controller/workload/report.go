@@ -72,7 +72,8 @@ func needsFirstStatus(problem *fault.Fault, f facts) bool {
 // statusIsAnothers reports whether the host's operator, or another node of the pool, wrote its own status first.
 func statusIsAnothers(f reportFacts) bool {
 	anotherNodes := !f.claimed && f.host.hasStatus && !f.wroteStatus && !f.speaks
-	return anotherNodes || f.host.operator != "" || f.host.foundPods
+	leftToKueue := !f.claimed && f.host.queuedInParts
+	return anotherNodes || leftToKueue || f.host.operator != "" || f.host.foundPods
 }
 
 // report shows why a step waited, and returns what is left to try again.

@@ -164,7 +164,7 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
 		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host), longLived: k.definition.IsLongLived(),
 		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host), suspended: translate.IsSuspended(host),
-		foundPods: translate.HasHostPods(host),
+		foundPods: translate.HasHostPods(host), queuedInParts: k.definition.IsQueuedInParts(host),
 	}
 	f.neverStarted = f.operator != "" && k.definition.NeverStarted(host)
 	return f

@@ -56,6 +56,8 @@ func (r *Resources) checkHostPod(ctx context.Context, tracer *lineage.Tracer, po
 	switch job := c.kind.reader.ReadHost(host); {
 	case c.recordOf(host).Node != "":
 		warnOfSecondRun(c.Events, r.definition, host, "has made pods for")
+	case job.queuedInParts:
+		return nil
 	case translate.IsQueued(host):
 		// An operator makes no pod for such a job, so the cache has yet to show which flavour it got.
 		return fault.Wait(fault.HostError, "the pod belongs to %s %q, which farnode has yet to see admitted", c.kind.name, host.GetName())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -28,6 +29,9 @@ func judgeResource(d *kinds.Definition, choice placement.Choice, host hostFacts,
 	switch {
 	case choice.Parent != "":
 		return false, result{fault.HostOperator, childWait{madeForParent(d.Resource.Kind, choice.Parent)}}
+	case choice.QueuedInParts:
+		return false, resultOf(fault.Wait(fault.HostOperator, "this %s names a queue, and Kueue can hold only what an operator on the host makes for it; "+
+			"so it stays with that operator, and what Kueue admits is forwarded; remove the label %s to send it whole", d.Resource.Kind, marks.KueueQueueLabel))
 	case !choice.Wanted || awaitsFlavour:
 		return false, waitFor(fault.NotSelected)
 	case host.staysSplit(choice):

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -45,7 +46,7 @@ func (r *reconcile[T]) awaitResume(edited T) result {
 		return resultOf(err)
 	}
 	if disowned {
-		return resultOf(fault.Wait(fault.NotForwarded, "it no longer selects node %q, and cannot move %s", r.Config.NodeName, whyItStays(r.facts)))
+		return resultOf(fault.Wait(fault.NotForwarded, "it no longer selects node %q, and cannot move %s", r.Config.NodeName, whyItStays(r.kind.definition, r.facts)))
 	}
 	if err := r.Node.CheckCordon(); err != nil {
 		return resultOf(err)
@@ -63,8 +64,10 @@ func (r *reconcile[T]) awaitResume(edited T) result {
 }
 
 // whyItStays says what is missing from the proof, given that reviewClaim has not handed a job back.
-func whyItStays(f facts) string {
+func whyItStays(d *kinds.Definition, f facts) string {
 	switch {
+	case d.Scheduled:
+		return "as a schedule that has a copy; delete it and create it again"
 	case !f.keepsCopies:
 		return "safely with no finalizer on its copy"
 	case !f.copy.idle:

@@ -34,6 +34,11 @@ children:
   resources: [statefulsets.apps]
   selector: leaderworkerset.sigs.k8s.io/name
   nameLabel: leaderworkerset.sigs.k8s.io/name
+# A set has no suspend, so Kueue gates its pods.
+queueLabels:
+- metadata.labels
+- spec.leaderWorkerTemplate.leaderTemplate.metadata.labels
+- spec.leaderWorkerTemplate.workerTemplate.metadata.labels
 
 # A set runs until it is deleted, so only farnode ends one. The operator has no condition Failed.
 succeeded: "false"

@@ -6,6 +6,11 @@ resource: {group: ray.io, version: v1, kind: RayCronJob, plural: raycronjobs}
 scheduled: true
 embeds:
 - {builtin: ray, spec: spec.jobTemplate.spec, metadata: spec.jobTemplate.metadata}
+queueLabels: [metadata.labels, spec.jobTemplate.metadata.labels]
+refuse:
+- path: spec.jobTemplate.spec.suspend
+  matching: ^true$
+  because: each run would stay suspended on the remote, where nothing resumes it; suspend the schedule instead
 podOwners:
 - {group: ray.io, version: v1, kind: RayJob, plural: rayjobs}
 - {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}

@@ -6,6 +6,12 @@ resource: {group: sparkoperator.k8s.io, version: v1beta2, kind: ScheduledSparkAp
 scheduled: true
 embeds:
 - {builtin: spark, spec: spec.template}
+# A run gets the schedule's labels.
+queueLabels: [metadata.labels]
+refuse:
+- path: spec.template.suspend
+  matching: ^true$
+  because: each run would stay suspended on the remote, where nothing resumes it; suspend the schedule instead
 podOwners:
 - {group: sparkoperator.k8s.io, version: v1beta2, kind: SparkApplication, plural: sparkapplications}
 - {version: v1, kind: Pod, plural: pods}
