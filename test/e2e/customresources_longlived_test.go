@@ -50,6 +50,7 @@ func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	r.run("a refusal lasts until an edit", checkRefusalEndsWithEdit)
 	r.run("a schedule whose runs are to wait is not sent", checkHeldRunsStay)
 	r.run("the remote's autoscaler is followed and not fought", checkAutoscalerIsFollowed)
+	r.run("what the remote refuses holds no quota and no room", checkRemoteRefusalHoldsNothing)
 	r.run("a dropped Secret goes with the last pod that uses it", checkDroppedSecretsGo)
 	r.run("children on the remote belong to the copy", checkRemoteChildren)
 	r.run("children on the host go only if their parent does not", checkHostChildren)
@@ -149,6 +150,33 @@ func checkAutoscalerIsFollowed(r *rig) {
 	clusters.remove("second")
 	awaitWorkers(`"replicas":4,`)
 	r.awaitCharges("scaled=4")
+}
+
+// checkRemoteRefusalHoldsNothing starts where the cluster named scaled has all the quota and all the room.
+func checkRemoteRefusalHoldsNothing(r *rig) {
+	clusters := routingKind{r, sandbox.RayCluster}
+	r.remote.Apply(r, "", `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: no-hostname}, spec: {
+  matchConstraints: {resourceRules: [{apiGroups: [ray.io], apiVersions: [v1], operations: [CREATE], resources: [rayclusters]}]},
+  validations: [{expression: 'object.spec.headGroupSpec.template.spec.?hostname.orValue("") != "bad"', message: a bad hostname}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: no-hostname},
+  spec: {policyName: no-hostname, validationActions: [Deny]}}`)
+	denied := gpuCluster("denied", "", "hostname: bad", 4)
+	routingAwaitAdmission(r, r.remote, r.remoteNamespace, sandbox.RayCluster.Resource, denied, "a bad hostname")
+	clusters.remove("scaled")
+	r.apply(denied)
+	clusters.awaitStatus("denied", "a bad hostname")
+	r.apply(gpuCluster("next", "", "", 3))
+	clusters.awaitForwarded("next")
+	r.awaitCharges("next=3")
+
+	clusters.change("denied", "/spec/headGroupSpec/template/spec/hostname", `"good"`)
+	clusters.awaitStatus("denied", "HostQuotaFull")
+	r.setHostQuota(gpuQuota + ": 8")
+	clusters.awaitStatus("denied", "NoRoom")
+	clusters.remove("next")
+	clusters.awaitForwarded("denied")
+	r.awaitCharges("denied=4")
 }
 
 // playReadyPod makes a pod with no node on the remote, and returns its shadow once that is ready.

@@ -22,8 +22,10 @@ type Record struct {
 	Epoch int `json:"epoch,omitempty"`
 	// Selected says that a job was claimed for its selectors, and not by a route.
 	Selected bool `json:"selected,omitempty"`
-	// Suspended says that the job has been so since its claim, and has no copy yet.
+	// Suspended says that the job has been so, or Refused, since its claim, and has no copy yet.
 	Suspended bool `json:"suspended,omitempty"`
+	// Refused says that a long-lived object waits for the remote to accept its copy, and takes no quota meanwhile.
+	Refused bool `json:"refused,omitempty"`
 	// Namespace is where on the remote the claim sends the copy, until Copy says where it is.
 	Namespace string `json:"namespace,omitempty"`
 	// Intent says that a copy may have been created which no gate holds, and Attempt from when on.
@@ -116,8 +118,11 @@ func (r Record) Admits(copied types.UID) bool {
 // MayRun reports whether the record allows for a copy that is free to run.
 func (r Record) MayRun() bool { return r.HasCopy() || r.Intent }
 
-// NeedsRoom reports whether a claimed job has yet to be given any, since it needed none while it was suspended.
+// NeedsRoom reports whether a claimed job has yet to be given any, since it needed none while it was suspended or refused.
 func (r Record) NeedsRoom() bool { return r.Suspended && !r.MayRun() }
+
+// IsRefused reports whether a claimed object's copy has been refused, and surely not been made since.
+func (r Record) IsRefused() bool { return r.Refused && !r.MayRun() }
 
 // RemoteNamespace returns where the record says that the work is, or "". A user may have written that,
 // so translate.Rules.NamespaceOf is what decides where anything goes.

@@ -187,7 +187,8 @@ func (p *pass) describe(d *kinds.Definition, object *unstructured.Unstructured) 
 	// The pods that the host's own operator makes are counted as they are.
 	isOperators := j.holder == "" && translate.StaysWithOperator(d, object)
 	j.isScheduled = d.Scheduled
-	j.isStopped = translate.IsSuspended(object) || isOperators || object.GetDeletionTimestamp() != nil || d.Outcome(object) != kinds.Unfinished
+	isHeld := translate.IsSuspended(object) || marks.RecordOf(object).IsRefused()
+	j.isStopped = isHeld || isOperators || object.GetDeletionTimestamp() != nil || d.Outcome(object) != kinds.Unfinished
 	return j
 }
 

@@ -46,6 +46,7 @@ func factsOf(node string, host hostFacts, record, stored marks.Record) facts {
 		claimed:      record.Node != "",
 		elsewhere:    cmp.Or(record.Node, host.claimedBy, host.ranOn, node) != node || cmp.Or(host.claimedBy, node) != node,
 		handingBack:  record.HandBack != marks.HandBack{},
+		refused:      record.IsRefused(),
 		unanswered:   record.Unanswered,
 		recorded:     record.HasCopy(),
 		recordErased: record.HasCopy() && stored.Copy != record.Copy,
@@ -171,6 +172,9 @@ func needsLiveRead(f facts) bool {
 
 // forwardSteps are in an order that can be cut off after any write. No Secret leaves before the remote has accepted the copy.
 func forwardSteps(f facts) []step {
+	if f.refused {
+		return []step{stepTranslate, stepPrepare, stepTryCreate, stepRequireFields, stepLiftRefusal}
+	}
 	steps := []step{stepTranslate}
 	if f.hasOperator {
 		steps = append(steps, stepCharge)
@@ -308,7 +312,7 @@ func (r *reconcile[T]) recordCopy(record marks.Record) result {
 
 func (r *reconcile[T]) withCopy(record marks.Record) marks.Record {
 	record.Namespace, record.Intent, record.Attempt, record.Unanswered = "", false, marks.Attempt{}, false
-	record.Suspended = false
+	record.Suspended, record.Refused = false, false
 	record.Copy = marks.Copy{Namespace: r.copy.GetNamespace(), Name: r.copy.GetName(), UID: r.copy.GetUID()}
 	return record
 }

@@ -32,6 +32,8 @@ type facts struct {
 	mayHaveRun bool
 	// unanswered says that a create may still be on its way.
 	unanswered bool
+	// refused says that the record holds a refusal which the host object has outlasted.
+	refused bool
 	// handingBack says that the record holds the intent to give up the claim.
 	handingBack bool
 	// keepsCopies says that a finalizer keeps a copy that has been deleted.

@@ -26,6 +26,7 @@ const (
 	stepClaim          step = "claim"
 	stepPrepare        step = "prepare the remote"
 	stepTryCreate      step = "try the copy in a dry run"
+	stepLiftRefusal    step = "take the refusal off the record"
 	stepSendReferences step = "send its Secrets and ConfigMaps"
 	stepIntend         step = "record the attempt"
 	stepCreate         step = "create the copy"

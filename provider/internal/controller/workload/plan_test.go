@@ -38,6 +38,12 @@ func TestWhatComesBeforeADecision(t *testing.T) {
 	})
 }
 
+func TestWhatIsRefusedIsTriedWithoutRoomOrQuota(t *testing.T) {
+	checkPlans(t, plan, map[string]planCase{"a long-lived object": {
+		facts{traits: job, claimed: true, refused: true}, []step{stepTranslate, stepPrepare, stepTryCreate, stepRequireFields, stepLiftRefusal},
+	}})
+}
+
 func TestTheStepsUpToAStart(t *testing.T) {
 	bound := hostFacts{bound: true}
 	start := []step{stepRequireFields, stepRequireMarks, stepSendReferences, stepRecord, stepUngate, stepNoteStart}

@@ -177,9 +177,11 @@ func (r *reconcile[T]) take(s step) result {
 	case stepClaim:
 		return r.claim()
 	case stepPrepare:
-		return r.prepare()
+		return r.noteRefusal(r.prepare())
 	case stepTryCreate:
-		return r.tryCreate()
+		return r.noteRefusal(r.tryCreate())
+	case stepLiftRefusal:
+		return r.liftRefusal()
 	case stepSendReferences:
 		return r.sendReferences()
 	case stepIntend:
@@ -187,7 +189,7 @@ func (r *reconcile[T]) take(s step) result {
 	case stepCreate:
 		return r.create()
 	case stepRequireFields:
-		return r.requireFields()
+		return r.noteRefusal(r.requireFields())
 	case stepRequireMarks:
 		return r.requireMarks()
 	case stepRecord:
