@@ -46,7 +46,8 @@ func (r *reconcile[T]) awaitResume(edited T) result {
 		return resultOf(err)
 	}
 	if disowned {
-		return resultOf(fault.Wait(fault.NotForwarded, "it no longer selects node %q, and cannot move %s", r.Config.NodeName, whyItStays(r.kind.definition, r.facts)))
+		return resultOf(fault.Wait(fault.NotForwarded, "it no longer selects node %q, and cannot move %s",
+			r.Config.NodeName, whyItStays(r.kind.definition, r.facts)))
 	}
 	if err := r.Node.CheckCordon(); err != nil {
 		return resultOf(err)
@@ -67,7 +68,7 @@ func (r *reconcile[T]) awaitResume(edited T) result {
 func whyItStays(d *kinds.Definition, f facts) string {
 	switch {
 	case d.Scheduled:
-		return "as a schedule that has a copy; delete it and create it again"
+		return "since it is a schedule that has a copy; delete it and create it again"
 	case !f.keepsCopies:
 		return "safely with no finalizer on its copy"
 	case !f.copy.idle:
