@@ -122,7 +122,7 @@ func (r *Report) checkCoverage(d *Definition, object map[string]any) {
 
 // paths returns every place that the definition names.
 func (d *Definition) paths() []Path {
-	paths := slices.Concat(d.handled(), d.OperatorClaims, d.Rewrites.Images, d.Rewrites.Addresses, d.Rewrites.Resources,
+	paths := slices.Concat(d.handled(), d.conditionPaths(), d.Rewrites.Images, d.Rewrites.Addresses, d.Rewrites.Resources,
 		[]Path{d.ManagedBy, d.PullSecrets}, fieldsRead(d.Succeeded), fieldsRead(d.Failed), fieldsRead(d.Unstarted))
 	for _, pod := range d.Pods {
 		paths = slices.Concat(paths, pod.Labels, pod.Annotations, pod.LabelKeys, pod.AnnotationKeys, pod.Accounts, []Path{pod.NeedsToken})

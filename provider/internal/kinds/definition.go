@@ -42,7 +42,7 @@ type Definition struct {
 	// OperatorRoles are fields that make the operator grant the job's pods rights to their whole namespace.
 	OperatorRoles []Path `json:"operatorRoles"`
 	// OperatorClaims are fields that make the operator create PersistentVolumeClaims, or mount those that have their names already.
-	OperatorClaims []Path `json:"operatorClaims"`
+	OperatorClaims []Condition `json:"operatorClaims"`
 	// OperatorMounts are patterns for the names of volumes that the operator mounts unasked.
 	// The Secrets and ConfigMaps of a volume are copied only if something mounts it.
 	OperatorMounts []string `json:"operatorMounts"`
@@ -230,14 +230,6 @@ type Reference struct {
 type DefaultAccount struct {
 	Path   Path   `json:"path"`
 	Unless []Path `json:"unless"`
-}
-
-// Refusal gets an object refused if it sets Path.
-type Refusal struct {
-	Path Path `json:"path"`
-	// Matching is a regular expression. If it is given, Path leads only to the values that match.
-	Matching string `json:"matching"`
-	Because  string `json:"because"`
 }
 
 // Statuses are what farnode writes while no operator does. Their strings may hold ${reason},

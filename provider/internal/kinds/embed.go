@@ -123,7 +123,7 @@ func (d *Definition) takeOver(inner *Definition) (err error) {
 		return err
 	}
 	if !inner.ManagedBy.IsZero() {
-		inner.Refuse = append(inner.Refuse, Refusal{Path: inner.ManagedBy, Matching: `^kueue\.`,
+		inner.Refuse = append(inner.Refuse, Refusal{Condition: Condition{Path: inner.ManagedBy, Matching: `^kueue\.`},
 			Because: "the remote's operator would never start the " + inner.Resource.Kind + "; leave it out"})
 	}
 	prependLists(&d.PodFields, inner.PodFields)

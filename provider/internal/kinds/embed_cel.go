@@ -19,7 +19,7 @@ func (d *Definition) podExpressions() (texts []*string) {
 	}
 	if d.HasRuntime() {
 		for i, pod := range d.Runtime.Pods {
-			texts, demands = append(texts, &d.Runtime.Pods[i].When), append(demands, pod.Demand)
+			texts, demands = append(texts, &d.Runtime.Pods[i].When, &d.Runtime.Pods[i].SureWhen), append(demands, pod.Demand)
 		}
 	}
 	for _, demand := range demands {

@@ -34,11 +34,18 @@ func (i *Implied) Image(object map[string]any) string {
 }
 
 func (i *Implied) isMade(object map[string]any) bool {
-	if i.when == nil {
-		return true
+	return i.when == nil || specMeets(i.when, object)
+}
+
+// UnwrittenPods returns the templates that an object leaves to its operator, and that cannot be written out for lack of an image.
+func (d *Definition) UnwrittenPods(object map[string]any) (templates []Path) {
+	for _, pod := range d.Pods {
+		isLeftOut := pod.Implied != nil && len(pod.Template.Find(object)) == 0
+		if isLeftOut && pod.Implied.isMade(object) && pod.Implied.Image(object) == "" {
+			templates = append(templates, pod.Template)
+		}
 	}
-	result, _, err := i.when.Eval(map[string]any{"spec": object["spec"]})
-	return err == nil && result.Value() == true
+	return templates
 }
 
 func (d *Definition) compileImplied() error {

@@ -4,7 +4,6 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -163,21 +162,6 @@ func (d *Definition) checkReferences() error {
 			return fmt.Errorf(`references[%d]: format inKey needs a path that ends in *"]`, i)
 		case r.Format == FieldPath && r.To != NodeLabel:
 			return fmt.Errorf("references[%d]: format fieldPath is only for a NodeLabel", i)
-		}
-	}
-	return nil
-}
-
-func (d *Definition) compileRefusals() (err error) {
-	for i, r := range d.Refuse {
-		if r.Path.IsZero() || r.Because == "" {
-			return fmt.Errorf("refuse[%d] needs a path and a because", i)
-		}
-		if r.Matching == "" {
-			continue
-		}
-		if d.Refuse[i].Path.only, err = regexp.Compile(r.Matching); err != nil {
-			return fmt.Errorf("refuse[%d].matching: %w", i, err)
 		}
 	}
 	return nil

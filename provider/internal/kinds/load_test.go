@@ -79,6 +79,8 @@ func TestAFaultyDefinitionIsRejectedWithItsFileAndTheCause(t *testing.T) {
 
 		`refuse: [{path: a}]`:                            "refuse[0] needs a path and a because",
 		`refuse: [{path: a, because: b, matching: "("}]`: "refuse[0].matching: ",
+		`sharing: {refuse: [{path: a}]}`:                 "sharing.refuse[0] needs a path and a because",
+		`operatorClaims: [{unless: [a]}]`:                "operatorClaims[0].path is missing",
 
 		`succeeded: "status.phase =="`:     "succeeded: ",
 		`succeeded: ""`:                    "succeeded: it is missing",

@@ -29,6 +29,8 @@ type RuntimePod struct {
 	Name string `json:"name"`
 	// When is a CEL condition over spec, for whether to expect the pod where the remote does not tell. Without one, it is expected.
 	When string `json:"when"`
+	// SureWhen is a CEL condition over spec, for a pod without When. A job that meets it has the pod, whichever others it overrides.
+	SureWhen string `json:"sureWhen"`
 	// Probe finds a pod that is not expected, where the remote never says UnknownPod.
 	Probe *Probe `json:"probe"`
 	// Container is the name of its main container.
@@ -38,7 +40,7 @@ type RuntimePod struct {
 	// Demand is as for a template. Its key is Name.
 	Demand *Demand `json:"demand"`
 
-	when cel.Program
+	when, sureWhen cel.Program
 }
 
 // HasRuntime reports whether the kind's pods are described elsewhere. It is false for nil.
@@ -74,14 +76,35 @@ type Outline struct {
 // So one that overrides a pod of an unusual name is not taken to have those which runtimes merely tend to have.
 func (d *Definition) GuessedOutline(object map[string]any) Outline {
 	outline := d.expectedOutline(object)
-	form := d.Pods[outline.Form]
+	if d.overridesUnusualPod(object) {
+		outline.Pods = slices.DeleteFunc(outline.Pods, func(name string) bool {
+			pod := d.Runtime.Pod(name)
+			return pod.When == "" && !pod.isSure(object)
+		})
+	}
+	return outline
+}
+
+// DoubtedPods returns the pods that a copy has no override for, as GuessedOutline leaves them out, though its runtime may have them.
+func (d *Definition) DoubtedPods(copied map[string]any) (names []string) {
+	if !d.HasRuntime() || !d.overridesUnusualPod(copied) {
+		return nil
+	}
+	overridden := d.OutlineOf(copied).Pods
+	for _, pod := range d.Runtime.Pods {
+		if pod.When == "" && !slices.Contains(overridden, pod.Name) {
+			names = append(names, pod.Name)
+		}
+	}
+	return names
+}
+
+func (d *Definition) overridesUnusualPod(object map[string]any) bool {
+	form := d.Pods[d.Forms(object)[0]]
 	isUnusual := func(name string) bool {
 		return !slices.ContainsFunc(d.Runtime.Pods, func(p RuntimePod) bool { return p.Name == name })
 	}
-	if slices.ContainsFunc(form.items(object), func(item map[string]any) bool { return slices.ContainsFunc(form.namesIn(item), isUnusual) }) {
-		outline.Pods = slices.DeleteFunc(outline.Pods, func(name string) bool { return d.Runtime.Pod(name).When == "" })
-	}
-	return outline
+	return slices.ContainsFunc(form.items(object), func(item map[string]any) bool { return slices.ContainsFunc(form.namesIn(item), isUnusual) })
 }
 
 func (d *Definition) expectedOutline(object map[string]any) Outline {
@@ -104,10 +127,15 @@ func (d *Definition) OutlineOf(copied map[string]any) Outline {
 }
 
 func (p RuntimePod) isExpected(object map[string]any) bool {
-	if p.when == nil {
-		return true
-	}
-	result, _, err := p.when.Eval(map[string]any{"spec": object["spec"]})
+	return p.when == nil || specMeets(p.when, object)
+}
+
+func (p RuntimePod) isSure(object map[string]any) bool {
+	return p.sureWhen != nil && specMeets(p.sureWhen, object)
+}
+
+func specMeets(condition cel.Program, object map[string]any) bool {
+	result, _, err := condition.Eval(map[string]any{"spec": object["spec"]})
 	return err == nil && result.Value() == true
 }
 
@@ -149,7 +177,7 @@ func (r *Runtime) paths() (paths []Path) {
 		if pod.Probe != nil {
 			paths = append(paths, pod.Probe.Path)
 		}
-		for _, text := range append(pod.Demand.expressions(), pod.When) {
+		for _, text := range append(pod.Demand.expressions(), pod.When, pod.SureWhen) {
 			paths = append(paths, fieldsRead(text)...)
 		}
 	}
@@ -196,6 +224,11 @@ func (p *RuntimePod) compile() (err error) {
 	if p.When != "" {
 		if p.when, err = compile(p.When); err != nil {
 			return fmt.Errorf("when: %w", err)
+		}
+	}
+	if p.SureWhen != "" {
+		if p.sureWhen, err = compile(p.SureWhen); err != nil {
+			return fmt.Errorf("sureWhen: %w", err)
 		}
 	}
 	if p.Probe != nil {

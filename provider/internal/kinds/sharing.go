@@ -20,6 +20,8 @@ type Sharing struct {
 	RandomServiceSuffixes []string `json:"randomServiceSuffixes"`
 	// RefuseBecause says why no job of the kind can be kept apart from other tenants.
 	RefuseBecause string `json:"refuseBecause"`
+	// Refuse lists fields that cannot be forwarded where the job may have other tenants beside it.
+	Refuse []Refusal `json:"refuse"`
 
 	suffixes, randomSuffixes suffixPatterns
 }

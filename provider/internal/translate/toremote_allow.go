@@ -22,6 +22,8 @@ type violation struct {
 	isSysctl bool
 	// unknownField, if set, is the entry of allow.unknownFields that would permit it.
 	unknownField string
+	// isPodSpec says that the unknown field is a whole pod spec.
+	isPodSpec bool
 }
 
 // allowCheck gathers the violations of what the user wrote. Overlays and plugins are the admin's, and run after it.

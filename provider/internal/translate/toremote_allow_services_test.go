@@ -82,9 +82,11 @@ func TestWhatAJobWorksWithoutIsTakenOutWithANote(t *testing.T) {
 		{"spark", "{sparkUIOptions: {serviceType: NodePort}}", "{sparkUIOptions: {serviceType: ClusterIP}}", "serviceType is ClusterIP"},
 		{"spark", "{sparkConf: {spark.kubernetes.driver.service.annotation.a: b, c: d}}", "{sparkConf: {c: d}}", ".a is left out"},
 	} {
-		job := payloadWith(t, c.spec)
+		// A submitter would get a note of its own, as these heads have no image to give it.
+		withoutSubmitter := strings.NewReplacer("{rayClusterSpec:", "{submissionMode: HTTPMode, rayClusterSpec:").Replace
+		job := payloadWith(t, withoutSubmitter(c.spec))
 		copied := must(eastRules().Resource(builtinKind(c.plugin), job, job))
-		checkSame(t, c.spec, copied.Object.Object["spec"], payloadWith(t, c.want).Object["spec"])
+		checkSame(t, c.spec, copied.Object.Object["spec"], payloadWith(t, withoutSubmitter(c.want)).Object["spec"])
 		if notes := strings.Join(copied.Notes, ";"); !strings.Contains(notes, c.note) || !strings.Contains(notes, "allow.exposedServices") {
 			t.Errorf("%s: the notes are %q", c.spec, notes)
 		}

@@ -37,13 +37,18 @@ func RefusesUnknownField(c *config.Config, d *kinds.Definition, s kinds.Suspect)
 func (r Rules) unknownFieldsIn(d *kinds.Definition, object map[string]any) (found []violation) {
 	for _, s := range d.Suspects(object) {
 		if RefusesUnknownField(r.Config, d, s) {
-			found = append(found, violation{where: s.Where, unknownField: UnknownFieldName(d, s)})
+			found = append(found, violation{where: s.Where, unknownField: UnknownFieldName(d, s), isPodSpec: s.Concern == kinds.PodSpec})
 		}
 	}
 	return found
 }
 
 func (r Rules) unknownFieldMessage(v violation) string {
+	if v.isPodSpec {
+		// allow.unknownFields would send all of it past allow and mappings, so that is no advice to give.
+		return fmt.Sprintf("%s is a pod spec that the definition of this kind does not know, so it cannot be translated for remote %q; "+
+			"give farnode a kind definition that covers it, as the CRD may be of another release", v.where, r.Config.NodeName)
+	}
 	return fmt.Sprintf("%s may name something of the host or need a permission, and the definition of this kind does not know it, "+
 		"so it cannot be translated for remote %q; give farnode a kind definition that covers it, "+
 		"or list %s under allow.unknownFields in farnode's config to send it as it is", v.where, r.Config.NodeName, v.unknownField)

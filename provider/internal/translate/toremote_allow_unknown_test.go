@@ -21,7 +21,7 @@ func TestAJobThatSetsAReferenceWhichItsDefinitionDoesNotKnowIsRefused(t *testing
 		{"allow: {unknownFields: ['*.logs.*']}", newer, ""},
 		{"allow: {unknownFields: [RayCluster.spec.*, RayJob.spec.other]}", newer, entry},
 		{"", "{helper: {securityContext: {privileged: true}}}", "spec.helper.securityContext"},
-		{"", "{helper: {spec: {containers: [{name: c}]}}}", "spec.helper.spec"},
+		{"", "{helper: {spec: {containers: [{name: c}]}}}", "spec.helper.spec is a pod spec"},
 		{"", "{login: {name: a}}", "spec.login"},
 		{"", "{helper: {image: a}}", ""},
 		{"rewrites: {images: [{from: a, to: b}]}", "{helper: {image: a}}", "spec.helper.image"},

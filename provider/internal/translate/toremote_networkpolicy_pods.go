@@ -47,6 +47,22 @@ type podLabels struct {
 	host, copied labels.Set
 	// operated says that an operator may add others.
 	operated bool
+	// needs is what the job would have to have for farnode to label these pods, if that is known.
+	needs string
+}
+
+// unlabelledPods are those that a copy says nothing about. They have no label that farnode knows of.
+func unlabelledPods(d *kinds.Definition, copied map[string]any) (all []podLabels) {
+	if d.HasRuntime() && len(d.Overrides(copied)) == 0 {
+		all = append(all, podLabels{operated: true})
+	}
+	for _, name := range d.DoubtedPods(copied) {
+		all = append(all, podLabels{operated: true, needs: "an override of " + name + ", which its runtime may have"})
+	}
+	for _, template := range d.UnwrittenPods(copied) {
+		all = append(all, podLabels{operated: true, needs: template.String()})
+	}
+	return all
 }
 
 func podLabelsOf(d *kinds.Definition, host, copied metav1.Object) (all []podLabels) {
@@ -56,10 +72,7 @@ func podLabelsOf(d *kinds.Definition, host, copied metav1.Object) (all []podLabe
 		return []podLabels{{host: host.GetLabels(), copied: copied.GetLabels()}}
 	}
 	hostJob = likeCopy(d, hostJob, copiedJob)
-	if d.HasRuntime() && len(d.Overrides(copiedJob.Object)) == 0 {
-		// Its pods are all the runtime's, and have no label that farnode knows of.
-		all = append(all, podLabels{operated: true})
-	}
+	all = unlabelledPods(d, copiedJob.Object)
 	for _, pod := range d.Pods {
 		count := func(job *unstructured.Unstructured) int {
 			if pod.Container != "" {
@@ -121,6 +134,8 @@ func (r Rules) obstacle(policy *networkingv1.NetworkPolicy, d *kinds.Definition,
 		return ""
 	case onHost != onRemote || r.becomesPeer(policy, pods):
 		return "it selects by a label that is different on the copy, as when an overlay or a plugin changes it"
+	case onHost && pods.needs != "":
+		return "some of the job's pods lack farnode's labels, since it does not have " + pods.needs
 	case onHost && !r.Owner.PodLabels(policy.Namespace).AsSelector().Matches(pods.copied):
 		return "the job's pods lack farnode's labels, since an older release sent it, or its kind definition has no place for them"
 	case len(r.Config.NetworkPolicies.Operators) == 0 && shutsOperatorOut(policy, d, pods):

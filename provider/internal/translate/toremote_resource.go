@@ -114,32 +114,53 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	}
 	r.markPods(d, copied.Object, host.GetNamespace())
 	finishImpliedPods(d, copied.Object)
+	_, impliedNotes, err := r.rename(payload.GetNamespace(), func(n *renamer) { n.unwrittenPods(d, copied.Object) })
+	if err != nil {
+		return Copy[*unstructured.Unstructured]{}, err
+	}
 	needs := usedNeeds(r, host.GetNamespace(), declared, copied.Object, func(found func(mention)) {
 		r.mentionsInResource(host.GetNamespace(), d, copied.Object, found)
 	})
-	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes, overrideNotes))
+	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes, overrideNotes, impliedNotes))
 	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes, declared: declared}, nil
 }
 
 func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {
-	refusals := slices.Concat(d.Refuse, r.claimRefusals(d))
+	refusals := slices.Concat(d.Refuse, r.claimRefusals(d), r.tenantRefusals(d))
 	if r.Config.Remote.Namespace != "" && !r.Config.Allow.OperatorRoles {
 		for _, path := range d.OperatorRoles {
-			refusals = append(refusals, kinds.Refusal{Path: path,
+			refusals = append(refusals, kinds.Refusal{Condition: kinds.Condition{Path: path},
 				Because: "the operator would give the job rights to the whole shared remote namespace; see allow.operatorRoles in farnode's config"})
 		}
 	}
 	for _, refusal := range refusals {
+		if setsAny(object, refusal.Unless) {
+			continue
+		}
 		for _, place := range refusal.Path.Find(object) {
 			if !isSet(place) {
 				continue
 			}
-			if err := r.refuse("%s cannot be forwarded: %s", place.Where, refusal.Because); err != nil {
+			if err := r.refuse("%s cannot be forwarded%s: %s", place.Where, withoutAny(refusal.Unless), refusal.Because); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// withoutAny names, for a refusal, the fields that would lift it.
+func withoutAny(paths []kinds.Path) (text string) {
+	joint := " without "
+	for _, path := range paths {
+		text += joint + path.String()
+		joint = " or "
+	}
+	return text
+}
+
+func setsAny(object map[string]any, paths []kinds.Path) bool {
+	return slices.ContainsFunc(paths, func(path kinds.Path) bool { return slices.ContainsFunc(path.Find(object), isSet) })
 }
 
 func isSet(place kinds.Place) bool {

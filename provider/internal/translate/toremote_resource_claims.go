@@ -9,13 +9,12 @@ func (r Rules) claimRefusals(d *kinds.Definition) (refusals []kinds.Refusal) {
 	case !r.Config.Volumes.Provision:
 		because = "the operator would make disks on the remote; see volumes.provision in farnode's config"
 	case r.hasSeveralTenants():
-		because = "the operator would mount any claim that has the generated name, even another tenant's; " +
-			"let host.namespaces name one namespace, or do not share the remote one, in farnode's config"
+		because = "the operator would mount any claim that has the generated name, even another tenant's; " + oneTenantAdvice
 	default:
 		return nil
 	}
-	for _, path := range d.OperatorClaims {
-		refusals = append(refusals, kinds.Refusal{Path: path, Because: because})
+	for _, condition := range d.OperatorClaims {
+		refusals = append(refusals, kinds.Refusal{Condition: condition, Because: because})
 	}
 	return refusals
 }

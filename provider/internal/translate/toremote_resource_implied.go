@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -32,6 +33,17 @@ func addImpliedPods(d *kinds.Definition, object map[string]any) error {
 		}
 	}
 	return nil
+}
+
+// unwrittenPods tells of the implied pods that are left to the operator, and refuses one that would miss its mapped account.
+func (n *renamer) unwrittenPods(d *kinds.Definition, object map[string]any) {
+	for _, template := range d.UnwrittenPods(object) {
+		if n.account(defaultAccount) != defaultAccount {
+			n.refuse("without %s the operator makes that pod by itself, and runs it as the account %q of remote %q; "+
+				"give it that template, or lead to that account with mappings.serviceAccounts in farnode's config", template, defaultAccount, n.node())
+		}
+		n.notes = append(n.notes, fmt.Sprintf("without %s the operator makes that pod by itself, so it gets no pull secret and no overlay", template))
+	}
 }
 
 // finishImpliedPods gives those templates their image. One for which there is none is left to the operator again.

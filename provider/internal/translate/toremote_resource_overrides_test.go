@@ -220,6 +220,22 @@ func TestAPolicyHoldsBackARuntimesPodsThatCannotBeLabelled(t *testing.T) {
 	}
 }
 
+func TestAPatchOfAnUnusualPodDoesNotFreeTheTrainerFromItsAccountOrAPolicy(t *testing.T) {
+	const evaluator, guest = "podTemplateOverrides: [{targetJobs: [{name: evaluator}]}", "{serviceAccountName: guest}"
+	const both = "{evaluator: " + guest + ", node: " + guest + "}"
+	policies := []*networkingv1.NetworkPolicy{policyWith(t, "podSelector: {}")}
+	for _, c := range []struct{ fields, overrides, wait string }{
+		{evaluator + "]", "evaluator: " + guest, "does not have an override of node"},
+		{evaluator + "], trainer: {image: own}", both, ""},
+		{evaluator + ", {targetJobs: [{name: node}]}]", both, ""},
+	} {
+		r := trainerRules(t)
+		copied := must(forwardTrainJob(t, r, c.fields, nil)).Object
+		checkPolicyFault(t, c.fields, r.CheckPolicies(policies, builtinKind("trainjob"), payloadWith(t, "{"+c.fields+"}"), copied), c.wait)
+		checkOverrides(t, c.fields, copied, c.overrides)
+	}
+}
+
 func TestATrainJobCountsItsNodesAndNotItsOverrides(t *testing.T) {
 	const trainer = "trainer: {numNodes: 3, resourcesPerNode: {limits: {cpu: 2}}}"
 	checkSets(t, builtinKind("trainjob"), map[string]string{

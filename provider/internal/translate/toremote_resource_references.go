@@ -19,9 +19,7 @@ func (n *renamer) defaultAccounts(d *kinds.Definition, object map[string]any) {
 	}
 	needed := func(named bool) bool { return !named && n.account(defaultAccount) != defaultAccount }
 	for _, account := range d.DefaultAccounts {
-		named := slices.ContainsFunc(append([]kinds.Path{account.Path}, account.Unless...), func(p kinds.Path) bool {
-			return slices.ContainsFunc(p.Find(object), isSet)
-		})
+		named := setsAny(object, append([]kinds.Path{account.Path}, account.Unless...))
 		if needed(named) {
 			if err := unstructured.SetNestedField(object, defaultAccount, account.Path.Fields()...); err != nil {
 				n.refuse("%s: %v", account.Path, err)
@@ -90,7 +88,7 @@ func editNames(ref kinds.Reference, place kinds.Place, edit func(name *string, k
 		}
 	default:
 		var keys []string
-		if key, _ := place.Parent[ref.KeyField].(string); key != "" {
+		if key := fieldBeside(place, ref.KeyField); key != "" {
 			keys = []string{key}
 		}
 		edit(&value, keys...)
@@ -105,8 +103,7 @@ func editNames(ref kinds.Reference, place kinds.Place, edit func(name *string, k
 // object handles the name of an object that farnode cannot copy. On the remote, that name may be anybody's.
 func (n *renamer) object(ref kinds.Reference, place kinds.Place) {
 	name, _ := place.Value.(string)
-	kind, _ := place.Parent[ref.KindField].(string)
-	kind = cmp.Or(kind, ref.Kind)
+	kind := cmp.Or(fieldBeside(place, ref.KindField), ref.Kind)
 	mappings := n.rules.Config.Mappings.ObjectsOf(kind)
 	_, isMapped := mappings.Lookup(n.namespace, name)
 	needsMapping := name != "" && !slices.Contains(ref.SharedKinds, kind)
@@ -114,4 +111,13 @@ func (n *renamer) object(ref kinds.Reference, place kinds.Place) {
 		n.mapped(kinds.Target(place.Where+": "+kind), "objects", mappings, &name)
 		place.Set(name)
 	}
+}
+
+// fieldBeside returns "" if the definition names no field. In a free map, the key "" is the user's to set.
+func fieldBeside(place kinds.Place, field string) string {
+	if field == "" {
+		return ""
+	}
+	value, _ := place.Parent[field].(string)
+	return value
 }

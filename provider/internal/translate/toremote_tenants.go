@@ -31,6 +31,20 @@ func (r Rules) hasSeveralTenants() bool {
 	return r.SharesNamespace() && !onlyOne
 }
 
+const oneTenantAdvice = "let host.namespaces name one namespace, or do not share the remote one, in farnode's config"
+
+// tenantRefusals are for the fields by which a job could get at what is another tenant's.
+func (r Rules) tenantRefusals(d *kinds.Definition) (refusals []kinds.Refusal) {
+	if !r.hasSeveralTenants() {
+		return nil
+	}
+	for _, refusal := range d.Sharing.Refuse {
+		refusal.Because += "; " + oneTenantAdvice
+		refusals = append(refusals, refusal)
+	}
+	return refusals
+}
+
 // isJobLabel reports whether a label would make a pod part of the job that it names, whoever's that is.
 func (r Rules) isJobLabel(key string) bool {
 	return r.SharesNamespace() && slices.Contains(r.JobLabels, key)

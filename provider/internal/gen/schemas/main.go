@@ -170,7 +170,7 @@ func (g generator) ofStruct(t reflect.Type) *schema {
 			continue
 		}
 		property := g.of(field.Type)
-		property.Description = g.comments[t.Name()+"."+field.Name]
+		property.Description = g.comments[declarer(t, field).Name()+"."+field.Name]
 		if keys := merge.KeyOf(field).Fields; g.kustomize && len(keys) > 0 {
 			property.Strategy = "merge"
 			property.MergeKey = keys[len(keys)-1]
@@ -214,4 +214,12 @@ func addFieldComments(comments map[string]string, spec *ast.TypeSpec) {
 			comments[spec.Name.Name+"."+name.Name] = strings.Join(strings.Fields(field.Doc.Text()), " ")
 		}
 	}
+}
+
+// declarer returns t, or the struct embedded in it that has the field.
+func declarer(t reflect.Type, field reflect.StructField) reflect.Type {
+	if len(field.Index) == 1 {
+		return t
+	}
+	return t.FieldByIndex(field.Index[:len(field.Index)-1]).Type
 }

@@ -20,7 +20,7 @@ references:
 - {to: Object, kind: VolumeAttributesClass, path: 'spec.volumeClaimPolicies[].templates[].spec.volumeAttributesClassName'}
 services:
 - name: spec.network.subdomain
-operatorClaims: [spec.volumeClaimPolicies]
+operatorClaims: [{path: spec.volumeClaimPolicies}]
 refuse:
 - path: spec.volumeClaimPolicies[].templates[].spec.dataSource*
   because: it would name a snapshot or a claim of the remote; leave it out

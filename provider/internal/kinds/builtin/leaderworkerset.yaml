@@ -17,7 +17,7 @@ references:
 - {to: NodeLabel, path: 'spec.leaderWorkerTemplate.*Template.metadata.annotations["leaderworkerset.sigs.k8s.io/*exclusive-topology"]'}
 - {to: StorageClass, path: 'spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.storageClassName'}
 - {to: Object, kind: VolumeAttributesClass, path: 'spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.volumeAttributesClassName'}
-operatorClaims: [spec.leaderWorkerTemplate.volumeClaimTemplates]
+operatorClaims: [{path: spec.leaderWorkerTemplate.volumeClaimTemplates}]
 refuse:
 - path: spec.leaderWorkerTemplate.volumeClaimTemplates[].spec.dataSource*
   because: it would name a snapshot or a claim of the remote; leave it out

@@ -63,6 +63,9 @@ harmless:
 - {path: spec.headGroupSpec.resources, because: &resources its keys are Ray's own resources}
 - {path: 'spec.workerGroupSpecs[].resources', because: *resources}
 operatorRoles: [spec.enableInTreeAutoscaling]
+# KubeRay makes the claim CLUSTER-gcs-pvc, or adopts any that has the name.
+operatorClaims:
+- {path: spec.gcsFaultToleranceOptions.backend, matching: ^rocksdb$, unless: [spec.gcsFaultToleranceOptions.storage.claimName]}
 operatorMounts: [ray-logs, shared-mem]
 # The Job empties Redis when a cluster with fault tolerance is deleted.
 podOwners:
@@ -97,3 +100,9 @@ statuses:
 sharing:
   jobLabels: [ray.io/cluster]
   serviceSuffixes: [-head-svc, -serve-svc, -headless]
+  # The cluster of a RayJob or a RayService has a random name, so those need no such entry.
+  refuse:
+  - path: spec.authOptions.mode
+    matching: ^token$
+    unless: [spec.authOptions.secretName, spec.authOptions.enableK8sTokenAuth]
+    because: KubeRay would take the token from any Secret that has the cluster's name, even another tenant's

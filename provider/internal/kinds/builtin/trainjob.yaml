@@ -49,6 +49,8 @@ runtime:
     env: spec.trainer.env
     demand: {count: "0"}
   - name: node
+    # It then runs the job's own code, so it must not miss the mapped account.
+    sureWhen: has(spec.trainer)
     container: node
     env: spec.trainer.env
     demand:
