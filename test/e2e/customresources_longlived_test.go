@@ -14,7 +14,6 @@ import (
 )
 
 const (
-	
 	clusterWorkers = "/spec/workerGroupSpecs/0"
 	idleTemplate   = "{spec: {containers: [{name: ray, image: none}]}}"
 	idleRayJobSpec = "{entrypoint: ls, rayClusterSpec: {headGroupSpec: {template: " + idleTemplate + "}}}"

@@ -9,7 +9,7 @@ func TestATwinClosesAtOnceAndOpensLate(t *testing.T) {
 	// Each step is a second. The twin starts at 5.
 	type step struct {
 		wanted, want int32
-		recheck      time.Duration
+		seconds      int
 	}
 	for name, steps := range map[string][]step{
 		"up":                   {{6, 6, 0}, {6, 6, 0}},
@@ -23,7 +23,7 @@ func TestATwinClosesAtOnceAndOpensLate(t *testing.T) {
 		for second, s := range steps {
 			var recheck time.Duration
 			current, recheck = g.pass(current, s.wanted, time.Unix(int64(second), 0))
-			if current != s.want || recheck != s.recheck*time.Second {
+			if current != s.want || recheck != time.Duration(s.seconds)*time.Second {
 				t.Errorf("%s, second %d: got %d and %v, want %+v", name, second, current, recheck, s)
 			}
 		}
