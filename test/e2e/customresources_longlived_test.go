@@ -48,8 +48,10 @@ func TestLongLivedKindsAndTheirChildren(t *testing.T) {
 	checkWhatTheHostRunsStays(r)
 	r.run("a refusal lasts until an edit", checkRefusalEndsWithEdit)
 	r.run("a schedule whose runs are to wait is not sent", checkHeldRunsStay)
-	r.run("the remote's autoscaler is followed and not fought", checkAutoscalerIsFollowed)
-	r.run("what the remote refuses holds no quota and no room", checkRemoteRefusalHoldsNothing)
+	r.run("quota and room follow the remote's autoscaler and its refusals", func(r *rig) {
+		checkAutoscalerIsFollowed(r)
+		checkRemoteRefusalHoldsNothing(r)
+	})
 	r.run("a dropped Secret goes with the last pod that uses it", checkDroppedSecretsGo)
 	r.run("children on the remote belong to the copy", checkRemoteChildren)
 	r.run("children on the host go only if their parent does not", checkHostChildren)
