@@ -24,7 +24,7 @@ func TestAFieldThatIsNewerThanItsDefinitionNeverTakesTheHostsNameToTheRemote(t *
 	}
 	definitionWith := func(fields string) string {
 		return mountedDir(t, "oven.yaml", fmt.Sprintf(`{apiVersion: farnode.dev/v1alpha1, kind: KindDefinition, plugin: oven, %s
-  resource: {group: %s, version: v1, kind: Oven, plural: ovens}, succeeded: "false", failed: status.failed,
+  resource: {group: %s, version: v1, kind: Oven, plural: ovens}, succeeded: status.done, failed: status.failed,
   statuses: {failed: {failed: true, note: "${reason}: ${message}"}}}`, fields, ovens.Group))
 	}
 	// At first the field passes, as every field did under an earlier release.
