@@ -36,7 +36,7 @@ func TestTheSchemaOfADefinitionTakesEachBuiltInOneAndNoMisspelling(t *testing.T)
 		t.Fatalf("found %v: %v", files, err)
 	}
 	for _, file := range files {
-		checkSchema(t, "kind-definition.schema.json", file, "\nstatuses:", "\nstatus:")
+		checkSchema(t, "kind-definition.schema.json", file, "\nsharing:", "\nshared:")
 	}
 }
 
