@@ -21,14 +21,18 @@ import (
 )
 
 func checkHostRights(ctx context.Context, d *Doctor) []Finding {
-	wanted, idle := rbac.Host(&d.Config, d.Definitions), d.idlePlugins(ctx)
+	return d.reviewHost(ctx, d.excuseIdlePlugins(ctx, rbac.Host(&d.Config, d.Definitions)))
+}
+
+// excuseIdlePlugins leaves their rules among the wanted ones, but as rules that no job waits for.
+func (d *Doctor) excuseIdlePlugins(ctx context.Context, wanted []rbac.Rule) []rbac.Rule {
+	idle := d.idlePlugins(ctx)
 	for i := range wanted {
-		// Such a rule is listed all the same, but no job waits for it.
 		if idle.Has(wanted[i].Plugin) {
 			wanted[i].Plugin = ""
 		}
 	}
-	return d.reviewHost(ctx, wanted)
+	return wanted
 }
 
 // idlePlugins are on only because all are, and the host has none of their kinds.
@@ -67,7 +71,7 @@ func checkRemoteRights(ctx context.Context, d *Doctor) []Finding {
 	if d.remote == nil {
 		return []Finding{skip("the remote cannot be asked with farnode's credentials")}
 	}
-	return reviewSelf(ctx, d.remote.Core, "remote", d.Owner, rbac.Remote(&d.Config, d.remoteKinds))
+	return reviewSelf(ctx, d.remote.Core, "remote", d.Owner, d.excuseIdlePlugins(ctx, rbac.Remote(&d.Config, d.remoteKinds)))
 }
 
 func reviewSelf(ctx context.Context, client kubernetes.Interface, side string, owner marks.Owner, wanted []rbac.Rule) []Finding {
