@@ -29,6 +29,13 @@ func TestRenderKeepsAGenerateNameAndJudgesTheNameThatItMakes(t *testing.T) {
 	}
 }
 
+func TestRenderSaysThatAWorkloadHasNoName(t *testing.T) {
+	inNewDir(t, map[string]string{"pod.yaml": `{apiVersion: v1, kind: Pod, metadata: null, spec: {containers: [{name: main, image: a}]}}`})
+	if got := farnode(t, "render --node-name east -f pod.yaml"); got.code == 0 || !strings.Contains(got.errs, "neither metadata.name nor") {
+		t.Errorf("got the exit code %d and %s", got.code, got.errs)
+	}
+}
+
 func TestRenderGoesThroughEveryWorkloadOfEveryFile(t *testing.T) {
 	pod := func(name, fields string) string {
 		return "{apiVersion: v1, kind: Pod, metadata: {name: " + name + "}, spec: {containers: [{name: main, image: a}], " + fields + "}}"

@@ -98,6 +98,9 @@ func (r *Renderer) object(ctx context.Context, host *unstructured.Unstructured) 
 		r.note(host, "skipped, as %s", whySkipped(all, host))
 		return nil
 	}
+	if host.GetName() == "" && host.GetGenerateName() == "" {
+		return fmt.Errorf("a %s has neither metadata.name nor metadata.generateName", host.GetKind())
+	}
 	host.SetNamespace(cmp.Or(host.GetNamespace(), r.Namespace))
 	if err := r.workload(ctx, all[at], host); err != nil {
 		return fmt.Errorf("%s: %w", title(host), err)
