@@ -1,6 +1,10 @@
 package kinds
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // PodKind is the one kind of workload that needs no definition.
 const PodKind = "Pod"
@@ -16,6 +20,20 @@ func PodOutcome(pod *corev1.Pod) Outcome {
 		return Unfinished
 	}
 }
+
+// PodReadiness returns a pod's condition Ready if that is true, and otherwise nil.
+func PodReadiness(pod *corev1.Pod) *corev1.PodCondition {
+	at := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+	if at < 0 {
+		return nil
+	}
+	return &pod.Status.Conditions[at]
+}
+
+// IsPodReady goes by the condition alone, so a pod that is being deleted can still be ready.
+func IsPodReady(pod *corev1.Pod) bool { return PodReadiness(pod) != nil }
 
 // PlainPod describes a pod as if it were a custom resource, for what treats both alike.
 var PlainPod = &Definition{

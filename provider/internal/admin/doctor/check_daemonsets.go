@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
@@ -37,7 +38,7 @@ func checkDaemonSets(ctx context.Context, d *Doctor) []Finding {
 			continue
 		}
 		found, name := daemon{pod: pod}, metav1.GetControllerOfNoCopy(pod).Name
-		if !isReady(pod) {
+		if !kinds.IsPodReady(pod) {
 			if set, err := d.Host.Core.AppsV1().DaemonSets(pod.Namespace).Get(ctx, name, metav1.GetOptions{}); err == nil {
 				found.set = set
 			}
@@ -47,18 +48,12 @@ func checkDaemonSets(ctx context.Context, d *Doctor) []Finding {
 	return judgeDaemonSets(daemons)
 }
 
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-}
-
 // judgeDaemonSets takes the daemons by the names of their DaemonSets.
 func judgeDaemonSets(daemons map[string]daemon) (findings []Finding) {
 	var idle, forwarded []string
 	for _, name := range slices.Sorted(maps.Keys(daemons)) {
 		switch d := daemons[name]; {
-		case !isReady(d.pod) && d.rolls():
+		case !kinds.IsPodReady(d.pod) && d.rolls():
 			findings = append(findings, d.holdsUp(name))
 		case placement.IsPlaceholder(d.pod):
 			idle = append(idle, name)

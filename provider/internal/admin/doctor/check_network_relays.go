@@ -14,6 +14,7 @@ import (
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -76,7 +77,7 @@ func (d *Doctor) readRemoteNetwork(ctx context.Context, scope string, found map[
 func judgeRelays(c *config.Config, namespace string, found remoteNetwork, listed []corev1.Service) []Finding {
 	ready, wanted := 0, max(c.Network.Relay.Replicas, len(found.relays))
 	for _, pod := range found.relays {
-		if slices.ContainsFunc(pod.Status.Conditions, isReadyCondition) {
+		if kinds.IsPodReady(&pod) {
 			ready++
 		}
 	}
@@ -89,10 +90,6 @@ func judgeRelays(c *config.Config, namespace string, found remoteNetwork, listed
 		finding.Result = Fail
 	}
 	return append([]Finding{finding}, judgeStandIns(c, namespace, found.standIns, listed)...)
-}
-
-func isReadyCondition(c corev1.PodCondition) bool {
-	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }
 
 func judgeStandIns(c *config.Config, namespace string, standIns []types.NamespacedName, listed []corev1.Service) []Finding {

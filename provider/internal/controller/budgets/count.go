@@ -66,14 +66,10 @@ func replicasOf(budget *policyv1.PodDisruptionBudget, pods []*corev1.Pod) (repli
 		at := siteOf(pod)
 		replicas = append(replicas, replica{
 			site: at, node: cmp.Or(at.node, pod.Spec.NodeName), shadow: marks.IsShadow(pod),
-			healthy: !evicted && pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, isReady),
+			healthy: !evicted && pod.DeletionTimestamp == nil && kinds.IsPodReady(pod),
 		})
 	}
 	return replicas
-}
-
-func isReady(c corev1.PodCondition) bool {
-	return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 }
 
 // desiredHealthy returns the whole number of pods that a budget keeps, or why the host's count cannot be trusted.
@@ -198,8 +194,8 @@ func trimPod(pod *corev1.Pod) bool {
 		Spec:   corev1.PodSpec{NodeName: pod.Spec.NodeName, SchedulerName: pod.Spec.SchedulerName},
 		Status: corev1.PodStatus{Phase: pod.Status.Phase},
 	}
-	if at := slices.IndexFunc(pod.Status.Conditions, isReady); at >= 0 {
-		trimmed.Status.Conditions = []corev1.PodCondition{pod.Status.Conditions[at]}
+	if ready := kinds.PodReadiness(pod); ready != nil {
+		trimmed.Status.Conditions = []corev1.PodCondition{*ready}
 	}
 	*pod = trimmed
 	return kinds.PodOutcome(pod) == kinds.Unfinished

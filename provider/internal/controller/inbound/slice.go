@@ -80,9 +80,7 @@ func resolvePort(port intstr.IntOrString, pod *corev1.Pod) int32 {
 func newSlice(
 	owner marks.Owner, service *corev1.Service, pod *corev1.Pod, address netip.Addr, ports map[string]uint16, reachable bool,
 ) *discoveryv1.EndpointSlice {
-	serving := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	serving := kinds.IsPodReady(pod)
 	terminating := pod.DeletionTimestamp != nil
 	ready := serving && !terminating
 	if service.Spec.PublishNotReadyAddresses {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/tunnel"
 )
@@ -66,9 +67,7 @@ func newPod(owner marks.Owner, anchor metav1.OwnerReference, relay config.Relay,
 
 // isReady reports whether the remote sends connections to a relay.
 func isReady(pod *corev1.Pod) bool {
-	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
+	return pod.DeletionTimestamp == nil && kinds.IsPodReady(pod)
 }
 
 func isRunning(pod *corev1.Pod) bool {

@@ -9,16 +9,18 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/shadow"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 // This file is for the Services in front of a job, which select the shadows of an operator's pods.
 
 // selectedShadow returns the first by name of a job's unfinished shadows that a Service selects, or nil.
 func (c *Controller) selectedShadow(s *corev1.Service, job metav1.Object) (first *corev1.Pod) {
-	for _, shadow := range c.options.HostPods.Indexed(shadowsKey(job.GetUID())) {
-		comesFirst := first == nil || shadow.Name < first.Name
-		if comesFirst && selects(s, shadow) {
-			first = shadow
+	for _, pod := range c.options.HostPods.Indexed(shadow.JobKey(job.GetUID())) {
+		comesFirst := first == nil || pod.Name < first.Name
+		if comesFirst && kinds.PodOutcome(pod) == kinds.Unfinished && selects(s, pod) {
+			first = pod
 		}
 	}
 	return first
@@ -49,8 +51,8 @@ func (c *Controller) tellOfMissedJobs(s *corev1.Service, p place) {
 		return
 	}
 	for w := range c.jobsIn(p, everyJob) {
-		if shadow := c.selectedShadow(s, w.Object); shadow != nil {
-			if why := c.whyMissed(s, p, w, shadow); why != "" {
+		if pod := c.selectedShadow(s, w.Object); pod != nil {
+			if why := c.whyMissed(s, p, w, pod); why != "" {
 				c.options.Events.Warn(s, "NotReachable", fmt.Sprintf("on remote %q it does not lead to the pods of %s %q: %s",
 					c.options.Remote.Name, w.kind(), w.Object.GetName(), why))
 			}
@@ -58,14 +60,14 @@ func (c *Controller) tellOfMissedJobs(s *corev1.Service, p place) {
 	}
 }
 
-func (c *Controller) whyMissed(s *corev1.Service, p place, w Workload, shadow *corev1.Pod) string {
+func (c *Controller) whyMissed(s *corev1.Service, p place, w Workload, pod *corev1.Pod) string {
 	if key := w.foreignLabel(s); key != "" {
 		return fmt.Sprintf("only the remote says that they have the label %s; select by a label of the job's pod template", key)
 	}
 	if key := c.rulesIn(p).SelectedJobLabel(s); key != "" && selectsAny(s, c.podsIn(p)) {
 		return fmt.Sprintf("it selects plain pods too, which in a shared namespace differ in the label %s; select by another", key)
 	}
-	pair, found := c.options.Index.ByHost(cluster.Key(shadow), shadow.UID)
+	pair, found := c.options.Index.ByHost(cluster.Key(pod), pod.UID)
 	if found && !c.options.Rules().Owner.PodLabels(p.host).AsSelector().Matches(labels.Set(pair.Remote.Labels)) {
 		return "they lack farnode's labels, since an older release sent the job, or its kind has no place for them"
 	}

@@ -49,7 +49,7 @@ type Options struct {
 	Health  *node.Health
 	Anchors *anchor.Anchors
 	Events  *events.Recorder
-	// HostPods are the host's pods on the node, indexed by IndexKeys.
+	// HostPods are the host's pods on the node, indexed by IndexKeys and by shadow.IndexKeys.
 	HostPods *cluster.Cache[*corev1.Pod]
 	Index    *podindex.Index
 	Jobs     []Jobs

@@ -127,13 +127,7 @@ func (c *Controller) placesFor(host string) []place {
 
 // IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
 func IndexKeys(pod *corev1.Pod) []string {
-	if kinds.PodOutcome(pod) != kinds.Unfinished {
-		return nil
-	}
-	if marks.IsShadow(pod) {
-		if job := metav1.GetControllerOfNoCopy(pod); job != nil {
-			return []string{shadowsKey(job.UID)}
-		}
+	if kinds.PodOutcome(pod) != kinds.Unfinished || marks.IsShadow(pod) {
 		return nil
 	}
 	if remote := marks.RecordOf(pod).RemoteNamespace(); remote != "" {
@@ -141,8 +135,6 @@ func IndexKeys(pod *corev1.Pod) []string {
 	}
 	return []string{unrecordedKey(pod.Namespace)}
 }
-
-func shadowsKey(job types.UID) string { return "shadows:" + string(job) }
 
 func unrecordedKey(hostNamespace string) string { return "unrecorded:" + hostNamespace }
 

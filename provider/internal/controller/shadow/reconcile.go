@@ -140,7 +140,7 @@ func (c *Controller) reportOnNode(err error) error {
 }
 
 func (c *Controller) create(ctx context.Context, original *corev1.Pod, job *unstructured.Unstructured) error {
-	if key := jobKey(job.GetUID()); c.options.HostPods.Count(key)+c.unbound.Count(key) >= maxShadows {
+	if key := JobKey(job.GetUID()); c.options.HostPods.Count(key)+c.unbound.Count(key) >= maxShadows {
 		c.options.Events.Warn(job, fault.NoShadow, fmt.Sprintf("it has over %d pods on the remote, and the others get no shadow", maxShadows))
 		return nil
 	}

@@ -82,12 +82,13 @@ func IndexKeys(rules translate.Rules, pod *corev1.Pod) []string {
 	}
 	keys := []string{originalKey(rules, pod).String()}
 	if job := metav1.GetControllerOfNoCopy(pod); job != nil {
-		keys = append(keys, jobKey(job.UID))
+		keys = append(keys, JobKey(job.UID))
 	}
 	return keys
 }
 
-func jobKey(uid types.UID) string { return "job:" + string(uid) }
+// JobKey is the one of IndexKeys that all the shadows of a job have.
+func JobKey(uid types.UID) string { return "job:" + string(uid) }
 
 func originalKey(rules translate.Rules, shadow *corev1.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: rules.NamespaceOf(shadow), Name: shadow.Name}

@@ -157,8 +157,7 @@ func (r *reconcile[T]) readPodsInUse() (found podsInUse, err error) {
 func (p *podsInUse) add(pod *corev1.Pod) {
 	text, _ := json.Marshal(pod.Spec) // It was decoded, so it encodes.
 	p.text, p.all = append(p.text, text...), p.all+1
-	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
-	if pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, isReady) {
+	if pod.DeletionTimestamp == nil && kinds.IsPodReady(pod) {
 		p.ready++
 	}
 }
