@@ -41,7 +41,9 @@ func (d *Doctor) idlePlugins(ctx context.Context) sets.Set[string] {
 	for _, kind := range crds.Kinds(d.Definitions) {
 		plugin := kind[0].Plugin
 		all.Insert(plugin)
-		if served, err := kind.ServedBy(ctx, &d.Host.Clients); err != nil || len(served) > 0 || d.asksFor(plugin) {
+		if d.asksFor(plugin) {
+			inUse.Insert(plugin)
+		} else if served, err := kind.ServedBy(ctx, &d.Host.Clients); err != nil || len(served) > 0 {
 			inUse.Insert(plugin)
 		}
 	}

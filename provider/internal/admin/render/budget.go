@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 
 	policyv1 "k8s.io/api/policy/v1"
@@ -10,18 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/merge"
 )
 
 var budgetKind = policyv1.SchemeGroupVersion.WithKind(marks.BudgetKind)
 
 // budget prints a PodDisruptionBudget's twin as it would be if all its pods were on the node.
 func (r *Renderer) budget(host *unstructured.Unstructured) error {
-	r.workloads++
-	host.SetNamespace(cmp.Or(host.GetNamespace(), r.Namespace))
-	budget, err := merge.Strictly[policyv1.PodDisruptionBudget](host.Object)
+	budget, err := readTwinSource[policyv1.PodDisruptionBudget](r, host)
 	if err != nil {
-		return fmt.Errorf("%s: %w", title(host), err)
+		return err
 	}
 	if _, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector); err != nil {
 		return fmt.Errorf("%s: spec.selector: %w", title(host), err)

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/merge"
 )
 
 var claimKind = corev1.SchemeGroupVersion.WithKind(marks.VolumeClaimKind)
@@ -32,11 +30,9 @@ func (r *Renderer) twinNames(host *unstructured.Unstructured, owner marks.Owner)
 
 // claim prints the twin that a PersistentVolumeClaim would get.
 func (r *Renderer) claim(host *unstructured.Unstructured) error {
-	r.workloads++
-	host.SetNamespace(cmp.Or(host.GetNamespace(), r.Namespace))
-	claim, err := merge.Strictly[corev1.PersistentVolumeClaim](host.Object)
+	claim, err := readTwinSource[corev1.PersistentVolumeClaim](r, host)
 	if err != nil {
-		return fmt.Errorf("%s: %w", title(host), err)
+		return err
 	}
 	if remote, isMapped := r.Config.Mappings.Claims.Lookup(claim.Namespace, claim.Name); isMapped {
 		r.note(host, "it gets no twin, since mappings.claims leads it to %q", remote)

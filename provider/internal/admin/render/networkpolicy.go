@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,11 +8,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -21,11 +17,9 @@ var networkPolicyKind = networkingv1.SchemeGroupVersion.WithKind(marks.NetworkPo
 
 // networkPolicy prints a policy's twin as it would be if only its own namespace had work on the node.
 func (r *Renderer) networkPolicy(host *unstructured.Unstructured) error {
-	r.workloads++
-	host.SetNamespace(cmp.Or(host.GetNamespace(), r.Namespace))
-	policy, err := merge.Strictly[networkingv1.NetworkPolicy](host.Object)
+	policy, err := readTwinSource[networkingv1.NetworkPolicy](r, host)
 	if err != nil {
-		return fmt.Errorf("%s: %w", title(host), err)
+		return err
 	}
 	if _, err := metav1.LabelSelectorAsSelector(&policy.Spec.PodSelector); err != nil {
 		return fmt.Errorf("%s: spec.podSelector: %w", title(host), err)
@@ -49,20 +43,4 @@ func (r *Renderer) networkPolicy(host *unstructured.Unstructured) error {
 	r.note(host, "namespaces' labels and work, the relays and the remote's own policies can change its twin; that is not shown")
 	twin.Object.SetGroupVersionKind(networkPolicyKind)
 	return r.printTwin(host, twin.Object)
-}
-
-func (r *Renderer) twinRules() translate.Rules {
-	return translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, JobLabels: kinds.JobLabels(r.Definitions)}
-}
-
-func (r *Renderer) printTwin(host *unstructured.Unstructured, twin runtime.Object) error {
-	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(twin)
-	if err != nil {
-		return err
-	}
-	delete(object, "status")
-	if r.Diff {
-		return r.printDiffs(host, []stage{{"translation", object}})
-	}
-	return r.print(object)
 }
