@@ -26,7 +26,7 @@ linters:
     #   bridge
     #   admin
     #   controller
-    #   server, network
+    #   server, network, logs
     #   placement
     #   translate
     #   cluster
@@ -62,32 +62,36 @@ linters:
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/controller, desc: *down}
         server:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,controller,server,network}/**"]
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,controller,server,network,logs}/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/server, desc: *down}
         network:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network}/**"]
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs}/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/network, desc: *down}
+        logs:
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,controller,server,network,logs}/**"]
+          deny:
+            - {pkg: github.com/farnode/farnode/provider/internal/logs, desc: *down}
         placement:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,placement}/**"]
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs,placement}/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/placement, desc: *down}
         translate:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,placement,translate}/**"]
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs,placement,translate}/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/translate, desc: *down}
         cluster:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,placement,translate,cluster}/**"]
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs,placement,translate,cluster}/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/cluster, desc: *down}
         config:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,placement,translate,cluster}/**",
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs,placement,translate,cluster}/**",
             "!**/provider/config/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/config, desc: *down}
         plugins:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,placement,translate,cluster,plugins}/**",
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs,placement,translate,cluster,plugins}/**",
             "!**/provider/config/**",
             "!**/provider/plugin/{sidecar,wasm}/**"]
           deny:
@@ -100,12 +104,12 @@ linters:
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/plugins, desc: *down}
         kinds:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,placement,translate,cluster,plugins,kinds}/**",
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs,placement,translate,cluster,plugins,kinds}/**",
             "!**/provider/config/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/internal/kinds, desc: *down}
         plugin:
-          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,placement,translate,cluster,plugins,kinds}/**",
+          files: [*below, "!$test", "!**/provider/internal/{cli,gen,bridge,admin,controller,server,network,logs,placement,translate,cluster,plugins,kinds}/**",
             "!**/provider/{config,plugin}/**"]
           deny:
             - {pkg: github.com/farnode/farnode/provider/plugin, desc: *down}

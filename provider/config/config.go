@@ -71,6 +71,7 @@ type Config struct {
 	Network         Network         `json:"network"`
 	NetworkPolicies NetworkPolicies `json:"networkPolicies"`
 	Volumes         Volumes         `json:"volumes"`
+	Logs            Logs            `json:"logs"`
 
 	Mappings Mappings `json:"mappings"`
 	Allow    Allow    `json:"allow"`
@@ -198,6 +199,7 @@ func Default() Config {
 		Webhook:        Webhook{Port: 9443},
 		MetricsAddress: ":8080",
 		Network:        Network{Relay: Relay{Replicas: 2}},
+		Logs:           defaultLogs(),
 		AdmitOnHost:    []string{"inject-flyte-secrets=true"},
 		Mappings:       Mappings{DefaultServiceAccount: "default"},
 	}

@@ -15,12 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Network opens paths between the clusters. HostServices or Inbound starts relay pods on the remote.
+// Network opens paths between the clusters. HostServices, Inbound or HostAPI starts relay pods on the remote.
 type Network struct {
 	// HostServices are what forwarded pods may reach on the host. The remote's owner can reach them too.
 	HostServices []HostService `json:"hostServices,omitempty"`
 	// Inbound lets the host's Services reach forwarded pods and the pods behind shadows.
 	Inbound bool `json:"inbound,omitempty"`
+	// HostAPI lists whose pods talk to the host's API server. The remote's owner can act as them while such a pod runs.
+	HostAPI []HostAccount `json:"hostAPI,omitempty"`
 	// HostDomain is the host's cluster domain. The default is what the host's DNS says, or else cluster.local.
 	HostDomain string `json:"hostDomain,omitempty"`
 	Relay      Relay  `json:"relay"`
@@ -57,7 +59,7 @@ const DefaultDomain = "cluster.local"
 const maxRelays = 16
 
 // Enabled reports whether any relay is needed.
-func (n Network) Enabled() bool { return n.Inbound || len(n.HostServices) > 0 }
+func (n Network) Enabled() bool { return n.Inbound || len(n.HostServices) > 0 || len(n.HostAPI) > 0 }
 
 // Lists reports whether any workload may reach a host Service.
 func (n Network) Lists(service types.NamespacedName) bool {
@@ -91,7 +93,7 @@ func (c *Config) NeedsRelays(remoteNamespace string) bool {
 	if c.Remote.Namespace != "" {
 		return c.Network.Enabled()
 	}
-	return c.Network.Inbound || c.Network.ListsAnyFor(remoteNamespace)
+	return c.Network.Inbound || c.Network.ListsAnyFor(remoteNamespace) || c.Network.ListsAccountIn(remoteNamespace)
 }
 
 // Resources returns what each relay asks for. Three quarters of the memory limit cover the most that one tunnel can hold.

@@ -1,0 +1,7 @@
+package config
+
+// LogExport sends every line to the host's log store.
+type LogExport struct {
+	// Endpoint is the URL of an OTLP receiver.
+	Endpoint string `json:"endpoint,omitempty"`
+}
