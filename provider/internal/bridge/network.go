@@ -30,11 +30,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
-const (
-	// ownNamespaceFile is in every pod that has a service account's token.
-	ownNamespaceFile = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
-)
-
 // newGateway returns the gateway of one leadership. It opens nothing until a term's controllers tell it to.
 func (b *bridge) newGateway(ctx context.Context) *gateway.Gateway {
 	// kubeletAPI.address may be a Service's, which leads to no other port.
