@@ -74,6 +74,9 @@ func (f *Flags) override(c *Config) error {
 	if f.set.Changed("remote-namespace") {
 		c.Remote.Namespaces = nil
 	}
+	if f.set.Changed("log-endpoint") && c.Logs.Export.Endpoint == "" {
+		c.Logs.Export = LogExport{}
+	}
 	return cmp.Or(errs...)
 }
 
@@ -123,8 +126,12 @@ func (c *Config) bind(set *pflag.FlagSet) {
 	set.Var((*hostServicesFlag)(&c.Network.HostServices), "host-service",
 		"let forwarded pods, and so the remote's owner, reach the host's Services `NAMESPACE/PATTERN`; may be repeated")
 	set.BoolVar(&c.Network.Inbound, "inbound", c.Network.Inbound, "let the host's Services reach forwarded pods")
+	set.Var((*hostAPIFlag)(&c.Network.HostAPI), "host-api",
+		"let the pods of the host's `NAMESPACE/ACCOUNT`, and so the remote's owner, use the host's API as that account; may be repeated")
 	text(&c.Network.Relay.Image, "relay-image", "`image` of the relays on the remote (default: that of farnode's own pod)")
 	set.BoolVar(&c.Volumes.Provision, "provision-volumes", c.Volumes.Provision, "give the claims that workloads use a twin on the remote")
+	text(&c.Logs.Keep.Dir, "log-keep-dir", "`directory` on a volume, where workloads' logs are kept from their start (default: scratch space)")
+	text(&c.Logs.Export.Endpoint, "log-endpoint", "send workloads' logs to the OTLP receiver at this `URL`")
 	text(&api.Address, "address",
 		"`IP` at which the host's API server reaches farnode (default: $POD_IP, then the local address that leads to the host)")
 	set.IntVar(&api.Port, "port", api.Port, "port of the kubelet API")

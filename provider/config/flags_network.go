@@ -2,8 +2,11 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/spf13/pflag"
 )
 
 // hostServicesFlag is network.hostServices as a pflag.SliceValue.
@@ -13,8 +16,10 @@ func (*hostServicesFlag) Type() string { return "stringSlice" }
 
 func (f *hostServicesFlag) String() string { return strings.Join(f.GetSlice(), ",") }
 
-// Set adds nothing for an empty text, so that --host-service= replaces the list with an empty one.
-func (f *hostServicesFlag) Set(text string) error {
+func (f *hostServicesFlag) Set(text string) error { return appendEach(f, text) }
+
+// appendEach adds nothing for an empty text, so that a flag with no value replaces the list with an empty one.
+func appendEach(f pflag.SliceValue, text string) error {
 	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 		if err := f.Append(strings.TrimSpace(entry)); err != nil {
 			return err
@@ -54,9 +59,42 @@ func (f *hostServicesFlag) Replace(texts []string) error {
 	return nil
 }
 
-func (f *hostServicesFlag) GetSlice() (texts []string) {
-	for _, entry := range *f {
+func (f *hostServicesFlag) GetSlice() []string { return textsOf(*f) }
+
+func textsOf[T fmt.Stringer](entries []T) (texts []string) {
+	for _, entry := range entries {
 		texts = append(texts, entry.String())
 	}
 	return texts
 }
+
+// hostAPIFlag is network.hostAPI as a pflag.SliceValue.
+type hostAPIFlag []HostAccount
+
+func (*hostAPIFlag) Type() string { return "stringSlice" }
+
+func (f *hostAPIFlag) String() string { return strings.Join(f.GetSlice(), ",") }
+
+func (f *hostAPIFlag) Set(text string) error { return appendEach(f, text) }
+
+func (f *hostAPIFlag) Append(text string) error {
+	namespace, name, found := strings.Cut(text, "/")
+	if !found {
+		return errors.New("want NAMESPACE/ACCOUNT, such as argo/workflow")
+	}
+	account := HostAccount{Namespace: namespace, ServiceAccount: name}
+	if err := account.check("account"); err != nil {
+		return err
+	}
+	if !slices.Contains(*f, account) {
+		*f = append(*f, account)
+	}
+	return nil
+}
+
+func (f *hostAPIFlag) Replace(texts []string) error {
+	*f = nil
+	return f.Set(strings.Join(texts, ","))
+}
+
+func (f *hostAPIFlag) GetSlice() []string { return textsOf(*f) }

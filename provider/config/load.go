@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/farnode/farnode/provider/internal/yamlfile"
 )
@@ -39,11 +40,12 @@ func load(files []string) (Config, *yamlfile.Layers[Config], error) {
 	return c, layers, err
 }
 
-// pathFields are the fields, by section, that name a file.
+// pathFields are the fields, by section, that name a file or a directory.
 var pathFields = map[string][]string{
 	"host":       {"kubeconfig"},
 	"remote":     {"kubeconfig"},
 	"kubeletAPI": {"certFile", "keyFile", "clientCAFile"},
+	"logs.keep":  {"dir"},
 }
 
 // resolvePaths makes a document's relative paths start at dir.
@@ -55,7 +57,10 @@ func resolvePaths(document map[string]any, dir string) {
 		return value
 	}
 	for section, keys := range pathFields {
-		fields, _ := document[section].(map[string]any)
+		fields := document
+		for name := range strings.SplitSeq(section, ".") {
+			fields, _ = fields[name].(map[string]any)
+		}
 		for _, key := range keys {
 			if fields[key] != nil {
 				fields[key] = resolve(fields[key])

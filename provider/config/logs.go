@@ -1,6 +1,10 @@
 package config
 
-import "k8s.io/apimachinery/pkg/api/resource"
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
 
 // Logs says what becomes of the logs of forwarded pods and shadows.
 type Logs struct {
@@ -15,10 +19,11 @@ type Logs struct {
 type LogKeeping struct {
 	// Dir is on a volume that outlives farnode's pod. With it, each log is followed from its start.
 	// The default is farnode's scratch space.
-	Dir string `json:"dir,omitempty"`
-	// PerContainer and Total bound what is kept. The oldest goes first.
+	Dir string `json:"dir,omitempty" needsValue:"true"`
+	// PerContainer bounds what is kept of one container's log. The oldest goes first.
 	PerContainer resource.Quantity `json:"perContainer"`
-	Total        resource.Quantity `json:"total"`
+	// Total bounds all that is kept.
+	Total resource.Quantity `json:"total"`
 }
 
 func defaultLogs() Logs {
@@ -30,3 +35,23 @@ func defaultLogs() Logs {
 
 // FollowsFromStart reports whether every running container's log is read as it is written.
 func (l Logs) FollowsFromStart() bool { return l.Keep.Dir != "" || l.Export.Endpoint != "" }
+
+// The bounds of a limit. The lower one also catches 4m, which is four thousandths of a byte, and 4 with no unit.
+// The upper one keeps sums of bytes far from overflow.
+var leastKept, mostKept = resource.MustParse("64Ki"), resource.MustParse("1Pi")
+
+func (l Logs) check() error {
+	keep := l.Keep
+	return cmp.Or(
+		checkKeptSize("logs.keep.perContainer", keep.PerContainer),
+		checkKeptSize("logs.keep.total", keep.Total),
+		require(keep.PerContainer.Cmp(keep.Total) <= 0,
+			"logs.keep.perContainer is %s, which is above logs.keep.total, %s", &keep.PerContainer, &keep.Total),
+		require(l.FollowersPerNode >= 0, "logs.followersPerNode is negative; 0 has every log polled"),
+		l.Export.check())
+}
+
+func checkKeptSize(where string, size resource.Quantity) error {
+	return require(size.Cmp(leastKept) >= 0 && size.Cmp(mostKept) <= 0,
+		"%s is %s; want a size from %s to %s, with a unit as in 4Mi or 1Gi", where, &size, &leastKept, &mostKept)
+}

@@ -13,7 +13,7 @@ import (
 // LogExport sends every line to the host's log store.
 type LogExport struct {
 	// Endpoint is the URL of an OTLP receiver, such as http://collector.monitoring:4318.
-	Endpoint string `json:"endpoint,omitempty"`
+	Endpoint string `json:"endpoint,omitempty" needsValue:"true"`
 	// Protocol is grpc or http/protobuf. The default is grpc for port 4317, and otherwise http/protobuf.
 	Protocol string `json:"protocol,omitempty"`
 	// HeadersSecret names a Secret in farnode's own namespace. Each of its keys is a header of every request.

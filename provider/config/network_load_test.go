@@ -28,21 +28,55 @@ func TestTheNetworkIsOpenedOnlyAsFarAsTheFileAndTheFlagsSay(t *testing.T) {
 		"a flag with no namespace": {"", "--host-service=minio.flyte", "want NAMESPACE/PATTERN"},
 		"a flag with a port":       {"", "--host-service=flyte/minio:9000", "with no domain or port"},
 	} {
-		network, err := networkFrom(t, c.file, strings.Fields(c.flags))
+		loaded, err := configFrom(t, c.file, strings.Fields(c.flags))
+		network := loaded.Network
 		var got string
 		for _, entry := range network.HostServices {
 			got += fmt.Sprintf("%s%v ", entry, entry.For)
 		}
 		got += fmt.Sprint("inbound=", network.Inbound)
-		refusedAsWanted := err != nil && strings.Contains(err.Error(), c.want)
-		readAsWanted := err == nil && got == c.want
-		if !refusedAsWanted && !readAsWanted {
-			t.Errorf("%s: got %q and %v, want %q", name, got, err, c.want)
-		}
+		expectReadOrRefused(t, name, c.want, got, err)
 	}
 }
 
-func networkFrom(t *testing.T, file string, args []string) (Network, error) {
+func TestTheHostsAPIIsOpenedOnlyToAccountsThatAreListedByName(t *testing.T) {
+	list := func(entries string) string { return "network: {hostAPI: [" + entries + "]}\n" }
+	const argo = "{namespace: argo, serviceAccount: workflow}"
+	for name, c := range map[string]struct{ file, flags, want string }{
+		"a file":               {list(argo), "", "[argo/workflow]"},
+		"commented out":        {"network:\n  hostAPI:\n  # - " + argo + "\n", "", "[]"},
+		"flags":                {list(argo), "--host-api=a/b,a/c --host-api=a/b", "[a/b a/c]"},
+		"an empty flag clears": {list(argo), "--host-api=", "[]"},
+		"a matching namespace": {list(argo) + "host: {namespaces: ['ar*']}", "", "[argo/workflow]"},
+		"a selector may match": {list(argo) + "host: {namespaces: [a], namespaceSelector: {}}", "", "[argo/workflow]"},
+
+		"twice":                 {list(argo + "," + argo), "", "network.hostAPI[1]: argo/workflow is listed twice"},
+		"no account":            {list("{namespace: argo}"), "", "network.hostAPI[0] needs a namespace and a serviceAccount"},
+		"a blank account":       {list("{namespace: argo, serviceAccount: }"), "", "needs a namespace and a serviceAccount"},
+		"the key of a Service":  {list("{namespace: argo, name: workflow}"), "", `unknown field "name"`},
+		"a pattern":             {list("{namespace: argo, serviceAccount: '*'}"), "", `"argo/*" is a pattern`},
+		"a pattern in a flag":   {"", "--host-api=team-*/workflow", "is a pattern"},
+		"a user's name":         {"", "--host-api=system:serviceaccount:argo:workflow", "want NAMESPACE/ACCOUNT"},
+		"capitals":              {list("{namespace: argo, serviceAccount: Flow}"), "", `line 4: network.hostAPI[0].serviceAccount: "Flow"`},
+		"an excluded namespace": {list(argo) + "host: {namespaces: [a]}", "", `"argo" is not in host.namespaces`},
+		"one the remote lacks":  {list(argo) + "remote: {namespaces: [a]}", "", `"argo" is not in remote.namespaces`},
+	} {
+		loaded, err := configFrom(t, c.file, strings.Fields(c.flags))
+		expectReadOrRefused(t, name, c.want, fmt.Sprint(loaded.Network.HostAPI), err)
+	}
+}
+
+// expectReadOrRefused wants all of what was read, or some words of the error.
+func expectReadOrRefused(t *testing.T, name, want, got string, err error) {
+	t.Helper()
+	refusedAsWanted := err != nil && strings.Contains(err.Error(), want)
+	readAsWanted := err == nil && got == want
+	if !refusedAsWanted && !readAsWanted {
+		t.Errorf("%s: got %q and %v, want %q", name, got, err, want)
+	}
+}
+
+func configFrom(t *testing.T, file string, args []string) (Config, error) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("config.yaml", []byte(header+file), 0o600); err != nil {
@@ -51,9 +85,8 @@ func networkFrom(t *testing.T, file string, args []string) (Network, error) {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags := AddFlags(set)
 	flags.Offline = true
-	if err := set.Parse(append(args, "--config=config.yaml")); err != nil {
-		return Network{}, err
+	if err := set.Parse(append(args, "--config=config.yaml", "--node-name=east")); err != nil {
+		return Config{}, err
 	}
-	c, err := flags.Config()
-	return c.Network, err
+	return flags.Config()
 }

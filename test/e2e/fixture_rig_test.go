@@ -75,6 +75,9 @@ func newRig(t *testing.T, s setup) *rig {
 		r.remote.LoadRelayImage(t)
 		network = r.networkConfig(s.network, s.relay)
 	}
+	if strings.Contains(network, "hostAPI") {
+		r.host.MakeHostAPISecret(t, r.node)
+	}
 	r.host.GrantClusterWide(t, r.hostUser, box.HostRules(r, r.node, network)...)
 	r.remoteUser = r.remote.ServiceAccount(t, r.remoteNamespace, "farnode", box.RemoteRules(r)...)
 	r.link = r.remote.Link(t)

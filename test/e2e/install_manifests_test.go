@@ -72,6 +72,14 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 		"listed Services": {node: "east", config: "{network: {hostServices: [{namespace: flyte, name: 'minio*', for: [a]}]}}"},
 		"volumes":         {node: "east", config: "{volumes: {provision: true}}"},
 		"inbound":         {node: "east", config: "{network: {inbound: true, relay: {replicas: 3}}}"},
+		"listed accounts, and the export of logs": {node: "east", config: `{host: {namespaces: [a, ops]}, network: {hostAPI: [
+  {namespace: a, serviceAccount: one}, {namespace: ops, serviceAccount: "2"}, {namespace: a, serviceAccount: three}]},
+  logs: {export: {endpoint: "https://collector:4318", headersSecret: headers, tlsSecret: tls}}}`},
+		"logs on a new claim": {node: "east", config: "{logs: {keep: {dir: /logs}}}", join: "--log-volume=10Gi", helm: "--set=logVolume.size=10Gi"},
+		"logs on a claim that replicas share": {
+			node: "east", config: "{}",
+			join: "--log-volume=pvc/shared --replicas=2", helm: "--set=logVolume.existingClaim=shared,logVolume.readWriteMany=true",
+		},
 		"a kind of one's own beside Flyte's list": {
 			node: "east", config: "{tasks: {task-plugins: {enabled-plugins: [container, spark, jax]}}, " +
 				"host: {namespaces: [a], namespaceSelector: {matchLabels: {a: b}}}}",
@@ -106,6 +114,15 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 	// Helm takes a value that is left blank for null, and drops its default.
 	helm.checkRefuses("admissionPolicies", "template", "east", chart, "--set=existingSecret=a,admissionPolicies=null")
 	helm.checkRefuses("give the remote's kubeconfig once", "template", "east", chart)
+	template := func(values string, flags ...string) []string {
+		return append([]string{"template", "east", chart, "--set=existingSecret=a," + values}, flags...)
+	}
+	const ownMounts = "extraVolumeMounts[0].mountPath=/logs,extraVolumeMounts[1].mountPath=/tmp,"
+	helm.checkRefuses("would have no volume there", template(ownMounts+"config.logs.keep.dir=/logs-2")...)
+	r.equal("mounts at /tmp", strings.Count(helm.do(template(ownMounts+"config.logs.keep.dir=/logs/east")...), "mountPath: /tmp"), 1)
+	helm.checkRefuses("lacks its serviceAccount", template("config.network.hostAPI[0].namespace=a")...)
+	onOpenShift := helm.do(template("logVolume.size=10Gi", "--api-versions=security.openshift.io/v1")...)
+	r.equal("the pods name a group on OpenShift", strings.Contains(onOpenShift, "fsGroup:"), false)
 }
 
 func TestTheKustomizeExampleMakesTheSameObjectsAsJoin(t *testing.T) {

@@ -30,12 +30,22 @@ func (c *Cluster) InstallPolicies(t T, node string) {
 	}
 }
 
+// MakeHostAPISecret makes, as farnode join does, the empty Secret for a node's proxy. It is where a farnode outside the host looks.
+func (c *Cluster) MakeHostAPISecret(t T, node string) {
+	t.Helper()
+	c.Apply(t, "kube-system", "{apiVersion: v1, kind: Secret, metadata: {name: hostapi-farnode-"+node+"}}")
+}
+
 func (s *Sandbox) hostManifest(t T, node, config string) string {
 	t.Helper()
 	const standIn = "some-node"
 	binary := s.FarnodeBinary(t)
 	printed, err := s.dryRuns.do(config, func() (string, error) {
 		cmd := exec.Command(binary, "join", standIn, "--dry-run=host", "--config=/dev/stdin")
+		if strings.Contains(config, "dir:") {
+			// join refuses logs.keep.dir without a volume.
+			cmd.Args = append(cmd.Args, "--log-volume=pvc/logs")
+		}
 		cmd.Stdin = strings.NewReader("apiVersion: farnode.dev/v1alpha1\nkind: Config\n" + config)
 		out, err := cmd.CombinedOutput()
 		if err != nil {

@@ -28,6 +28,13 @@ logFormat: text
 # Keep farnode to its own node, and users from forging its records.
 admissionPolicies: true
 
+# Keep workloads' logs on a volume: the size of a claim to make, or a claim in this namespace. It sets config.logs.keep.dir.
+logVolume:
+  size: ""
+  existingClaim: ""
+  # Unless the claim is ReadWriteMany, one replica runs, and an upgrade stops it before the next starts.
+  readWriteMany: false
+
 resources:
   requests:
     cpu: 100m

@@ -72,6 +72,11 @@ spec:
   - expression: '!(variables.kind == ''Pod'' && request.operation == ''CREATE'' &&
       !request.dryRun) || variables.isOwn || variables.isCharge'
     message: farnode may create only quota pods and pods of its own node
+  - expression: '!(variables.kind == ''Pod'' && request.operation == ''CREATE'' &&
+      !request.dryRun && variables.isOwn) || object.spec.?serviceAccountName.orValue('''')
+      in ['''', ''default''] || authorizer.group('''').resource(''serviceaccounts'').subresource(''token'').namespace(request.namespace).name(object.spec.serviceAccountName).check(''create'').allowed()'
+    message: farnode may give a shadow only the default service account, or one that
+      network.hostAPI lists
   - expression: '!(variables.kind == ''Pod'' && request.operation != ''DELETE'' &&
       variables.isCharge) || has(object.spec.schedulingGates) || request.operation
       == ''UPDATE'' && !has(oldObject.spec.schedulingGates)'
@@ -1525,6 +1530,43 @@ metadata:
     app.kubernetes.io/name: farnode
     farnode.dev/node: NODE
   name: farnode-NODE
+  namespace: farnode
+rules:
+- apiGroups:
+  - ""
+  resourceNames:
+  - log-positions.farnode-NODE
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: farnode
+    farnode.dev/node: NODE
+  name: farnode-NODE
+  namespace: farnode
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: farnode-NODE
+subjects:
+- kind: ServiceAccount
+  name: farnode-NODE
+  namespace: farnode
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/name: farnode
+    farnode.dev/node: NODE
+  name: farnode-NODE
   namespace: kube-node-lease
 rules:
 - apiGroups:
@@ -1639,6 +1681,7 @@ spec:
   template:
     metadata:
       annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: log-scratch
         prometheus.io/port: "8080"
         prometheus.io/scrape: "true"
       labels:
@@ -1720,6 +1763,8 @@ spec:
         - mountPath: /etc/farnode/remote
           name: remote
           readOnly: true
+        - mountPath: /tmp
+          name: log-scratch
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -1735,3 +1780,5 @@ spec:
       - name: remote
         secret:
           secretName: farnode-NODE
+      - emptyDir: {}
+        name: log-scratch

@@ -209,6 +209,47 @@ replacements:
       name: farnode-NODE
   - fieldPaths:
     - metadata.labels.[farnode.dev/node]
+    select:
+      kind: Role
+      name: farnode-NODE
+      namespace: farnode
+  - fieldPaths:
+    - rules.0.resourceNames.0
+    options:
+      delimiter: '-'
+      index: 2
+    select:
+      kind: Role
+      name: farnode-NODE
+      namespace: farnode
+  - fieldPaths:
+    - metadata.name
+    options:
+      delimiter: '-'
+      index: 1
+    select:
+      kind: Role
+      name: farnode-NODE
+      namespace: farnode
+  - fieldPaths:
+    - metadata.labels.[farnode.dev/node]
+    select:
+      kind: RoleBinding
+      name: farnode-NODE
+      namespace: farnode
+  - fieldPaths:
+    - roleRef.name
+    - subjects.0.name
+    - metadata.name
+    options:
+      delimiter: '-'
+      index: 1
+    select:
+      kind: RoleBinding
+      name: farnode-NODE
+      namespace: farnode
+  - fieldPaths:
+    - metadata.labels.[farnode.dev/node]
     - rules.1.resourceNames.0
     select:
       kind: Role

@@ -40,7 +40,7 @@ func newDoctorCommand(compiled []plugin.Plugin) *cobra.Command {
 	set.StringVar(&o.probe.Namespace, "probe-namespace", "", "host `namespace` of that pod (default: the context's)")
 	set.DurationVar(&o.probe.Wait, "timeout", 2*time.Minute, "how long that pod may take")
 	o.output = addOutputFlag(set)
-	o.node = addNodeFlags(set, compiled, "host-service", "inbound", "provision-volumes")
+	o.node = addNodeFlags(set, compiled, "host-service", "inbound", "host-api", "provision-volumes", "log-endpoint")
 	return cmd
 }
 

@@ -30,6 +30,7 @@ const joinExample = `  farnode join east --remote-context east --remote-namespac
 type joinOptions struct {
 	node        *nodeFlags
 	choices     install.Choices
+	logVolume   string
 	crdFiles    []string
 	installCRDs bool
 	dryRun      string
@@ -50,12 +51,14 @@ func newJoinCommand(compiled []plugin.Plugin) *cobra.Command {
 	set, c := cmd.Flags(), &o.choices
 	defaultImage := version.Repository() + ":" + version.Tag(version.String())
 	o.node = addNodeFlags(set, compiled, "pool", "preference", "hand-back-after",
-		"default-for", "outage-grace", "tls-self-signed", "host-service", "inbound", "relay-image", "provision-volumes")
+		"default-for", "outage-grace", "tls-self-signed", "host-service", "inbound", "host-api", "relay-image", "provision-volumes", "log-endpoint")
 	set.StringVar(&o.node.remoteServer, "remote-server", "", "`URL` of the remote for the host's pods (default: that in the kubeconfig)")
 	set.StringVar(&c.Image, "image", "", "farnode's `image` (default: "+defaultImage+")")
 	set.StringSliceVar(&c.PullSecrets, "image-pull-secret", nil, "`Secret` in farnode's namespace with which to pull it")
 	set.Int32Var(&c.Replicas, "replicas", c.Replicas, "how many pods, of which one leads")
 	set.StringVar(&c.LogFormat, "log-format", c.LogFormat, "`format` of their log: text or json")
+	set.StringVar(&o.logVolume, "log-volume", "",
+		"keep workloads' logs on a `volume`: the size of a claim to make, as in 10Gi, or pvc/NAME in farnode's namespace")
 	set.BoolVar(&c.AdmissionPolicies, "admission-policies", c.AdmissionPolicies,
 		"keep farnode to its own node, and users from forging its records")
 	set.BoolVar(&o.installCRDs, "install-crds", false,
@@ -83,7 +86,10 @@ func (o *joinOptions) run(cmd *cobra.Command, args []string) error {
 	}
 }
 
-func (o *joinOptions) validate() error {
+func (o *joinOptions) validate() (err error) {
+	if o.choices.LogVolume, err = install.ParseLogVolume(o.logVolume); err != nil {
+		return fmt.Errorf("--log-volume: %w", err)
+	}
 	hasOwnCredentials := o.node.remoteContext != "" && o.node.remoteKubeconfig == ""
 	switch {
 	case !slices.Contains([]string{"", "all", "client", "host", "remote"}, o.dryRun):
@@ -110,8 +116,14 @@ func (o *joinOptions) join(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	j := &join.Join{Target: target, CRDs: fromFiles, Confirm: o.confirm(cmd), Wait: o.timeout, Out: cmd.OutOrStdout()}
+	j := &join.Join{
+		Target: target, CRDs: fromFiles, Confirm: o.confirm(cmd), NeedsStandby: o.asksForStandby(), Wait: o.timeout, Out: cmd.OutOrStdout(),
+	}
 	return j.Run(cmd.Context())
+}
+
+func (o *joinOptions) asksForStandby() bool {
+	return o.node.set.Changed("replicas") && o.choices.Replicas > 1
 }
 
 // overrideChoices lays the flags that were given over what is installed.
@@ -127,6 +139,9 @@ func (o *joinOptions) overrideChoices(c *install.Choices) {
 	}
 	if given("log-format") {
 		c.LogFormat = o.choices.LogFormat
+	}
+	if given("log-volume") {
+		c.LogVolume = o.choices.LogVolume
 	}
 	if given("admission-policies") {
 		c.AdmissionPolicies = o.choices.AdmissionPolicies
@@ -150,6 +165,11 @@ func (o *joinOptions) printDryRun(out io.Writer, name string) error {
 	o.overrideChoices(&target.Choices)
 	fromFiles, err := crds.ReadFiles(o.crdFiles, crds.Kinds(target.Definitions))
 	if err != nil {
+		return err
+	}
+	// The claim cannot be read here, so the user's word counts.
+	target.LogVolume.ReadWriteMany = target.LogVolume.Claim != "" && o.asksForStandby()
+	if err := join.CheckLogVolume(target.Plan, o.asksForStandby()); err != nil && o.dryRun != "remote" {
 		return err
 	}
 	if o.dryRun != "host" {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/farnode/farnode/provider/internal/fault/spelling"
 	"github.com/farnode/farnode/provider/internal/merge"
@@ -81,6 +82,9 @@ func convertCustom(node *yaml.Node, custom json.Unmarshaler, path string) (any, 
 	quoted, err := json.Marshal(node.Value)
 	if err == nil {
 		err = custom.UnmarshalJSON(quoted)
+	}
+	if _, isQuantity := custom.(*resource.Quantity); isQuantity && err != nil {
+		return nil, errorAt(node, path, fmt.Sprintf("%q is not an amount as Kubernetes writes them, such as 2, 4M or 4Mi", node.Value))
 	}
 	if err != nil {
 		return nil, errorAt(node, path, fmt.Sprintf("%q: %v", node.Value, err))

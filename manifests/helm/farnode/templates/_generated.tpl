@@ -279,6 +279,20 @@ dask jobset mpi pytorch ray spark tensorflow
 - {namespace: "", rule: {apiGroups: [""], resources: ["persistentvolumes"], verbs: ["get", "list", "watch", "create", "patch", "delete"]}}
 - {namespace: "", rule: {apiGroups: ["storage.k8s.io"], resources: ["storageclasses"], verbs: ["list", "watch"]}}
 {{- end }}
+- {namespace: {{ $.Release.Namespace | quote }}, rule: {apiGroups: [""], resourceNames: ["log-positions.farnode-{{ include "farnode.node" $ }}"], resources: ["configmaps"], verbs: ["get", "create", "patch"]}}
+{{- if and (dig "logs" "export" "headersSecret" false $.Values.config) }}
+- {namespace: {{ $.Release.Namespace | quote }}, rule: {apiGroups: [""], resourceNames: [{{ dig "logs" "export" "headersSecret" "" $.Values.config | quote }}], resources: ["secrets"], verbs: ["get"]}}
+{{- end }}
+{{- if and (dig "logs" "export" "tlsSecret" false $.Values.config) }}
+- {namespace: {{ $.Release.Namespace | quote }}, rule: {apiGroups: [""], resourceNames: [{{ dig "logs" "export" "tlsSecret" "" $.Values.config | quote }}], resources: ["secrets"], verbs: ["get"]}}
+{{- end }}
+{{- if and (dig "network" "hostAPI" false $.Values.config) }}
+- {namespace: {{ $.Release.Namespace | quote }}, rule: {apiGroups: [""], resourceNames: ["hostapi-farnode-{{ include "farnode.node" $ }}"], resources: ["secrets"], verbs: ["get", "update"]}}
+- {namespace: "default", rule: {apiGroups: ["discovery.k8s.io"], resources: ["endpointslices"], verbs: ["list", "watch"]}}
+{{- end }}
+{{- range $account := dig "network" "hostAPI" list $.Values.config }}
+- {namespace: {{ $account.namespace | required "an entry of config.network.hostAPI lacks its namespace" | quote }}, rule: {apiGroups: [""], resourceNames: [{{ $account.serviceAccount | required "an entry of config.network.hostAPI lacks its serviceAccount" | quote }}], resources: ["serviceaccounts/token"], verbs: ["create"]}}
+{{- end }}
 {{- range $kind := include "farnode.kinds" $ | fromJsonArray }}
 {{- $resource := $kind.resource }}
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["get", "list", "watch", "patch", "delete"]}}
@@ -317,6 +331,7 @@ spec:
   template:
     metadata:
       annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "log-scratch"
         farnode.dev/config-checksum: {{ include "farnode.files" $ | sha256sum | quote }}
         prometheus.io/port: {{ dig "metricsAddress" ":8080" $.Values.config | splitList ":" | last | required "config.metricsAddress must be like :8080, since the probes use it" | quote }}
         prometheus.io/scrape: "true"
@@ -388,6 +403,8 @@ spec:
             - mountPath: "/etc/farnode/remote"
               name: "remote"
               readOnly: true
+            - mountPath: "/tmp"
+              name: "log-scratch"
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -407,4 +424,6 @@ spec:
         - name: "remote"
           secret:
             secretName: "farnode-{{ include "farnode.node" $ }}"
+        - emptyDir: {}
+          name: "log-scratch"
 {{- end }}

@@ -8,6 +8,15 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "farnode.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* The name of the claim for kept logs, or nothing. */}}
+{{- define "farnode.logClaim" -}}
+{{- with .Values.logVolume }}
+  {{- if and .size .existingClaim }}{{ fail "give logVolume.size or logVolume.existingClaim, not both" }}{{ end }}
+  {{- if and .readWriteMany (not .existingClaim) }}{{ fail "logVolume.readWriteMany needs logVolume.existingClaim" }}{{ end }}
+  {{- if .size }}logs-{{ include "farnode.name" $ }}{{ else }}{{ .existingClaim | default "" }}{{ end }}
+{{- end }}
+{{- end }}
+
 {{/* The ConfigMap's data, as JSON. */}}
 {{- define "farnode.files" -}}
 {{- $config := merge (dict "apiVersion" "farnode.dev/v1alpha1" "kind" "Config") (deepCopy .Values.config) }}

@@ -41,6 +41,8 @@ spec:
       message: "farnode may change only the record, the status and the outage grace of a pod that is not on its own node"
     - expression: "!(variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun) || variables.isOwn || variables.isCharge"
       message: "farnode may create only quota pods and pods of its own node"
+    - expression: "!(variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun && variables.isOwn) || object.spec.?serviceAccountName.orValue('') in ['', 'default'] || authorizer.group('').resource('serviceaccounts').subresource('token').namespace(request.namespace).name(object.spec.serviceAccountName).check('create').allowed()"
+      message: "farnode may give a shadow only the default service account, or one that network.hostAPI lists"
     - expression: "!(variables.kind == 'Pod' && request.operation != 'DELETE' && variables.isCharge) || has(object.spec.schedulingGates) || request.operation == 'UPDATE' && !has(oldObject.spec.schedulingGates)"
       message: "farnode may not leave a quota pod without a scheduling gate"
     - expression: "!(variables.kind == 'Binding') || object.target.name == variables.node"

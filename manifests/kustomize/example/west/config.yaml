@@ -3,6 +3,9 @@ defaultFor:
 - spark
 kind: Config
 network:
+  hostAPI:
+  - namespace: argo
+    serviceAccount: workflow
   hostServices:
   - name: minio
     namespace: storage

@@ -1,6 +1,8 @@
 resources:
 - ../../base
+- accounts.yaml
 components:
+- ../../host-api
 - ../../host-services
 - ../../inbound
 - ../../node

@@ -21,7 +21,12 @@ import (
 )
 
 func checkHostRights(ctx context.Context, d *Doctor) []Finding {
-	return d.reviewHost(ctx, d.excuseIdlePlugins(ctx, rbac.Host(&d.Config, d.Definitions)))
+	wanted := rbac.Host(&d.Config, d.OwnNamespace(), d.Definitions)
+	if d.Config.Logs.Export.Endpoint == "" {
+		positions := rbac.LogPositions(d.Config.NodeName).ResourceNames
+		wanted = slices.DeleteFunc(wanted, func(r rbac.Rule) bool { return slices.Equal(r.ResourceNames, positions) })
+	}
+	return d.reviewHost(ctx, d.excuseIdlePlugins(ctx, wanted))
 }
 
 // excuseIdlePlugins leaves their rules among the wanted ones, but as rules that no job waits for.

@@ -46,18 +46,22 @@ func (p Plan) deployment() *appsv1.Deployment {
 		marks.ChecksumAnnotation: fmt.Sprintf("%x", sha256.Sum256(files)),
 		"prometheus.io/scrape":   "true",
 		"prometheus.io/port":     port,
+		// Without this, scratch space would keep the host's autoscaler from ever removing the pod's machine.
+		"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": scratchVolume,
 	}
 	if address := p.Config.KubeletAPI.Address; address != "" {
 		annotations[marks.AddressAnnotation] = address
 	}
+	// An upgrade that cannot start leaves the old replicas running.
+	replicas, unavailable, surge := p.Replicas, intstr.FromInt32(0), intstr.FromString("100%")
+	if p.LogVolume.TakesOnePod() {
+		// The old pod must let go of the volume first. Recreate would wait for ever for one whose machine has died.
+		replicas, unavailable, surge = 1, intstr.FromInt32(1), intstr.FromInt32(0)
+	}
 	return &appsv1.Deployment{ObjectMeta: p.ownMeta(), Spec: appsv1.DeploymentSpec{
-		Replicas: &p.Replicas,
+		Replicas: &replicas,
 		Selector: p.selector(),
-		// An upgrade that cannot start leaves the old replicas running.
-		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
-			MaxUnavailable: new(intstr.FromInt32(0)),
-			MaxSurge:       new(intstr.FromString("100%")),
-		}},
+		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: &unavailable, MaxSurge: &surge}},
 		Template: corev1.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{Labels: Labels(p.Config.NodeName), Annotations: annotations},
 			Spec:       p.podSpec(intstr.Parse(port).IntVal),
@@ -83,7 +87,12 @@ func (p Plan) podSpec(metricsPort int32) corev1.PodSpec {
 		Volumes: []corev1.Volume{
 			{Name: configVolume, VolumeSource: corev1.VolumeSource{ConfigMap: config}},
 			{Name: remoteVolume, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}},
+			// farnode holds itself to logs.keep.total. A sizeLimit would stop no write, and only get the pod evicted once that is raised.
+			{Name: scratchVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 		},
+	}
+	if p.LogVolume.IsSet() {
+		p.mountLogVolume(&spec)
 	}
 	for _, secret := range p.PullSecrets {
 		spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: secret})
@@ -145,6 +154,7 @@ func (p Plan) container(metricsPort int32) corev1.Container {
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: configVolume, MountPath: path.Join(mountRoot, configVolume), ReadOnly: true},
 			{Name: remoteVolume, MountPath: path.Join(mountRoot, remoteVolume), ReadOnly: true},
+			{Name: scratchVolume, MountPath: ScratchDir},
 		},
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -66,7 +67,7 @@ func read(ctx context.Context, host *cluster.Host, d *appsv1.Deployment, compile
 				marks.JoinAnnotation, cluster.Key(d), err)
 		}
 	}
-	i.Image = imageOf(d)
+	i.Image = containerOf(&d.Spec.Template.Spec).Image
 	name := d.Name
 	if source := i.volume(configVolume).ConfigMap; source != nil {
 		name = source.Name
@@ -83,19 +84,18 @@ func read(ctx context.Context, host *cluster.Host, d *appsv1.Deployment, compile
 	return i, nil
 }
 
-// imageOf returns that of farnode's container, or of the first if somebody has renamed it.
-func imageOf(d *appsv1.Deployment) string {
-	containers := d.Spec.Template.Spec.Containers
-	for _, c := range containers {
-		if c.Name == marks.Manager {
-			return c.Image
-		}
-	}
-	return containers[0].Image
+// containerOf returns farnode's, or the first if somebody has renamed it.
+func containerOf(spec *corev1.PodSpec) *corev1.Container {
+	at := slices.IndexFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == marks.Manager })
+	return &spec.Containers[max(at, 0)]
 }
 
 func (i *Installation) volume(name string) corev1.VolumeSource {
-	for _, volume := range i.Deployment.Spec.Template.Spec.Volumes {
+	return volumeOf(&i.Deployment.Spec.Template.Spec, name)
+}
+
+func volumeOf(spec *corev1.PodSpec, name string) corev1.VolumeSource {
+	for _, volume := range spec.Volumes {
 		if volume.Name == name {
 			return volume.VolumeSource
 		}

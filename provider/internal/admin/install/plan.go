@@ -31,6 +31,8 @@ type Choices struct {
 	Replicas          int32    `json:"replicas"`
 	LogFormat         string   `json:"logFormat"`
 	AdmissionPolicies bool     `json:"admissionPolicies"`
+	// LogVolume is the zero value if logs are kept in the pods' scratch space.
+	LogVolume LogVolume `json:"logVolume,omitzero"`
 	// RemoteAccount names the service account on the remote, if not as usual.
 	RemoteAccount string `json:"remoteAccount,omitempty"`
 	// RemoteContext is the kubeconfig context with which join made that account, and RemoteServer its address for the host's pods.
@@ -85,7 +87,7 @@ func (p Plan) HostNamespace() Object {
 	}})
 }
 
-// Host returns the node's objects on the host but for its Secret, in the order in which to apply them. The Deployment is last.
+// Host returns the node's objects on the host but for the remote's kubeconfig, in the order in which to apply them. The Deployment is last.
 func (p Plan) Host() []Object {
 	account := &corev1.ServiceAccount{ObjectMeta: p.ownMeta()}
 	var objects []Object
@@ -95,7 +97,13 @@ func (p Plan) Host() []Object {
 	}
 	objects = append(objects, objectOf(account))
 	subject := Subject(types.NamespacedName{Namespace: p.Namespace, Name: account.Name})
-	objects = append(objects, Grant(p.meta("", account.Name), subject, rbac.Host(&p.Config, p.Definitions))...)
+	objects = append(objects, Grant(p.meta("", account.Name), subject, rbac.Host(&p.Config, p.Namespace, p.Definitions))...)
+	if len(p.Config.Network.HostAPI) > 0 {
+		objects = append(objects, p.HostAPISecret())
+	}
+	if p.LogVolume.Size != nil {
+		objects = append(objects, p.LogClaim())
+	}
 	files := &corev1.ConfigMap{ObjectMeta: p.ownMeta(), Data: p.Files}
 	return append(objects, objectOf(files), objectOf(p.disruptionBudget()), objectOf(p.deployment()))
 }
@@ -103,6 +111,11 @@ func (p Plan) Host() []Object {
 // Secret returns the Secret on the host that holds the remote's kubeconfig.
 func (p Plan) Secret(kubeconfig []byte) Object {
 	return objectOf(&corev1.Secret{ObjectMeta: p.ownMeta(), Data: map[string][]byte{KubeconfigKey: kubeconfig}})
+}
+
+// HostAPISecret returns the Secret that farnode fills with its proxy's key. It has no data, so applying it again keeps the key.
+func (p Plan) HostAPISecret() Object {
+	return objectOf(&corev1.Secret{ObjectMeta: p.meta(p.Namespace, marks.HostAPISecret(p.Config.NodeName)), Type: corev1.SecretTypeOpaque})
 }
 
 // Account is farnode's service account on the remote. With several namespaces it lives in none of

@@ -38,6 +38,8 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 				"change only the record, the status and the outage grace of a pod that is not on its own node"),
 			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun", "variables.isOwn || variables.isCharge",
 				"create only quota pods and pods of its own node"),
+			only("variables.kind == 'Pod' && request.operation == 'CREATE' && !request.dryRun && variables.isOwn", namesUsableAccount,
+				"give a shadow only the default service account, or one that network.hostAPI lists"),
 			// A binding does not show its pod, but the API server refuses one for a pod that has a gate.
 			only("variables.kind == 'Pod' && request.operation != 'DELETE' && variables.isCharge",
 				"has(object.spec.schedulingGates) || request.operation == 'UPDATE' && !has(oldObject.spec.schedulingGates)",
@@ -53,6 +55,11 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 		},
 	}
 }
+
+// namesUsableAccount asks RBAC which accounts are listed, so that nodes with different lists share one fence.
+const namesUsableAccount = "object.spec.?serviceAccountName.orValue('') in ['', 'default'] || " +
+	"authorizer.group('').resource('serviceaccounts').subresource('token')" +
+	".namespace(request.namespace).name(object.spec.serviceAccountName).check('create').allowed()"
 
 // podVariables say whose a pod is. They read it as it was before the write, so that no write can make its own permission.
 func podVariables() []admissionv1.Variable {

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -10,7 +11,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/apiserver/pkg/authorization/authorizer"
 	"k8s.io/apiserver/pkg/cel/environment"
+	"k8s.io/apiserver/pkg/cel/library"
 	"sigs.k8s.io/yaml"
 
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -30,7 +34,7 @@ type fenceJudge struct {
 func newFenceJudge(t *testing.T) fenceJudge {
 	j := fenceJudge{t, Plan{Namespace: "farnode"}.fence(), map[string]cel.Program{}}
 	env, err := environment.MustBaseEnvSet(version.MajorMinor(1, 29)).NewExpressionsEnv().Extend(cel.Variable("object", cel.DynType),
-		cel.Variable("oldObject", cel.DynType), cel.Variable("request", cel.DynType))
+		cel.Variable("oldObject", cel.DynType), cel.Variable("request", cel.DynType), cel.Variable("authorizer", library.AuthorizerType))
 	j.must(err)
 	compile := func(expression string) *cel.Type {
 		checked, issues := env.Compile(expression)
@@ -60,10 +64,11 @@ func (j fenceJudge) must(err error) {
 func (j fenceJudge) check(name, want, subresource string, before, after *corev1.Pod) {
 	j.Helper()
 	request := map[string]any{
-		"operation": "UPDATE", "kind": map[string]any{"kind": "Pod"}, "dryRun": false, "subResource": subresource,
+		"operation": "UPDATE", "kind": map[string]any{"kind": "Pod"}, "dryRun": false, "subResource": subresource, "namespace": "argo",
 		"userInfo": map[string]any{"username": "system:serviceaccount:farnode:farnode-east"},
 	}
 	input := map[string]any{"request": request, "oldObject": j.fields(before), "object": j.fields(after)}
+	input["authorizer"] = library.NewAuthorizerVal(&user.DefaultInfo{}, authorizer.AuthorizerFunc(allowsListedToken))
 	if before == nil {
 		request["operation"] = "CREATE"
 	} else if after == nil {
@@ -88,6 +93,15 @@ func (j fenceJudge) check(name, want, subresource string, before, after *corev1.
 	if !strings.Contains(got, want) || (got == allowed) != (want == allowed) || strings.Contains(got, marks.OldFenceMessage) {
 		j.Errorf("%s: the fence says %q, want %q", name, got, want)
 	}
+}
+
+// allowsListedToken is the RBAC of a node that lists argo/workflow.
+func allowsListedToken(_ context.Context, a authorizer.Attributes) (authorizer.Decision, string, error) {
+	asked := strings.Join([]string{a.GetVerb(), a.GetResource(), a.GetSubresource(), a.GetNamespace(), a.GetName()}, " ")
+	if asked == "create serviceaccounts token argo workflow" {
+		return authorizer.DecisionAllow, "", nil
+	}
+	return authorizer.DecisionNoOpinion, "", nil
 }
 
 func (j fenceJudge) fields(pod *corev1.Pod) any {
@@ -160,6 +174,15 @@ func TestTheFenceOpensOnlyPodsThatTheNodeHasOrCouldClaim(t *testing.T) {
 		j.check(name+": create", c.create, "", nil, c.pod)
 		j.check(name+": record", c.record, "", c.pod, claimed)
 		j.check(name+": delete", c.delete, "", c.pod, nil)
+	}
+}
+
+func TestTheFenceLetsAShadowNameOnlyAListedAccount(t *testing.T) {
+	j := newFenceJudge(t)
+	for account, want := range map[string]string{"default": allowed, "workflow": allowed, "admin": "one that network.hostAPI lists"} {
+		pod := poolPod(boundTo("east"), func(p *corev1.Pod) { p.Spec.ServiceAccountName = account })
+		j.check(account+": create", want, "", nil, pod)
+		j.check(account+": one that it did not create", allowed, "status", pod, pod)
 	}
 }
 

@@ -38,6 +38,14 @@ func (t *Target) HelmRelease() string {
 	return t.Installed.Deployment.Annotations["meta.helm.sh/release-name"]
 }
 
+// OwnNamespace is where the node's farnode stores on the host what is its own. One that runs outside the host has no pod's.
+func (t *Target) OwnNamespace() string {
+	if t.Installed == nil {
+		return t.Config.Host.LeaseNamespace
+	}
+	return t.Namespace
+}
+
 // ErrNoCredentials says that there is no way to ask the remote.
 var ErrNoCredentials = errors.New("no credentials for the remote are stored or given")
 

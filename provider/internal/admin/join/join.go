@@ -2,6 +2,7 @@
 package join
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -26,6 +27,8 @@ type Join struct {
 	CRDs map[string]*kinds.CRD
 	// Confirm asks whether to put the remote's CRDs on the host.
 	Confirm func(question string) bool
+	// NeedsStandby says that the user has asked for more than one replica.
+	NeedsStandby bool
 	// Wait is how long the node may take to be ready. Zero means not to wait.
 	Wait time.Duration
 	Out  io.Writer
@@ -44,6 +47,9 @@ func (j *Join) Run(ctx context.Context) error {
 		return fmt.Errorf("%w; choose another name", err)
 	}
 	if err := checkSettings(j.Target); err != nil {
+		return err
+	}
+	if err := cmp.Or(j.prepareLogVolume(ctx), j.checkListedNamespaces(ctx)); err != nil {
 		return err
 	}
 	j.warnOfVersion(ctx, "the host", &j.Host.Clients)
@@ -79,6 +85,9 @@ func (j *Join) Run(ctx context.Context) error {
 	j.say("host: applied Deployment %s/%s with image %s, and its rights", j.Namespace, install.Name(j.Owner.Node), j.Image)
 	if j.Config.Volumes.Provision {
 		j.say("volumes: a claim that has no volume yet gets a twin on the remote when a workload there uses it, and keeps its data there")
+	}
+	for _, note := range logNotes(j.Plan) {
+		j.say("%s", note)
 	}
 	if err := j.applyNetwork(ctx); err != nil {
 		return err
@@ -128,6 +137,11 @@ func (j *Join) applyHost(ctx context.Context) error {
 	}
 	deployment := objects[len(objects)-1]
 	deployment.Annotate(marks.JoinAnnotation, string(choices))
+	for _, object := range objects {
+		if object.GetKind() == "PersistentVolumeClaim" {
+			object.Annotate(marks.CreatedAnnotation, "true")
+		}
+	}
 	if j.GivenKubeconfig != nil {
 		objects = append([]install.Object{j.Secret(j.GivenKubeconfig)}, objects...)
 	}
@@ -163,15 +177,19 @@ func mayReplace(t *install.Target, live install.Object) bool {
 	return live.IsFor(t.Owner) || isShared || isUsersSecret
 }
 
-// prune deletes the roles and policies that an earlier config called for.
+// prune deletes what only an earlier config called for.
 func (j *Join) prune(ctx context.Context) error {
 	have, err := install.OnHost(ctx, j.Host, j.Namespace, j.Owner.Node)
 	if err != nil {
 		return err
 	}
-	// The core group holds the Secret, which is not in the plan and must stay.
-	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" })
-	return j.deleteOthers(ctx, &j.Host.Clients, have, j.hostPlan().Host())
+	// The core group holds the kubeconfig's Secret, which is not in the plan and must stay.
+	key := j.HostAPISecret().String()
+	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" && o.String() != key })
+	if err := j.deleteOthers(ctx, &j.Host.Clients, have, j.hostPlan().Host()); err != nil {
+		return err
+	}
+	return j.pruneLogClaim(ctx)
 }
 
 func (j *Join) deleteOthers(ctx context.Context, c *cluster.Clients, have, wanted []install.Object) error {

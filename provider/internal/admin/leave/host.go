@@ -54,6 +54,9 @@ func (l *Leave) cleanHost(ctx context.Context) error {
 	if err := l.removeCRDs(ctx); err != nil {
 		return err
 	}
+	if err := l.removeLogClaim(ctx); err != nil {
+		return err
+	}
 	installed, err := install.OnHost(ctx, l.Host, l.Namespace, l.Owner.Node)
 	if err != nil {
 		return err
@@ -135,6 +138,8 @@ func (l *Leave) removeNode(ctx context.Context) error {
 		{admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), "", marks.WebhookConfiguration(node)},
 		{leases, l.Config.Host.LeaseNamespace, marks.LeaderLease(node)},
 		{leases, corev1.NamespaceNodeLease, node},
+		{corev1.SchemeGroupVersion.WithResource("configmaps"), l.OwnNamespace(), marks.LogPositions(node)},
+		{corev1.SchemeGroupVersion.WithResource("secrets"), l.OwnNamespace(), marks.HostAPISecret(node)},
 	}
 	requests := certificatesv1.SchemeGroupVersion.WithResource("certificatesigningrequests")
 	events := corev1.SchemeGroupVersion.WithResource("events")

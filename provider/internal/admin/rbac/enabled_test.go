@@ -18,7 +18,7 @@ func TestNoRuleOnEitherClusterIsForAKindThatIsOff(t *testing.T) {
 	c := new(config.Default())
 	for _, on := range builtin {
 		enabled := []*kinds.Definition{on}
-		for _, rule := range slices.Concat(Host(c, enabled), Remote(c, enabled)) {
+		for _, rule := range slices.Concat(Host(c, "own", enabled), Remote(c, enabled)) {
 			for _, off := range builtin {
 				isOn := off.Resource.String() == on.Resource.String()
 				isOwner := slices.ContainsFunc(on.PodOwners, func(owner kinds.Resource) bool { return owner.String() == off.Resource.String() })

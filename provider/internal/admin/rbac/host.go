@@ -16,10 +16,13 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// Host returns all that farnode needs on the host.
-func Host(c *config.Config, definitions []*kinds.Definition) (all []Rule) {
-	for _, set := range HostRuleSets(c) {
+// Host returns all that farnode needs on the host. own is the namespace where it stores what is its own.
+func Host(c *config.Config, own string, definitions []*kinds.Definition) (all []Rule) {
+	for _, set := range HostRuleSets(c, own) {
 		all = append(all, set.neededBy(c)...)
+	}
+	for _, account := range c.Network.HostAPI {
+		all = append(all, HostAccount(account))
 	}
 	for _, d := range definitions {
 		all = append(all, HostKind(c.NodeName, d)...)
@@ -27,9 +30,9 @@ func Host(c *config.Config, definitions []*kinds.Definition) (all []Rule) {
 	return all
 }
 
-// HostRuleSets lists every rule on the host that is not a kind's, with the configs that need it.
+// HostRuleSets lists every rule on the host that is not a kind's or a listed account's, with the configs that need it.
 // It must return them all whatever c says, since the chart is generated from one call: c only gives the names in the rules.
-func HostRuleSets(c *config.Config) []RuleSet {
+func HostRuleSets(c *config.Config, own string) []RuleSet {
 	return []RuleSet{
 		{Rules: baseRules(c.NodeName, c.Host.LeaseNamespace)},
 		{
@@ -59,6 +62,11 @@ func HostRuleSets(c *config.Config) []RuleSet {
 		},
 		{Rules: HostQuotaRules(), When: Condition{Set: []Key{"host.enforceQuota"}}},
 		{Rules: hostVolumeRules(), When: Provision},
+		// Every config gets this one, so that a reload can turn the export on, and so that kustomize has a Role to add to.
+		{Rules: []Rule{LogPositions(c.NodeName).in(own)}},
+		exportSecretRules("logs.export.headersSecret", c, own, "Send its keys as headers with the exported logs"),
+		exportSecretRules("logs.export.tlsSecret", c, own, "Trust the receiver of the exported logs, and show it a certificate"),
+		{Rules: []Rule{hostAPIKeyRule(c.NodeName).in(own), apiServerEndpointsRule()}, When: HostAPI},
 	}
 }
 

@@ -51,7 +51,7 @@ func TestTheHostsRulesFollowTheConfig(t *testing.T) {
 		"ignored NetworkPolicies":    {config.Config{NetworkPolicies: ignored}, "networkpolicies", ""},
 		"inbound never ignores them": {inbound, "networkpolicies", "*"},
 	} {
-		if got := namespacesFor(c.resource, Host(&c.config, nil)); got != c.want {
+		if got := namespacesFor(c.resource, Host(&c.config, "own", nil)); got != c.want {
 			t.Errorf("%s: %s are allowed in %q, want %q", name, c.resource, got, c.want)
 		}
 	}
@@ -96,7 +96,7 @@ func TestOnlyInboundMayWriteEndpointSlices(t *testing.T) {
 	for _, inbound := range []bool{false, true} {
 		c := &config.Config{Network: config.Network{HostServices: []config.HostService{{}}, Inbound: inbound}}
 		writes := func(r Rule) bool { return r.Resources[0] == "endpointslices" && slices.Contains(r.Verbs, "create") }
-		if got := slices.ContainsFunc(Host(c, nil), writes); got != inbound {
+		if got := slices.ContainsFunc(Host(c, "own", nil), writes); got != inbound {
 			t.Errorf("with inbound %t, it may write them: %t", inbound, got)
 		}
 	}

@@ -14,7 +14,7 @@ func TestOnlyProvisioningHasRightsOnVolumes(t *testing.T) {
 	}
 	for _, on := range []bool{false, true} {
 		c := &config.Config{Volumes: config.Volumes{Provision: on}}
-		for side, rules := range map[string][]Rule{"host": Host(c, nil), "remote": Remote(c, nil)} {
+		for side, rules := range map[string][]Rule{"host": Host(c, "own", nil), "remote": Remote(c, nil)} {
 			if got := slices.ContainsFunc(rules, isOnStorage); got != on {
 				t.Errorf("with volumes.provision %t, the %s has such a rule: %t", on, side, got)
 			}

@@ -39,6 +39,9 @@ func chart(plan install.Plan) (files, error) {
 	budget := newTemplate()
 	budget.documents(ofKind(objects, "PodDisruptionBudget"))
 
+	key := newTemplate()
+	key.block("if and "+strings.Join(testsOf(rbac.HostAPI), " "), func() { key.documents(plan.HostAPISecret()) })
+
 	policies := newTemplate()
 	policies.block("if .Values.admissionPolicies", func() {
 		plan.Config.Network.Inbound, plan.Config.Volumes.Provision = false, false
@@ -50,6 +53,7 @@ func chart(plan install.Plan) (files, error) {
 	return files{
 		chartDir + "templates/_generated.tpl":        helpers.text.Bytes(),
 		chartDir + "templates/disruptionbudget.yaml": budget.text.Bytes(),
+		chartDir + "templates/hostapi.yaml":          key.text.Bytes(),
 		chartDir + "templates/policies.yaml":         policies.text.Bytes(),
 	}, nil
 }

@@ -25,6 +25,10 @@ const (
 	pluralPlaceholder      = "@PLURAL@"
 	listedPlaceholder      = "@LISTED@"
 	policyPlaceholder      = "@POLICY@"
+	accountPlaceholder     = "@ACCOUNT@"
+	accountHomePlaceholder = "@ACCOUNT_HOME@"
+	headersPlaceholder     = "@HEADERS_SECRET@"
+	tlsPlaceholder         = "@TLS_SECRET@"
 	replicasPlaceholder    = 61001
 	kubeletPortPlaceholder = 61002
 	metricsPortPlaceholder = 61003
@@ -44,6 +48,7 @@ func setPlaceholders(plan *install.Plan) {
 	plan.Config.KubeletAPI.SignerName = signerPlaceholder
 	plan.Config.KubeletAPI.Address = "" // The chart's deployment.yaml adds it, if it is set.
 	plan.Config.KubeletAPI.Port = kubeletPortPlaceholder
+	plan.Config.Logs.Export.HeadersSecret, plan.Config.Logs.Export.TLSSecret = headersPlaceholder, tlsPlaceholder
 	plan.Config.MetricsAddress = ":" + strconv.Itoa(metricsPortPlaceholder)
 }
 
@@ -57,6 +62,8 @@ var expressions = map[string]string{
 	logFormatPlaceholder: `$.Values.logFormat`,
 	leasesPlaceholder:    configValue("host.leaseNamespace"),
 	signerPlaceholder:    configValue("kubeletAPI.signerName") + " | default " + strconv.Quote(rbac.DefaultSigner),
+	headersPlaceholder:   configValue("logs.export.headersSecret"),
+	tlsPlaceholder:       configValue("logs.export.tlsSecret"),
 	checksumPlaceholder:  `include "farnode.files" $ | sha256sum`,
 
 	strconv.Itoa(replicasPlaceholder):    `$.Values.replicas`,
@@ -70,6 +77,9 @@ var expressions = map[string]string{
 	pluralPlaceholder: `$resource.plural | required "a resource in a kind definition lacks its plural"`,
 	listedPlaceholder: `$namespace`,
 	policyPlaceholder: `$policy`,
+	// With no namespace or no name, the rule would be for every account.
+	accountHomePlaceholder: `$account.namespace | required "an entry of config.network.hostAPI lacks its namespace"`,
+	accountPlaceholder:     `$account.serviceAccount | required "an entry of config.network.hostAPI lacks its serviceAccount"`,
 }
 
 // loops repeat an item of a list that holds their placeholder.

@@ -21,9 +21,12 @@ type chartRule struct {
 
 // writeRules writes the template that makes the choice of rbac.Host.
 func writeRules(t *template, c *config.Config) {
-	for _, set := range rbac.HostRuleSets(c) {
+	for _, set := range rbac.HostRuleSets(c, namespacePlaceholder) {
 		writeRuleSet(t, set)
 	}
+	t.block("range $account := "+dig("network.hostAPI", "list"), func() {
+		writeEach(t, rbac.HostAccount(config.HostAccount{Namespace: accountHomePlaceholder, ServiceAccount: accountPlaceholder}))
+	})
 	t.block(`range $kind := include "farnode.kinds" $ | fromJsonArray`, func() {
 		t.line(`{{- $resource := $kind.resource }}`)
 		writeEach(t, rbac.HostKind(c.NodeName, &kinds.Definition{Resource: resourcePlaceholder})...)

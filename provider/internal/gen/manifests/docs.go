@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/rbac"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -27,9 +28,11 @@ func rbacPage(plan install.Plan) (files, error) {
 	everything := plan.Config
 	everything.Remote.CreateNamespaces, everything.Volumes.Provision = true, true
 	var host []rbac.Rule
-	for _, set := range rbac.HostRuleSets(&plan.Config) {
+	everything.Logs.Export = config.LogExport{HeadersSecret: "HEADERS", TLSSecret: "TLS"}
+	for _, set := range rbac.HostRuleSets(&everything, plan.Namespace) {
 		host = append(host, set.Rules...)
 	}
+	host = append(host, rbac.HostAccount(config.HostAccount{Namespace: "NAMESPACE", ServiceAccount: "ACCOUNT"}))
 	tables := map[string]string{
 		"host":   rulesTable(append(host, rbac.HostKind(placeholder, some)...), true),
 		"remote": rulesTable(rbac.Remote(&everything, []*kinds.Definition{some}), false),

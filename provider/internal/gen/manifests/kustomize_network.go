@@ -16,11 +16,11 @@ import (
 // kustomizeNetwork writes a component for each key of the network that needs more than the base has.
 func kustomizeNetwork(plan install.Plan) (files, error) {
 	const policyFile = "policy.yaml"
-	outboundRules, err := addedRules(plan.Config, func(c *config.Config) { c.Network.HostServices = []config.HostService{{}} })
+	outboundRules, err := addedRules(plan, "", func(c *config.Config) { c.Network.HostServices = []config.HostService{{}} })
 	if err != nil {
 		return nil, err
 	}
-	inboundRules, err := addedRules(plan.Config, func(c *config.Config) { c.Network.Inbound = true })
+	inboundRules, err := addedRules(plan, "", func(c *config.Config) { c.Network.Inbound = true })
 	if err != nil {
 		return nil, err
 	}
@@ -36,21 +36,33 @@ func kustomizeNetwork(plan install.Plan) (files, error) {
 	}, cmp.Or(outboundErr, inboundErr, err)
 }
 
-// addedRules returns the patch that gives the base's ClusterRole what a setting needs.
-func addedRules(c config.Config, set func(*config.Config)) ([]patch, error) {
+// addedRules returns the patch that gives the base's Role in a namespace, or its ClusterRole, what a setting needs.
+func addedRules(plan install.Plan, namespace string, set func(*config.Config)) ([]patch, error) {
 	type operation struct {
 		Op    string            `json:"op"`
 		Path  string            `json:"path"`
 		Value rbacv1.PolicyRule `json:"value"`
 	}
-	base := rbac.PolicyRules(rbac.Host(&c, nil), "")
-	set(&c)
+	base := rulesIn(plan, namespace)
+	set(&plan.Config)
 	var operations []operation
-	for _, rule := range rbac.PolicyRules(rbac.Host(&c, nil), "") {
+	for _, rule := range rulesIn(plan, namespace) {
 		if !slices.ContainsFunc(base, func(other rbacv1.PolicyRule) bool { return reflect.DeepEqual(other, rule) }) {
 			operations = append(operations, operation{"add", "/rules/-", rule})
 		}
 	}
 	text, err := yaml.Marshal(operations)
-	return []patch{{Target: selector{Kind: "ClusterRole"}, Patch: string(text)}}, err
+	return []patch{{Target: roleIn(namespace), Patch: string(text)}}, err
+}
+
+func rulesIn(plan install.Plan, namespace string) []rbacv1.PolicyRule {
+	return rbac.PolicyRules(rbac.Host(&plan.Config, plan.Namespace, nil), namespace)
+}
+
+// roleIn has no name, so that a component works both before and after the one that names the objects.
+func roleIn(namespace string) selector {
+	if namespace == "" {
+		return selector{Kind: "ClusterRole"}
+	}
+	return selector{Kind: "Role", Namespace: namespace}
 }

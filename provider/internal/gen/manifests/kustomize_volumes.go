@@ -10,7 +10,7 @@ import (
 // kustomizeVolumes writes the component for volumes.provision.
 func kustomizeVolumes(plan install.Plan) (files, error) {
 	const dir, policyFile = "manifests/kustomize/volumes/", "policy.yaml"
-	rules, rulesErr := addedRules(plan.Config, func(c *config.Config) { c.Volumes.Provision = true })
+	rules, rulesErr := addedRules(plan, "", func(c *config.Config) { c.Volumes.Provision = true })
 	policies := plan.VolumePolicies()
 	kustomization, componentErr := component{Patches: rules, Resources: []string{policyFile}, Replacements: renames(policies)}.
 		file("What a config with volumes.provision needs.")

@@ -38,7 +38,9 @@ type files map[string][]byte
 
 func generate() (files, error) {
 	all := files{}
-	for _, part := range []func(install.Plan) (files, error){kustomize, kustomizeNetwork, kustomizeVolumes, remoteRole, chart, chartValues, rbacPage} {
+	for _, part := range []func(install.Plan) (files, error){
+		kustomize, kustomizeNetwork, kustomizeHostAPI, kustomizeVolumes, remoteRole, chart, chartValues, rbacPage,
+	} {
 		plan, err := defaultPlan()
 		if err != nil {
 			return nil, err
