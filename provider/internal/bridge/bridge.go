@@ -29,6 +29,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
+	"github.com/farnode/farnode/provider/internal/network/hostapi"
 	"github.com/farnode/farnode/provider/internal/plugins/runner"
 	"github.com/farnode/farnode/provider/internal/server/kubelet"
 	"github.com/farnode/farnode/provider/internal/server/webhook"
@@ -65,6 +66,9 @@ type bridge struct {
 	metrics     *metrics.Metrics
 	meter       *usage.Meter
 	index       *podindex.Index
+	// hostAPICA signs the certificate of the proxy for the host's API, and proxied is how that reaches the host.
+	hostAPICA *hostapi.Authority
+	proxied   *cluster.Proxied
 	// installation is known once the host has answered.
 	installation cluster.Installation
 
@@ -113,6 +117,7 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 		}
 		b.announce()
 		group.Go(func() error { return server.Run(running) })
+		group.Go(func() error { b.hostAPICA.Run(running); return nil })
 		group.Go(func() error { b.followKubeconfig(running); return nil })
 		if reload != nil {
 			group.Go(func() error { b.followConfig(running, *reload); return nil })
@@ -149,6 +154,9 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	b.defaults = defaults.NewReader(ctx, b.host.Core.CoreV1())
 	b.remote.Instrument(b.metrics.Requests("remote"))
 	b.guard = &guard.Guard{Host: b.host, Name: c.NodeName, Definitions: b.followedKinds}
+	if err := b.prepareHostAPI(); err != nil {
+		return err
+	}
 	b.apiProblem.Store(new("starting"))
 	if c.KubeletAPI.Address == "" {
 		c.KubeletAPI.Address = os.Getenv("POD_IP")

@@ -41,7 +41,8 @@ func (b *bridge) newGateway(ctx context.Context) *gateway.Gateway {
 		Allows: func(service types.NamespacedName, hostNamespace string) bool {
 			return b.latest.Load().Network.Allows(service, hostNamespace)
 		},
-		Pods: b.index, MayDial: gateway.IsClusterAddress, Address: address.Unmap(), Metrics: b.metrics.Network, Log: b.log,
+		HostAPI: b.newHostAPIProxy(ctx).ServeConn,
+		Pods:    b.index, MayDial: gateway.IsClusterAddress, Address: address.Unmap(), Metrics: b.metrics.Network, Log: b.log,
 	})
 }
 

@@ -27,6 +27,8 @@ type credentials struct {
 	fingerprint        string
 	expiry             time.Time
 	transport, upgrade http.RoundTripper
+	// anonymous has connections of its own, and sends none of the credentials.
+	anonymous http.RoundTripper
 
 	// mu guards what requests have shown about who farnode is.
 	mu            sync.Mutex
@@ -60,6 +62,9 @@ func newCredentials(config *rest.Config, contents fileContents, dialer *connrota
 	c.server.Path = strings.TrimSuffix(c.server.Path, "/")
 	c.fingerprint = marks.Digest(16, c.server.String(), string(config.CAData)+contents.ca)
 	if c.transport, err = transportFor(config); err != nil {
+		return nil, err
+	}
+	if c.anonymous, err = rest.TransportFor(rest.AnonymousClientConfig(config)); err != nil {
 		return nil, err
 	}
 	http1 := rest.CopyConfig(config)

@@ -21,6 +21,7 @@ type Metrics struct {
 	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
 	Network Network
+	HostAPI HostAPI
 	Usage   *Usage
 
 	requests, errors *prometheus.CounterVec
@@ -58,6 +59,7 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	}
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry)
 	m.Network = newNetwork(labelled)
+	m.HostAPI = newHostAPI(labelled)
 	labelled.MustRegister(
 		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.Streams, m.Usage, m.requests, m.errors, snapshotCollector(read),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),

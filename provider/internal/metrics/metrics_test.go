@@ -29,6 +29,10 @@ func scrape(t *testing.T, m *Metrics, prefix string) []string {
 
 // networkAtZero are there from the start, so that rate() sees their first count.
 var networkAtZero = []string{
+	`farnode_host_api_open_requests{cluster="east"} 0`,
+	`farnode_host_api_requests_total{cluster="east",result="forwarded"} 0`,
+	`farnode_host_api_reviews_total{cluster="east"} 0`,
+	`farnode_host_api_token_requests_total{cluster="east"} 0`,
 	`farnode_network_bytes_total{cluster="east",to="host"} 0`,
 	`farnode_network_bytes_total{cluster="east",to="remote"} 0`,
 	`farnode_network_connections_total{cluster="east",direction="inbound",result="connected"} 0`,

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -110,6 +111,12 @@ func (p *Pods) RequeueAll() { p.controller.requeueAll() }
 // Outstanding returns the remote namespaces in which an unfinished pod may have a copy, if that is known.
 func (p *Pods) Outstanding() (namespaces sets.Set[string], known bool) {
 	return p.controller.outstanding()
+}
+
+// CopiesArePending reports whether the copies of some remote namespace are still being listed.
+func (p *Pods) CopiesArePending() bool {
+	c := p.controller
+	return slices.ContainsFunc(c.Remote.Scopes(), func(scope string) bool { return c.copies.State(scope).Pending() })
 }
 
 // CountByState counts the node's pods, or is nil while they are not known.

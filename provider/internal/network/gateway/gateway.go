@@ -38,6 +38,8 @@ type Options struct {
 	Pods    Pods
 	// Allows reports whether the config in force lets a host namespace use a host Service.
 	Allows func(service types.NamespacedName, hostNamespace string) bool
+	// HostAPI serves a connection to the host's API from an address in a remote namespace, and returns when that is closed.
+	HostAPI func(conn net.Conn, namespace string, source netip.Addr)
 	// MayDial judges each address that a Route resolves to. It is IsClusterAddress everywhere but in tests, which stay on loopback.
 	MayDial func(netip.Addr) bool
 	// Address is where the host's pods reach farnode.
@@ -146,11 +148,15 @@ func (g *Gateway) isDueInLog(r refusal) bool {
 }
 
 func (g *Gateway) splice(direction string, conn *net.TCPConn, stream *tunnel.Stream) {
+	defer g.countOpen(direction)()
+	tunnel.Splice(conn, stream)
+}
+
+func (g *Gateway) countOpen(direction string) (closed func()) {
 	g.options.Metrics.Connections.WithLabelValues(direction, string(connected)).Inc()
 	open := g.options.Metrics.Open.WithLabelValues(direction)
 	open.Inc()
-	defer open.Dec()
-	tunnel.Splice(conn, stream)
+	return open.Dec
 }
 
 // maxShare leaves a part of each tunnel to the other host namespaces, and to farnode's commands.

@@ -40,6 +40,8 @@ type Route struct {
 	Service types.NamespacedName
 	// Addresses are host:port, and any of them will do. There are none while a headless Service has no ready endpoint.
 	Addresses []string
+	// HostAPI says that the port leads to the proxy for the host's API, and to no Service.
+	HostAPI bool
 }
 
 // Routes are by the relay's port. A nil Route keeps a port open only so that its connections are refused and counted.
@@ -100,6 +102,10 @@ func (g *Gateway) serveOutbound(namespace string, stream *tunnel.Stream, purpose
 	if route == nil {
 		g.refuse(outbound, refusal{refusedUnlisted, request.Source, "port " + strconv.Itoa(int(request.Port))},
 			errors.New("the port stands for no Service in network.hostServices"))
+		return
+	}
+	if route.HostAPI {
+		g.serveHostAPI(namespace, request.Source, stream)
 		return
 	}
 	fail := func(v verdict, why error) {
