@@ -23,6 +23,8 @@ type Metrics struct {
 	Network Network
 	HostAPI HostAPI
 	Usage   *Usage
+	// LogExport shows nothing until an exporter uses it.
+	LogExport LogExport
 
 	requests, errors *prometheus.CounterVec
 	registry         *prometheus.Registry
@@ -59,6 +61,7 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	}
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry)
 	m.Network = newNetwork(labelled)
+	m.LogExport = newLogExport(labelled)
 	m.HostAPI = newHostAPI(labelled)
 	labelled.MustRegister(
 		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.Streams, m.Usage, m.requests, m.errors, snapshotCollector(read),

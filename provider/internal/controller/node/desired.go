@@ -42,9 +42,11 @@ type observed struct {
 	fingerprint string
 	// apiProblem is why the kubelet API cannot serve.
 	apiProblem string
-	network    NetworkState
-	member     string
-	now        time.Time
+	// exportProblem is why logs are not being exported.
+	exportProblem string
+	network       NetworkState
+	member        string
+	now           time.Time
 }
 
 // desired returns the Node as it should be. Conditions keep their times from last, which may be nil,
@@ -136,6 +138,13 @@ func (o observed) conditions(last *corev1.Node) []corev1.NodeCondition {
 		condition(corev1.NodePIDPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		// NetworkUnavailable is left to the route controllers and network plugins, which would each write it back.
 	}
+	if o.config.Logs.Export.Endpoint != "" {
+		export := condition(marks.LogExportReady, corev1.ConditionTrue, "Exporting", "the receiver of logs answers")
+		if o.exportProblem != "" {
+			export = condition(marks.LogExportReady, corev1.ConditionFalse, "NeedsAttention", o.exportProblem)
+		}
+		conditions = append(conditions, export)
+	}
 	switch old := placement.NodeCondition(last, marks.NetworkReady); {
 	case !o.network.Enabled:
 		return conditions
@@ -172,9 +181,11 @@ func isUpToDate(actual, desired *corev1.Node) bool {
 			return false
 		}
 	}
-	// This is the only condition that can go.
-	if !sameState(placement.NodeCondition(actual, marks.NetworkReady), placement.NodeCondition(desired, marks.NetworkReady)) {
-		return false
+	// Only these conditions can go.
+	for _, kind := range []corev1.NodeConditionType{marks.NetworkReady, marks.LogExportReady} {
+		if !sameState(placement.NodeCondition(actual, kind), placement.NodeCondition(desired, kind)) {
+			return false
+		}
 	}
 	same := equality.Semantic.DeepEqual
 	have, want := actual.Status, desired.Status

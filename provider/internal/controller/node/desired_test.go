@@ -122,3 +122,28 @@ func TestNetworkReadyFollowsTheRelaysAndOutlastsAReload(t *testing.T) {
 		}
 	}
 }
+
+func TestLogExportReadyShowsTheProblemWhileLogsAreExported(t *testing.T) {
+	node := observedAfter(0, nil).desired(nil)
+	for i, step := range []struct {
+		endpoint, problem string
+		status            corev1.ConditionStatus
+		message           string
+	}{
+		{"http://collector:4318", "connection refused", "False", "connection refused"},
+		{"http://collector:4318", "", "True", "the receiver of logs answers"},
+		{"", "", "", ""},
+	} {
+		o, last := observedAfter(0, nil), node
+		c := *o.config
+		c.Logs.Export.Endpoint = step.endpoint
+		o.config, o.exportProblem = &c, step.problem
+		node = o.desired(last)
+		if got := placement.NodeCondition(node, marks.LogExportReady); got.Status != step.status || got.Message != step.message {
+			t.Errorf("step %d: the condition is %v", i, got)
+		}
+		if isUpToDate(last, node) {
+			t.Errorf("step %d: the node is not written", i)
+		}
+	}
+}

@@ -28,6 +28,8 @@ type Options struct {
 	Pods *cluster.Cache[*corev1.Pod]
 	// APIProblem says why the kubelet API cannot serve.
 	APIProblem func() string
+	// ExportProblem says why logs are not being exported, if the config asks for that.
+	ExportProblem func() string
 	// Network says how the relays are.
 	Network func() NetworkState
 	// Member returns the value of marks.MemberAnnotation, for a node in a pool.

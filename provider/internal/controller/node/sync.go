@@ -110,16 +110,17 @@ func (p statusProvider) NotifyNodeStatus(_ context.Context, publish publishFunc)
 // nextDesired returns the Node as it should be now, and remembers it.
 func (n *Node) nextDesired() *corev1.Node {
 	n.last = observed{
-		config:      n.options.Config,
-		capacity:    n.Capacity(),
-		host:        n.host,
-		cordon:      *n.Cordon(),
-		unreachable: n.options.Health.currentCause(),
-		fingerprint: n.options.Remote.Fingerprint(),
-		apiProblem:  n.options.APIProblem(),
-		network:     n.options.Network(),
-		member:      n.options.Member(),
-		now:         time.Now(),
+		config:        n.options.Config,
+		capacity:      n.Capacity(),
+		host:          n.host,
+		cordon:        *n.Cordon(),
+		unreachable:   n.options.Health.currentCause(),
+		fingerprint:   n.options.Remote.Fingerprint(),
+		apiProblem:    n.options.APIProblem(),
+		exportProblem: n.options.ExportProblem(),
+		network:       n.options.Network(),
+		member:        n.options.Member(),
+		now:           time.Now(),
 	}.desired(n.last)
 	return n.last.DeepCopy()
 }

@@ -30,8 +30,6 @@ type Options struct {
 	Host    Host
 	Metrics metrics.LogExport
 	Log     logrus.FieldLogger
-	// OnChange is called when Problem has changed. It must not block.
-	OnChange func()
 }
 
 // Exporter is the sink of one leadership.
@@ -46,13 +44,11 @@ var _ logs.Sink = (*Exporter)(nil)
 // New returns an Exporter that is not Ready until it runs.
 func New(options Options) *Exporter {
 	q := newQueue(options.Metrics.Queued.WithLabelValues())
-	newProblem := func(first string) *problem {
-		return &problem{text: first, log: options.Log, onChange: options.OnChange}
-	}
+	sending := &problem{log: options.Log, text: "farnode has yet to reach the receiver"}
 	return &Exporter{
 		queue:  q,
-		sender: newSender(q, &client{config: options.Config, host: options.Host}, newProblem("farnode has yet to reach the receiver"), options),
-		saver:  &saver{queue: q, host: options.Host, problem: newProblem(""), log: options.Log},
+		sender: newSender(q, &client{config: options.Config, host: options.Host}, sending, options),
+		saver:  &saver{queue: q, host: options.Host, problem: &problem{log: options.Log}, log: options.Log},
 	}
 }
 
@@ -76,8 +72,7 @@ func (e *Exporter) Problem() string { return cmp.Or(e.saver.problem.get(), e.sen
 
 // problem is what is wrong with one part of the export. It logs each change.
 type problem struct {
-	log      logrus.FieldLogger
-	onChange func()
+	log logrus.FieldLogger
 
 	mu   sync.Mutex
 	text string
@@ -107,7 +102,6 @@ func (p *problem) set(err error) {
 	} else {
 		p.log.Info("the export of logs works")
 	}
-	p.onChange()
 }
 
 // sleep reports whether all of the time has passed.
