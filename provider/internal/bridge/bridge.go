@@ -27,6 +27,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
 	"github.com/farnode/farnode/provider/internal/controller/usage"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/logs/export"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
 	"github.com/farnode/farnode/provider/internal/network/hostapi"
@@ -75,7 +76,9 @@ type bridge struct {
 	// standingBy says that another replica was last seen to lead.
 	standingBy atomic.Bool
 	apiProblem atomic.Pointer[string]
-	term       atomic.Pointer[term]
+	// exporter is there while this replica leads and exports logs.
+	exporter atomic.Pointer[export.Exporter]
+	term     atomic.Pointer[term]
 	// webhook is nil unless the config enables it.
 	webhook atomic.Pointer[webhook.Server]
 }

@@ -108,6 +108,7 @@ func (b *bridge) lead(ctx context.Context, lease guard.Lease) error {
 	b.log.Info("leading")
 	b.leadWebhook(ctx)
 	defer b.index.Clear()
+	defer b.startExporter(ctx, lease)()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	l := leadership{lease, b.newGateway(ctx)}
