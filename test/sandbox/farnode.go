@@ -34,6 +34,8 @@ type Farnode struct {
 	NodeName string
 	// KubeletAddress and MetricsAddress are host:port, and stay the same across restarts.
 	KubeletAddress, MetricsAddress string
+	// TempDir is its TMPDIR, unless its options name another.
+	TempDir string
 	// ConfigFile may be rewritten before a Restart.
 	ConfigFile string
 
@@ -82,8 +84,9 @@ func (s *Sandbox) StartFarnode(t T, options FarnodeOptions) *Farnode {
 		NodeName:       cmp.Or(options.NodeName, UniqueName(t)),
 		KubeletAddress: hostPort(s.Address(), port),
 		MetricsAddress: hostPort(s.Address(), FreePort()),
+		TempDir:        dir,
 		t:              t,
-		env:            options.Env,
+		env:            append([]string{"TMPDIR=" + dir}, options.Env...),
 		dir:            options.Dir,
 		logPath:        filepath.Join(dir, "farnode.log"),
 	}

@@ -28,6 +28,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/usage"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/logs/export"
+	logstore "github.com/farnode/farnode/provider/internal/logs/keep"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/metrics"
 	"github.com/farnode/farnode/provider/internal/network/hostapi"
@@ -70,6 +71,9 @@ type bridge struct {
 	// hostAPICA signs the certificate of the proxy for the host's API, and proxied is how that reaches the host.
 	hostAPICA *hostapi.Authority
 	proxied   *cluster.Proxied
+	// logStore is nil if it cannot be opened, and logStoreErr says why.
+	logStore    *logstore.Store
+	logStoreErr error
 	// installation is known once the host has answered.
 	installation cluster.Installation
 
@@ -91,12 +95,13 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 		return err
 	}
 	defer b.plugins.Close()
+	b.logStore, b.logStoreErr = b.openLogStore()
 	api := c.KubeletAPI
 	server, err := kubelet.New(kubelet.Options{
 		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Unthrottled, Remote: b.remote, Pods: locator{b},
 		CertFile: api.CertFile, KeyFile: api.KeyFile, SelfSigned: api.SelfSigned, SignerName: api.SignerName,
 		CertificateLifetime: api.CertificateLifetime.Duration, ClientCAFile: api.ClientCAFile,
-		Capacity: b.capacity, Notice: b.notice, Streams: b.metrics.Streams, Log: b.log,
+		Capacity: b.capacity, Notice: b.notice, Streams: b.metrics.Streams, KeptLogs: b.logStore, Log: b.log,
 	})
 	if err != nil {
 		return err

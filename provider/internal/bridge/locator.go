@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -17,17 +17,28 @@ import (
 // locator tells the kubelet API which remote pod lies behind a host pod.
 type locator struct{ *bridge }
 
-func (l locator) Locate(ctx context.Context, namespace, name string) (kubelet.Target, error) {
+// HostPod reads the host itself. A cache that is behind would take a new pod for an old one of the same name, and show that one's log.
+func (l locator) HostPod(ctx context.Context, namespace, name string) (*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	pod, err := l.host.Unthrottled.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err), err == nil && pod.Spec.NodeName != l.config.NodeName:
+		return nil, apierrors.NewNotFound(corev1.Resource("pods"), name)
+	case err != nil:
+		return nil, apierrors.NewServiceUnavailable("farnode cannot read the pod on the host: " + err.Error())
+	default:
+		return pod, nil
+	}
+}
+
+func (l locator) Locate(ctx context.Context, host *corev1.Pod) (kubelet.Target, error) {
 	t := l.term.Load()
 	if t == nil {
 		return kubelet.Target{}, apierrors.NewServiceUnavailable("this farnode is not the leader of node " + l.config.NodeName + "; try again")
 	}
 	if err := t.health.Problem(); err != nil {
 		return kubelet.Target{}, apierrors.NewServiceUnavailable(err.Error())
-	}
-	host, err := l.hostPod(ctx, t, types.NamespacedName{Namespace: namespace, Name: name})
-	if err != nil {
-		return kubelet.Target{}, err
 	}
 	live, err := l.index.Live(ctx, l.remote.Pods(), l.owner, host)
 	switch {
@@ -51,21 +62,6 @@ func noRemotePod(host *corev1.Pod, remote string) error {
 
 func namesRemotePod(host *corev1.Pod) bool {
 	return marks.IsShadow(host) || marks.RecordOf(host).HasCopy()
-}
-
-// hostPod reads the host itself if the cache lacks the pod or its record, as just after a start.
-func (l locator) hostPod(ctx context.Context, t *term, key types.NamespacedName) (*corev1.Pod, error) {
-	if pod := t.hostPods.Get(key); pod != nil && namesRemotePod(pod) {
-		return pod, nil
-	}
-	pod, err := l.host.Pods().Live(ctx, key.Namespace, key.Name)
-	if err != nil {
-		return nil, err
-	}
-	if pod == nil || pod.Spec.NodeName != l.config.NodeName {
-		return nil, apierrors.NewNotFound(corev1.Resource("pods"), key.Name)
-	}
-	return pod, nil
 }
 
 func (l locator) Running() []kubelet.Pair {

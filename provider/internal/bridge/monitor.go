@@ -68,6 +68,7 @@ func (b *bridge) snapshot() metrics.Snapshot {
 	s.Leader, s.Reachable, s.RoundTrip = true, t.health.Problem() == nil, t.health.RoundTrip()
 	s.Queues, s.Workloads = map[string]int{}, map[string]map[string]int{}
 	s.Waitlist = map[string]int{t.pool: t.waitlist.Length()}
+	s.LogStore = b.logStoreMetrics()
 	if t.relays != nil {
 		s.Relays = t.relays.CountByState()
 	}

@@ -111,6 +111,7 @@ func (b *bridge) lead(ctx context.Context, lease guard.Lease) error {
 	defer b.startExporter(ctx, lease)()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	go b.leadLogStore(ctx, lease)
 	l := leadership{lease, b.newGateway(ctx)}
 	for {
 		if err := b.serve(ctx, b.latest.Load(), l); !errors.Is(err, errReconfigured) {

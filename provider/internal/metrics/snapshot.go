@@ -21,6 +21,8 @@ type Snapshot struct {
 	Relays map[string]int
 	// Volumes counts the placeholder volumes by state. It is nil without volumes.provision.
 	Volumes map[string]int
+	// LogStore is the state of the kept logs.
+	LogStore *LogStore
 	// Expiry is by certificate. The zero time means that there is none, or that it does not expire.
 	Expiry map[string]time.Time
 }
@@ -45,6 +47,7 @@ func (snapshotCollector) Describe(to chan<- *prometheus.Desc) {
 	for _, d := range []*prometheus.Desc{leader, reachable, roundTrip, workloads, depth, waitlist, relays, volumes, expiry} {
 		to <- d
 	}
+	describeLogStore(to)
 }
 
 func (read snapshotCollector) Collect(to chan<- prometheus.Metric) {
@@ -74,6 +77,7 @@ func (read snapshotCollector) Collect(to chan<- prometheus.Metric) {
 	for state, count := range s.Volumes {
 		gauge(volumes, float64(count), state)
 	}
+	s.LogStore.collect(to)
 	for certificate, at := range s.Expiry {
 		if !at.IsZero() {
 			gauge(expiry, float64(at.Unix()), certificate)

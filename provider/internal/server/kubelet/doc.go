@@ -6,6 +6,7 @@
 // A request about a pod then becomes a request for the matching subresource of
 // the remote pod, made with farnode's own credentials. Streams pass through as
 // bytes, so exit codes, terminal sizes and the end of stdin need no code here.
+// A log that the remote does not give is read from package keep.
 //
 // The port and its certificate are handled by package serving. Only the
 // certificate that comes from a CertificateSigningRequest is made here.

@@ -28,6 +28,8 @@ import (
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -176,8 +178,16 @@ type testPods struct{ running []Pair }
 
 func (p *testPods) Running() []Pair { return p.running }
 
-func (p *testPods) Locate(_ context.Context, namespace, name string) (Target, error) {
-	switch namespace + "/" + name {
+// HostPod gives each pod its name as its UID.
+func (p *testPods) HostPod(_ context.Context, namespace, name string) (*corev1.Pod, error) {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, UID: types.UID(name)}}, nil
+}
+
+func (p *testPods) Locate(ctx context.Context, host *corev1.Pod) (Target, error) {
+	switch host.Namespace + "/" + host.Name {
+	case "team/silent":
+		<-ctx.Done()
+		return Target{}, apierrors.NewServiceUnavailable("the remote is silent")
 	case "team/web":
 		return Target{"shared", "web-x1"}, nil
 	case "team/odd":
@@ -185,7 +195,7 @@ func (p *testPods) Locate(_ context.Context, namespace, name string) (Target, er
 	case "team/offline":
 		return Target{}, apierrors.NewServiceUnavailable("the remote is unreachable")
 	}
-	return Target{}, apierrors.NewNotFound(corev1.Resource("pods"), name)
+	return Target{}, apierrors.NewNotFound(corev1.Resource("pods"), host.Name)
 }
 
 type testRemote struct {

@@ -14,6 +14,8 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
+
+	"github.com/farnode/farnode/provider/internal/logs/keep"
 )
 
 // Target names a pod on the remote.
@@ -27,9 +29,11 @@ type Pair struct {
 
 // Pods relates the node's host pods to pods on the remote.
 type Pods interface {
-	// Locate finds the remote pod behind a host pod on this node. Its errors
-	// are API status errors, and the user sees their message.
-	Locate(ctx context.Context, hostNamespace, hostName string) (Target, error)
+	// HostPod returns the pod that has this name on the node now. Its errors, and
+	// those of Locate, are API status errors, and the user sees their message.
+	HostPod(ctx context.Context, namespace, name string) (*corev1.Pod, error)
+	// Locate finds the remote pod behind a host pod.
+	Locate(ctx context.Context, host *corev1.Pod) (Target, error)
 	// Running lists the host pods that have a pod on the remote.
 	Running() []Pair
 }
@@ -55,6 +59,8 @@ type Options struct {
 	Host   kubernetes.Interface
 	Remote Remote
 	Pods   Pods
+	// KeptLogs answers for a log that the remote does not. It may be nil.
+	KeptLogs *keep.Store
 
 	// CertFile and KeyFile hold the serving certificate, and are reloaded when
 	// they change. With neither them nor SelfSigned, it comes from a

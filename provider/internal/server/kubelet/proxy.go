@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/farnode/farnode/provider/internal/logs/keep"
 	"github.com/farnode/farnode/provider/internal/server/serving"
 )
 
@@ -23,40 +25,55 @@ const answerTimeout = 30 * time.Second
 
 // proxy passes requests about host pods to the remote pods behind them.
 type proxy struct {
-	remote        Remote
-	pods          Pods
-	log           logrus.FieldLogger
-	answerTimeout time.Duration
+	remote Remote
+	pods   Pods
+	// kept may be nil.
+	kept                             *keep.Store
+	log                              logrus.FieldLogger
+	answerTimeout, keptAnswerTimeout time.Duration
 }
 
-func (p *proxy) to(sub subresource) http.HandlerFunc {
+// upgrade serves a subresource whose connection turns into a stream both ways.
+func (p *proxy) upgrade(sub subresource) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if sub.upgrades && !isUpgrade(r) {
+		if !isUpgrade(r) {
 			sub.writeError(w, httpError{http.StatusBadRequest, "Upgrade request required"})
 			return
 		}
-		target, err := p.pods.Locate(r.Context(), r.PathValue("namespace"), r.PathValue("pod"))
+		host, err := p.hostPod(r)
+		if err == nil {
+			err = p.forward(w, r, sub, host, p.answerTimeout)
+		}
 		if err != nil {
 			sub.writeError(w, err)
-			return
 		}
-		location, err := remoteURL(p.remote, "api", "v1", "namespaces", target.Namespace, "pods", target.Name, sub.name)
-		if err != nil {
-			sub.writeError(w, err)
-			return
-		}
-		location.RawQuery = sub.query(r).Encode()
-		p.forward(w, r, sub, target, location)
 	}
 }
 
-func (p *proxy) forward(w http.ResponseWriter, r *http.Request, sub subresource, target Target, location *url.URL) {
+func (p *proxy) hostPod(r *http.Request) (*corev1.Pod, error) {
+	return p.pods.HostPod(r.Context(), r.PathValue("namespace"), r.PathValue("pod"))
+}
+
+// forward passes a request on to the remote pod behind host. With an error it has written nothing,
+// except for the header if that is a droppedLogError.
+func (p *proxy) forward(w http.ResponseWriter, r *http.Request, sub subresource, host *corev1.Pod, timeout time.Duration) (failure error) {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	unanswered := time.AfterFunc(p.answerTimeout, func() { cancel(fmt.Errorf("no answer within %s", p.answerTimeout)) })
+	tooLate := fmt.Errorf("no answer within %s", timeout)
+	unanswered := time.AfterFunc(timeout, func() { cancel(tooLate) })
 	defer unanswered.Stop()
 
-	answered := false
+	target, err := p.pods.Locate(ctx, host)
+	if err != nil {
+		return err
+	}
+	location, err := remoteURL(p.remote, "api", "v1", "namespaces", target.Namespace, "pods", target.Name, sub.name)
+	if err != nil {
+		return err
+	}
+	location.RawQuery = sub.query(r).Encode()
+
+	answered, body := false, &logBody{}
 	reverseProxy := &httputil.ReverseProxy{
 		// Logs too get a connection each: over HTTP/2, 4 MiB would pile up here for every reader that is slow.
 		Transport:     p.remote.UpgradeTransport(),
@@ -69,21 +86,29 @@ func (p *proxy) forward(w http.ResponseWriter, r *http.Request, sub subresource,
 			answered = true
 			// A redirect is an error too, because the host would follow it with its own credentials.
 			if !sub.succeeded(response.StatusCode) {
-				return remoteError(response).renamed(target.Name, r.PathValue("pod"))
+				return remoteError(response).renamed(target.Name, host.Name)
 			}
-			unanswered.Stop()
+			if !unanswered.Stop() {
+				return unreachable(tooLate)
+			}
 			sub.adaptResponse(ctx, response)
+			if !sub.upgrades {
+				body.ReadCloser, response.Body = response.Body, body
+			}
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, err error) {
-			if !answered {
-				cause := cmp.Or(context.Cause(ctx), err)
-				err = httpError{http.StatusBadGateway, "cannot reach the remote cluster: " + cause.Error()}
+			if failure = err; !answered {
+				failure = unreachable(cmp.Or(context.Cause(ctx), err))
 			}
-			sub.writeError(w, err)
 		},
 	}
 	reverseProxy.ServeHTTP(w, r.WithContext(ctx))
+	return cmp.Or(failure, body.dropped)
+}
+
+func unreachable(cause error) error {
+	return httpError{http.StatusBadGateway, "cannot reach the remote cluster: " + cause.Error()}
 }
 
 func (s subresource) requestHeader(in http.Header) http.Header {

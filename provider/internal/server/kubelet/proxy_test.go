@@ -118,7 +118,7 @@ func TestASilentRemoteIsAnError(t *testing.T) {
 	request, response := httptest.NewRequestWithContext(t.Context(), "GET", "/", nil), httptest.NewRecorder()
 	request.SetPathValue("namespace", "team")
 	request.SetPathValue("pod", "web")
-	p.to(logs)(response, request)
+	p.containerLogs(response, request)
 	if got := response.Body.String(); got != "cannot reach the remote cluster: no answer within 50ms" {
 		t.Errorf("got %q", got)
 	}

@@ -13,12 +13,16 @@ import (
 
 // routes gives each path its handler and the permission that it needs.
 func routes(o Options, auth *authFilter) http.Handler {
-	p := &proxy{remote: o.Remote, pods: o.Pods, log: o.Log, answerTimeout: answerTimeout}
+	p := &proxy{remote: o.Remote, pods: o.Pods, kept: o.KeptLogs, log: o.Log, answerTimeout: answerTimeout, keptAnswerTimeout: keptAnswerTimeout}
 	stream := func(sub subresource) http.Handler {
-		if o.Streams == nil {
-			return p.to(sub)
+		serve := p.containerLogs
+		if sub.upgrades {
+			serve = p.upgrade(sub)
 		}
-		return promhttp.InstrumentHandlerInFlight(o.Streams.WithLabelValues(sub.name), p.to(sub))
+		if o.Streams == nil {
+			return http.HandlerFunc(serve)
+		}
+		return promhttp.InstrumentHandlerInFlight(o.Streams.WithLabelValues(sub.name), http.HandlerFunc(serve))
 	}
 	collector := newStatsCollector(o)
 	mux := http.NewServeMux()
