@@ -25,9 +25,15 @@ const (
 	// HostServicesAnnotation lists, on a copy, the host Services that its pods have aliases for: namespace/name=address, with commas.
 	HostServicesAnnotation = Prefix + "host-services"
 
+	// HostAPICAAnnotation holds, on a remote pod that is led to the host's API, its file ca.crt.
+	HostAPICAAnnotation = Prefix + "host-api-ca"
+
 	// EndpointSliceManager is the value of endpointslice.kubernetes.io/managed-by on farnode's EndpointSlices.
 	EndpointSliceManager = "farnode.dev"
 )
+
+// HostAPIService is what the stand-in for the host's API leads to. No namespace can have a dot, so it is no Service of the host.
+var HostAPIService = types.NamespacedName{Namespace: "farnode.dev", Name: "api"}
 
 // RelaySelector selects the relays that an anchor controls.
 func (o Owner) RelaySelector(anchor types.UID) labels.Set {

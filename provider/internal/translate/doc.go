@@ -15,6 +15,7 @@
 //
 // To translate or drop a new pod field, edit toremote_pod_fields.go, and to refuse one, toremote_allow_pods.go. Both serve
 // plain pods and the pod templates of custom resources alike.
+// toremote_hostapi.go leads the pods of listed accounts to the host's API.
 // What the host's admission has added to a plain pod is undone first, from toremote_pod_submitted.go.
 // A field that can change on a running pod also needs toremote_pod_update.go,
 // and a field of the status belongs in tohost_pod_status.go.

@@ -48,7 +48,7 @@ func addressesIn(hostNamespace string, texts func(scan func(*string))) (found []
 			scheme, name, port := match[1], match[2], match[3]
 			address, ok := parseAddress(name, hostNamespace, scheme != "" || port != "")
 			// Every cluster has this one.
-			isAPIServer := address.Service.String() == "default/kubernetes"
+			isAPIServer := address.Service == APIServerService
 			if !ok || isAPIServer {
 				continue
 			}

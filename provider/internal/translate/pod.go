@@ -43,6 +43,7 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	setSent(pod, sent)
 	pod.Spec.SchedulingGates = append(pod.Spec.SchedulingGates, corev1.PodSchedulingGate{Name: marks.Gate})
 	r.stamp(pod, kinds.PodKind, host)
+	noteHostAPI(r, copied)
 	return copied, nil
 }
 
@@ -65,7 +66,11 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 		return Copy[*corev1.Pod]{}, err
 	}
 	pod.Labels = labels.Merge(pod.Labels, r.selectorLabels(pod.Labels))
-	// This follows the overlays, so that one which replaces the list cannot take the aliases away.
+	// These follow the overlays, so that one which replaces a list cannot take the aliases or the variables away.
+	usesHostAPI, err := r.leadPodToHostAPI(host, pod)
+	if err != nil {
+		return Copy[*corev1.Pod]{}, err
+	}
 	r.addHostAliases(&pod.Spec, host.Namespace)
 	notes = append(notes, r.fitPod(&pod.Spec, host.Namespace)...)
 	if pod.Spec.HostNetwork && len(r.HostAliases) > 0 {
@@ -74,13 +79,13 @@ func (r Rules) allowedPod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	needs := usedNeeds(r, host.Namespace, declared, pod, func(found func(mention)) {
 		r.mentionsInPod(host.Namespace, &pod.Spec, mountsIn(&pod.Spec), found)
 	})
-	return Copy[*corev1.Pod]{Object: pod, Needs: needs, Notes: notes, declared: declared}, nil
+	return Copy[*corev1.Pod]{Object: pod, Needs: needs, Notes: notes, UsesHostAPI: usesHostAPI, declared: declared}, nil
 }
 
 // stamp marks a workload's copy as this node's, and adds the finalizer that keeps its result.
 func (r Rules) stamp(copied metav1.Object, kind string, host metav1.Object) {
 	r.Owner.Stamp(copied, kind, marks.SourceOf(host))
-	r.noteHostAliases(copied)
+	noteAliases(copied, r.aliases()...)
 	if r.Config.Remote.Finalizer {
 		copied.SetFinalizers([]string{marks.Finalizer})
 	}

@@ -29,6 +29,8 @@ type Rules struct {
 	SealKey SealKey
 	// HostAliases are the host Services that the workload may reach.
 	HostAliases []HostAlias
+	// HostAPI is the way to the host's API, for the workload's listed accounts.
+	HostAPI HostAPI
 	// OwnServices are those of the workload's host namespace, in a shared remote namespace.
 	OwnServices []OwnService
 	// JobLabels are the label keys by which the operators of the enabled kinds find a job's pods.
@@ -48,6 +50,8 @@ type Rules struct {
 
 	// excuses, if set, picks the reasons for a refusal that the translation is to pass over.
 	excuses func(reason string) bool
+	// accountsLeftAlone count as unlisted, whatever network.hostAPI says.
+	accountsLeftAlone []string
 }
 
 // refuse returns nil for a reason that is excused.
@@ -65,6 +69,8 @@ type Copy[T any] struct {
 	Needs []Need
 	// Notes are changes that the user may not expect.
 	Notes []string
+	// UsesHostAPI says that some of its pods are led to the host's API, so that it must wait for HostAPI.Problem to pass.
+	UsesHostAPI bool
 	// Vacancies are those of a pod's copy. They must be filled before it is created.
 	Vacancies Vacancies
 

@@ -46,13 +46,17 @@ func (r Rules) aliases() []HostAlias {
 	return aliases
 }
 
-// addHostAliases leaves alone a name that the pod has an alias for already, since that wins on the host too.
 func (r Rules) addHostAliases(spec *corev1.PodSpec, hostNamespace string) {
+	addAliases(spec, hostNamespace, r.aliases()...)
+}
+
+// addAliases leaves alone a name that the pod has an alias for already, since that wins on the host too.
+func addAliases(spec *corev1.PodSpec, hostNamespace string, aliases ...HostAlias) {
 	own := slices.Clone(spec.HostAliases)
 	isOwn := func(name string) bool {
 		return slices.ContainsFunc(own, func(alias corev1.HostAlias) bool { return slices.Contains(alias.Hostnames, name) })
 	}
-	for _, alias := range r.aliases() {
+	for _, alias := range aliases {
 		names := slices.DeleteFunc(alias.names(hostNamespace), isOwn)
 		// The address is the list's key, and several names can have NoAddress.
 		at := slices.IndexFunc(spec.HostAliases, func(other corev1.HostAlias) bool { return other.IP == alias.Address })
@@ -76,18 +80,24 @@ func (r Rules) withHostAliases(d *kinds.Definition, copied map[string]any, hostN
 	})
 }
 
-// noteHostAliases records on a new copy which aliases it has, since its pods can never get others.
-func (r Rules) noteHostAliases(copied metav1.Object) {
-	var entries []string
-	for _, alias := range r.aliases() {
-		entries = append(entries, alias.String())
+// noteAliases records on a copy which aliases it has, since its pods can never get others.
+func noteAliases(copied metav1.Object, aliases ...HostAlias) {
+	entries := notedAliases(copied)
+	for _, alias := range aliases {
+		if !slices.Contains(entries, alias.String()) {
+			entries = append(entries, alias.String())
+		}
 	}
 	if len(entries) > 0 {
 		copied.SetAnnotations(labels.Merge(copied.GetAnnotations(), labels.Set{marks.HostServicesAnnotation: strings.Join(entries, ",")}))
 	}
 }
 
+func notedAliases(copied metav1.Object) []string {
+	return strings.FieldsFunc(copied.GetAnnotations()[marks.HostServicesAnnotation], func(r rune) bool { return r == ',' })
+}
+
 // HasHostAlias reports whether a copy was made with an alias.
 func HasHostAlias(copied metav1.Object, alias HostAlias) bool {
-	return slices.Contains(strings.Split(copied.GetAnnotations()[marks.HostServicesAnnotation], ","), alias.String())
+	return slices.Contains(notedAliases(copied), alias.String())
 }

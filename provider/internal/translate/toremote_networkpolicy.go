@@ -35,6 +35,8 @@ type PolicyContext struct {
 	NamespaceLabels func(name string) (labels.Set, bool)
 	// Routes are the ports of the relays in Namespace.
 	Routes []RelayRoute
+	// HostAPI is nil if those relays have no port for the host's API.
+	HostAPI *HostAPIRoute
 	// RemotePolicies are those that are in Namespace already.
 	RemotePolicies []*networkingv1.NetworkPolicy
 }

@@ -45,9 +45,15 @@ var dnsServers = []dnsServer{
 
 func (b *twinBuilder) egress() (rules []egressRule) {
 	open, closed := b.relayPorts()
+	openToAPI, closedToAPI := b.hostAPIPort()
+	open, closed = append(open, openToAPI...), slices.Sorted(slices.Values(append(closed, closedToAPI...)))
 	for i, rule := range b.host.Spec.Egress {
 		to, ports := b.peers(fmt.Sprintf("egress[%d].to", i), rule.To), rule.Ports
 		mayReachRelays := len(to) == 0 || slices.ContainsFunc(to, func(peer policyPeer) bool { return peer.IPBlock != nil })
+		// A block may have every private address, and so the relays', and still leave out an API server.
+		if mayReachRelays && len(closedToAPI) > 0 {
+			ports = withTCPRange(ports)
+		}
 		if mayReachRelays {
 			ports = withoutTCPPorts(ports, closed)
 		}

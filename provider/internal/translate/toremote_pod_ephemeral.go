@@ -21,6 +21,7 @@ func (r Rules) EphemeralContainer(host, remote *corev1.Pod, added corev1.Ephemer
 		Volumes:    slices.Clone(host.Spec.Volumes),
 		Containers: []corev1.Container{corev1.Container(added.DeepCopy().EphemeralContainerCommon)},
 	}
+	keepHostAPIMount(host, remote, &spec.Containers[0])
 	stripIdentity(&spec)
 	// The volumes only served to find the token's mounts. They are on the remote already.
 	spec.Volumes = nil
@@ -40,6 +41,9 @@ func (r Rules) EphemeralContainer(host, remote *corev1.Pod, added corev1.Ephemer
 	}
 	needs = append(needs, r.lateNeeds(host, remote, &spec.Containers[0])...)
 	rewriter(r.Config.Rewrites).podSpec(&spec)
+	if isLedToHostAPI(remote) {
+		addHostAPIVariables(&spec.Containers[0])
+	}
 	added.EphemeralContainerCommon = corev1.EphemeralContainerCommon(spec.Containers[0])
 	var p podPatch
 	p.Spec.EphemeralContainers = append(slices.Clone(remote.Spec.EphemeralContainers), added)

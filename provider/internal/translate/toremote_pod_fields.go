@@ -1,8 +1,6 @@
 package translate
 
 import (
-	"cmp"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -22,7 +20,7 @@ func (r Rules) specWithoutHostFields(host *corev1.Pod) corev1.PodSpec {
 	dropMergedLabelKeys(spec)
 	eachFieldRef(spec, r.pointAtHost)
 	spec.Tolerations = r.podTolerations(host)
-	spec.ServiceAccountName = cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, defaultAccount)
+	spec.ServiceAccountName = accountIn(spec)
 	spec.DeprecatedServiceAccount = ""
 	spec.NodeName = ""
 	spec.SchedulingGates = nil

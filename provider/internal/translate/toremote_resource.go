@@ -45,6 +45,7 @@ func (r Rules) Resource(d *kinds.Definition, host, admitted *unstructured.Unstru
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	r.stamp(copied.Object, d.Resource.Kind, host)
+	noteHostAPI(r, copied)
 	return copied, nil
 }
 
@@ -68,7 +69,8 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 		}
 	}
 	stripPodMetadata(d, object)
-	if err := r.mapJobNetworks(d, object, payload.GetNamespace()); err != nil {
+	listedPods, err := r.markHostAccounts(d, object, payload.GetNamespace())
+	if err := cmp.Or(err, r.mapJobNetworks(d, object, payload.GetNamespace())); err != nil {
 		return Copy[*unstructured.Unstructured]{}, err
 	}
 	serviceNotes := r.keepServicesInside(d, object)
@@ -99,10 +101,13 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err == nil {
 		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
 	}
+	var apiNotes, nameNotes, overrideNotes []string
+	if err == nil {
+		apiNotes, err = r.leadJobToHostAPI(d, copied.Object, host.GetNamespace(), listedPods)
+	}
 	if err == nil {
 		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
 	}
-	var nameNotes, overrideNotes []string
 	if err == nil {
 		nameNotes, err = r.fitJob(d, copied, host.GetNamespace())
 	}
@@ -121,8 +126,8 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	needs := usedNeeds(r, host.GetNamespace(), declared, copied.Object, func(found func(mention)) {
 		r.mentionsInResource(host.GetNamespace(), d, copied.Object, found)
 	})
-	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes, overrideNotes, impliedNotes))
-	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes, declared: declared}, nil
+	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, apiNotes, nameNotes, overrideNotes, impliedNotes))
+	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes, UsesHostAPI: listedPods > 0, declared: declared}, nil
 }
 
 func (r Rules) refusal(d *kinds.Definition, object map[string]any) error {

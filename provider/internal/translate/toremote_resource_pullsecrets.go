@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"cmp"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +14,7 @@ func withPullSecrets(spec *corev1.PodSpec, host Admitter) error {
 	if len(spec.ImagePullSecrets) > 0 {
 		return nil
 	}
-	account, err := host.Account(cmp.Or(spec.ServiceAccountName, spec.DeprecatedServiceAccount, defaultAccount))
+	account, err := host.Account(accountIn(spec))
 	spec.ImagePullSecrets = slices.Clone(account.ImagePullSecrets)
 	return err
 }

@@ -131,12 +131,17 @@ func (r Rules) ResourceEdit(
 	d *kinds.Definition, host, last, admitted, copied *unstructured.Unstructured,
 ) (Copy[*unstructured.Unstructured], error) {
 	// Both go through today's overlays and plugins, so a change to those is no change to the copy.
+	r = r.forEditOf(d, last, copied)
 	forLast, forNext := r, r
-	if runsTheSame(d, last, admitted) {
+	sameRun := runsTheSame(d, last, admitted)
+	if sameRun {
 		forLast, forNext = r.excusingWhatItHad()
 	}
 	old, oldErr := forLast.resource(d, host, last)
 	edit, err := forNext.resource(d, host, admitted)
+	if err == nil && !sameRun {
+		err = r.checkWayIsKnown(edit)
+	}
 	var before map[string]any
 	if oldErr == nil {
 		before = old.Object.Object
@@ -163,6 +168,9 @@ func (r Rules) ResourceEdit(
 	}
 	edit.Object = grafted.DeepCopy()
 	edit.Object.SetManagedFields(nil)
+	if !sameRun {
+		noteHostAPI(r, edit)
+	}
 	// The copy may lack what today's overlays would let through.
 	edit.Needs = r.namedIn(host.GetNamespace(), edit.Object.Object, edit.Needs)
 	return edit, r.noteSent(edit.Object, host, sent, withNeeds(r.readSent(host, copied).Needs, edit.Needs))

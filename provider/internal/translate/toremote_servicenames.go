@@ -167,11 +167,16 @@ func (r Rules) replaceServiceLinks(spec *corev1.PodSpec) {
 			// A kubelet's variables give way to envFrom, and these would not. A name such as DB_PORT may well be in there.
 			links = append(links, s.links(len(c.EnvFrom) == 0)...)
 		}
-		links = slices.DeleteFunc(links, func(link corev1.EnvVar) bool {
-			return slices.ContainsFunc(c.Env, func(own corev1.EnvVar) bool { return own.Name == link.Name })
-		})
-		c.Env = append(links, c.Env...)
+		prependEnv(c, links)
 	})
+}
+
+// prependEnv gives a container variables in place of a kubelet's, less those that it sets itself.
+func prependEnv(c *corev1.Container, variables []corev1.EnvVar) {
+	variables = slices.DeleteFunc(variables, func(added corev1.EnvVar) bool {
+		return slices.ContainsFunc(c.Env, func(own corev1.EnvVar) bool { return own.Name == added.Name })
+	})
+	c.Env = append(variables, c.Env...)
 }
 
 // links returns the variables that a kubelet sets for a Service, with or without those in Docker's style.

@@ -44,3 +44,11 @@ func (r *Renderer) aliases(host *unstructured.Unstructured) (aliases []translate
 	}
 	return aliases
 }
+
+// hostAPI has examples for what only a running farnode knows.
+func (r *Renderer) hostAPI() translate.HostAPI {
+	return translate.HostAPI{
+		Address: "198.51.100.1", Domain: cmp.Or(r.Config.Network.HostDomain, config.DefaultDomain),
+		CA: "-----BEGIN CERTIFICATE-----\n...\n-----END CERTIFICATE-----\n",
+	}
+}

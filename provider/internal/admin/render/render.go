@@ -143,7 +143,7 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 	}}
 	rules := translate.Rules{Config: r.Config, Owner: marks.Owner{Host: r.Host, Node: r.Config.NodeName}, Adapt: adapter.Copy(ctx)}
 	rules.HostAliases, rules.JobLabels = r.aliases(host), kinds.JobLabels(r.Definitions)
-	rules.Defaults = defaults{r, host}
+	rules.Defaults, rules.HostAPI = defaults{r, host}, r.hostAPI()
 	rules.TwinName = r.twinNames(host, rules.Owner)
 	copied, err := r.translate(ctx, rules, d, r.named(host))
 	if err != nil {
@@ -152,6 +152,10 @@ func (r *Renderer) workload(ctx context.Context, d *kinds.Definition, host *unst
 	restoreGenerateName(host, copied.Object)
 	for _, note := range copied.Notes {
 		r.note(host, "%s", note)
+	}
+	if copied.UsesHostAPI {
+		r.note(host, "its service account is in network.hostAPI, so it talks to the host's API server; the address %s and the CA are examples",
+			rules.HostAPI.Address)
 	}
 	for _, address := range translate.Addresses(d, host.GetNamespace(), copied.Object) {
 		if address.Certain && !r.Config.Network.Allows(address.Service, host.GetNamespace()) {
@@ -221,7 +225,7 @@ func (r *Renderer) translatePod(ctx context.Context, rules translate.Rules, host
 	}
 	object, err := translate.PodObject(copied.Object)
 	delete(object, "status")
-	return rendered{Object: object, Notes: copied.Notes}, err
+	return rendered{Object: object, Notes: copied.Notes, UsesHostAPI: copied.UsesHostAPI}, err
 }
 
 func (r *Renderer) translate(
@@ -247,7 +251,7 @@ func (r *Renderer) translate(
 		return rendered{}, err
 	}
 	r.noteDemand(d, host)
-	return rendered{Object: copied.Object.Object, Notes: copied.Notes}, nil
+	return rendered{Object: copied.Object.Object, Notes: copied.Notes, UsesHostAPI: copied.UsesHostAPI}, nil
 }
 
 func (r *Renderer) noteDemand(d *kinds.Definition, host *unstructured.Unstructured) {

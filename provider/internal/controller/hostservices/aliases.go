@@ -23,20 +23,29 @@ func (c *Controller) Aliases(hostNamespace, namespace string) (aliases []transla
 	}
 	problem = cmp.Or(problem, c.checkListed())
 	for _, service := range c.listedFor(func(key types.NamespacedName) bool { return o.Config.Network.Allows(key, hostNamespace) }) {
-		key := c.standInKey(namespace, service)
-		standIn, state := c.standIns.Get(key), c.stateOf(key)
-		if standIn != nil {
-			aliases = append(aliases, translate.HostAlias{Service: cluster.Key(service), Address: standIn.Spec.ClusterIP, Domain: o.Domain})
+		address, err := c.addressOf(c.standInKey(namespace, service), "the host's Service "+cluster.Key(service).String())
+		if address != "" {
+			aliases = append(aliases, translate.HostAlias{Service: cluster.Key(service), Address: address, Domain: o.Domain})
 		}
-		if standIn == nil || time.Now().Before(state.settled) {
-			problem = cmp.Or[error](problem, fault.Wait(fault.RelayNotReady, "the host's Service %s has no address in %q on remote %q yet: %s",
-				cluster.Key(service), namespace, o.Remote.Name, cmp.Or(state.problem, "it is being made")))
-		}
+		problem = cmp.Or(problem, err)
 	}
 	if len(aliases) > 0 {
 		problem = cmp.Or(o.Relays.CheckReady(namespace), problem)
 	}
 	return aliases, problem
+}
+
+// addressOf returns that of a stand-in, if it has one, and a fault until the remote's nodes know it.
+func (c *Controller) addressOf(key types.NamespacedName, standsFor string) (address string, problem error) {
+	standIn, state := c.standIns.Get(key), c.stateOf(key)
+	if standIn != nil {
+		address = standIn.Spec.ClusterIP
+	}
+	if standIn == nil || time.Now().Before(state.settled) {
+		problem = fault.Wait(fault.RelayNotReady, "%s has no address in %q on remote %q yet: %s",
+			standsFor, key.Namespace, c.options.Remote.Name, cmp.Or(state.problem, "it is being made"))
+	}
+	return address, problem
 }
 
 // Request has a host namespace's remote namespace prepared, if no workload has gone there before.

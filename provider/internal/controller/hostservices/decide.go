@@ -139,5 +139,9 @@ func routesFor(ports relayPorts, services []*corev1.Service, endpointsOf func(in
 			}
 		}
 	}
+	// It stays when no account is listed any more, so that the proxy can say why it refuses.
+	if port, found := ports.of[hostAPIPort]; found {
+		routes[port] = &gateway.Route{HostAPI: true}
+	}
 	return routes
 }

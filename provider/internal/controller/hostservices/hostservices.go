@@ -2,6 +2,7 @@
 //
 // That address belongs to a remote Service, called its stand-in here, which leads to a port of the relays. The gateway
 // is told which host Service each port stands for, and a new copy gets hostAliases from the names to the address.
+// The proxy for the host's API has a stand-in too, wherever the pods of an account in network.hostAPI may run.
 package hostservices
 
 import (
@@ -27,6 +28,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 const workers = 2
@@ -54,12 +56,13 @@ type Options struct {
 	Events      *events.Recorder
 	Relays      Relays
 	Gateway     *gateway.Gateway
+	HostAPICA   Authority
 }
 
 // Controller keeps the stand-ins of one node. Its keys are remote namespaces.
 type Controller struct {
 	options Options
-	// listed are the host's Services that the config lists, and endpoints those of the headless ones, indexed by Service.
+	// listed are the host's Services that the config lists, and endpoints those of the headless ones and of the API server, indexed by Service.
 	listed    *cluster.Cache[*corev1.Service]
 	endpoints *cluster.Cache[*discoveryv1.EndpointSlice]
 	// standIns are indexed by namespace.
@@ -103,7 +106,7 @@ func New(o Options) *Controller {
 		Source: o.Host.EndpointSlices().Source,
 		Transform: func(slice *discoveryv1.EndpointSlice) bool {
 			slice.ManagedFields = nil
-			return o.Config.Network.Lists(serviceOf(slice))
+			return o.Config.Network.Lists(serviceOf(slice)) || serviceOf(slice) == translate.APIServerService
 		},
 		Index: func(slice *discoveryv1.EndpointSlice) []string { return []string{serviceOf(slice).String()} },
 	})
@@ -146,6 +149,9 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 		c.listed.Start(ctx, entry.Namespace)
 		c.endpoints.Start(ctx, entry.Namespace)
 	}
+	if c.listsAccounts() {
+		c.watchHostAPI(ctx)
+	}
 	for _, scope := range c.options.Remote.Scopes() {
 		c.standIns.Start(ctx, scope)
 	}
@@ -155,7 +161,7 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 // Depth returns how many namespaces wait for a worker.
 func (c *Controller) Depth() int { return c.queue.Len() }
 
-// OnReady adds a function that hears when Aliases may no longer return a fault. Call it before Run.
+// OnReady adds a function that hears when Aliases or HostAPI may no longer return a fault. Call it before Run.
 func (c *Controller) OnReady(f func()) { c.onReady = append(c.onReady, f) }
 
 // OnNewAlias adds a function that hears when Aliases has one more. Call it before Run.

@@ -79,7 +79,7 @@ func (c *Controller) endpointsRead() bool {
 	})
 }
 
-// wantedIn returns the listed Services that the copies in a remote namespace may use.
+// wantedIn returns the listed Services that the copies in a remote namespace may use, and hostAPIService if they may use that.
 func (c *Controller) wantedIn(namespace string) []*corev1.Service {
 	o := c.options
 	c.mu.Lock()
@@ -89,7 +89,11 @@ func (c *Controller) wantedIn(namespace string) []*corev1.Service {
 		return nil
 	}
 	shared := o.Config.Remote.Namespace != "" || o.Remote.WasShared(namespace)
-	return c.listedFor(func(key types.NamespacedName) bool { return shared || o.Config.Network.Allows(key, namespace) })
+	wanted := c.listedFor(func(key types.NamespacedName) bool { return shared || o.Config.Network.Allows(key, namespace) })
+	if takesAnyAccount := shared && c.listsAccounts(); takesAnyAccount || o.Config.Network.ListsAccountIn(namespace) {
+		wanted = append(wanted, hostAPIService)
+	}
+	return wanted
 }
 
 func (c *Controller) warnOfShortfalls() {
@@ -111,7 +115,9 @@ func (c *Controller) write(ctx context.Context, namespace string, service *corev
 	c.updateState(key, func(s *standInState) { s.problem, s.nextSweep = "", time.Time{} })
 	if f := fault.As(err); f != nil {
 		c.updateState(key, func(s *standInState) { s.problem = f.Message })
-		c.options.Events.Warn(service, f.Reason, "forwarded pods cannot reach this Service: "+f.Message)
+		if service != hostAPIService {
+			c.options.Events.Warn(service, f.Reason, "forwarded pods cannot reach this Service: "+f.Message)
+		}
 	}
 	return err
 }

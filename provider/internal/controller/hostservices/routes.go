@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -27,10 +28,16 @@ func (c *Controller) RelayRoutes(namespace string) (routes []translate.RelayRout
 	return routes, true
 }
 
-// OnRelayRoutes adds a function that hears when RelayRoutes may have a new answer. Call it before Run.
+// OnRelayRoutes adds a function that hears when RelayRoutes or HostAPIRoute may have a new answer. Call it before Run.
 func (c *Controller) OnRelayRoutes(f func()) {
 	for _, services := range []*cluster.Cache[*corev1.Service]{c.listed, c.standIns} {
 		services.OnChange(func(*corev1.Service, bool) { f() })
 		services.OnState(f)
 	}
+	c.endpoints.OnState(f)
+	c.endpoints.OnChange(func(slice *discoveryv1.EndpointSlice, _ bool) {
+		if serviceOf(slice) == translate.APIServerService {
+			f()
+		}
+	})
 }

@@ -52,6 +52,7 @@ func NewHostCache(host *cluster.Host) *cluster.Cache[*networkingv1.NetworkPolicy
 // Relays says which ports of a remote namespace's relays lead to which of the host's Services.
 type Relays interface {
 	RelayRoutes(namespace string) (routes []translate.RelayRoute, known bool)
+	HostAPIRoute(namespace string) (route *translate.HostAPIRoute, known bool)
 	OnRelayRoutes(func())
 }
 

@@ -91,11 +91,12 @@ func (c *Controller) contextOf(namespace string) (translate.PolicyContext, bool)
 			return nil, false
 		},
 	}
-	routesKnown := true
+	routesKnown, apiKnown := true, true
 	if c.options.Relays != nil {
 		context.Routes, routesKnown = c.options.Relays.RelayRoutes(namespace)
+		context.HostAPI, apiKnown = c.options.Relays.HostAPIRoute(namespace)
 	}
-	return context, routesKnown && c.hostNamespaces.State("").Listed
+	return context, routesKnown && apiKnown && c.hostNamespaces.State("").Listed
 }
 
 // isUpToDate lets others add labels and annotations of their own.

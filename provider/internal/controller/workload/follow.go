@@ -19,6 +19,7 @@ func (r *reconcile[T]) sync() result {
 	}
 	_ = r.readAliases() // A copy that runs does not wait for the network.
 	r.warnOfLateAliases()
+	r.warnOfLateAccount()
 	r.followOwnServices()
 	// This comes last, as it judges the labels that send has just changed.
 	defer r.warnOfPolicies()

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -97,6 +98,9 @@ func (r *reconcile[T]) translate() result {
 	}
 	networkErr := r.readAliases()
 	err := r.translateHost()
+	if r.translated.UsesHostAPI {
+		networkErr = cmp.Or(networkErr, r.hostAPI.Problem)
+	}
 	if err == nil && r.facts.claimed {
 		// An object with a record has skipped accept.
 		err = r.Policy.Admits(r.ctx, r.key.Namespace)
@@ -223,10 +227,10 @@ func (r *reconcile[T]) noteStart() result {
 	return done
 }
 
-// adaptingRules are the rules with the rewrites, overlays and plugins, and the aliases of host Services.
+// adaptingRules are the rules with the rewrites, overlays and plugins, and the ways to the host's Services and API.
 func (r *reconcile[T]) adaptingRules() translate.Rules {
 	rules := r.Rules().In(r.remoteNamespace())
-	rules.Adapt, rules.HostAliases = r.Adapter().Copy(r.ctx), r.aliases
+	rules.Adapt, rules.HostAliases, rules.HostAPI = r.Adapter().Copy(r.ctx), r.aliases, r.hostAPI
 	rules.OwnServices, rules.Outline = r.ownServices, r.knownOutline()
 	if r.Volumes != nil {
 		rules.TwinName, rules.HasTwin, rules.IsOwnClass = r.twinName, r.hasTwin, r.isOwnClass

@@ -11,16 +11,19 @@ import (
 type Network interface {
 	// Aliases returns those for a new copy from a host namespace in a remote one. With a fault, the copy must wait.
 	Aliases(hostNamespace, remoteNamespace string) ([]translate.HostAlias, error)
+	// HostAPI returns the way to the host's API for such a copy, if its account is listed.
+	HostAPI(hostNamespace, remoteNamespace string) translate.HostAPI
 	// Request has the remote namespace prepared for such a copy.
 	Request(hostNamespace string)
 	OnReady(func())
 	OnNewAlias(func())
 }
 
-// readAliases sets r.aliases, and says why a new copy would have to wait.
+// readAliases sets r.aliases and r.hostAPI, and says why a new copy would have to wait.
 func (r *reconcile[T]) readAliases() (problem error) {
 	if r.Network != nil {
 		r.aliases, problem = r.Network.Aliases(r.key.Namespace, r.remoteNamespace())
+		r.hostAPI = r.Network.HostAPI(r.key.Namespace, r.remoteNamespace())
 	}
 	return problem
 }
@@ -33,6 +36,17 @@ func (r *reconcile[T]) warnOfLateAliases() {
 				"it started before the host's Service %s had its address on remote %q, so its pods cannot reach that; start it again if they must",
 				alias.Service, r.Remote.Name))
 		}
+	}
+}
+
+// warnOfLateAccount tells a running copy that it talks to the remote's API server, though its account is listed by now.
+func (r *reconcile[T]) warnOfLateAccount() {
+	rules := r.Rules()
+	rules.HostAPI = r.hostAPI
+	if !r.facts.copy.ended() && rules.MissesHostAPI(r.kind.definition, r.host, r.copy) {
+		r.Events.Warn(r.host, "NotReachable", fmt.Sprintf(
+			"it started before the host's API had its address on remote %q for its service account, so its pods cannot reach that; "+
+				"start it again if they must", r.Remote.Name))
 	}
 }
 
