@@ -185,7 +185,9 @@ func trustProxy(volume *corev1.ProjectedVolumeSource) {
 }
 
 // isLedToHostAPI tells of a remote pod, which keeps what it was made with, whatever the config lists by now.
-func isLedToHostAPI(remote *corev1.Pod) bool { return remote.Annotations[marks.HostAccountAnnotation] != "" }
+func isLedToHostAPI(remote *corev1.Pod) bool {
+	return remote.Annotations[marks.HostAccountAnnotation] != ""
+}
 
 // keepHostAPIMount is for an ephemeral container. Admission mounts no token in one, so it has that only if it names the volume.
 func keepHostAPIMount(host, remote *corev1.Pod, added *corev1.Container) {

@@ -107,6 +107,7 @@ type podEdit struct {
 func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
 	// What would get a new pod refused is no reason to hold up a change to one that runs.
 	host = r.submitted(host).pod
+	// Nor does a change depend on whether its account is listed by now.
 	r.accountsLeftAlone = []string{accountIn(&host.Spec)}
 	if r.Adapt != nil {
 		copied, err := r.allowedPod(host)

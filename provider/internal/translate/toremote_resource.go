@@ -101,13 +101,13 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	if err == nil {
 		copied.Object, err = r.adapt(d, host.Object, object, host.GetNamespace())
 	}
-	var apiNotes, nameNotes, overrideNotes []string
 	if err == nil {
-		apiNotes, err = r.leadJobToHostAPI(d, copied.Object, host.GetNamespace(), listedPods)
+		err = r.leadJobToHostAPI(d, copied.Object, host.GetNamespace(), listedPods)
 	}
 	if err == nil {
 		copied.Object, err = r.withHostAliases(d, copied.Object, host.GetNamespace())
 	}
+	var nameNotes, overrideNotes []string
 	if err == nil {
 		nameNotes, err = r.fitJob(d, copied, host.GetNamespace())
 	}
@@ -126,7 +126,7 @@ func (r Rules) resource(d *kinds.Definition, host, payload *unstructured.Unstruc
 	needs := usedNeeds(r, host.GetNamespace(), declared, copied.Object, func(found func(mention)) {
 		r.mentionsInResource(host.GetNamespace(), d, copied.Object, found)
 	})
-	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, apiNotes, nameNotes, overrideNotes, impliedNotes))
+	notes = sorted(slices.Concat(notes, serviceNotes, labelNotes, nameNotes, overrideNotes, impliedNotes))
 	return Copy[*unstructured.Unstructured]{Object: copied, Needs: needs, Notes: notes, UsesHostAPI: listedPods > 0, declared: declared}, nil
 }
 

@@ -18,25 +18,26 @@ import (
 // A job's pods are led to the host's API in two steps. The first marks those of listed accounts, while they still name the host's.
 // The second follows the overlays and plugins, so that it reaches the containers which they add.
 
+// passingMark holds the account between the steps. It follows a template that an overlay moves, and no overlay may pass on one of the marks.
+const passingMark = "host-api.farnode.dev/account"
+
 // markHostAccounts is the first step. It returns how many pod specs it has marked.
 func (r Rules) markHostAccounts(d *kinds.Definition, object map[string]any, hostNamespace string) (marked int, err error) {
 	for _, pod := range d.Pods {
-		for _, account := range accountsOf(pod, object) {
-			if !r.listsAccount(hostNamespace, account) {
-				continue
-			}
-			if why := hostAPIObstacle(d, pod, object); why != "" {
-				err = cmp.Or(err, r.refuseHostAPI(account, why))
-			} else if pod.Container != "" {
-				err = cmp.Or(err, ensureContainer(pod, object))
-			}
-		}
-		if hostAPIObstacle(d, pod, object) != "" {
+		listed := r.listedAccountsOf(pod, object, hostNamespace)
+		if len(listed) == 0 {
 			continue
+		}
+		if why := hostAPIObstacle(d, pod, object); why != "" {
+			err = cmp.Or(err, r.refuseHostAPI(listed[0], why))
+			continue
+		}
+		if pod.Container != "" {
+			err = cmp.Or(err, ensureContainer(pod, object))
 		}
 		for _, part := range podSpecs(pod, object) {
 			if account := accountOfPart(pod, object, part); r.listsAccount(hostNamespace, account) {
-				annotatePods(pod, object, part, map[string]string{marks.HostAccountAnnotation: account})
+				annotationsToEdit(pod, object, part)[passingMark] = account
 				marked++
 			}
 		}
@@ -44,34 +45,38 @@ func (r Rules) markHostAccounts(d *kinds.Definition, object map[string]any, host
 	return marked, err
 }
 
-// leadJobToHostAPI is the second step. It returns notes.
-func (r Rules) leadJobToHostAPI(d *kinds.Definition, copied map[string]any, hostNamespace string, marked int) (notes []string, err error) {
+// leadJobToHostAPI is the second step.
+func (r Rules) leadJobToHostAPI(d *kinds.Definition, copied map[string]any, hostNamespace string, marked int) error {
 	if marked == 0 {
-		return nil, nil
+		return nil
 	}
 	for _, pod := range d.Pods {
 		for _, part := range podSpecs(pod, copied) {
-			account := markedAccount(pod, copied, part)
+			account := podAnnotation(pod, copied, part, passingMark)
 			if !r.listsAccount(hostNamespace, account) {
 				continue
 			}
 			marked--
-			annotatePods(pod, copied, part, r.hostAPIAnnotations(hostNamespace, account))
+			annotations := annotationsToEdit(pod, copied, part)
+			delete(annotations, passingMark)
+			for key, value := range r.hostAPIAnnotations(hostNamespace, account) {
+				annotations[key] = value
+			}
 			var refusal error
 			err := part.edit(func(spec *corev1.PodSpec) {
 				refusal = cmp.Or(r.refuseHostNetwork(spec, account), r.refuseOwnUID(spec, account))
 				r.leadToHostAPI(spec, hostNamespace)
 			})
 			if err := cmp.Or(err, refusal); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
 	if marked > 0 {
-		notes = append(notes, fmt.Sprintf("an overlay or plugin has removed a pod template or its annotation %s; "+
-			"pods without that talk to the remote's API server", marks.HostAccountAnnotation))
+		return r.refuse("an overlay or plugin has removed a pod template or its annotation %s, "+
+			"without which farnode cannot tell whose pods talk to the host's API server", passingMark)
 	}
-	return notes, nil
+	return nil
 }
 
 func (r Rules) refuseOwnUID(spec *corev1.PodSpec, account string) error {
@@ -120,20 +125,19 @@ func annotationsPlace(pod kinds.Pod, object map[string]any, part podPart) (from 
 	return object, ownAnnotations(pod)
 }
 
-func annotatePods(pod kinds.Pod, object map[string]any, part podPart, annotations map[string]string) {
+// annotationsToEdit returns those of one spec's pods, and makes the map if there is none.
+func annotationsToEdit(pod kinds.Pod, object map[string]any, part podPart) map[string]any {
 	entries, fields := annotationsPlace(pod, object, part)
 	for _, field := range fields {
 		entries = childMap(entries, field)
 	}
-	for key, value := range annotations {
-		entries[key] = value
-	}
+	return entries
 }
 
-func markedAccount(pod kinds.Pod, object map[string]any, part podPart) string {
+func podAnnotation(pod kinds.Pod, object map[string]any, part podPart, key string) string {
 	from, fields := annotationsPlace(pod, object, part)
-	account, _, _ := unstructured.NestedString(from, append(fields, marks.HostAccountAnnotation)...)
-	return account
+	value, _, _ := unstructured.NestedString(from, append(fields, key)...)
+	return value
 }
 
 func accountOfPart(pod kinds.Pod, object map[string]any, part podPart) string {
@@ -145,15 +149,15 @@ func accountOfPart(pod kinds.Pod, object map[string]any, part podPart) string {
 	return cmp.Or(name, deprecated, defaultAccount)
 }
 
-// accountsOf returns the service accounts of the pods that one entry of a definition leads to.
-func accountsOf(pod kinds.Pod, object map[string]any) (accounts []string) {
+// listedAccountsOf returns the listed service accounts of the pods that one entry of a definition leads to.
+func (r Rules) listedAccountsOf(pod kinds.Pod, object map[string]any, hostNamespace string) (accounts []string) {
 	for _, part := range podSpecs(pod, object) {
 		accounts = append(accounts, accountOfPart(pod, object, part))
 	}
 	if needsNoTemplate := pod.Container != ""; needsNoTemplate && len(accounts) == 0 {
 		accounts = append(accounts, accountOf(pod, object))
 	}
-	return accounts
+	return slices.DeleteFunc(accounts, func(account string) bool { return !r.listsAccount(hostNamespace, account) })
 }
 
 // hostAPIAccounts returns the listed accounts whose pods a host job would have led to the host's API.
@@ -165,10 +169,10 @@ func (r Rules) hostAPIAccounts(d *kinds.Definition, host *unstructured.Unstructu
 	_ = addImpliedPods(d, object) // Translation refuses a job for which it fails.
 	for _, pod := range d.Pods {
 		if hostAPIObstacle(d, pod, object) == "" {
-			accounts = append(accounts, accountsOf(pod, object)...)
+			accounts = append(accounts, r.listedAccountsOf(pod, object, host.GetNamespace())...)
 		}
 	}
-	return slices.DeleteFunc(accounts, func(account string) bool { return !r.listsAccount(host.GetNamespace(), account) })
+	return accounts
 }
 
 // forEditOf returns the rules for an edit of a job. An account that was listed only after the job was sent is left alone,
@@ -176,9 +180,9 @@ func (r Rules) hostAPIAccounts(d *kinds.Definition, host *unstructured.Unstructu
 func (r Rules) forEditOf(d *kinds.Definition, last, copied *unstructured.Unstructured) Rules {
 	var had, marked []string
 	for _, pod := range d.Pods {
-		had = append(had, accountsOf(pod, last.Object)...)
+		had = append(had, r.listedAccountsOf(pod, last.Object, last.GetNamespace())...)
 		for _, part := range podSpecs(pod, copied.Object) {
-			marked = append(marked, markedAccount(pod, copied.Object, part))
+			marked = append(marked, podAnnotation(pod, copied.Object, part, marks.HostAccountAnnotation))
 		}
 	}
 	r.accountsLeftAlone = slices.DeleteFunc(had, func(account string) bool { return slices.Contains(marked, account) })

@@ -146,6 +146,7 @@ func (c *Controller) create(ctx context.Context, original *corev1.Pod, job *unst
 	}
 	reference := metav1.OwnerReference{APIVersion: job.GetAPIVersion(), Kind: job.GetKind(), Name: job.GetName(), UID: job.GetUID()}
 	wanted := c.options.Rules().Shadow(original, job.GetNamespace(), reference)
+	c.nameAccount(wanted, original, job)
 	shadow, err := c.options.Host.Pods().Create(ctx, wanted)
 	if err == nil {
 		return c.mirror(ctx, shadow, original)
