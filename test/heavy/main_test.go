@@ -80,6 +80,9 @@ func (r run) startFarnodeWithNetwork(network, plugins string) string {
 	r.Helper()
 	r.remote.LoadRelayImage(r)
 	node, config := sandbox.UniqueName(r), sandbox.NetworkConfig(network, "")
+	if strings.Contains(network, "hostAPI") {
+		r.host.MakeHostAPISecret(r, node)
+	}
 	onHost := r.host.ServiceAccount(r, r.namespace, "farnode")
 	r.host.GrantClusterWide(r, onHost, box.HostRules(r, node, config)...)
 	onRemote := r.remote.ServiceAccount(r, r.namespace, "farnode", box.RemoteRules(r)...)

@@ -77,7 +77,7 @@ func enter() (s *Sandbox, err error) {
 	})
 	s.store.Run = s.jail.RunOutside
 	s.farnode = sync.OnceValues(s.buildFarnode)
-	s.peer = sync.OnceValues(func() (string, error) { return s.store.Peer(s.Dir()) })
+	s.peer = sync.OnceValues(func() (string, error) { return s.store.TestProgram(s.Dir(), "peer") })
 	if s.versions, err = chosenReleases(s.store); err != nil {
 		return nil, err
 	}

@@ -75,10 +75,10 @@ func (s *Store) Farnode(dir string, race bool) (string, error) {
 	})
 }
 
-// Peer builds the server and client of test/sandbox/peer, into dir.
-func (s *Store) Peer(dir string) (string, error) {
-	path := filepath.Join(dir, "peer")
-	_, err := s.output(goCommand(filepath.Join(s.Repository, "test"), "build", "-o", path, "-ldflags=-s -w", "./sandbox/peer"))
+// TestProgram builds one of those in test/sandbox, such as peer, into dir.
+func (s *Store) TestProgram(dir, name string) (string, error) {
+	path := filepath.Join(dir, name)
+	_, err := s.output(goCommand(filepath.Join(s.Repository, "test"), "build", "-o", path, "-ldflags=-s -w", "./sandbox/"+name))
 	return path, err
 }
 
