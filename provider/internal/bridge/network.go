@@ -73,7 +73,7 @@ func (b *bridge) wireNetwork(ctx context.Context, t *term, c *config.Config, l l
 	})
 	hostServices := hostservices.New(hostservices.Options{
 		Config: c, Owner: b.owner, Domain: hostDomain(c), Definitions: b.followedKinds(), Lease: l.lease, Host: b.host, Remote: b.remote,
-		Health: t.health, Anchors: t.anchors, Events: t.events, Relays: t.relays, Gateway: l.gateway,
+		Health: t.health, Anchors: t.anchors, Events: t.events, Relays: t.relays, Gateway: l.gateway, HostAPICA: b.hostAPICA,
 	})
 	t.add("Relay", t.relays)
 	t.add("HostService", hostServices)

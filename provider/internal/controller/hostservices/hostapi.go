@@ -40,7 +40,8 @@ func (c *Controller) HostAPI(hostNamespace, namespace string) translate.HostAPI 
 	address, standInErr := c.addressOf(c.standInKey(namespace, hostAPIService), "the host's API")
 	ca, caErr := o.HostAPICA.PEM()
 	if caErr != nil {
-		caErr = fault.Wait(fault.RelayNotReady, "the proxy for the host's API has no certificate yet: %v", caErr)
+		// This is the reason by which OnReady finds the workloads that wait.
+		caErr = fault.Wait(fault.RelayNotReady, "%v", caErr)
 	}
 	problem := cmp.Or(caErr, c.checkListed(), o.Relays.CheckReady(namespace), standInErr)
 	return translate.HostAPI{Address: address, Domain: o.Domain, CA: ca, Problem: problem}
