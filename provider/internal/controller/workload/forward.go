@@ -99,7 +99,7 @@ func (r *reconcile[T]) translate() result {
 	networkErr := r.readAliases()
 	err := r.translateHost()
 	if r.translated.UsesHostAPI {
-		networkErr = cmp.Or(networkErr, r.hostAPI.Problem)
+		networkErr = cmp.Or(networkErr, r.wayToAPI.Problem)
 	}
 	if err == nil && r.facts.claimed {
 		// An object with a record has skipped accept.
@@ -230,7 +230,7 @@ func (r *reconcile[T]) noteStart() result {
 // adaptingRules are the rules with the rewrites, overlays and plugins, and the ways to the host's Services and API.
 func (r *reconcile[T]) adaptingRules() translate.Rules {
 	rules := r.Rules().In(r.remoteNamespace())
-	rules.Adapt, rules.HostAliases, rules.HostAPI = r.Adapter().Copy(r.ctx), r.aliases, r.hostAPI
+	rules.Adapt, rules.HostAliases, rules.HostAPI = r.Adapter().Copy(r.ctx), r.aliases, r.wayToAPI
 	rules.OwnServices, rules.Outline = r.ownServices, r.knownOutline()
 	if r.Volumes != nil {
 		rules.TwinName, rules.HasTwin, rules.IsOwnClass = r.twinName, r.hasTwin, r.isOwnClass

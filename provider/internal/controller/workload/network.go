@@ -19,11 +19,11 @@ type Network interface {
 	OnNewAlias(func())
 }
 
-// readAliases sets r.aliases and r.hostAPI, and says why a new copy would have to wait.
+// readAliases sets r.aliases and r.wayToAPI, and says why a new copy would have to wait.
 func (r *reconcile[T]) readAliases() (problem error) {
 	if r.Network != nil {
 		r.aliases, problem = r.Network.Aliases(r.key.Namespace, r.remoteNamespace())
-		r.hostAPI = r.Network.HostAPI(r.key.Namespace, r.remoteNamespace())
+		r.wayToAPI = r.Network.HostAPI(r.key.Namespace, r.remoteNamespace())
 	}
 	return problem
 }
@@ -42,7 +42,7 @@ func (r *reconcile[T]) warnOfLateAliases() {
 // warnOfLateAccount tells a running copy that it talks to the remote's API server, though its account is listed by now.
 func (r *reconcile[T]) warnOfLateAccount() {
 	rules := r.Rules()
-	rules.HostAPI = r.hostAPI
+	rules.HostAPI = r.wayToAPI
 	if !r.facts.copy.ended() && rules.MissesHostAPI(r.kind.definition, r.host, r.copy) {
 		r.Events.Warn(r.host, "NotReachable", fmt.Sprintf(
 			"it started before the host's API had its address on remote %q for its service account, so its pods cannot reach that; "+

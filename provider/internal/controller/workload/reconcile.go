@@ -32,8 +32,8 @@ type reconcile[T cluster.Object] struct {
 	obstacle   result
 	// aliases are those that a new pod would get. stepTranslate and stepSync set them.
 	aliases []translate.HostAlias
-	// hostAPI is set with them.
-	hostAPI translate.HostAPI
+	// wayToAPI is set with them.
+	wayToAPI translate.HostAPI
 	// stepPrepare and stepSync set ownServices. addresses are the names in translated that may be those of Services.
 	ownServices []translate.OwnService
 	addresses   []translate.Address
