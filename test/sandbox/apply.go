@@ -59,6 +59,8 @@ func (c *Cluster) apply(ctx context.Context, namespace string, object *unstructu
 	return client.Patch(ctx, object.GetName(), types.ApplyPatchType, data, metav1.PatchOptions{FieldManager: "sandbox", Force: new(true)})
 }
 
+var errNoKind = errors.New("no kind")
+
 // clientFor asks discovery each time, since tests install and remove CRDs.
 func (c *Cluster) clientFor(ctx context.Context, namespace string, kind schema.GroupVersionKind) (dynamic.ResourceInterface, error) {
 	version, root := kind.GroupVersion().String(), "/apis"
@@ -79,5 +81,5 @@ func (c *Cluster) clientFor(ctx context.Context, namespace string, kind schema.G
 		}
 		return client, nil
 	}
-	return nil, fmt.Errorf("%s has no kind %s", version, kind.Kind)
+	return nil, fmt.Errorf("%s has %w %s", version, errNoKind, kind.Kind)
 }

@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -65,7 +67,7 @@ func (c *Cluster) InstallCRDs(t T, kinds ...Kind) {
 	check(t, c.installCRDs(t.Context(), kinds...))
 }
 
-// RemoveCRDs deletes the kinds' CRDs, and with them all their objects, and returns once they are gone.
+// RemoveCRDs deletes the kinds' CRDs, and with them all their objects, and returns once they are served no more.
 func (c *Cluster) RemoveCRDs(t T, kinds ...Kind) {
 	t.Helper()
 	for _, kind := range kinds {
@@ -78,6 +80,14 @@ func (c *Cluster) RemoveCRDs(t T, kinds ...Kind) {
 				return err
 			}
 			return fmt.Errorf("cluster %q still has the CRD %s", c.Name, kind.crdName())
+		})
+		// Discovery lags behind, and InstallCRDs skips a kind that it still lists.
+		Eventually(t, func() error {
+			err := c.serves(t.Context(), kind)
+			if errors.Is(err, errNoKind) || apierrors.IsNotFound(err) {
+				return nil
+			}
+			return cmp.Or(err, fmt.Errorf("cluster %q still serves %s", c.Name, kind.crdName()))
 		})
 	}
 }
