@@ -27,6 +27,7 @@ type credentials struct {
 	fingerprint        string
 	expiry             time.Time
 	transport, upgrade http.RoundTripper
+	logs               http.RoundTripper
 	// anonymous has connections of its own, and sends none of the credentials.
 	anonymous http.RoundTripper
 
@@ -65,6 +66,9 @@ func newCredentials(config *rest.Config, contents fileContents, dialer *connrota
 		return nil, err
 	}
 	if c.anonymous, err = rest.TransportFor(rest.AnonymousClientConfig(config)); err != nil {
+		return nil, err
+	}
+	if c.logs, err = logTransport(config); err != nil {
 		return nil, err
 	}
 	http1 := rest.CopyConfig(config)

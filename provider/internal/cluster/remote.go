@@ -64,13 +64,16 @@ func RemoteAt(name string, c config.Remote, restConfig *rest.Config) (*Remote, e
 func remoteWith(name string, c config.Remote, read *credentials, dialer *connrotation.Dialer) (r *Remote, err error) {
 	r = &Remote{Name: name, config: c, dialer: dialer, first: read.server}
 	r.current.Store(read)
-	r.Clients, err = newClients(r.first, currentTransport{r}, c.QPS)
+	r.Clients, err = newClients(r.first, currentTransport{r, func(c *credentials) http.RoundTripper { return c.transport }}, c.QPS)
 	r.silent = func() { r.stalled.Store(true) }
 	return r, err
 }
 
 // currentTransport sends a request with the newest credentials, to the server that they name.
-type currentTransport struct{ remote *Remote }
+type currentTransport struct {
+	remote *Remote
+	pick   func(*credentials) http.RoundTripper
+}
 
 func (t currentTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	now, first := t.remote.current.Load(), t.remote.first
@@ -81,7 +84,7 @@ func (t currentTransport) RoundTrip(request *http.Request) (*http.Response, erro
 		request.URL.Path = now.server.Path + strings.TrimPrefix(request.URL.Path, first.Path)
 		request.URL.RawPath = ""
 	}
-	return now.transport.RoundTrip(request)
+	return t.pick(now).RoundTrip(request)
 }
 
 // Files returns the kubeconfig in force and the files that it names. When one changes, call Reload.

@@ -21,6 +21,7 @@ type Metrics struct {
 	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
 	Network Network
+	Logs    Logs
 	HostAPI HostAPI
 	Usage   *Usage
 	// LogExport shows nothing until an exporter uses it.
@@ -62,6 +63,7 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"cluster": cluster}, m.registry)
 	m.Network = newNetwork(labelled)
 	m.LogExport = newLogExport(labelled)
+	m.Logs = newLogs(labelled)
 	m.HostAPI = newHostAPI(labelled)
 	labelled.MustRegister(
 		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.Streams, m.Usage, m.requests, m.errors, snapshotCollector(read),
