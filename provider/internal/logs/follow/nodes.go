@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"sync"
@@ -160,6 +161,17 @@ func (ns *nodes) refused(namespace string) {
 		ns.refusals[namespace] = &breaker{}
 	}
 	ns.refusals[namespace].fail(true)
+}
+
+// failingFor returns how long every read from a node, or in a namespace, has failed.
+func (ns *nodes) failingFor(namespace, name string) time.Duration {
+	ns.mu.Lock()
+	defer ns.mu.Unlock()
+	b := cmp.Or(ns.refusals[namespace], &ns.getLocked(name).breaker)
+	if b.failed == 0 {
+		return 0
+	}
+	return time.Since(b.streak.since)
 }
 
 // forgetFailures is for a remote that is back.

@@ -75,8 +75,8 @@ func (p *pass) options() *corev1.PodLogOptions {
 	if since := hindmost.Earliest().Add(-overlap).Truncate(time.Second); since.Unix() > 0 {
 		options.SinceTime = &metav1.Time{Time: since}
 	}
-	if !hasFed(p.feeds, exportSink) {
-		options.TailLines = new(p.reader.readers.options.KeptBytes()/minLineSize + 1)
+	if followsFromStart := p.follows && !p.view.request.Urgent; !followsFromStart && !hasFed(p.feeds, exportSink) {
+		options.TailLines = new(p.reader.readers.options.KeptBytes/minLineSize + 1)
 		if hindmost.IsZero() {
 			p.uncut = *options.TailLines
 		}

@@ -18,6 +18,7 @@ const requestTimeout = 30 * time.Second
 // reader reads the log of one run.
 type reader struct {
 	readers *Readers
+	created time.Time
 	// nudged tells a follower that its view or its feeds have changed.
 	nudged chan struct{}
 	// keeping is held from the check that the log is still to be kept, to the end of that write.
@@ -62,7 +63,7 @@ func (v view) logOptions() *corev1.PodLogOptions {
 func newReader(rs *Readers, request Request, r run) *reader {
 	hadEnded := func(shown run) bool { return shown.Run == r.Run && shown.stage != running }
 	isOld := request.Mode == IfGone || request.First && slices.ContainsFunc(runsOf(request.Host, request.Host), hadEnded)
-	return &reader{readers: rs, nudged: make(chan struct{}, 1), view: view{request: request, run: r}, isOld: isOld}
+	return &reader{readers: rs, created: time.Now(), nudged: make(chan struct{}, 1), view: view{request: request, run: r}, isOld: isOld}
 }
 
 func (r *reader) look() view {

@@ -18,16 +18,20 @@ import (
 	"github.com/farnode/farnode/provider/internal/metrics"
 )
 
-// warningInterval is how often the log repeats one kind of trouble.
-const warningInterval = time.Hour
+const (
+	// warningInterval is how often the log repeats one kind of trouble.
+	warningInterval = time.Hour
+	// hopeless is how long a node or a namespace must have yielded no log before nothing waits for one any more.
+	hopeless = 2 * time.Minute
+)
 
 // Options configure Readers.
 type Options struct {
 	Remote Remote
 	// Keep and Export may each be nil.
 	Keep, Export logs.Sink
-	// KeptBytes returns how much of a log's end Keep holds. No more is read for it alone.
-	KeptBytes func() int64
+	// KeptBytes is how much of a log's end Keep holds. No more is read for it alone.
+	KeptBytes int64
 	Metrics   metrics.Logs
 	Log       logrus.FieldLogger
 }
@@ -69,6 +73,7 @@ func (rs *Readers) Run(ctx context.Context) {
 	}
 	wait.UntilWithContext(ctx, func(context.Context) { rs.nodes.prune() }, maxRetry)
 	all.Wait()
+	rs.options.Metrics.Readers.Set(0)
 }
 
 // SetFollowersPerNode bounds the followers on each node of the remote.
@@ -177,13 +182,6 @@ func (rs *Readers) Retry() {
 	}
 }
 
-// IsReading reports whether any run of a host pod has a reader.
-func (rs *Readers) IsReading(pod types.UID) bool {
-	rs.mu.Lock()
-	defer rs.mu.Unlock()
-	return len(rs.pods[pod]) > 0
-}
-
 // Pods returns the host pods that have a reader, or that a sink knows.
 func (rs *Readers) Pods() sets.Set[types.UID] {
 	rs.mu.Lock()
@@ -196,6 +194,16 @@ func (rs *Readers) Pods() sets.Set[types.UID] {
 }
 
 // IsSettled reports whether every run that a remote pod shows has ended, and each sink has all that could be had of it.
+// A log that the remote has long failed to serve counts as not to be had, though it is still tried for.
 func (rs *Readers) IsSettled(host, remote *corev1.Pod) bool {
-	return len(rs.wanted(Request{Host: host, Remote: remote, Mode: Follow, Keep: true})) == 0
+	wanted := rs.wanted(Request{Host: host, Remote: remote, Mode: Follow, Keep: true})
+	if len(wanted) == 0 {
+		return true
+	}
+	if !hasEnded(remote) || rs.nodes.failingFor(remote.Namespace, remote.Spec.NodeName) < hopeless {
+		return false
+	}
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return slices.ContainsFunc(rs.pods[host.UID], func(r *reader) bool { return time.Since(r.created) >= hopeless })
 }

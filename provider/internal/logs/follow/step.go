@@ -117,6 +117,7 @@ func (r *reader) readToEnd(ctx context.Context, v view, feeds []*feed) next {
 	case err != nil:
 		return r.failed(ctx, v, err)
 	case !isConfirmed:
+		r.furthest.isFinal = false
 		return next{after: r.idle.delay(minUrgentRetry, maxRetry)}
 	}
 	r.finish(ctx, feeds)
