@@ -77,16 +77,27 @@ type Controller struct {
 func New(ctx context.Context, o Options) *Controller {
 	c := &Controller{options: o, seen: map[types.UID]seen{}, queue: queue.New(func(key) queue.Flow { return queue.Flow{} })}
 	o.Readers.SetFollowersPerNode(o.Config.FollowersPerNode)
+	var inherited []key
 	for _, pair := range o.Index.List() {
 		c.seen[pair.Host.UID] = seen{Pair: pair}
-		c.queue.Add(keyOf(pair.Host))
+		inherited = append(inherited, keyOf(pair.Host))
 	}
+	// No watch reports a pod that went between two terms.
+	o.HostPods.OnState(func() {
+		for _, k := range inherited {
+			c.queue.Add(k)
+		}
+	})
 	o.Index.OnChange(ctx, func(name types.NamespacedName) {
 		if host := o.HostPods.Get(name); host != nil {
 			c.enqueue(host)
 		}
 	})
-	o.HostPods.OnChange(func(host *corev1.Pod, _ bool) { c.enqueue(host) })
+	o.HostPods.OnChange(func(host *corev1.Pod, gone bool) {
+		if gone {
+			c.enqueue(host)
+		}
+	})
 	o.Readers.OnDone(ctx, c.enqueue)
 	o.Health.OnChange(func() {
 		if o.Health.Problem() == nil {
@@ -127,8 +138,8 @@ func (c *Controller) Depth() int { return c.queue.Len() }
 
 // IsKept reports whether a remote pod may go as far as its logs are concerned: each has been read to its end
 // and is stored or exported, or cannot be had. It makes no request.
-func (c *Controller) IsKept(pair podindex.Pair) bool {
-	return c.options.Readers.IsSettled(pair.Host, pair.Remote)
+func (c *Controller) IsKept(host, remote *corev1.Pod) bool {
+	return c.options.Readers.IsSettled(host, remote)
 }
 
 func (c *Controller) reconcile(_ context.Context, k key) error {

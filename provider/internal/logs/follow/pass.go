@@ -31,8 +31,9 @@ const (
 
 // scratch is the memory for one chunk of a stream.
 type scratch struct {
-	data      [largeBuffer]byte
-	lines     []logs.Line
+	data  [largeBuffer]byte
+	lines []logs.Line
+	// positions[i] is that of the line before lines[i].
 	positions []logs.Position
 }
 
@@ -64,6 +65,9 @@ type pass struct {
 func newPass(r *reader, v view, feeds []*feed, follows bool) *pass {
 	p := &pass{reader: r, view: v, feeds: feeds, follows: follows, began: time.Now()}
 	p.waitingSince.Store(-1)
+	for _, f := range feeds {
+		r.noteLine(f.position)
+	}
 	return p
 }
 
@@ -140,7 +144,6 @@ func (p *pass) take(ctx context.Context, s *scratch) (err error) {
 	if at := slices.IndexFunc(lines, isInotifyError); at >= 0 && p.follows {
 		lines, err = lines[:at], errInotify
 	}
-	// positions[i] is that of the line before lines[i].
 	s.positions = append(s.positions[:0], p.position)
 	wasUncut := p.uncut > 0
 	for i, line := range lines {
@@ -151,26 +154,38 @@ func (p *pass) take(ctx context.Context, s *scratch) (err error) {
 	}
 	p.noteStamp(lines)
 	for _, f := range p.feeds {
-		known, isThere := slices.BinarySearchFunc(s.positions, f.position, logs.Position.Compare)
-		joins := isThere && s.positions[known] == f.position
-		// No other log has the same line at the same nanosecond.
-		p.verified = p.verified || joins && f.position.Latest > 0
-		if !isThere {
-			known = max(known-1, 0)
-		}
-		if known == len(lines) || !isFed(f) {
-			continue
-		}
-		if err := p.verify(ctx, lines[0].Time); err != nil {
+		if err := p.give(ctx, f, logs.Batch{Lines: lines, Position: p.position, Cut: wasUncut && p.uncut <= 0}, s.positions); err != nil {
 			return err
 		}
-		p.reader.write(ctx, f, logs.Batch{Lines: lines[known:], Position: p.position, Gap: !joins, Cut: wasUncut && p.uncut <= 0})
-		p.delivered = p.delivered || f.position == p.position
 	}
 	if !slices.ContainsFunc(p.feeds, isFed) {
 		return errInterrupted
 	}
 	return err
+}
+
+// give passes on what a feed lacks of a batch. There is a gap unless the line before that is the one that the feed stands at.
+func (p *pass) give(ctx context.Context, f *feed, batch logs.Batch, positions []logs.Position) error {
+	known, isThere := slices.BinarySearchFunc(positions, f.position, logs.Position.Compare)
+	joins := isThere && positions[known] == f.position
+	// No other log has the same line at the same nanosecond.
+	p.verified = p.verified || joins && f.position.Latest > 0
+	if !isThere {
+		known = max(known-1, 0)
+	}
+	if known == len(batch.Lines) || !isFed(f) {
+		return nil
+	}
+	if err := p.verify(ctx, batch.Lines[0].Time); err != nil {
+		return err
+	}
+	r, first := p.reader, positions[known+1]
+	beginsLate := f.position.IsZero() && !r.earliest.IsZero() && first.Compare(r.earliest) > 0
+	r.noteLine(first)
+	batch.Lines, batch.Gap = batch.Lines[known:], !joins || beginsLate
+	r.write(ctx, f, batch)
+	p.delivered = p.delivered || f.position == p.position
+	return nil
 }
 
 // withTime gives a line that has no timestamp the latest one.

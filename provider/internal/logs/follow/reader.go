@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/logs"
 )
 
 // requestTimeout is how long the remote may be silent when an answer is due.
@@ -35,6 +36,8 @@ type reader struct {
 
 	// The step that is under way owns these.
 	furthest, latest ending
+	// earliest is the first line that the log is known to have had.
+	earliest logs.Position
 	// idle counts the reads that brought no line, failing those that failed, and waiting the steps that waited for a sink.
 	idle, failing, waiting streak
 	// absences counts the answers that the log of a container that has ended is not there.
@@ -63,6 +66,10 @@ func (v view) logOptions() *corev1.PodLogOptions {
 func newReader(rs *Readers, request Request, r run) *reader {
 	hadEnded := func(shown run) bool { return shown.Run == r.Run && shown.stage != running }
 	isOld := request.Mode == IfGone || request.First && slices.ContainsFunc(runsOf(request.Host, request.Host), hadEnded)
+	if request.Mode == IfGone {
+		// A host pod can show a container as ended while it still runs.
+		r.stage = running
+	}
 	return &reader{readers: rs, created: time.Now(), nudged: make(chan struct{}, 1), view: view{request: request, run: r}, isOld: isOld}
 }
 
@@ -70,6 +77,12 @@ func (r *reader) look() view {
 	r.readers.mu.Lock()
 	defer r.readers.mu.Unlock()
 	return r.view
+}
+
+func (r *reader) noteLine(at logs.Position) {
+	if at.Latest > 0 && (r.earliest.IsZero() || at.Compare(r.earliest) < 0) {
+		r.earliest = at
+	}
 }
 
 func (r *reader) nudge() {
