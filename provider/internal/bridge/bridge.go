@@ -60,6 +60,7 @@ type bridge struct {
 	jobLabels   []string
 	host        *cluster.Host
 	remote      *cluster.Remote
+	logClient   cluster.LogClient
 	owner       marks.Owner
 	sealKey     translate.SealKey
 	defaults    translate.Defaults
@@ -161,6 +162,9 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	b.host.Instrument(b.metrics.Requests("host"))
 	b.defaults = defaults.NewReader(ctx, b.host.Core.CoreV1())
 	b.remote.Instrument(b.metrics.Requests("remote"))
+	if b.logClient, err = b.remote.NewLogClient(b.metrics.Requests("remote")); err != nil {
+		return err
+	}
 	b.guard = &guard.Guard{Host: b.host, Name: c.NodeName, Definitions: b.followedKinds}
 	if err := b.prepareHostAPI(); err != nil {
 		return err

@@ -80,6 +80,8 @@ func keepFixed(c, first *config.Config) (differed []string) {
 	keep(&differed, "profiling", &c.Profiling, first.Profiling)
 	keep(&differed, "enabledPlugins", &c.EnabledPlugins, first.EnabledPlugins)
 	keep(&differed, "tasks", &c.Tasks, first.Tasks)
+	keep(&differed, "logs.keep", &c.Logs.Keep, first.Logs.Keep)
+	keep(&differed, "logs.export", &c.Logs.Export, first.Logs.Export)
 	keep(&differed, "pluginDirs", &c.PluginDirs, first.PluginDirs)
 	return differed
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/binder"
 	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
+	logscontroller "github.com/farnode/farnode/provider/internal/controller/logs"
 	"github.com/farnode/farnode/provider/internal/controller/networkpolicies"
 	"github.com/farnode/farnode/provider/internal/controller/node"
 	"github.com/farnode/farnode/provider/internal/controller/policies"
@@ -27,6 +28,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/volumes"
 	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/controller/workload"
+	"github.com/farnode/farnode/provider/internal/logs/follow"
 	"github.com/farnode/farnode/provider/internal/network/gateway"
 )
 
@@ -45,6 +47,7 @@ type term struct {
 	binder        *binder.Binder
 	waitlist      *waitlist.Waitlist
 	usage         *usage.Controller
+	logs          *logscontroller.Controller
 	// volumes is nil without volumes.provision.
 	volumes *volumes.Controller
 	// pool is the name of the node's, or "".
@@ -60,8 +63,9 @@ type term struct {
 
 // leadership is what the terms of one leader share.
 type leadership struct {
-	lease   guard.Lease
-	gateway *gateway.Gateway
+	lease      guard.Lease
+	gateway    *gateway.Gateway
+	logReaders *follow.Readers
 }
 
 func (t *term) add(kind string, c controller) {
@@ -112,7 +116,9 @@ func (b *bridge) lead(ctx context.Context, lease guard.Lease) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go b.leadLogStore(ctx, lease)
-	l := leadership{lease, b.newGateway(ctx)}
+	logReaders, stopReading := b.startLogReaders(ctx)
+	defer stopReading()
+	l := leadership{lease, b.newGateway(ctx), logReaders}
 	for {
 		if err := b.serve(ctx, b.latest.Load(), l); !errors.Is(err, errReconfigured) {
 			return err

@@ -76,6 +76,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	})
 	quotas := b.wireHostQuota(ctx, t, policy, l)
 	b.wireVolumes(ctx, t, c, l)
+	b.wireLogs(ctx, t, c, l)
 	lifecycle := workload.Options{
 		Config: c, Rules: b.rules, Adapter: b.adapter, Policy: policy, Lease: l.lease,
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
