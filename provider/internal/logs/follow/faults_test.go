@@ -37,6 +37,8 @@ func TestAStreamThatFailsWhileItsContainerRunsIsResumed(t *testing.T) {
 func TestAStreamThatIsQuietWithItsContainerIsLeftOpen(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.followedPod("a")
+		w.followedPod("b").print(strings.Repeat("x", 3*recordSize) + "\n")
+		w.pass(time.Minute)
 		w.locked(func() {
 			w.onOpen = func(s *stream) {
 				if s.options.Follow || s.options.TailLines == nil {
@@ -45,8 +47,8 @@ func TestAStreamThatIsQuietWithItsContainerIsLeftOpen(t *testing.T) {
 			}
 		})
 		w.pass(time.Hour)
-		if requests := w.count(&w.requests); requests > 30 {
-			w.Errorf("a quiet hour took %d requests", requests)
+		if requests := w.count(&w.requests); requests > 70 {
+			w.Errorf("a quiet hour of two logs took %d requests", requests)
 		}
 	})
 }

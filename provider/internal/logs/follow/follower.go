@@ -108,6 +108,9 @@ func isOverdue(v view, quiet time.Duration) bool {
 	}
 }
 
+// stamps are the times of the last record of a log, and of the last line that its stream has brought.
+type stamps struct{ inLog, inStream int64 }
+
 // hasStalled reports whether the log has a last line that the stream does not bring.
 func (p *pass) hasStalled(ctx context.Context, v view) bool {
 	if v.run.stage == gone || p.reader.readers.lanes.routine.limiter.Wait(ctx) != nil {
@@ -118,8 +121,12 @@ func (p *pass) hasStalled(ctx context.Context, v view) bool {
 		_, _ = p.reader.refresh(ctx) // The next probe tries again.
 	}
 	last := parseLine(record)
-	if err != nil || last.Time.IsZero() || last.Time.UnixNano() == p.lastStamp.Load() {
+	found := stamps{inLog: last.Time.UnixNano(), inStream: p.lastStamp.Load()}
+	// The last record of a long line has a time of its own. A second stream that ends at the same line shows that it is one.
+	isExplained := found.inLog == found.inStream || found == p.reader.stalledAt && found.inStream != 0
+	if err != nil || last.Time.IsZero() || isExplained || sleep(ctx, checkInterval) != nil || p.quietFor() < checkInterval {
 		return false
 	}
-	return sleep(ctx, checkInterval) == nil && p.quietFor() >= checkInterval
+	p.reader.stalledAt = found
+	return true
 }

@@ -55,8 +55,8 @@ type pass struct {
 	uncut int64
 	// verified says that the stream is known to be of this run.
 	verified bool
-	// delivered says that a sink has taken a line.
-	delivered bool
+	// opened says that the remote has answered, and delivered that a sink has taken a line.
+	opened, delivered bool
 
 	// lastStamp is the last timestamp that has come. waitingSince is how long after began it started to wait for more, or -1.
 	lastStamp, waitingSince atomic.Int64
@@ -99,6 +99,7 @@ func (p *pass) run(ctx context.Context, stop context.CancelCauseFunc) (rest logs
 	}
 	defer body.Close()
 	rs.nodes.answered(p.view.pod().Namespace, p.view.node())
+	p.opened = true
 	silence.Stop()
 	small := make([]byte, smallBuffer)
 	for more := false; err == nil; {

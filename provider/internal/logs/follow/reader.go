@@ -45,6 +45,8 @@ type reader struct {
 	// isQuiet says that the latest poll brought nothing. probed is the checksum of the log's last record before that, if known.
 	isQuiet bool
 	probed  *uint32
+	// stalledAt is what last had a stream replaced.
+	stalledAt stamps
 }
 
 // view is what a reader has been told.

@@ -10,6 +10,8 @@ import (
 const (
 	// maxPass has a long read give its worker to others. It goes on where it was.
 	maxPass = 2 * time.Minute
+	// minHeld is how long a stream must stay open to count as having worked.
+	minHeld = 10 * time.Second
 
 	minSinkWait = 100 * time.Millisecond
 	maxSinkWait = 5 * time.Second
@@ -92,7 +94,8 @@ func (r *reader) read(ctx context.Context, stop context.CancelCauseFunc, p *pass
 	if p.delivered {
 		r.idle, r.waiting = streak{}, streak{}
 	}
-	if err == nil || p.delivered || p.follows && time.Since(p.began) > 2*requestTimeout {
+	hasHeld := p.follows && p.opened && time.Since(p.began) > minHeld
+	if err == nil || p.delivered || hasHeld {
 		r.failing, r.absences = streak{}, 0
 	}
 	return now, err
