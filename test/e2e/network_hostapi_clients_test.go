@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -43,13 +42,12 @@ func TestAListedAccountsClientsReachTheHostWithTheirInClusterConfig(t *testing.T
 	host.InstallCRDs(t, sandbox.PyTorchJob)
 	west.NeedTrainingOperator(t)
 	west.LoadAPIClientImage(t)
-	var secret string
+	setKey := func(r *rig, patch string) {
+		host.Kubectl(t, "patch", "secret/hostapi-farnode-"+r.node, "--namespace=kube-system", "--patch="+patch)
+	}
 	r := newRig(t, setup{
 		host: host, remote: west, plugins: "pytorch", relay: "replicas: 1", network: "hostAPI: [{namespace: $NAMESPACE, serviceAccount: workflow}]",
-		before: func(r *rig, _ *sandbox.FarnodeOptions) {
-			secret = "hostapi-farnode-" + r.node
-			r.must(host.Client.CoreV1().Secrets(metav1.NamespaceSystem).Delete(t.Context(), secret, metav1.DeleteOptions{}))
-		},
+		before: func(r *rig, _ *sandbox.FarnodeOptions) { setKey(r, `{"stringData": {"ca.crt": "damaged"}}`) },
 	})
 	r.apply(apiClientRBAC)
 	workflow := "system:serviceaccount:" + r.namespace + ":workflow"
@@ -63,9 +61,9 @@ func TestAListedAccountsClientsReachTheHostWithTheirInClusterConfig(t *testing.T
 		spec: fmt.Sprintf("serviceAccountName: workflow, initContainers: [{name: init, command: [sh, -c, %q], %s}]",
 			askUntilAnswered(askWhoAmI), apiClientContainer),
 	}.create(r, "step")
-	r.awaitEvent("step", "RelayNotReady", secret)
+	r.awaitEvent("step", "RelayNotReady", "hostapi-farnode-"+r.node)
 	r.equal("copies before the proxy has a CA", r.creations("step"), 0)
-	host.MakeHostAPISecret(t, r.node)
+	setKey(r, `{"data": null}`)
 
 	r.run("kubectl is the account, and client-go finds its own pod", func(r *rig) {
 		r.awaitAPIAnswer("step", "init", workflow)
