@@ -94,7 +94,7 @@ test-operators: fetch
 test-kinds: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=45m -v -parallel=3 -tags=kinds ./e2e -run '^TestWithTheReal' $(ARGS)
 
-# Real Spark, PyTorch and metrics-server. The images take gigabytes.
+# Real Spark, PyTorch, flytekit, Argo Workflows and metrics-server. The images take gigabytes, and Argo minutes to build.
 test-heavy: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
 

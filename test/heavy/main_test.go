@@ -1,7 +1,7 @@
 //go:build heavy
 
-// Package heavy runs the examples of real Spark and real PyTorch through farnode, real flytekit, the web pages of Ray and Spark
-// through a host Service, and kubectl top with the real metrics-server. The images take gigabytes,
+// Package heavy runs the examples of real Spark and real PyTorch through farnode, real flytekit, real Argo Workflows,
+// the web pages of Ray and Spark through a host Service, and kubectl top with the real metrics-server. The images take gigabytes,
 // so only "make test-heavy" runs it.
 package heavy
 

@@ -34,7 +34,7 @@ func (c *Cluster) LoadCondaImage(t T, name string, packages ...string) {
 	check(t, c.loadConda(name, packages))
 }
 
-// loadProgram loads an image of one program of the checkout. A sandbox that is being reused gets it afresh.
+// loadProgram loads an image of one program. A sandbox that is being reused gets it afresh.
 func (c *Cluster) loadProgram(t T, img image.Image, build func() (string, error)) {
 	t.Helper()
 	c.needNode(t)

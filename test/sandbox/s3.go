@@ -13,7 +13,8 @@ const S3Image = "sandbox.local/minio:1"
 const (
 	S3Bucket    = "my-s3-bucket"
 	s3Namespace = "flyte"
-	s3Endpoint  = "http://minio.flyte:9000"
+	s3Address   = "minio.flyte:9000"
+	s3Endpoint  = "http://" + s3Address
 	s3AccessKey = "minio"
 	s3SecretKey = "miniostorage"
 )

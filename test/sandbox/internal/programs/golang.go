@@ -9,6 +9,8 @@ import (
 // A Tool is a Go program whose version is pinned by test/tools/<Name>/go.mod.
 type Tool struct {
 	Name, Module string
+	// Command picks the program in the module's cmd directory, where the go.mod has several.
+	Command string
 	// CRDDir is where an operator's module keeps its CRDs.
 	CRDDir string
 	// Optimised is for programs whose speed matters more than the time to build them.
@@ -31,12 +33,16 @@ func (s *Store) Build(tool Tool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return s.Cached(tool.Name+"-"+Digest(string(pins)), "building "+tool.Name, func(path string) error {
+	name, program := tool.Name, "tool"
+	if tool.Command != "" {
+		name, program = tool.Command, tool.Module+"/cmd/"+tool.Command
+	}
+	return s.Cached(name+"-"+Digest(string(pins)), "building "+name, func(path string) error {
 		args := []string{"build", "-o", path, "-ldflags=-s -w"}
 		if !tool.Optimised {
 			args = append(args, "-gcflags=all=-N -l -dwarf=false")
 		}
-		_, err := s.output(goCommand(dir, append(args, "tool")...))
+		_, err := s.output(goCommand(dir, append(args, program)...))
 		return err
 	})
 }
