@@ -13,7 +13,10 @@ const ArgoexecImage = "sandbox.local/argoexec:1"
 // Argo has its release's own libraries. Its API's code takes Kubernetes' types for protobuf messages, which they no longer are from 0.35 on.
 var (
 	argoController = programs.Tool{Name: "argo", Module: argoModule, Command: "workflow-controller", CRDDir: "manifests/base/crds/minimal"}
-	argoExecutor   = programs.Tool{Name: "argo", Module: argoModule, Command: "argoexec"}
+	argoExecutor   = programs.Tool{
+		Name: "argo", Module: argoModule, Command: "argoexec",
+		Symlink: "workflow/executor/osspecific/signal_linux.go", SymlinkTarget: "signal_darwin.go",
+	}
 )
 
 const argoModule = "github.com/argoproj/argo-workflows/v4"

@@ -1,6 +1,7 @@
 package programs
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,8 @@ type Tool struct {
 	Command string
 	// CRDDir is where an operator's module keeps its CRDs.
 	CRDDir string
+	// Symlink is a link in the tool's repository that the program needs, and SymlinkTarget its content. A Go module holds no links.
+	Symlink, SymlinkTarget string
 	// Optimised is for programs whose speed matters more than the time to build them.
 	Optimised bool
 }
@@ -38,6 +41,13 @@ func (s *Store) Build(tool Tool) (string, error) {
 		name, program = tool.Command, tool.Module+"/cmd/"+tool.Command
 	}
 	return s.Cached(name+"-"+Digest(string(pins)), "building "+name, func(path string) error {
+		if tool.Symlink != "" {
+			dir = path + ".source"
+			defer func() { _ = os.RemoveAll(dir) }()
+			if err := s.copyWithSymlink(tool, dir); err != nil {
+				return err
+			}
+		}
 		args := []string{"build", "-o", path, "-ldflags=-s -w"}
 		if !tool.Optimised {
 			args = append(args, "-gcflags=all=-N -l -dwarf=false")
@@ -45,6 +55,23 @@ func (s *Store) Build(tool Tool) (string, error) {
 		_, err := s.output(goCommand(dir, append(args, program)...))
 		return err
 	})
+}
+
+// copyWithSymlink makes dir a copy of the tool's directory that builds from a copy of its module, since Go's module cache is read-only.
+func (s *Store) copyWithSymlink(tool Tool, dir string) error {
+	source, err := s.Source(tool)
+	if err != nil {
+		return err
+	}
+	module := filepath.Join(dir, "module")
+	err = errors.Join(
+		os.RemoveAll(dir), os.CopyFS(dir, os.DirFS(s.toolDir(tool))), os.CopyFS(module, os.DirFS(source)),
+		os.Symlink(tool.SymlinkTarget, filepath.Join(module, tool.Symlink)))
+	if err != nil {
+		return err
+	}
+	_, err = s.output(goCommand(dir, "mod", "edit", "-replace="+tool.Module+"=./module"))
+	return err
 }
 
 // Download fetches the modules that Build needs, so that it can overlap with another build.
