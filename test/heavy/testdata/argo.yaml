@@ -54,7 +54,7 @@ spec:
         awk '{ sum += $1 * $1 } END { printf "{{inputs.parameters.count}} squares make %d\n", sum }' /tmp/numbers
   - name: slow
     nodeSelector: {farnode.dev/cluster: $WEST}
-    activeDeadlineSeconds: 60
+    activeDeadlineSeconds: 90
     container: {image: $BUSYBOX, command: [sh, -ec, "$REPORT/slow; exec sleep 86400"]}
   - name: tell
     inputs: {parameters: [{name: sum}]}
