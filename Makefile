@@ -96,7 +96,7 @@ test-kinds: fetch
 
 # Real Spark, PyTorch, flytekit, Argo Workflows and metrics-server. The images take gigabytes, and Argo minutes to build.
 test-heavy: fetch
-	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=heavy ./heavy $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=45m -v -tags=heavy ./heavy $(ARGS)
 
 # What the Node does to a host's autoscalers, network plugins and cloud controllers.
 test-hosts: fetch
