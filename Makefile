@@ -51,7 +51,7 @@ FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/
 ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
 endif
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-versions test-operators test-kinds test-heavy test-hosts conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
+.PHONY: build image dist generate examples test test-unit test-e2e test-versions test-operators test-kinds test-heavy test-hosts test-collector conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -102,6 +102,10 @@ test-heavy: fetch
 test-hosts: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=45m -v -parallel=4 -tags=hosts ./hosts $(ARGS)
 
+# The export of logs to the real OpenTelemetry Collector. It needs root.
+test-collector: fetch
+	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=collector ./e2e -run '^TestWithTheCollector' $(ARGS)
+
 # Kubernetes' own end-to-end specs. The shell passes FOCUS on, since a spec's name may hold a quote.
 conformance:
 	cd test && $(GO_TEST) -count=1 -timeout=45m -v -tags=conformance ./conformance -config='$(CONFIG)' -focus="$$FOCUS" $(ARGS)
@@ -147,7 +151,7 @@ tidy-check:
 # For the examples, the linters that are left out would analyse all of farnode's dependencies a second time.
 lint:
 	go vet ./...
-	go -C test vet -tags=grpcnotrace,conformance,operators,kinds,heavy,hosts,mutants,bench ./...
+	go -C test vet -tags=grpcnotrace,conformance,operators,kinds,heavy,hosts,collector,mutants,bench ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run
 	go -C examples/plugins vet ./...
