@@ -100,7 +100,7 @@ func TestWithTheCollectorAMillionLinesOutlastEveryFault(t *testing.T) {
 			r.awaitExportProblem("connection refused")
 			collector.Start()
 		}, oneRequest},
-		{"the leader stops, and another takes over", func() { handOver(func(f *sandbox.Farnode) { f.Stop() }) }, oneRequest},
+		{"the leader stops, and another takes over", func() { handOver(func(f *sandbox.Farnode) { f.Stop() }) }, 0},
 		{"the leader is killed, and another takes over", func() { handOver((*sandbox.Farnode).Kill) }, anyNumber},
 		{"all three are down until the pod has ended", func() {
 			collector.Kill()

@@ -166,7 +166,7 @@ func (c *collected) checkGap(r *rig) {
 	r.farnode.Restart()
 	records := c.await(r, "rotated", "after")
 	r.equal("the record after the last one that was read", records[1].Attributes["farnode.gap"], "remote")
-	parityAwait(r, "the metrics", `farnode_log_gaps_total\{[^}]*sink="export"\} 1\b`, func() (any, error) {
+	parityAwait(r, "the metrics", `.*\nfarnode_log_gaps_total\{[^}]*sink="export"\} 1\n.*`, func() (any, error) {
 		_, body := r.fetch(http.DefaultClient, "http://"+r.farnode.MetricsAddress+"/metrics", "")
 		return body, nil
 	})
