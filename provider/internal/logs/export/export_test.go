@@ -41,13 +41,16 @@ func TestARestartGoesOnFromWhatWasAcknowledged(t *testing.T) {
 		unsent := r.batch("a", "2")
 		unsent.End = true
 		r.write(unsent)
+		// The end of an empty log needs no receiver, and has the positions stored while that line waits.
+		r.write(logs.Batch{Run: runOf("empty"), End: true})
 		time.Sleep(time.Minute)
 		if got := r.Progress(runOf("a")); got != (logs.Progress{Position: unsent.Position, Ended: true}) {
 			r.Errorf("with a line in the queue, the progress is %+v", got)
 		}
 		r.stop()
 		r.start()
-		for pod, want := range map[string]logs.Progress{"a": {Position: delivered.Position}, "ended": {Ended: true, Settled: true}, "new": {}} {
+		settled := logs.Progress{Ended: true, Settled: true}
+		for pod, want := range map[string]logs.Progress{"a": {Position: delivered.Position}, "ended": settled, "empty": settled, "new": {}} {
 			if got := r.Progress(runOf(pod)); got != want {
 				r.Errorf("%s has the progress %+v, want %+v", pod, got, want)
 			}
