@@ -89,6 +89,9 @@ func (c *Collector) Start() {
 	c.process, c.read = p, append(c.read, 0)
 	for _, address := range c.addresses {
 		Eventually(c.t, func() error {
+			if !p.running() {
+				c.t.Fatalf("the Collector has exited")
+			}
 			connection, err := net.Dial("tcp", address)
 			if err != nil {
 				return err
