@@ -151,23 +151,12 @@ func checkKeptLogReadsAsALiveOne(r *rig) {
 	for _, options := range all {
 		live = append(live, logs(r.remote, r.remoteNamespace, options))
 	}
-	compare := func(when string) {
-		for i, options := range all {
-			if got := logs(r.host, r.namespace, options); got != live[i] {
-				r.Errorf("%s, %v gives %.200q, and its kubelet gave %.200q", when, &options, got, live[i])
-			}
+	r.remoteKubectl("delete", "pod", "done", "--timeout=2m")
+	for i, options := range all {
+		if got := logs(r.host, r.namespace, options); got != live[i] {
+			r.Errorf("%v gives %.200q, and its kubelet gave %.200q", &options, got, live[i])
 		}
 	}
-
-	parityPatchCopy(r, "done", "metadata: {finalizers: [example.com/linger]}")
-	r.remoteKubectl("delete", "pod", "done", "--wait=false")
-	sandbox.Eventually(r, func() error {
-		return wantThat(logs(r.remote, r.remoteNamespace, corev1.PodLogOptions{}) != whole, "the remote still has the log")
-	})
-	compare("while the copy lingers")
-	r.remoteKubectl("patch", "pod", "done", "--type=merge", "--patch", `{"metadata": {"finalizers": null}}`)
-	awaitGone(r, r.remotePod, "done")
-	compare("when the copy has gone")
 	r.equal("the init container's log", r.kubectl("logs", "done", "--container=init"), "prepared\n")
 
 	r.equal("the pod has files", keptFilesOf(r.farnode.TempDir, pod) > 0, true)
@@ -183,6 +172,14 @@ func checkBothRunsAreKept(r *rig) {
 	r.letCopyGo("again")
 	r.awaitPhase("again", corev1.PodSucceeded)
 	r.awaitKeptLog("second\n", "again")
+
+	// A kubelet keeps one dead container, and for any other it gives an error as if that were the log.
+	sandbox.Eventually(r, func() error {
+		got := r.remote.TryKubectl(r, "", "logs", "--namespace", r.remoteNamespace, "again", "--previous")
+		return wantThat(got.Stdout != "first\n", "the remote still has the previous log")
+	})
+	r.equal("the log that the kubelet has dropped", r.kubectl("logs", "again", "--previous"), "first\n")
+
 	r.remoteKubectl("delete", "pod", "again", "--timeout=2m")
 	r.equal("the log", r.kubectl("logs", "again"), "second\n")
 	r.equal("the previous log", r.kubectl("logs", "again", "--previous"), "first\n")
