@@ -94,6 +94,7 @@ func (o *pluginCheckOptions) check(ctx context.Context, report *kinds.Report, en
 }
 
 func checkDefinition(report *kinds.Report, d *kinds.Definition, crds, samples inputFile) (err error) {
+	report.CheckDrivers(d)
 	var crd *kinds.CRD
 	if crds.name == "" {
 		report.Warnings = append(report.Warnings, "without --crd, no path or status is compared with the kind's schema")

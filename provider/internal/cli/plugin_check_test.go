@@ -44,6 +44,8 @@ func TestCheckComparesADefinitionWithItsCRDAndASample(t *testing.T) {
 	const passes = `Toy t: pods at spec.groups[0].template Toy t: its number of pods is 1 Toy t: a Secret at spec.loginSecret Toy t: its status reads as succeeded plugin "toy" passes`
 	check("crd", "", "{apiVersion: v1, kind: Namespace}\n---\n").mustHold(t, passes)
 	check("definition", "path: spec.groups,", `path: "spec.groups[]",`).mustHold(t, passes)
+	check("definition", "", "").mustHold(t, "it lists no drivers")
+	check("definition", "references", "drivers: [role=head]\nreferences").mustHold(t, "the shadows of its drivers stay: role=head", passes)
 	check("definition", "references", "#").mustHold(t, "warning: spec.loginSecret may pick a node, name an object", "passes")
 
 	for _, c := range []struct{ file, old, replacement, want string }{
@@ -56,6 +58,8 @@ func TestCheckComparesADefinitionWithItsCRDAndASample(t *testing.T) {
 		{"definition", `status.phase == "Done"`, `status.state == "Done"`, "the CRD has no status.state"},
 		{"definition", "{message:", "{why:", "statuses.waiting: the CRD has no status.why"},
 		{"definition", "pods:", "#", "spec.groups[].template.spec is a pod spec that pods does not list"},
+		{"definition", "references", "drivers: ['role head']\nreferences", `drivers[0]: "role head" is not a label selector`},
+		{"definition", "references", "drivers: ['']\nreferences", "drivers[0] is empty"},
 		{"crd", "[Done, Broken]", "[Done]", "statuses.failed: status.phase in body should be one of"},
 		{"crd", "Namespaced", "Cluster", "only namespaced kinds"},
 		{"crd", "subresources", "#", "no status subresource"},

@@ -6,6 +6,7 @@ package kinds
 
 import (
 	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
@@ -51,6 +52,9 @@ type Definition struct {
 	OperatorConnectsTo map[string]string `json:"operatorConnectsTo"`
 	// PodOwners are the kinds that can stand between an object and its pods in a chain of owners.
 	PodOwners []Resource `json:"podOwners"`
+	// Drivers are label selectors for the pods that lead a job, such as its driver or head. Their shadows, and so their logs,
+	// stay after the operator has deleted them.
+	Drivers []string `json:"drivers"`
 	// MergeKeys tell apart the items of lists outside pod specs, for overlays and for updates to a copy.
 	MergeKeys []MergeKey `json:"mergeKeys"`
 	// Rewrites are the strings outside pod specs that the config's rewrites apply to.
@@ -80,6 +84,7 @@ type Definition struct {
 	Statuses  Statuses `json:"statuses"`
 
 	succeeded, failed, suspended, neverStarted cel.Program
+	drivers                                    []labels.Selector
 	// text is what it was read from, unless it is built in.
 	text string
 }

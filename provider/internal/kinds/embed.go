@@ -139,6 +139,7 @@ func (d *Definition) takeOver(inner *Definition) (err error) {
 	d.MergeKeys = slices.Concat(inner.MergeKeys, d.MergeKeys)
 	d.OptionalFields = slices.Concat(inner.OptionalFields, d.OptionalFields)
 	d.ChildMetadata = slices.Concat(inner.ChildMetadata, d.ChildMetadata)
+	d.Drivers = slices.Concat(inner.Drivers, d.Drivers)
 	d.Runtime = cmp.Or(d.Runtime, inner.Runtime)
 	d.Sharing.JobLabels = slices.Concat(inner.Sharing.JobLabels, d.Sharing.JobLabels)
 	d.Sharing.RefuseBecause = cmp.Or(d.Sharing.RefuseBecause, inner.Sharing.RefuseBecause)

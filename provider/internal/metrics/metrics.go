@@ -18,6 +18,8 @@ type Metrics struct {
 	Forward, Mirror *prometheus.HistogramVec
 	// Placements and HandBacks count the claims that the node has made in a pool, and those that it has given up, by kind.
 	Placements, HandBacks *prometheus.CounterVec
+	// FinishedCopiesDeleted counts the copies that have given way in the remote's quota.
+	FinishedCopiesDeleted prometheus.Counter
 	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
 	Network Network
@@ -48,6 +50,9 @@ func New(cluster string, read func() Snapshot) *Metrics {
 		HandBacks: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "farnode_hand_backs_total", Help: "Workloads that the node has handed back.",
 		}, []string{"kind"}),
+		FinishedCopiesDeleted: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "farnode_finished_copies_deleted_total", Help: "Finished copies that were deleted to free the remote's quota on count/pods.",
+		}),
 		Streams: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "farnode_open_streams", Help: "Open logs, exec, attach and port-forward streams.",
 		}, []string{"stream"}),
@@ -66,7 +71,7 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	m.Logs = newLogs(labelled)
 	m.HostAPI = newHostAPI(labelled)
 	labelled.MustRegister(
-		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.Streams, m.Usage, m.requests, m.errors, snapshotCollector(read),
+		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.FinishedCopiesDeleted, m.Streams, m.Usage, m.requests, m.errors, snapshotCollector(read),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "farnode_goroutines", Help: "The number of goroutines."},
 			func() float64 { return float64(runtime.NumGoroutine()) }))

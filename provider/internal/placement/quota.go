@@ -70,9 +70,18 @@ func LimitedBy(quotas []*corev1.ResourceQuota) []corev1.ResourceName {
 	return quota.ResourceNames(hard)
 }
 
+// CountOfPods is the only key of a quota that goes on counting a pod which has ended.
+const CountOfPods corev1.ResourceName = "count/pods"
+
+// CountsEndedPods reports whether a quota limits CountOfPods.
+func CountsEndedPods(q *corev1.ResourceQuota) bool {
+	_, limits := q.Spec.Hard[CountOfPods]
+	return limits
+}
+
 // NodeResource returns the resource of a node that a key of a quota limits.
 func NodeResource(key corev1.ResourceName) (corev1.ResourceName, bool) {
-	if key == "count/pods" {
+	if key == CountOfPods {
 		return corev1.ResourcePods, true
 	}
 	for _, prefix := range []string{corev1.DefaultResourceRequestsPrefix, "limits."} {

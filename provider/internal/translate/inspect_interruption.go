@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
@@ -44,10 +45,7 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 	if observed > 0 && observed < pod.Generation {
 		return NotInterrupted
 	}
-	deleted, finished := pod.DeletionTimestamp.Time, lastFinish(pod)
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-		deleted = deleted.Add(-time.Duration(*grace) * time.Second)
-	}
+	deleted, finished := deletionTime(pod), LastFinish(pod)
 	// Times are in whole seconds, and a cleaner may delete a pod in the second of its end.
 	endedAfterDeletion := finished.After(deleted)
 	// A kubelet that has stopped a pod writes its status and then deletes it again, which moves the time of the deletion.
@@ -65,6 +63,14 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 	return ProbablyNotInterrupted
 }
 
+// deletionTime returns when a pod's grace period began, or the zero time if it has not been deleted.
+func deletionTime(pod *corev1.Pod) time.Time {
+	if pod.DeletionTimestamp == nil {
+		return time.Time{}
+	}
+	return pod.DeletionTimestamp.Add(-time.Duration(ptr.Deref(pod.DeletionGracePeriodSeconds, 0)) * time.Second)
+}
+
 // failedUnbound reports whether a pod has the bare end that the remote gives one which was deleted before it had a node.
 func failedUnbound(pod *corev1.Pod) bool {
 	isBare := pod.Status.Reason == "" && len(pod.Status.ContainerStatuses) == 0
@@ -77,7 +83,7 @@ func failedUnstarted(pod *corev1.Pod) bool {
 	isMadeUp := func(c corev1.ContainerStatus) bool {
 		return c.State.Terminated != nil && c.State.Terminated.Reason == "ContainerStatusUnknown"
 	}
-	return pod.Status.Reason == "" && lastFinish(pod).IsZero() && slices.ContainsFunc(pod.Status.ContainerStatuses, isMadeUp)
+	return pod.Status.Reason == "" && LastFinish(pod).IsZero() && slices.ContainsFunc(pod.Status.ContainerStatuses, isMadeUp)
 }
 
 // KubeletStopped reports whether a pod's events show that its kubelet stopped a container for the pod's deletion.
@@ -133,7 +139,8 @@ func disruptionOf(pod *corev1.Pod) *corev1.PodCondition {
 	return nil
 }
 
-func lastFinish(pod *corev1.Pod) (last time.Time) {
+// LastFinish returns when the last of a pod's containers ended, or the zero time.
+func LastFinish(pod *corev1.Pod) (last time.Time) {
 	for _, c := range pod.Status.ContainerStatuses {
 		if end := c.State.Terminated; end != nil && end.FinishedAt.After(last) {
 			last = end.FinishedAt.Time

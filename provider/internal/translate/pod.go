@@ -109,7 +109,7 @@ func IsGated(copied *corev1.Pod) bool {
 
 // Slim takes out of a pod's copy what is never read again once it exists, which is most of its spec.
 // Changes are worked out from the host pod and marks.SentAnnotation, and sent as patches.
-// The unmounted volumes stay, for an ephemeral container that mounts one.
+// The unmounted volumes stay, for an ephemeral container that mounts one, and so does what a quota's scopes go by.
 func Slim(copied *corev1.Pod) {
 	unmounted := unmountedVolumes(&copied.Spec)
 	eachContainer(&copied.Spec, func(c *corev1.Container) { *c = corev1.Container{Name: c.Name} })
@@ -117,5 +117,6 @@ func Slim(copied *corev1.Pod) {
 	*spec = corev1.PodSpec{
 		InitContainers: spec.InitContainers, Containers: spec.Containers, EphemeralContainers: spec.EphemeralContainers,
 		Tolerations: spec.Tolerations, SchedulingGates: spec.SchedulingGates, Volumes: unmounted, NodeName: spec.NodeName,
+		PriorityClassName: spec.PriorityClassName, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 	}
 }

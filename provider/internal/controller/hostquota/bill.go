@@ -20,7 +20,7 @@ func (r rules) demandOf(sets []translate.PodSet) demand {
 	for _, set := range sets {
 		if set.Count > 0 {
 			spec := r.admitted(set.Spec)
-			d.add(scopeOf(spec), pool.JobDemand([]translate.PodSet{{Count: set.Count, Spec: *spec}}))
+			d.add(pool.ScopeOf(spec), pool.JobDemand([]translate.PodSet{{Count: set.Count, Spec: *spec}}))
 		}
 	}
 	return d
@@ -71,8 +71,8 @@ func (r rules) countingOf(s scope) counting {
 	isCounted, isLikeShadow := false, r.ranges.admitsShadows()
 	for _, l := range r.limits {
 		if l.resource == corev1.ResourcePods {
-			isCounted = isCounted || s.isIn(l.quota)
-			isLikeShadow = isLikeShadow && s.isIn(l.quota) == r.shadowScope().isIn(l.quota)
+			isCounted = isCounted || s.IsIn(l.quota)
+			isLikeShadow = isLikeShadow && s.IsIn(l.quota) == r.shadowScope().IsIn(l.quota)
 		}
 	}
 	switch {
@@ -113,7 +113,7 @@ func (r rules) billOf(d demand, shadows int) bill {
 func (r rules) seatsBeside(b bill, wanted int64) int64 {
 	seats, taken := wanted, r.usageOfBill(b)
 	for i, l := range r.limits {
-		if l.resource == corev1.ResourcePods && r.shadowScope().isIn(l.quota) && wanted <= l.hard {
+		if l.resource == corev1.ResourcePods && r.shadowScope().IsIn(l.quota) && wanted <= l.hard {
 			seats = min(seats, l.hard-taken[i])
 		}
 	}

@@ -105,7 +105,7 @@ func (w *world) recount() {
 	for _, j := range w.jobs {
 		used.add(w.usageOfShadows(len(j.shadows)), 1)
 		for _, h := range j.pods {
-			used.add(w.usageOf(scopeOf(&h.pod.Spec), pool.PodDemand(h.pod)), 1)
+			used.add(w.usageOf(pool.ScopeOf(&h.pod.Spec), pool.PodDemand(h.pod)), 1)
 		}
 	}
 	for i := range w.limits {

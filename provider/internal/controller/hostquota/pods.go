@@ -68,7 +68,7 @@ func (r rules) podFor(j *job, c charge, name, node string) *corev1.Pod {
 func heldOf(pod *corev1.Pod, isOwnWork bool) held {
 	h := held{pod: pod}
 	err := json.Unmarshal([]byte(pod.Annotations[marks.ChargeAnnotation]), &h.charge)
-	actual := scopeOf(&pod.Spec)
+	actual := pool.ScopeOf(&pod.Spec)
 	// A pod that only adds to an earlier charge may ask for no CPU or memory.
 	actual.BestEffort = h.BestEffort
 	isBorneOut := actual == h.scope && h.Amounts.Within(pool.PodDemand(pod))

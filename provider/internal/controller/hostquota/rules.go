@@ -17,6 +17,9 @@ import (
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
+// scope has this name so that the structs which embed it keep it to themselves.
+type scope = pool.Scope
+
 // limit is one line of a quota that pods count against.
 type limit struct {
 	quota *corev1.ResourceQuota
@@ -93,7 +96,7 @@ func (r rules) noUsage() usage { return make(usage, len(r.limits)) }
 func (r rules) usageOf(s scope, amounts pool.Amounts) usage {
 	u := r.noUsage()
 	for i, l := range r.limits {
-		if s.isIn(l.quota) {
+		if s.IsIn(l.quota) {
 			u[i] = amounts[l.resource]
 		}
 	}
@@ -181,9 +184,9 @@ func (r rules) unstated(sets []translate.PodSet) *fault.Fault {
 		if set.Count <= 0 || resourcehelper.IsPodLevelResourcesSet(&corev1.Pod{Spec: *spec}) {
 			continue
 		}
-		s := scopeOf(spec)
+		s := pool.ScopeOf(spec)
 		for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
-			at := slices.IndexFunc(r.limits, func(l limit) bool { return l.isUnstatedBy(c) && s.isIn(l.quota) })
+			at := slices.IndexFunc(r.limits, func(l limit) bool { return l.isUnstatedBy(c) && s.IsIn(l.quota) })
 			if at >= 0 {
 				return fault.Wait(fault.HostQuotaFull,
 					"the ResourceQuota %q of its namespace on the host counts %s, which container %q of %s does not give; "+

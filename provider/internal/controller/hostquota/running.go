@@ -65,7 +65,7 @@ func (r rules) originsOf(groups []kinds.PodGroup) (origins []*origin) {
 	for _, g := range groups {
 		spec := r.admitted(g.Spec)
 		origins = append(origins, &origin{
-			scope: scopeOf(spec), containers: spec.Containers, each: pool.PodDemand(&corev1.Pod{Spec: *spec}),
+			scope: pool.ScopeOf(spec), containers: spec.Containers, each: pool.PodDemand(&corev1.Pod{Spec: *spec}),
 			unseen: g.Count, isSingle: g.Count == 1,
 		})
 	}

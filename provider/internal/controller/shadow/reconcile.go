@@ -43,21 +43,23 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 		return err
 	}
 	original := c.originals.Get(key)
-	// The shadow goes as soon as its pod is deleted, so it never shows the failure that a clean-up causes.
-	if original == nil || original.DeletionTimestamp != nil {
-		original = nil
+	if original == nil {
 		c.roots.forget(key)
 	}
 	shadows, err := c.prune(ctx, key, original)
 	if original == nil || err != nil {
 		return err
 	}
+	// A pod that is being deleted gets no new shadow. One that it keeps must still lead to it, even in a new term.
+	if !isPresent(original) && !slices.ContainsFunc(c.options.HostPods.Indexed(key.String()), marks.IsKept) {
+		return nil
+	}
 	job, err := c.jobOf(ctx, original)
 	if err != nil {
 		return c.reportOnNode(err)
 	}
 	c.link(key)
-	if job == nil || job.GetDeletionTimestamp() != nil {
+	if job == nil || job.GetDeletionTimestamp() != nil || !isPresent(original) {
 		return nil
 	}
 	// Only a change of phase is worth the request.
@@ -74,6 +76,9 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	if c.mayBeDrained(original, job) {
 		c.queue.AddAfter(key, cordonRecheck)
 		return nil
+	}
+	if err := c.makeWay(ctx, original, job); err != nil {
+		return err
 	}
 	return c.create(ctx, original, job)
 }
@@ -100,19 +105,27 @@ func (c *Controller) seesAllPods(namespace string) bool {
 	return neverHadJobs || c.originals.State(namespace).Synced()
 }
 
-// isCurrent reports whether a shadow still shows something. original is nil if there is no such pod.
-func isCurrent(shadow, original *corev1.Pod) bool {
-	if original == nil || shadow.DeletionTimestamp != nil {
-		return false
-	}
-	return metav1.GetControllerOfNoCopy(shadow) != nil && shadow.Annotations[marks.RemoteUIDAnnotation] == string(original.UID)
+// isPresent reports whether there is a pod that has not been deleted.
+func isPresent(pod *corev1.Pod) bool { return pod != nil && pod.DeletionTimestamp == nil }
+
+func shows(shadow, original *corev1.Pod) bool {
+	return shadow.Annotations[marks.RemoteUIDAnnotation] == string(original.UID)
 }
 
-// prune deletes the shadows that show nothing any more, and returns the others.
-func (c *Controller) prune(ctx context.Context, key types.NamespacedName, original *corev1.Pod) (kept []*corev1.Pod, err error) {
+// isCurrent reports whether a shadow still follows a pod. None does once that is deleted, so none shows the failure that a clean-up causes.
+func isCurrent(shadow, original *corev1.Pod) bool {
+	return isPresent(original) && isPresent(shadow) && metav1.GetControllerOfNoCopy(shadow) != nil && shows(shadow, original)
+}
+
+// prune returns the shadows that still follow a pod. It ends the others if they are kept, and otherwise deletes them.
+func (c *Controller) prune(ctx context.Context, key types.NamespacedName, original *corev1.Pod) (current []*corev1.Pod, err error) {
 	for _, shadow := range c.options.HostPods.Indexed(key.String()) {
 		if isCurrent(shadow, original) {
-			kept = append(kept, shadow)
+			current = append(current, shadow)
+			continue
+		}
+		stays, keepErr := c.keep(ctx, key, shadow)
+		if err = cmp.Or(err, keepErr); stays {
 			continue
 		}
 		stalled, recheck := cluster.DeletionStalled(shadow, time.Now())
@@ -125,7 +138,7 @@ func (c *Controller) prune(ctx context.Context, key types.NamespacedName, origin
 			err = cmp.Or(err, c.options.Host.Pods().Delete(ctx, shadow, new(int64(0))))
 		}
 	}
-	return kept, err
+	return current, err
 }
 
 // reportOnNode is for a pod whose job is not known, so that no workload can be told.
@@ -184,11 +197,16 @@ func (c *Controller) mirror(ctx context.Context, shadow, original *corev1.Pod) e
 	labels, annotations := rules.ShadowMetadata(original)
 	next.Labels = labels
 	maps.Copy(next.Annotations, annotations)
-	next = rules.Mirrored(next, original)
+	// A pod that the cache had taken for gone is followed again.
+	delete(next.Annotations, marks.KeptAnnotation)
+	return c.writeStatus(ctx, shadow, rules.Mirrored(next, original))
+}
+
+func (c *Controller) writeStatus(ctx context.Context, shadow, next *corev1.Pod) error {
 	if translate.SamePodStatus(shadow, next) {
 		return nil
 	}
-	written, err := c.options.Host.Pods().UpdateStatus(ctx, next, marks.MirrorManager(rules.Config.NodeName))
+	written, err := c.options.Host.Pods().UpdateStatus(ctx, next, marks.MirrorManager(c.options.Rules().Config.NodeName))
 	switch {
 	case err == nil:
 		c.options.HostPods.Observe(written)

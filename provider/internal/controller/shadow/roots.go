@@ -12,8 +12,6 @@ type root struct {
 	original types.UID
 	// owners are those of a followed kind. One at most is a copy: the others were made for it, as a RayCluster is for a RayJob.
 	owners []owner
-	// isPartial says that some owner could not be read.
-	isPartial bool
 }
 
 // owner is a remote object of a followed kind.

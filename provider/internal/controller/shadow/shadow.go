@@ -3,6 +3,7 @@
 // A shadow is a host pod that is bound to the virtual node and never runs. It lets kubectl and
 // Flyte find the remote's pod by name and label, and reach its logs. The remote's pod is called
 // the original here, and the forwarded custom resource that it was made for is its job.
+// The shadow of a job's driver outlives its original; kept.go says when.
 package shadow
 
 import (
@@ -15,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
@@ -31,16 +33,30 @@ import (
 
 const workers = 4
 
+// A pod that has gone is remembered until its shadow has had time to take its last status.
+const maxDeparted, departedTTL = 1024, 10 * time.Minute
+
 // Jobs is what the controller needs of the lifecycle of one kind of custom resource.
 type Jobs interface {
 	Definition() *kinds.Definition
 	// HostOf returns the host object whose copy a remote object is, or nil.
 	HostOf(key types.NamespacedName, uid types.UID) *unstructured.Unstructured
-	// KnowsCopiesIn reports whether a nil from HostOf can be believed for a remote namespace.
-	KnowsCopiesIn(namespace string) bool
 	// OnCopy adds a function that hears the UID of a copy when HostOf may have a new answer for it.
 	OnCopy(func(types.UID))
+	// Job returns the host object of a key and UID with what is known of its copy. known is false while the caches cannot tell.
+	Job(key types.NamespacedName, uid types.UID) (job Job, known bool)
+	// OnJob adds a function that hears the UID of a host object that has changed.
+	OnJob(func(types.UID))
 	WarnOfHostOperator(ctx context.Context, job *unstructured.Unstructured, original *corev1.Pod)
+}
+
+// Job is a forwarded custom resource.
+type Job struct {
+	// Host is nil if it has gone.
+	Host *unstructured.Unstructured
+	// CopyUID is that of the copy which this node has on record, if any.
+	CopyUID   types.UID
+	CopyEnded bool
 }
 
 // Options configure a Controller.
@@ -72,7 +88,9 @@ type Controller struct {
 	// unbound are the shadows that are still to be bound.
 	unbound *cluster.Cache[*corev1.Pod]
 	roots   *roots
-	queue   queue.Queue[types.NamespacedName]
+	// departed holds a departedPod by its UID.
+	departed *cache.LRUExpireCache
+	queue    queue.Queue[types.NamespacedName]
 }
 
 // IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
@@ -83,6 +101,9 @@ func IndexKeys(rules translate.Rules, pod *corev1.Pod) []string {
 	keys := []string{originalKey(rules, pod).String()}
 	if job := metav1.GetControllerOfNoCopy(pod); job != nil {
 		keys = append(keys, JobKey(job.UID))
+		if marks.IsKept(pod) {
+			keys = append(keys, keptKey(job.UID))
+		}
 	}
 	return keys
 }
@@ -98,16 +119,23 @@ func originalKey(rules translate.Rules, shadow *corev1.Pod) types.NamespacedName
 func New(ctx context.Context, o Options) *Controller {
 	c := &Controller{
 		options: o, lifetime: ctx, tracer: lineage.NewTracer(o.Remote.Metadata), roots: newRoots(), queue: queue.New(queue.ByNamespace),
+		departed: cache.NewLRUExpireCache(maxDeparted),
 	}
 	c.originals = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: o.Remote.Pods().Source, Labels: marks.KindLabel + "!=" + o.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel],
 		Transform: func(pod *corev1.Pod) bool {
-			pod.ManagedFields = nil
+			// They tell whether a pod ended before it was deleted.
+			if pod.DeletionTimestamp == nil {
+				pod.ManagedFields = nil
+			}
 			return len(c.candidates(pod)) > 0
 		},
 	})
 	c.watchUnbound()
 	c.originals.OnChange(func(pod *corev1.Pod, gone bool) {
+		if gone {
+			c.noteDeparture(pod)
+		}
 		c.changed(cluster.Key(pod))
 		o.Index.RemoteChanged(pod, gone)
 	})
@@ -127,6 +155,7 @@ func New(ctx context.Context, o Options) *Controller {
 	o.Anchors.OnState(c.requeueAll)
 	o.Health.OnChange(c.requeueAll)
 	for _, jobs := range o.Jobs {
+		jobs.OnJob(c.requeueKept)
 		jobs.OnCopy(func(copied types.UID) {
 			for _, key := range c.roots.originalsOf(copied) {
 				c.queue.Add(key)
@@ -174,25 +203,25 @@ func (c *Controller) link(key types.NamespacedName) {
 		if original == nil {
 			return nil, c.originals.State(key.Namespace).Listed
 		}
-		job, known := c.knownJobOf(original)
-		return originalOf(shadow, original, job, known)
+		return originalOf(shadow, original, c.knownJobOf(original))
 	}
 	for _, shadow := range c.options.HostPods.Indexed(key.String()) {
 		c.options.Index.Update(c.lifetime, c.options.HostPods, cluster.Key(shadow), find)
 	}
 }
 
-// originalOf is the index's Finder for a shadow, given the remote pod of its name and that pod's job.
-func originalOf(shadow, candidate *corev1.Pod, job *unstructured.Unstructured, jobKnown bool) (original *corev1.Pod, known bool) {
+// originalOf is the index's Finder for a shadow, given the remote pod of its name and that pod's job, if that is known.
+//
+// A pod is found until it has gone, so that its last lines can be read. Its job's copy may go first, as after a time to live.
+// Then, as while the job is not known yet, only what the index has had proof of before stands.
+func originalOf(shadow, candidate *corev1.Pod, job *unstructured.Unstructured) (original *corev1.Pod, known bool) {
 	switch {
-	case candidate.DeletionTimestamp != nil:
-		return nil, true
-	case job != nil && podindex.IsShadow(shadow, candidate, job):
-		return candidate, true
-	case jobKnown:
-		return nil, true
-	default:
+	case job == nil:
 		return candidate, false
+	case podindex.IsShadow(shadow, candidate, job):
+		return candidate, true
+	default:
+		return nil, true
 	}
 }
 
@@ -224,28 +253,26 @@ func (c *Controller) jobOf(ctx context.Context, original *corev1.Pod) (*unstruct
 		}
 		failure = cmp.Or(failure, err)
 	}
-	found.isPartial = failure != nil || c.options.Anchors.State(original.Namespace).Pending()
-	if len(found.owners) > 0 || !found.isPartial {
+	// The owners in between are deleted before their pods, so an answer stands even if they can no longer be followed.
+	if len(found.owners) > 0 {
 		c.roots.set(cluster.Key(original), found)
 	}
-	if job, _ := c.knownJobOf(original); job != nil {
+	if job := c.knownJobOf(original); job != nil {
 		return job, nil
 	}
 	return nil, failure
 }
 
-// knownJobOf is jobOf with no request. known is false until this term has followed the owners, and read their kinds.
-func (c *Controller) knownJobOf(original *corev1.Pod) (job *unstructured.Unstructured, known bool) {
+// knownJobOf is jobOf with no request. It is nil until this term has followed the owners, and read their kinds.
+func (c *Controller) knownJobOf(original *corev1.Pod) *unstructured.Unstructured {
 	found := c.roots.get(cluster.Key(original))
 	if found.original != original.UID {
-		return nil, false
+		return nil
 	}
-	known = !found.isPartial
 	for _, o := range found.owners {
-		known = known && o.kind.KnowsCopiesIn(original.Namespace)
 		if job := o.kind.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: o.name}, o.uid); job != nil {
-			return job, true
+			return job
 		}
 	}
-	return nil, known
+	return nil
 }

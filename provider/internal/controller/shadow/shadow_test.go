@@ -58,18 +58,17 @@ func TestAShadowLeadsToItsPodOnlyWhileTheJobProvesIt(t *testing.T) {
 		OwnerReferences: []metav1.OwnerReference{{UID: "job", Controller: new(true)}},
 	}}
 	for name, c := range map[string]struct {
-		job                   *unstructured.Unstructured
-		deleted               *metav1.Time
-		jobKnown, found, sure bool
+		job         *unstructured.Unstructured
+		deleted     *metav1.Time
+		found, sure bool
 	}{
-		"its own job":                {job: job, jobKnown: true, found: true, sure: true},
-		"another job":                {job: other, jobKnown: true, sure: true},
-		"the job's copy has gone":    {jobKnown: true, sure: true},
-		"the pod is being deleted":   {job: job, jobKnown: true, deleted: &metav1.Time{}, sure: true},
-		"a new term cannot tell yet": {found: true},
+		"its own job":              {job: job, found: true, sure: true},
+		"another job":              {job: other, sure: true},
+		"the pod is being deleted": {job: job, deleted: &metav1.Time{}, found: true, sure: true},
+		"no job can be found":      {found: true},
 	} {
 		candidate := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "remote", DeletionTimestamp: c.deleted}}
-		if original, known := originalOf(shadow, candidate, c.job, c.jobKnown); (original != nil) != c.found || known != c.sure {
+		if original, known := originalOf(shadow, candidate, c.job); (original != nil) != c.found || known != c.sure {
 			t.Errorf("%s: found is %t, and known is %t", name, original != nil, known)
 		}
 	}

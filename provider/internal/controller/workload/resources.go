@@ -13,6 +13,7 @@ import (
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/shadow"
 	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -148,9 +149,28 @@ func (r *Resources) HostOf(key types.NamespacedName, uid types.UID) *unstructure
 	return host
 }
 
-// KnowsCopiesIn reports whether a nil from HostOf can be believed for a remote namespace.
-func (r *Resources) KnowsCopiesIn(namespace string) bool {
-	return !r.controller.hosts.State(metav1.NamespaceAll).Pending() && !r.controller.copies.State(namespace).Pending()
+// Job returns the host object of a key and UID with what is known of its copy. known is false while the caches cannot tell.
+func (r *Resources) Job(key types.NamespacedName, uid types.UID) (job shadow.Job, known bool) {
+	c := r.controller
+	known = c.hosts.State(key.Namespace).Listed
+	host := c.hosts.Get(key)
+	if host == nil || host.GetUID() != uid {
+		return job, known
+	}
+	job.Host = host
+	if record := c.recordOf(host); record.Node == c.Config.NodeName && record.HasCopy() {
+		isPending := c.copies.State(record.Copy.Namespace).Pending()
+		copied := c.copies.Get(types.NamespacedName{Namespace: record.Copy.Namespace, Name: record.Copy.Name})
+		job.CopyUID = record.Copy.UID
+		job.CopyEnded = copied != nil && copied.GetUID() == job.CopyUID && r.definition.Outcome(copied) != kinds.Unfinished
+		known = known && (!isPending || r.definition.Outcome(host) != kinds.Unfinished)
+	}
+	return job, known
+}
+
+// OnJob adds a function that hears the UID of a host object that has changed. Call it before Run.
+func (r *Resources) OnJob(f func(types.UID)) {
+	r.controller.hosts.OnChange(func(host object, _ bool) { f(host.GetUID()) })
 }
 
 // OnCopy adds a function that hears the UID of a copy when HostOf may have a new answer for it. Call it before Run.

@@ -3,11 +3,13 @@ package workload
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/farnode/farnode/provider/internal/controller/waitlist"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -134,10 +136,20 @@ func (r *reconcile[T]) ask(pooled bool) result {
 	case answer.IsShort():
 		r.recheckAfter(lineRecheck)
 		r.turn.isPaced = true
-		return resultOf(answer.Shortage.Fault(r.Config.NodeName))
+		return resultOf(r.explain(answer.Shortage))
 	default:
 		return waitFor(fault.AnothersTurn)
 	}
+}
+
+// explain also says how a quota can be full while little runs.
+func (r *reconcile[T]) explain(short pool.Shortage) *fault.Fault {
+	why := short.Fault(r.Config.NodeName)
+	couldFit := short.IsOfQuotaOnPods() && short.Needed <= short.Total
+	if couldFit && slices.ContainsFunc(r.Node.Quotas(r.remoteNamespace()), placement.CountsEndedPods) {
+		why.Message += ". It counts ended pods too: a finished copy gives way once its log is kept, and a finished job's pods when the job is deleted"
+	}
+	return why
 }
 
 // leaveLine takes out of the line a workload that has not asked for its turn, since something else stands in its way.

@@ -31,6 +31,7 @@ podOwners:
 - {group: kubernetes.dask.org, version: v1, kind: DaskWorkerGroup, plural: daskworkergroups}
 - {group: apps, version: v1, kind: Deployment, plural: deployments}
 - {group: apps, version: v1, kind: ReplicaSet, plural: replicasets}
+drivers: [dask.org/component=job-runner, dask.org/component=scheduler]
 children:
   resources: [daskclusters.kubernetes.dask.org, pods]
   selector: dask.org/cluster-name

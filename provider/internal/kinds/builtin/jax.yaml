@@ -10,6 +10,9 @@ pods:
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 - {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
+drivers:
+- training.kubeflow.org/job-role=master
+- training.kubeflow.org/replica-type=worker,training.kubeflow.org/replica-index=0
 # The CRD has this field, but training-operator 1.9 does not heed it for this kind.
 managedBy: spec.runPolicy.managedBy
 children:

@@ -37,6 +37,10 @@ harmless:
 - {path: 'spec.replicatedJobs[].template.spec.selector', because: Kubernetes takes it only with manualSelector}
 podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
+# The first pod of each replicated job. Only the pods of an indexed Job have an index.
+drivers:
+- jobset.sigs.k8s.io/replicatedjob-name,jobset.sigs.k8s.io/job-index=0,batch.kubernetes.io/job-completion-index=0
+- jobset.sigs.k8s.io/replicatedjob-name,jobset.sigs.k8s.io/job-index=0,!batch.kubernetes.io/job-completion-index
 managedBy: spec.managedBy
 children:
   resources: [jobs.batch, services]

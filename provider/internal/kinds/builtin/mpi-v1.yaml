@@ -16,6 +16,8 @@ pods:
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 - {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
+# The launcher.
+drivers: [training.kubeflow.org/job-role=master]
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]

@@ -12,6 +12,7 @@ references:
 - {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 podOwners:
 - {group: batch, version: v1, kind: Job, plural: jobs}
+drivers: [training.kubeflow.org/job-role=launcher]
 managedBy: spec.runPolicy.managedBy
 # The launcher's Job lacks these labels, so its pod is refused instead.
 children:

@@ -12,6 +12,9 @@ references:
 - {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
 harmless:
 - {path: spec.elasticPolicy.metrics, because: the operator makes no autoscaler for a PaddleJob}
+drivers:
+- training.kubeflow.org/job-role=master
+- training.kubeflow.org/replica-type=worker,training.kubeflow.org/replica-index=0
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]

@@ -23,6 +23,9 @@ harmless:
 - {path: spec.elasticPolicy.metrics, because: its other names are those of metrics and resources}
 rewrites:
   addresses: [spec.elasticPolicy.rdzvHost]
+drivers:
+- training.kubeflow.org/job-role=master
+- training.kubeflow.org/replica-type=worker,training.kubeflow.org/replica-index=0
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]

@@ -40,6 +40,10 @@ operatorConnectsTo:
 podOwners:
 - {group: ray.io, version: v1, kind: RayCluster, plural: rayclusters}
 - {group: batch, version: v1, kind: Job, plural: jobs}
+drivers:
+- ray.io/node-type=head
+# The submitter. The other Job's pod, which empties Redis, has a node type.
+- batch.kubernetes.io/job-name,!ray.io/node-type
 managedBy: spec.managedBy
 children:
   resources: [rayclusters.ray.io, jobs.batch]

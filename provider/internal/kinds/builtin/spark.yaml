@@ -224,6 +224,7 @@ harmless:
 # The driver owns the executors.
 podOwners:
 - {version: v1, kind: Pod, plural: pods}
+drivers: [spark-role=driver]
 managedBy: spec.managedBy
 # An operator that has neither its webhook nor pod templates gives the driver no owner.
 children:

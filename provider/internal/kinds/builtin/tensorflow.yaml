@@ -10,6 +10,10 @@ pods:
 references:
 - {to: PriorityClass, path: spec.runPolicy.schedulingPolicy.priorityClass}
 - {to: Queue, path: spec.runPolicy.schedulingPolicy.queue}
+# A chief has the role master too.
+drivers:
+- training.kubeflow.org/job-role=master
+- training.kubeflow.org/replica-type=worker,training.kubeflow.org/replica-index=0
 managedBy: spec.runPolicy.managedBy
 children:
   resources: [pods, services]

@@ -94,6 +94,10 @@ mergeKeys:
 podOwners:
 - {group: jobset.x-k8s.io, version: v1alpha2, kind: JobSet, plural: jobsets}
 - {group: batch, version: v1, kind: Job, plural: jobs}
+# The first pod of each replicated job. Only the pods of an indexed Job have an index.
+drivers:
+- jobset.sigs.k8s.io/replicatedjob-name,jobset.sigs.k8s.io/job-index=0,batch.kubernetes.io/job-completion-index=0
+- jobset.sigs.k8s.io/replicatedjob-name,jobset.sigs.k8s.io/job-index=0,!batch.kubernetes.io/job-completion-index
 managedBy: spec.managedBy
 managedByDefault: trainer.kubeflow.org/trainjob-controller
 children:

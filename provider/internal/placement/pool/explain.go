@@ -24,6 +24,11 @@ type Shortage struct {
 
 func (n need) shortage() Shortage { return Shortage{n.Resource, n.Origin, n.amount, n.Total} }
 
+// IsOfQuotaOnPods reports whether it is the number of pods that a quota allows.
+func (s Shortage) IsOfQuotaOnPods() bool {
+	return s.Resource == corev1.ResourcePods && s.Origin == placement.FromQuota
+}
+
 func (s Shortage) String() string {
 	needed, total := QuantityOf(s.Resource, s.Needed), QuantityOf(s.Resource, s.Total)
 	switch {

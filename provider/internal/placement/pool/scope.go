@@ -1,26 +1,24 @@
-package hostquota
+package pool
 
 import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"github.com/farnode/farnode/provider/internal/placement/pool"
 )
 
-// scope is all that a scoped quota can tell pods apart by.
-type scope struct {
+// Scope is all that a scoped quota can tell pods apart by.
+type Scope struct {
 	PriorityClass  string `json:"priorityClass,omitempty"`
 	Terminating    bool   `json:"terminating,omitempty"`
 	BestEffort     bool   `json:"bestEffort,omitempty"`
 	CrossNamespace bool   `json:"crossNamespace,omitempty"`
 }
 
-// scopeOf takes a spec that has the host's defaults.
-func scopeOf(spec *corev1.PodSpec) scope {
-	demand := pool.PodDemand(&corev1.Pod{Spec: *spec})
+// ScopeOf takes a spec that has its cluster's defaults.
+func ScopeOf(spec *corev1.PodSpec) Scope {
+	demand := PodDemand(&corev1.Pod{Spec: *spec})
 	compute := demand[corev1.ResourceCPU] + demand[corev1.ResourceMemory] + demand[corev1.ResourceLimitsCPU] + demand[corev1.ResourceLimitsMemory]
-	return scope{
+	return Scope{
 		PriorityClass: spec.PriorityClassName, Terminating: spec.ActiveDeadlineSeconds != nil,
 		BestEffort: compute == 0, CrossNamespace: crossesNamespaces(spec.Affinity),
 	}
@@ -46,8 +44,8 @@ func crossesNamespaces(affinity *corev1.Affinity) bool {
 	return slices.ContainsFunc(terms, func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil })
 }
 
-// isIn reports whether a quota counts the pods of this scope.
-func (s scope) isIn(quota *corev1.ResourceQuota) bool {
+// IsIn reports whether a quota counts the pods of this scope.
+func (s Scope) IsIn(quota *corev1.ResourceQuota) bool {
 	var wanted []corev1.ScopedResourceSelectorRequirement
 	for _, name := range quota.Spec.Scopes {
 		wanted = append(wanted, corev1.ScopedResourceSelectorRequirement{ScopeName: name, Operator: corev1.ScopeSelectorOpExists})
@@ -58,7 +56,7 @@ func (s scope) isIn(quota *corev1.ResourceQuota) bool {
 	return !slices.ContainsFunc(wanted, func(r corev1.ScopedResourceSelectorRequirement) bool { return !s.meets(r) })
 }
 
-func (s scope) meets(r corev1.ScopedResourceSelectorRequirement) bool {
+func (s Scope) meets(r corev1.ScopedResourceSelectorRequirement) bool {
 	switch r.ScopeName {
 	case corev1.ResourceQuotaScopeTerminating:
 		return s.Terminating
@@ -77,7 +75,7 @@ func (s scope) meets(r corev1.ScopedResourceSelectorRequirement) bool {
 	}
 }
 
-func (s scope) meetsClass(r corev1.ScopedResourceSelectorRequirement) bool {
+func (s Scope) meetsClass(r corev1.ScopedResourceSelectorRequirement) bool {
 	switch r.Operator {
 	case corev1.ScopeSelectorOpIn:
 		return slices.Contains(r.Values, s.PriorityClass)
