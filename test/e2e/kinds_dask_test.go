@@ -39,13 +39,15 @@ func TestDaskJobsRunUnderAStandInOperator(t *testing.T) {
 			job := r.submit(standin.DaskJobs, daskJobManifest(name, r.gatedPod("job-runner", last), r.gatedPod("dask", "true")))
 			all := "team=blue,dask.org/cluster-name=" + name
 			r.awaitShadows(job, all, 3, corev1.PodRunning)
+			scheduler := r.awaitPhase(r.awaitShadows(job, all+",dask.org/component=scheduler", 1, corev1.PodRunning)[0], corev1.PodRunning)
 			r.awaitMirror(job, "{.jobStatus} {.jobRunnerPodName}", "Running "+name+"-runner")
 			r.stream("logs", "--follow", "--selector="+all+",dask.org/component=worker")("started")
 
 			r.finishPod(name + "-runner")
 			r.awaitMirror(job, "{.jobStatus}", end)
-			// The operator takes the cluster down, and keeps the runner.
-			r.awaitShadows(job, all+",dask.org/component!=job-runner", 0, "")
+			// The operator takes the cluster down, and keeps the runner. The scheduler keeps its shadow.
+			r.awaitShadows(job, all+",dask.org/component=worker", 0, "")
+			r.awaitKept(scheduler, cleanedUp)
 			r.stream("logs", name+"-runner")("gate-open")
 			r.deleteAndAwaitCascade(job, all)
 		})

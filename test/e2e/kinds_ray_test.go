@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -20,9 +21,13 @@ func TestRealKubeRayOnBothSides(t *testing.T) {
 	host.InstallCRDs(t, sandbox.RayJob)
 	box.Cluster(t, "east").NeedKubeRay(t)
 
-	t.Run("with the webhook a job completes once, with its logs and dashboard reached through shadows", func(t *testing.T) {
+	t.Run("with the webhook a job completes once, with its logs and dashboard reached through shadows, of which the head's stays", func(t *testing.T) {
 		defer parallelPart(t)()
-		r := newTwoOperatorRig(t, host, routingWithWebhook)
+		r := newTwoOperatorRig(t, host, func(r *rig, options *sandbox.FarnodeOptions) {
+			routingWithWebhook(r, options)
+			// The head's log is then read from its start, so the test does not race with the head's end.
+			options.Config += fmt.Sprintf("\nlogs: {keep: {dir: %q}}\n", t.TempDir())
+		})
 		host.StartKubeRay(t, r.namespace)
 		routingAwaitAdmission(r.rig, host, r.namespace, sandbox.RayJob.Resource,
 			routingRayJob("probe", "", routingSelected, ""), "multikueue")
@@ -58,7 +63,7 @@ func (r twoOperatorRig) forRealRay() kindsRig {
 func (r kindsRig) checkRayJobCompletes() {
 	const entrypoint = `python -c "import os, ray, time; print(ray.get(ray.remote(lambda: 6 * 7).remote()), flush=True); ` +
 		`[time.sleep(0.2) for _ in iter(lambda: os.path.exists('/tmp/go'), True)]; print('gate-open')"`
-	job := r.submit(sandbox.RayJob.Resource, sandbox.RayJobManifest("good", entrypoint, r.selector))
+	job := r.submit(sandbox.RayJob.Resource, sandbox.RayJobManifest("good", entrypoint, r.selector)+"  shutdownAfterJobFinishes: true\n")
 	r.awaitStatus(job, "{.jobDeploymentStatus}", "Running")
 	cluster := "ray.io/cluster=" + r.kubectl("get", "rayjob", "good", "-o", "jsonpath={.status.rayClusterName}")
 	head := r.awaitShadows(job, cluster, 1, corev1.PodRunning)[0]
@@ -70,9 +75,14 @@ func (r kindsRig) checkRayJobCompletes() {
 	if jobs := r.rayDashboard(head, "/api/jobs/"); !strings.Contains(jobs, `"RUNNING"`) {
 		r.Errorf("the dashboard lists no running job: %s", jobs)
 	}
+	running := r.awaitPhase(head, corev1.PodRunning)
 	r.openGate(head)
 	expect("gate-open")
 	r.awaitMirror(job, rayOutcome, "Complete SUCCEEDED")
+
+	awaitGone(r.rig, r.remotePod, head)
+	r.awaitKept(running, cleanedUp)
+	r.stream("logs", head)(".*Ray runtime started.*")
 	r.deleteAndAwaitCascade(job, cluster, "job-name=good")
 }
 

@@ -6,7 +6,10 @@ import "github.com/farnode/farnode/provider/internal/controller/finished"
 func (b *bridge) wireFinished(t *term, l leadership) {
 	t.add("FinishedCopy", finished.New(finished.Options{
 		Lease: l.lease, Remote: b.remote, Node: t.node, Waitlist: t.waitlist, Index: b.index,
-		Events: t.events, Deleted: b.metrics.FinishedCopiesDeleted, LogIsKept: t.logs.IsKept,
-		Synced: func() bool { return t.health.Problem() == nil && t.workloadsAreListed() && t.pods.SeesRemote() },
+		Events: t.events, Deleted: b.metrics.FinishedCopiesDeleted, LogIsRead: t.logs.IsKept,
+		LogStoreWorks: func() bool { return b.logStore != nil && b.logStore.Problem() == nil },
+		Synced: func(namespace string) bool {
+			return t.health.Problem() == nil && t.workloadsAreListed() && t.pods.SeesCopiesIn(namespace)
+		},
 	}))
 }

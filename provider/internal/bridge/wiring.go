@@ -107,6 +107,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		{kinds.PodKind, t.pods}, {"Binding", t.binder}, {"Shadow", shadows},
 		{"Reference", copiedReferences}, {"Service", copiedServices}, {"Event", mirror},
 	}...)
+	b.wireFinished(t, l)
 	b.wireUsage(ctx, t, shadows)
 	b.wirePolicies(t, policy)
 	b.wireBudgets(ctx, t, l)

@@ -35,18 +35,22 @@ type logState int
 const (
 	logBeingRead logState = iota
 	logKept
-	// logOverdue is one that has not been read in time, as from a node that is silent. It is given up only for work that waits.
-	logOverdue
+	// logUnsafe cannot be stored, or has not been read in time, as from a node that is silent. It is given up only for work that waits.
+	logUnsafe
 )
 
 // logTimeout is how long a copy whose place is wanted waits for its log to be read.
 const logTimeout = 5 * time.Minute
 
-func unreadLog(waited time.Duration) logState {
-	if waited < logTimeout {
+func logStateOf(isRead, storeWorks bool, waited time.Duration) logState {
+	switch {
+	case isRead && storeWorks:
+		return logKept
+	case isRead || waited >= logTimeout:
+		return logUnsafe
+	default:
 		return logBeingRead
 	}
-	return logOverdue
 }
 
 // candidate is a settled copy.
@@ -165,7 +169,7 @@ func (n namespace) choose(candidates []candidate) (chosen []candidate) {
 			}
 		}
 		take(logKept, wanted)
-		take(logOverdue, needed)
+		take(logUnsafe, needed)
 	}
 	return chosen
 }

@@ -26,7 +26,7 @@ func quotaOf(key corev1.ResourceName, used, hard int64) quota {
 
 func count(used, hard int64) quota { return quotaOf(placement.CountOfPods, used, hard) }
 
-// candidatesOf takes a letter for each copy, from the one that ended first: its log is kept, being read, or overdue.
+// candidatesOf takes a letter for each copy, from the one that ended first: its log is kept, being read, overdue, or dropped by a broken store.
 // A capital K is kept and BestEffort. They are named by their place, and were created in the opposite order.
 func candidatesOf(letters string) (candidates []candidate) {
 	for i, letter := range letters {
@@ -38,7 +38,8 @@ func candidatesOf(letters string) (candidates []candidate) {
 		if letter == 'K' {
 			copied.Status.QOSClass = corev1.PodQOSBestEffort
 		}
-		log := map[rune]logState{'k': logKept, 'K': logKept, 'r': unreadLog(logTimeout - time.Second), 'o': unreadLog(logTimeout)}[letter]
+		waited := map[rune]time.Duration{'r': logTimeout - time.Second, 'o': logTimeout}[letter]
+		log := logStateOf(waited == 0, letter != 'd', waited)
 		candidates = append([]candidate{{podindex.Pair{Remote: copied}, log}}, candidates...)
 	}
 	return candidates
@@ -56,23 +57,24 @@ func TestNoMoreCopiesGiveWayThanTheQuotaLacks(t *testing.T) {
 		namespace    namespace
 		copies, want string
 	}{
-		"there is room":                       {under(count(9, 10)), "kkkkkk", ""},
-		"the quota is full":                   {under(count(10, 10)), "kkkkkk", "0"},
-		"a tenth is kept free":                {under(count(93, 100)), "kkkkkk", "012"},
-		"the quota has been lowered":          {under(count(6, 4)), "kkkkkk", "012"},
-		"the key pods counts no ended pod":    {line(under(quotaOf("pods", 10, 10)), 0, 1), "kkkkkk", ""},
-		"the remote has yet to count":         {under(uncounted), "kkkkkk", ""},
-		"or to count a deletion":              {under(recounting), "kkkkkk", ""},
-		"a job waits":                         {line(under(count(9, 10)), 0, 3), "kkkkkk", "012"},
-		"a job's pods are yet to be made":     {line(under(count(8, 10)), 2), "kkkkkk", "0"},
-		"a job would not fit anyway":          {line(under(count(9, 10)), 0, 8, 2), "kkkkkk", "01"},
-		"or the pods that run hold it up":     {line(under(count(9, 10), quotaOf("pods", 3, 4)), 0, 3), "kkkkkk", ""},
-		"one deletion serves two quotas":      {under(count(10, 10), count(10, 9)), "kkkkkk", "01"},
-		"a scoped quota counts only some":     {line(under(scoped), 0, 3), "kkKKkk", "2"},
-		"a log is being read":                 {line(under(count(10, 10)), 0, 2), "rrk", "2"},
-		"an overdue log goes last":            {line(under(count(10, 10)), 0, 2), "ook", "20"},
-		"and not for the sake of headroom":    {under(count(95, 100)), "ooo", ""},
-		"but for whoever a full quota denies": {under(count(100, 100)), "ooo", "0"},
+		"there is room":                     {under(count(9, 10)), "kkkkkk", ""},
+		"the quota is full":                 {under(count(10, 10)), "kkkkkk", "0"},
+		"a tenth is kept free":              {under(count(93, 100)), "kkkkkk", "012"},
+		"the quota has been lowered":        {under(count(6, 4)), "kkkkkk", "012"},
+		"the key pods counts no ended pod":  {line(under(quotaOf("pods", 10, 10)), 0, 1), "kkkkkk", ""},
+		"the remote has yet to count":       {under(uncounted), "kkkkkk", ""},
+		"or to count a deletion":            {under(recounting), "kkkkkk", ""},
+		"a job waits":                       {line(under(count(9, 10)), 0, 3), "kkkkkk", "012"},
+		"a job's pods are yet to be made":   {line(under(count(8, 10)), 2), "kkkkkk", "0"},
+		"a job would not fit anyway":        {line(under(count(9, 10)), 0, 8, 2), "kkkkkk", "01"},
+		"or the pods that run hold it up":   {line(under(count(9, 10), quotaOf("pods", 3, 4)), 0, 3), "kkkkkk", ""},
+		"one deletion serves two quotas":    {under(count(10, 10), count(10, 9)), "kkkkkk", "01"},
+		"a scoped quota counts only some":   {line(under(scoped), 0, 3), "kkKKkk", "2"},
+		"a log is being read":               {line(under(count(10, 10)), 0, 2), "rrk", "2"},
+		"an overdue log goes last":          {line(under(count(10, 10)), 0, 2), "ook", "20"},
+		"and not for the sake of headroom":  {under(count(95, 100)), "ooo", ""},
+		"a broken store holds up no work":   {line(under(count(99, 100)), 0, 3), "ddddd", "01"},
+		"a full quota always needs a place": {under(count(100, 100)), "ooo", "0"},
 	} {
 		var got strings.Builder
 		for _, chosen := range c.namespace.choose(candidatesOf(c.copies)) {

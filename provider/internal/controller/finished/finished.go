@@ -5,6 +5,7 @@
 package finished
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -47,10 +48,11 @@ type Options struct {
 	Index    *podindex.Index
 	Events   *events.Recorder
 	Deleted  prometheus.Counter
-	// Synced reports whether the remote is reachable, and the node's pods and their copies have been read.
-	Synced func() bool
-	// LogIsKept reports whether all that a finished copy has logged is safe without it.
-	LogIsKept func(host, remote *corev1.Pod) bool
+	// Synced reports whether the remote is reachable, and the node's pods and their copies in a remote namespace have been read.
+	Synced func(namespace string) bool
+	// LogIsRead reports whether all that a finished copy has logged has gone to the store and to any export.
+	LogIsRead     func(host, remote *corev1.Pod) bool
+	LogStoreWorks func() bool
 }
 
 // Controller has finished copies give way. Its one key stands for all namespaces.
@@ -58,7 +60,7 @@ type Controller struct {
 	options Options
 	queue   queue.Queue[struct{}]
 	leaving leaving
-	// unreadSince is when each candidate, by its UID, was first found with its log not kept. Only the one worker uses it.
+	// unreadSince is when each candidate, by its UID, was first found with its log not read. Only the one worker uses it.
 	unreadSince map[types.UID]time.Time
 }
 
@@ -102,15 +104,10 @@ func (c *Controller) reconcile(ctx context.Context, key struct{}) error {
 }
 
 func (c *Controller) makeRoom(ctx context.Context, quotas map[string][]quota) error {
-	if !c.options.Synced() {
-		// An outage does not count as time in which a log could have been read.
-		c.unreadSince = nil
-		return nil
-	}
 	lacking := map[string]namespace{}
 	for name, list := range quotas {
 		n := namespace{quotas: list}
-		if n.granted, n.waiting = c.options.Waitlist.PodsWanted(name); n.mayLack() {
+		if n.granted, n.waiting = c.options.Waitlist.PodsWanted(name); n.mayLack() && c.options.Synced(name) {
 			lacking[name] = n
 		}
 	}
@@ -125,26 +122,23 @@ func (c *Controller) makeRoom(ctx context.Context, quotas map[string][]quota) er
 	return deleting.Wait()
 }
 
-// candidatesIn returns the settled copies of some namespaces.
+// candidatesIn returns the settled copies of some namespaces. It forgets all others, so an outage is no time in which a log was waited for.
 func (c *Controller) candidatesIn(namespaces map[string]namespace, now time.Time) map[string][]candidate {
 	before := c.unreadSince
 	c.unreadSince = map[types.UID]time.Time{}
 	if len(namespaces) == 0 {
 		return nil
 	}
-	candidates := map[string][]candidate{}
+	candidates, storeWorks := map[string][]candidate{}, c.options.LogStoreWorks()
 	for _, pair := range c.options.Index.List() {
 		if _, lacks := namespaces[pair.Remote.Namespace]; !lacks || !isSettled(pair) {
 			continue
 		}
-		found := candidate{pair, logKept}
-		if !c.options.LogIsKept(pair.Host, pair.Remote) {
-			since, known := before[pair.Remote.UID]
-			if !known {
-				since = now
-			}
-			c.unreadSince[pair.Remote.UID], found.log = since, unreadLog(now.Sub(since))
+		isRead, since := c.options.LogIsRead(pair.Host, pair.Remote), cmp.Or(before[pair.Remote.UID], now)
+		if !isRead {
+			c.unreadSince[pair.Remote.UID] = since
 		}
+		found := candidate{pair, logStateOf(isRead, storeWorks, now.Sub(since))}
 		candidates[pair.Remote.Namespace] = append(candidates[pair.Remote.Namespace], found)
 	}
 	return candidates
@@ -176,7 +170,7 @@ func (c *Controller) delete(ctx context.Context, copied candidate, quotas []quot
 	if copied.log == logKept {
 		c.options.Events.Note(copied.Host, "CopyDeleted", message)
 	} else {
-		c.options.Events.Warn(copied.Host, "CopyDeleted", fmt.Sprintf("%s; its log could not be read within %s", message, logTimeout))
+		c.options.Events.Warn(copied.Host, "CopyDeleted", message+"; its log could not be kept or exported first")
 	}
 	return nil
 }
