@@ -76,7 +76,7 @@ func checkCleanedUpDriverStays(r *rig) {
 	r.deleteOnRemote("done-chief")
 	awaitGone(r, r.hostPod, "done-worker")
 	r.awaitKept(chief, cleanedUp)
-	r.awaitLogsRead()
+	r.awaitSeries(`farnode_log_read_bytes_total [1-9]\S*`)
 	parityAwaitOutput(r, "done-chief", "started last words")
 	// The container may end before touch is seen to.
 	r.remote.TryKubectl(r, "", "exec", "--namespace", r.remoteNamespace, "done-chief", "--", "touch", "/tmp/go")
@@ -163,6 +163,7 @@ func TestFinishedCopiesGiveWayInTheRemotesCountOfPods(t *testing.T) {
 			r.create("running", "true", unschedulable)
 			r.awaitEvent("early", "CopyDeleted", "count/pods")
 			r.awaitOnRemote("pods", "later running stranger")
+			r.awaitSeries("farnode_finished_copies_deleted_total 1")
 		}},
 		step{"more for a job that waits, with their logs kept", func(r *rig) {
 			r.apply(`{apiVersion: kubeflow.org/v1, kind: TFJob, metadata: {name: pair}, spec: {tfReplicaSpecs: {Worker: {replicas: 2, template: {spec: {

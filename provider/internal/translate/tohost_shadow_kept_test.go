@@ -36,7 +36,9 @@ func TestAKeptShadowShowsAFailureOnlyIfItIsThePodsOwn(t *testing.T) {
 	}
 	exited := func(code int32, after time.Duration) edit {
 		end := &corev1.ContainerStateTerminated{ExitCode: code, FinishedAt: metav1.NewTime(deletion.Add(after))}
-		return func(p *corev1.Pod) { p.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: end} }
+		return func(p *corev1.Pod) {
+			p.Status.ContainerStatuses[0].State, p.Status.ContainerStatuses[0].Ready = corev1.ContainerState{Terminated: end}, false
+		}
 	}
 	backingOff := func(p *corev1.Pod) {
 		c := &p.Status.ContainerStatuses[0]
@@ -54,19 +56,22 @@ func TestAKeptShadowShowsAFailureOnlyIfItIsThePodsOwn(t *testing.T) {
 		// want is the phase, the reason and the exit code while the job has not failed, and wantFailed once it has.
 		want, wantFailed string
 	}{
-		"it still runs":               {pod(), []*corev1.Pod{pod(deleted)}, cleanedUp, cleanedUp},
-		"the signal then ends it":     {pod(), []*corev1.Pod{pod(deleted), pod(deleted, exited(143, time.Second), failed), nil}, cleanedUp, cleanedUp},
-		"only that end is seen":       {pod(), []*corev1.Pod{pod(deleted, exited(143, time.Second), failed)}, cleanedUp, cleanedUp},
-		"or only its container's":     {pod(), []*corev1.Pod{pod(deleted, exited(137, 0))}, cleanedUp, cleanedUp},
-		"it went unseen":              {pod(), []*corev1.Pod{nil}, cleanedUp, cleanedUp},
-		"it was deleted by force":     {pod(), []*corev1.Pod{pod()}, cleanedUp, cleanedUp},
-		"it had failed":               {pod(exited(3, -time.Hour), failed), []*corev1.Pod{nil}, "Failed//3", "Failed//3"},
-		"it had just failed":          {pod(), []*corev1.Pod{pod(deleted, exited(3, -time.Second), failed)}, "Failed//3", "Failed//3"},
-		"its container had":           {pod(), []*corev1.Pod{pod(deleted, exited(3, -time.Second))}, "Succeeded/CleanedUp/3", "Failed/CleanedUp/3"},
-		"it kept crashing":            {pod(exited(1, -time.Minute), backingOff), []*corev1.Pod{nil}, "Succeeded/CleanedUp/1", "Failed/CleanedUp/1"},
-		"its node has gone":           {pod(failed, evicted), []*corev1.Pod{nil}, "Failed//137", "Failed//137"},
-		"it is evicted":               {pod(), []*corev1.Pod{pod(deleted, evicted)}, "Succeeded/Disrupted/137", "Failed/Disrupted/137"},
-		"and its real end comes late": {pod(), []*corev1.Pod{pod(deleted, evicted), pod(deleted, evicted, exited(143, 0), failed), nil}, "Succeeded/Disrupted/143", "Failed/Disrupted/143"},
+		"it still runs":           {pod(), []*corev1.Pod{pod(deleted)}, cleanedUp, cleanedUp},
+		"the signal then ends it": {pod(), []*corev1.Pod{pod(deleted), pod(deleted, exited(143, time.Second), failed), nil}, cleanedUp, cleanedUp},
+		"only that end is seen":   {pod(), []*corev1.Pod{pod(deleted, exited(143, time.Second), failed)}, cleanedUp, cleanedUp},
+		"or only its container's": {pod(), []*corev1.Pod{pod(deleted, exited(137, 0))}, cleanedUp, cleanedUp},
+		"it went unseen":          {pod(), []*corev1.Pod{nil}, cleanedUp, cleanedUp},
+		"it was deleted by force": {pod(), []*corev1.Pod{pod()}, cleanedUp, cleanedUp},
+		"it had failed":           {pod(exited(3, -time.Hour), failed), []*corev1.Pod{nil}, "Failed//3", "Failed//3"},
+		"it had just failed":      {pod(), []*corev1.Pod{pod(deleted, exited(3, -time.Second), failed)}, "Failed//3", "Failed//3"},
+		"its container had":       {pod(), []*corev1.Pod{pod(deleted, exited(3, -time.Second))}, "Succeeded/CleanedUp/3", "Failed/CleanedUp/3"},
+		"it kept crashing":        {pod(exited(1, -time.Minute), backingOff), []*corev1.Pod{nil}, "Succeeded/CleanedUp/1", "Failed/CleanedUp/1"},
+		"its node has gone":       {pod(failed, evicted), []*corev1.Pod{nil}, "Failed//137", "Failed//137"},
+		"it is evicted":           {pod(), []*corev1.Pod{pod(deleted, evicted)}, "Succeeded/Disrupted/137", "Failed/Disrupted/137"},
+		"and its real end comes late": {
+			pod(), []*corev1.Pod{pod(deleted, evicted), pod(deleted, evicted, exited(143, 0), failed), nil},
+			"Succeeded/Disrupted/143", "Failed/Disrupted/143",
+		},
 	} {
 		rules := Rules{Config: &config.Config{NodeName: "east"}}
 		shadow := rules.Mirrored(rules.Shadow(c.before, "ml", metav1.OwnerReference{}), c.before)

@@ -28,7 +28,7 @@ func sketch(pod *corev1.Pod) string {
 	if pod.Spec.ActiveDeadlineSeconds != nil {
 		parts = append(parts, "terminating")
 	}
-	if crossesNamespaces(pod.Spec.Affinity) {
+	if pool.ScopeOf(&pod.Spec).CrossNamespace {
 		parts = append(parts, "crossing")
 	}
 	return strings.Join(parts, "") + pod.Spec.PriorityClassName
