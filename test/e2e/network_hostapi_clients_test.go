@@ -72,8 +72,9 @@ func TestAListedAccountsClientsReachTheHostWithTheirInClusterConfig(t *testing.T
 	r.run("kubectl in an ephemeral container finds its own pod", func(r *rig) {
 		r.awaitPhase("step", corev1.PodRunning)
 		mount := step.Spec.Containers[0].VolumeMounts[0]
-		parityPatch(r, "step", fmt.Sprintf("spec: {ephemeralContainers: [{name: debug, command: [sh, -c, %q], %s, volumeMounts: [{name: %s, mountPath: %s}]}]}",
-			askUntilAnswered("kubectl get pod $POD --output=jsonpath={.metadata.uid}"), apiClientContainer, mount.Name, mount.MountPath), "ephemeralcontainers")
+		debug := fmt.Sprintf("{name: debug, command: [sh, -c, %q], %s, volumeMounts: [{name: %s, mountPath: %s}]}",
+			askUntilAnswered("kubectl get pod $POD --output=jsonpath={.metadata.uid}"), apiClientContainer, mount.Name, mount.MountPath)
+		parityPatch(r, "step", "spec: {ephemeralContainers: ["+debug+"]}", "ephemeralcontainers")
 		r.awaitAPIAnswer("step", "debug", step.UID)
 	})
 	r.run("an operator's pod is the account, and finds its shadow", func(r *rig) {

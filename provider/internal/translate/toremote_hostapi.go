@@ -147,8 +147,9 @@ func mountAccount(spec *corev1.PodSpec) {
 		annotationFile(corev1.ServiceAccountRootCAKey, marks.HostAPICAAnnotation),
 		annotationFile(corev1.ServiceAccountNamespaceKey, marks.HostNamespaceAnnotation),
 	}
+	token := &corev1.ServiceAccountTokenProjection{Path: corev1.ServiceAccountTokenKey, ExpirationSeconds: new(int64(tokenSeconds))}
 	projected := &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{
-		{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: corev1.ServiceAccountTokenKey, ExpirationSeconds: new(int64(tokenSeconds))}},
+		{ServiceAccountToken: token},
 		{DownwardAPI: &corev1.DownwardAPIProjection{Items: files}},
 	}}
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: hostAPIVolume, VolumeSource: corev1.VolumeSource{Projected: projected}})
