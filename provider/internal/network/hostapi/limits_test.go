@@ -1,0 +1,118 @@
+package hostapi
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAFloodGets429AndDelaysNoOtherPod(t *testing.T) {
+	inWorld(t, func(w *world) {
+		const seconds = 3
+		flooder, other := w.addPod("flooder"), w.addPod("other")
+		w.checkOK(flooder.get())
+		var refusals atomic.Int32
+		var flood sync.WaitGroup
+		end := time.Now().Add(seconds * time.Second)
+		for range 100 {
+			flood.Go(func() {
+				for time.Now().Before(end) {
+					if r := flooder.get(); r.code != http.StatusOK {
+						refusals.Add(1)
+						w.checkRefused(r, 429, "more than 50 requests a second")
+					}
+				}
+			})
+		}
+		time.Sleep(time.Second)
+		began := time.Now()
+		if w.checkOK(other.get()); time.Since(began) > 0 {
+			w.Errorf("the other pod waited for %s", time.Since(began))
+		}
+		flood.Wait()
+		passed, most := len(read(w, &w.received))-1, requestBurst+(seconds+1)*requestRate
+		if passed > most || refusals.Load() == 0 || len(w.log.AllEntries()) > 5 {
+			w.Errorf("%d requests passed, %d were refused, and %d lines are logged", passed, refusals.Load(), len(w.log.AllEntries()))
+		}
+	})
+}
+
+func TestAClientThatAsksInTurnIsSlowedAndNeverRefused(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p, began := w.addPod("step"), time.Now()
+		for range requestBurst + requestRate {
+			w.checkOK(p.get())
+		}
+		if took := time.Since(began).Round(100 * time.Millisecond); took != time.Second {
+			w.Errorf("it took %s", took)
+		}
+	})
+}
+
+func TestAPodHasOnlySoManyRequestsOpen(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p, s := w.addPod("step"), w.serveStreams()
+		for range maxInFlight {
+			s.watch(p)
+		}
+		w.checkRefused(p.get(), 429, "128 requests open")
+		w.checkOK(w.addPod("other").get())
+
+		p.leaveIndex()
+		time.Sleep(time.Minute)
+		if left := w.proxy.inFlight.Load(); left != 0 {
+			w.Errorf("%d requests still count as open", left)
+		}
+	})
+}
+
+func TestAPodHasOnlySoManyConnectionsAndSilentOnesAreClosed(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.addPod("step")
+		dialSilently := func(count int) {
+			for range count {
+				p.dial()
+			}
+			time.Sleep(time.Second)
+		}
+		dialSilently(maxConnections)
+		w.checkRefused(p.get(), 429, "128 connections open")
+		time.Sleep(5 * time.Second)
+		dialSilently(spareConnections)
+		began := time.Now()
+		if _, err := io.ReadAll(p.dial()); err != nil || time.Since(began) > 0 {
+			w.Errorf("a connection past the spare ones ended after %s with %v", time.Since(began), err)
+		}
+		w.checkOK(w.addPod("other").get())
+
+		time.Sleep(admissionTimeout)
+		w.checkOK(p.get())
+	})
+}
+
+func TestBadTokensCannotFloodTheRemote(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.addPod("step")
+		p.token = "bad"
+		for range 10 {
+			w.checkRefused(p.get(), 401, "does not accept")
+		}
+		w.checkCounts(1, 0, 0)
+
+		began := time.Now()
+		for i := range 40 {
+			p.token = fmt.Sprint("bad-", i)
+			p.get()
+		}
+		synctest.Wait()
+		if reviews, most := read(w, &w.reviews), reviewBurst+int(time.Since(began).Seconds())*reviewRate; reviews > most {
+			w.Errorf("the remote was asked %d times, want at most %d", reviews, most)
+		}
+		w.checkOK(w.addPod("other").get())
+	})
+}
