@@ -21,7 +21,7 @@ const (
 	serverPort  = 8000
 	dialTimeout = 5 * time.Second
 	// One relay, so that all connections share a tunnel. All else about it is the default.
-	networkConfig  = "network: {inbound: true, hostServices: [{namespace: %s, name: store}], relay: {image: %q, replicas: 1}}\n"
+	networkConfig  = "inbound: true, hostServices: [{namespace: %[1]s, name: store}], relay: {image: %[2]q, replicas: 1}"
 	serverManifest = `{apiVersion: v1, kind: Service, metadata: {name: server}, spec: {selector: {app: server}, ports: [{port: %d}]}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: server, labels: {app: server}},
@@ -50,9 +50,11 @@ type networkPath struct {
 }
 
 // startNetwork does not wait, so that several can start together. Call awaitPaths.
-func (r *rig) startNetwork(name, kubeconfig string) *network {
+// settings are further keys of the config's network, in which %[1]s is the namespace.
+func (r *rig) startNetwork(name, kubeconfig, settings string) *network {
 	n := &network{rig: r, name: name, namespace: r.namespace(), kubeconfig: kubeconfig}
-	node, config := sandbox.UniqueName(r), fmt.Sprintf(networkConfig, n.namespace, sandbox.RelayImage)
+	node, config := sandbox.UniqueName(r), fmt.Sprintf("network: {"+settings+networkConfig+"}\n", n.namespace, sandbox.RelayImage)
+	r.host.MakeHostAPISecret(r, node)
 	listener, err := net.Listen("tcp", box.Address()+":0")
 	r.must(err)
 	n.serve(listener)

@@ -26,8 +26,8 @@ const (
 func TestNetwork(t *testing.T) {
 	r := realRig(t)
 	r.remote.LoadRelayImage(t)
-	near := r.startNetwork("network/near", r.remoteAccount.Kubeconfig)
-	far := r.startNetwork("network/far", r.remote.FromAfar(t, r.remoteAccount, addedRoundTrip/2))
+	near := r.startNetwork("network/near", r.remoteAccount.Kubeconfig, "")
+	far := r.startNetwork("network/far", r.remote.FromAfar(t, r.remoteAccount, addedRoundTrip/2), "")
 	near.awaitPaths()
 	far.awaitPaths()
 

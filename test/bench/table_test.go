@@ -104,6 +104,9 @@ var rows = []row{
 	{"network/many/relay/left/memory", "Left in the relay afterwards: MiB", "", atMost, freeMiB},
 	{"network/many/relay/left/descriptors", "Left in the relay: file descriptors", "", atMost, 0},
 	{"network/many/relay/left/goroutines", "Left in the relay: goroutines", "", atMost, 0},
+	{"hostapi/near", "Time that the proxy adds to a request / round trip", "ms", atMost, 1},
+	{"hostapi/far", "The same with 50 ms added", "ms", atMost, 1},
+	{"hostapi/lookups", "Reviews and TokenRequests during 100 requests", "", atMost, 0},
 }
 
 func (r row) isMetBy(value float64) bool {

@@ -51,6 +51,8 @@ type AuditEvent struct {
 	// Time is when the request arrived.
 	Time                       time.Time
 	User, UserAgent, Verb, URI string
+	// Pod and PodUID are those of the pod that the user's token is bound to, if any.
+	Pod, PodUID string
 	// Object is empty for a request that is not about a resource.
 	Object Object
 	Code   int
@@ -136,12 +138,15 @@ func (l *auditLog) readThrough(path, id string) ([]AuditEvent, error) {
 func (l *auditLog) add(line []byte) error {
 	var entry struct {
 		AuditID, RequestURI, Verb, UserAgent string
-		User                                 struct{ Username string }
-		ObjectRef                            Object
-		ResponseStatus                       struct{ Code int }
-		RequestReceivedTimestamp             time.Time
-		Annotations                          map[string]string
-		RequestObject, ResponseObject        json.RawMessage
+		User                                 struct {
+			Username string
+			Extra    map[string][]string
+		}
+		ObjectRef                     Object
+		ResponseStatus                struct{ Code int }
+		RequestReceivedTimestamp      time.Time
+		Annotations                   map[string]string
+		RequestObject, ResponseObject json.RawMessage
 	}
 	if err := json.Unmarshal(line, &entry); err != nil {
 		return err
@@ -154,6 +159,8 @@ func (l *auditLog) add(line []byte) error {
 		l.events = append(l.events, AuditEvent{
 			Time: entry.RequestReceivedTimestamp, User: entry.User.Username, UserAgent: entry.UserAgent,
 			Verb: entry.Verb, URI: entry.RequestURI, Object: entry.ObjectRef, Code: entry.ResponseStatus.Code,
+			Pod:     strings.Join(entry.User.Extra["authentication.kubernetes.io/pod-name"], ","),
+			PodUID:  strings.Join(entry.User.Extra["authentication.kubernetes.io/pod-uid"], ","),
 			Denied:  entry.Annotations["authorization.k8s.io/decision"] == "forbid",
 			Request: entry.RequestObject, Reply: entry.ResponseObject,
 		})
