@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"fmt"
@@ -52,7 +53,9 @@ func TestOnlyALiveCopyOfAListedAccountActsOnTheHostAndNoTokenLeavesIt(t *testing
   containers: [{name: main, image: %q, command: [sh, -c, %q]}]}}`, r.awaitCopy("worker").Spec.ServiceAccountName, sandbox.BusyboxImage, untilStopped))
 	p.short, p.unlisted, p.stranger = r.awaitCaller("short", nil), r.awaitCaller("unlisted", p.worker), r.awaitCaller("stranger", p.worker)
 	// A failure must not leave it to its long grace period.
-	t.Cleanup(func() { _ = os.WriteFile(p.short.process.File("root/tmp/go"), nil, 0o644) })
+	t.Cleanup(func() {
+		_ = r.remote.Client.CoreV1().Pods(r.remoteNamespace).Delete(context.Background(), "short", metav1.DeleteOptions{GracePeriodSeconds: new(int64(1))})
+	})
 
 	r.runSteps(
 		step{"a copy acts as its host pod, and the audit log says so", p.checkIdentity},

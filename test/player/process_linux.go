@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"time"
@@ -28,13 +29,21 @@ func FindProcess(status corev1.PodStatus) (Process, error) {
 	_, id, _ := strings.Cut(status.ContainerStatuses[0].ContainerID, "://")
 	files, _ := filepath.Glob("/proc/[0-9]*/cgroup") // The pattern is valid.
 	for _, file := range files {
-		if cgroups, err := os.ReadFile(file); err == nil && strings.Contains(string(cgroups), id) {
+		if cgroups, err := os.ReadFile(file); err == nil && strings.Contains(string(cgroups), id) && isFirstProcess(filepath.Dir(file)) {
 			var p Process
 			_, err := fmt.Sscanf(file, "/proc/%d", &p)
 			return p, err
 		}
 	}
 	return 0, fmt.Errorf("container %s has no process", id)
+}
+
+var firstInItsNamespace = regexp.MustCompile(`(?m)^NSpid:.*\t1$`)
+
+// isFirstProcess tells a container's own process from its children, which may end at any time.
+func isFirstProcess(directory string) bool {
+	status, _ := os.ReadFile(filepath.Join(directory, "status")) // One that has ended is not it.
+	return firstInItsNamespace.Match(status)
 }
 
 // File returns the path of one of its files under /proc.

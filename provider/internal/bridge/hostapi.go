@@ -2,7 +2,6 @@ package bridge
 
 import (
 	"context"
-	"errors"
 
 	"github.com/farnode/farnode/provider/internal/network/hostapi"
 )
@@ -33,7 +32,7 @@ func (b *bridge) newHostAPIProxy(ctx context.Context) *hostapi.Proxy {
 func (b *bridge) indexProblem() error {
 	t := b.term.Load()
 	if t == nil || !t.workloadsAreListed() || t.pods.CopiesArePending() {
-		return errors.New("farnode is filling its caches")
+		return hostapi.ErrRefilling
 	}
 	return t.health.Problem()
 }

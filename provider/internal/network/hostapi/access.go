@@ -2,6 +2,7 @@ package hostapi
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -20,12 +21,16 @@ const (
 	indexTimeout    = 20 * time.Second
 	minIndexTimeout = time.Second
 	indexPoll       = 25 * time.Millisecond
-	// staleTimeout is how long the index is believed while it may be behind, as over a config reload.
-	// With the 23 s in which an outage shows, and lapseTimeout, it stays under a minute.
-	staleTimeout = 20 * time.Second
+	// The index is believed for so long while it may be behind. With lapseTimeout, and the 23 s in which an outage shows,
+	// both stay under a minute.
+	refillTimeout = 50 * time.Second
+	outageTimeout = 25 * time.Second
 	// graceLeeway is how long past its grace period a pod counts as running, if nothing says that it has ended.
 	graceLeeway = 45 * time.Second
 )
+
+// ErrRefilling is the Problem at the start of a term, as after a config reload.
+var ErrRefilling = errors.New("farnode is filling its caches")
 
 // awaitAccess returns the host pod that a caller may act as. A new pod can call before the index knows it.
 func (p *Proxy) awaitAccess(ctx context.Context, who caller, from *source) (host *corev1.Pod, refused *refusal) {
@@ -43,15 +48,21 @@ func (p *Proxy) awaitAccess(ctx context.Context, who caller, from *source) (host
 // access is the verdict of this moment.
 func (p *Proxy) access(who caller, from *source) (*corev1.Pod, *refusal) {
 	pair, found := p.options.Pods.ByRemote(who.pod, who.uid)
-	if !found || time.Since(*p.lastCurrent.Load()) > staleTimeout {
-		if err := p.options.Problem(); err != nil {
-			return nil, unavailable("farnode cannot tell whether pod %s runs: %v", who.pod, err).forNow()
-		}
+	if problem := p.options.Problem(); problem != nil && (!found || p.isStale(problem)) {
+		return nil, unavailable("farnode cannot tell whether pod %s runs: %v", who.pod, problem).forNow()
 	}
 	if !found {
 		return nil, forbidden(refusedPod, "pod %s on the remote stands for no pod of the host", who.pod).forNow()
 	}
 	return pair.Host, judge(pair, from.sourceKey, p.options.Lists, time.Now())
+}
+
+func (p *Proxy) isStale(problem error) bool {
+	timeout := outageTimeout
+	if errors.Is(problem, ErrRefilling) {
+		timeout = refillTimeout
+	}
+	return time.Since(*p.lastCurrent.Load()) > timeout
 }
 
 // judge says why the remote pod of a pair, calling from a source, may not act as its host pod.

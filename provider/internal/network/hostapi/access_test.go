@@ -81,8 +81,8 @@ func TestWhoeverElseCallsIsToldWhyNotAndGetsNoToken(t *testing.T) {
 		"a remote that cannot review": {func(p *pod) { write(p.world, &p.reviewErr, errors.New("timeout")) }, 503, "cannot say whose", failed},
 		"an unknown pod while the caches fill": {func(p *pod) {
 			p.leaveIndex()
-			write(p.world, &p.problem, errors.New("filling"))
-		}, 503, "cannot tell whether pod borrowed/step runs: filling", failed},
+			write(p.world, &p.problem, ErrRefilling)
+		}, 503, "cannot tell whether pod borrowed/step runs: farnode is filling", failed},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inWorld(t, func(w *world) {
@@ -119,6 +119,7 @@ func TestAnOpenWatchAndAnExecSessionEndWithinAMinuteOfTheirAccess(t *testing.T) 
 		"the host pod is gone":    (*pod).leaveIndex,
 		"the account is unlisted": func(p *pod) { write(p.world, &p.unlisted, true) },
 		"the leader steps down":   func(p *pod) { p.stop() },
+		"the caches never fill":   func(p *pod) { write(p.world, &p.problem, ErrRefilling) },
 		"its grace runs out": func(p *pod) {
 			p.change(func(h, _ *corev1.Pod) { h.DeletionTimestamp = new(metav1.Now()) })
 		},
@@ -151,11 +152,11 @@ func TestStreamsOutlastTheirTokensAReloadAndAnotherPod(t *testing.T) {
 		streams := p.openStreams()
 		other.leaveIndex()
 		write(w, &w.users, nil)
-		write(w, &w.problem, errors.New("between terms"))
+		write(w, &w.problem, ErrRefilling)
 		p.leaveIndex()
 		time.Sleep(1500 * time.Millisecond)
 		p.change(func(_, _ *corev1.Pod) {})
-		time.Sleep(10 * time.Second)
+		time.Sleep(45 * time.Second)
 		write(w, &w.problem, nil)
 		time.Sleep(2 * time.Hour)
 		if open := streams.open.Load(); open != streamEnds {

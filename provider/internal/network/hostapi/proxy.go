@@ -37,7 +37,7 @@ type Options struct {
 	// Review asks the remote whose a token is. Its error is cluster.ErrTokenRejected for one that is nobody's.
 	Review func(ctx context.Context, token string) (authenticationv1.UserInfo, error)
 	Pods   Pods
-	// Problem says why Pods may be behind, as while the remote cannot be reached.
+	// Problem says why Pods may be behind: ErrRefilling, or that the remote cannot be reached.
 	Problem func() error
 	// Lists reports whether the config in force lists a service account of the host.
 	Lists func(namespace, account string) bool
