@@ -90,6 +90,9 @@ func (p *Proxy) forward(w http.ResponseWriter, r *http.Request, host *corev1.Pod
 		},
 	}
 	reverseProxy.ServeHTTP(w, r.WithContext(ctx))
+	if answered {
+		flush(w, r)
+	}
 	return refused
 }
 

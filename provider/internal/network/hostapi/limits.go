@@ -19,6 +19,8 @@ const (
 	maxConnections = 128
 	// spareConnections are accepted past the limit, to answer 429. Any more are closed at once.
 	spareConnections = 32
+	// maxRefusing bounds the refusals that are being sent, which pile up if a client asks and does not read.
+	maxRefusing = 4 * maxInFlight
 	// A pod has one token at a time, so few reviews will do.
 	reviewRate, reviewBurst = 1, 5
 	maxTokens               = 8
@@ -36,8 +38,8 @@ const (
 // source is an address in a remote namespace. Limits go by that, as they must hold before a token has said which pod it is.
 type source struct {
 	sourceKey
-	connections, inFlight         atomic.Int32
-	handshakes, requests, reviews *rate.Limiter
+	connections, inFlight, refusing atomic.Int32
+	handshakes, requests, reviews   *rate.Limiter
 	// callers are by the digest of a token. Each source has its own, so that its bad tokens push out nobody else's.
 	callers *cache[[sha256.Size]byte, caller]
 	logged  rate.Sometimes

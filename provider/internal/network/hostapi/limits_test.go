@@ -1,14 +1,20 @@
 package hostapi
 
 import (
+	"bytes"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
 )
 
 func TestAFloodGets429AndDelaysNoOtherPod(t *testing.T) {
@@ -92,6 +98,42 @@ func TestAPodHasOnlySoManyConnectionsAndSilentOnesAreClosed(t *testing.T) {
 
 		time.Sleep(admissionTimeout)
 		w.checkOK(p.get())
+	})
+}
+
+func TestAClientThatAsksAndNeverReadsPilesUpOnlySoMuch(t *testing.T) {
+	inWorld(t, func(w *world) {
+		write(w, &w.answer, func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, "small") })
+		p := w.addPod("step")
+		w.checkOK(p.get())
+		var block bytes.Buffer
+		fields := hpack.NewEncoder(&block)
+		fields.SetMaxDynamicTableSize(0)
+		for _, field := range []string{":method GET", ":scheme https", ":path /api", "authorization Bearer " + p.token} {
+			name, value, _ := strings.Cut(field, " ")
+			w.must(fields.WriteField(hpack.HeaderField{Name: name, Value: value}))
+		}
+		var closed atomic.Int32
+		for range 6 {
+			conn := tls.Client(p.dial(), &tls.Config{RootCAs: w.roots, ServerName: serviceName, NextProtos: []string{"h2"}})
+			var frames bytes.Buffer
+			frames.WriteString(http2.ClientPreface)
+			framer := http2.NewFramer(&frames, nil)
+			w.must(framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
+			for i := range uint32(maxInFlight) {
+				w.must(framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+			}
+			_, err := frames.WriteTo(conn)
+			w.must(err)
+			go func() {
+				_, _ = io.Copy(io.Discard, conn)
+				closed.Add(1)
+			}()
+			time.Sleep(3 * time.Second)
+		}
+		if passed := len(read(w, &w.received)) - 1; passed != maxInFlight || closed.Load() != 1 {
+			w.Errorf("%d requests passed, and %d connections were closed", passed, closed.Load())
+		}
 	})
 }
 

@@ -85,27 +85,46 @@ func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, conn *connection,
 	if refused != clientGone {
 		p.record(conn.source, refused)
 	}
-	if refused.result == refusedLimit {
+	pending := conn.source.refusing.Add(1)
+	defer conn.source.refusing.Add(-1)
+	if pending > maxRefusing {
+		_ = conn.Close()
+		return
+	}
+	if refused.result == refusedLimit && pending <= maxRefusing/2 {
 		select {
 		case <-r.Context().Done():
 		case <-time.After(limitPause):
 		}
 	}
+	if conn.caller.Load() == nil {
+		w.Header().Set("Connection", "close")
+	}
+	refused.writeStatus(w)
+	flush(w, r)
+}
+
+func (r *refusal) writeStatus(w http.ResponseWriter) {
 	status := metav1.Status{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
-		Status:   metav1.StatusFailure, Code: int32(refused.code), Reason: refused.reason, Message: "farnode: " + refused.message,
+		Status:   metav1.StatusFailure, Code: int32(r.code), Reason: r.reason, Message: "farnode: " + r.message,
 	}
-	if refused.mayPass() && !refused.mayHaveRun {
+	if r.mayPass() && !r.mayHaveRun {
 		seconds := int(retryAfter.Seconds())
 		status.Details = &metav1.StatusDetails{RetryAfterSeconds: int32(seconds)}
 		w.Header().Set("Retry-After", strconv.Itoa(seconds))
 	}
-	if conn.caller.Load() == nil {
-		w.Header().Set("Connection", "close")
-	}
 	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(refused.code)
+	w.WriteHeader(r.code)
 	_ = json.NewEncoder(w).Encode(status) // The client may have gone.
+}
+
+// flush sends the end of an answer while its request still counts against the limits.
+// Over HTTP/2, a client could otherwise leave thousands unread.
+func flush(w http.ResponseWriter, r *http.Request) {
+	if r.ProtoMajor > 1 {
+		_ = http.NewResponseController(w).Flush() // The client may have gone.
+	}
 }
 
 // record counts every refusal, and logs a few of each source.
