@@ -119,7 +119,7 @@ func (p *proxyRig) checkRefusals(r *rig) {
 	}{
 		{p.worker.with(""), http.StatusUnauthorized, "no bearer token"},
 		{p.worker.with(p.account.Token), http.StatusUnauthorized, "the remote does not accept the token"},
-		{p.worker.with(r.remoteUser.Token), http.StatusForbidden, "bound to no pod"},
+		{p.worker.with(r.remote.ServiceAccount(r, r.remoteNamespace, "podless").Token), http.StatusForbidden, "bound to no pod"},
 		{p.unlisted, http.StatusForbidden, "does not list the service account " + r.namespace + "/default"},
 		{p.stranger.with(p.worker.token), http.StatusForbidden, "the token is another pod's"},
 		{p.stranger, http.StatusForbidden, "stranger on the remote stands for no pod of the host"},

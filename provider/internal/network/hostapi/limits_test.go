@@ -101,38 +101,51 @@ func TestAPodHasOnlySoManyConnectionsAndSilentOnesAreClosed(t *testing.T) {
 	})
 }
 
+// dialDeaf opens a connection in HTTP/2 that has no room for any answer's body. Its result sends so many requests.
+func (p *pod) dialDeaf(closed *atomic.Int32) (ask func(count int)) {
+	var block, frames bytes.Buffer
+	fields := hpack.NewEncoder(&block)
+	for _, field := range []string{":method GET", ":scheme https", ":path /api", "authorization Bearer " + p.token} {
+		name, value, _ := strings.Cut(field, " ")
+		p.must(fields.WriteField(hpack.HeaderField{Name: name, Value: value, Sensitive: true}))
+	}
+	conn := tls.Client(p.dial(), &tls.Config{RootCAs: p.roots, ServerName: serviceName, NextProtos: []string{"h2"}})
+	p.must(conn.Handshake())
+	go func() {
+		_, _ = io.Copy(io.Discard, conn)
+		closed.Add(1)
+	}()
+	frames.WriteString(http2.ClientPreface)
+	framer, id := http2.NewFramer(&frames, nil), uint32(1)
+	p.must(framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
+	return func(count int) {
+		for range count {
+			p.must(framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
+			id += 2
+		}
+		_, _ = frames.WriteTo(conn) // The proxy may close it meanwhile.
+		time.Sleep(time.Second)
+	}
+}
+
 func TestAClientThatAsksAndNeverReadsPilesUpOnlySoMuch(t *testing.T) {
 	inWorld(t, func(w *world) {
 		write(w, &w.answer, func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, "small") })
 		p := w.addPod("step")
-		w.checkOK(p.get())
-		var block bytes.Buffer
-		fields := hpack.NewEncoder(&block)
-		fields.SetMaxDynamicTableSize(0)
-		for _, field := range []string{":method GET", ":scheme https", ":path /api", "authorization Bearer " + p.token} {
-			name, value, _ := strings.Cut(field, " ")
-			w.must(fields.WriteField(hpack.HeaderField{Name: name, Value: value}))
-		}
 		var closed atomic.Int32
-		for range 6 {
-			conn := tls.Client(p.dial(), &tls.Config{RootCAs: w.roots, ServerName: serviceName, NextProtos: []string{"h2"}})
-			var frames bytes.Buffer
-			frames.WriteString(http2.ClientPreface)
-			framer := http2.NewFramer(&frames, nil)
-			w.must(framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize}))
-			for i := range uint32(maxInFlight) {
-				w.must(framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 2*i + 1, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true}))
-			}
-			_, err := frames.WriteTo(conn)
-			w.must(err)
-			go func() {
-				_, _ = io.Copy(io.Discard, conn)
-				closed.Add(1)
-			}()
-			time.Sleep(3 * time.Second)
+		var connections []func(int)
+		for range (maxInFlight + maxRefusing) / maxInFlight {
+			ask := p.dialDeaf(&closed)
+			ask(1)
+			connections = append(connections, ask)
 		}
-		if passed := len(read(w, &w.received)) - 1; passed != maxInFlight || closed.Load() != 1 {
-			w.Errorf("%d requests passed, and %d connections were closed", passed, closed.Load())
+		for _, ask := range connections[1:] {
+			ask(maxInFlight)
+		}
+		w.checkCounts(1, 1, maxInFlight)
+		before := closed.Load()
+		if connections[0](maxInFlight); before != 0 || closed.Load() != 1 {
+			w.Errorf("%d connections were closed within the limit, and %d past it", before, closed.Load())
 		}
 	})
 }
