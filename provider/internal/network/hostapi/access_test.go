@@ -93,10 +93,8 @@ func TestWhoeverElseCallsIsToldWhyNotAndGetsNoToken(t *testing.T) {
 				if series := `result="` + string(c.result) + `"} 1`; !strings.Contains(w.scrape(), series) {
 					w.Errorf("the metrics lack %s", series)
 				}
-				line, err := w.log.LastEntry().String()
-				w.must(err)
-				if !strings.Contains(line, c.why) || strings.Contains(line, "remote-token") {
-					w.Errorf("the log has %s", line)
+				if log := w.logged(); !strings.Contains(log, c.why) || strings.Contains(log, "remote-token") {
+					w.Errorf("the log has %s", log)
 				}
 			})
 		})

@@ -207,6 +207,13 @@ func (w *world) checkCounts(reviews, tokens, received int) {
 	}
 }
 
+func (w *world) logged() (all string) {
+	for _, entry := range w.log.AllEntries() {
+		all += fmt.Sprintln(entry.Message, entry.Data)
+	}
+	return all
+}
+
 func (w *world) scrape() string {
 	page := httptest.NewRecorder()
 	w.metrics.Handler().ServeHTTP(page, httptest.NewRequestWithContext(w.Context(), http.MethodGet, "/metrics", nil))

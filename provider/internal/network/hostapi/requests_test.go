@@ -143,7 +143,7 @@ func TestATokenThatTheHostRejectsIsReplacedButNotForEachRequest(t *testing.T) {
 			time.Sleep(pause)
 			r := p.get()
 			w.checkRefused(r, 503, "has not accepted the token")
-			if line, _ := w.log.LastEntry().String(); strings.Contains(fmt.Sprint(r, line, w.scrape()), hostSecret) {
+			if strings.Contains(fmt.Sprint(r, w.logged(), w.scrape()), hostSecret) {
 				w.Error("the token is in an answer, the log or the metrics")
 			}
 		}
