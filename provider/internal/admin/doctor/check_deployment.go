@@ -18,7 +18,7 @@ func checkDeployment(ctx context.Context, d *Doctor) []Finding {
 	if err != nil {
 		return []Finding{notChecked(err)}
 	}
-	d.sawPods = true
+	d.sawPods, d.pods = true, pods
 	return []Finding{judgeDeployment(d.Owner.Node, d.Image, d.Installed.Deployment, pods)}
 }
 

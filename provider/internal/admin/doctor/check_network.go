@@ -86,7 +86,7 @@ func judgeListed(network config.Network, listed []corev1.Service) (findings []Fi
 		findings = append(findings, warn(
 			"default/kubernetes is listed, so the remote's owner reaches the host's API server, "+
 				"and kubernetes.default leads forwarded pods there with a token and a CA that are the remote's",
-			"take it out of network.hostServices"))
+			"take it out of network.hostServices; network.hostAPI lets the pods of an account use the host's API"))
 	}
 	for _, service := range listed {
 		if unreachable := translate.UnreachablePorts(&service); unreachable != "" {

@@ -34,6 +34,7 @@ type Doctor struct {
 
 	// sawPods says that the node is installed, and that the user may read its pods.
 	sawPods bool
+	pods    []corev1.Pod
 	// attempt is the outcome of a request with farnode's credentials.
 	attempt remoteAttempt
 	// remote is nil unless it has accepted farnode's credentials.

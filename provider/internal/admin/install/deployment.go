@@ -154,7 +154,7 @@ func (p Plan) container(metricsPort int32) corev1.Container {
 		VolumeMounts: []corev1.VolumeMount{
 			{Name: configVolume, MountPath: path.Join(mountRoot, configVolume), ReadOnly: true},
 			{Name: remoteVolume, MountPath: path.Join(mountRoot, remoteVolume), ReadOnly: true},
-			{Name: scratchVolume, MountPath: ScratchDir},
+			{Name: scratchVolume, MountPath: scratchDir},
 		},
 	}
 }

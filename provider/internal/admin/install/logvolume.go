@@ -17,13 +17,13 @@ import (
 
 // Where farnode's pods keep logs. The volumes have names that a user's own are unlikely to have.
 const (
-	// ScratchDir is os.TempDir in the pod.
-	ScratchDir    = "/tmp"
+	// scratchDir is os.TempDir in the pod.
+	scratchDir    = "/tmp"
 	scratchVolume = "log-scratch"
 	logDir        = "/var/lib/farnode"
 	logVolume     = "kept-logs"
-	// LogDirFlag of farnode run sets logs.keep.dir.
-	LogDirFlag = "--log-keep-dir"
+	// logDirFlag of farnode run sets logs.keep.dir.
+	logDirFlag = "--log-keep-dir"
 )
 
 // imageGroup is that of the Dockerfile's user.
@@ -99,7 +99,7 @@ func (p Plan) mountLogVolume(spec *corev1.PodSpec) {
 	spec.Volumes = append(spec.Volumes, corev1.Volume{Name: logVolume, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}})
 	container := &spec.Containers[0]
 	container.VolumeMounts = append(container.VolumeMounts, corev1.VolumeMount{Name: logVolume, MountPath: logDir})
-	container.Args = append(container.Args, LogDirFlag, logDir)
+	container.Args = append(container.Args, logDirFlag, logDir)
 	// A new disk belongs to root, until the kubelet gives it to the pod's group.
 	spec.SecurityContext.FSGroupChangePolicy = new(corev1.FSGroupChangeOnRootMismatch)
 	if !p.LogVolume.HostPicksGroup {
