@@ -45,6 +45,8 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 		r.checkHas("the Role", r.remote.Kubectl(r, "get", "roles", "--namespace", r.remoteNamespace, "-o", "yaml"), "ovens")
 	})
 
+	r.runNow("an account's Role, the proxy's key and the claim for logs follow the flags", func(r *rig) { r.checkListedAccountsAndLogClaims() })
+
 	r.runNow("a CRD gains fields and loses none", func(r *rig) {
 		sh, fields := r.shell(), func() string { return r.kubectl("get", "crd", "ovens."+group, "-o", "jsonpath={..spec.properties}") }
 		r.remote.Apply(r, "", ovenCRD(group, "v1", "heat: {type: integer}, fan: {type: boolean}"))

@@ -27,9 +27,9 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 	host := box.PrivateCluster(t, "host")
 	r := newInstallRig(t, host, "networked")
 	image := r.loadImageUnderTest()
-	r.apply(networkToInstall)
+	r.apply(networkToInstall + "\n---" + listedAccounts)
 	sh := r.shell()
-	withNetwork := []string{"join", r.node, "--host-service", r.namespace + "/store*", "--inbound"}
+	withNetwork := []string{"join", r.node, "--host-service", r.namespace + "/store*", "--inbound", "--host-api", r.namespace + "/listed"}
 
 	printed := sh.do(append(withNetwork, "--remote-context=east", "--remote-namespace", r.remoteNamespace,
 		"--image", image, "--replicas=1", "--enabled-plugins=")...)
@@ -43,6 +43,8 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 
 	r.runNow("status and doctor show it", func(r *rig) { r.checkNetworkIsReported() })
 	r.runNow("farnode writes only its own EndpointSlices", func(r *rig) { r.checkEndpointsPolicy(slice) })
+	r.runNow("farnode acts only for the listed account", func(r *rig) { r.checkOnlyListedAccounts() })
+	r.runNow("farnode keeps a log in its scratch space", func(r *rig) { r.checkALogOutlivesItsCopy("in-scratch") })
 
 	// make test-versions leaves out the three rollouts that this takes.
 	if !testing.Short() {
@@ -56,7 +58,9 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 
 func (r *rig) checkTheNetworkIsTurnedOffAndOn(withNetwork []string) {
 	sh := r.shell()
-	sh.do("join", r.node, "--host-service=", "--inbound=false")
+	r.makeLogClaim()
+	sh.do("join", r.node, "--host-service=", "--inbound=false", "--host-api=", "--log-volume=pvc/logs")
+	r.checkALogOutlivesItsCopy("on-volume")
 	r.awaitOwnSlices(0)
 	sandbox.Eventually(r, func() error {
 		left := r.remote.Kubectl(r, "get", "pods,services", "--namespace", r.remoteNamespace, "-o", "name",
@@ -77,6 +81,7 @@ func (r *rig) checkTheNetworkIsTurnedOffAndOn(withNetwork []string) {
 	})
 	sh.do("join", r.node, "--relay-image=")
 	r.awaitOwnSlices(1)
+	r.awaitKeptLog("on-volume", "first\n")
 }
 
 // loadImageUnderTest puts farnode's image on both clusters. It is built from the Dockerfile, unless a binary was given to test.
@@ -109,13 +114,14 @@ func (r *rig) checkNetworkIsReported() {
 	}
 	r.must(json.Unmarshal([]byte(sh.do("status", "-o", "json")), &report))
 	r.equal("the JSON of status", fmt.Sprint(report.Clusters), "[{True }]")
-	r.checkHas("status", sh.do("status"), "NETWORK")
+	r.checkHas("status", sh.do("status"), "NETWORK", r.namespace+"/listed")
 
 	sh.awaitFinding("network", "ok", "2 of 2 relays are ready")
 	result := sh.try("doctor", r.node, "--probe", "--probe-namespace", r.namespace, "--probe-image", sandbox.BusyboxImage)
 	r.checkHas("doctor", result.Stdout, "has a stand-in for "+r.namespace+"/store, "+r.namespace+"/store-empty",
 		"ok    probe network   store."+r.namespace+":80 answers through the tunnel",
-		"FAIL  probe network   the connection to store-empty."+r.namespace+":80 is reset")
+		"FAIL  probe network   the connection to store-empty."+r.namespace+":80 is reset",
+		r.namespace+`/listed may read Secrets in "`+r.namespace+`"`, "kept in the leader's scratch space", "farnode has all that its settings need")
 	r.checkHas("doctor's error", result.Stderr, " 1 of ")
 	r.Log(result.Stdout)
 }

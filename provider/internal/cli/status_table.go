@@ -43,7 +43,7 @@ func clusterRows(clusters []inventory.Cluster) [][]string {
 	rows := [][]string{{
 		"NAME", "READY", "REACHABLE", "ROUND TRIP",
 		"CPU USED/FREE", "MEMORY USED/FREE", "OTHER USED/FREE",
-		"RUNNING", "WAITING", "NETWORK", "FORMER", "PROBLEM",
+		"RUNNING", "WAITING", "NETWORK", "HOST API", "LOG EXPORT", "FORMER", "PROBLEM",
 	}}
 	for _, c := range clusters {
 		ready := corev1.ConditionFalse
@@ -57,10 +57,14 @@ func clusterRows(clusters []inventory.Cluster) [][]string {
 		rows = append(rows, []string{
 			c.Name, string(ready), string(c.Reachable), roundTrip,
 			usageCell(c, corev1.ResourceCPU), usageCell(c, corev1.ResourceMemory), extendedResourcesCell(c),
-			strconv.Itoa(c.Running), strconv.Itoa(c.Waiting), string(c.Network), formerCell(c), c.Problem,
+			strconv.Itoa(c.Running), strconv.Itoa(c.Waiting),
+			string(c.Network), strings.Join(c.HostAPI, ","), string(c.LogExport), formerCell(c), c.Problem,
 		})
 	}
-	return withoutEmptyColumn(withoutEmptyColumn(rows, "NETWORK"), "FORMER")
+	for _, optional := range []string{"NETWORK", "HOST API", "LOG EXPORT", "FORMER"} {
+		rows = withoutEmptyColumn(rows, optional)
+	}
+	return rows
 }
 
 func volumeRows(volumes []inventory.Volume) [][]string {

@@ -106,10 +106,15 @@ func judgeStandIns(c *config.Config, namespace string, standIns []types.Namespac
 			missing = append(missing, key.String())
 		}
 	}
+	isSharedWithListed := c.Remote.Namespace != "" && len(c.Network.HostAPI) > 0
+	servesHostAPI := isSharedWithListed || c.Network.ListsAccountIn(namespace)
+	if servesHostAPI && !slices.Contains(standIns, marks.HostAPIService) {
+		missing = append(missing, "the host's API")
+	}
 	switch {
 	case len(missing) > 0:
 		return []Finding{fail(fmt.Sprintf("%q on the remote has no stand-in for %s, so new pods wait", namespace, install.FirstFew(missing)),
-			"kubectl describe of the Service on the host says why, such as a quota on the remote's Services")}
+			"kubectl describe of the Service or of a waiting pod on the host says why, such as a quota on the remote's Services")}
 	case len(have) > 0:
 		return []Finding{ok("%q on the remote has a stand-in for %s", namespace, install.FirstFew(have))}
 	}

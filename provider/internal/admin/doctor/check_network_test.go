@@ -70,6 +70,10 @@ func TestARemoteNamespaceNeedsItsRelaysAndItsStandIns(t *testing.T) {
 	} {
 		expect(t, want, judgeRelays(&c, "team", found, listed)...)
 	}
+	c.Network.HostAPI = []config.HostAccount{workflow}
+	expect(t, "FAIL: *no stand-in for the host's API", judgeStandIns(&c, "argo", nil, nil)...)
+	expect(t, "", judgeStandIns(&c, "argo", []types.NamespacedName{marks.HostAPIService}, nil)...)
+	expect(t, "", judgeStandIns(&c, "team", nil, nil)...)
 }
 
 func TestEndpointSlicesThatOutliveInboundAreAFailure(t *testing.T) {

@@ -23,7 +23,11 @@ type Cluster struct {
 	Reachable corev1.ConditionStatus `json:"reachable"`
 	// Network says whether each remote namespace in use has a relay. It is empty with the network off.
 	Network corev1.ConditionStatus `json:"network,omitempty"`
-	// Problem is why the node takes no new work, has no network, or serves no logs.
+	// HostAPI lists the accounts whose pods talk to the host's API server, as NAMESPACE/NAME.
+	HostAPI []string `json:"hostAPI,omitempty"`
+	// LogExport says whether the receiver takes the logs. It is empty with the export off.
+	LogExport corev1.ConditionStatus `json:"logExport,omitempty"`
+	// Problem is why the node takes no new work, has no network, or does not serve, keep or export logs.
 	Problem          string              `json:"problem,omitempty"`
 	RoundTripSeconds float64             `json:"roundTripSeconds,omitempty"`
 	Used             corev1.ResourceList `json:"used"`
@@ -48,6 +52,9 @@ func (i *Inventory) Summary(
 	work = work.runBy(n.Name)
 	work.noteTakenInLine()
 	summary := summarize(n, work)
+	for _, account := range c.Network.HostAPI {
+		summary.HostAPI = append(summary.HostAPI, account.String())
+	}
 	if summary.Reachable == corev1.ConditionTrue {
 		summary.RoundTripSeconds = HeartbeatOf(ctx, i.host, n.Name).RoundTrip.Seconds()
 	}
@@ -65,12 +72,14 @@ func summarize(n *corev1.Node, work Work) Cluster {
 	reachable := placement.NodeCondition(n, marks.RemoteReachable)
 	kubeletAPI := placement.NodeCondition(n, marks.KubeletAPIReady)
 	network := placement.NodeCondition(n, marks.NetworkReady)
+	export := placement.NodeCondition(n, marks.LogExportReady)
 	s := Cluster{
 		Name:      n.Name,
 		Pool:      n.Labels[marks.PoolLabel],
 		Ready:     ready.Status == corev1.ConditionTrue,
 		Reachable: reachable.Status,
 		Network:   network.Status,
+		LogExport: export.Status,
 		Version:   strings.TrimPrefix(n.Status.NodeInfo.ContainerRuntimeVersion, "farnode://"),
 	}
 	s.Used, s.Free = work.usage(n)
@@ -81,6 +90,9 @@ func summarize(n *corev1.Node, work Work) Cluster {
 		if s.Network != "" {
 			s.Network = corev1.ConditionUnknown
 		}
+		if s.LogExport != "" {
+			s.LogExport = corev1.ConditionUnknown
+		}
 	case reachable.Status != corev1.ConditionTrue:
 		s.Problem = reachable.Message
 	case n.Spec.Unschedulable:
@@ -89,6 +101,8 @@ func summarize(n *corev1.Node, work Work) Cluster {
 		s.Problem = network.Message
 	case kubeletAPI.Status != corev1.ConditionTrue:
 		s.Problem = kubeletAPI.Message
+	case export.Status == corev1.ConditionFalse:
+		s.Problem = export.Message
 	}
 	for _, w := range work.Workloads {
 		switch w.State {
