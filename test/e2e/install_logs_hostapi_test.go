@@ -105,14 +105,14 @@ func (r *rig) checkOnlyListedAccounts() {
 func (r *rig) checkALogOutlivesItsCopy(name string) {
 	r.Helper()
 	r.create(name, "trap 'exit 1' TERM; echo first; sleep 86400 & wait")
-	r.awaitKeptLog(name, "first\n")
+	r.awaitInLog(name, "first\n")
 	r.remoteKubectl("delete", "pod", r.awaitCopy(name).Name, "--wait=false")
 	awaitGone(r, r.remotePod, name)
 	r.awaitPhase(name, corev1.PodFailed)
-	r.awaitKeptLog(name, "first\n")
+	r.awaitInLog(name, "first\n")
 }
 
-func (r *rig) awaitKeptLog(name, want string) {
+func (r *rig) awaitInLog(name, want string) {
 	r.Helper()
 	sandbox.Eventually(r, func() error {
 		result := r.host.TryKubectl(r, "", "logs", name, "--namespace", r.namespace)

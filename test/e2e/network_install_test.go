@@ -81,7 +81,7 @@ func (r *rig) checkTheNetworkIsTurnedOffAndOn(withNetwork []string) {
 	})
 	sh.do("join", r.node, "--relay-image=")
 	r.awaitOwnSlices(1)
-	r.awaitKeptLog("on-volume", "first\n")
+	r.awaitInLog("on-volume", "first\n")
 }
 
 // loadImageUnderTest puts farnode's image on both clusters. It is built from the Dockerfile, unless a binary was given to test.
