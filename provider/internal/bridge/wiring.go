@@ -47,7 +47,8 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() }, CertificateExpiry: b.server.CertificateExpiry,
-		ExportProblem: b.exportProblem, Network: t.networkState, Member: func() string { return t.waitlist.Published() },
+		ExportProblem: b.exportProblem, KeepProblem: b.logStoreProblem,
+		Network: t.networkState, Member: func() string { return t.waitlist.Published() },
 	})
 	t.waitlist = waitlist.New(waitlist.Options{
 		Config: c, Rewrites: func() config.Rewrites { return b.latest.Load().Rewrites },

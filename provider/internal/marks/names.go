@@ -28,6 +28,8 @@ const (
 	// NetworkReady is there only while the config turns the network on.
 	NetworkReady    corev1.NodeConditionType = "NetworkReady"
 	KubeletAPIReady corev1.NodeConditionType = "KubeletAPIReady"
+	// LogsKept is there only while it is false.
+	LogsKept corev1.NodeConditionType = "LogsKept"
 
 	// RemoteAnnotation says which cluster holds the node's work.
 	RemoteAnnotation = Prefix + "remote"

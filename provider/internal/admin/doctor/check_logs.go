@@ -14,15 +14,27 @@ import (
 )
 
 func checkKeptLogs(_ context.Context, d *Doctor) []Finding {
+	trouble := judgeKeeping(d.node)
 	if d.Installed == nil {
-		return nil
+		return trouble
 	}
 	space := d.Installed.LogSpace()
 	if len(d.pods) > 0 {
 		// A LimitRange gives a limit to the pods, and not to their template.
 		space.Limit = cmp.Or(space.Limit, install.LogSpaceOf(&d.pods[0].Spec, "").Limit)
 	}
-	return []Finding{judgeLogSpace(space, d.Config.Logs.Keep.Total, d.installer())}
+	if finding := judgeLogSpace(space, d.Config.Logs.Keep.Total, d.installer()); finding.Result != OK || trouble == nil {
+		return []Finding{finding}
+	}
+	return trouble
+}
+
+func judgeKeeping(node *corev1.Node) []Finding {
+	condition := placement.NodeCondition(node, marks.LogsKept)
+	if condition.Status != corev1.ConditionFalse {
+		return nil
+	}
+	return []Finding{warn(condition.Message, "see that farnode's user may write there, and that the disk has room for logs.keep.total")}
 }
 
 func judgeLogSpace(space install.LogSpace, total resource.Quantity, by installer) Finding {

@@ -46,3 +46,8 @@ func TestTheExportOfLogsIsJudgedByTheNodesCondition(t *testing.T) {
 	expect(t, "FAIL: the config exports logs", judgeLogExport(nodeWith(), true)...)
 	expect(t, "FAIL: no farnode serves", judgeLogExport(nodeWith(unserved, state("True")), true)...)
 }
+
+func TestADiskThatTakesNoLogsIsNamed(t *testing.T) {
+	expect(t, "", judgeKeeping(nodeWith())...)
+	expect(t, "warn: disk full", judgeKeeping(nodeWith(corev1.NodeCondition{Type: marks.LogsKept, Status: "False", Message: "disk full"}))...)
+}

@@ -72,7 +72,7 @@ func summarize(n *corev1.Node, work Work) Cluster {
 	reachable := placement.NodeCondition(n, marks.RemoteReachable)
 	kubeletAPI := placement.NodeCondition(n, marks.KubeletAPIReady)
 	network := placement.NodeCondition(n, marks.NetworkReady)
-	export := placement.NodeCondition(n, marks.LogExportReady)
+	export, kept := placement.NodeCondition(n, marks.LogExportReady), placement.NodeCondition(n, marks.LogsKept)
 	s := Cluster{
 		Name:      n.Name,
 		Pool:      n.Labels[marks.PoolLabel],
@@ -103,6 +103,8 @@ func summarize(n *corev1.Node, work Work) Cluster {
 		s.Problem = kubeletAPI.Message
 	case export.Status == corev1.ConditionFalse:
 		s.Problem = export.Message
+	case kept.Status == corev1.ConditionFalse:
+		s.Problem = kept.Message
 	}
 	for _, w := range work.Workloads {
 		switch w.State {

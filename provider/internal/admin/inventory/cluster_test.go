@@ -31,17 +31,19 @@ func TestASummaryShowsTheNetworkAndItsProblemUnlessAWorseOneExplainsIt(t *testin
 }
 
 func TestASummaryShowsTroubleWithLogs(t *testing.T) {
-	for want, c := range map[string]struct{ ready, export corev1.ConditionStatus }{
-		":":                                  {"True", ""},
-		"True:":                              {"True", "True"},
-		"False:no receiver":                  {"True", "False"},
-		"Unknown:no farnode serves the node": {"Unknown", "True"},
+	for want, c := range map[string]struct{ ready, export, kept corev1.ConditionStatus }{
+		":":                                  {"True", "", ""},
+		"True:":                              {"True", "True", ""},
+		"False:no receiver":                  {"True", "False", ""},
+		"Unknown:no farnode serves the node": {"Unknown", "True", ""},
+		":disk full":                         {"True", "", "False"},
 	} {
 		s := summarize(&corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
 			{Type: corev1.NodeReady, Status: c.ready},
 			{Type: marks.KubeletAPIReady, Status: corev1.ConditionTrue},
 			{Type: marks.RemoteReachable, Status: corev1.ConditionTrue},
 			{Type: marks.LogExportReady, Status: c.export, Message: "no receiver"},
+			{Type: marks.LogsKept, Status: c.kept, Message: "disk full"},
 		}}}, Work{})
 		if got := string(s.LogExport) + ":" + s.Problem; got != want {
 			t.Errorf("got %q, want %q", got, want)

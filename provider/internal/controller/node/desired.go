@@ -44,9 +44,11 @@ type observed struct {
 	apiProblem string
 	// exportProblem is why logs are not being exported.
 	exportProblem string
-	network       NetworkState
-	member        string
-	now           time.Time
+	// keepProblem is why they are not being kept.
+	keepProblem string
+	network     NetworkState
+	member      string
+	now         time.Time
 }
 
 // desired returns the Node as it should be. Conditions keep their times from last, which may be nil,
@@ -138,6 +140,9 @@ func (o observed) conditions(last *corev1.Node) []corev1.NodeCondition {
 		condition(corev1.NodePIDPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		// NetworkUnavailable is left to the route controllers and network plugins, which would each write it back.
 	}
+	if o.keepProblem != "" {
+		conditions = append(conditions, condition(marks.LogsKept, corev1.ConditionFalse, "NeedsAttention", o.keepProblem))
+	}
 	if o.config.Logs.Export.Endpoint != "" {
 		export := condition(marks.LogExportReady, corev1.ConditionTrue, "Exporting", "the receiver of logs answers")
 		if o.exportProblem != "" {
@@ -182,7 +187,7 @@ func isUpToDate(actual, desired *corev1.Node) bool {
 		}
 	}
 	// Only these conditions can go.
-	for _, kind := range []corev1.NodeConditionType{marks.NetworkReady, marks.LogExportReady} {
+	for _, kind := range []corev1.NodeConditionType{marks.NetworkReady, marks.LogExportReady, marks.LogsKept} {
 		if !sameState(placement.NodeCondition(actual, kind), placement.NodeCondition(desired, kind)) {
 			return false
 		}

@@ -147,3 +147,15 @@ func TestLogExportReadyShowsTheProblemWhileLogsAreExported(t *testing.T) {
 		}
 	}
 }
+
+func TestLogsKeptIsOnTheNodeOnlyWhileTheyAreNot(t *testing.T) {
+	node := observedAfter(0, nil).desired(nil)
+	for _, step := range []struct{ problem, want string }{{"disk full", "False disk full"}, {"", " "}} {
+		o, last := observedAfter(0, nil), node
+		o.keepProblem = step.problem
+		node = o.desired(last)
+		if got := placement.NodeCondition(node, marks.LogsKept); string(got.Status)+" "+got.Message != step.want || isUpToDate(last, node) {
+			t.Errorf("with the problem %q, the condition is %v, or the node is not written", step.problem, got)
+		}
+	}
+}

@@ -30,6 +30,8 @@ type Options struct {
 	APIProblem func() string
 	// ExportProblem says why logs are not being exported, if the config asks for that.
 	ExportProblem func() string
+	// KeepProblem says why logs are not being kept.
+	KeepProblem func() string
 	// Network says how the relays are.
 	Network func() NetworkState
 	// Member returns the value of marks.MemberAnnotation, for a node in a pool.

@@ -118,6 +118,7 @@ func (n *Node) nextDesired() *corev1.Node {
 		fingerprint:   n.options.Remote.Fingerprint(),
 		apiProblem:    n.options.APIProblem(),
 		exportProblem: n.options.ExportProblem(),
+		keepProblem:   n.options.KeepProblem(),
 		network:       n.options.Network(),
 		member:        n.options.Member(),
 		now:           time.Now(),
