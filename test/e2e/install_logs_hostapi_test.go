@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 
@@ -104,21 +105,21 @@ func (r *rig) checkOnlyListedAccounts() {
 // checkALogOutlivesItsCopy leaves a pod of that name on the host.
 func (r *rig) checkALogOutlivesItsCopy(name string) {
 	r.Helper()
-	r.create(name, "trap 'exit 1' TERM; echo first; sleep 86400 & wait")
-	r.awaitInLog(name, "first\n")
-	r.remoteKubectl("delete", "pod", r.awaitCopy(name).Name, "--wait=false")
+	r.create(name, "echo first")
+	r.awaitPhase(name, corev1.PodSucceeded)
+	// Nobody has asked the host for the log, so this is farnode's own reading.
+	sandbox.Eventually(r, func() error {
+		reads := r.remote.Audit(r, func(e sandbox.AuditEvent) bool {
+			return e.Object == sandbox.Object{Resource: "pods", Subresource: "log", Namespace: r.remoteNamespace, Name: name} && e.Code == http.StatusOK
+		})
+		return wantThat(len(reads) > 0, "farnode has not read the log of %s", name)
+	})
+	r.remoteKubectl("delete", "pod", name, "--ignore-not-found", "--wait=false")
 	awaitGone(r, r.remotePod, name)
-	r.awaitPhase(name, corev1.PodFailed)
-	r.awaitInLog(name, "first\n")
+	r.awaitLogs(startsWithFirst, name)
 }
 
-func (r *rig) awaitInLog(name, want string) {
-	r.Helper()
-	sandbox.Eventually(r, func() error {
-		result := r.host.TryKubectl(r, "", "logs", name, "--namespace", r.namespace)
-		return wantThat(strings.Contains(result.Stdout, want), "the log of %s is %q%s", name, result.Stdout, result.Stderr)
-	})
-}
+func startsWithFirst(log string) bool { return strings.HasPrefix(log, "first\n") }
 
 // makeLogClaim makes the claim farnode/logs. As with a new disk, only root may write to it until the kubelet gives it to the pod's group.
 func (r *rig) makeLogClaim() {

@@ -72,7 +72,7 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 		"listed Services": {node: "east", config: "{network: {hostServices: [{namespace: flyte, name: 'minio*', for: [a]}]}}"},
 		"volumes":         {node: "east", config: "{volumes: {provision: true}}"},
 		"inbound":         {node: "east", config: "{network: {inbound: true, relay: {replicas: 3}}}"},
-		"listed accounts, and the export of logs": {node: "east", config: `{host: {namespaces: [a, ops]}, network: {hostAPI: [
+		"listed accounts and the export of logs": {node: "east", config: `{host: {namespaces: [a, ops]}, network: {hostAPI: [
   {namespace: a, serviceAccount: one}, {namespace: ops, serviceAccount: "2"}, {namespace: a, serviceAccount: three}]},
   logs: {export: {endpoint: "https://collector:4318", headersSecret: headers, tlsSecret: tls}}}`},
 		"logs on a new claim": {node: "east", config: "{logs: {keep: {dir: /logs}}}", join: "--log-volume=10Gi", helm: "--set=logVolume.size=10Gi"},

@@ -81,7 +81,7 @@ func (r *rig) checkTheNetworkIsTurnedOffAndOn(withNetwork []string) {
 	})
 	sh.do("join", r.node, "--relay-image=")
 	r.awaitOwnSlices(1)
-	r.awaitInLog("on-volume", "first\n")
+	r.awaitLogs(startsWithFirst, "on-volume")
 }
 
 // loadImageUnderTest puts farnode's image on both clusters. It is built from the Dockerfile, unless a binary was given to test.
@@ -117,6 +117,7 @@ func (r *rig) checkNetworkIsReported() {
 	r.checkHas("status", sh.do("status"), "NETWORK", r.namespace+"/listed")
 
 	sh.awaitFinding("network", "ok", "2 of 2 relays are ready")
+	sh.awaitFinding("network", "ok", "has a stand-in for")
 	result := sh.try("doctor", r.node, "--probe", "--probe-namespace", r.namespace, "--probe-image", sandbox.BusyboxImage)
 	r.checkHas("doctor", result.Stdout, "has a stand-in for "+r.namespace+"/store, "+r.namespace+"/store-empty",
 		"ok    probe network   store."+r.namespace+":80 answers through the tunnel",
