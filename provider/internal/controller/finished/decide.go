@@ -93,7 +93,7 @@ type namespace struct {
 	waiting []int64
 }
 
-// lack returns how many places a quota must free for the node's work, and how many more for its headroom too.
+// lack returns how many places a quota must free for the node's work, and how many to have its headroom too.
 // reclaimable is the most that it can free.
 func (n namespace) lack(q quota, reclaimable int64) (needed, wanted int64) {
 	free, limits := q.free(placement.CountOfPods)
@@ -108,8 +108,9 @@ func (n namespace) lack(q quota, reclaimable int64) (needed, wanted int64) {
 	}
 	hard := pool.AmountOf(placement.CountOfPods, q.Spec.Hard[placement.CountOfPods])
 	headroom := (hard + headroomDivisor - 1) / headroomDivisor
-	// A full quota may be refusing an operator's pod at this moment.
-	return max(work, 1) - free, work + headroom - free
+	// A full quota may be refusing an operator's pod at this moment. Work may use the headroom, which is then freed again:
+	// to add the two would count a new pod twice, between its creation and its record.
+	return max(work, 1) - free, max(work, headroom) - free
 }
 
 // freeForUnfinished returns what the quotas on the key pods leave. No finished copy counts in those.
