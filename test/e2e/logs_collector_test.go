@@ -74,14 +74,15 @@ func (c *collected) checkCredentials(r *rig) {
 	r.equal("a token is in farnode's log", regexp.MustCompile(`(wrong|right)-token`).MatchString(r.farnode.Log()), false)
 }
 
-// checkPod has an init container, and a container that is restarted once.
+// checkPod has an init container, and a container that is restarted once. It then runs on, or the kubelet would remove its first log.
 func (c *collected) checkPod(r *rig) {
-	pod := r.create("task", "if [ -e /state/ran ]; then echo second; else echo first; touch /state/ran; exit 1; fi", func(p *corev1.Pod) {
+	const script = "if [ ! -e /state/ran ]; then echo first; touch /state/ran; exit 1; fi; echo second; " + untilStopped
+	pod := r.create("task", script, func(p *corev1.Pod) {
 		p.Labels, p.Spec.RestartPolicy = map[string]string{"app.kubernetes.io/name": "train"}, corev1.RestartPolicyOnFailure
 		p.Spec.InitContainers = []corev1.Container{{Name: "init", Image: sandbox.BusyboxImage, Command: []string{"echo", "ready"}}}
 		p.Spec.Volumes, p.Spec.Containers[0].VolumeMounts = []corev1.Volume{{Name: "state"}}, []corev1.VolumeMount{{Name: "state", MountPath: "/state"}}
 	})
-	r.awaitPositions(pod.UID, 3)
+	r.awaitPositions(pod.UID, 2)
 	want := map[string][2]string{"ready": {"init", "0"}, "first": {"main", "0"}, "second": {"main", "1"}}
 	records := c.await(r, "task", "second")
 	r.equal("records", len(records), len(want))
