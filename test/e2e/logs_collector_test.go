@@ -37,7 +37,8 @@ func (c *collected) await(r *rig, pod, lastLine string) (found []sandbox.LogReco
 		c.Read(func(record sandbox.LogRecord) { c.records = append(c.records, record) })
 		found = slices.DeleteFunc(slices.Clone(c.records), func(record sandbox.LogRecord) bool { return record.Resource["k8s.pod.name"] != pod })
 		isLast := func(record sandbox.LogRecord) bool { return record.Body == lastLine }
-		return wantThat(slices.ContainsFunc(found, isLast), "none of the %d records of %s is %q", len(found), pod, lastLine)
+		return wantThat(slices.ContainsFunc(found, isLast), "none of the %d records of %s is %q; the last are %.40v",
+			len(found), pod, lastLine, found[max(len(found)-2, 0):])
 	})
 	return found
 }
@@ -142,6 +143,10 @@ func checkFlyteLink(r *rig, title string, record sandbox.LogRecord, variable, va
 func (c *collected) checkOddLines(r *rig) {
 	const mib = "head -c 1048576 /dev/zero | tr '\\0' "
 	r.create("odd", mib+"x; echo; "+mib+`'\377'; echo; printf 'a\377b \342\202\254\n\n'; yes same | head -n 5000; printf 'no newline'`)
+	r.awaitPhase("odd", corev1.PodSucceeded)
+	if last := r.remoteKubectl("logs", "odd", "--tail=1"); last != "no newline" {
+		r.Fatalf("the remote's own log ends in %q", last)
+	}
 	var bodies []string
 	for _, record := range c.await(r, "odd", "no newline") {
 		bodies = append(bodies, record.Body)
