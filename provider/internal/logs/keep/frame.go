@@ -30,8 +30,9 @@ const (
 type flags byte
 
 const (
-	// flagCut, flagGap and flagLost say why lines are missing before the frame.
+	// flagCut says that the log's beginning was not read. A reader of a tail learns that only with its last lines.
 	flagCut flags = 1 << iota
+	// flagGap and flagLost say why lines are missing just before the frame.
 	flagGap
 	flagLost
 	// flagCommit is on a batch's last frame. Only that has a position.

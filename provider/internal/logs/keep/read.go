@@ -83,15 +83,16 @@ func (l *Log) Close() {
 // It never follows. Its only errors are those of w.
 func (l *Log) Print(w io.Writer, options *corev1.PodLogOptions) error {
 	p := newPrinter(w, options, l.opened, l.written)
+	lines, isCut := l.survey()
 	if options.TailLines != nil {
 		if *options.TailLines == 0 {
 			return nil
 		}
-		p.skip = l.countLines() - *options.TailLines
+		p.skip = lines - *options.TailLines
 	}
-	p.missing(flagIf(l.cut, flagCut))
+	p.missing(flagIf(isCut, flagCut))
 	for f := range l.frames() {
-		p.missing(f.flags())
+		p.missing(f.flags() &^ flagCut)
 		for line := range f.records() {
 			p.line(line)
 		}
@@ -103,13 +104,16 @@ func (l *Log) Print(w io.Writer, options *corev1.PodLogOptions) error {
 	return p.finish(l.ended)
 }
 
-func (l *Log) countLines() (count int64) {
+// survey counts the lines, and finds out whether the beginning is missing, which any frame may say.
+func (l *Log) survey() (lines int64, isCut bool) {
+	isCut = l.cut
 	for f := range l.frames() {
+		isCut = isCut || f.flags()&flagCut != 0
 		for range f.records() {
-			count++
+			lines++
 		}
 	}
-	return count
+	return lines, isCut
 }
 
 // frames yields an empty frame with flagLost for the rest of a segment that cannot be read.
