@@ -61,10 +61,12 @@ func apiViewOf(annotations map[string]string, spec *corev1.PodSpec, c corev1.Con
 			view.Server = alias.IP + ":" + env["KUBERNETES_SERVICE_PORT"]
 		}
 	}
-	for _, volume := range spec.Volumes {
-		isIt := func(m corev1.VolumeMount) bool { return m.Name == volume.Name && m.MountPath == accountPath }
-		if slices.ContainsFunc(c.VolumeMounts, isIt) {
-			view.Files = filesIn(annotations, volume.Projected)
+	for _, mount := range c.VolumeMounts {
+		at := slices.IndexFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })
+		if at < 0 {
+			view.Files = map[string]string{mount.Name: "no such volume"}
+		} else if mount.MountPath == accountPath {
+			view.Files = filesIn(annotations, spec.Volumes[at].Projected)
 		}
 	}
 	return view
