@@ -12,11 +12,12 @@ func TestAReloadKeepsWhatOnlyARestartCanChange(t *testing.T) {
 	first.Remote.Namespace = "ml"
 	next := config.Config{NodeName: "west", Pool: "cpu", MetricsAddress: ":9090"}
 	next.Remote.Namespace = "other"
+	next.Logs = config.Logs{Keep: config.LogKeeping{Dir: "/logs"}, Export: config.LogExport{Endpoint: "http://collector"}, FollowersPerNode: 1}
 
-	if kept := keepFixed(&next, &first); !slices.Equal(kept, []string{"nodeName", "remote"}) {
+	if kept := keepFixed(&next, &first); !slices.Equal(kept, []string{"nodeName", "remote", "logs.keep", "logs.export"}) {
 		t.Errorf("it names %q as kept", kept)
 	}
-	if next.NodeName != "east" || next.Remote.Namespace != "ml" || next.Pool != "cpu" {
+	if next.NodeName != "east" || next.Remote.Namespace != "ml" || next.Pool != "cpu" || next.Logs != (config.Logs{FollowersPerNode: 1}) {
 		t.Errorf("the config in force is %+v", next)
 	}
 }
