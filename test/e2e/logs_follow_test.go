@@ -43,6 +43,15 @@ func (r *rig) followRequests(pod string) int {
 	}))
 }
 
+// checkAnEvictionsEventStartsAFollower writes the event itself, since a kubelet takes a minute or more to notice a full volume.
+func checkAnEvictionsEventStartsAFollower(r *rig) {
+	r.create("pressed", "echo first; "+untilStopped)
+	r.awaitPhase("pressed", corev1.PodRunning)
+	r.remote.Apply(r, r.remoteNamespace, fmt.Sprintf(`{apiVersion: v1, kind: Event, metadata: {name: pressed}, type: Warning, reason: Evicted,
+  involvedObject: {apiVersion: v1, kind: Pod, namespace: %s, name: pressed, uid: %s}}`, r.remoteNamespace, r.awaitCopy("pressed").UID))
+	r.awaitKeptLog("first\n"+keptIsUnended, "pressed")
+}
+
 func TestLogsAreFollowedUpToTheBoundOfANodeAndThroughRotation(t *testing.T) {
 	parallel(t)
 	box.NeedNodes(t)

@@ -80,6 +80,7 @@ func TestLogsOutliveTheirCopiesWithNoConfig(t *testing.T) {
 	r.runSteps(
 		step{"the host shows", func(r *rig) {
 			r.run("the last line of a pod that is evicted as it runs", checkEvictedPodKeepsItsLog)
+			r.run("the log of a pod that its kubelet is about to evict", checkAnEvictionsEventStartsAFollower)
 			r.run("a deleted copy's log as its kubelet did, until the pod is deleted", checkKeptLogReadsAsALiveOne)
 			r.run("both runs of a container that restarted", checkBothRunsAreKept)
 			r.run("a shadow's log", func(r *rig) {

@@ -69,7 +69,7 @@ func TestEveryKindOfCredentialIsTakenUpWhileAJobRuns(t *testing.T) {
 		t.Helper()
 		sandbox.Eventually(t, func() error { return wantThat(len(r.openStreams("job")) == 4, "not every stream opens") })
 		streams := r.remote.Audit(t, func(e sandbox.AuditEvent) bool {
-			return e.Object.Namespace == r.remoteNamespace && e.Object.Subresource == "log" && strings.Contains(e.URI, "tailLines")
+			return e.Object.Namespace == r.remoteNamespace && e.Object.Name == "job" && strings.Contains(e.URI, "tailLines")
 		})
 		r.equal("who farnode is", streams[len(streams)-1].User, user.Name)
 	}

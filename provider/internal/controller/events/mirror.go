@@ -42,6 +42,7 @@ type Mirror struct {
 	queue        queue.Queue[corev1.ObjectReference]
 	backlog      backlog
 	started      time.Time
+	onEvent      []func(*corev1.Event)
 
 	totalLimiter flowcontrol.RateLimiter
 	// objectLimiters holds a rate limiter for each host object's UID.
@@ -68,6 +69,9 @@ func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, 
 		Source:    remote.CoreSource("events"),
 		LongWatch: true,
 		Transform: func(event *corev1.Event) bool {
+			for _, f := range m.onEvent {
+				f(event)
+			}
 			m.enqueue(event)
 			return false
 		},
@@ -81,6 +85,9 @@ func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, 
 	})
 	return m
 }
+
+// OnEvent adds a function that hears of each of the remote's events as it arrives. Call it before the anchors start.
+func (m *Mirror) OnEvent(f func(*corev1.Event)) { m.onEvent = append(m.onEvent, f) }
 
 // Run writes events until ctx ends.
 func (m *Mirror) Run(ctx context.Context, log logrus.FieldLogger) {

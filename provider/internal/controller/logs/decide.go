@@ -18,6 +18,8 @@ type facts struct {
 	podindex.Pair
 	// unpaired says that the index no longer has the pair, so its remote pod has gone or is going.
 	unpaired bool
+	// evicted says that its kubelet has announced its eviction.
+	evicted bool
 	// jobHasEnded says that the pod is a shadow whose job may be cleaned up at any time.
 	jobHasEnded bool
 }
@@ -26,7 +28,7 @@ func decide(c config.Logs, f facts) follow.Request {
 	exports := c.Export.Endpoint != ""
 	request := follow.Request{
 		Host: f.Host, Remote: f.Remote, Keep: f.Host.DeletionTimestamp == nil || exports,
-		Urgent: f.unpaired || f.Remote.DeletionTimestamp != nil || isDisrupted(f.Remote), Unwatched: f.unpaired,
+		Urgent: f.unpaired || f.evicted || f.Remote.DeletionTimestamp != nil || isDisrupted(f.Remote), Unwatched: f.unpaired,
 	}
 	switch {
 	case c.FollowsFromStart() || request.Urgent:

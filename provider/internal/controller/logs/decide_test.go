@@ -32,6 +32,7 @@ func TestWhenALogIsRead(t *testing.T) {
 		"it just runs":            {plain, facts{Pair: pair(calm, calm)}, follow.Request{Keep: true}},
 		"its copy is deleted":     {plain, facts{Pair: pair(calm, deleted)}, urgent},
 		"its copy is disrupted":   {plain, facts{Pair: pair(calm, disruption("True"))}, urgent},
+		"its kubelet evicts it":   {plain, facts{Pair: pair(calm, calm), evicted: true}, urgent},
 		"the disruption is off":   {plain, facts{Pair: pair(calm, disruption("False"))}, follow.Request{Keep: true}},
 		"its job has ended":       {plain, facts{Pair: pair(calm, calm), jobHasEnded: true}, follow.Request{Mode: follow.Once, Keep: true}},
 		"its job is cleaned up":   {plain, facts{Pair: pair(calm, deleted), jobHasEnded: true}, urgent},

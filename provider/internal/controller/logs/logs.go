@@ -32,6 +32,8 @@ const (
 	sweepInterval = time.Minute
 )
 
+const evictionReason = "Evicted"
+
 // Jobs are the host's objects of one kind of custom resource.
 type Jobs struct {
 	Definition *kinds.Definition
@@ -71,6 +73,8 @@ type Controller struct {
 	queue   queue.Queue[key]
 	// seen belongs to the one worker.
 	seen map[types.UID]seen
+	// evicted holds the UIDs of the host pods whose remote pod its kubelet has begun to evict.
+	evicted sync.Map
 }
 
 // New returns a Controller whose subscriptions last until ctx ends.
@@ -122,6 +126,18 @@ func (j Jobs) hasEnded(job *unstructured.Unstructured) bool {
 
 func (c *Controller) enqueue(host *corev1.Pod) { c.queue.Add(keyOf(host)) }
 
+// SeeEvent learns of an eviction by a kubelet. That shows on the pod only when its containers have stopped, and their logs are going.
+func (c *Controller) SeeEvent(event *corev1.Event) {
+	if event.Reason != evictionReason {
+		return
+	}
+	about := event.InvolvedObject
+	if pair, found := c.options.Index.ByRemote(types.NamespacedName{Namespace: about.Namespace, Name: about.Name}, about.UID); found {
+		c.evicted.Store(pair.Host.UID, true)
+		c.enqueue(pair.Host)
+	}
+}
+
 // Run works until ctx ends.
 func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 	var sweeping sync.WaitGroup
@@ -157,7 +173,10 @@ func (c *Controller) reconcile(_ context.Context, k key) error {
 	if !isPaired {
 		pair = podindex.Pair{Host: host, Remote: last.Remote}
 	}
-	request := decide(o.Config, facts{Pair: pair, unpaired: !isPaired, jobHasEnded: c.waitsForItsEnd(host) && c.jobHasEnded(host)})
+	_, isEvicted := c.evicted.Load(k.uid)
+	request := decide(o.Config, facts{
+		Pair: pair, unpaired: !isPaired, evicted: isEvicted, jobHasEnded: c.waitsForItsEnd(host) && c.jobHasEnded(host),
+	})
 	request.First = !last.requested
 	o.Readers.Update(request)
 	if isPaired {
@@ -181,6 +200,7 @@ func (c *Controller) release(k key) {
 		o.Readers.Update(request)
 		delete(c.seen, k.uid)
 	}
+	c.evicted.Delete(k.uid)
 	o.Readers.Release(k.uid)
 }
 
