@@ -193,7 +193,8 @@ func TestLogsOnAVolumeOutliveFarnodeAndACopyThatVanishes(t *testing.T) {
 	r := newRig(t, setup{config: fmt.Sprintf("logs: {keep: {dir: %q, perContainer: 64Ki}}\n", dir)})
 	r.refuseLogsForOnlyKept()
 	r.create("spot", "echo before; "+untilGo+"echo meanwhile; "+untilStopped)
-	r.create("loud", "seq 20000")
+	// containerd 1.6 drops what it has not yet logged when a container exits.
+	r.create("loud", "seq 20000; "+untilGo)
 	isEndOfLoud := func(log string) bool {
 		return strings.HasPrefix(log, keptIsCut) && strings.HasSuffix(log, "\n19999\n20000\n") && len(log) < 64<<10
 	}
@@ -201,6 +202,8 @@ func TestLogsOnAVolumeOutliveFarnodeAndACopyThatVanishes(t *testing.T) {
 		step{"a log is kept as it is written, and a long one is cut", func(r *rig) {
 			r.awaitPhase("spot", corev1.PodRunning)
 			r.awaitKeptLog("before\n"+keptIsUnended, "spot")
+			r.awaitLogs(func(log string) bool { return log == "20000\n" }, "loud", "--tail=1")
+			r.letCopyGo("loud")
 			r.awaitPhase("loud", corev1.PodSucceeded)
 			r.awaitLogs(isEndOfLoud, "loud", "--limit-bytes="+onlyKept)
 			r.awaitSeries(`farnode_log_store_writable 1`, `farnode_log_store_bytes [1-9].*`, `farnode_log_store_served_total [1-9].*`)

@@ -93,8 +93,8 @@ func TestAShadowIsReadWhenItsJobEndsAndWhenItsPairGoes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, w, log, index := t.Context(), &witness{}, logrus.New(), podindex.New()
 		hosts, jobs := unlistedCache[*corev1.Pod](), unlistedCache[*unstructured.Unstructured]()
-		shadow := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}, ObjectMeta: metav1.ObjectMeta{
-			Name: "head", UID: "shadow", Labels: map[string]string{marks.ShadowLabel: "east"},
+		shadow := &corev1.Pod{Spec: corev1.PodSpec{SchedulerName: marks.ShadowScheduler, Containers: []corev1.Container{{Name: "main"}}}, ObjectMeta: metav1.ObjectMeta{
+			Name: "head", UID: "shadow",
 			OwnerReferences: []metav1.OwnerReference{{Name: "job", UID: "job", Controller: new(true)}},
 		}}
 		counters := metrics.New("east", func() metrics.Snapshot { return metrics.Snapshot{} }).Logs
