@@ -12,8 +12,8 @@ type ending struct {
 	position logs.Position
 	// rest is a line with no newline yet. The sinks get it only when no more can come.
 	rest logs.Line
-	// isClean says that the stream ended without an error, and isFinal that it did so where the container's end would end it.
-	isClean, isFinal bool
+	// isFinal says that the stream ended without an error, as it does at the container's end.
+	isFinal bool
 	// followed says that it was a follower's, which began before the container was known to have ended.
 	followed bool
 }
@@ -37,7 +37,7 @@ func (e ending) reaches(other ending) bool {
 // isConfirmed reports whether a read of a container that has ended got all of its log.
 // An API server that loses the kubelet in mid-stream ends its answer as if all were well, so it takes a second opinion.
 func (r *reader) isConfirmed(ctx context.Context, p *pass, now, before ending) (bool, error) {
-	if before.isClean && before.through() == now.through() {
+	if before.isFinal && !before.followed && before.through() == now.through() {
 		return true, nil
 	}
 	record, err := r.probe(ctx, p.view)

@@ -160,13 +160,37 @@ func TestRotationIsAGapOnlyIfNobodyFollowedThroughIt(t *testing.T) {
 		w.pass(5 * time.Second)
 		p.check("first\n", "followed\n", gap, "after\n")
 
-		p.rotate()
 		p.end()
 		w.pass(5 * time.Second)
 		p.check("first\n", "followed\n", gap, "after\n", end)
 		if gaps := valueOf(w.options.Metrics.Gaps.WithLabelValues(exportSink)); gaps != 1 {
 			w.Errorf("%v gaps were counted", gaps)
 		}
+	})
+}
+
+func TestAStreamsCleanEndDoesNotVouchForALogThatWasRotatedSince(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.followedPod("a")
+		w.breakStreams(0, io.EOF)
+		w.pass(0)
+		p.print("lost\n")
+		p.rotate()
+		p.end()
+		w.pass(5 * time.Second)
+		p.check("first\n", gap, end)
+	})
+}
+
+func TestAStreamThatHasLongBeenSilentIsReplacedWhenItsPodIsEvicted(t *testing.T) {
+	inWorld(t, func(w *world) {
+		p := w.followedPod("a")
+		w.breakStreams(0, errStall)
+		w.pass(time.Hour)
+		p.print("last\n")
+		p.evict()
+		w.pass(5 * time.Second)
+		p.check("first\n", "last\n")
 	})
 }
 

@@ -50,14 +50,18 @@ func (r *reader) follow(ctx context.Context, v view, feeds []*feed, free func())
 
 // watch returns when the stream should end, or has.
 func (p *pass) watch(ctx context.Context) {
-	var probed time.Time
+	var probed, urgentSince time.Time
 	for {
 		v := p.reader.look()
 		isWanted := func(f *feed) bool { return isFed(f) && f.isFor(v.request) }
 		if v.run.stage == running && v.request.Mode != Follow || !slices.ContainsFunc(p.feeds, isWanted) {
 			return
 		}
-		pause := wait.Jitter(probeInterval(v, p.quietFor()), 0.2)
+		if v.request.Urgent && urgentSince.IsZero() {
+			urgentSince = time.Now()
+		}
+		interval := probeInterval(v, min(p.quietFor(), time.Since(urgentSince)))
+		pause := wait.Jitter(interval, 0.2)
 		if v.run.stage != running || len(p.leftBehind(v)) > 0 {
 			pause = checkInterval
 		}
@@ -72,7 +76,7 @@ func (p *pass) watch(ctx context.Context) {
 		if isOverdue(v, quiet) || v.run.stage != gone && slices.ContainsFunc(p.leftBehind(v), sink.Ready) {
 			return
 		}
-		if min(quiet, time.Since(probed)) >= probeInterval(v, quiet-pause) {
+		if min(quiet, time.Since(probed)) >= interval {
 			if probed = time.Now(); p.hasStalled(ctx, v) {
 				return
 			}

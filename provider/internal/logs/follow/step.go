@@ -82,20 +82,28 @@ func (r *reader) read(ctx context.Context, stop context.CancelCauseFunc, p *pass
 	if err == nil && (len(rest.Text) > 0 || p.view.run.stage != running) {
 		err = p.verify(ctx, rest.Time)
 	}
-	now := ending{position: p.position, isClean: err == nil, isFinal: err == nil && isFinal, followed: p.follows}
+	now := ending{position: p.position, isFinal: err == nil && isFinal, followed: p.follows}
 	if p.verified {
 		now.rest = p.withTime(rest)
 	}
 	// A pass that fails at once says nothing of the log, and one that nothing vouches for may be of another.
-	if isEmpty := now.through().IsZero(); now.reaches(r.furthest) && (p.verified && !isEmpty || err == nil && isEmpty) {
+	isTelling := p.verified
+	if now.through().IsZero() {
+		isTelling = err == nil
+	}
+	hasWorked := err == nil || p.follows && p.opened && time.Since(p.began) > minHeld
+	switch {
+	case isTelling && now.reaches(r.furthest):
 		r.furthest = now
+	case hasWorked:
+		// The log has been rotated, and its old file may have had more.
+		r.furthest.isFinal = false
 	}
 	r.latest = now
 	if p.delivered {
 		r.idle, r.waiting = streak{}, streak{}
 	}
-	hasHeld := p.follows && p.opened && time.Since(p.began) > minHeld
-	if err == nil || p.delivered || hasHeld {
+	if hasWorked || p.delivered {
 		r.failing, r.absences = streak{}, 0
 	}
 	return now, err
