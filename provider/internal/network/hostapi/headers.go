@@ -18,7 +18,8 @@ const (
 var (
 	requestHeaders = []string{
 		"Accept", "Accept-Encoding", "Content-Type", "If-Modified-Since", "If-None-Match", "Kubectl-Command", "Kubectl-Session", "User-Agent",
-		"Sec-Websocket-Extensions", "Sec-Websocket-Key", "Sec-Websocket-Version", "X-Stream-Protocol-Version",
+		// The API server refuses a watch over WebSocket that has no Origin.
+		"Origin", "Sec-Websocket-Extensions", "Sec-Websocket-Key", "Sec-Websocket-Version", "X-Stream-Protocol-Version",
 	}
 	responseHeaders = []string{
 		"Audit-Id", "Cache-Control", "Content-Encoding", "Content-Length", "Content-Type", "Date", "Etag", "Expires", "Last-Modified",

@@ -1,6 +1,7 @@
 package hostapi
 
 import (
+	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/net/websocket"
 )
 
 // streams are a watch and an exec session. open counts their ends, in the pod and at the host.
@@ -103,6 +106,24 @@ func TestAWebSocketMayPresentItsTokenAsASubprotocolWhichTheHostNeverSees(t *test
 		header := w.lastReceived().Header
 		if got := fmt.Sprint(header[protocolHeader], header["Authorization"]); got != "[v5.channel.k8s.io, v4.channel.k8s.io] [Bearer host-secret-step-1]" {
 			w.Errorf("the host got %s", got)
+		}
+	})
+}
+
+func TestAWatchOverWebSocketPassesTheAPIServersHandshake(t *testing.T) {
+	inWorld(t, func(w *world) {
+		// The API server serves such a watch with this very handler.
+		write(w, &w.answer, websocket.Handler(func(conn *websocket.Conn) { _, _ = io.WriteString(conn, "event") }).ServeHTTP)
+		p := w.addPod("step")
+		config, err := websocket.NewConfig("wss://"+serviceName+configMaps+"?watch=1", "https://"+serviceName)
+		w.must(err)
+		config.Header.Set("Authorization", "Bearer "+p.token)
+		watch, err := websocket.NewClient(config, tls.Client(p.dial(), &tls.Config{RootCAs: p.roots, ServerName: serviceName}))
+		w.must(err)
+		defer watch.Close()
+		var event string
+		if err := websocket.Message.Receive(watch, &event); err != nil || event != "event" {
+			w.Errorf("got %q and the error %v", event, err)
 		}
 	})
 }
