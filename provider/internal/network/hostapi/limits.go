@@ -33,6 +33,8 @@ const (
 	maxPods       = 16384
 	allInFlight   = 4096
 	allReviewRate = 200
+	// Past allRefusing, each source may have one refusal on its way. A relay can invent sources, so maxRefusing alone bounds little.
+	allRefusing = 4096
 )
 
 // source is an address in a remote namespace. Limits go by that, as they must hold before a token has said which pod it is.

@@ -150,6 +150,27 @@ func TestAClientThatAsksAndNeverReadsPilesUpOnlySoMuch(t *testing.T) {
 	})
 }
 
+func TestManySourcesThatNeverReadPileUpOnlySoMuchTogether(t *testing.T) {
+	inWorld(t, func(w *world) {
+		write(w, &w.answer, func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, "small") })
+		deaf, other := w.addPod("deaf"), w.addPod("other")
+		var closed atomic.Int32
+		ask := deaf.dialDeaf(&closed)
+		ask(1)
+		// Other sources have left room for only one refusal.
+		w.proxy.refusing.Add(allRefusing - 1)
+		ask(maxInFlight)
+		before := closed.Load()
+		w.checkRefused(other.do(http.MethodPost, account+"/token", "{}"), 403, "may not make a TokenRequest")
+		if ask(1); before != 0 || closed.Load() != 1 {
+			w.Errorf("%d connections were closed within the limit, and %d past it", before, closed.Load())
+		}
+		if left := w.proxy.refusing.Add(1 - allRefusing); left != 0 {
+			w.Errorf("%d refusals still count as unread", left)
+		}
+	})
+}
+
 func TestBadTokensCannotFloodTheRemote(t *testing.T) {
 	inWorld(t, func(w *world) {
 		p := w.addPod("step")

@@ -60,6 +60,7 @@ type Proxy struct {
 	// lastCurrent is when Problem was last seen to be nil.
 	lastCurrent atomic.Pointer[time.Time]
 	inFlight    atomic.Int32
+	refusing    atomic.Int32
 	// reviewLimit and logLimit bound all sources together, since a relay can invent them.
 	reviewLimit, logLimit *rate.Limiter
 

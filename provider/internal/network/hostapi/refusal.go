@@ -85,9 +85,13 @@ func (p *Proxy) refuse(w http.ResponseWriter, r *http.Request, conn *connection,
 	if refused != clientGone {
 		p.record(conn.source, refused)
 	}
-	pending := conn.source.refusing.Add(1)
+	pending, limit := conn.source.refusing.Add(1), int32(maxRefusing)
 	defer conn.source.refusing.Add(-1)
-	if pending > maxRefusing {
+	defer p.refusing.Add(-1)
+	if p.refusing.Add(1) > allRefusing {
+		limit = 1
+	}
+	if pending > limit {
 		_ = conn.Close()
 		return
 	}
