@@ -135,14 +135,18 @@ func (c *Controller) lastSeen(key types.NamespacedName, shadow *corev1.Pod) *cor
 	return nil
 }
 
-// departedPod is the last version of a pod that has gone, which no reconcile may have seen.
+// departedPod is the last version of a pod that has been deleted, which no reconcile may have seen.
 type departedPod struct {
 	original *corev1.Pod
 	shadow   types.UID
 }
 
-// noteDeparture must come before the index forgets the pod.
-func (c *Controller) noteDeparture(original *corev1.Pod) {
+// noteDeparture must come before the index forgets the pod. It begins at the deletion, since
+// a worker can find the pod gone from the cache before the cache has said so.
+func (c *Controller) noteDeparture(original *corev1.Pod, gone bool) {
+	if !gone && isPresent(original) {
+		return
+	}
 	isDriver := slices.ContainsFunc(c.options.Jobs, func(jobs Jobs) bool { return jobs.Definition().DriverRole(original.Labels) != "" })
 	if pair, found := c.options.Index.ByRemote(cluster.Key(original), original.UID); found && isDriver {
 		c.departed.Add(string(original.UID), departedPod{original, pair.Host.UID}, departedTTL)

@@ -1,6 +1,18 @@
 package shadow
 
-import "testing"
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/cluster/podindex"
+	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
 
 func TestADriversShadowStaysUnlessItsJobGoesOnWithoutIt(t *testing.T) {
 	for name, c := range map[string]struct {
@@ -28,5 +40,50 @@ func TestADriversShadowStaysUnlessItsJobGoesOnWithoutIt(t *testing.T) {
 		if got := d.fate(); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
+	}
+}
+
+type jobsOfKind struct {
+	Jobs
+	definition *kinds.Definition
+}
+
+func (j jobsOfKind) Definition() *kinds.Definition { return j.definition }
+
+type onePod struct {
+	podindex.PodCache
+	pod *corev1.Pod
+}
+
+func (o onePod) Get(types.NamespacedName) *corev1.Pod { return o.pod }
+
+func TestADriversEndIsKnownAsSoonAsTheCacheDropsIt(t *testing.T) {
+	definitions, err := kinds.Builtin()
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := &Controller{
+		options: Options{Index: podindex.New()}, departed: cache.NewLRUExpireCache(maxDeparted),
+		originals: cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{}),
+	}
+	for _, d := range definitions {
+		c.options.Jobs = append(c.options.Jobs, jobsOfKind{definition: d})
+	}
+	driver := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "driver", UID: "remote", Labels: map[string]string{"spark-role": "driver"}}}
+	shadow := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Name: "driver", UID: "host", Annotations: map[string]string{marks.RemoteUIDAnnotation: "remote"},
+	}}
+	key := cluster.Key(driver)
+	c.options.Index.Update(t.Context(), onePod{pod: shadow}, key, func(*corev1.Pod) (*corev1.Pod, bool) { return driver, true })
+
+	c.noteDeparture(driver, false)
+	if c.lastSeen(key, shadow) != nil {
+		t.Error("a pod that has not been deleted is remembered")
+	}
+	deleted := driver.DeepCopy()
+	deleted.DeletionTimestamp = new(metav1.Now())
+	c.noteDeparture(deleted, false)
+	if c.lastSeen(key, shadow) != deleted {
+		t.Error("the deleted pod is not known until the cache says that it has gone")
 	}
 }

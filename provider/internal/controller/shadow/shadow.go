@@ -134,9 +134,7 @@ func New(ctx context.Context, o Options) *Controller {
 	})
 	c.watchUnbound()
 	c.originals.OnChange(func(pod *corev1.Pod, gone bool) {
-		if gone {
-			c.noteDeparture(pod)
-		}
+		c.noteDeparture(pod, gone)
 		c.changed(cluster.Key(pod))
 		o.Index.RemoteChanged(pod, gone)
 	})
