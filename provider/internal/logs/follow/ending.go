@@ -37,10 +37,12 @@ func (e ending) reaches(other ending) bool {
 // isConfirmed reports whether a read of a container that has ended got all of its log.
 // An API server that loses the kubelet in mid-stream ends its answer as if all were well, so it takes a second opinion.
 func (r *reader) isConfirmed(ctx context.Context, p *pass, now, before ending) (bool, error) {
-	if before.isFinal && !before.followed && before.through() == now.through() {
+	// The container may have been restarted since the pass began.
+	v := r.look()
+	if isRepeated := before.isFinal && !before.followed && before.through() == now.through(); isRepeated || v.run.stage == gone {
 		return true, nil
 	}
-	record, err := r.probe(ctx, p.view)
+	record, err := r.probe(ctx, v)
 	if len(record) == 0 {
 		return err == nil && now.through().IsZero(), err
 	}

@@ -41,6 +41,10 @@ func runsOf(host, pod *corev1.Pod) (runs []run) {
 		current, before := served(status, false), served(status, true)
 		current.Run = logs.Run{Pod: host.UID, Container: name, Restarts: status.RestartCount}
 		before.Run = logs.Run{Pod: host.UID, Container: name, Restarts: status.RestartCount - 1}
+		// A container that has been created and not yet started is counted already, while the one before is still served.
+		if status.State.Waiting != nil && status.ContainerID != "" && status.ContainerID != current.id {
+			current.Restarts--
+		}
 		if before.hasStarted() && before.id != current.id {
 			runs = append(runs, before)
 		}

@@ -24,15 +24,16 @@ func TestTheRunsOfAPodAreThoseThatAKubeletServes(t *testing.T) {
 	host := podFrom(t, "spec: {initContainers: [{name: i}], containers: [{name: c}], ephemeralContainers: [{name: e}]}")
 	stages := map[stage]string{running: "running", ended: "ended", previous: "previous"}
 	for status, want := range map[string][]string{
-		"containerStatuses: [{name: c, state: {waiting: {}}}]":                                                nil,
-		"containerStatuses: [{name: c, state: {terminated: {reason: ContainerStatusUnknown}}}]":               nil,
-		"containerStatuses: [{name: c, state: {terminated: {containerID: a, reason: StartError}}}]":           nil,
-		"containerStatuses: [{name: injected, containerID: a, RUNNING}]":                                      nil,
-		"containerStatuses: [{name: c, containerID: a, restartCount: -1, RUNNING}]":                           nil,
-		"ephemeralContainerStatuses: [{name: e, containerID: a, RUNNING}]":                                    {"e 0 a running"},
-		"initContainerStatuses: [{name: i, state: {terminated: {containerID: a, STARTED}}}]":                  {"i 0 a ended"},
-		"containerStatuses: [{name: c, restartCount: 2, lastState: {terminated: {containerID: a, STARTED}}}]": {"c 2 a ended"},
-		"phase: Failed, containerStatuses: [{name: c, containerID: a, state: {running: {STARTED}}}]":          {"c 0 a ended"},
+		"containerStatuses: [{name: c, state: {waiting: {}}}]":                                                                                      nil,
+		"containerStatuses: [{name: c, state: {terminated: {reason: ContainerStatusUnknown}}}]":                                                     nil,
+		"containerStatuses: [{name: c, state: {terminated: {containerID: a, reason: StartError}}}]":                                                 nil,
+		"containerStatuses: [{name: injected, containerID: a, RUNNING}]":                                                                            nil,
+		"containerStatuses: [{name: c, containerID: a, restartCount: -1, RUNNING}]":                                                                 nil,
+		"ephemeralContainerStatuses: [{name: e, containerID: a, RUNNING}]":                                                                          {"e 0 a running"},
+		"initContainerStatuses: [{name: i, state: {terminated: {containerID: a, STARTED}}}]":                                                        {"i 0 a ended"},
+		"containerStatuses: [{name: c, restartCount: 2, lastState: {terminated: {containerID: a, STARTED}}}]":                                       {"c 2 a ended"},
+		"containerStatuses: [{name: c, restartCount: 2, containerID: b, state: {waiting: {}}, lastState: {terminated: {containerID: a, STARTED}}}]": {"c 1 a ended"},
+		"phase: Failed, containerStatuses: [{name: c, containerID: a, state: {running: {STARTED}}}]":                                                {"c 0 a ended"},
 		"containerStatuses: [{name: c, restartCount: 2, containerID: b, RUNNING, lastState: {terminated: {containerID: a, STARTED}}}]": {
 			"c 1 a previous", "c 2 b running",
 		},

@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 )
 
 const (
@@ -27,22 +29,41 @@ func (p *pass) verify(ctx context.Context, first time.Time) error {
 			live, err = p.reader.refresh(ctx)
 		}
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case live != nil && asked.servesAnother(live):
-		return errInterrupted
+	}
+	if live != nil && asked.servesAnother(live) {
+		// To read it again may be too late, since a kubelet removes a run's log as soon as the next run ends.
+		if isRestart := live.UID == p.view.request.Remote.UID; !isRestart || !p.precedesLaterRun(ctx, first) {
+			return errInterrupted
+		}
 	}
 	p.verified = true
 	return nil
 }
 
+// precedesLaterRun reports whether a line is older than all of the log that the pass's request gets now.
+func (p *pass) precedesLaterRun(ctx context.Context, at time.Time) bool {
+	options := p.view.logOptions()
+	options.LimitBytes = new(int64(maxStamp))
+	beginning, err := p.reader.peek(ctx, p.view, options)
+	if err != nil || at.IsZero() {
+		return false
+	}
+	return len(beginning) == 0 || at.Before(parseLine(beginning).Time)
+}
+
 // probe returns the log's last record. That costs the kubelet little, while any other read has it parse the whole file.
 func (r *reader) probe(ctx context.Context, v view) (record []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	options := v.logOptions()
 	options.TailLines = new(int64(1))
+	return r.peek(ctx, v, options)
+}
+
+// peek returns the beginning of what the remote sends.
+func (r *reader) peek(ctx context.Context, v view, options *corev1.PodLogOptions) (record []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	body, err := r.readers.options.Remote.Log(ctx, v.pod(), options)
 	if err != nil {
 		return nil, err
