@@ -115,7 +115,8 @@ func dangerousRights(definitions []*kinds.Definition) []danger {
 		workloads = append(workloads, rule(d.Resource.Group, d.Resource.Plural, write))
 	}
 	return []danger{
-		{"read Secrets", []rbacv1.PolicyRule{rule("", "secrets", "get list watch")}},
+		// The answer to a patch is the whole object.
+		{"read Secrets", []rbacv1.PolicyRule{rule("", "secrets", "get list watch patch")}},
 		{"make pods", []rbacv1.PolicyRule{rule("", "pods", "create")}},
 		{"change what pods run", []rbacv1.PolicyRule{rule("", "pods pods/ephemeralcontainers", "update patch")}},
 		{"write workloads that make pods", workloads},

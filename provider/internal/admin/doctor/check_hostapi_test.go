@@ -30,6 +30,7 @@ func TestAListedAccountWithAWayToSecretsOrPodsIsWarnedOf(t *testing.T) {
 		{allow("example.com", "secrets", "get"), "ok:"},
 		{allow("", "secrets", "list"), `warn: argo/workflow may read Secrets in "argo". So may the remote's owner*narrow RoleBinding a`},
 		{allow("", "secrets", "get", "one"), "warn: *may read Secrets"},
+		{allow("", "secrets", "patch"), "warn: *may read Secrets"},
 		{allow("", "*", "get"), `warn: *may read Secrets in "argo"; run commands in pods in "argo".`},
 		{allow("", "pods", "create"), "warn: *may make pods"},
 		{allow("", "pods", "patch"), "warn: *may change what pods run"},
