@@ -94,6 +94,8 @@ func TestLogsAreExportedOnceAndTheirTroubleShowsOnTheNode(t *testing.T) {
 		awaitText(r, "line one")
 		awaitText(r, string(first.UID))
 		r.awaitCondition("LogExportReady", corev1.ConditionTrue)
+		r.awaitSeries(`farnode_log_export_records_total{result="sent"} [1-9]\d*`,
+			`farnode_log_export_errors_total \d+`, `farnode_log_export_queued_bytes \S+`)
 	}}, step{"a finished log is not sent again after a crash", func(r *rig) {
 		r.awaitPositions(first.UID, 1)
 		before := receiver.count("line one")

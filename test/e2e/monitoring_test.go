@@ -111,12 +111,14 @@ func (r *rig) checkQueriesAreServed(served string) {
 	}
 	// A metric, with the grouping before it and the selector after it.
 	use := regexp.MustCompile(`(?:by \(([\w, ]+)\) [\w(]*\()?(farnode_\w+)(?:\{([^}]*)\})?`)
+	// The first is a pattern. The others are served only with logs.export, whose test wants them.
+	notServed := regexp.MustCompile(`farnode_process_\*|farnode_log_export_(records_total|errors_total|queued_bytes)`)
 	for _, file := range []string{
 		"../../manifests/monitoring/dashboard.json", "../../manifests/monitoring/alerts.yaml", "../../docs/reference/metrics.md",
 	} {
 		text, err := os.ReadFile(file)
 		r.must(err)
-		uses := use.FindAllStringSubmatch(strings.ReplaceAll(string(text), "farnode_process_*", ""), -1)
+		uses := use.FindAllStringSubmatch(notServed.ReplaceAllString(string(text), ""), -1)
 		r.equal(file+" names metrics", len(uses) > 10, true)
 		for _, u := range uses {
 			have, known := labels[u[2]]
