@@ -63,8 +63,8 @@ func (r *rig) checkListedAccountsAndLogClaims() {
 	awaitMadeGone()
 }
 
-// listedAccounts has the account that an installed farnode lists, which may read Secrets, and one that it does not.
-const listedAccounts = `
+// accountsToInstall has the account that an installed farnode lists, which may read Secrets, and one that it does not.
+const accountsToInstall = `
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: listed}}
 ---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: unlisted}}

@@ -27,7 +27,7 @@ func TestTheNetworkIsJoinedCheckedDroppedAndRemoved(t *testing.T) {
 	host := box.PrivateCluster(t, "host")
 	r := newInstallRig(t, host, "networked")
 	image := r.loadImageUnderTest()
-	r.apply(networkToInstall + "\n---" + listedAccounts)
+	r.apply(networkToInstall + "\n---" + accountsToInstall)
 	sh := r.shell()
 	withNetwork := []string{"join", r.node, "--host-service", r.namespace + "/store*", "--inbound", "--host-api", r.namespace + "/listed"}
 
