@@ -3,6 +3,7 @@ package follow
 import (
 	"context"
 	"hash/crc32"
+	"math"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	maxUrgentPoll = time.Second
 	// pollRest is how many times as long as a poll took the next one waits, since each has the kubelet parse the whole file.
 	pollRest = 20
+	// untilWoken is a wait that only a change ends.
+	untilWoken time.Duration = math.MaxInt64
 )
 
 // poll reads what a running container has written since. While that is nothing, it only looks at the last line.
@@ -31,10 +34,14 @@ func (r *reader) poll(ctx context.Context, v view, feeds []*feed) next {
 	}
 	// The container has gone on since any stream ended.
 	r.furthest.isFinal = false
-	n := r.afterIdle(v, min(max(minPoll, pollRest*time.Since(began)), maxPoll))
-	n.done = v.request.Mode == Once
-	return n
+	if v.request.Mode == Once && r.look().run.stage == running && !slices.ContainsFunc(feeds, isDropped) {
+		// No sink remembers a read that found no line, so the reader stays. Otherwise the next Update would start another.
+		return next{done: !r.latest.position.IsZero(), after: untilWoken}
+	}
+	return r.afterIdle(v, min(max(minPoll, pollRest*time.Since(began)), maxPoll))
 }
+
+func isDropped(f *feed) bool { return !isFed(f) }
 
 func (r *reader) readIfChanged(ctx context.Context, v view, feeds []*feed) error {
 	isBehind := func(f *feed) bool { return f.position.Compare(r.latest.position) < 0 }
