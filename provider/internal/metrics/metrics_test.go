@@ -27,12 +27,22 @@ func scrape(t *testing.T, m *Metrics, prefix string) []string {
 	return series
 }
 
-// networkAtZero are there from the start, so that rate() sees their first count.
-var networkAtZero = []string{
+// startAtZero are there from the start, so that rate() sees their first count.
+var startAtZero = []string{
+	`farnode_finished_copies_deleted_total{cluster="east"} 0`,
 	`farnode_host_api_open_requests{cluster="east"} 0`,
 	`farnode_host_api_requests_total{cluster="east",result="forwarded"} 0`,
 	`farnode_host_api_reviews_total{cluster="east"} 0`,
 	`farnode_host_api_token_requests_total{cluster="east"} 0`,
+	`farnode_log_followers{cluster="east"} 0`,
+	`farnode_log_polls_total{cluster="east"} 0`,
+	`farnode_log_read_bytes_total{cluster="east"} 0`,
+	`farnode_log_read_errors_total{cluster="east",reason="absent"} 0`,
+	`farnode_log_read_errors_total{cluster="east",reason="inotify"} 0`,
+	`farnode_log_read_errors_total{cluster="east",reason="refused"} 0`,
+	`farnode_log_read_errors_total{cluster="east",reason="unavailable"} 0`,
+	`farnode_log_read_errors_total{cluster="east",reason="unreachable"} 0`,
+	`farnode_log_readers{cluster="east"} 0`,
 	`farnode_network_bytes_total{cluster="east",to="host"} 0`,
 	`farnode_network_bytes_total{cluster="east",to="remote"} 0`,
 	`farnode_network_connections_total{cluster="east",direction="inbound",result="connected"} 0`,
@@ -72,7 +82,7 @@ func TestASnapshotGivesOnlyTheSeriesThatItKnows(t *testing.T) {
 		},
 	} {
 		m := New("east", func() Snapshot { return c.snapshot })
-		want := slices.Sorted(slices.Values(slices.Concat(c.want, networkAtZero)))
+		want := slices.Sorted(slices.Values(slices.Concat(c.want, startAtZero)))
 		if diff := cmp.Diff(want, scrape(t, m, "farnode_")); diff != "" {
 			t.Errorf("%s:\n%s", name, diff)
 		}

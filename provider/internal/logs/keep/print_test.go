@@ -23,7 +23,7 @@ func TestOptionsWorkAsOnAKubeletAndNoticesShowOnlyWhereTheyMatter(t *testing.T) 
 
 	type options = corev1.PodLogOptions
 	n := func(n int64) *int64 { return &n }
-	second := func(n time.Duration) *metav1.Time { return &metav1.Time{Time: epoch.Add(n * time.Second)} }
+	second := func(n int) *metav1.Time { return &metav1.Time{Time: epoch.Add(time.Duration(n) * time.Second)} }
 	at := func(second string) string { return "2026-01-02T03:04:0" + second + ".000000000Z " }
 	for name, c := range map[string]struct {
 		run     logs.Run
