@@ -142,7 +142,14 @@ func checkFlyteLink(r *rig, title string, record sandbox.LogRecord, variable, va
 
 func (c *collected) checkOddLines(r *rig) {
 	const mib = "head -c 1048576 /dev/zero | tr '\\0' "
-	r.create("odd", mib+"x; echo; "+mib+`'\377'; echo; printf 'a\377b \342\202\254\n\n'; yes same | head -n 5000; printf 'no newline'`)
+	r.create("odd", mib+"x; echo; "+mib+`'\377'; echo; printf 'a\377b \342\202\254\n\n'; yes same | head -n 5000; printf 'no newline'; `+untilGo)
+	r.awaitPhase("odd", corev1.PodRunning)
+	// When a container exits, containerd before 1.6.22 drops the output that it has yet to read.
+	sandbox.Eventually(r, func() error {
+		logged := strings.Count(r.remoteKubectl("logs", "odd", "--tail=5000"), "same")
+		return wantThat(logged == 5000, "the remote has logged %d lines of 5000", logged)
+	})
+	r.letCopyGo("odd")
 	r.awaitPhase("odd", corev1.PodSucceeded)
 	if last := r.remoteKubectl("logs", "odd", "--tail=1"); last != "no newline" {
 		r.Fatalf("the remote's own log ends in %q", last)
