@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -98,7 +99,9 @@ func checkFailedDriverStays(r *rig) {
 	// The operator might yet replace this one, so it fails only with its job.
 	r.createJob("evicted")
 	evicted := r.playRunningChief("evicted", "evicted-chief")
-	parityPatchCopy(r, evicted.Name, `status: {conditions: [{type: DisruptionTarget, status: "True", reason: PreemptionByScheduler}]}`, "status")
+	// The remote's disruption controller takes back a condition that is two minutes old, or has no time.
+	parityPatchCopy(r, evicted.Name, fmt.Sprintf(`status: {conditions: [{type: DisruptionTarget, status: "True", reason: PreemptionByScheduler,
+  lastTransitionTime: %q}]}`, time.Now().Format(time.RFC3339)), "status")
 	r.deleteOnRemote(evicted.Name)
 	r.awaitKept(evicted, "Succeeded/Disrupted/137")
 	r.playJob("evicted", "Failed")
