@@ -63,8 +63,9 @@ func TestOnlyALiveCopyOfAListedAccountActsOnTheHostAndNoTokenLeavesIt(t *testing
 		step{"logs, port-forward and a large list pass", p.checkStreams},
 		step{"no token of the host's is on the remote", p.checkNoTokenLeft},
 		step{"a pod keeps its access while it stops, and no longer", p.checkEnd},
-		step{"a restart keeps the certificate", p.checkRestart},
 		step{"a reload ends the streams of an account that it removes, and no other", p.checkRemoval},
+		// This is last, since the remote's node can learn that the relay had no tunnel after it has one again, and refuse connections then.
+		step{"a restart keeps the certificate", p.checkRestart},
 	)
 }
 
@@ -219,20 +220,6 @@ func (p *proxyRig) checkEnd(r *rig) {
 	r.awaitAPIRefusal(func() error { return r.listAs(p.worker.with(p.short.token)) }, http.StatusUnauthorized, "its pod has gone")
 }
 
-func (p *proxyRig) checkRestart(r *rig) {
-	served := func() (certificate []byte) {
-		sandbox.Eventually(r, func() error { return r.listAs(p.worker) })
-		conn, err := tls.Dial("tcp", p.worker.entrance, &tls.Config{InsecureSkipVerify: true})
-		r.must(err)
-		defer conn.Close()
-		return conn.ConnectionState().PeerCertificates[0].Raw
-	}
-	before := served()
-	r.equal("exit code", r.farnode.Stop(), 0)
-	r.farnode.Restart()
-	r.equal("the certificate is the same", bytes.Equal(served(), before), true)
-}
-
 func (p *proxyRig) checkRemoval(r *rig) {
 	r.awaitCondition("KubeletAPIReady", corev1.ConditionTrue)
 	sandbox.Eventually(r, func() error { _, err := parityLog(r, "worker", "main"); return err })
@@ -258,4 +245,25 @@ func (p *proxyRig) checkRemoval(r *rig) {
 		r.awaitLine(stream, "")
 	}
 	r.awaitAPIRefusal(func() error { return r.listAs(p.worker) }, http.StatusForbidden, "does not list the service account "+r.namespace+"/workflow")
+}
+
+func (p *proxyRig) checkRestart(r *rig) {
+	served := func() (certificate []byte) {
+		sandbox.Eventually(r, func() error { return r.listAs(p.worker) })
+		sandbox.Eventually(r, func() error {
+			conn, err := tls.Dial("tcp", p.worker.entrance, &tls.Config{InsecureSkipVerify: true})
+			if err != nil {
+				return err
+			}
+			defer conn.Close()
+			certificate = conn.ConnectionState().PeerCertificates[0].Raw
+			return nil
+		})
+		return certificate
+	}
+	r.reconfigure(r.networkConfig(listedAccounts, "replicas: 1"))
+	before := served()
+	r.equal("exit code", r.farnode.Stop(), 0)
+	r.farnode.Restart()
+	r.equal("the certificate is the same", bytes.Equal(served(), before), true)
 }
