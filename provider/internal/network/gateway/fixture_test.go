@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -162,8 +163,24 @@ func listen(t *testing.T) *net.TCPListener {
 
 func portOf(listener net.Listener) uint16 { return listener.Addr().(*net.TCPAddr).AddrPort().Port() }
 
+// portsTried makes each port that takePort tries a new one.
+var portsTried atomic.Int32
+
+// takePort listens below the ports that the kernel hands out, so that no client gets this one once it is free again.
+func takePort(t *testing.T) (listener *net.TCPListener) {
+	t.Helper()
+	const first, count = 20000, 10000
+	eventually(t, "a port is free", func() bool {
+		port := first + (os.Getpid()*100+int(portsTried.Add(1)))%count
+		listener, _ = net.ListenTCP("tcp", &net.TCPAddr{IP: loopback.AsSlice(), Port: port})
+		return listener != nil
+	})
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
 func freePort(t *testing.T) uint16 {
-	listener := listen(t)
+	listener := takePort(t)
 	defer listener.Close()
 	return portOf(listener)
 }

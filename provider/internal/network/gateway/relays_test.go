@@ -30,7 +30,7 @@ func TestAChangeOfRoutesCutsNothing(t *testing.T) {
 func TestAPortThatCannotBeOpenedYetCutsNothing(t *testing.T) {
 	t.Parallel()
 	n := newNetwork(t)
-	c, taken := n.dial(n.port).checkEcho(t), listen(t)
+	c, taken := n.dial(n.port).checkEcho(t), takePort(t)
 	n.SetRoutes(borrowed, Routes{n.port: n.service.route(), portOf(taken): n.service.route()})
 	eventually(t, "the failure is logged", func() bool {
 		return slices.ContainsFunc(n.log.AllEntries(), func(e *logrus.Entry) bool { return e.Data[logrus.ErrorKey] != nil })
