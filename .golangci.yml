@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
-  build-tags: [grpcnotrace, conformance, operators, kinds, heavy, hosts, collector, mutants, bench]
+  build-tags: [grpcnotrace, conformance, operators, kinds, heavy, hosts, collector, slow, mutants, bench]
 
 linters:
   default: standard

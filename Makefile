@@ -46,12 +46,10 @@ else
 UNIT_TEST := $(GO_TEST)
 endif
 
-ifneq ($(FEATURE),)
-FEATURE_TESTS := $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' test/e2e/$(FEATURE)*_test.go | paste -sd '|' -)
-ONLY_FEATURE = -run '^($(or $(FEATURE_TESTS),$(error no test is in test/e2e/$(FEATURE)*_test.go)))$$'
-endif
+# The flag that picks the tests in some files.
+tests-in = -run '^($(or $(shell sed -n 's/^func \(Test[A-Za-z0-9_]*\).*/\1/p' $(1) | paste -sd '|' -),$(error no test is in $(1))))$$'
 
-.PHONY: build image dist generate examples test test-unit test-e2e test-versions test-operators test-kinds test-heavy test-hosts test-collector conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
+.PHONY: build image dist generate examples test test-unit test-e2e test-versions test-operators test-kinds test-heavy test-hosts test-collector test-slow conformance fuzz chaos chaos-mutants bench fetch sandbox demo lint tidy tidy-check
 
 build:
 	go build -o bin/farnode -ldflags='-X $(STAMP).release=$(VERSION) -X $(STAMP).repository=$(IMAGE)' ./cmd/farnode
@@ -81,7 +79,7 @@ test-unit:
 
 # Naming one package at a time makes go test print as it goes.
 test-e2e: fetch
-	cd test && $(GO_TEST) -count=1 -timeout=60m -v ./e2e $(ONLY_FEATURE) $(ARGS)
+	cd test && $(GO_TEST) -count=1 -timeout=60m -v ./e2e $(if $(FEATURE),$(call tests-in,test/e2e/$(FEATURE)*_test.go)) $(ARGS)
 
 # The main end-to-end tests on each supported Kubernetes. It needs root.
 test-versions: fetch
@@ -105,6 +103,10 @@ test-hosts: fetch
 # The export of logs to the real OpenTelemetry Collector. It needs root.
 test-collector: fetch
 	cd test && $(GO_TEST) -count=1 -timeout=30m -v -tags=collector ./e2e -run '^TestWithTheCollector' $(ARGS)
+
+# The end-to-end tests that wait for minutes, or need clusters of their own. It needs root.
+test-slow: fetch
+	cd test && $(GO_TEST) -count=1 -timeout=45m -v -parallel=4 -tags=slow ./e2e $(call tests-in,test/e2e/$(FEATURE)*_slow_test.go) $(ARGS)
 
 # Kubernetes' own end-to-end specs. The shell passes FOCUS on, since a spec's name may hold a quote.
 conformance:
@@ -151,7 +153,7 @@ tidy-check:
 # For the examples, the linters that are left out would analyse all of farnode's dependencies a second time.
 lint:
 	go vet ./...
-	go -C test vet -tags=grpcnotrace,conformance,operators,kinds,heavy,hosts,collector,mutants,bench ./...
+	go -C test vet -tags=grpcnotrace,conformance,operators,kinds,heavy,hosts,collector,slow,mutants,bench ./...
 	$(GOLANGCI_LINT) run
 	cd test && $(GOLANGCI_LINT) run
 	go -C examples/plugins vet ./...
