@@ -27,6 +27,7 @@ type Clients struct {
 	// silent is told of a watch that neither delivered nor ended in time.
 	silent func()
 	http   *http.Client
+	clock  *serverClock
 	// prefix is the path under which the API is served, as behind a proxy.
 	prefix string
 }
@@ -40,7 +41,8 @@ func (c *Clients) Instrument(wrap func(next http.RoundTripper, pathPrefix string
 func (c *Clients) SetTimeout(timeout time.Duration) { c.http.Timeout = timeout }
 
 func newClients(server *url.URL, transport http.RoundTripper, qps int) (c Clients, err error) {
-	limiter := newRetryAfterLimiter(deliveryTracker{transport}, qps)
+	c.clock = &serverClock{}
+	limiter := newRetryAfterLimiter(deliveryTracker{dateReader{c.clock, transport}}, qps)
 	client := &http.Client{Transport: limiter}
 	c.http = client
 	c.prefix = server.Path
