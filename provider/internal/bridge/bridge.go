@@ -102,6 +102,7 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Unthrottled, Remote: b.remote, Pods: locator{b},
 		CertFile: api.CertFile, KeyFile: api.KeyFile, SelfSigned: api.SelfSigned, SignerName: api.SignerName,
 		CertificateLifetime: api.CertificateLifetime.Duration, ClientCAFile: api.ClientCAFile,
+		HostClock: b.host.Clock(), RemoteClock: b.remote.Clock(),
 		Capacity: b.capacity, Notice: b.notice, Streams: b.metrics.Streams, KeptLogs: b.logStore, Log: b.log,
 	})
 	if err != nil {

@@ -79,6 +79,8 @@ func (e *elector) write(ctx context.Context, record resourcelock.LeaderElectionR
 	ctx, cancel := context.WithTimeout(ctx, renewDeadline/2)
 	defer cancel()
 	began := time.Now()
+	// Replicas share no clock but the host's.
+	record.RenewTime = metav1.NewTime(e.bridge.host.Now())
 	err := do(ctx, record)
 	if err == nil && record.HolderIdentity == e.Identity() {
 		e.renewed.Store(&began)
@@ -98,7 +100,7 @@ func (e *elector) contested(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return e.heldByAnother(record) && time.Since(record.RenewTime.Time) < leaseDuration, nil
+	return e.heldByAnother(record) && e.bridge.host.Now().Sub(record.RenewTime.Time) < leaseDuration, nil
 }
 
 func (e *elector) heldByAnother(record *resourcelock.LeaderElectionRecord) bool {

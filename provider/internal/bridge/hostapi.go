@@ -24,7 +24,7 @@ func (b *bridge) newHostAPIProxy(ctx context.Context) *hostapi.Proxy {
 		Certificate: b.hostAPICA.Certificate, Review: b.remote.Review, Pods: b.index, Problem: b.indexProblem,
 		Lists:        func(namespace, account string) bool { return b.latest.Load().Network.ListsAccount(namespace, account) },
 		RequestToken: b.proxied.RequestToken, Host: b.proxied.URL, Transport: b.proxied.Transport,
-		Metrics: b.metrics.HostAPI, Log: b.log,
+		HostClock: b.host.Clock(), RemoteClock: b.remote.Clock(), Metrics: b.metrics.HostAPI, Log: b.log,
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -81,7 +80,11 @@ func (l inUseLeases) Update(ctx context.Context, lease *coordinationv1.Lease, o 
 			cordon.StoreOn(&lease.ObjectMeta)
 		}
 	}
-	stored := l.bridge.meter.Stamp(&lease.ObjectMeta, time.Now())
+	stored := func() {}
+	// Usage is counted by the remote's clock, as the starts and ends of its pods are.
+	if clock := l.bridge.remote.Clock(); clock.IsKnown() {
+		stored = l.bridge.meter.Stamp(&lease.ObjectMeta, clock.Now())
+	}
 	updated, err := l.LeaseInterface.Update(ctx, lease, o)
 	if err == nil {
 		stored()

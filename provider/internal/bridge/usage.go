@@ -14,7 +14,7 @@ import (
 // wireUsage has the term count what its work uses.
 func (b *bridge) wireUsage(ctx context.Context, t *term, shadows *shadow.Controller) {
 	t.usage = usage.New(ctx, usage.Options{
-		Meter: b.meter, NodeName: b.latest.Load().NodeName, HostPods: t.hostPods,
+		Meter: b.meter, NodeName: b.latest.Load().NodeName, HostPods: t.hostPods, RemoteClock: b.remote.Clock(),
 		Renames: func() pool.Renames { return pool.RenamesOf(b.latest.Load().Rewrites) },
 		Sight: func() usage.Sight {
 			isBehind := func(r *workload.Resources) bool { return !r.SeesRemote() }

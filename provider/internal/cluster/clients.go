@@ -27,7 +27,7 @@ type Clients struct {
 	// silent is told of a watch that neither delivered nor ended in time.
 	silent func()
 	http   *http.Client
-	clock  *serverClock
+	clock  *Clock
 	// prefix is the path under which the API is served, as behind a proxy.
 	prefix string
 }
@@ -41,7 +41,7 @@ func (c *Clients) Instrument(wrap func(next http.RoundTripper, pathPrefix string
 func (c *Clients) SetTimeout(timeout time.Duration) { c.http.Timeout = timeout }
 
 func newClients(server *url.URL, transport http.RoundTripper, qps int) (c Clients, err error) {
-	c.clock = &serverClock{}
+	c.clock = &Clock{}
 	limiter := newRetryAfterLimiter(deliveryTracker{dateReader{c.clock, transport}}, qps)
 	client := &http.Client{Transport: limiter}
 	c.http = client

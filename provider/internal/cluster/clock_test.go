@@ -22,7 +22,7 @@ func TestAServersClockIsLearntFromItsAnswers(t *testing.T) {
 		"a server whose clock is put right":   {[]time.Duration{time.Hour, 0}, 200 * time.Millisecond},
 	} {
 		t.Run(name, func(t *testing.T) {
-			clock, now := &serverClock{}, time.Unix(1_800_000_000, 0)
+			clock, now := &Clock{}, time.Unix(1_800_000_000, 0)
 			for _, skew := range c.skews {
 				for range 20 {
 					now = now.Add(1130 * time.Millisecond)

@@ -52,7 +52,7 @@ type Record struct {
 
 // Attempt is the moment before a create was sent, from which the remote's history shows what became of it.
 type Attempt struct {
-	// Version is a resourceVersion of the remote.
+	// Version is a resourceVersion of the remote, and Time is by the remote's clock.
 	Version string      `json:"version"`
 	Time    metav1.Time `json:"time"`
 }

@@ -46,6 +46,10 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 		return NotInterrupted
 	}
 	deleted, finished := deletionTime(pod), LastFinish(pod)
+	// The finish is by the node's clock, which may be ahead. It cannot be later than the API server stored it.
+	if written := lastStatusWrite(pod, "kubelet"); !written.IsZero() && written.Before(finished) {
+		finished = written
+	}
 	// Times are in whole seconds, and a cleaner may delete a pod in the second of its end.
 	endedAfterDeletion := finished.After(deleted)
 	// A kubelet that has stopped a pod writes its status and then deletes it again, which moves the time of the deletion.

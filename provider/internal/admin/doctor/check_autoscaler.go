@@ -27,7 +27,7 @@ func checkAutoscaler(ctx context.Context, d *Doctor) []Finding {
 	case err != nil:
 		return cannotLook(err)
 	}
-	return []Finding{judgeAutoscaler(status, time.Now())}
+	return []Finding{judgeAutoscaler(status, d.Host.Now())}
 }
 
 func judgeAutoscaler(status *corev1.ConfigMap, now time.Time) Finding {

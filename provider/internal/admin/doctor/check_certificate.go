@@ -35,7 +35,7 @@ func checkCertificate(ctx context.Context, d *Doctor) []Finding {
 		expiry: inventory.HeartbeatOf(ctx, d.Host, d.Owner.Node).CertificateExpiry,
 		err:    healthz.MaxRetries(0).Do(ctx).Error(),
 	}
-	return []Finding{judgeCertificate(d.Config.KubeletAPI, d.node, attempt, time.Now())}
+	return []Finding{judgeCertificate(d.Config.KubeletAPI, d.node, attempt, d.Host.Now())}
 }
 
 // judgeKubeletCondition returns nothing if the node says that its kubelet API is worth a request.

@@ -14,7 +14,7 @@ import (
 const credentialsMargin = 14 * 24 * time.Hour
 
 func checkCredentials(_ context.Context, d *Doctor) []Finding {
-	return []Finding{judgeCredentials(d.attempt, d.installer(), time.Now())}
+	return []Finding{judgeCredentials(d.attempt, d.installer(), d.attempt.clock.Now())}
 }
 
 func judgeCredentials(attempt remoteAttempt, by installer, now time.Time) Finding {

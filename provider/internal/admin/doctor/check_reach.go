@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
@@ -20,6 +21,8 @@ type remoteAttempt struct {
 	// address is the remote's, and expiry the end of the credentials, if they name one.
 	address string
 	expiry  time.Time
+	// clock is the remote's, by which they end.
+	clock *cluster.Clock
 }
 
 func (a remoteAttempt) answered() bool {
@@ -39,9 +42,9 @@ func checkReach(ctx context.Context, d *Doctor) []Finding {
 	remote, err := d.AsFarnode(ctx)
 	d.attempt = remoteAttempt{err: err}
 	if remote != nil {
-		d.attempt = remoteAttempt{sent: true, err: err, address: remote.URL().Host, expiry: remote.Expiry()}
+		d.attempt = remoteAttempt{sent: true, err: err, address: remote.URL().Host, expiry: remote.Expiry(), clock: remote.Clock()}
 	}
-	if d.attempt.accepted(time.Now()) {
+	if d.attempt.accepted(d.attempt.clock.Now()) {
 		d.remote = remote
 	}
 	return judgeReach(d.node, d.attempt, d.installer())

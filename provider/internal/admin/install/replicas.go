@@ -33,7 +33,7 @@ func HasStopped(pod *corev1.Pod, now time.Time) bool {
 // Replicas returns the pods of a node's Deployment that may have read the remote's kubeconfig, and may still use it.
 func Replicas(ctx context.Context, host *cluster.Host, d *appsv1.Deployment) ([]corev1.Pod, error) {
 	pods, err := Pods(ctx, host, d)
-	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" || HasStopped(&pod, time.Now()) }), err
+	return slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" || HasStopped(&pod, host.Now()) }), err
 }
 
 // AwaitToken returns nil once every replica says that it uses the token. With no timeout it asks once.

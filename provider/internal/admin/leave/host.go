@@ -3,7 +3,6 @@ package leave
 import (
 	"context"
 	"fmt"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
@@ -92,7 +91,7 @@ func (l *Leave) letGoOfPod(ctx context.Context, w inventory.Workload, message st
 		return err
 	}
 	if kinds.PodOutcome(pod) == kinds.Unfinished {
-		_, err = l.Host.Pods().UpdateStatus(ctx, translate.LostPod(pod, message, time.Now()), marks.Manager)
+		_, err = l.Host.Pods().UpdateStatus(ctx, translate.LostPod(pod, message, l.Host.Now()), marks.Manager)
 	}
 	return err
 }
@@ -106,7 +105,7 @@ func (l *Leave) letGoOfResource(ctx context.Context, w inventory.Workload, messa
 		return err
 	}
 	if d.Outcome(object) == kinds.Unfinished {
-		failed := translate.LostResource(&l.Config, d, object, message, time.Now())
+		failed := translate.LostResource(&l.Config, d, object, message, l.Host.Now())
 		if failed == nil {
 			return api.DeleteUnchanged(ctx, object)
 		}

@@ -48,7 +48,7 @@ func (l *Leave) stop(ctx context.Context) (resume func(cause error) error, err e
 // podsAreGone does not wait for one on a machine that has died. The lease tells whether that one still acts.
 func (l *Leave) podsAreGone(ctx context.Context) (bool, error) {
 	pods, err := install.Pods(ctx, l.Host, l.Installed.Deployment)
-	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !install.HasStopped(&pod, time.Now()) }), err
+	return !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !install.HasStopped(&pod, l.Host.Now()) }), err
 }
 
 // checkNobodyLeads looks twice, so that it need not trust this machine's clock.

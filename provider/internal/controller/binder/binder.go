@@ -184,7 +184,7 @@ func (b *Binder) place(ctx context.Context, pod *corev1.Pod) error {
 		}
 		bind = b.bindWithClaims
 	}
-	room := roomFor(b.node.Capacity(), choice.Exclusive, time.Since(pod.CreationTimestamp.Time))
+	room := roomFor(b.node.Capacity(), choice.Exclusive, b.host.Now().Sub(pod.CreationTimestamp.Time))
 	room.strict = wish == takeIfItFits
 	short, lacks := room.lacks(placement.Requests(pod))
 	if lacks {

@@ -148,9 +148,11 @@ func (c *Controller) decide(t task) (int32, error) {
 		}
 	}
 	node := func(name string) *corev1.Node { return c.nodes.Get(types.NamespacedName{Name: name}) }
-	census, changesIn := surveyor{self: self, node: node, now: t.now}.count(replicas, desired)
+	// The members take turns by the host's clock, which is the only one that they share.
+	hostNow := c.options.Host.Now()
+	census, changesIn := surveyor{self: self, node: node, now: hostNow}.count(replicas, desired)
 	c.recheck(t.key, changesIn)
-	turn, left := turnAt(t.now, t.budget.UID)
+	turn, left := turnAt(hostNow, t.budget.UID)
 	if census.takesTurns() {
 		c.recheck(t.key, left)
 	}

@@ -35,6 +35,7 @@ type Subject func(remote corev1.ObjectReference) Object
 // Mirror shows the remote's events on the host.
 type Mirror struct {
 	host    *cluster.Host
+	clock   *cluster.Clock // the remote's
 	node    string
 	subject Subject
 	// remoteEvents stores nothing. Its Transform hands each event to enqueue.
@@ -57,10 +58,11 @@ var errRateLimited = errors.New("the object has had its share of events")
 func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, anchors *anchor.Anchors, subject Subject) *Mirror {
 	m := &Mirror{
 		host:           host,
+		clock:          remote.Clock(),
 		node:           remote.Name,
 		subject:        subject,
 		queue:          queue.New(func(object corev1.ObjectReference) queue.Flow { return queue.Flow{Namespace: object.Namespace} }),
-		started:        time.Now(),
+		started:        host.Now(),
 		totalLimiter:   flowcontrol.NewTokenBucketRateLimiter(totalQPS, 2*totalQPS),
 		objectLimiters: lru.New(lruSize),
 		written:        lru.New(lruSize),
@@ -98,7 +100,7 @@ func (m *Mirror) Run(ctx context.Context, log logrus.FieldLogger) {
 func (m *Mirror) Depth() int { return m.queue.Len() }
 
 func (m *Mirror) enqueue(remote *corev1.Event) {
-	event := hostEvent(remote, m.node)
+	event := shifted(hostEvent(remote, m.node), m.host.Clock().Ahead()-m.clock.Ahead())
 	if count, written := m.written.Get(remote.UID); written && count == event.Count {
 		return
 	}

@@ -50,7 +50,8 @@ type eventKey struct {
 // NewRecorder returns a Recorder that writes until ctx ends.
 func NewRecorder(ctx context.Context, host *cluster.Host, node string, log logrus.FieldLogger) *Recorder {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: host.Core.CoreV1().Events(metav1.NamespaceAll)})
+	sink := &typedcorev1.EventSinkImpl{Interface: host.Core.CoreV1().Events(metav1.NamespaceAll)}
+	broadcaster.StartRecordingToSink(hostTimeSink{sink, host.Clock()})
 	source := corev1.EventSource{Component: marks.Manager, Host: node}
 	return &Recorder{recorder: broadcaster.NewRecorder(scheme.Scheme, source), log: log, lastSent: lru.New(lruSize)}
 }

@@ -121,7 +121,7 @@ func (n *Node) nextDesired() *corev1.Node {
 		keepProblem:   n.options.KeepProblem(),
 		network:       n.options.Network(),
 		member:        n.options.Member(),
-		now:           time.Now(),
+		now:           n.options.Host.Now(),
 	}.desired(n.last)
 	return n.last.DeepCopy()
 }

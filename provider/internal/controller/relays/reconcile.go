@@ -94,7 +94,7 @@ func (c *Controller) apply(ctx context.Context, namespace string, wanted int) er
 	}
 	noneFits := len(errs) > 0 && isQuotaFull(errs[0])
 	if noneFits && len(plan.remove) == 0 && c.statusOf(namespace).isStuck(len(relays), time.Now()) {
-		plan.remove = makeRoom(spec, relays, time.Now())
+		plan.remove = makeRoom(spec, relays, c.options.Remote.Now())
 	}
 	for _, pod := range plan.remove {
 		errs = append(errs, c.options.Remote.Fault(c.options.Remote.Pods().Delete(ctx, pod, nil), "deleting", "pods", namespace))

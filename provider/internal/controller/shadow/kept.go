@@ -112,7 +112,7 @@ func (c *Controller) keep(ctx context.Context, key types.NamespacedName, shadow 
 	}
 	switch d, outcome := c.departureOf(shadow, owner); d.fate() {
 	case fateKeep:
-		return true, c.writeStatus(ctx, shadow, c.options.Rules().KeptShadow(shadow, c.lastSeen(key, shadow), outcome, time.Now()))
+		return true, c.writeStatus(ctx, shadow, c.options.Rules().KeptShadow(shadow, c.lastSeen(key, shadow), outcome, c.options.Host.Now()))
 	case fateWait:
 		c.queue.AddAfter(key, jobRecheck)
 		return true, nil

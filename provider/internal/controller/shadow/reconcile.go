@@ -128,7 +128,7 @@ func (c *Controller) prune(ctx context.Context, key types.NamespacedName, origin
 		if err = cmp.Or(err, keepErr); stays {
 			continue
 		}
-		stalled, recheck := cluster.DeletionStalled(shadow, time.Now())
+		stalled, recheck := cluster.DeletionStalled(shadow, c.options.Host.Now())
 		if recheck > 0 {
 			c.queue.AddAfter(key, recheck)
 		}

@@ -20,6 +20,8 @@ type Options struct {
 	// Renames returns those in force now. With them, a device has the same name for pods as for jobs.
 	Renames func() pool.Renames
 	Sight   func() Sight
+	// RemoteClock is the one by which the Meter counts, since the times in a pod's status are the remote's.
+	RemoteClock *cluster.Clock
 }
 
 // Controller tells a Meter of the pods of one term.
@@ -30,7 +32,7 @@ func New(ctx context.Context, o Options) *Controller {
 	o.Meter.beginTerm()
 	o.HostPods.OnChange(func(pod *corev1.Pod, gone bool) {
 		if r, counts := runOf(pod, o.NodeName, o.Renames()); counts && ctx.Err() == nil {
-			o.Meter.observe(r, gone, time.Now())
+			o.Meter.observe(r, gone, o.RemoteClock.Now())
 		}
 	})
 	return &Controller{o}
@@ -40,8 +42,8 @@ func New(ctx context.Context, o Options) *Controller {
 func (c *Controller) Run(ctx context.Context) {
 	var g gate
 	wait.UntilWithContext(ctx, func(context.Context) {
-		if now := time.Now(); g.isOpen(now, c.options.Sight()) {
-			c.options.Meter.noteCurrent(now)
+		if g.isOpen(time.Now(), c.options.Sight()) {
+			c.options.Meter.noteCurrent(c.options.RemoteClock.Now())
 		}
 	}, tick)
 }

@@ -13,7 +13,7 @@ import (
 const (
 	// lag gives the end of a pod time to reach the host before the time after it is counted. A counter cannot go back.
 	lag = 5 * time.Second
-	// maxSkew is how far ahead another replica's clock can be. A later watermark is a mistake, and would stop the counters.
+	// maxSkew is how far the remote's clock may have been set back. A later watermark is a mistake, and would stop the counters.
 	maxSkew = time.Hour
 )
 

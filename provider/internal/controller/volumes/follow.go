@@ -80,7 +80,7 @@ func (c *Controller) follow(ctx context.Context, f facts, readErr error) error {
 			return t.resizing
 		}
 	}
-	return cmp.Or(c.writeStatus(ctx, f.claim, f.status(t, time.Now())), t.reading, t.resizing)
+	return cmp.Or(c.writeStatus(ctx, f.claim, f.status(t, c.options.Host.Now())), t.reading, t.resizing)
 }
 
 func (c *Controller) resize(ctx context.Context, f facts) error {

@@ -75,7 +75,7 @@ func (r *reconcile[T]) awaitStop() result {
 	if due == nil {
 		return waitFor(fault.CopyStopping)
 	}
-	left := stopSlack + time.Until(due.Time)
+	left := stopSlack + due.Sub(r.Remote.Now())
 	if left <= 0 {
 		r.Events.Warn(r.host, fault.CopyStopping, fmt.Sprintf(
 			"its copy on remote %q should have stopped by now, and may still run on a node that is silent; "+
@@ -142,7 +142,7 @@ func (r *reconcile[T]) removeFinalizer() result {
 		return done
 	}
 	hostStays := !isNil(r.host) && r.host.GetDeletionTimestamp() == nil
-	if held := nameHeldFor(r.copy, hostStays, time.Now()); held > 0 {
+	if held := nameHeldFor(r.copy, hostStays, r.Remote.Now()); held > 0 {
 		return r.holdName(held)
 	}
 	patched, err := r.remoteAPI.Patch(r.ctx, r.copy, types.JSONPatchType, patch)

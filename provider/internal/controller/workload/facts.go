@@ -115,8 +115,9 @@ type deletionFacts struct {
 	recheck time.Duration
 }
 
-func deletionOf(object metav1.Object) deletionFacts {
-	stalled, recheck := cluster.DeletionStalled(object, time.Now())
+// deletionOf takes the clock of the object's cluster.
+func deletionOf(object metav1.Object, clock *cluster.Clock) deletionFacts {
+	stalled, recheck := cluster.DeletionStalled(object, clock.Now())
 	return deletionFacts{
 		deleting: object.GetDeletionTimestamp() != nil, grace: object.GetDeletionGracePeriodSeconds(),
 		hasFinalizers: len(object.GetFinalizers()) > 0, stalled: stalled, recheck: recheck,

@@ -145,7 +145,7 @@ func (r *reconcile[T]) handBack(intent marks.HandBack) result {
 		return r.release()
 	}
 	// A create that is still on its way would find the name free.
-	if held := nameHeldFor(r.copy, true, time.Now()); held > 0 {
+	if held := nameHeldFor(r.copy, true, r.Remote.Now()); held > 0 {
 		r.recheckAfter(held)
 		return done
 	}

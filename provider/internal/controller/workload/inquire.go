@@ -59,7 +59,7 @@ func (r *reconcile[T]) checkAttempt() result {
 // checkAttemptByEvents is for after a restart of the remote's API server, or a long outage. The finalizer would have kept
 // a copy unless somebody took it off, and its operator would have left events.
 func (r *reconcile[T]) checkAttemptByEvents(namespace string) result {
-	if !r.Config.Remote.Finalizer || time.Since(r.record.Attempt.Time.Time) > eventLifetime {
+	if !r.Config.Remote.Finalizer || r.Remote.Now().Sub(r.record.Attempt.Time.Time) > eventLifetime {
 		return done
 	}
 	events, err := r.Remote.EventsAbout(r.ctx, namespace, r.kind.name, r.key.Name)
@@ -72,8 +72,10 @@ func (r *reconcile[T]) checkAttemptByEvents(namespace string) result {
 	return r.clearAttempt()
 }
 
+// anySince allows for the second to which the remote's clock is known: an event that is missed would run the job twice.
 func anySince(events []corev1.Event, attempt marks.Attempt) bool {
-	return slices.ContainsFunc(events, func(e corev1.Event) bool { return !e.CreationTimestamp.Before(&attempt.Time) })
+	earliest := attempt.Time.Add(-time.Second)
+	return slices.ContainsFunc(events, func(e corev1.Event) bool { return !e.CreationTimestamp.Time.Before(earliest) })
 }
 
 func (r *reconcile[T]) clearAttempt() result {

@@ -33,7 +33,7 @@ func (a attempt) needsWithdrawal(waited result) bool {
 
 func (r *reconcile[T]) withIntent(record marks.Record) marks.Record {
 	record.Intent = true
-	record.Attempt = marks.Attempt{Version: r.copies.Version(r.remoteNamespace()), Time: metav1.Now()}
+	record.Attempt = marks.Attempt{Version: r.copies.Version(r.remoteNamespace()), Time: metav1.NewTime(r.Remote.Now())}
 	return record
 }
 

@@ -72,7 +72,7 @@ func (r *reconcile[T]) awaitOperator() result {
 	if r.kind.definition.Scheduled {
 		return r.awaitFirstRun()
 	}
-	left := operatorTimeout - time.Since(r.copy.GetCreationTimestamp().Time)
+	left := operatorTimeout - r.Remote.Now().Sub(r.copy.GetCreationTimestamp().Time)
 	problem := fault.Wait(fault.NoOperator, "the copy is on remote %q, and waits for the operator there to take it up", r.Remote.Name)
 	shown := chooseOperatorReport(r.facts.host, left <= 0)
 	if shown.event {

@@ -50,11 +50,12 @@ type podKind struct {
 	host      *cluster.Host
 	resources []*Resources
 	tracer    *lineage.Tracer
+	clocks    clocks
 }
 
 // NewPods returns the lifecycle of pods. Its watches last until ctx ends.
 func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
-	k := podKind{options.Config.NodeName, options.Rules, options.Host, pods.Resources, lineage.NewTracer(options.Host.Metadata)}
+	k := podKind{options.Config.NodeName, options.Rules, options.Host, pods.Resources, lineage.NewTracer(options.Host.Metadata), options.clocks()}
 	compactor := cluster.NewCompactor()
 	c := newController(ctx, options,
 		kind[*corev1.Pod]{
@@ -154,7 +155,7 @@ func (p *Pods) relinkAll() {
 
 func (k podKind) ReadHost(host *corev1.Pod) hostFacts {
 	f := hostFacts{
-		deletionFacts: deletionOf(host), outcome: kinds.PodOutcome(host), bound: host.Spec.NodeName == k.node,
+		deletionFacts: deletionOf(host, k.clocks.host), outcome: kinds.PodOutcome(host), bound: host.Spec.NodeName == k.node,
 		unscheduled: host.Spec.NodeName == k.node && isUnscheduled(host), placeholder: placement.IsPlaceholder(host),
 		replacedOnFailure: host.Spec.RestartPolicy == corev1.RestartPolicyAlways && metav1.GetControllerOfNoCopy(host) != nil,
 	}
@@ -174,9 +175,9 @@ func (k podKind) ReadHost(host *corev1.Pod) hostFacts {
 	return f
 }
 
-func (podKind) ReadCopy(copied *corev1.Pod) copyFacts {
+func (k podKind) ReadCopy(copied *corev1.Pod) copyFacts {
 	f := copyFacts{
-		deletionFacts: deletionOf(copied), outcome: kinds.PodOutcome(copied),
+		deletionFacts: deletionOf(copied, k.clocks.remote), outcome: kinds.PodOutcome(copied),
 		silent: translate.HasNoNews(copied), gated: translate.IsGated(copied), stopped: translate.HasStopped(copied),
 		lacksOwner: !translate.HasBothOwners(copied), idle: copied.Spec.NodeName == "", whyUnscheduled: translate.WhyUnscheduled(copied),
 	}

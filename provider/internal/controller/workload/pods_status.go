@@ -1,8 +1,6 @@
 package workload
 
 import (
-	"time"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farnode/farnode/provider/config"
@@ -37,17 +35,17 @@ func (podKind) Waiting(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
 	return translate.WaitingPod(host, string(f.Reason), f.Message)
 }
 
-func (podKind) Failed(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
-	return translate.FailedPod(host, string(f.Reason), f.Message, time.Now())
+func (k podKind) Failed(host *corev1.Pod, f *fault.Fault) *corev1.Pod {
+	return translate.FailedPod(host, string(f.Reason), f.Message, k.clocks.host.Now())
 }
 
-func (podKind) Stopping(host, copied *corev1.Pod, message string) *corev1.Pod {
-	return translate.StoppingPod(host, copied, message, time.Now())
+func (k podKind) Stopping(host, copied *corev1.Pod, message string) *corev1.Pod {
+	return translate.StoppingPod(host, copied, message, k.clocks.host.Now())
 }
 
 func (k podKind) Lost(_ *config.Config, host, copied *corev1.Pod, message string) *corev1.Pod {
 	if copied == nil {
-		return translate.LostPod(host, message, time.Now())
+		return translate.LostPod(host, message, k.clocks.host.Now())
 	}
-	return k.rules().InterruptedPod(host, copied, message, time.Now())
+	return k.rules().InterruptedPod(host, copied, message, k.clocks.host.Now())
 }

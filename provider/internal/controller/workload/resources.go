@@ -59,6 +59,7 @@ type resourceKind struct {
 	accounts   accountReads
 	waitlist   *waitlist.Waitlist
 	quota      HostQuota
+	clocks     clocks
 }
 
 // NewResources returns a lifecycle for each kind. Their watches last until ctx ends.
@@ -66,7 +67,8 @@ func NewResources(ctx context.Context, options Options, hostResources []HostReso
 	var all []*Resources
 	for i, hosts := range hostResources {
 		d := hosts.Definition
-		k := resourceKind{d, options.Rules, options.Host.Core.CoreV1(), newAccountReads(options.Host.Core.CoreV1()), options.Waitlist, options.HostQuota}
+		core := options.Host.Core.CoreV1()
+		k := resourceKind{d, options.Rules, core, newAccountReads(core), options.Waitlist, options.HostQuota, options.clocks()}
 		c := newController(ctx, options,
 			kind[object]{
 				name: d.Resource.Kind, definition: d, turnedOff: hosts.TurnedOff,
@@ -181,7 +183,7 @@ func (r *Resources) OnCopy(f func(types.UID)) {
 
 func (k resourceKind) ReadHost(host object) hostFacts {
 	f := hostFacts{
-		deletionFacts: deletionOf(host), outcome: k.definition.Outcome(host),
+		deletionFacts: deletionOf(host, k.clocks.host), outcome: k.definition.Outcome(host),
 		claimedBy: marks.ClaimedBy(host), ranOn: translate.RanOn(host), longLived: k.definition.IsLongLived(),
 		hasStatus: len(translate.StatusOf(host)) > 0, operator: translate.OperatorOf(host), suspended: translate.IsSuspended(host),
 		foundPods: translate.HasHostPods(host), queuedInParts: k.definition.IsQueuedInParts(host),
@@ -192,7 +194,7 @@ func (k resourceKind) ReadHost(host object) hostFacts {
 
 // ReadCopy calls every copy stopped, since it has no container of its own.
 func (k resourceKind) ReadCopy(copied object) copyFacts {
-	f := copyFacts{deletionFacts: deletionOf(copied), outcome: k.definition.Outcome(copied), stopped: true}
+	f := copyFacts{deletionFacts: deletionOf(copied, k.clocks.remote), outcome: k.definition.Outcome(copied), stopped: true}
 	f.silent = len(translate.StatusOf(copied)) == 0
 	// What an operator writes about a job that is being deleted says nothing of the job.
 	f.idle = translate.IsSuspended(copied) && (f.deleting || k.definition.ConfirmsSuspension(copied))

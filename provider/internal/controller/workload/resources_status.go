@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"time"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -36,19 +35,19 @@ func (resourceKind) SameStatus(a, b object) bool {
 // Waiting keeps a status that already says all of it. Such a one differs only by the defaults of the kind's schema.
 func (k resourceKind) Waiting(host object, f *fault.Fault) object {
 	template := k.definition.Statuses.Waiting
-	if over := translate.WithFault(host, translate.StatusOf(host), template, f, time.Now()); k.SameStatus(host, over) {
+	if over := translate.WithFault(host, translate.StatusOf(host), template, f, k.clocks.host.Now()); k.SameStatus(host, over) {
 		return over
 	}
-	return translate.WithFault(host, nil, template, f, time.Now())
+	return translate.WithFault(host, nil, template, f, k.clocks.host.Now())
 }
 
 func (k resourceKind) Failed(host object, f *fault.Fault) object {
-	return translate.WithFault(host, translate.StatusOf(host), k.definition.Statuses.Failed, f, time.Now())
+	return translate.WithFault(host, translate.StatusOf(host), k.definition.Statuses.Failed, f, k.clocks.host.Now())
 }
 
 // Stopping has nothing to add, as a definition has no status for it.
 func (resourceKind) Stopping(host, _ object, _ string) object { return host }
 
 func (k resourceKind) Lost(c *config.Config, host, _ object, message string) object {
-	return translate.LostResource(c, k.definition, host, message, time.Now())
+	return translate.LostResource(c, k.definition, host, message, k.clocks.host.Now())
 }

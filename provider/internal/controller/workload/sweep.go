@@ -11,7 +11,7 @@ import (
 // sweep discards the copies that no host object wants, once the host itself has said so.
 func (r *reconcile[T]) sweep(strays []T) result {
 	strays = slices.DeleteFunc(strays, func(copied T) bool {
-		deletion := deletionOf(copied)
+		deletion := deletionOf(copied, r.Remote.Clock())
 		r.recheckAfter(deletion.recheck)
 		isLetGo := !deletion.needsDelete() && !slices.Contains(copied.GetFinalizers(), marks.Finalizer)
 		mayLoseGrace := r.lostHostByForce(copied) && !deletion.hasNoGrace()

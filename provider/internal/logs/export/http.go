@@ -81,7 +81,7 @@ func (h *httpReceiver) export(ctx context.Context, message *collectorpb.ExportLo
 }
 
 func httpFailure(response *http.Response, contentType string, answer []byte) *failure {
-	f := &failure{retryAfter: retryAfter(response.Header.Get("Retry-After"))}
+	f := &failure{retryAfter: retryAfter(response.Header)}
 	var status statuspb.Status
 	detail := ""
 	if contentType == protobufType && proto.Unmarshal(answer, &status) == nil {
@@ -112,12 +112,18 @@ func httpFailure(response *http.Response, contentType string, answer []byte) *fa
 }
 
 // retryAfter reads seconds or a date. Anything else asks for no wait.
-func retryAfter(header string) time.Duration {
+func retryAfter(headers http.Header) time.Duration {
+	header := headers.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(header, 10, 31); err == nil {
 		return time.Duration(seconds) * time.Second
 	}
-	if date, err := http.ParseTime(header); err == nil {
-		return time.Until(date)
+	date, err := http.ParseTime(header)
+	if err != nil {
+		return 0
 	}
-	return 0
+	// The receiver means its own clock.
+	if now, err := http.ParseTime(headers.Get("Date")); err == nil {
+		return date.Sub(now)
+	}
+	return time.Until(date)
 }

@@ -54,7 +54,7 @@ func (p *Proxy) access(who caller, from *source) (*corev1.Pod, *refusal) {
 	if !found {
 		return nil, forbidden(refusedPod, "pod %s on the remote stands for no pod of the host", who.pod).forNow()
 	}
-	return pair.Host, judge(pair, from.sourceKey, p.options.Lists, time.Now())
+	return pair.Host, judge(pair, from.sourceKey, p.options.Lists, p.options.HostClock.Now(), p.options.RemoteClock.Now())
 }
 
 func (p *Proxy) isStale(problem error) bool {
@@ -66,10 +66,10 @@ func (p *Proxy) isStale(problem error) bool {
 }
 
 // judge says why the remote pod of a pair, calling from a source, may not act as its host pod.
-func judge(pair podindex.Pair, from sourceKey, lists func(namespace, account string) bool, now time.Time) *refusal {
+func judge(pair podindex.Pair, from sourceKey, lists func(namespace, account string) bool, hostNow, remoteNow time.Time) *refusal {
 	host, account := cluster.Key(pair.Host), accountOf(pair.Host)
 	switch {
-	case hasEnded(pair.Host, now) || hasEnded(pair.Remote, now):
+	case hasEnded(pair.Host, hostNow) || hasEnded(pair.Remote, remoteNow):
 		return forbidden(refusedEnded, "pod %s has ended", host)
 	case account == "":
 		return forbidden(refusedAccount, "pod %s was not made from a template whose service account network.hostAPI lists", host)

@@ -48,7 +48,7 @@ func TestOnlyALivePodOfAListedAccountMayActAsItsHostPod(t *testing.T) {
 		c.edit(pair.Host, pair.Remote)
 		got := forwarded
 		lists := func(namespace, account string) bool { return namespace == team && account == workflow }
-		if refused := judge(pair, sourceKey{borrowed, address}, lists, now); refused != nil {
+		if refused := judge(pair, sourceKey{borrowed, address}, lists, now, now); refused != nil {
 			got = refused.result
 		}
 		if got != c.want {

@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/lru"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/metrics"
 )
@@ -46,8 +47,11 @@ type Options struct {
 	// Host is the host's API server. Transport leads there, and must add no credentials.
 	Host      *url.URL
 	Transport http.RoundTripper
-	Metrics   metrics.HostAPI
-	Log       logrus.FieldLogger
+	// HostClock and RemoteClock say whether a pod's grace period is over.
+	HostClock, RemoteClock *cluster.Clock
+
+	Metrics metrics.HostAPI
+	Log     logrus.FieldLogger
 }
 
 // Proxy serves the connections that the gateway hands it.

@@ -16,6 +16,7 @@ import (
 	csrutil "k8s.io/client-go/util/certificate/csr"
 	"k8s.io/client-go/util/keyutil"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/server/serving"
 )
 
@@ -33,6 +34,7 @@ const (
 // again under a new name while a person has yet to approve.
 type csrSource struct {
 	client     certificatesclient.CertificateSigningRequestInterface
+	clock      *cluster.Clock
 	node       string
 	address    net.IP
 	signerName string
@@ -44,6 +46,7 @@ type csrSource struct {
 func newCSRSource(o Options) *csrSource {
 	return &csrSource{
 		client:        o.Host.CertificatesV1().CertificateSigningRequests(),
+		clock:         o.HostClock,
 		node:          o.NodeName,
 		address:       net.ParseIP(o.Address),
 		signerName:    o.SignerName,
@@ -54,7 +57,7 @@ func newCSRSource(o Options) *csrSource {
 
 // Next implements serving.Source.
 func (r *csrSource) Next(ctx context.Context, current *tls.Certificate, report func(string)) (*tls.Certificate, error) {
-	if err := serving.AwaitRenewal(ctx, current); err != nil {
+	if err := serving.AwaitRenewal(ctx, current, r.clock.Now()); err != nil {
 		return nil, err
 	}
 	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
@@ -70,7 +73,7 @@ func (r *csrSource) Next(ctx context.Context, current *tls.Certificate, report f
 		return nil, err
 	}
 	certificate, err := tls.X509KeyPair(certPEM, keyPEM)
-	if err == nil && time.Now().After(certificate.Leaf.NotAfter) {
+	if err == nil && r.clock.Now().After(certificate.Leaf.NotAfter) {
 		err = errors.New("it has expired")
 	}
 	if err != nil {

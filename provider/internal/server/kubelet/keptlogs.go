@@ -45,7 +45,7 @@ func (p *proxy) containerLogs(w http.ResponseWriter, r *http.Request) {
 	case kept != nil:
 		defer kept.Close()
 		maps.Copy(w.Header(), textHeader())
-		_ = kept.Print(w, options) // It fails only if the client has gone.
+		_ = kept.Print(w, withSinceTime(options, p.remoteClock.Now())) // It fails only if the client has gone.
 	case hasHeader:
 		_, _ = io.WriteString(w, dropped.Error()) // The same.
 	case keptErr != nil:
@@ -53,6 +53,16 @@ func (p *proxy) containerLogs(w http.ResponseWriter, r *http.Request) {
 	default:
 		logs.writeError(w, err)
 	}
+}
+
+// withSinceTime counts back from the remote's time, since its kubelet stamped the lines.
+func withSinceTime(options *corev1.PodLogOptions, now time.Time) *corev1.PodLogOptions {
+	if options.SinceSeconds == nil || options.SinceTime != nil {
+		return options
+	}
+	fixed := *options
+	fixed.SinceSeconds, fixed.SinceTime = nil, new(metav1.NewTime(now.Add(-time.Duration(*options.SinceSeconds)*time.Second)))
+	return &fixed
 }
 
 func (p *proxy) isKept(host *corev1.Pod, options *corev1.PodLogOptions) bool {

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/logs/keep"
 )
 
@@ -59,6 +60,8 @@ type Options struct {
 	Host   kubernetes.Interface
 	Remote Remote
 	Pods   Pods
+	// HostClock judges the serving certificate, as the host does. RemoteClock is that of the lines of a log.
+	HostClock, RemoteClock *cluster.Clock
 	// KeptLogs answers for a log that the remote does not. It may be nil.
 	KeptLogs *keep.Store
 

@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/logs/keep"
 	"github.com/farnode/farnode/provider/internal/server/serving"
 )
@@ -27,6 +28,8 @@ const answerTimeout = 30 * time.Second
 type proxy struct {
 	remote Remote
 	pods   Pods
+	// remoteClock is that of the lines of a kept log.
+	remoteClock *cluster.Clock
 	// kept may be nil.
 	kept                             *keep.Store
 	log                              logrus.FieldLogger

@@ -13,7 +13,10 @@ import (
 
 // routes gives each path its handler and the permission that it needs.
 func routes(o Options, auth *authFilter) http.Handler {
-	p := &proxy{remote: o.Remote, pods: o.Pods, kept: o.KeptLogs, log: o.Log, answerTimeout: answerTimeout, keptAnswerTimeout: keptAnswerTimeout}
+	p := &proxy{
+		remote: o.Remote, remoteClock: o.RemoteClock, pods: o.Pods, kept: o.KeptLogs, log: o.Log,
+		answerTimeout: answerTimeout, keptAnswerTimeout: keptAnswerTimeout,
+	}
 	stream := func(sub subresource) http.Handler {
 		serve := p.containerLogs
 		if sub.upgrades {

@@ -77,7 +77,7 @@ func newServer(o Options) (*Server, error) {
 func certificateSource(o Options) (serving.Source, error) {
 	switch {
 	case o.CertFile != "":
-		return serving.NewFiles(serverName, o.CertFile, o.KeyFile, o.Log)
+		return serving.NewFiles(serverName, o.CertFile, o.KeyFile, o.HostClock.Now, o.Log)
 	case o.SelfSigned:
 		return serving.SelfSigned{Host: o.Address}, nil
 	default:

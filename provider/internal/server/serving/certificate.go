@@ -107,15 +107,15 @@ func RetryDelay(first time.Duration) wait.DelayFunc {
 	return wait.Backoff{Duration: first, Factor: 2, Jitter: 0.1, Steps: 10, Cap: time.Minute}.DelayFunc()
 }
 
-// AwaitRenewal returns when two thirds of current's life have gone by, or at once if it is nil.
-func AwaitRenewal(ctx context.Context, current *tls.Certificate) error {
+// AwaitRenewal returns when two thirds of current's life have gone by, or at once if it is nil. now is by the signer's clock.
+func AwaitRenewal(ctx context.Context, current *tls.Certificate, now time.Time) error {
 	if current == nil {
 		return nil
 	}
 	lifetime := current.Leaf.NotAfter.Sub(current.Leaf.NotBefore)
 	due := current.Leaf.NotAfter.Add(-lifetime / 3)
 	// Signers backdate, so a short-lived certificate can be due on arrival.
-	delay := max(time.Until(due), time.Second)
+	delay := max(due.Sub(now), time.Second)
 	select {
 	case <-ctx.Done():
 		return ctx.Err()

@@ -30,7 +30,7 @@ func TestRenewalIsDueAfterTwoThirdsOfTheLifetime(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			now := time.Now()
 			leaf := &x509.Certificate{NotBefore: now.Add(-c.age), NotAfter: now.Add(c.remaining)}
-			check(t, AwaitRenewal(t.Context(), &tls.Certificate{Leaf: leaf}))
+			check(t, AwaitRenewal(t.Context(), &tls.Certificate{Leaf: leaf}, now))
 			if got := time.Since(now); got != c.want {
 				t.Errorf("%s: waited %s, want %s", c.name, got, c.want)
 			}
@@ -74,7 +74,7 @@ func TestABrokenFileLeavesTheLastGoodCertificateInForce(t *testing.T) {
 	chain, key, err := certutil.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	check(t, errors.Join(err, os.WriteFile(certFile, chain, 0o600), os.WriteFile(keyFile, key, 0o600)))
 	log, logged := logtest.NewNullLogger()
-	files := must(NewFiles("server", certFile, keyFile, log))
+	files := must(NewFiles("server", certFile, keyFile, time.Now, log))
 	current := must(files.Next(t.Context(), nil, nil))
 
 	check(t, os.WriteFile(keyFile, []byte("half written"), 0o600))

@@ -22,13 +22,15 @@ type Files struct {
 	// content is refreshed by RunOnce on a timer. Its own Run depends on inotify,
 	// which not every file system has, and does not return its errors.
 	content *dynamiccertificates.DynamicCertKeyPairContent
+	now     func() time.Time
 	log     logrus.FieldLogger
 	warned  string
 }
 
 // NewFiles fails unless the files hold a certificate and its key. name is that of the server, for the log.
-func NewFiles(name, certFile, keyFile string, log logrus.FieldLogger) (*Files, error) {
-	f := &Files{name: name, certFile: certFile, keyFile: keyFile, log: log}
+// now is the clock of its clients.
+func NewFiles(name, certFile, keyFile string, now func() time.Time, log logrus.FieldLogger) (*Files, error) {
+	f := &Files{name: name, certFile: certFile, keyFile: keyFile, now: now, log: log}
 	content, err := dynamiccertificates.NewDynamicServingContentFromFiles("serving-cert", certFile, keyFile)
 	if err != nil {
 		return nil, f.loadError(err)
@@ -69,7 +71,7 @@ func (f *Files) loadError(err error) error {
 
 // reportUnchanged says what is wrong, if anything, with going on serving current.
 func (f *Files) reportUnchanged(current *tls.Certificate, loadErr error, report func(string)) {
-	expired := time.Now().After(current.Leaf.NotAfter)
+	expired := f.now().After(current.Leaf.NotAfter)
 	switch {
 	case expired && loadErr != nil:
 		report("it has expired, and " + loadErr.Error())

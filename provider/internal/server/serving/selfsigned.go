@@ -17,7 +17,7 @@ type SelfSigned struct {
 
 // Next implements [Source].
 func (s SelfSigned) Next(ctx context.Context, current *tls.Certificate, _ func(string)) (*tls.Certificate, error) {
-	if err := AwaitRenewal(ctx, current); err != nil {
+	if err := AwaitRenewal(ctx, current, time.Now()); err != nil {
 		return nil, err
 	}
 	return selfSign(s.Host, 365*24*time.Hour)
