@@ -53,4 +53,6 @@ func exceedsARole(e sandbox.AuditEvent) bool {
 
 func isWorkload(o sandbox.Object) bool { return o.Resource == "pods" || o.Resource == "tfjobs" }
 
-func probesNodes(e sandbox.AuditEvent) bool { return e.URI == "/api/v1/nodes?limit=1" }
+func probesNodes(e sandbox.AuditEvent) bool {
+	return e.Verb == "list" && e.Object.Resource == "nodes" && e.Object.Name == "farnode-probe"
+}

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -148,8 +149,12 @@ func TestATenantReachesNothingOfAnothersInTheSameRemoteNamespace(t *testing.T) {
 	b.equal("the owner's Secret", b.kubectl("exec", "job", "--", "sh", "-c", "echo $OWN"), "of-b\n")
 	now := b.awaitCopy("job")
 	b.equal("the owner's copy", []any{now.UID, now.DeletionTimestamp == nil, now.Finalizers}, []any{copied.UID, true, copied.Finalizers})
-	probes := len(b.remote.Audit(t, func(e sandbox.AuditEvent) bool { return e.User == b.remoteUser.Name && probesNodes(e) && e.Denied }))
-	if terms := strings.Count(b.farnode.Log(), "msg=leading"); probes < 1 || probes > terms {
-		t.Errorf("farnode probed the remote's nodes %d times, and began to lead %d times", probes, terms)
+	probes := b.remote.Audit(t, func(e sandbox.AuditEvent) bool { return e.User == b.remoteUser.Name && probesNodes(e) && e.Denied })
+	if len(probes) == 0 {
+		t.Fatal("farnode has not probed the remote's nodes")
+	}
+	took := probes[len(probes)-1].Time.Sub(probes[0].Time)
+	if terms := strings.Count(b.farnode.Log(), "msg=leading"); len(probes) > terms+int(took/(30*time.Second)) {
+		t.Errorf("farnode probed the remote's nodes %d times in %s, and began to lead %d times", len(probes), took, terms)
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/farnode/farnode/provider/config"
@@ -115,6 +114,7 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 	}
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return monitor(running) })
+	group.Go(func() error { b.reportHostPlugin(running); return nil })
 	group.Go(func() error {
 		elector := newElector(b)
 		if err := b.untilHostAnswers(running, func(ctx context.Context) error { return b.identifyHost(ctx, elector) }); err != nil {
@@ -129,6 +129,7 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 		group.Go(func() error { return server.Run(running) })
 		group.Go(func() error { b.hostAPICA.Run(running); return nil })
 		group.Go(func() error { b.followKubeconfig(running); return nil })
+		group.Go(func() error { b.followHostKubeconfig(running); return nil })
 		if reload != nil {
 			group.Go(func() error { b.followConfig(running, *reload); return nil })
 		}
@@ -184,11 +185,13 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 
 // identifyHost learns who the host is, and refuses a node that is not this process's to serve.
 func (b *bridge) identifyHost(ctx context.Context, e *elector) error {
-	system, err := b.host.Unthrottled.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	// The kubeconfig may be why the host has not answered. If a new one is no better, the old one's error follows.
+	_ = b.reloadHostKubeconfig(ctx)
+	id, err := b.host.ID(ctx)
 	if err != nil {
-		return fmt.Errorf("reading namespace kube-system on the host: %w", err)
+		return err
 	}
-	b.owner = marks.Owner{Host: system.UID, Node: b.config.NodeName}
+	b.owner = marks.Owner{Host: id, Node: b.config.NodeName}
 	b.guard.Owner = b.owner
 	privateID, err := b.host.PrivateID(ctx)
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/plugin"
 )
 
@@ -22,6 +23,7 @@ type Streams struct {
 
 // Main runs a command and returns the exit code. A failure is one line on the error stream.
 func Main(ctx context.Context, args []string, streams Streams, compiled ...plugin.Plugin) int {
+	defer cluster.EndPlugins()
 	root := newRootCommand(compiled)
 	root.SetArgs(append([]string{}, args...)) // For nil, cobra would read os.Args.
 	root.SetIn(streams.In)

@@ -19,17 +19,24 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// credentials are one reading of the remote's kubeconfig.
+// credentials are one reading of a kubeconfig.
 type credentials struct {
+	// kubeconfigs are the files that it was read from, if it may be read again.
+	kubeconfigs        []string
 	config             *rest.Config
 	contents           fileContents
 	server             *url.URL
 	fingerprint        string
 	expiry             time.Time
 	transport, upgrade http.RoundTripper
-	logs               http.RoundTripper
+	// separate shares no connection with those two.
+	separate http.RoundTripper
 	// anonymous has connections of its own, and sends none of the credentials.
 	anonymous http.RoundTripper
+	// proxied is the same, for the requests that pods send to the host.
+	proxied http.RoundTripper
+	// plugin is nil unless an exec plugin gives the credentials.
+	plugin *execPlugin
 
 	// mu guards what requests have shown about who farnode is.
 	mu            sync.Mutex
@@ -38,22 +45,36 @@ type credentials struct {
 	userKnown     bool
 }
 
-func readCredentials(file string, dialer *connrotation.Dialer) (*credentials, error) {
+func readCredentials(source kubeconfigSource, dialer *connrotation.Dialer) (*credentials, error) {
 	// Read first, so that a change while it is parsed still shows as one.
-	text := readContents(file, &rest.Config{}).kubeconfig
-	config, err := readKubeconfig(file)
+	text := readContents(source.files, &rest.Config{}).kubeconfig
+	config, err := source.read()
 	if err != nil {
 		return nil, err
 	}
-	contents := readContents(file, config)
+	contents := readContents(source.files, config)
 	contents.kubeconfig = text
-	return newCredentials(config, contents, dialer)
+	c, err := newCredentials(config, contents, dialer)
+	if err != nil {
+		return nil, err
+	}
+	c.kubeconfigs = source.files
+	return c, nil
 }
+
+// isCurrent reports whether the files still hold what was read.
+func (c *credentials) isCurrent() bool { return c.contents == readContents(c.kubeconfigs, c.config) }
 
 func newCredentials(config *rest.Config, contents fileContents, dialer *connrotation.Dialer) (c *credentials, err error) {
 	c = &credentials{config: config, contents: contents}
 	config = c.pinned()
 	c.expiry = expiryOf(config)
+	if c.plugin, err = execPluginOf(c.config); err != nil {
+		return nil, err
+	}
+	if c.proxied, err = proxiedTransport(config); err != nil {
+		return nil, err
+	}
 	config.Dial = dialer.DialContext
 	config.UserAgent = userAgent()
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tokenReader{c, next} })
@@ -61,26 +82,30 @@ func newCredentials(config *rest.Config, contents fileContents, dialer *connrota
 		return nil, err
 	}
 	c.server.Path = strings.TrimSuffix(c.server.Path, "/")
-	c.fingerprint = marks.Digest(16, c.server.String(), string(config.CAData)+contents.ca)
-	if c.transport, err = transportFor(config); err != nil {
+	c.fingerprint = marks.Digest(16, c.server.String(), string(c.config.CAData)+contents.ca)
+	if c.transport, err = c.plugin.transport(config, rest.TransportFor); err != nil {
 		return nil, err
 	}
 	if c.anonymous, err = rest.TransportFor(rest.AnonymousClientConfig(config)); err != nil {
 		return nil, err
 	}
-	if c.logs, err = logTransport(config); err != nil {
+	if c.separate, err = c.plugin.transport(config, logTransport); err != nil {
 		return nil, err
 	}
 	http1 := rest.CopyConfig(config)
 	http1.NextProtos = []string{"http/1.1"}
-	c.upgrade, err = transportFor(http1)
+	c.upgrade, err = c.plugin.transport(http1, rest.TransportFor)
 	return c, err
 }
 
 // pinned returns the config with the contents of its files in their place. client-go would
-// otherwise read them again by itself, and take up a broken one that Reload has rejected.
+// otherwise read them again by itself, and take up a broken one that Reload has rejected. Nor does it run the exec plugin.
 func (c *credentials) pinned() *rest.Config {
-	config := rest.CopyConfig(c.config)
+	config := new(*c.config)
+	config.ExecProvider = nil
+	if c.contents.ca != "" {
+		config.CAData, config.CAFile = []byte(c.contents.ca), ""
+	}
 	if token := strings.TrimSpace(c.contents.token); token != "" {
 		config.BearerToken, config.BearerTokenFile = token, ""
 	}
@@ -120,7 +145,7 @@ func (c *credentials) learnUser(authorization string) {
 	}
 }
 
-// identify asks the remote who farnode is, unless a service account's token has said so.
+// identify asks the cluster who farnode is, unless a service account's token has said so.
 func (c *credentials) identify(ctx context.Context, client kubernetes.Interface) error {
 	c.mu.Lock()
 	known := c.userKnown

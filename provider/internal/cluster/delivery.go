@@ -34,6 +34,9 @@ func (d deliveryTracker) RoundTrip(request *http.Request) (*http.Response, error
 
 // surelyRejected reports whether a request never reached the server, or got a 4xx from it.
 func surelyRejected(response *http.Response, err error) bool {
+	if IsPluginError(err) {
+		return true
+	}
 	if err != nil {
 		network, ok := errors.AsType[*net.OpError](err)
 		if !ok {

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/url"
+	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/connrotation"
@@ -17,56 +18,97 @@ import (
 	"github.com/farnode/farnode/provider/config"
 )
 
-// Host is the cluster that the virtual node belongs to.
+// Host is the cluster that the virtual node belongs to. Its credentials can change under its clients.
 type Host struct {
 	Clients
-	config *rest.Config
-	server *url.URL
-	dialer *connrotation.Dialer
+	*connection
+	// kubeconfig is empty for a pod's own account, whose token and CA client-go reads again by itself, and for a command.
+	kubeconfig kubeconfigSource
+	qps        int
+	dials      *atomic.Int64
 }
 
 // NewHost reads the host's kubeconfig. It makes no request.
 func NewHost(c config.Host) (*Host, error) {
-	restConfig, err := hostConfig(c.Kubeconfig)
-	if err != nil {
-		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
+	source := kubeconfigFile(c.Kubeconfig)
+	if c.Kubeconfig == "" {
+		if inPod, err := rest.InClusterConfig(); err == nil {
+			return HostAt(inPod, c.QPS)
+		}
+		source = defaultKubeconfig()
 	}
-	return HostAt(restConfig, c.QPS)
+	h := unconnectedHost(source, c.QPS)
+	return h.connect(readCredentials(source, h.dialer))
 }
 
 // HostAt is NewHost for a kubeconfig that has been read.
-func HostAt(restConfig *rest.Config, qps int) (h *Host, err error) {
-	h = &Host{config: restConfig, dialer: newDialer()}
-	restConfig = rest.CopyConfig(restConfig)
-	restConfig.Dial = h.dialer.DialContext
-	restConfig.UserAgent = userAgent()
-	if h.server, _, err = rest.DefaultServerUrlFor(restConfig); err != nil {
-		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
-	}
-	transport, err := rest.TransportFor(restConfig)
+func HostAt(restConfig *rest.Config, qps int) (*Host, error) {
+	h := unconnectedHost(kubeconfigSource{}, qps)
+	return h.connect(newCredentials(restConfig, fileContents{}, h.dialer))
+}
+
+func unconnectedHost(source kubeconfigSource, qps int) *Host {
+	dials, dial := new(atomic.Int64), newDialer().DialContext
+	dialer := connrotation.NewDialer(func(ctx context.Context, network, address string) (net.Conn, error) {
+		dials.Add(1)
+		return dial(ctx, network, address)
+	})
+	return &Host{connection: &connection{dialer: dialer}, kubeconfig: source, qps: qps, dials: dials}
+}
+
+// connect returns a Host like this one, for the outcome of reading a kubeconfig.
+func (h *Host) connect(read *credentials, err error) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
-	h.Clients, err = newClients(h.server, transport, qps)
-	return h, err
+	connected := &Host{connection: newConnection(read, h.dialer), kubeconfig: h.kubeconfig, qps: h.qps, dials: h.dials}
+	connected.Clients, err = connected.clients(mainTransport, h.qps)
+	return connected, err
 }
 
-func hostConfig(file string) (*rest.Config, error) {
-	if file != "" {
-		return readKubeconfig(file)
-	}
-	if c, err := rest.InClusterConfig(); err == nil {
-		return c, nil
-	}
+// defaultKubeconfig is the one that kubectl would use.
+func defaultKubeconfig() kubeconfigSource {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	if err := CheckKubeconfigs(rules); err != nil {
-		return nil, err
+	return kubeconfigSource{rules.GetLoadingPrecedence(), func() (*rest.Config, error) {
+		if err := CheckKubeconfigs(rules); err != nil {
+			return nil, err
+		}
+		c, err := Connection(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil), "")
+		if clientcmd.IsEmptyConfig(err) {
+			return nil, errors.New("none found; give --kubeconfig, set KUBECONFIG, or run farnode in a pod")
+		}
+		return c, err
+	}}
+}
+
+// Reload takes up a changed kubeconfig, once accept has agreed. Until then the old one stays in force.
+func (h *Host) Reload(ctx context.Context, accept func(context.Context, *Host) error) (changed bool, err error) {
+	if h.kubeconfig.read == nil || h.current.Load().isCurrent() {
+		return false, nil
 	}
-	c, err := Connection(clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil), "")
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("none found; give --kubeconfig, set KUBECONFIG, or run farnode in a pod")
+	candidate, err := h.connect(readCredentials(h.kubeconfig, h.dialer))
+	if err != nil {
+		return false, err
 	}
-	return c, err
+	err = h.switchTo(ctx, candidate.connection, func(ctx context.Context) error {
+		if err := accept(ctx, candidate); err != nil {
+			return err
+		}
+		return candidate.current.Load().identify(ctx, candidate.Unthrottled)
+	})
+	return err == nil, err
+}
+
+// Dials counts the connections that have been opened. An API server that is upgraded ends those that it had.
+func (h *Host) Dials() int64 { return h.dials.Load() }
+
+// ID returns the UID of kube-system, by which a cluster is known.
+func (h *Host) ID(ctx context.Context) (types.UID, error) {
+	system, err := h.Unthrottled.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("reading namespace kube-system on the host: %w", err)
+	}
+	return system.UID, nil
 }
 
 // PrivateID returns a random value that lasts as long as the host and takes no further right to read.
@@ -79,12 +121,9 @@ func (h *Host) PrivateID(ctx context.Context) (string, error) {
 	return string(public.UID), nil
 }
 
-// Reconnect closes every connection to the host.
-func (h *Host) Reconnect() { h.dialer.CloseAll() }
-
 // LocalAddress returns this machine's address on the way to the host's API server. It sends nothing there.
 func (h *Host) LocalAddress(ctx context.Context) (string, error) {
-	conn, err := (&net.Dialer{}).DialContext(ctx, "udp", net.JoinHostPort(h.server.Hostname(), "443"))
+	conn, err := (&net.Dialer{}).DialContext(ctx, "udp", net.JoinHostPort(h.URL().Hostname(), "443"))
 	if err != nil {
 		return "", err
 	}

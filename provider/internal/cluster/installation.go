@@ -5,14 +5,12 @@ import (
 	"fmt"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apiserver/pkg/authentication/serviceaccount"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -23,24 +21,28 @@ import (
 type Installation struct {
 	Client kubernetes.Interface
 	Node   string
-	// Account is farnode's service account on the host. It is empty for any other kind of user.
-	Account types.NamespacedName
+	// account returns farnode's service account on the host, which a new kubeconfig may change. That is empty for any other kind of user.
+	account func() types.NamespacedName
 }
 
 // Installation asks the host who farnode is.
 func (h *Host) Installation(ctx context.Context, node string) (Installation, error) {
-	i := Installation{Client: h.Unthrottled, Node: node}
-	review, err := i.Client.AuthenticationV1().SelfSubjectReviews().Create(ctx, &authenticationv1.SelfSubjectReview{}, metav1.CreateOptions{})
-	if isUnavailable(err) {
-		return i, nil
+	if err := h.current.Load().identify(ctx, h.Unthrottled); err != nil {
+		return Installation{}, fmt.Errorf("asking the host for farnode's own user: %w", err)
 	}
-	if err != nil {
-		return i, fmt.Errorf("asking the host for farnode's own user: %w", err)
+	return Installation{Client: h.Unthrottled, Node: node, account: h.Account}, nil
+}
+
+// authorizerCEL is empty unless farnode has a service account.
+func (i Installation) authorizerCEL() string {
+	if i.account == nil {
+		return ""
 	}
-	if namespace, name, err := serviceaccount.SplitUsername(review.Status.UserInfo.Username); err == nil {
-		i.Account = types.NamespacedName{Namespace: namespace, Name: name}
+	account := i.account()
+	if account.Name == "" {
+		return ""
 	}
-	return i, nil
+	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q)`, account.Namespace, account.Name)
 }
 
 func isUnavailable(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }
@@ -69,20 +71,20 @@ func (i Installation) MayDelete(ctx context.Context, resource, name string) (boo
 // MayCEL is MayDelete for any verb, and for the host's admission to evaluate. An object that refuses only while this holds
 // is harmless once farnode has lost that right, as when its plugin or the webhook is turned off.
 func (i Installation) MayCEL(verb, resource, name string) string {
-	if i.Account.Name == "" {
+	authorizer := i.authorizerCEL()
+	if authorizer == "" {
 		return "true"
 	}
-	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q).group(%q).resource(%q).name(%q).check(%q).allowed()`,
-		i.Account.Namespace, i.Account.Name, admissionv1.GroupName, resource, name, verb)
+	return fmt.Sprintf(`%s.group(%q).resource(%q).name(%q).check(%q).allowed()`, authorizer, admissionv1.GroupName, resource, name, verb)
 }
 
 // MayWatchCEL is the same for watching a kind in all namespaces.
 func (i Installation) MayWatchCEL(kind schema.GroupVersionResource) string {
-	if i.Account.Name == "" {
+	authorizer := i.authorizerCEL()
+	if authorizer == "" {
 		return "true"
 	}
-	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q).group(%q).resource(%q).check("watch").allowed()`,
-		i.Account.Namespace, i.Account.Name, kind.Group, kind.Resource)
+	return fmt.Sprintf(`%s.group(%q).resource(%q).check("watch").allowed()`, authorizer, kind.Group, kind.Resource)
 }
 
 // PoliciesOf selects the admission policies that a node's farnode keeps, and their bindings.

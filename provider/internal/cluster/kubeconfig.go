@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -12,6 +13,16 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/filewatch"
 )
+
+// kubeconfigSource is where the way to a cluster is read from, at the start and after each change.
+type kubeconfigSource struct {
+	files []string
+	read  func() (*rest.Config, error)
+}
+
+func kubeconfigFile(file string) kubeconfigSource {
+	return kubeconfigSource{[]string{file}, func() (*rest.Config, error) { return readKubeconfig(file) }}
+}
 
 // readKubeconfig reads one file, and never falls back to the pod's own credentials.
 func readKubeconfig(file string) (*rest.Config, error) {
@@ -61,15 +72,15 @@ func ClientConfig(name string, raw *clientcmdapi.Config) (*rest.Config, error) {
 	return c, nil
 }
 
-// filesOf returns a kubeconfig and the files that it names.
-func filesOf(file string, c *rest.Config) []string {
-	return []string{file, c.BearerTokenFile, c.CertFile, c.KeyFile, c.CAFile}
+// filesOf returns the files that a kubeconfig names, and then its own. It has several if KUBECONFIG lists them.
+func filesOf(kubeconfigs []string, c *rest.Config) []string {
+	return append([]string{c.BearerTokenFile, c.CertFile, c.KeyFile, c.CAFile}, kubeconfigs...)
 }
 
 // fileContents is all that a kubeconfig and the files that it names hold, to see when they change.
 type fileContents struct{ kubeconfig, token, cert, key, ca string }
 
-func readContents(kubeconfig string, c *rest.Config) fileContents {
-	read := filewatch.Read(filesOf(kubeconfig, c)...)
-	return fileContents{kubeconfig: read[0], token: read[1], cert: read[2], key: read[3], ca: read[4]}
+func readContents(kubeconfigs []string, c *rest.Config) fileContents {
+	read := filewatch.Read(filesOf(kubeconfigs, c)...)
+	return fileContents{token: read[0], cert: read[1], key: read[2], ca: read[3], kubeconfig: strings.Join(read[4:], "\n")}
 }

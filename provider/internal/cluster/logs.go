@@ -26,7 +26,7 @@ type LogClient struct{ core *corev1client.CoreV1Client }
 
 // NewLogClient returns a client that follows the remote's credentials. instrument wraps each request.
 func (r *Remote) NewLogClient(instrument func(next http.RoundTripper, pathPrefix string) http.RoundTripper) (LogClient, error) {
-	transport := currentTransport{r, func(c *credentials) http.RoundTripper { return c.logs }}
+	transport := currentTransport{r.connection, separateTransport}
 	config := &rest.Config{Host: r.first.String(), UserAgent: userAgent(), WarningHandler: rest.NoWarnings{}, QPS: -1}
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	core, err := corev1client.NewForConfigAndClient(config, &http.Client{Transport: instrument(transport, r.prefix)})
@@ -57,7 +57,7 @@ func (c LogClient) Pod(ctx context.Context, key types.NamespacedName) (*corev1.P
 func logTransport(config *rest.Config) (http.RoundTripper, error) {
 	config = rest.CopyConfig(config)
 	config.Dial = newDialer().DialContext
-	transport, err := transportFor(config)
+	transport, err := rest.TransportFor(config)
 	for inner := transport; err == nil; {
 		switch t := inner.(type) {
 		case *http.Transport:

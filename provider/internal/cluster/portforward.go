@@ -38,7 +38,7 @@ func (r *Remote) PortForward(ctx context.Context, pod types.NamespacedName, port
 
 // PortForward is Remote.PortForward for a pod of the host.
 func (h *Host) PortForward(ctx context.Context, pod types.NamespacedName, port int) (io.ReadWriteCloser, error) {
-	return (&credentials{config: h.config, server: h.server}).portForward(ctx, "the host", pod, port)
+	return h.current.Load().portForward(ctx, "the host", pod, port)
 }
 
 func (c *credentials) portForward(ctx context.Context, where string, pod types.NamespacedName, port int) (io.ReadWriteCloser, error) {
@@ -59,12 +59,16 @@ func (c *credentials) portForward(ctx context.Context, where string, pod types.N
 func (c *credentials) dialPod(ctx context.Context, pod types.NamespacedName, port int, protocols ...string) (*gorilla.Conn, error) {
 	config := c.pinned()
 	config.UserAgent = userAgent()
+	if c.plugin != nil {
+		issued, err := c.plugin.credential(ctx)
+		if err != nil {
+			return nil, err
+		}
+		config.BearerToken, config.CertData, config.KeyData = issued.token, []byte(issued.cert), []byte(issued.key)
+	}
 	transport, holder, err := websocket.RoundTripperFor(config)
 	if err != nil {
 		return nil, err
-	}
-	if config.ExecProvider != nil {
-		transport = execPluginTransport{transport}
 	}
 	address := c.server.JoinPath("api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward")
 	address.RawQuery = "ports=" + strconv.Itoa(port)

@@ -28,21 +28,22 @@ type Proxied struct {
 	// Transport sends none of farnode's credentials.
 	Transport http.RoundTripper
 	// tokens has them.
-	tokens *Host
+	tokens Clients
 }
 
-// Proxied makes no request.
+// Proxied makes no request. It follows the host's kubeconfig.
 func (h *Host) Proxied() (p *Proxied, err error) {
-	p = &Proxied{URL: h.server}
-	anonymous := rest.AnonymousClientConfig(h.config)
+	p = &Proxied{URL: h.first, Transport: currentTransport{h.connection, func(c *credentials) http.RoundTripper { return c.proxied }}}
+	p.tokens, err = h.clients(separateTransport, tokenRequestQPS)
+	return p, err
+}
+
+func proxiedTransport(config *rest.Config) (http.RoundTripper, error) {
+	anonymous := rest.AnonymousClientConfig(config)
 	anonymous.Dial, anonymous.DisableCompression = newDialer().DialContext, true
 	// Upgrades need HTTP/1.1. And over HTTP/2, 4 MiB would pile up here for every reader that is slow.
 	anonymous.NextProtos = []string{"http/1.1"}
-	if p.Transport, err = rest.TransportFor(anonymous); err != nil {
-		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
-	}
-	p.tokens, err = HostAt(h.config, tokenRequestQPS)
-	return p, err
+	return rest.TransportFor(anonymous)
 }
 
 // RequestToken returns a token of a host pod's account, which the host takes only while that very pod exists.

@@ -4,15 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 	"k8s.io/utils/ptr"
@@ -25,14 +21,11 @@ import (
 // Remote is the cluster that runs the work. Its credentials can change under its clients.
 type Remote struct {
 	Clients
+	*connection
 	// Name is that of the virtual node.
 	Name string
 
-	config config.Remote
-	dialer *connrotation.Dialer
-	// first is the address that the clients were made for.
-	first   *url.URL
-	current atomic.Pointer[credentials]
+	config  config.Remote
 	stalled atomic.Bool
 	// former holds what SetFormer was given.
 	former atomic.Pointer[[]marks.NamespaceInUse]
@@ -44,7 +37,7 @@ func NewRemote(name string, c config.Remote) (*Remote, error) {
 }
 
 func newRemote(name string, c config.Remote, dialer *connrotation.Dialer) (*Remote, error) {
-	read, err := readCredentials(c.Kubeconfig, dialer)
+	read, err := readCredentials(kubeconfigFile(c.Kubeconfig), dialer)
 	if err != nil {
 		return nil, fmt.Errorf("the remote's kubeconfig: %w", err)
 	}
@@ -54,7 +47,7 @@ func newRemote(name string, c config.Remote, dialer *connrotation.Dialer) (*Remo
 // RemoteAt is NewRemote for a command, whose credentials do not change.
 func RemoteAt(name string, c config.Remote, restConfig *rest.Config) (*Remote, error) {
 	dialer := newDialer()
-	read, err := newCredentials(restConfig, readContents("", restConfig), dialer)
+	read, err := newCredentials(restConfig, readContents(nil, restConfig), dialer)
 	if err != nil {
 		return nil, fmt.Errorf("the remote's kubeconfig: %w", err)
 	}
@@ -62,62 +55,39 @@ func RemoteAt(name string, c config.Remote, restConfig *rest.Config) (*Remote, e
 }
 
 func remoteWith(name string, c config.Remote, read *credentials, dialer *connrotation.Dialer) (r *Remote, err error) {
-	r = &Remote{Name: name, config: c, dialer: dialer, first: read.server}
-	r.current.Store(read)
-	r.Clients, err = newClients(r.first, currentTransport{r, func(c *credentials) http.RoundTripper { return c.transport }}, c.QPS)
+	r = &Remote{Name: name, config: c, connection: newConnection(read, dialer)}
+	r.Clients, err = r.clients(mainTransport, c.QPS)
 	r.silent = func() { r.stalled.Store(true) }
 	return r, err
 }
 
-// currentTransport sends a request with the newest credentials, to the server that they name.
-type currentTransport struct {
-	remote *Remote
-	pick   func(*credentials) http.RoundTripper
-}
-
-func (t currentTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	now, first := t.remote.current.Load(), t.remote.first
-	if *now.server != *first {
-		request = request.Clone(request.Context())
-		request.Host = ""
-		request.URL.Scheme, request.URL.Host = now.server.Scheme, now.server.Host
-		request.URL.Path = now.server.Path + strings.TrimPrefix(request.URL.Path, first.Path)
-		request.URL.RawPath = ""
-	}
-	return t.pick(now).RoundTrip(request)
-}
-
-// Files returns the kubeconfig in force and the files that it names. When one changes, call Reload.
-func (r *Remote) Files() []string { return filesOf(r.config.Kubeconfig, r.current.Load().config) }
-
 // Reload takes up a changed kubeconfig, once it has been seen to work and accept has agreed.
 // Until then the old one stays in force.
 func (r *Remote) Reload(ctx context.Context, accept func(context.Context, *Remote) error) (changed bool, err error) {
-	old := r.current.Load()
-	if old.contents == readContents(r.config.Kubeconfig, old.config) {
+	if r.current.Load().isCurrent() {
 		return false, nil
 	}
 	candidate, err := newRemote(r.Name, r.config, r.dialer)
 	if err != nil {
 		return false, err
 	}
-	// A rejected one is tried again every few seconds, each time on a new connection.
-	defer utilnet.CloseIdleConnectionsFor(candidate.Transport())
-	if err := candidate.Probe(ctx); err != nil {
-		return false, err
-	}
-	if err := accept(ctx, candidate); err != nil {
-		return false, err
-	}
-	r.current.Store(candidate.current.Load())
-	return true, nil
+	err = r.switchTo(ctx, candidate.connection, func(ctx context.Context) error {
+		if err := candidate.Probe(ctx); err != nil {
+			return err
+		}
+		return accept(ctx, candidate)
+	})
+	return err == nil, err
 }
+
+// ProbeSelector selects nothing, and shows in an audit log what the request is for.
+const ProbeSelector = "metadata.name=" + marks.Manager + "-probe"
 
 // Probe makes one small request that a Role is enough for.
 func (r *Remote) Probe(ctx context.Context) (err error) {
 	for _, namespace := range r.config.Scopes() {
 		err = r.Unthrottled.CoreV1().RESTClient().Get().Namespace(namespace).Resource("configmaps").MaxRetries(0).
-			Param("fieldSelector", "metadata.name="+marks.Manager+"-probe").Param("resourceVersion", "0").Do(ctx).Error()
+			Param("fieldSelector", ProbeSelector).Param("resourceVersion", "0").Do(ctx).Error()
 		if !apierrors.IsForbidden(err) {
 			break
 		}
@@ -130,9 +100,6 @@ func (r *Remote) Probe(ctx context.Context) (err error) {
 
 // Stalled reports whether a watch went silent since the last call.
 func (r *Remote) Stalled() bool { return r.stalled.Swap(false) }
-
-// Reconnect closes every connection to the remote.
-func (r *Remote) Reconnect() { r.dialer.CloseAll() }
 
 // SetFormer names the namespaces that still hold work which an earlier config sent there. Call it between terms.
 func (r *Remote) SetFormer(namespaces []marks.NamespaceInUse) { r.former.Store(&namespaces) }
@@ -173,14 +140,8 @@ func (r *Remote) Fault(err error, verb, resource, namespace string) error {
 	return fault.FromRemote(r.Name, verb+" "+resource+" "+where, err)
 }
 
-// Account returns farnode's own service account, if it is one. It is known after a Probe.
-func (r *Remote) Account() types.NamespacedName { return r.current.Load().account() }
-
 // Fingerprint stands for the server and its CA. Two that differ may still be one cluster.
 func (r *Remote) Fingerprint() string { return r.current.Load().fingerprint }
-
-// URL returns the API server's address.
-func (r *Remote) URL() *url.URL { return new(*r.current.Load().server) }
 
 // Transport sends authenticated requests to URL.
 func (r *Remote) Transport() http.RoundTripper { return r.current.Load().transport }

@@ -31,13 +31,15 @@ type capacityReader struct {
 	pods   *cluster.Cache[*corev1.Pod]
 	quotas *cluster.Cache[*corev1.ResourceQuota]
 	nodes  *cluster.Cache[*corev1.Node]
-	// withoutNodes says that the remote's nodes will not be read.
+	// withoutNodes says that the remote's nodes are not being read.
 	withoutNodes atomic.Bool
+	// mayListNodes carries the remote's latest answer to followNodes.
+	mayListNodes chan bool
 	changed      func()
 }
 
 func newCapacityReader(c *config.Config, remote *cluster.Remote, pods *cluster.Cache[*corev1.Pod], changed func()) *capacityReader {
-	r := &capacityReader{config: c, remote: remote, pods: pods, changed: changed}
+	r := &capacityReader{config: c, remote: remote, pods: pods, mayListNodes: make(chan bool, 1), changed: changed}
 	r.quotas = cluster.NewCache(cluster.CacheOptions[*corev1.ResourceQuota]{
 		Source:    remote.CoreSource("resourcequotas"),
 		LongWatch: true,
@@ -84,23 +86,7 @@ func (r *capacityReader) start(ctx context.Context) {
 	for _, namespace := range r.config.Remote.Scopes() {
 		r.quotas.Start(ctx, namespace)
 	}
-	if r.config.Remote.ReadNodes && r.mayListNodes(ctx) {
-		r.nodes.Start(ctx, metav1.NamespaceAll)
-		return
-	}
-	r.withoutNodes.Store(true)
-	r.changed()
-}
-
-// mayListNodes asks until the remote says yes or no, so that a Role alone meets a single 403.
-func (r *capacityReader) mayListNodes(ctx context.Context) (allowed bool) {
-	nodes := r.remote.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("nodes"))
-	_ = wait.PollUntilContextCancel(ctx, probeInterval, true, func(ctx context.Context) (bool, error) {
-		_, err := nodes.List(ctx, metav1.ListOptions{Limit: 1})
-		allowed = err == nil
-		return allowed || apierrors.IsForbidden(err), nil
-	})
-	return allowed
+	r.followNodes(ctx)
 }
 
 // awaitFirstRead waits for the first answers, so that a start does not show a guess in place of a quota.

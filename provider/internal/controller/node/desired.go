@@ -197,7 +197,8 @@ func isUpToDate(actual, desired *corev1.Node) bool {
 	sameCapacity := same(have.Capacity, want.Capacity) && same(have.Allocatable, want.Allocatable)
 	sameAddress := same(have.Addresses, want.Addresses) && have.DaemonEndpoints == want.DaemonEndpoints
 	hasMetadata := includes(actual.Labels, desired.Labels) && includes(actual.Annotations, desired.Annotations)
-	return sameCapacity && sameAddress && hasMetadata
+	sameVersion := have.NodeInfo.KubeletVersion == want.NodeInfo.KubeletVersion
+	return sameCapacity && sameAddress && sameVersion && hasMetadata
 }
 
 // sameState compares two conditions without their times.

@@ -33,9 +33,12 @@ type Health struct {
 	mu    sync.Mutex
 	cause error
 
-	// Only Probe and Run use these two, and never at the same time.
+	// Only Probe and Run use these, and never at the same time.
 	verified bool
 	failures int
+	// probeNodes may be nil. It last stood in for a probe at nodesProbed.
+	probeNodes  func(context.Context) error
+	nodesProbed time.Time
 
 	roundTrip, minRoundTrip atomic.Int64
 }
@@ -108,11 +111,20 @@ func (h *Health) Probe(ctx context.Context) error {
 	return nil
 }
 
+// nextProbe asks for the nodes only while all is well, since an answer to that says nothing of farnode's Role.
+func (h *Health) nextProbe(now time.Time) func(context.Context) error {
+	if h.probeNodes == nil || h.failures > 0 || now.Sub(h.nodesProbed) < nodesProbeInterval {
+		return h.remote.Probe
+	}
+	h.nodesProbed = now
+	return h.probeNodes
+}
+
 func (h *Health) timedProbe(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	began := time.Now()
-	err := h.remote.Probe(ctx)
+	err := h.nextProbe(began)(ctx)
 	took := time.Since(began)
 	if err != nil {
 		took = 0

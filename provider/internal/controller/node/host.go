@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,6 +38,28 @@ func surveyHost(ctx context.Context, host *cluster.Host) (hostTraits, error) {
 		return hostTraits{}, fmt.Errorf("listing the host's nodes: %w", err)
 	}
 	return traitsOf(hostVersion.String(), machines.Items), nil
+}
+
+const versionInterval, versionTimeout = 15 * time.Second, 2 * time.Second
+
+// versionRead says when the host's version was read, and after how many connections to it.
+type versionRead struct {
+	dials int64
+	at    time.Time
+}
+
+// refreshVersion follows an upgrade of the host. That ends farnode's connections, so it asks nothing while they last.
+func (n *Node) refreshVersion(ctx context.Context) {
+	dials := n.options.Host.Dials()
+	if dials == n.versionRead.dials || time.Since(n.versionRead.at) < versionInterval {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, versionTimeout)
+	defer cancel()
+	n.versionRead.at = time.Now()
+	if version, err := n.options.Host.Version(ctx); err == nil {
+		n.host.version, n.versionRead.dials = version.String(), dials
+	}
 }
 
 func traitsOf(version string, realNodes []corev1.Node) hostTraits {

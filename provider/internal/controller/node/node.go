@@ -64,9 +64,11 @@ type Node struct {
 	onChange, onSpecChange []func()
 	// cordon is that of the last Node seen. It is nil until Run has looked.
 	cordon atomic.Pointer[Cordon]
-	// last is the Node as it was last desired. Only Run uses it, and host.
+	// last is the Node as it was last desired. Only Run uses it, and the fields below.
 	last *corev1.Node
 	host hostTraits
+	// versionRead is of the last reading of the host's version.
+	versionRead versionRead
 }
 
 // New returns a Node that is not registered yet.
@@ -76,6 +78,9 @@ func New(options Options) *Node {
 		n.capacityStale.Store(true)
 		n.Resync()
 	})
+	if options.Config.Remote.ReadNodes {
+		options.Health.probeNodes, options.Health.nodesProbed = n.reader.probeNodes, time.Now()
+	}
 	n.capacity.Store(new(n.reader.read()))
 	n.supply.Store(&Supply{})
 	n.cache = cluster.NewCache(cluster.CacheOptions[*corev1.Node]{

@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
 )
 
 // failureThreshold is how many probes in a row must fail before a verified remote counts as unreachable.
@@ -61,6 +63,8 @@ func reasonOf(cause error) string {
 		return "Reachable"
 	case errors.Is(cause, errSilentWatch):
 		return "SilentWatch"
+	case cluster.IsPluginError(cause):
+		return "CredentialPlugin"
 	case apierrors.IsUnauthorized(cause):
 		return "Unauthorized"
 	case apierrors.IsForbidden(cause):

@@ -44,6 +44,7 @@ func (n *Node) Run(ctx context.Context) error {
 		return fmt.Errorf("reading node %q on the host: %w", n.options.Config.NodeName, err)
 	}
 	n.cache.Start(ctx, metav1.NamespaceAll)
+	n.versionRead = versionRead{n.options.Host.Dials(), time.Now()}
 	var err error
 	if n.host, err = surveyHost(ctx, n.options.Host); err != nil {
 		return err
@@ -144,6 +145,7 @@ func (n *Node) keepInSync(ctx context.Context, publish publishFunc) {
 
 func (n *Node) syncAndLog(ctx context.Context, publish publishFunc) {
 	n.refreshCapacity()
+	n.refreshVersion(ctx)
 	err := n.sync(ctx, publish)
 	if err == nil || ctx.Err() != nil {
 		return
