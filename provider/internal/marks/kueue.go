@@ -1,6 +1,6 @@
 package marks
 
-// The names of Kueue's that farnode reads or writes on the host.
+// The names of Kueue's that farnode reads or writes.
 const (
 	// KueuePrefix starts its labels, annotations and scheduling gates.
 	KueuePrefix = "kueue.x-k8s.io/"
@@ -10,6 +10,8 @@ const (
 	KueueQueueLabel = KueuePrefix + "queue-name"
 	// KueueParentAnnotation tells it that another controller lifts a pod's gates, so that it makes no Workload for the pod.
 	KueueParentAnnotation = KueuePrefix + "pod-suspending-parent"
+	// KueueTopologyGate holds a pod until Kueue has chosen its nodes. Its other gates wait for quota.
+	KueueTopologyGate = KueuePrefix + "topology"
 	// KueueFinalizer is what its webhook may add to a pod.
 	KueueFinalizer = KueuePrefix + "managed"
 )

@@ -117,6 +117,6 @@ func Slim(copied *corev1.Pod) {
 	*spec = corev1.PodSpec{
 		InitContainers: spec.InitContainers, Containers: spec.Containers, EphemeralContainers: spec.EphemeralContainers,
 		Tolerations: spec.Tolerations, SchedulingGates: spec.SchedulingGates, Volumes: unmounted, NodeName: spec.NodeName,
-		PriorityClassName: spec.PriorityClassName, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
+		PriorityClassName: spec.PriorityClassName, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds, SchedulerName: spec.SchedulerName,
 	}
 }

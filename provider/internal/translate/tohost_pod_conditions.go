@@ -50,7 +50,7 @@ func mirrorConditions(pod *corev1.Pod, remote []corev1.PodCondition) {
 func isMirrored(c corev1.PodCondition, phase corev1.PodPhase) bool {
 	switch {
 	case c.Reason == corev1.PodReasonSchedulingGated:
-		// The gate is farnode's own, and no concern of the user's.
+		// Every copy has had farnode's own gate. showGates tells of the others.
 		return false
 	case c.Type == corev1.PodScheduled:
 		// The host pod is bound already, so only a failure to schedule the copy adds anything.

@@ -45,6 +45,7 @@ func (r Rules) Mirrored(host, remote *corev1.Pod) *corev1.Pod {
 	to.ContainerStatuses = mirrorContainers(host, host.Spec.Containers, to.ContainerStatuses, from.ContainerStatuses)
 	to.EphemeralContainerStatuses = mirrorContainers(host, ephemeral, to.EphemeralContainerStatuses, from.EphemeralContainerStatuses)
 	mirrorConditions(pod, from.Conditions)
+	r.showGates(pod, remote)
 
 	if r.Config.Remote.Routed {
 		to.PodIP, to.PodIPs, to.HostIP, to.HostIPs = from.PodIP, from.PodIPs, from.HostIP, from.HostIPs

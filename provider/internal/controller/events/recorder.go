@@ -40,6 +40,8 @@ type Recorder struct {
 	log      logrus.FieldLogger
 	// lastSent holds a time.Time for each eventKey.
 	lastSent *lru.Cache
+	// lasting holds a lastingWait by its object's UID.
+	lasting *lru.Cache
 }
 
 type eventKey struct {
@@ -53,7 +55,7 @@ func NewRecorder(ctx context.Context, host *cluster.Host, node string, log logru
 	sink := &typedcorev1.EventSinkImpl{Interface: host.Core.CoreV1().Events(metav1.NamespaceAll)}
 	broadcaster.StartRecordingToSink(hostTimeSink{sink, host.Clock()})
 	source := corev1.EventSource{Component: marks.Manager, Host: node}
-	return &Recorder{recorder: broadcaster.NewRecorder(scheme.Scheme, source), log: log, lastSent: lru.New(lruSize)}
+	return &Recorder{recorder: broadcaster.NewRecorder(scheme.Scheme, source), log: log, lastSent: lru.New(lruSize), lasting: lru.New(lruSize)}
 }
 
 // Note records a Normal event.

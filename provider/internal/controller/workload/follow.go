@@ -23,7 +23,7 @@ func (r *reconcile[T]) sync() result {
 	r.followOwnServices()
 	// This comes last, as it judges the labels that send has just changed.
 	defer r.warnOfPolicies()
-	return worst(r.restoreSent(), r.mirror(), r.send(), r.followCopy())
+	return worst(r.warnIfHeld(), r.restoreSent(), r.mirror(), r.send(), r.followCopy())
 }
 
 // send stops at the end, since any write to the spec can make an operator run the job again.

@@ -101,7 +101,11 @@ func (r *reconcile[T]) reviewWait(taken result) result {
 	}
 	reason := taken.reason
 	if r.facts.recorded && taken.err == nil {
-		reason = fault.Unschedulable
+		hold, _ := r.hold()
+		reason = hold.Reason
+		if reason == "" || reason == fault.NoScheduler {
+			reason = fault.Unschedulable
+		}
 	}
 	why := fmt.Sprintf("it has not started in %s (%s), and %s has room", limit, reason, member)
 	if handed := r.handBack(marks.HandBack{Why: why, Tried: true}); !handed.isDone() {
@@ -114,7 +118,8 @@ func (r *reconcile[T]) reviewWait(taken result) result {
 func waitsForMember(taken result, f facts) bool {
 	if f.recorded && f.hasOperator {
 		// A suspended job waits for nothing until it is resumed.
-		return !f.host.suspended && taken.err != nil && !taken.isRefusal() && !slices.Contains(hostReasons, taken.reason)
+		isStuck := taken.err != nil && !taken.isRefusal() && !slices.Contains(hostReasons, taken.reason)
+		return !f.host.suspended && (isStuck || taken.reason == fault.SuspendedOnRemote)
 	}
 	return f.recorded || !taken.isDone() && !slices.Contains(hostReasons, taken.reason)
 }
@@ -193,6 +198,7 @@ func (r *reconcile[T]) release() result {
 	}
 	var none T
 	r.copy = none
+	r.Events.EndLasting(r.host)
 	r.Metrics.HandBacks.WithLabelValues(r.kind.name).Inc()
 	r.Events.Note(r.host, fault.HandedBack, fmt.Sprintf("%s hands it back%s, with nothing of it running: %s",
 		r.Config.NodeName, attemptSuffix(released.Epoch-1), intent.Why))

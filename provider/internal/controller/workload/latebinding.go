@@ -86,5 +86,8 @@ func (r *reconcile[T]) showUnscheduled() result {
 		}
 	}
 	problem := fault.Wait(fault.Unschedulable, "on remote %q: %s", r.Remote.Name, cmp.Or(why, "its scheduler has yet to place the copy"))
-	return worst(r.writeStatus(r.kind.reporter.Waiting(r.host, problem), marks.Manager), waitFor(fault.Unschedulable))
+	if hold, _ := r.hold(); hold.Reason == fault.SchedulingGated {
+		problem = hold.Fault("its copy", r.Remote.Name)
+	}
+	return worst(r.writeStatus(r.kind.reporter.Waiting(r.host, problem), marks.Manager), waitFor(problem.Reason))
 }
