@@ -93,7 +93,7 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 			"--plugin-dir", ovenPlugin(t, group), "--enabled-plugins=oven")
 		both := policies()
 		r.equal("objects, and each node's labels on them", []int{strings.Count(both, "farnode-shared-"),
-			strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{8, 8, 8})
+			strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{10, 10, 10})
 		sh.do(join("--admission-policies=false")...)
 		r.equal("what the second keeps", policies(), strings.ReplaceAll(alone, r.node, second))
 		sh.do(join("--admission-policies")...)

@@ -76,7 +76,7 @@ func TestAJobDoesNotDependOnItsShadows(t *testing.T) {
 		spark.awaitShadowOf(driver)
 	})
 
-	r.run("one that is deleted comes back, and the remote sees nothing", func(r *rig) {
+	r.run("one that a controller deletes comes back, and the remote sees nothing", func(r *rig) {
 		spark := routingKind{r, sandbox.SparkApplication}
 		driver := spark.startDriver("deleted")
 		first := spark.awaitShadowOf(driver)

@@ -466,6 +466,58 @@ spec:
   validationActions:
   - Deny
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: farnode
+    farnode.dev/node: NODE
+  name: farnode-shadows-NODE
+spec:
+  failurePolicy: Ignore
+  matchConditions:
+  - expression: request.userInfo.username.startsWith('system:serviceaccount:')
+    name: service-account
+  - expression: request.options.?propagationPolicy.orValue('Foreground') != 'Foreground'
+      || has(request.options.orphanDependents)
+    name: as-kubectl-does
+  - expression: '''foregroundDeletion'' in oldObject.metadata.?finalizers.orValue([])
+      && oldObject.spec.schedulerName == ''shadow.farnode.dev'' && !(oldObject.?status.?phase.orValue('''')
+      in [''Succeeded'', ''Failed''])'
+    name: stops-a-pod
+  matchConstraints:
+    objectSelector:
+      matchExpressions:
+      - key: farnode.dev/shadow
+        operator: Exists
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      operations:
+      - DELETE
+      resources:
+      - pods
+  validations:
+  - expression: has(namespaceObject.metadata.deletionTimestamp) || authorizer.group('').resource('pods').subresource('exec').namespace(request.namespace).name(oldObject.metadata.name).check('create').allowed()
+    message: this would stop a pod of a job on a remote, which a service account may
+      do only if it may also create pods/exec. A deletion with --cascade=foreground
+      removes the shadow alone
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: farnode
+    farnode.dev/node: NODE
+  name: farnode-shadows-NODE
+spec:
+  policyName: farnode-shadows-NODE
+  validationActions:
+  - Deny
+---
 apiVersion: v1
 kind: ServiceAccount
 metadata:

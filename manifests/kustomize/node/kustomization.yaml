@@ -118,6 +118,33 @@ replacements:
   - fieldPaths:
     - metadata.labels.[farnode.dev/node]
     select:
+      kind: ValidatingAdmissionPolicy
+      name: farnode-shadows-NODE
+  - fieldPaths:
+    - metadata.name
+    options:
+      delimiter: '-'
+      index: 2
+    select:
+      kind: ValidatingAdmissionPolicy
+      name: farnode-shadows-NODE
+  - fieldPaths:
+    - metadata.labels.[farnode.dev/node]
+    select:
+      kind: ValidatingAdmissionPolicyBinding
+      name: farnode-shadows-NODE
+  - fieldPaths:
+    - spec.policyName
+    - metadata.name
+    options:
+      delimiter: '-'
+      index: 2
+    select:
+      kind: ValidatingAdmissionPolicyBinding
+      name: farnode-shadows-NODE
+  - fieldPaths:
+    - metadata.labels.[farnode.dev/node]
+    select:
       kind: ServiceAccount
       name: farnode-NODE
       namespace: farnode

@@ -29,7 +29,7 @@ func (c Compactor) Compact(pod *corev1.Pod) {
 	if pod.Spec.NodeName == "" {
 		pod.ManagedFields = marks.OnlyClaims(pod.ManagedFields)
 	} else {
-		pod.ManagedFields = nil
+		pod.ManagedFields = marks.DeletionEvidence(pod)
 	}
 	for _, entries := range []map[string]string{pod.Labels, pod.Annotations} {
 		for key, value := range entries {

@@ -35,7 +35,7 @@ func PodInterruption(pod *corev1.Pod) Interruption {
 	if pod.DeletionTimestamp == nil {
 		return NotInterrupted
 	}
-	disruption := disruptionOf(pod)
+	disruption := DisruptionOf(pod)
 	failedByPodGC := disruption != nil && disruption.Reason == "DeletionByPodGC"
 	if kinds.PodOutcome(pod) == kinds.Unfinished || failedByPodGC || failedUnbound(pod) {
 		return Interrupted
@@ -135,8 +135,8 @@ func HasStopped(pod *corev1.Pod) bool {
 	return neverBound || exitedForGood
 }
 
-// disruptionOf returns the condition that says why a pod is being stopped, or nil.
-func disruptionOf(pod *corev1.Pod) *corev1.PodCondition {
+// DisruptionOf returns the condition that says why a pod is being stopped, or nil.
+func DisruptionOf(pod *corev1.Pod) *corev1.PodCondition {
 	if c := condition(&pod.Status, corev1.DisruptionTarget); c != nil && c.Status == corev1.ConditionTrue {
 		return c
 	}

@@ -87,15 +87,15 @@ func LostPod(host *corev1.Pod, message string, now time.Time) *corev1.Pod {
 // InterruptedPod is LostPod for a copy that has stopped. It shows how the copy's containers ended, and why.
 func (r Rules) InterruptedPod(host, copied *corev1.Pod, message string, now time.Time) *corev1.Pod {
 	pod := LostPod(r.Mirrored(host, copied), withCause(message, copied), now)
-	if cause := disruptionOf(copied); cause != nil {
-		shown := disruptionOf(pod)
+	if cause := DisruptionOf(copied); cause != nil {
+		shown := DisruptionOf(pod)
 		shown.Reason, shown.Message = fault.Clip(cause.Reason, maxReason), fault.Clip(cause.Message, maxStatusText)
 	}
 	return pod
 }
 
 func withCause(message string, copied *corev1.Pod) string {
-	if c := disruptionOf(copied); c != nil {
+	if c := DisruptionOf(copied); c != nil {
 		return fault.Clip(message+": "+cmp.Or(c.Message, c.Reason), maxStatusText)
 	}
 	return message

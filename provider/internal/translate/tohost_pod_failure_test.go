@@ -18,7 +18,7 @@ func TestAnInterruptedPodShowsHowItsCopyEndedAndWhy(t *testing.T) {
 		[]any{corev1.PodRunning, "stopping: drained", corev1.ConditionFalse, host.Status.ContainerStatuses})
 
 	pod := eastRules().InterruptedPod(host, copied, "deleted", time.Time{})
-	checkSame(t, "the end", []any{pod.Status.Phase, pod.Status.Reason, pod.Status.Message, disruptionOf(pod).Reason},
+	checkSame(t, "the end", []any{pod.Status.Phase, pod.Status.Reason, pod.Status.Message, DisruptionOf(pod).Reason},
 		[]any{corev1.PodFailed, LostReason, "deleted: drained", "EvictionByEvictionAPI"})
 	checkSame(t, "the container", pod.Status.ContainerStatuses[0].State, copied.Status.ContainerStatuses[0].State)
 }

@@ -48,12 +48,14 @@ func (r Rules) Shadow(remote *corev1.Pod, namespace string, owner metav1.OwnerRe
 	}
 	owner.Controller, owner.BlockOwnerDeletion = new(true), nil
 	shadow := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: remote.Name, Namespace: namespace, OwnerReferences: []metav1.OwnerReference{owner}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: remote.Name, Namespace: namespace, OwnerReferences: []metav1.OwnerReference{owner}, Finalizers: []string{marks.ShadowFinalizer},
+		},
 		Spec: corev1.PodSpec{
 			InitContainers: containers(remote.Spec.InitContainers), Containers: containers(remote.Spec.Containers),
 			NodeName: r.Config.NodeName, SchedulerName: marks.ShadowScheduler, RestartPolicy: remote.Spec.RestartPolicy,
 			Tolerations:     []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-			SecurityContext: restrictedPod(), TerminationGracePeriodSeconds: new(int64(0)),
+			SecurityContext: restrictedPod(), TerminationGracePeriodSeconds: remote.Spec.TerminationGracePeriodSeconds,
 			AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 		},
 	}

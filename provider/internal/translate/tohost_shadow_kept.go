@@ -49,7 +49,7 @@ func (r Rules) withEnd(shadow, last *corev1.Pod, now time.Time) *corev1.Pod {
 	case kinds.PodOutcome(last) != kinds.Unfinished && !PodInterruption(last).Seems():
 		ended := r.Mirrored(shadow, last)
 		return stopped(ended, ended.Status, now)
-	case disruptionOf(last) != nil:
+	case DisruptionOf(last) != nil:
 		end := corev1.PodStatus{Phase: corev1.PodSucceeded, Reason: DisruptedReason, Message: withCause(message, last)}
 		pod := stopped(r.Mirrored(shadow, last), end, now)
 		// A kubelet shows it only on a pod that has failed.

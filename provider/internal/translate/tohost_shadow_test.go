@@ -34,7 +34,7 @@ func TestAShadowOptsOutOfMeshesWhateverTheRemotesAdmissionSays(t *testing.T) {
 
 func TestAShadowAsksTheHostForNothing(t *testing.T) {
 	r := eastRules()
-	remote := podWith(t, `{hostNetwork: true, serviceAccountName: admin, volumes: [{name: v, hostPath: {path: /}}],
+	remote := podWith(t, `{hostNetwork: true, terminationGracePeriodSeconds: 45, serviceAccountName: admin, volumes: [{name: v, hostPath: {path: /}}],
   containers: [{name: c, image: i, command: [sh], ports: [{containerPort: 80, hostPort: 80}], resources: {limits: {cpu: 8}}}]}`)
 	remote.Labels = map[string]string{"app": "a", "inject-flyte-secrets": "true", marks.OwnerLabel: "o"}
 	remote.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "c", Resources: &remote.Spec.Containers[0].Resources}}
@@ -45,7 +45,7 @@ func TestAShadowAsksTheHostForNothing(t *testing.T) {
 			Resources: zeroResources(), SecurityContext: restrictedContainer(),
 		}},
 		NodeName: "east", SchedulerName: marks.ShadowScheduler, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
-		SecurityContext: restrictedPod(), TerminationGracePeriodSeconds: new(int64(0)),
+		SecurityContext: restrictedPod(), TerminationGracePeriodSeconds: new(int64(45)),
 		AutomountServiceAccountToken: new(false), EnableServiceLinks: new(false),
 	})
 	checkSame(t, "labels", shadow.Labels, shadowLabelsWith("app", "a"))

@@ -45,6 +45,7 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 	onPods = slices.DeleteFunc(onPods, plan.IsCertificatePolicy)
 	onPods = slices.DeleteFunc(onPods, plan.IsVolumesPolicy)
 	onPods = slices.DeleteFunc(onPods, install.IsDrainPolicy)
+	onPods = slices.DeleteFunc(onPods, install.IsShadowsPolicy)
 	switch {
 	case !slices.ContainsFunc(policies, plan.IsFence):
 		return []Finding{warn(
@@ -64,6 +65,9 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 			"apply it: "+by.again(""))}
 	case !slices.ContainsFunc(policies, install.IsDrainPolicy):
 		return []Finding{warn("the admission policy that makes kubectl drain name the jobs which still run is missing",
+			"apply it: "+by.again(""))}
+	case !slices.ContainsFunc(policies, install.IsShadowsPolicy):
+		return []Finding{warn("the admission policy that keeps the host's programs from stopping a job's pods through their shadows is missing",
 			"apply it: "+by.again(""))}
 	}
 	if unguarded := plan.UnguardedKinds(policies); len(unguarded) > 0 {

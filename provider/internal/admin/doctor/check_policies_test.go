@@ -35,7 +35,7 @@ func TestPoliciesMustCoverTheNamespaceAndBeFew(t *testing.T) {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(applied.Object, &fence); err != nil {
 			t.Fatal(err)
 		}
-		policies := append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{fence}, c.count), shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"))
+		policies := append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{fence}, c.count), shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"), shippedPolicy(t, "shadows"))
 		expect(t, want, judgePolicies(install.Plan{Namespace: "farnode"}, policies, byJoin)...)
 	}
 }
@@ -43,7 +43,7 @@ func TestPoliciesMustCoverTheNamespaceAndBeFew(t *testing.T) {
 func TestThePolicyOfAnEarlierReleaseDoesNotGuardANewKind(t *testing.T) {
 	plan := install.Plan{Namespace: "farnode"}
 	old := []admissionv1.ValidatingAdmissionPolicy{
-		shippedPolicy(t, "fence"), shippedPolicy(t, "record"), shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"),
+		shippedPolicy(t, "fence"), shippedPolicy(t, "record"), shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"), shippedPolicy(t, "shadows"),
 	}
 	plan.Definitions = []*kinds.Definition{{Resource: kinds.Resource{Group: "example.com", Plural: "toys"}}}
 	expect(t, "warn: *does not know toys.example.com", judgePolicies(plan, old, byJoin)...)
@@ -67,11 +67,12 @@ func TestInboundNeedsItsOwnPolicy(t *testing.T) {
 		}
 	}
 	for want, policies := range map[string][]admissionv1.ValidatingAdmissionPolicy{
-		"":                                     append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{endpoints}, manyPolicies), fence, shippedPolicy(t, "certificate"), shippedPolicy(t, "drain")),
+		"":                                     append(slices.Repeat([]admissionv1.ValidatingAdmissionPolicy{endpoints}, manyPolicies), fence, shippedPolicy(t, "certificate"), shippedPolicy(t, "drain"), shippedPolicy(t, "shadows")),
 		"warn: *own EndpointSlices is missing": {fence},
 		"warn: *are missing":                   {endpoints},
 		"warn: *for another node is missing":   {fence, endpoints},
 		"warn: *kubectl drain":                 {fence, endpoints, shippedPolicy(t, "certificate")},
+		"warn: *through their shadows":         {fence, endpoints, shippedPolicy(t, "certificate"), shippedPolicy(t, "drain")},
 	} {
 		expect(t, want, judgePolicies(plan, policies, byJoin)...)
 	}

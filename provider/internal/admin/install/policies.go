@@ -10,11 +10,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// Policies returns the fence, the record, certificate and drain policies, and those that network.inbound and volumes.provision add,
+// Policies returns the fence, the record, certificate, drain and shadows policies, and those that network.inbound and volumes.provision add,
 // each followed by its binding. They are also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) Policies() []Object {
 	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()),
-		p.certificatePolicies(), p.drainPolicies())
+		p.certificatePolicies(), p.drainPolicies(), p.bound("shadows", shadowsPolicy()))
 	if p.Config.Network.Inbound {
 		objects = append(objects, p.InboundPolicies()...)
 	}

@@ -40,7 +40,7 @@ func (l *Leave) cleanHost(ctx context.Context) error {
 		l.say("host: marked %d unfinished workloads as lost", lost)
 	}
 	for _, shadow := range work.Shadows {
-		if err := l.Host.Pods().Delete(ctx, shadow, new(int64(0))); err != nil {
+		if err := l.Host.DeleteShadow(ctx, shadow); err != nil {
 			return fmt.Errorf("deleting a shadow: %w", err)
 		}
 	}

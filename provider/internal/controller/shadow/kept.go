@@ -79,14 +79,10 @@ func (d departure) fate() fate {
 // departureOf also returns the outcome that the host shows for the shadow's job.
 func (c *Controller) departureOf(shadow *corev1.Pod, owner *metav1.OwnerReference) (departure, kinds.Outcome) {
 	d := departure{isKept: marks.IsKept(shadow), keptBefore: c.options.HostPods.Count(keptKey(owner.UID))}
-	at := slices.IndexFunc(c.options.Jobs, func(jobs Jobs) bool {
-		apiVersion, kind := jobs.Definition().Resource.GVK().ToAPIVersionAndKind()
-		return owner.APIVersion == apiVersion && owner.Kind == kind
-	})
-	if at < 0 {
+	jobs := c.kindOf(owner)
+	if jobs == nil {
 		return d, kinds.Unfinished
 	}
-	jobs := c.options.Jobs[at]
 	definition := jobs.Definition()
 	role := definition.DriverRole(shadow.Labels)
 	job, known := jobs.Job(types.NamespacedName{Namespace: shadow.Namespace, Name: owner.Name}, owner.UID)
@@ -107,7 +103,7 @@ func (c *Controller) departureOf(shadow *corev1.Pod, owner *metav1.OwnerReferenc
 // keep gives an end to the shadow of a deleted pod if it is to stay, and reports whether it is.
 func (c *Controller) keep(ctx context.Context, key types.NamespacedName, shadow *corev1.Pod) (stays bool, err error) {
 	owner := metav1.GetControllerOfNoCopy(shadow)
-	if owner == nil || shadow.DeletionTimestamp != nil {
+	if owner == nil {
 		return false, nil
 	}
 	switch d, outcome := c.departureOf(shadow, owner); d.fate() {
@@ -165,7 +161,7 @@ func (c *Controller) requeueKept(job types.UID) {
 func (c *Controller) makeWay(ctx context.Context, original *corev1.Pod, job *unstructured.Unstructured) error {
 	holder := c.options.HostPods.Get(types.NamespacedName{Namespace: job.GetNamespace(), Name: original.Name})
 	if holder != nil && marks.IsKept(holder) {
-		if err := c.options.Host.Pods().Delete(ctx, holder, new(int64(0))); err != nil {
+		if err := c.options.Host.DeleteShadow(ctx, holder); err != nil {
 			return err
 		}
 	}

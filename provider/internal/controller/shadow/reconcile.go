@@ -32,11 +32,18 @@ const cordonRecheck = 5 * time.Second
 const roomRecheck = 150 * time.Millisecond
 
 func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) error {
-	if !c.options.HostPods.State(metav1.NamespaceAll).Listed || !c.seesAllPods(key.Namespace) {
+	if !c.options.HostPods.State(metav1.NamespaceAll).Listed {
 		return nil
 	}
 	if err := c.options.Lease.Check(); err != nil {
 		return err
+	}
+	return cmp.Or(c.followDeletions(ctx, key), c.followOriginal(ctx, key))
+}
+
+func (c *Controller) followOriginal(ctx context.Context, key types.NamespacedName) error {
+	if !c.seesAllPods(key.Namespace) {
+		return nil
 	}
 	// The watches bring the key back when the binding shows.
 	if found, err := c.bindAll(ctx, key); found {
@@ -62,6 +69,14 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	if job == nil || job.GetDeletionTimestamp() != nil || !isPresent(original) {
 		return nil
 	}
+	if isToGo := c.explainDeletions(original, job); isToGo {
+		return nil
+	}
+	return c.show(ctx, original, job, shadows)
+}
+
+// show gives a job's pod a shadow, or keeps current the one that it has among shadows.
+func (c *Controller) show(ctx context.Context, original *corev1.Pod, job *unstructured.Unstructured, shadows []*corev1.Pod) error {
 	// Only a change of phase is worth the request.
 	if len(shadows) > 0 && shadows[0].Status.Phase != original.Status.Phase {
 		for _, jobs := range c.candidates(original) {
@@ -70,11 +85,16 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 	}
 	for _, shadow := range shadows {
 		if podindex.IsShadow(shadow, original, job) {
+			c.unshown.Delete(original.UID)
+			if len(marks.DeletionEvidence(shadow)) > 0 {
+				return c.dropFalseEvidence(ctx, shadow)
+			}
+			c.warnIfHeld(shadow, original, job)
 			return cmp.Or(c.mirror(ctx, shadow, original), c.debug(ctx, shadow, original))
 		}
 	}
 	if c.mayBeDrained(original, job) {
-		c.queue.AddAfter(key, cordonRecheck)
+		c.queue.AddAfter(cluster.Key(original), cordonRecheck)
 		return nil
 	}
 	if err := c.makeWay(ctx, original, job); err != nil {
@@ -120,22 +140,17 @@ func isCurrent(shadow, original *corev1.Pod) bool {
 // prune returns the shadows that still follow a pod. It ends the others if they are kept, and otherwise deletes them.
 func (c *Controller) prune(ctx context.Context, key types.NamespacedName, original *corev1.Pod) (current []*corev1.Pod, err error) {
 	for _, shadow := range c.options.HostPods.Indexed(key.String()) {
+		if !isPresent(shadow) {
+			// It is for followDeletions, which may have yet to hear of it.
+			continue
+		}
 		if isCurrent(shadow, original) {
 			current = append(current, shadow)
 			continue
 		}
 		stays, keepErr := c.keep(ctx, key, shadow)
-		if err = cmp.Or(err, keepErr); stays {
-			continue
-		}
-		stalled, recheck := cluster.DeletionStalled(shadow, c.options.Host.Now())
-		if recheck > 0 {
-			c.queue.AddAfter(key, recheck)
-		}
-		// No kubelet will end a grace period, so only a deletion without one removes a shadow.
-		grace := shadow.DeletionGracePeriodSeconds
-		if deletedAtOnce := grace != nil && *grace == 0; !deletedAtOnce || stalled {
-			err = cmp.Or(err, c.options.Host.Pods().Delete(ctx, shadow, new(int64(0))))
+		if err = cmp.Or(err, keepErr); !stays {
+			err = cmp.Or(err, c.options.Host.DeleteShadow(ctx, shadow))
 		}
 	}
 	return current, err
@@ -162,6 +177,7 @@ func (c *Controller) create(ctx context.Context, original *corev1.Pod, job *unst
 	c.nameAccount(wanted, original, job)
 	shadow, err := c.options.Host.Pods().Create(ctx, wanted)
 	if err == nil {
+		c.noteRestored(original, job)
 		return c.mirror(ctx, shadow, original)
 	}
 	if wasGated(err) {
@@ -218,7 +234,7 @@ func (c *Controller) writeStatus(ctx context.Context, shadow, next *corev1.Pod) 
 	return nil
 }
 
-// debug adds the containers of kubectl debug to the remote's pod. It is the only change that a shadow passes on.
+// debug adds the containers of kubectl debug to the remote's pod. It is the only edit that a shadow passes on.
 func (c *Controller) debug(ctx context.Context, shadow, original *corev1.Pod) error {
 	for _, added := range translate.NewEphemeralContainers(shadow, original) {
 		change, err := c.options.Rules().EphemeralContainer(shadow, original, added)

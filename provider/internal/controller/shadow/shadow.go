@@ -4,12 +4,14 @@
 // Flyte find the remote's pod by name and label, and reach its logs. The remote's pod is called
 // the original here, and the forwarded custom resource that it was made for is its job.
 // The shadow of a job's driver outlives its original; kept.go says when.
+// Deleting a shadow deletes its original if a person did it; deletion_decide.go says how that is known.
 package shadow
 
 import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -90,8 +92,13 @@ type Controller struct {
 	unbound *cluster.Cache[*corev1.Pod]
 	roots   *roots
 	// departed holds a departedPod by its UID.
-	departed *cache.LRUExpireCache
-	queue    queue.Queue[types.NamespacedName]
+	departed  *cache.LRUExpireCache
+	deletions deletions
+	// explained holds each explanation that a job has had lately.
+	explained *cache.LRUExpireCache
+	// unshown holds the UIDs of the pods that were there when the term began, and whose shadows have not been seen.
+	unshown sync.Map
+	queue   queue.Queue[types.NamespacedName]
 }
 
 // IndexKeys are what the Controller needs the cache of the node's pods to index a pod by.
@@ -120,7 +127,7 @@ func originalKey(rules translate.Rules, shadow *corev1.Pod) types.NamespacedName
 func New(ctx context.Context, o Options) *Controller {
 	c := &Controller{
 		options: o, lifetime: ctx, tracer: lineage.NewTracer(o.Remote.Metadata), roots: newRoots(), queue: queue.New(queue.ByNamespace),
-		departed: cache.NewLRUExpireCache(maxDeparted),
+		departed: cache.NewLRUExpireCache(maxDeparted), explained: cache.NewLRUExpireCache(maxExplained),
 	}
 	c.originals = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: o.Remote.Pods().Source, Labels: marks.KindLabel + "!=" + o.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel],
@@ -135,14 +142,11 @@ func New(ctx context.Context, o Options) *Controller {
 	c.watchUnbound()
 	c.originals.OnChange(func(pod *corev1.Pod, gone bool) {
 		c.noteDeparture(pod, gone)
+		c.noteFound(pod, gone)
 		c.changed(cluster.Key(pod))
 		o.Index.RemoteChanged(pod, gone)
 	})
-	o.HostPods.OnChange(func(pod *corev1.Pod, _ bool) {
-		if marks.IsShadow(pod) {
-			c.changed(originalKey(o.Rules(), pod))
-		}
-	})
+	o.HostPods.OnChange(c.hostPodChanged)
 	o.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) {
 		if c.listsJobs(a) {
 			c.originals.Start(ctx, a.Namespace)
@@ -173,6 +177,17 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 // Depth returns how many pods wait for a worker.
 func (c *Controller) Depth() int { return c.queue.Len() }
 
+func (c *Controller) hostPodChanged(pod *corev1.Pod, gone bool) {
+	if !marks.IsShadow(pod) {
+		return
+	}
+	key := originalKey(c.options.Rules(), pod)
+	if gone || pod.DeletionTimestamp != nil {
+		c.deletions.see(key, pod, c.options.HostPods.State(metav1.NamespaceAll).Listed)
+	}
+	c.changed(key)
+}
+
 func (c *Controller) changed(key types.NamespacedName) {
 	c.link(key)
 	c.queue.Add(key)
@@ -182,6 +197,9 @@ func (c *Controller) requeueAll() {
 	defer c.sweepIndex()
 	for _, pod := range c.originals.List() {
 		c.queue.Add(cluster.Key(pod))
+	}
+	for _, key := range c.deletions.originals() {
+		c.queue.Add(key)
 	}
 	for _, pod := range slices.Concat(c.options.HostPods.List(), c.unbound.List()) {
 		if marks.IsShadow(pod) {
@@ -260,6 +278,31 @@ func (c *Controller) jobOf(ctx context.Context, original *corev1.Pod) (*unstruct
 		return job, nil
 	}
 	return nil, failure
+}
+
+// CopyBehind returns the copy that a remote pod was made for, if this term has followed its owners and it is not being deleted.
+func (c *Controller) CopyBehind(key types.NamespacedName, uid types.UID) (copied metav1.OwnerReference, found bool) {
+	original := c.originals.Get(key)
+	if !isPresent(original) || original.UID != uid {
+		return copied, false
+	}
+	job := c.knownJobOf(original)
+	if job == nil {
+		return copied, false
+	}
+	recorded := marks.RecordOf(job).Copy
+	return metav1.OwnerReference{Name: recorded.Name, UID: recorded.UID}, true
+}
+
+// kindOf returns the followed kind of a shadow's controller, or nil.
+func (c *Controller) kindOf(owner *metav1.OwnerReference) Jobs {
+	for _, jobs := range c.options.Jobs {
+		apiVersion, kind := jobs.Definition().Resource.GVK().ToAPIVersionAndKind()
+		if owner != nil && owner.APIVersion == apiVersion && owner.Kind == kind {
+			return jobs
+		}
+	}
+	return nil
 }
 
 // knownJobOf is jobOf with no request. It is nil until this term has followed the owners, and read their kinds.
