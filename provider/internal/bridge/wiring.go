@@ -103,7 +103,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		Rules: b.rules, Lease: l.lease, Host: b.host, Remote: b.remote, Node: t.node, Health: health,
 		Anchors: t.anchors, Events: t.events, HostPods: t.hostPods, Index: b.index, Jobs: jobs, MakeRoom: quotas.MakeRoom,
 	})
-	mirror := events.NewMirror(ctx, b.host, b.remote, t.anchors, t.withClaims(subjects(b.index, t.resources)))
+	mirror := events.NewMirror(ctx, b.host, b.remote, t.anchors, t.withClaims(subjects(b.index, t.resources)), t.children(shadows))
 	mirror.OnEvent(t.logs.SeeEvent)
 	t.controllers = append(t.controllers, []namedController{
 		{kinds.PodKind, t.pods}, {"Binding", t.binder}, {"Shadow", shadows},

@@ -54,6 +54,17 @@ func (t *Tracer) Root(ctx context.Context, d *kinds.Definition, object metav1.Ob
 	})
 }
 
+// RootOfChild is Root for an object of the resource r that is known only by a reference, as in an event.
+func (t *Tracer) RootOfChild(
+	ctx context.Context, d *kinds.Definition, r kinds.Resource, namespace string, child metav1.OwnerReference,
+) (*metav1.OwnerReference, error) {
+	owners, err := t.ownersOf(ctx, r, namespace, child)
+	if err != nil {
+		return nil, err
+	}
+	return t.Root(ctx, d, &metav1.ObjectMeta{Namespace: namespace, OwnerReferences: owners})
+}
+
 // ownerLookup returns the owners of the object that a reference names.
 type ownerLookup func(kinds.Resource, metav1.OwnerReference) ([]metav1.OwnerReference, error)
 

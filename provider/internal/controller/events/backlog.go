@@ -36,6 +36,8 @@ type entry struct {
 	uid     types.UID
 	version string
 	event   *corev1.Event
+	// minor is for a Normal event of a job's child. It is written last and dropped first, so that it hides nothing that matters.
+	minor bool
 }
 
 // add reports whether the event is its object's only one, so that nobody is working on that object yet.
@@ -65,17 +67,46 @@ func (b *backlog) add(object corev1.ObjectReference, e entry, known bool) (first
 		at = len(entries)
 	}
 	entries = slices.Insert(entries, at, e)
-	b.set(object, waiting, entries[max(0, len(entries)-maxWaitingPerObject):])
+	if len(entries) > maxWaitingPerObject {
+		oldest := max(0, slices.IndexFunc(entries, func(e entry) bool { return e.minor }))
+		entries = slices.Delete(entries, oldest, oldest+1)
+	}
+	b.set(object, waiting, entries)
 	return first
 }
 
 func (b *backlog) newest(object corev1.ObjectReference) (entry, bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if waiting := b.objects[object]; waiting != nil {
-		return waiting.entries[len(waiting.entries)-1], true
+	waiting := b.objects[object]
+	if waiting == nil {
+		return entry{}, false
 	}
-	return entry{}, false
+	for _, e := range slices.Backward(waiting.entries) {
+		if !e.minor {
+			return e, true
+		}
+	}
+	return waiting.entries[len(waiting.entries)-1], true
+}
+
+// take removes all the events of an object, and returns them.
+func (b *backlog) take(object corev1.ObjectReference) (entries []entry) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if waiting := b.objects[object]; waiting != nil {
+		entries = waiting.entries
+		b.set(object, waiting, nil)
+	}
+	return entries
+}
+
+// isLastTry reports whether another miss would drop an object's events.
+func (b *backlog) isLastTry(object corev1.ObjectReference) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	waiting := b.objects[object]
+	return waiting != nil && waiting.misses+1 >= maxAttempts
 }
 
 // remove leaves a later version of the same event.

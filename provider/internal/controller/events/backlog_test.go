@@ -55,3 +55,20 @@ func TestStrangersEventsLeaveRoomAndAreForgotten(t *testing.T) {
 		t.Error("a stranger's event still waits")
 	}
 }
+
+func TestTheNormalEventsOfAJobsChildrenHideNoOther(t *testing.T) {
+	var b backlog
+	job := corev1.ObjectReference{Name: "job"}
+	childs := func(n int, eventType string) entry {
+		e := numbered(n)
+		e.event = &corev1.Event{Type: eventType, Message: "words", InvolvedObject: corev1.ObjectReference{Kind: "Job", Name: "workers"}}
+		return asChilds(e)
+	}
+	b.add(job, childs(1, corev1.EventTypeWarning), true)
+	for i := range 100 {
+		b.add(job, childs(i+2, corev1.EventTypeNormal), true)
+	}
+	if got, _ := b.newest(job); got.uid != "1" || got.event.Message != "Job workers: words" || b.size != maxWaitingPerObject {
+		t.Errorf("event %s of %d comes first, and says %q", got.uid, b.size, got.event.Message)
+	}
+}

@@ -54,6 +54,9 @@ func attach(event *corev1.Event, remoteUID types.UID, subject Object) (*corev1.E
 	event.InvolvedObject = *about
 	event.Namespace = about.Namespace
 	event.Name = marks.Source{NamespacedName: cluster.Key(subject)}.SpareName() + "." + marks.Digest(16, string(remoteUID))
+	if placesCopy(event, subject) {
+		sayAllIsWell(event, remoteUID)
+	}
 	return event, nil
 }
 

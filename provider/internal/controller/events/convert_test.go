@@ -1,6 +1,9 @@
 package events
 
 import (
+	"fmt"
+	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -8,6 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 func TestBothFormatsOfEventArriveInTheOlderOne(t *testing.T) {
@@ -70,5 +76,27 @@ func TestOnlyARepeatOrAnOldEventIsLookedForOnTheHost(t *testing.T) {
 		if got := mayBeOnHost(&c.event, time.Unix(100, 0)); got != c.want {
 			t.Errorf("%s: got %t, want %t", name, got, c.want)
 		}
+	}
+}
+
+func TestTheEventThatPlacesACopyFollowsTheHostSchedulers(t *testing.T) {
+	at := metav1.Unix(100, 0)
+	attached := func(name, scheduler string) *corev1.Event {
+		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{SchedulerName: scheduler}}
+		event, err := attach(&corev1.Event{Type: corev1.EventTypeNormal, Reason: "Scheduled", LastTimestamp: at}, "remote", pod)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return event
+	}
+	event, latest := attached("job", ""), fmt.Sprintf("job.%x", math.MaxInt64)
+	if event.Name <= latest || !event.LastTimestamp.After(at.Time) || !strings.Contains(event.Message, "All is well") {
+		t.Errorf("%s at %s says %q", event.Name, event.LastTimestamp, event.Message)
+	}
+	if name := attached(strings.Repeat("a.", 126)+"a", "").Name; len(validation.IsDNS1123Subdomain(name)) > 0 {
+		t.Errorf("%s is no name", name)
+	}
+	if message := attached("worker", marks.ShadowScheduler).Message; message != "" {
+		t.Errorf("no scheduler of the host sees a shadow, and yet its event says %q", message)
 	}
 }

@@ -10,11 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/utils/lru"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
+	"github.com/farnode/farnode/provider/internal/cluster/lineage"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 )
 
@@ -24,6 +26,9 @@ const (
 	perObjectQPS   = 0.2
 	totalQPS       = 50
 	workers        = 2
+	// minorBurst and minorQPS are the part of an object's share that the Normal events of its children may take.
+	minorBurst = perObjectBurst / 2
+	minorQPS   = perObjectQPS / 2
 )
 
 // lookupInterval is the time between two searches for an event's host object.
@@ -38,6 +43,7 @@ type Mirror struct {
 	clock   *cluster.Clock // the remote's
 	node    string
 	subject Subject
+	family  family
 	// remoteEvents stores nothing. Its Transform hands each event to enqueue.
 	remoteEvents *cluster.Cache[*corev1.Event]
 	queue        queue.Queue[corev1.ObjectReference]
@@ -46,21 +52,28 @@ type Mirror struct {
 	onEvent      []func(*corev1.Event)
 
 	totalLimiter flowcontrol.RateLimiter
-	// objectLimiters holds a rate limiter for each host object's UID.
+	// objectLimiters holds a rate limiter for each share.
 	objectLimiters *lru.Cache
 	// written holds the count that the host has, by the UID of the remote's event.
 	written *lru.Cache
 }
 
+// share names what a host object may have of all events, or of the minor ones.
+type share struct {
+	object types.UID
+	minor  bool
+}
+
 var errRateLimited = errors.New("the object has had its share of events")
 
 // NewMirror returns a Mirror for the namespaces that have an anchor.
-func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, anchors *anchor.Anchors, subject Subject) *Mirror {
+func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, anchors *anchor.Anchors, subject Subject, children Children) *Mirror {
 	m := &Mirror{
 		host:           host,
 		clock:          remote.Clock(),
 		node:           remote.Name,
 		subject:        subject,
+		family:         family{children, anchors, lineage.NewTracer(remote.Metadata), cache.NewLRUExpireCache(lruSize)},
 		queue:          queue.New(func(object corev1.ObjectReference) queue.Flow { return queue.Flow{Namespace: object.Namespace} }),
 		started:        host.Now(),
 		totalLimiter:   flowcontrol.NewTokenBucketRateLimiter(totalQPS, 2*totalQPS),
@@ -120,7 +133,9 @@ func (m *Mirror) reconcile(ctx context.Context, object corev1.ObjectReference) e
 	}
 	subject := m.subject(object)
 	if subject == nil {
-		if m.backlog.miss(object) {
+		if copied, isChild := m.jobOf(ctx, next.event.InvolvedObject, m.backlog.isLastTry(object)); isChild && copied != object {
+			m.handToJob(object, copied)
+		} else if m.backlog.miss(object) {
 			m.queue.AddAfter(object, lookupInterval)
 		}
 		return nil
@@ -150,7 +165,7 @@ func (m *Mirror) write(ctx context.Context, next entry, subject Object) error {
 	}
 	// What the host has already is not charged, or a restart would spend the object's share on it.
 	if existing == nil || existing.Count != event.Count {
-		if err := m.charge(ctx, subject.GetUID()); err != nil {
+		if err := m.charge(ctx, subject.GetUID(), next.minor); err != nil {
 			return err
 		}
 		if err := m.createOrUpdate(ctx, event, existing); err != nil && !apierrors.IsAlreadyExists(err) {
@@ -177,16 +192,23 @@ func (m *Mirror) findOnHost(ctx context.Context, event *corev1.Event) (*corev1.E
 }
 
 // charge counts one write against the object's rate limit, and waits for the limit that all objects share.
-func (m *Mirror) charge(ctx context.Context, object types.UID) error {
-	limiter, ok := m.objectLimiters.Get(object)
-	if !ok {
-		limiter = flowcontrol.NewTokenBucketPassiveRateLimiter(perObjectQPS, perObjectBurst)
-		m.objectLimiters.Add(object, limiter)
+func (m *Mirror) charge(ctx context.Context, object types.UID, minor bool) error {
+	if minor && !m.tryAccept(share{object, true}, minorQPS, minorBurst) {
+		return errRateLimited
 	}
-	if !limiter.(flowcontrol.PassiveRateLimiter).TryAccept() {
+	if !m.tryAccept(share{object: object}, perObjectQPS, perObjectBurst) {
 		return errRateLimited
 	}
 	return m.totalLimiter.Wait(ctx)
+}
+
+func (m *Mirror) tryAccept(of share, qps float32, burst int) bool {
+	limiter, ok := m.objectLimiters.Get(of)
+	if !ok {
+		limiter = flowcontrol.NewTokenBucketPassiveRateLimiter(qps, burst)
+		m.objectLimiters.Add(of, limiter)
+	}
+	return limiter.(flowcontrol.PassiveRateLimiter).TryAccept()
 }
 
 func (m *Mirror) createOrUpdate(ctx context.Context, event, existing *corev1.Event) error {
