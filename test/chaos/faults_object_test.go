@@ -23,6 +23,8 @@ func (s *installation) objectFaults() []fault {
 		{"deleted-anchor", 1, s.deleteAnchors},
 		{"kubelet-restart", 4, func(*rand.Rand) bool { return s.player.RestartKubelet(s.ctx) > 0 }},
 		{"cloned-copy", 2, s.onCopy(unfinished, s.clone)},
+		{"deleted-shadow", 2, s.deleteShadow(new(metav1.DeletePropagationBackground))},
+		{"collected-shadow", 2, s.deleteShadow(nil)},
 		{"deleted-node", 1, func(*rand.Rand) bool {
 			return s.struck(s.host.Client.CoreV1().Nodes().Delete(s.ctx, s.name, metav1.DeleteOptions{}))
 		}},

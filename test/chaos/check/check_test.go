@@ -26,7 +26,7 @@ type tale struct {
 
 type edit func(*Object)
 
-// write acts on an object by its UID. "host" and "replacement" are on host "a", and all others on the remote.
+// write acts on an object by its UID. "host", "replacement" and "shadow" are on host "a", and all others on the remote.
 func (l *tale) write(by Actor, verb string, uid types.UID, edits ...edit) {
 	o := Object{Kind: "Pod", ObjectMeta: metav1.ObjectMeta{Name: "p", UID: uid, Labels: map[string]string{IDLabel: "a.p"}}}
 	w := Write{Time: time.Unix(int64(len(l.writes)), 0), Cluster: Remote, By: by,
@@ -34,7 +34,7 @@ func (l *tale) write(by Actor, verb string, uid types.UID, edits ...edit) {
 	if last, known := l.last[uid]; known {
 		o = *last.Result
 	}
-	if uid == "host" || uid == "replacement" {
+	if uid == "host" || uid == "replacement" || uid == "shadow" {
 		w.Cluster = "a"
 	}
 	if verb == "status" {
@@ -148,6 +148,25 @@ func TestEachCountRisesForItsFaultAndForNothingElse(t *testing.T) {
 		"a workload never ends":              {nil, []Count{Stuck}},
 		"a workload never finishes deleting": {[]step{do(user, "delete", "host", deleting), copyGoes}, []Count{Stuck}},
 		"a copy keeps its finalizer":         {[]step{do(farnode, "patch", "copy", held), ends, arrives}, []Count{Stuck}},
+	})
+}
+
+func TestFarnodeMayDeleteAnOperatorsPodOnlyAfterAPersonHasDeletedItsShadow(t *testing.T) {
+	ends, arrives := do(player, "status", "copy", exits(7, "copy")), do(farnode, "status", "host", exits(7, "copy"))
+	made, stopped := do(player, "create", "worker", as(Worker)), do(farnode, "delete", "worker")
+	shadowGoes := func(by Actor, likeKubectl bool) step {
+		return func(l *tale) {
+			l.write(by, "delete", "shadow", as(Worker))
+			l.writes[len(l.writes)-1].LikeKubectl = likeKubectl
+		}
+	}
+	touched := []Count{ForeignTouched}
+	checkTales(t, map[string]taleCase{
+		"a person":              {[]step{ends, arrives, made, shadowGoes(user, true), stopped}, nil},
+		"a controller":          {[]step{ends, arrives, made, shadowGoes(user, false), stopped}, touched},
+		"farnode itself":        {[]step{ends, arrives, made, shadowGoes(farnode, true), stopped}, touched},
+		"an earlier pod's":      {[]step{ends, arrives, shadowGoes(user, true), made, stopped}, touched},
+		"another host's person": {[]step{ends, arrives, made, shadowGoes(user, true), do(neighbour, "delete", "worker")}, touched},
 	})
 }
 

@@ -17,7 +17,7 @@ func foreignTouched(all []*history, writes []Write) (findings []Finding) {
 		role := o.Labels[RoleLabel]
 		at := slices.IndexFunc(h.writes, func(w Write) bool {
 			switch {
-			case w.By.Party != Farnode:
+			case w.By.Party != Farnode, h.cluster == Remote && wasAskedFor(w, h, writes):
 				return false
 			case h.cluster != Remote:
 				return role == Foreign

@@ -49,11 +49,11 @@ type Write struct {
 	// UID is that of the object that was written, and Result is what it became, if the log has them.
 	UID    types.UID
 	Result *Object
-	// Forced says that a delete asked for no grace.
-	Forced bool
+	// Forced says that a delete asked for no grace, and LikeKubectl that it asked for propagation in the background.
+	Forced, LikeKubectl bool
 }
 
-// Decode sets UID, Result and Forced from the bodies in the log.
+// Decode sets UID, Result, Forced and LikeKubectl from the bodies in the log.
 func (w *Write) Decode(request, reply []byte) error {
 	if !w.succeeded() || len(reply) == 0 {
 		return nil
@@ -64,6 +64,7 @@ func (w *Write) Decode(request, reply []byte) error {
 			return err
 		}
 		w.Forced = options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0
+		w.LikeKubectl = options.PropagationPolicy != nil && *options.PropagationPolicy == metav1.DeletePropagationBackground
 	}
 	var head struct {
 		Kind              string
