@@ -15,7 +15,7 @@
 //	install          join, rotate, leave, the image, the chart, kustomize, release archives
 //	kinds            each built-in kind, with its real CRD and where possible its real operator
 //	kubelet          logs, exec, attach, port-forward, stats, the serving certificate
-//	lifecycle        deletion, loss, copies that stop or lose their marks, and objects that are not farnode's
+//	lifecycle        deadlines, TTLs, deletion, loss, copies that stop or lose their marks, and objects that are not farnode's
 //	logs             logs that outlive their copies, and their export
 //	monitoring       metrics, logs, the dashboard and the alerts
 //	network          the host's Services from the remote and back, the relays, faults of the tunnels

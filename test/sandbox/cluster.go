@@ -42,6 +42,8 @@ type Cluster struct {
 	// provided holds the images and operators that tests share.
 	provided onceEach[struct{}]
 
+	apiServerFlags []string
+
 	machine *jail.Machine
 	daemons []*process
 	kubelet *process
@@ -74,8 +76,8 @@ func (s *Sandbox) newCluster(dir string) *Cluster {
 
 // start tries twice, and prints why the first try failed. A node's daemons have been seen to fail
 // to start, rarely, and a shared cluster that is missing would fail every test.
-func (s *Sandbox) start(name, dir string, node bool) (*Cluster, error) {
-	c, err := s.tryStart(name, dir, node)
+func (s *Sandbox) start(name, dir string, node bool, flags ...string) (*Cluster, error) {
+	c, err := s.tryStart(name, dir, node, flags)
 	if err == nil || !node {
 		return c, err
 	}
@@ -83,12 +85,12 @@ func (s *Sandbox) start(name, dir string, node bool) (*Cluster, error) {
 	if err := os.RemoveAll(dir); err != nil {
 		return nil, err
 	}
-	return s.tryStart(name, dir, node)
+	return s.tryStart(name, dir, node, flags)
 }
 
-func (s *Sandbox) tryStart(name, dir string, node bool) (*Cluster, error) {
+func (s *Sandbox) tryStart(name, dir string, node bool, flags []string) (*Cluster, error) {
 	c := s.newCluster(dir)
-	c.Name, c.Release = name, s.versions.of(name)
+	c.Name, c.Release, c.apiServerFlags = name, s.versions.of(name), flags
 	steps := []func() error{c.place, c.connect, c.startControlPlane}
 	if node {
 		c.Node = name + "-worker"

@@ -96,7 +96,7 @@ func (c *Cluster) startAPIServer(etcd string) error {
 		// A loopback address is not a valid endpoint of the kubernetes Service.
 		args = append(args, "--endpoint-reconciler-type=none")
 	}
-	if err := c.daemon("kube-apiserver", c.program("kube-apiserver"), args...); err != nil {
+	if err := c.daemon("kube-apiserver", c.program("kube-apiserver"), append(args, c.apiServerFlags...)...); err != nil {
 		return err
 	}
 	return c.await("the API server", func(ctx context.Context) error {

@@ -129,10 +129,10 @@ func (s *Sandbox) Cluster(t T, name string) *Cluster {
 	return c
 }
 
-// ControlPlane starts a cluster with no node, for this test alone.
-func (s *Sandbox) ControlPlane(t T, name string) *Cluster {
+// ControlPlane starts a cluster with no node, for this test alone. Any flags are for its API server.
+func (s *Sandbox) ControlPlane(t T, name string, flags ...string) *Cluster {
 	t.Helper()
-	return s.private(t, name, false)
+	return s.private(t, name, false, flags...)
 }
 
 // PrivateCluster starts a cluster with a real node, for this test alone. It needs root.
@@ -155,9 +155,9 @@ func (s *Sandbox) shared(name string) (*Cluster, error) {
 	})
 }
 
-func (s *Sandbox) private(t T, name string, node bool) *Cluster {
+func (s *Sandbox) private(t T, name string, node bool, flags ...string) *Cluster {
 	t.Helper()
-	c, err := s.start(name, s.tempDir(t), node)
+	c, err := s.start(name, s.tempDir(t), node, flags...)
 	check(t, err)
 	t.Cleanup(c.stop)
 	return c

@@ -63,6 +63,7 @@ type bridge struct {
 	owner       marks.Owner
 	sealKey     translate.SealKey
 	defaults    translate.Defaults
+	tolerations *defaults.Tolerations
 	guard       *guard.Guard
 	server      *kubelet.Server
 	metrics     *metrics.Metrics
@@ -121,6 +122,7 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 			server.Close()
 			return err
 		}
+		b.learnTolerations(running)
 		if err := b.startWebhook(running, group); err != nil {
 			server.Close()
 			return err
@@ -163,6 +165,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 	b.meter = usage.NewMeter(b.metrics.Usage.Add)
 	b.host.Instrument(b.metrics.Requests("host"))
 	b.defaults = defaults.NewReader(ctx, b.host.Core.CoreV1())
+	b.tolerations = defaults.NewTolerations(ctx, b.host.Core.CoreV1())
 	b.remote.Instrument(b.metrics.Requests("remote"))
 	if b.logClient, err = b.remote.NewLogClient(b.metrics.Requests("remote")); err != nil {
 		return err
@@ -248,7 +251,7 @@ func (b *bridge) announce() {
 func (b *bridge) rules() translate.Rules {
 	return translate.Rules{
 		Config: b.latest.Load(), Owner: b.owner, Account: b.remote.Account(), Former: b.remote.Former(), JobLabels: b.jobLabels,
-		SealKey: b.sealKey, Defaults: b.defaults,
+		SealKey: b.sealKey, Defaults: b.defaults, DefaultTolerations: b.tolerations.For,
 	}
 }
 

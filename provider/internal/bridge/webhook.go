@@ -24,7 +24,7 @@ func (b *bridge) startWebhook(ctx context.Context, group *errgroup.Group) error 
 	server, err := webhook.New(webhook.Options{
 		Installation: b.installation, Address: address, Port: b.config.Webhook.Port,
 		Policy: func() *placement.Policy { return b.newPolicy(b.latest.Load()) }, Definitions: b.definitions, Log: b.log,
-		OutageGrace: func() time.Duration { return b.latest.Load().OutageGrace.Duration },
+		OutageGrace: func() time.Duration { return b.latest.Load().OutageGrace.Duration }, Tolerations: b.tolerations.Known,
 	})
 	if err != nil {
 		return err

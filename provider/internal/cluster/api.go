@@ -190,6 +190,13 @@ func (a api[T]) DeleteUnchanged(ctx context.Context, object T) error {
 	return a.in(object.GetNamespace()).Delete(ctx, object.GetName(), options)
 }
 
+// DeleteUnchangedInForeground is DeleteUnchanged and DeleteInForeground at once.
+func (a RemoteAPI[T]) DeleteUnchangedInForeground(ctx context.Context, object T) error {
+	options := deleteOptions(object, nil)
+	options.Preconditions.ResourceVersion, options.PropagationPolicy = new(object.GetResourceVersion()), new(metav1.DeletePropagationForeground)
+	return a.in(object.GetNamespace()).Delete(ctx, object.GetName(), options)
+}
+
 // UpdateStatus writes a status, if nobody has written the object since it was read.
 func (a HostAPI[T]) UpdateStatus(ctx context.Context, object T, manager string) (T, error) {
 	return a.in(object.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: manager})

@@ -10,8 +10,9 @@ const (
 	Refused       Reason = "Refused"
 	RemoteRefused Reason = "RemoteRefused"
 	Lost          Reason = "Lost"
-	// SysctlForbidden is the kubelet's word.
-	SysctlForbidden Reason = "SysctlForbidden"
+	// SysctlForbidden and DeadlineExceeded are the kubelet's words.
+	SysctlForbidden  Reason = "SysctlForbidden"
+	DeadlineExceeded Reason = "DeadlineExceeded"
 )
 
 // The reasons for which a workload waits, and which the host shows on it.

@@ -62,6 +62,7 @@ func (r *Report) CheckSample(d *Definition, crd *CRD, sample *unstructured.Unstr
 	}
 	r.checkSamplePods(d, name, sample)
 	r.checkSampleDemand(d, name, sample.Object)
+	r.checkSampleTimers(d, name, sample)
 	for _, reference := range d.References {
 		for _, place := range reference.Path.Find(sample.Object) {
 			r.note("%s: a %s at %s", name, reference.To, place.Where)
@@ -137,7 +138,7 @@ func (d *Definition) paths() []Path {
 	for _, h := range d.Harmless {
 		paths = append(paths, h.Path)
 	}
-	paths = slices.Concat(paths, d.Runtime.paths(), d.ChildMetadata)
+	paths = slices.Concat(paths, d.Runtime.paths(), d.ChildMetadata, d.timerPaths())
 	for _, account := range d.DefaultAccounts {
 		paths = append(paths, account.Path)
 		paths = append(paths, account.Unless...)

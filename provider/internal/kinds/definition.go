@@ -82,6 +82,10 @@ type Definition struct {
 	Succeeded string   `json:"succeeded"`
 	Failed    string   `json:"failed"`
 	Statuses  Statuses `json:"statuses"`
+	// Deadlines are the times after which the operator fails a job. farnode counts them on the host, where the job may wait.
+	Deadlines []Deadline `json:"deadlines"`
+	// DeleteAfter are the times from a job's end until the operator deletes the job itself, and not only what it has made for it.
+	DeleteAfter []Timer `json:"deleteAfter"`
 
 	succeeded, failed, suspended, neverStarted cel.Program
 	drivers                                    []labels.Selector

@@ -43,6 +43,10 @@ type Record struct {
 	Lost bool `json:"lost,omitempty"`
 	// Grace is what the pod's unreachable toleration was raised to, in seconds.
 	Grace int64 `json:"grace,omitempty"`
+	// Clock says since when the deadline runs, where the object does not show that. Spent is for how many seconds a pod's ran before Copy.
+	Clock   Clock   `json:"clock,omitzero"`
+	Spent   int64   `json:"spent,omitempty"`
+	Overdue Overdue `json:"overdue,omitzero"`
 	// HandBack says that Copy is being deleted so that the claim can be given up. Returned are the copies that were.
 	HandBack HandBack    `json:"handBack,omitzero"`
 	Returned []types.UID `json:"returned,omitempty"`

@@ -48,7 +48,7 @@ func (r Record) Released(copied types.UID) Record {
 		returned = append(returned, copied)
 	}
 	return Record{
-		UID: r.UID, By: Writer{r.Node}, Epoch: r.Epoch + 1, Grace: r.Grace, Declines: r.Declines,
+		UID: r.UID, By: Writer{r.Node}, Epoch: r.Epoch + 1, Grace: r.Grace, Declines: r.Declines, Clock: r.Clock.afterHandBack(),
 		Returned: returned[max(0, len(returned)-maxReturned):],
 	}
 }

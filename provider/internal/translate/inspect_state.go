@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -76,13 +77,15 @@ func StaysWithOperator(d *kinds.Definition, host *unstructured.Unstructured) boo
 	return isTaken || HasHostPods(host) || d.IsQueuedInParts(host)
 }
 
-// KeepStatusWriters trims an object's managed fields to who wrote its status or claimed it, which tells who has taken it.
+// KeepStatusWriters trims an object's managed fields to who wrote its status, and when, or claimed it, which tells who has taken it.
 // Where Kueue has written the spec, it also keeps who else has, for kinds.Definition.NeverStarted.
 // It is a cache transform, so it changes its argument, and its result says to keep the object.
 func KeepStatusWriters(o *unstructured.Unstructured) bool {
 	var kept []any
-	for writer := range statusWriters(o) {
-		kept = append(kept, map[string]any{"manager": writer, "subresource": "status"})
+	for _, entry := range managedFields(o) {
+		if fields, _ := entry.(map[string]any); fields["subresource"] == "status" {
+			kept = append(kept, map[string]any{"manager": fields["manager"], "subresource": "status", "time": fields["time"]})
+		}
 	}
 	if editors := specWriters(o); slices.Contains(editors, marks.KueueManager) {
 		for _, editor := range editors {
@@ -101,6 +104,9 @@ func KeepStatusWriters(o *unstructured.Unstructured) bool {
 	}
 	return true
 }
+
+// StatusWrittenAt returns when an object's status last changed, by its API server's clock. It is zero if that is not known.
+func StatusWrittenAt(o *unstructured.Unstructured) time.Time { return lastStatusWrite(o, "") }
 
 // EditedByKueue reports whether Kueue has suspended or resumed a job.
 func EditedByKueue(host *unstructured.Unstructured) bool {

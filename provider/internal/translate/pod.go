@@ -26,6 +26,7 @@ func (r Rules) Pod(host *corev1.Pod) (Copy[*corev1.Pod], error) {
 	if err := r.withoutDefaults(s, host); err != nil {
 		return Copy[*corev1.Pod]{}, err
 	}
+	r.noteGuessedTolerations(s, host)
 	copied, err := r.allowedPod(s.pod)
 	if err == nil {
 		err = r.checkSecurityGroups(copied.Object)

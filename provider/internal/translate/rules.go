@@ -47,6 +47,8 @@ type Rules struct {
 	Adapt Adapt
 	// Defaults is nil where no pod is translated.
 	Defaults Defaults
+	// DefaultTolerations returns those that the host has given a pod. If it is nil, they are Kubernetes' own.
+	DefaultTolerations func(host *corev1.Pod) DefaultTolerations
 
 	// excuses, if set, picks the reasons for a refusal that the translation is to pass over.
 	excuses func(reason string) bool

@@ -11,14 +11,11 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// defaultTolerationSeconds is how long Kubernetes lets a pod outlast its node unless the pod says otherwise.
-const defaultTolerationSeconds = 300
-
 // podTolerations leaves out those that are about the virtual node. The remote has its own defaults for its nodes.
 func (r Rules) podTolerations(host *corev1.Pod) []corev1.Toleration {
+	defaults := r.defaultTolerations(host)
 	return slices.DeleteFunc(slices.Clone(host.Spec.Tolerations), func(t corev1.Toleration) bool {
-		isDefault := isDefaultToleration(t, corev1.TaintNodeUnreachable) || isDefaultToleration(t, corev1.TaintNodeNotReady)
-		return isDefault || isNodeToleration(t) || r.isRaisedToleration(t, host)
+		return defaults.include(t) || isNodeToleration(t) || r.isRaisedToleration(t, host)
 	})
 }
 
@@ -48,38 +45,44 @@ func raisedAtCreation(t corev1.Toleration, host *corev1.Pod) bool {
 
 func (r Rules) graceSeconds() int64 { return int64(r.Config.OutageGrace.Seconds()) }
 
-// isDefaultToleration reports whether a toleration is the one that Kubernetes' admission adds for a taint.
-func isDefaultToleration(t corev1.Toleration, key string) bool {
-	hasDefaultSeconds := t.TolerationSeconds != nil && *t.TolerationSeconds == defaultTolerationSeconds
-	return t.Key == key && t.Effect == corev1.TaintEffectNoExecute && hasDefaultSeconds
-}
-
 // OutlastingFarnode returns the host pod's tolerations with the default one for an unreachable
 // node raised to the outage grace, or nil if none needs raising. Adding a second would not delay eviction.
 func (r Rules) OutlastingFarnode(host *corev1.Pod) (tolerations []corev1.Toleration, seconds int64) {
-	at, seconds := TolerationToRaise(host, r.Config.OutageGrace.Duration), r.graceSeconds()
-	if at < 0 {
+	defaults, seconds := r.defaultTolerations(host), r.graceSeconds()
+	tolerations = slices.Clone(host.Spec.Tolerations)
+	if at := TolerationToRaise(host, defaults, r.Config.OutageGrace.Duration); at >= 0 {
+		tolerations[at].TolerationSeconds = &seconds
+		return tolerations, seconds
+	}
+	// A host that gives none would evict the pod at once. farnode may add one only to a pod on its node.
+	if defaults.Unreachable != noToleration || host.Spec.NodeName != r.Config.NodeName || slices.ContainsFunc(tolerations, coversUnreachable) {
 		return nil, 0
 	}
-	tolerations = slices.Clone(host.Spec.Tolerations)
-	tolerations[at].TolerationSeconds = &seconds
-	return tolerations, seconds
+	return append(tolerations, corev1.Toleration{
+		Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: &seconds,
+	}), seconds
+}
+
+func coversUnreachable(t corev1.Toleration) bool {
+	coversKey := t.Key == "" || t.Key == corev1.TaintNodeUnreachable
+	return coversKey && (t.Effect == "" || t.Effect == corev1.TaintEffectNoExecute)
 }
 
 // TolerationToRaise returns the index of the toleration that would have a pod evicted within the outage grace, or -1.
 // One that the pod chose for itself stays.
-func TolerationToRaise(host *corev1.Pod, grace time.Duration) int {
+func TolerationToRaise(host *corev1.Pod, defaults DefaultTolerations, grace time.Duration) int {
 	return slices.IndexFunc(host.Spec.Tolerations, func(t corev1.Toleration) bool {
-		notChosen := isDefaultToleration(t, corev1.TaintNodeUnreachable) || raisedAtCreation(t, host) || raisedOnRecord(t, host)
+		isDefault := t.Key == corev1.TaintNodeUnreachable && defaults.include(t)
+		notChosen := isDefault || raisedAtCreation(t, host) || raisedOnRecord(t, host)
 		return notChosen && *t.TolerationSeconds < int64(grace.Seconds())
 	})
 }
 
 // TolerationToRaiseCEL holds for a new pod with a default toleration that TolerationToRaise would pick.
-func TolerationToRaiseCEL(grace time.Duration) string {
+func TolerationToRaiseCEL(defaults DefaultTolerations, grace time.Duration) string {
 	const format = `object.spec.?tolerations.orValue([]).exists(t, t.?key.orValue("") == %q && t.?effect.orValue("") == %q && ` +
-		`t.?tolerationSeconds.orValue(0) == %d && t.tolerationSeconds < %d)`
-	return fmt.Sprintf(format, corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute, defaultTolerationSeconds, int64(grace.Seconds()))
+		`has(t.tolerationSeconds) && t.tolerationSeconds == %d && t.tolerationSeconds < %d)`
+	return fmt.Sprintf(format, corev1.TaintNodeUnreachable, corev1.TaintEffectNoExecute, defaults.Unreachable, int64(grace.Seconds()))
 }
 
 func isNodeToleration(t corev1.Toleration) bool {

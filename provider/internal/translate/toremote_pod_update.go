@@ -30,7 +30,7 @@ func (r Rules) podState(host *corev1.Pod) podState {
 	s := podState{
 		Labels: without(host.Labels, isHostKey), Annotations: r.podAnnotations(host),
 		Images: map[string]string{}, Resources: map[string]corev1.ResourceRequirements{},
-		Deadline: host.Spec.ActiveDeadlineSeconds, Tolerations: r.podTolerations(host),
+		Deadline: deadlineLeft(host), Tolerations: r.podTolerations(host),
 	}
 	maps.Copy(s.Labels, r.selectorLabels(s.Labels))
 	for key, value := range s.Annotations {
@@ -107,6 +107,7 @@ type podEdit struct {
 func (r Rules) podValues(host *corev1.Pod) (*corev1.Pod, error) {
 	// What would get a new pod refused is no reason to hold up a change to one that runs.
 	host = r.submitted(host).pod
+	host.Spec.ActiveDeadlineSeconds = deadlineLeft(host)
 	// Nor does a change depend on whether its account is listed by now.
 	r.accountsLeftAlone = []string{accountIn(&host.Spec)}
 	if r.Adapt != nil {

@@ -155,10 +155,10 @@ func networkPolicyRules() []Rule {
 func HostKind(node string, d *kinds.Definition) []Rule {
 	r := d.Resource
 	all := []Rule{
-		rule(r.Group, r.Plural, "get list watch patch delete", "Claim and follow jobs, and delete a lost one for `onLost: Delete`"),
+		rule(r.Group, r.Plural, "get list watch patch delete", "Claim and follow jobs, and delete one after its TTL or for `onLost: Delete`"),
 		rule(r.Group, r.Plural+"/status", "update", "Mirror their status"),
 		rule("apiextensions.k8s.io", "customresourcedefinitions", "list watch", "Notice when the kind's CRD arrives").named(r.String()),
-		keepPolicy(marks.StatusPolicy(node, r.String()), "Keep the host's operator from writing the status of the node's jobs"),
+		keepPolicy(marks.StatusPolicy(node, r.String()), "Keep the host's operator from writing the status of the node's jobs, and guard their deletion"),
 		keepPolicy(marks.ChildrenPolicy(node, r.String()), "Keep it from creating anything for them"),
 	}
 	for _, owner := range d.PodOwners {

@@ -32,6 +32,7 @@ func (o Options) statusPolicy(d *kinds.Definition) policy {
 	p.spec.MatchConditions = []admissionv1.MatchCondition{
 		{Name: "not-farnode", Expression: "!" + isFarnode(`request.options.?fieldManager.orValue("")`)},
 	}
+	o.guardDeletion(&p, d)
 	return p
 }
 

@@ -164,7 +164,7 @@ func handBackSteps(f facts) []step {
 // or that it still runs after its host object has ended.
 func needsLiveRead(f facts) bool {
 	if f.copy == nil {
-		return !f.host.ended() && !f.isNew()
+		return f.waitsInForeground() || !f.host.ended() && !f.isNew()
 	}
 	seemsToRun := !f.copy.stopped && !f.copy.interrupted
 	return f.host.ended() && f.recorded && seemsToRun
@@ -311,6 +311,7 @@ func (r *reconcile[T]) recordCopy(record marks.Record) result {
 }
 
 func (r *reconcile[T]) withCopy(record marks.Record) marks.Record {
+	record = r.withTimeSpent(record)
 	record.Namespace, record.Intent, record.Attempt, record.Unanswered = "", false, marks.Attempt{}, false
 	record.Suspended, record.Refused = false, false
 	record.Copy = marks.Copy{Namespace: r.copy.GetNamespace(), Name: r.copy.GetName(), UID: r.copy.GetUID()}

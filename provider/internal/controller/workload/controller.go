@@ -249,6 +249,7 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 	}
 	record, handedBack := c.rememberRecord(host)
 	c.account(host, record, handedBack)
+	c.tickJobClock(host, record)
 	if runsHere := record.Node == c.Config.NodeName && record.MayRun(); handedBack && !runsHere {
 		c.References.DropHolds(uid)
 	}

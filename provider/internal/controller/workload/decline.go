@@ -90,8 +90,12 @@ func (r *reconcile[T]) writeDecline(p pool.Pool, w pool.Workload, next marks.Dec
 	if last.Final || next.Reason == last.Reason && next.Refused == last.Refused {
 		return done
 	}
-	record := r.record.WithDecline(node, next)
-	record.UID, record.By = r.host.GetUID(), marks.Writer{Node: node}
+	return r.writeUnclaimed(r.record.WithDecline(node, next))
+}
+
+// writeUnclaimed stores a record that holds no claim.
+func (r *reconcile[T]) writeUnclaimed(record marks.Record) result {
+	record.UID, record.By = r.host.GetUID(), marks.Writer{Node: r.Config.NodeName}
 	var patch recordPatch
 	patch.Metadata.ResourceVersion = r.host.GetResourceVersion()
 	patch.Metadata.Annotations = map[string]string{marks.RecordAnnotation: record.String()}

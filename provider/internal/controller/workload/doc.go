@@ -14,6 +14,8 @@
 //	follow.go       the steps while it runs, with mirror.go
 //	                and resources_scale.go and resources_release.go for a copy that scales itself or drops a Secret
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
+//	deadline.go     how a deadline ends a workload; deadline_clock.go says since when it runs
+//	                and resources_ttl.go and resources_foreground.go when a job goes from the host
 //	placeholder.go  the one step for a DaemonSet's pod that runs nowhere
 //	network.go      what a copy needs to reach the host's Services
 //	report.go       how a wait or a refusal is shown on the host; status.go writes any status

@@ -26,6 +26,9 @@ func (r *reconcile[T]) warnStillRuns() result {
 }
 
 func (r *reconcile[T]) reportLoss() result {
+	if r.record.Overdue != (marks.Overdue{}) {
+		return r.reportOverdue()
+	}
 	message := fmt.Sprintf("its copy on remote %q was deleted before it ended", r.Remote.Name)
 	switch {
 	case r.hasCopy():

@@ -18,7 +18,8 @@ type facts struct {
 	traits
 	host hostFacts
 	// copy is nil if there is none.
-	copy *copyFacts
+	copy     *copyFacts
+	deadline deadlineFacts
 
 	// claimed says that the host object's record names a node, and elsewhere that another node has the object.
 	claimed, elsewhere bool
@@ -110,6 +111,8 @@ type deletionFacts struct {
 	// grace is the deletion's grace period in seconds, if it has one.
 	grace         *int64
 	hasFinalizers bool
+	// inForeground says that it is to stay until its dependents have gone.
+	inForeground bool
 	// stalled says that it needs deleting again. recheck says when that can be told, if it is too early.
 	stalled bool
 	recheck time.Duration
@@ -121,6 +124,7 @@ func deletionOf(object metav1.Object, clock *cluster.Clock) deletionFacts {
 	return deletionFacts{
 		deleting: object.GetDeletionTimestamp() != nil, grace: object.GetDeletionGracePeriodSeconds(),
 		hasFinalizers: len(object.GetFinalizers()) > 0, stalled: stalled, recheck: recheck,
+		inForeground: object.GetDeletionTimestamp() != nil && slices.Contains(object.GetFinalizers(), metav1.FinalizerDeleteDependents),
 	}
 }
 
@@ -175,6 +179,7 @@ func (r *reconcile[T]) readFacts() {
 	record.Intent = record.Intent && !r.attempt.madeNothing()
 	r.facts = factsOf(r.Config.NodeName, r.kind.reader.ReadHost(r.host), record, marks.RecordOf(r.host))
 	r.facts.traits = r.kind.traits()
+	r.facts.deadline = r.readDeadline()
 	r.recheckAfter(r.facts.host.recheck)
 	if !r.hasCopy() {
 		return

@@ -48,6 +48,7 @@ func (r *reconcile[T]) accept() result {
 	} else {
 		r.setUnguarded(r.host.GetUID(), true)
 	}
+	r.accepted = ours
 	if judged.isDone() && !r.facts.host.bound {
 		judged = r.awaitNode()
 		ours = judged.isDone()

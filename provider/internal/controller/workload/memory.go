@@ -52,6 +52,11 @@ type objectState struct {
 	end         settledEnd
 	// waitingSince is since when a workload that could be handed back has not started, and boundAt when a pod was bound late.
 	waitingSince, boundAt time.Time
+	// clock is the deadline's, and deadlinePassedAt when that was first found to have passed.
+	clock            marks.Clock
+	deadlinePassedAt time.Time
+	// endSeenAt stands in for the time of a job's end, if its managed fields have none.
+	endSeenAt time.Time
 	// vanished is the last that was seen of a copy that has gone.
 	vanished metav1.Object
 }

@@ -68,6 +68,14 @@ const (
 	stepDeleteHostPod   step = "delete the host pod"
 )
 
+// The steps for a deadline that has passed, and for a job that is deleted in the foreground.
+const (
+	stepFailUnstarted  step = "fail it for its deadline"
+	stepStopOverdue    step = "delete the copy for its deadline"
+	stepNoteForeground step = "say that the deletion waits"
+	stepEndForeground  step = "let the deletion end"
+)
+
 // prerequisites are the steps that must be done before the facts are good enough for chooseStage.
 func prerequisites(f facts) []step {
 	if f.elsewhere || !needsRemote(f) {
@@ -95,7 +103,7 @@ func prerequisites(f facts) []step {
 
 // needsRemote is false where no copy can matter any more, so that an outage holds up no such deletion.
 func needsRemote(f facts) bool {
-	endedWithoutCopy := f.copy == nil && f.host.ended()
+	endedWithoutCopy := f.copy == nil && f.host.ended() && !f.waitsInForeground()
 	deletedWhileNew := f.isNew() && f.host.deleting
 	return !endedWithoutCopy && !deletedWhileNew
 }
@@ -120,6 +128,9 @@ func needsMarks(f facts, chosen stage) bool {
 func stepsOf(f facts, chosen stage) []step {
 	switch chosen {
 	case stageForward:
+		if f.failsUnstarted() {
+			return []step{stepFailUnstarted}
+		}
 		if f.turnedOff {
 			return []step{stepAwaitPlugin}
 		}
@@ -129,6 +140,9 @@ func stepsOf(f facts, chosen stage) []step {
 	case stageStart:
 		return []step{stepUngate, stepNoteStart}
 	case stageFollow:
+		if f.copyIsOverdue() {
+			return []step{stepStopOverdue}
+		}
 		return []step{stepSync}
 	case stageBind:
 		return []step{stepBind}
@@ -151,6 +165,9 @@ func stepsOf(f facts, chosen stage) []step {
 	case stageStop:
 		return stopSteps(f)
 	case stageFinish:
+		if f.waitsInForeground() {
+			return []step{stepEndForeground}
+		}
 		return finishSteps(f.host)
 	default:
 		return nil
@@ -193,6 +210,9 @@ func stopSteps(f facts) []step {
 	statusCounts := !f.copy.interrupted || !f.hasOperator
 	if started && statusCounts && !f.host.ended() {
 		steps = append(steps, stepMirrorStopping)
+	}
+	if f.waitsInForeground() {
+		steps = append(steps, stepNoteForeground, stepAwaitPods)
 	}
 	if f.copy.stopped {
 		steps = append(steps, stepRemoveFinalizer)

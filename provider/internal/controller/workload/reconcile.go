@@ -54,6 +54,8 @@ type reconcile[T cluster.Object] struct {
 	recalled bool
 	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.
 	notOurs bool
+	// accepted says that this node answers for a workload with no claim, and inSetUp that one with room waits for what it needs.
+	accepted, inSetUp bool
 	// copyChanged is when the copy changed, if that is yet to be mirrored.
 	copyChanged time.Time
 }
@@ -74,7 +76,7 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 		c.memory.clearWait(key)
 		return swept
 	}
-	advanced := r.withBackoff(func() result { return r.report(r.place(r.advance())) })
+	advanced := r.withBackoff(func() result { return r.report(r.outlastOutage(r.keepClock(r.place(r.advance())))) })
 	r.dropUnneededState()
 	if advanced.err != nil && !r.copyChanged.IsZero() {
 		c.memory.copyChanged(key, r.copyChanged)
@@ -85,8 +87,11 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 // advance takes the workload as far as it can go now.
 func (r *reconcile[T]) advance() result {
 	r.readFacts()
+	if kept := r.expire(); !kept.isDone() {
+		return kept
+	}
 	if ready := r.takeAll(prerequisites(r.facts)); !ready.isDone() {
-		return ready
+		return r.unlessOverdue(ready)
 	}
 	r.noteNamespace()
 	taken := r.takeAll(inquiries(r.facts))
@@ -179,7 +184,7 @@ func (r *reconcile[T]) take(s step) result {
 	case stepClaim:
 		return r.claim()
 	case stepPrepare:
-		return r.noteRefusal(r.prepare())
+		return r.noteSetUp(r.noteRefusal(r.prepare()))
 	case stepTryCreate:
 		return r.noteRefusal(r.tryCreate())
 	case stepLiftRefusal:
@@ -228,6 +233,14 @@ func (r *reconcile[T]) take(s step) result {
 		return r.deleteCopy(r.facts.host.grace)
 	case stepAwaitStop:
 		return r.awaitStop()
+	case stepFailUnstarted:
+		return r.failUnstarted()
+	case stepStopOverdue:
+		return r.stopOverdue()
+	case stepNoteForeground:
+		return r.noteForeground()
+	case stepEndForeground:
+		return r.endForeground()
 	case stepFailHostPod:
 		return r.failHostPod()
 	case stepDeleteHostPod:

@@ -44,6 +44,10 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${now}"
       lastUpdateTime: "${now}"
+# The operator gives the deadline and the TTL to the launcher's Job. So the TTL deletes only that, and the deadline starts with it.
+deadlines:
+- when: spec.?launcherCreationPolicy.orValue("AtStartup") == "AtStartup"
+  seconds: spec.runPolicy.activeDeadlineSeconds
 
 sharing:
   jobLabels: [training.kubeflow.org/job-name]

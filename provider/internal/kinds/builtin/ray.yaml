@@ -65,6 +65,29 @@ statuses:
   # Flyte reads no jobDeploymentStatus as queued, and one that it does not know as an error.
   waiting: {reason: "${reason}", message: "${message}"}
   failed: {jobDeploymentStatus: Failed, jobStatus: FAILED, reason: "${reason}", message: "${message}", endTime: "${now}"}
+# Each attempt has its own time, so those after the first are left to KubeRay.
+deadlines:
+- when: status.?failed.orValue(0) == 0 && !(status.?jobDeploymentStatus.orValue("") in ["Waiting", "Retrying"])
+  seconds: spec.activeDeadlineSeconds
+# Unlike the first, this one lets backoffLimit repeat the job.
+- reason: PreRunningDeadlineExceeded
+  when: >-
+    size(status) == 0 ||
+    spec.?backoffLimit.orValue(0) == 0 && status.?jobDeploymentStatus.orValue("") in ["", "Initializing", "Waiting", "Suspended"]
+  seconds: spec.preRunningDeadlineSeconds * (spec.?backoffLimit.orValue(0) + 1)
+# Without DeleteSelf, ttlSecondsAfterFinished deletes only the cluster.
+deleteAfter:
+- when: status.jobDeploymentStatus != "ValidationFailed"
+  seconds: >-
+    spec.deletionStrategy.deletionRules.filter(rule, rule.policy == "DeleteSelf" && (has(rule.condition.jobStatus) ?
+    rule.condition.jobStatus == status.?jobStatus.orValue("") : rule.condition.jobDeploymentStatus == status.jobDeploymentStatus))
+    .map(rule, rule.condition.?ttlSeconds.orValue(0))
+- when: >-
+    status.jobDeploymentStatus != "ValidationFailed" &&
+    (status.jobStatus == "SUCCEEDED" && spec.deletionStrategy.onSuccess.policy == "DeleteSelf" ||
+    status.jobStatus == "FAILED" && spec.deletionStrategy.onFailure.policy == "DeleteSelf")
+  seconds: spec.?ttlSecondsAfterFinished.orValue(0)
+optionalFields: [spec.preRunningDeadlineSeconds, spec.deletionStrategy]
 
 sharing:
   serviceSuffixes: [-head-svc]

@@ -50,6 +50,13 @@ statuses:
     conditions:
     - {type: Ready, status: "False", reason: "${reason}", message: "${message}", lastTransitionTime: "${now}"}
     - {type: Failed, status: "True", reason: "${reason}", message: "${message}", lastTransitionTime: "${now}"}
+# The annotation holds a duration, or seconds. Once the copy has a status, KubeRay keeps it.
+deadlines:
+- reason: InitializingTimeout
+  when: size(status) == 0
+  seconds: >-
+    [metadata.annotations["ray.io/initializing-timeout"]].map(text, text.matches("^[0-9]+$") ? int(text) : duration(text).getSeconds())
+    .filter(seconds, seconds > 0)
 
 sharing:
   serviceSuffixes: [-head-svc, -serve-svc]

@@ -265,6 +265,8 @@ statuses:
     applicationState: {state: FAILED, errorMessage: "${reason}: ${message}"}
     driverInfo: {}
     terminationTime: "${now}"
+deleteAfter:
+- seconds: spec.timeToLiveSeconds
 
 sharing:
   jobLabels: [sparkoperator.k8s.io/app-name, spark-app-selector]

@@ -46,6 +46,11 @@ statuses:
       message: "${message}"
       lastTransitionTime: "${now}"
       lastUpdateTime: "${now}"
+deadlines:
+- {seconds: spec.runPolicy.activeDeadlineSeconds, reason: TFJobFailed}
+deleteAfter:
+- when: '!spec.runPolicy.?suspend.orValue(false)'
+  seconds: spec.runPolicy.ttlSecondsAfterFinished
 
 sharing:
   jobLabels: [training.kubeflow.org/job-name]

@@ -22,7 +22,7 @@ pods:
     of: spec.podSpecOverrides[].targetJobs[].name
     fields: [serviceAccountName, nodeSelector, tolerations, schedulingGates, volumes, containers, initContainers]
     containerFields: [env, volumeMounts]
-optionalFields: [spec.runtimePatches, spec.podTemplateOverrides, spec.podSpecOverrides, spec.labels, spec.annotations]
+optionalFields: [spec.runtimePatches, spec.podTemplateOverrides, spec.podSpecOverrides, spec.labels, spec.annotations, spec.activeDeadlineSeconds]
 
 runtime:
   missing: must be created before the TrainJob is created
@@ -120,6 +120,8 @@ statuses:
   failed:
     conditions:
     - {type: Failed, status: "True", reason: "${reason}", message: "${message}", lastTransitionTime: "${now}"}
+deadlines:
+- seconds: spec.activeDeadlineSeconds
 
 sharing:
   jobLabels: [jobset.sigs.k8s.io/jobset-name]

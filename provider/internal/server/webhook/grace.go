@@ -22,7 +22,7 @@ const (
 // But that later write also raises the pod's generation.
 func (m mutator) graceHook(policy *placement.Policy) hook {
 	match := policy.SelectingPods()
-	match.Condition = translate.TolerationToRaiseCEL(m.outageGrace()) + " && " + match.Condition
+	match.Condition = translate.TolerationToRaiseCEL(m.tolerations(), m.outageGrace()) + " && " + match.Condition
 	return hook{graceHookName, podResource, match}
 }
 
@@ -33,7 +33,7 @@ func (m mutator) raiseToleration(object map[string]any) error {
 		return err
 	}
 	grace := m.outageGrace()
-	at, seconds := translate.TolerationToRaise(&pod, grace), int64(grace.Seconds())
+	at, seconds := translate.TolerationToRaise(&pod, m.tolerations(), grace), int64(grace.Seconds())
 	if at < 0 {
 		return nil
 	}

@@ -30,6 +30,7 @@ type mutator struct {
 	node        string
 	definitions []*kinds.Definition
 	outageGrace func() time.Duration
+	tolerations func() translate.DefaultTolerations
 }
 
 func (m mutator) hooks(policy *placement.Policy) (hooks []hook) {

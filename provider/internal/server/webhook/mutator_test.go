@@ -20,7 +20,7 @@ var (
 	jobs  = kinds.Resource{Group: "example.com", Version: "v1", Kind: "Job", Plural: "jobs"}
 	tasks = kinds.Resource{Group: "example.com", Version: "v1", Kind: "Task", Plural: "tasks"}
 
-	testMutator = mutator{node: "east", outageGrace: func() time.Duration { return time.Hour }, definitions: []*kinds.Definition{
+	testMutator = mutator{node: "east", outageGrace: func() time.Duration { return time.Hour }, tolerations: translate.GuessedTolerations, definitions: []*kinds.Definition{
 		{Plugin: "job", Resource: jobs, ManagedBy: must(kinds.ParsePath("spec.managedBy"))},
 		{Plugin: "task", Resource: tasks},
 	}}

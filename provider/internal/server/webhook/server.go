@@ -14,6 +14,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/server/serving"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // Options configure a [Server].
@@ -27,6 +28,8 @@ type Options struct {
 	Policy func() *placement.Policy
 	// OutageGrace returns that of the latest config.
 	OutageGrace func() time.Duration
+	// Tolerations returns the host's defaults, as far as they are known.
+	Tolerations func() translate.DefaultTolerations
 	Definitions []*kinds.Definition
 	Log         logrus.FieldLogger
 }
@@ -55,7 +58,7 @@ func newServer(o Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := mutator{node: o.Installation.Node, definitions: o.Definitions, outageGrace: o.OutageGrace}
+	m := mutator{node: o.Installation.Node, definitions: o.Definitions, outageGrace: o.OutageGrace, tolerations: o.Tolerations}
 	mux := http.NewServeMux()
 	mux.Handle("POST /", m)
 	https, err := serving.Listen(serving.Options{

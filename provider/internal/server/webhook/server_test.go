@@ -58,7 +58,7 @@ func testOptions(t *testing.T, h *host) Options {
 	return Options{
 		Installation: cluster.Installation{Client: kubernetes.NewForConfigOrDie(client), Node: "east"},
 		Address:      "127.0.0.1", Policy: func() *placement.Policy { return routing(config.Pods) }, Log: quiet(),
-		OutageGrace: testMutator.outageGrace,
+		OutageGrace: testMutator.outageGrace, Tolerations: testMutator.tolerations,
 	}
 }
 

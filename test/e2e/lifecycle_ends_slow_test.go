@@ -1,0 +1,108 @@
+//go:build slow
+
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/farnode/farnode/test/sandbox"
+)
+
+func TestDeadlinesTTLsAndCascadesHoldThroughFaults(t *testing.T) {
+	parallel(t)
+	r := newEndsRig(t)
+	r.runNow("a restart keeps a pod's clock and a job's TTL", func(sub *rig) {
+		r := endsOn(sub)
+		r.create("keyless", "true", unschedulable, usingSecret("absent"), withDeadline(3600))
+		r.awaitWaiting("keyless", "MissingReference")
+		r.createSet("ended", timedSet{spec: "ttlSecondsAfterFinished: 3600,"})
+		r.awaitForwarded("ended")
+		r.report("ended", setsEnd)
+		r.staysPending("keyless")
+		r.farnode.Stop()
+		parityPatch(r.rig, "keyless", "spec: {activeDeadlineSeconds: 2}")
+		r.change("ended", "/spec/ttlSecondsAfterFinished", "2")
+		// With the Secret there, only the clock on record can keep the pod from starting.
+		r.apply("{apiVersion: v1, kind: Secret, metadata: {name: absent}}")
+		r.farnode.Restart()
+		r.awaitDeadlineExceeded("keyless")
+		awaitGone(r.rig, r.source, "ended")
+	})
+	r.runNow("an outage fails only the job that cannot be running", func(sub *rig) {
+		r := endsOn(sub)
+		r.createSet("sent", timedSet{})
+		r.awaitForwarded("sent")
+		r.link.Refuse()
+		defer r.link.Mend()
+		r.awaitCondition("RemoteReachable", corev1.ConditionFalse)
+		r.change("sent", "/spec/replicatedJobs/0/template/spec/activeDeadlineSeconds", "1")
+		r.createSet("unsent", timedSet{job: "activeDeadlineSeconds: 2,"})
+		r.awaitStatus("unsent", "deadline of 2 s")
+		r.staysUnfailed("sent")
+		r.remoteKubectl("patch", "jobset/sent", "--subresource=status", "--type=merge", "-p", `{"status": `+setsEnd+`}`)
+		r.link.Mend()
+		r.awaitStatus("sent", "Completed")
+		r.checkUnsent("unsent")
+	})
+	r.runNow("with farnode down a deletion in the foreground waits, and a plain one ends it", func(sub *rig) {
+		r := endsOn(sub)
+		r.createSet("stuck", timedSet{})
+		r.awaitForwarded("stuck")
+		r.awaitGuarded("stuck")
+		r.farnode.Stop()
+		r.kubectl("delete", "jobset/stuck", "--cascade=foreground", "--wait=false")
+		r.staysUnfailed("stuck")
+		r.kubectl("delete", "jobset/stuck")
+		r.farnode.Restart()
+		awaitGone(r.rig, r.copyOf, "stuck")
+	})
+}
+
+func TestAPoolKeepsDeadlines(t *testing.T) {
+	parallel(t)
+	small := setup{plugins: "tensorflow", config: "capacity: {" + gpuResource + ": 1}\n"}
+	r := newPool(t, small, small)[0]
+	r.run("a pod that waits for a Secret", func(r *rig) {
+		r.create("keyless", "true", r.inPool, unschedulable, usingSecret("absent"), withDeadline(2))
+		endsOn(r).awaitDeadlineExceeded("keyless")
+	})
+	r.run("a job that no member can take", func(r *rig) {
+		r.apply(gpuJob("large", "farnode.dev/pool: "+r.namespace, 2, "runPolicy: {activeDeadlineSeconds: 2, ttlSecondsAfterFinished: 3600}"))
+		r.awaitJob("large", "Failed/TFJobFailed")
+		routingKind{r, sandbox.TFJob}.change("large", "/spec/runPolicy/ttlSecondsAfterFinished", "0")
+		awaitGone(r, r.hostJob, "large")
+	})
+}
+
+func TestAHostsOwnDefaultTolerationsAreRaisedAndStayThere(t *testing.T) {
+	parallel(t)
+	host := box.ControlPlane(t, "hasty-host", "--default-not-ready-toleration-seconds=20", "--default-unreachable-toleration-seconds=40")
+	r := newRig(t, setup{host: host})
+	seconds := func(pod *corev1.Pod) string {
+		var all []string
+		for _, toleration := range pod.Spec.Tolerations {
+			all = append(all, fmt.Sprint(strings.TrimPrefix(toleration.Key, "node.kubernetes.io/"), "=", *toleration.TolerationSeconds))
+		}
+		return strings.Join(all, " ")
+	}
+	check := func(r *rig, name, onHost, onRemote string) {
+		r.Helper()
+		r.equal("the copy's tolerations", seconds(r.awaitCopy(name)), onRemote)
+		pod, err := r.hostPod(name)
+		r.must(err)
+		r.equal("the host pod's tolerations", seconds(pod), onHost)
+	}
+	r.run("the defaults", func(r *rig) {
+		r.create("plain", "true", unschedulable)
+		check(r, "plain", "not-ready=20 unreachable=3600", "not-ready=300 unreachable=300")
+	})
+	r.run("a pod's own choice, even of 300 s", func(r *rig) {
+		parityPod{spec: parityIdle + "tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 300}]"}.
+			create(r, "chosen")
+		check(r, "chosen", "unreachable=300 not-ready=20", "unreachable=300 not-ready=300")
+	})
+}
