@@ -34,7 +34,7 @@ func TestDoctorNamesFaultsOfTheNodeAndOfTheWayToTheRemote(t *testing.T) {
 	parallel(t)
 	sh, flags := newDoctorRig(t, setup{})
 	healthy := sh.do(append([]string{"doctor", sh.node}, flags...)...)
-	for _, check := range []string{"node", "reach", "credentials", "host rights", "remote rights", "certificate"} {
+	for _, check := range []string{"node", "reach", "credentials", "host rights", "remote rights", "dry run", "certificate"} {
 		sh.checkHas("doctor", healthy, "ok    "+check)
 	}
 	with := func(kubeconfig string) []string {

@@ -66,7 +66,10 @@ func TestAJobWhoseCopyCameAndWentUnseenIsNeverRunAgain(t *testing.T) {
 
 func TestACreateThatArrivesLateStartsNothing(t *testing.T) {
 	parallel(t)
-	r := playedRig(t, setup{})
+	playedRig(t, setup{}).checkALateCreateStartsNothing()
+}
+
+func (r *rig) checkALateCreateStartsNothing() {
 	var delayed atomic.Pointer[[]byte]
 	r.link.Hook(func(e *sandbox.Exchange) {
 		if isCreateOfJob(e, "job") && delayed.CompareAndSwap(nil, &e.Body) {
@@ -85,9 +88,9 @@ func TestACreateThatArrivesLateStartsNothing(t *testing.T) {
 	r.farnode.Kill()
 	late := &unstructured.Unstructured{}
 	r.must(late.UnmarshalJSON(*delayed.Load()))
-	_, err := r.remote.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.remoteNamespace).Create(t.Context(), late, metav1.CreateOptions{})
+	_, err := r.remote.Dynamic.Resource(sandbox.TFJob.Resource).Namespace(r.remoteNamespace).Create(r.Context(), late, metav1.CreateOptions{})
 	if !apierrors.IsAlreadyExists(err) {
-		t.Errorf("the late create was not turned away: %v", err)
+		r.Errorf("the late create was not turned away: %v", err)
 	}
 }
 

@@ -36,8 +36,8 @@ func newDoctorCommand(compiled []plugin.Plugin) *cobra.Command {
 	set := cmd.Flags()
 	set.BoolVar(&o.wantProbe, "probe", false, "also run a real pod, read its logs, and have it send a request to each listed Service")
 	set.StringSliceVar(&o.reach, "reach", nil, "have that pod dial this `HOST:PORT` or URL; may be repeated, and implies --probe")
-	set.StringVar(&o.probe.Image, "probe-image", "busybox:1.37", "`image` of that pod; it needs sh and nc")
-	set.StringVar(&o.probe.Namespace, "probe-namespace", "", "host `namespace` of that pod (default: the context's)")
+	set.StringVar(&o.probe.Image, "probe-image", "busybox:1.37", "`image` of that pod, and of the dry run; it needs sh and nc")
+	set.StringVar(&o.probe.Namespace, "probe-namespace", "", "host `namespace` of that pod (default: the context's), and of the dry run")
 	set.DurationVar(&o.probe.Wait, "timeout", 2*time.Minute, "how long that pod may take")
 	o.output = addOutputFlag(set)
 	o.node = addNodeFlags(set, compiled, "host-service", "inbound", "host-api", "provision-volumes", "log-endpoint")
@@ -65,6 +65,7 @@ func (o *doctorOptions) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	d := &doctor.Doctor{Target: target, Probe: probe, Report: report}
+	d.Trial = doctor.Trial{Image: o.probe.Image, Namespace: o.probe.Namespace, WorkingNamespace: o.node.workingNamespace()}
 	if err := d.Run(cmd.Context()); err != nil {
 		return err
 	}

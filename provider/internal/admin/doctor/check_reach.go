@@ -81,6 +81,9 @@ func judgeReach(node *corev1.Node, attempt remoteAttempt, by installer) []Findin
 }
 
 func reachFix(cause string, by installer) string {
+	if strings.Contains(cause, "credential plugin") {
+		return "mend that plugin, whose errors are in farnode's log; or store other credentials: " + by.again(" --remote-context CONTEXT")
+	}
 	if strings.Contains(cause, "x509") {
 		return "the kubeconfig's CA, or its address, does not fit the remote's certificate; store a new one: " +
 			by.again(" --remote-context CONTEXT")

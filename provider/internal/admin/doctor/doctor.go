@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,12 +24,15 @@ type Doctor struct {
 	*install.Target
 	// Probe is nil unless a real pod is to be run.
 	Probe *Probe
+	Trial Trial
 	// Report hears the findings of each check as it ends.
 	Report func(Finding)
 
 	// node is nil if the host has none.
 	node *corev1.Node
 	view hostView
+	// served returns the host's namespaces that may use the node.
+	served func() ([]string, error)
 
 	// The rest is what checks leave for later ones.
 
@@ -45,6 +49,8 @@ type Doctor struct {
 	runsJobs bool
 	// listed are the host's Services that network.hostServices lists.
 	listed []corev1.Service
+	// acceptedCopy is that of an ordinary pod, if the remote has taken one in a dry run.
+	acceptedCopy *corev1.Pod
 }
 
 // Run makes every check that can be made. Its error says that there is no such node.
@@ -58,6 +64,7 @@ func (d *Doctor) Run(ctx context.Context) (err error) {
 			"farnode status lists the nodes, and farnode join adds one", d.Owner.Node, d.Namespace)
 	}
 	d.view = newHostView(ctx, d.Host, d.Owner.Node)
+	d.served = sync.OnceValues(func() ([]string, error) { return d.readServed(ctx) })
 	for _, c := range checks {
 		lacksConfig, lacksNode := c.needsConfig && d.ConfigUnknown, c.needsNode && d.node == nil
 		if lacksConfig || lacksNode {

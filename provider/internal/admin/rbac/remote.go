@@ -43,6 +43,8 @@ func namespacedRules(c *config.Config, definitions []*kinds.Definition) []Rule {
 	}
 	if c.Volumes.Provision {
 		all = append(all, remoteVolumeRule())
+	} else if len(c.Mappings.Claims) > 0 {
+		all = append(all, rule("", "persistentvolumeclaims", "get", "The check of `mappings.claims` by `farnode doctor`").optional())
 	}
 	for _, d := range definitions {
 		jobs := rule(d.Resource.Group, d.Resource.Plural, "get list watch create update patch delete", "Run copies of jobs")
