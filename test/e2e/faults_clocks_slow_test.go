@@ -46,6 +46,24 @@ func TestNothingRestsOnTheRemotesClockAgreeing(t *testing.T) {
 	})
 }
 
+// To farnode the host seems an hour ahead, so what it stamps with the host's time is an hour ahead for the test.
+func TestFarnodeStampsWhatItWritesWithTheHostsTime(t *testing.T) {
+	parallel(t)
+	r := newRig(t, setup{before: func(r *rig, options *sandbox.FarnodeOptions) {
+		var link *sandbox.Link
+		linkToHost(&link)(r, options)
+		link.Skew(time.Hour)
+	}})
+	r.create("waits", "true", mountingSecret("absent"))
+	r.awaitEvent("waits", "MissingReference", "")
+	events, err := r.host.Client.CoreV1().Events(r.namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "reason=MissingReference"})
+	r.must(err)
+	r.equal("how far an event is ahead", time.Until(events.Items[0].LastTimestamp.Time).Round(10*time.Minute), time.Hour)
+	lease, err := r.host.Client.CoordinationV1().Leases(metav1.NamespaceSystem).Get(t.Context(), "farnode-"+r.node, metav1.GetOptions{})
+	r.must(err)
+	r.equal("how far the leader's lease is ahead", time.Until(lease.Spec.RenewTime.Time).Round(10*time.Minute), time.Hour)
+}
+
 func (r *rig) playEventOfJob(name, reason string) {
 	r.Helper()
 	job, err := r.remoteJob(name)
