@@ -105,6 +105,7 @@ func (s podSide) addStatus(view podView, pod *corev1.Pod) error {
 	annotations := maps.Clone(pod.Annotations)
 	delete(annotations, "farnode.dev/record")
 	delete(annotations, "farnode.dev/pod-ip")
+	delete(annotations, "farnode.dev/remote-node")
 	view["labels"], view["annotations"] = fmt.Sprint(pod.Labels), fmt.Sprint(annotations)
 	return err
 }

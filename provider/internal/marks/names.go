@@ -48,6 +48,7 @@ const (
 const (
 	RoundTripAnnotation         = Prefix + "round-trip"
 	CertificateExpiryAnnotation = Prefix + "certificate-expiry"
+	FullQuotasAnnotation        = Prefix + "full-quotas"
 )
 
 // On what farnode join, the chart and the kustomize base install.
@@ -67,6 +68,8 @@ const (
 const (
 	RecordAnnotation = Prefix + "record"
 	PodIPAnnotation  = Prefix + "pod-ip"
+	// RemoteNodeAnnotation names the remote's node that a pod's copy, or a shadow's pod, is on.
+	RemoteNodeAnnotation = Prefix + "remote-node"
 	// OutageGraceAnnotation holds the seconds to which the webhook raised a pod's toleration for an unreachable node.
 	OutageGraceAnnotation = Prefix + "outage-grace"
 	// StartedOnHostAnnotation holds the UID of a job for which the host's operator has made pods that its status did not show.

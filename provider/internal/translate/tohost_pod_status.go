@@ -53,10 +53,22 @@ func (r Rules) Mirrored(host, remote *corev1.Pod) *corev1.Pod {
 	if from.PodIP != "" {
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, marks.PodIPAnnotation, fault.Clip(from.PodIP, 64))
 	}
+	r.mirrorNode(pod, remote)
 	if marks.IsShadow(host) {
 		withoutResources(to)
 	}
 	return pod
+}
+
+// mirrorNode leaves out a pod that is not bound to this node, since the fence would refuse its whole status for the annotation.
+func (r Rules) mirrorNode(pod, remote *corev1.Pod) {
+	switch node := remote.Spec.NodeName; {
+	case pod.Spec.NodeName != r.Config.NodeName:
+	case node == "":
+		delete(pod.Annotations, marks.RemoteNodeAnnotation)
+	default:
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, marks.RemoteNodeAnnotation, node)
+	}
 }
 
 // HasNoNews reports whether a copy's status says no more than that it was gated, or has a node.
@@ -137,7 +149,7 @@ func SamePodStatus(a, b *corev1.Pod) bool {
 		slices.SortFunc(status.Conditions, func(x, y corev1.PodCondition) int { return cmp.Compare(x.Type, y.Type) })
 		return status
 	}
-	sameMetadata := maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations)
+	sameMetadata := maps.Equal(a.Labels, b.Labels) && sameAnnotations(a, b)
 	if a.Status.Phase != b.Status.Phase || !sameMetadata {
 		return false
 	}
@@ -147,4 +159,14 @@ func SamePodStatus(a, b *corev1.Pod) bool {
 	yBytes, yErr := y.Marshal()
 	sameBytes := xErr == nil && yErr == nil && bytes.Equal(xBytes, yBytes)
 	return sameBytes || equality.Semantic.DeepEqual(x, y)
+}
+
+// sameAnnotations has the name of the remote's node wait for the next write while the pod is not running, since one is sure to come
+// if it ever does.
+func sameAnnotations(a, b *corev1.Pod) bool {
+	if maps.Equal(a.Annotations, b.Annotations) {
+		return true
+	}
+	isNode := func(key string) bool { return key == marks.RemoteNodeAnnotation }
+	return b.Status.Phase != corev1.PodRunning && maps.Equal(without(a.Annotations, isNode), without(b.Annotations, isNode))
 }

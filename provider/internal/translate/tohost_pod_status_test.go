@@ -51,3 +51,19 @@ func TestOnlyBeingGatedOrBoundIsNoNews(t *testing.T) {
 		checkSame(t, status, HasNoNews(fromYAML[corev1.Pod](t, "status: "+status)), want)
 	}
 }
+
+func TestTheRemotesNodeIsShownOnlyOnAPodOfThisNode(t *testing.T) {
+	for boundTo, want := range map[string]string{"east": "gpu-7", "west": "", "": ""} {
+		got := eastRules().Mirrored(podWith(t, `{nodeName: "`+boundTo+`"}`), podWith(t, "{nodeName: gpu-7}"))
+		checkSame(t, "bound to "+boundTo, got.Annotations[marks.RemoteNodeAnnotation], want)
+	}
+}
+
+func TestTheRemotesNodeIsWorthAWriteOnlyOnARunningPod(t *testing.T) {
+	for phase, want := range map[corev1.PodPhase]bool{corev1.PodPending: true, corev1.PodRunning: false, corev1.PodSucceeded: true} {
+		remote := &corev1.Pod{Status: corev1.PodStatus{Phase: phase}}
+		before := eastRules().Mirrored(podWith(t, "{nodeName: east}"), remote)
+		remote.Spec.NodeName = "gpu-7"
+		checkSame(t, string(phase), SamePodStatus(before, eastRules().Mirrored(before, remote)), want)
+	}
+}

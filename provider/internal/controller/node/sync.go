@@ -56,6 +56,7 @@ func (n *Node) Run(ctx context.Context) error {
 		LeaseInterface:    host.CoordinationV1().Leases(corev1.NamespaceNodeLease),
 		roundTrip:         n.options.Health.RoundTrip,
 		certificateExpiry: n.options.CertificateExpiry,
+		fullQuotas:        n.fullQuotas,
 	}
 	withLease := vknode.WithNodeEnableLeaseV1(leases, vknode.DefaultLeaseDuration)
 	controller, err := vknode.NewNodeController(provider, n.nextDesired(), host.CoreV1().Nodes(), withLease)
