@@ -33,9 +33,9 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 
 	sh := r.shell()
 	sandbox.Eventually(t, func() error {
-		printed := sh.do("--context", "host", "status", r.node)
+		printed := sh.do("--context", "host", "status", r.node, "-n", r.namespace)
 		for _, row := range []string{
-			r.node + ` +True +True +[\d.]+ms +1.5/2.5 +0Gi/\? +example.com/gpu=0/2 +1 +3 +-`,
+			r.node + ` +True +True +[\d.]+ms +0/2.5 +0Gi/\? +example.com/gpu=0/2 +cpu=1500m,pods=2 +1 +3 +-`,
 			`Pod +keyless +waiting +\w+ +- +MissingReference: .*"absent"`, `Pod +large +waiting +\w+ +- +NoRoom: .*too little cpu`,
 			`Pod +picky +waiting +\w+ +` + r.remoteNamespace + `/picky +Unschedulable: `,
 			`TFJob +runs +running +\w+ +` + r.remoteNamespace + `/runs +-`,
@@ -57,7 +57,7 @@ func TestStatusShowsWhatIsUsedAndWhyEachWorkloadWaits(t *testing.T) {
 			Copy        struct{ UID string }
 		}
 	}
-	r.must(json.Unmarshal([]byte(sh.do("status", r.node, "-o", "json")), &report))
+	r.must(json.Unmarshal([]byte(sh.do("status", r.node, "-n", r.namespace, "-o", "json")), &report))
 	r.equal("the JSON", fmt.Sprint(report.Clusters, report.Workloads[2]),
 		fmt.Sprintf("[{%s 3}] {picky waiting {%s}}", r.node, r.awaitCopy("picky").UID))
 
@@ -111,10 +111,10 @@ func TestStatusShowsAPoolsMembersAndWhatWaitsInOrder(t *testing.T) {
 	sh := r.shell()
 	var printed string
 	sandbox.Eventually(t, func() error {
-		printed = sh.do("status", pool)
+		printed = sh.do("status", pool, "-n", r.namespace)
 		for _, row := range []string{
-			r.node + ` +True +True .* nvidia.com/gpu=3/0 +1 +3 `,
-			r.node + ` +5 .* nvidia.com/gpu=3/0 +1 +takes work`, small.node + ` +0 .* nvidia.com/gpu=1/0 +0 +takes work`,
+			r.node + ` +True +True .* nvidia.com/gpu=3/0 +- +1 +3 `,
+			r.node + ` +5 .* nvidia.com/gpu=3/0 +- +1 +takes work`, small.node + ` +0 .* nvidia.com/gpu=0/0 +nvidia.com/gpu=1,pods=1 +0 +takes work`,
 			`in order:\nPLACE .*\n` +
 				`1 +\S+ +TFJob +urgent +7 +\w+ +nvidia.com/gpu=3,pods=3 +NoRoom: .*\n` +
 				`2 +\S+ +TFJob +early +0 +\w+ +nvidia.com/gpu=2,pods=2 +NoRoom: .*too little is free on ` + r.node + `.*\n` +
@@ -128,7 +128,7 @@ func TestStatusShowsAPoolsMembersAndWhatWaitsInOrder(t *testing.T) {
 		return nil
 	})
 	t.Log("\n" + printed)
-	r.equal("the other member shows the claim", strings.Contains(sh.do("status", r.node), "claimed"), false)
+	r.equal("the other member shows the claim", strings.Contains(sh.do("status", r.node, "-n", r.namespace), "claimed"), false)
 	r.checkHas("the overview", sh.do("status"), "Pool "+pool+":", "Waiting in pool "+pool)
 	var report struct {
 		Pools []struct {

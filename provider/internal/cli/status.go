@@ -1,48 +1,56 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/farnode/farnode/provider/config"
-	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
-	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/controller/inuse"
-	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/plugin"
 )
 
 const statusExample = `  farnode status
+  farnode status -n team-a
   farnode status east -o json
   farnode status --pool gpus`
 
 var statusFormats = []string{"text", "json", "yaml"}
 
-// statusReport is what -o json prints. It has Workloads, Waiting and Volumes only for one node, and Pools otherwise.
+// statusReport is what -o json prints. It has Waiting and Volumes only for one node, and Pools otherwise.
 type statusReport struct {
-	Clusters  []inventory.Cluster  `json:"clusters"`
-	Workloads []inventory.Workload `json:"workloads,omitzero"`
-	Waiting   []inventory.Waiter   `json:"waiting,omitzero"`
-	Volumes   []inventory.Volume   `json:"volumes,omitzero"`
-	Pools     []inventory.Pool     `json:"pools,omitzero"`
+	// Namespace is the only one whose work is listed. Clusters and the members of Pools are for all namespaces.
+	Namespace string `json:"namespace,omitempty"`
+	// Clusters is nil if the user may not list Nodes.
+	Clusters  []inventory.Cluster  `json:"clusters,omitzero"`
+	Workloads []inventory.Workload `json:"workloads"`
+	// Unattended ask for a virtual node, and are the work of none.
+	Unattended []inventory.Workload `json:"unattended,omitempty"`
+	Waiting    []inventory.Waiter   `json:"waiting,omitzero"`
+	Volumes    []inventory.Volume   `json:"volumes,omitzero"`
+	Pools      []inventory.Pool     `json:"pools,omitzero"`
+	Warnings   []inventory.Warning  `json:"warnings,omitempty"`
+	Unseen     []inventory.Unseen   `json:"unseen,omitempty"`
 
+	// isOverview says that the tables show only the start of each list, and no work that is well.
 	isOverview bool
+	// now is by the host's clock, as the times of its objects are.
+	now time.Time
 }
 
 type statusOptions struct {
-	compiled     []plugin.Plugin
-	kubectl      *kubectlFlags
-	format, pool string
-	// defaults is the default config. It is resolved when the first node needs it.
+	compiled                       []plugin.Plugin
+	kubectl                        *kubectlFlags
+	format, pool, installNamespace string
+	allNamespaces                  bool
+	// defaults is the default config. It is resolved when it is first needed.
 	defaults func() (config.Resolved, error)
 }
 
@@ -51,7 +59,7 @@ func newStatusCommand(compiled []plugin.Plugin) *cobra.Command {
 	o := &statusOptions{compiled: compiled, defaults: sync.OnceValues(defaults.Resolve)}
 	cmd := &cobra.Command{
 		Use:               "status [NAME]",
-		Short:             "List the clusters and pools, or the work of the node or pool NAME and why any waits.",
+		Short:             "List the clusters, the pools and their work, or those of NAME, and say what is wrong.",
 		Example:           statusExample,
 		Args:              maxArgs(1),
 		ValidArgsFunction: completeNodesAndPools,
@@ -62,29 +70,53 @@ func newStatusCommand(compiled []plugin.Plugin) *cobra.Command {
 	// The first to be registered counts, and these come before completeFlagValues.
 	_ = cmd.RegisterFlagCompletionFunc("output", completeWords(statusFormats...))
 	o.kubectl = addKubectlFlags(cmd.Flags())
+	cmd.Flags().Lookup("namespace").Usage = "list only the work of this `namespace` (default: all, or your context's if you may not see all)"
+	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list all the work of every namespace, whatever --namespace says")
+	cmd.Flags().StringVar(&o.installNamespace, "install-namespace", "", "`namespace` of farnode's own pods (default: where they are, or farnode)")
 	return cmd
 }
 
-func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
+func (o *statusOptions) check(args []string) error {
 	if !slices.Contains(statusFormats, o.format) {
 		return fmt.Errorf("--output: %q is not text, json or yaml", o.format)
 	}
 	if o.pool != "" && len(args) > 0 {
 		return errors.New("give a NAME or --pool, not both")
 	}
+	for _, given := range [][2]string{{"--namespace", o.kubectl.namespace}, {"--install-namespace", o.installNamespace}} {
+		if problems := validation.IsDNS1123Label(given[1]); given[1] != "" && len(problems) > 0 {
+			return fmt.Errorf("%s: %q cannot be a namespace: %s", given[0], given[1], strings.Join(problems, "; "))
+		}
+	}
+	return nil
+}
+
+// namespaces returns the one that the user has asked for, and the one to read if all are closed. Each may be empty.
+func (o *statusOptions) namespaces() (asked, fallback string) {
+	switch {
+	case o.allNamespaces:
+		return "", ""
+	case o.kubectl.namespace != "":
+		return o.kubectl.namespace, o.kubectl.namespace
+	default:
+		return "", o.kubectl.workingNamespace()
+	}
+}
+
+func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
+	if err := o.check(args); err != nil {
+		return err
+	}
 	host, err := o.kubectl.host()
 	if err != nil {
 		return err
 	}
-	nodes, err := listVirtualNodes(cmd.Context(), host)
-	if err != nil {
-		return err
+	asked, fallback := o.namespaces()
+	survey := &statusSurvey{statusOptions: o, host: host, inventory: inventory.NewPartial(host, fallback), installations: map[string]*installation{}}
+	report, err := survey.report(cmd.Context(), firstArg(args), asked)
+	if apierrors.IsForbidden(err) {
+		return fmt.Errorf("%w; name a namespace of yours with -n", err)
 	}
-	nodes, view, err := selectView(nodes, firstArg(args), o.pool)
-	if err != nil {
-		return err
-	}
-	report, err := o.report(cmd.Context(), host, nodes, view)
 	if err != nil {
 		return err
 	}
@@ -96,76 +128,4 @@ func (o *statusOptions) run(cmd *cobra.Command, args []string) error {
 	default:
 		return report.print(cmd.OutOrStdout())
 	}
-}
-
-func (o *statusOptions) report(ctx context.Context, host *cluster.Host, nodes []corev1.Node, view statusView) (statusReport, error) {
-	all, members := inventory.New(host), map[string][]inventory.Surveyed{}
-	report := statusReport{Clusters: []inventory.Cluster{}, isOverview: view == viewOfAll}
-	for _, n := range nodes {
-		found, err := o.survey(ctx, host, all, &n)
-		if err != nil {
-			return report, err
-		}
-		report.Clusters = append(report.Clusters, found.Summary)
-		members[found.Summary.Pool] = append(members[found.Summary.Pool], found)
-		if view == viewOfNode {
-			report.Workloads = append([]inventory.Workload{}, found.Workloads...) // JSON shows an empty list, but leaves nil out.
-			if err := all.Explain(ctx, report.Workloads); err != nil {
-				return report, err
-			}
-			// Few users may read volumes, which have no namespace.
-			if report.Volumes, err = all.Volumes(ctx, n.Name); err != nil && !apierrors.IsForbidden(err) {
-				return report, err
-			}
-			report.Waiting, err = all.Line(ctx, found.Workloads)
-			return report, err
-		}
-	}
-	for _, name := range poolNames(nodes) {
-		summary, err := all.Pool(ctx, name, members[name])
-		if err != nil {
-			return report, err
-		}
-		report.Pools = append(report.Pools, summary)
-	}
-	return report, nil
-}
-
-func (o *statusOptions) survey(ctx context.Context, host *cluster.Host, all *inventory.Inventory, n *corev1.Node) (inventory.Surveyed, error) {
-	settings, known, err := o.settingsOf(ctx, host, n)
-	if err != nil {
-		return inventory.Surveyed{}, err
-	}
-	former := settings.Former(marks.InUseOf(n))
-	summary, workloads, err := all.Summary(ctx, n, &settings.Config, settings.Definitions, former.Definitions)
-	if known {
-		summary.FormerPlugins = former.Plugins()
-		// A namespace can be former and need no rule of its own, as when the config now covers the whole remote.
-		for _, namespace := range inuse.FormerNamespaces(marks.InUseOf(n), settings.Config.Remote) {
-			summary.FormerNamespaces = append(summary.FormerNamespaces, namespace.Name)
-		}
-	}
-	return inventory.Surveyed{Node: n, Definitions: settings.Definitions, Summary: summary, Workloads: workloads}, err
-}
-
-// settingsOf falls back on the defaults and the node's labels, for a farnode outside the host or a user who may not read its config.
-func (o *statusOptions) settingsOf(ctx context.Context, host *cluster.Host, n *corev1.Node) (s install.Settings, known bool, err error) {
-	namespace := o.kubectl.namespace
-	if found, err := install.NamespaceOf(ctx, host, "", n.Name); err == nil && namespace == "" {
-		namespace = found
-	}
-	installed, err := install.Find(ctx, host, cmp.Or(namespace, install.DefaultNamespace), n.Name, o.compiled)
-	if err != nil && !apierrors.IsForbidden(err) {
-		return s, false, err
-	}
-	if installed != nil && installed.ConfigErr == nil {
-		return installed.Settings, true, nil
-	}
-	resolved, err := o.defaults()
-	if err != nil {
-		return s, false, err
-	}
-	resolved.NodeName = n.Name
-	resolved.Pool = n.Labels[marks.PoolLabel]
-	return install.SettingsWithoutFiles(resolved), false, nil
 }

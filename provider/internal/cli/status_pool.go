@@ -6,12 +6,11 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
-	"github.com/farnode/farnode/provider/internal/placement/pool"
 )
 
 // overviewRows bounds each list of workloads in the overview of all nodes and pools.
@@ -49,18 +48,22 @@ func printSections(out io.Writer, sections []section) error {
 	return nil
 }
 
-func poolSections(p inventory.Pool, isOverview bool) []section {
+// firstRows cuts a list short in the overview. The footer then names the command that shows it all.
+func firstRows[T any](all []T, isOverview bool, command string) (shown []T, footer string) {
+	if more := len(all) - overviewRows; isOverview && more > 0 {
+		return all[:overviewRows], fmt.Sprintf("And %d more, which %s lists.", more, command)
+	}
+	return all, ""
+}
+
+func poolSections(p inventory.Pool, isOverview bool, now time.Time) []section {
 	sections := []section{{heading: "Pool " + p.Name + ":", rows: memberRows(p.Members)}}
 	if p.FirstCome != "" {
 		sections[0].footer = "The members do not plan together: " + p.FirstCome + ". farnode doctor says more."
 	}
 	add := func(heading string, waiters []inventory.Waiter, isLine bool) {
-		s := section{heading: heading}
-		if more := len(waiters) - overviewRows; isOverview && more > 0 {
-			waiters, s.footer = waiters[:overviewRows], fmt.Sprintf("And %d more, which farnode status --pool %s lists.", more, p.Name)
-		}
-		if s.rows = waiterRows(waiters, isLine); len(waiters) > 0 {
-			sections = append(sections, s)
+		if waiters, footer := firstRows(waiters, isOverview, "farnode status --pool "+p.Name); len(waiters) > 0 {
+			sections = append(sections, section{heading: heading, rows: waiterRows(waiters, isLine, now), footer: footer})
 		}
 	}
 	add("Waiting in pool "+p.Name+", in order:", p.Waiting, true)
@@ -69,31 +72,32 @@ func poolSections(p inventory.Pool, isOverview bool) []section {
 }
 
 func memberRows(members []inventory.Member) [][]string {
-	rows := [][]string{{"MEMBER", "QUOTA FOR", "PREFERENCE", "CPU USED/FREE", "MEMORY USED/FREE", "OTHER USED/FREE", "RUNNING", "STATE"}}
+	rows := [][]string{{"MEMBER", "QUOTA FOR", "PREFERENCE", "CPU USED/FREE", "MEMORY USED/FREE", "OTHER USED/FREE", "RESERVED", "RUNNING", "STATE"}}
 	cells := func(room inventory.Room) []string {
-		c := inventory.Cluster{Used: room.Used, Free: room.Free}
-		return []string{usageCell(c, corev1.ResourceCPU), usageCell(c, corev1.ResourceMemory), extendedResourcesCell(c)}
+		u := room.Usage
+		return []string{usageCell(u, corev1.ResourceCPU), usageCell(u, corev1.ResourceMemory), otherResourcesCell(u), amountsCell(u.Reserved)}
 	}
 	for _, m := range members {
-		rows = append(rows, slices.Concat([]string{m.Name, "", numberCell(m.Preference)}, cells(m.Room), []string{strconv.Itoa(m.Running), m.State}))
+		rows = append(rows, slices.Concat([]string{m.Name, "", numberCell(m.Preference)}, cells(m.Room), []string{numberCell(m.Running), m.State}))
 		for _, namespace := range slices.Sorted(maps.Keys(m.Namespaces)) {
 			rows = append(rows, slices.Concat([]string{m.Name, namespace, ""}, cells(m.Namespaces[namespace]), []string{"", ""}))
 		}
 	}
-	return withoutEmptyColumn(rows, "QUOTA FOR")
+	return withoutEmptyColumn(withoutEmptyColumn(rows, "QUOTA FOR"), "RESERVED")
 }
 
 // waiterRows numbers those that are in line.
-func waiterRows(waiters []inventory.Waiter, isLine bool) [][]string {
+func waiterRows(waiters []inventory.Waiter, isLine bool, now time.Time) [][]string {
 	rows := [][]string{{"PLACE", "NAMESPACE", "KIND", "NAME", "MEMBER", "PRIORITY", "AGE", "DEMAND", "WHY"}}
-	for i, w := range waiters {
+	for _, w := range waiters {
 		place := ""
-		if isLine {
-			place = strconv.Itoa(i + 1)
+		if w.Place > 0 {
+			place = strconv.Itoa(w.Place)
+		} else if isLine {
+			place = "?"
 		}
 		rows = append(rows, []string{
-			place, w.Namespace, w.Kind, w.Name, w.Member, numberCell(w.Priority), ageCell(w.Workload),
-			strings.ReplaceAll(pool.AmountsOf(w.Demand).String(), " ", ""), whyCell(w.Workload),
+			place, w.Namespace, w.Kind, w.Name, w.Member, numberCell(w.Priority), ageCell(w.Created.Time, now), amountsCell(w.Demand), whyCell(w.Cause),
 		})
 	}
 	return withoutEmptyColumn(withoutEmptyColumn(rows, "PLACE"), "MEMBER")

@@ -43,8 +43,10 @@ func TestANameIsAPoolsOnlyIfNoNodeHasIt(t *testing.T) {
 }
 
 func reportOfPool(waiters int, text string) statusReport {
-	w := inventory.Waiter{Workload: inventory.Workload{Name: "job", Reason: text, Message: text}}
-	return statusReport{Clusters: []inventory.Cluster{{Problem: text}}, Pools: []inventory.Pool{{
+	w := inventory.Waiter{Workload: inventory.Workload{Name: "job", Cause: inventory.Cause{Reason: text, Message: text}}}
+	job := inventory.Workload{Kind: text, Name: "other", Cause: w.Cause, Pods: []inventory.JobPod{{Name: text, RemoteNode: text, Cause: w.Cause}}}
+	warnings := []inventory.Warning{{Cause: w.Cause}}
+	return statusReport{Workloads: []inventory.Workload{job}, Warnings: warnings, Clusters: []inventory.Cluster{{Problem: text}}, Pools: []inventory.Pool{{
 		Name: "p", FirstCome: text, Members: []inventory.Member{{State: text}}, Waiting: slices.Repeat([]inventory.Waiter{w}, waiters),
 	}}}
 }
@@ -95,6 +97,22 @@ func TestJSONAndYAMLHoldTheSameText(t *testing.T) {
 		yamlErr := yaml.Unmarshal([]byte(printed(t, func(out io.Writer) error { return printAsYAML(out, text) })), &ofYAML)
 		if ofJSON != want || ofYAML != want {
 			t.Errorf("got %q (%v) and %q (%v), want %q", ofJSON, jsonErr, ofYAML, yamlErr, want)
+		}
+	}
+}
+
+func TestWorkThatNoNodeTakesIsShownWithTheNodesThatItMayConcern(t *testing.T) {
+	var all []corev1.Node
+	for _, name := range []string{"east", "west"} {
+		all = append(all, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{marks.PoolLabel: "gpus"}}})
+	}
+	for selector, want := range map[[2]string]string{
+		{marks.ClusterLabel, "east"}: "true true", {marks.ClusterLabel, "west"}: "false true",
+		{marks.ClusterLabel, "eats"}: "true true", {marks.PoolLabel, "gpus"}: "false true",
+	} {
+		w := inventory.Workload{Pod: &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: map[string]string{selector[0]: selector[1]}}}}
+		if got := fmt.Sprint(mayConcern(w, all[:1], all), mayConcern(w, all, all)); got != want {
+			t.Errorf("%s: got %s for east and for the pool, want %s", selector, got, want)
 		}
 	}
 }

@@ -32,22 +32,46 @@ func TestStatusShowsTheNamedNodeOrAll(t *testing.T) {
 }
 
 func TestUsageIsRoundedAndAnUnknownCapacityIsAQuestionMark(t *testing.T) {
-	c := inventory.Cluster{
+	c := inventory.Usage{
 		Used: corev1.ResourceList{"cpu": resource.MustParse("1500m"), "memory": resource.MustParse("100Mi")},
 		Free: corev1.ResourceList{"memory": resource.MustParse("2Gi"), "nvidia.com/gpu": resource.MustParse("4")},
 	}
-	got := fmt.Sprintln(usageCell(c, "cpu"), usageCell(c, "memory"), extendedResourcesCell(c))
+	got := fmt.Sprintln(usageCell(c, "cpu"), usageCell(c, "memory"), otherResourcesCell(c))
 	if want := "1.5/? 0.1Gi/2Gi nvidia.com/gpu=0/4\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestTheTableHasANetworkColumnOnlyIfSomeNodeHasANetwork(t *testing.T) {
-	for want, network := range map[string]corev1.ConditionStatus{"[WAITING PROBLEM] [0 why]": "", "[NETWORK PROBLEM] [False why]": "False"} {
+	for want, network := range map[string]corev1.ConditionStatus{"[WAITING PROBLEM] [? why]": "", "[NETWORK PROBLEM] [False why]": "False"} {
 		rows := clusterRows([]inventory.Cluster{{Network: network, Problem: "why"}, {}})
 		last := len(rows[0]) - 2
 		if got := fmt.Sprint(rows[0][last:], rows[1][last:]); got != want {
 			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestOtherResourcesShowOnceTheyRunOut(t *testing.T) {
+	amounts := func(pods string) corev1.ResourceList {
+		return corev1.ResourceList{"pods": resource.MustParse(pods), "hugepages-2Mi": resource.MustParse("0")}
+	}
+	for want, u := range map[string]inventory.Usage{
+		"": {Used: amounts("2"), Free: amounts("1")}, "pods=2/0": {Used: amounts("2"), Free: amounts("0")}, "pods=?/0": {Free: amounts("0")},
+	} {
+		if got := otherResourcesCell(u); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestTheOverviewListsOnlyWorkThatHasAReason(t *testing.T) {
+	report := statusReport{Workloads: []inventory.Workload{
+		{Name: "well", State: "running"}, {Name: "looping", State: "running", Cause: inventory.Cause{Reason: "CrashLoopBackOff"}},
+	}}
+	for _, report.isOverview = range []bool{true, false} {
+		if got := printed(t, report.print); !strings.Contains(got, "looping") || strings.Contains(got, "well") == report.isOverview {
+			t.Errorf("in the overview: %v; got:\n%s", report.isOverview, got)
 		}
 	}
 }

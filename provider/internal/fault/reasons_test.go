@@ -8,8 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// statusOnly are the words that farnode status uses for a workload that is on its way, where nothing has been reported.
-var statusOnly = []string{"NotTaken", "Forwarding", "Forwarded"}
+// statusOnly are the words that farnode status uses where nothing has been reported.
+var statusOnly = []string{
+	"NotTaken", "Forwarding", "Forwarded", "Suspended", "Resuming", "NotReady", "Restarted", "NodeNotReady", "Stale", "Terminating", "Failed",
+}
 
 func TestTheDocsListExactlyTheReasonsThatThereAre(t *testing.T) {
 	find := func(file, pattern string) []string {

@@ -23,7 +23,7 @@ func TestASummaryShowsTheNetworkAndItsProblemUnlessAWorseOneExplainsIt(t *testin
 			{Type: marks.RemoteReachable, Status: c.reachable, Message: "no route"},
 			{Type: marks.NetworkReady, Status: c.network, Message: "no relay"},
 		}}}
-		s := summarize(node, Work{})
+		s := summarize(node)
 		if got := string(s.Network) + ":" + s.Problem; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -44,7 +44,7 @@ func TestASummaryShowsTroubleWithLogs(t *testing.T) {
 			{Type: marks.RemoteReachable, Status: corev1.ConditionTrue},
 			{Type: marks.LogExportReady, Status: c.export, Message: "no receiver"},
 			{Type: marks.LogsKept, Status: c.kept, Message: "disk full"},
-		}}}, Work{})
+		}}})
 		if got := string(s.LogExport) + ":" + s.Problem; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,9 +36,13 @@ type Workload struct {
 	Created   metav1.Time     `json:"created"`
 	State     translate.State `json:"state"`
 	Copy      marks.Copy      `json:"copy,omitzero"`
-	// Reason and Message say why it waits or failed.
-	Reason  string `json:"reason,omitempty"`
-	Message string `json:"message,omitempty"`
+	// Node is the virtual node that has taken it. RemoteNode is the machine that a pod runs on, and Pods are a job's.
+	Node       string   `json:"node,omitempty"`
+	RemoteNode string   `json:"remoteNode,omitempty"`
+	Pods       []JobPod `json:"pods,omitempty"`
+	Cause
+	// Stale says that State is only the last that was heard, since farnode or its link is down.
+	Stale bool `json:"stale,omitempty"`
 
 	// Taken says that it is bound to the node, or claimed by it.
 	Taken      bool                       `json:"-"`
@@ -47,9 +52,23 @@ type Workload struct {
 	Record     marks.Record               `json:"-"`
 	UID        types.UID                  `json:"-"`
 
-	// isInLine says that it is Taken, and still waits for room. node is the member of a pool that has taken it.
-	isInLine bool
-	node     string
+	// isInLine says that it is Taken, and still waits for room.
+	isInLine    bool
+	isExplained bool
+	// reachableSince is when its node's last outage ended, if that is known.
+	reachableSince time.Time
+}
+
+// object is nil for a job that is known only by its pods.
+func (w Workload) object() metav1.Object {
+	switch {
+	case w.Pod != nil:
+		return w.Pod
+	case w.Resource != nil:
+		return w.Resource
+	default:
+		return nil
+	}
 }
 
 // Source names the workload as its copy does.
@@ -60,9 +79,13 @@ func (w Workload) Source() marks.Source {
 func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
 
 // Unfinished reports whether the node has taken it and it has not ended.
-func (w Workload) Unfinished() bool {
-	active := w.State == translate.StateWaiting || w.State == translate.StateRunning
-	return w.Taken && active
+func (w Workload) Unfinished() bool { return w.Taken && !w.HasEnded() }
+
+// HasEnded reports whether it has succeeded or failed.
+func (w Workload) HasEnded() bool { return hasEnded(w.State) }
+
+func hasEnded(state translate.State) bool {
+	return state == translate.StateSucceeded || state == translate.StateFailed
 }
 
 // Work is all that a node has on the host.
@@ -79,22 +102,28 @@ func (w Work) Unfinished() []Workload {
 
 // Inventory lists each thing once, however many nodes are asked about.
 type Inventory struct {
-	host       *cluster.Host
+	host *cluster.Host
+	// access is nil if a list that is forbidden is an error.
+	access *access
+	// pods are by field selector.
 	pods       map[string][]*corev1.Pod
 	resources  map[schema.GroupVersionResource][]*unstructured.Unstructured
 	namespaces map[string]labels.Set
+	// listedKinds holds the one namespace in which each kind has been listed, or "" for all.
+	listedKinds map[string]string
 	// These are nil until they have been read.
-	warnings   []*corev1.Event
+	events     *eventLog
 	priorities *priorities
 }
 
 // New returns an Inventory that has read nothing yet.
 func New(host *cluster.Host) *Inventory {
 	return &Inventory{
-		host:       host,
-		pods:       map[string][]*corev1.Pod{},
-		resources:  map[schema.GroupVersionResource][]*unstructured.Unstructured{},
-		namespaces: map[string]labels.Set{},
+		host:        host,
+		pods:        map[string][]*corev1.Pod{},
+		resources:   map[schema.GroupVersionResource][]*unstructured.Unstructured{},
+		namespaces:  map[string]labels.Set{},
+		listedKinds: map[string]string{},
 	}
 }
 
@@ -113,7 +142,7 @@ func (i *Inventory) Of(ctx context.Context, c *config.Config, definitions []*kin
 		for _, object := range objects {
 			w, owner := describeResource(d, object)
 			forNode := owner == c.NodeName
-			if owner == "" && d.Outcome(object) == kinds.Unfinished {
+			if owner == "" && w.isOpenOrRefused() {
 				choice, err := policy.Resource(ctx, d, object)
 				if err != nil {
 					return work, err
@@ -126,11 +155,22 @@ func (i *Inventory) Of(ctx context.Context, c *config.Config, definitions []*kin
 		}
 	}
 	work.renames = pool.RenamesOf(c.Rewrites)
-	work.noteWaitingShadows()
-	slices.SortFunc(work.Workloads, func(a, b Workload) int {
+	work.attachShadows()
+	Sort(work.Workloads)
+	return work, nil
+}
+
+// Sort orders workloads by namespace and name.
+func Sort(workloads []Workload) {
+	slices.SortFunc(workloads, func(a, b Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
 	})
-	return work, nil
+}
+
+// isOpenOrRefused reports whether a job with no claim may yet get one, or was failed by farnode. A refusal comes before the claim.
+func (w Workload) isOpenOrRefused() bool {
+	isRefused := w.State == translate.StateFailed && translate.OperatorOf(w.Resource) == ""
+	return isRefused || !w.HasEnded()
 }
 
 func describe(d *kinds.Definition, object metav1.Object, state translate.State) Workload {
@@ -150,15 +190,26 @@ func describeResource(d *kinds.Definition, object *unstructured.Unstructured) (w
 	owner = cmp.Or(marks.Holder(object), ranOn)
 	w = describe(d, object, translate.StateOf(d.Outcome(object), started))
 	w.Resource = object
-	w.Taken = owner != ""
+	w.Node, w.Taken = owner, owner != ""
+	w.Cause = causeOfJob(d, object, w.State)
 	return w, owner
 }
 
+func stateOfPod(pod *corev1.Pod) translate.State {
+	return translate.StateOf(kinds.PodOutcome(pod), pod.Status.Phase == corev1.PodRunning)
+}
+
 func describePod(pod *corev1.Pod) Workload {
-	w := describe(kinds.PlainPod, pod, translate.StateOf(kinds.PodOutcome(pod), pod.Status.Phase == corev1.PodRunning))
+	w := describe(kinds.PlainPod, pod, stateOfPod(pod))
 	w.Pod = pod
-	w.Taken = pod.Spec.NodeName != "" || marks.Holder(pod) != ""
-	w.Reason, w.Message = causeOf(pod)
+	w.Node = cmp.Or(marks.Holder(pod), pod.Spec.NodeName)
+	w.Taken = w.Node != ""
+	// A pod that was made from another's YAML has that one's annotation until its own status comes.
+	if hasStatus := pod.Status.StartTime != nil; hasStatus || w.Record.HasCopy() {
+		w.RemoteNode = pod.Annotations[marks.RemoteNodeAnnotation]
+	}
+	w.Cause = causeOfPod(pod)
+	w.Stale = w.Reason == stale
 	return w
 }
 
@@ -176,14 +227,20 @@ func (i *Inventory) podsOf(ctx context.Context, c *config.Config) (Work, error) 
 
 // podsOn takes an empty name for the pods that have no node.
 func (i *Inventory) podsOn(ctx context.Context, node string) ([]*corev1.Pod, error) {
-	if pods, listed := i.pods[node]; listed {
+	return i.podsWith(ctx, cluster.PodsOn(node))
+}
+
+func (i *Inventory) podsWith(ctx context.Context, fields string) ([]*corev1.Pod, error) {
+	if pods, listed := i.pods[fields]; listed {
 		return pods, nil
 	}
-	pods, err := List[*corev1.Pod](ctx, i.host.Core.CoreV1().Pods(metav1.NamespaceAll).List, cluster.PodsOn(node))
+	pods, err := listAllowed(i.access, podsResource, func(namespace string) ([]*corev1.Pod, error) {
+		return List[*corev1.Pod](ctx, i.host.Core.CoreV1().Pods(namespace).List, fields)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("listing pods on the host: %w", err)
 	}
-	i.pods[node] = pods
+	i.pods[fields] = pods
 	return pods, nil
 }
 
@@ -219,12 +276,17 @@ func isForNode(node string, own translate.NodeLabels, pod *corev1.Pod) bool {
 
 // Resources returns the host's objects of a kind, and the definition of their version. That is nil if the host serves none.
 func (i *Inventory) Resources(ctx context.Context, kind crds.Kind) (*kinds.Definition, []*unstructured.Unstructured, error) {
+	if i.access.hides(kind.Name()) {
+		return nil, nil, nil
+	}
 	for _, d := range kind {
 		resource := d.Resource.GVR()
 		if objects, listed := i.resources[resource]; listed {
 			return d, objects, nil
 		}
-		objects, err := List[*unstructured.Unstructured](ctx, i.host.Dynamic.Resource(resource).List, "")
+		objects, err := listAllowed(i.access, kind.Name(), func(namespace string) ([]*unstructured.Unstructured, error) {
+			return List[*unstructured.Unstructured](ctx, i.host.Dynamic.Resource(resource).Namespace(namespace).List, "")
+		})
 		if apierrors.IsNotFound(err) {
 			continue
 		}
@@ -234,10 +296,13 @@ func (i *Inventory) Resources(ctx context.Context, kind crds.Kind) (*kinds.Defin
 				break
 			}
 		}
+		if i.GoesWithout(kind.Name(), err) {
+			break
+		}
 		if err != nil {
 			return nil, nil, fmt.Errorf("listing %s on the host: %w", d.Resource, err)
 		}
-		i.resources[resource] = objects
+		i.resources[resource], i.listedKinds[d.Resource.Kind] = objects, i.access.scopeOf(kind.Name())
 		return d, objects, nil
 	}
 	return nil, nil, nil
@@ -266,6 +331,9 @@ func (i *Inventory) namespaceLabels(ctx context.Context, name string) (labels.Se
 		return set, nil
 	}
 	namespace, err := i.host.Core.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if i.GoesWithout(namespacesResource, err) {
+		return labels.Set{}, nil
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -72,8 +72,8 @@ func TestANodeIsNotChargedForAPodThatAnotherRuns(t *testing.T) {
 		if len(work.Unfinished()) != 1 {
 			t.Errorf("held by %q: it would not be lost with the node", holder)
 		}
-		if used, _ := work.runBy("east").usage(&corev1.Node{}); used.Cpu().String() != want {
-			t.Errorf("held by %q: %s are used, want %s", holder, used.Cpu(), want)
+		if reserved := work.runBy("east").usage(&corev1.Node{}).Reserved; reserved.Cpu().String() != want {
+			t.Errorf("held by %q: %s are reserved, want %s", holder, reserved.Cpu(), want)
 		}
 	}
 }
@@ -86,7 +86,8 @@ func TestWhatIsFreeIsTheLessOfCapacityAndAllocatable(t *testing.T) {
 	for _, c := range []struct{ capacity, allocatable, free string }{{"8", "8", "5"}, {"8", "4", "3"}, {"2", "2", "0"}} {
 		node := &corev1.Node{Status: corev1.NodeStatus{Capacity: cpus(c.capacity)}}
 		node.Annotations = map[string]string{marks.AllocatableAnnotation: `{"cpu": "` + c.allocatable + `"}`}
-		used, free := work.usage(node)
+		u := work.usage(node)
+		used, free := u.Used, u.Free
 		if used.Cpu().String() != "3" || free.Cpu().String() != c.free || len(free) != 1 {
 			t.Errorf("%+v: %s are used, and %v free", c, used.Cpu(), free)
 		}
@@ -101,7 +102,8 @@ func TestARenamedResourceIsUsedAndFreeUnderTheRemotesName(t *testing.T) {
 	for _, offered := range []corev1.ResourceName{"host.io/gpu", "remote.io/gpu"} {
 		node := &corev1.Node{Status: corev1.NodeStatus{Capacity: corev1.ResourceList{offered: resource.MustParse("8")}}}
 		node.Annotations = map[string]string{marks.AllocatableAnnotation: `{"` + string(offered) + `": "8"}`}
-		used, free := work.usage(node)
+		u := work.usage(node)
+		used, free := u.Used, u.Free
 		if got := pool.AmountsOf(used).String() + "; " + pool.AmountsOf(free).String(); got != "pods=2, remote.io/gpu=3; remote.io/gpu=5" {
 			t.Errorf("with a capacity in %s: got %s", offered, got)
 		}
@@ -114,12 +116,12 @@ func TestAWorkloadIsExplainedByItsStatusOrElseByAWarning(t *testing.T) {
 		workload       Workload
 		warnedBy, want string
 	}{
-		"the scheduler's words":  {Workload{State: waiting, Reason: "Unschedulable"}, "scheduler", "NotTaken"},
+		"the scheduler's words":  {Workload{State: waiting, Cause: Cause{Reason: "Unschedulable"}}, "scheduler", "NotTaken"},
 		"refused by farnode":     {Workload{State: waiting}, marks.Manager, "Warned"},
-		"a status that says why": {Workload{State: waiting, Taken: true, Reason: "Own", Message: "a"}, marks.Manager, "Own"},
+		"a status that says why": {Workload{State: waiting, Taken: true, Cause: Cause{Reason: "Own", Message: "a"}}, marks.Manager, "Own"},
 		"anybody's warning":      {Workload{State: waiting, Taken: true}, "kubelet", "Warned"},
 		"failed by farnode":      {Workload{State: failed, Taken: true}, marks.Manager, "Warned"},
-		"failed by itself":       {Workload{State: failed, Taken: true}, "kubelet", ""},
+		"failed by itself":       {Workload{State: failed, Taken: true}, "kubelet", "Failed"},
 		"no copy yet":            {Workload{State: waiting, Taken: true}, "", "Forwarding"},
 		"a copy":                 {Workload{State: waiting, Taken: true, Copy: marks.Copy{UID: "a"}}, "", "Forwarded"},
 	} {
@@ -128,24 +130,24 @@ func TestAWorkloadIsExplainedByItsStatusOrElseByAWarning(t *testing.T) {
 			warnings = append(warnings, &corev1.Event{Reason: "Warned", Source: corev1.EventSource{Component: c.warnedBy}})
 		}
 		workloads := []Workload{c.workload}
-		explain(workloads, warnings)
+		newEventLog(warnings, noon).explainAll(workloads)
 		if got := workloads[0].Reason; got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
 
-func TestASummaryNamesTheFirstProblemOfANode(t *testing.T) {
+func TestASummaryNamesEachProblemOfANode(t *testing.T) {
 	const yes, no, unknown = corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionUnknown
 	for want, c := range map[string]struct {
 		ready, reachable, kubeletAPI corev1.ConditionStatus
 		cordoned                     bool
 	}{
-		"":                           {yes, yes, yes, false},
-		"no farnode serves the node": {unknown, no, no, true},
-		"no route":                   {yes, no, no, true},
-		"the node is cordoned":       {yes, yes, no, true},
-		"no certificate":             {yes, yes, no, false},
+		"": {yes, yes, yes, false},
+		"no farnode serves the node; the node is cordoned": {unknown, no, no, true},
+		"no route; no certificate; the node is cordoned":   {yes, no, no, true},
+		"the node is cordoned":                             {yes, yes, yes, true},
+		"no certificate":                                   {yes, yes, no, false},
 	} {
 		node := &corev1.Node{Spec: corev1.NodeSpec{Unschedulable: c.cordoned}}
 		node.Status.Conditions = []corev1.NodeCondition{
@@ -153,8 +155,30 @@ func TestASummaryNamesTheFirstProblemOfANode(t *testing.T) {
 			{Type: marks.RemoteReachable, Status: c.reachable, Message: "no route"},
 			{Type: marks.KubeletAPIReady, Status: c.kubeletAPI, Message: "no certificate"},
 		}
-		if got := summarize(node, Work{}).Problem; got != want {
+		if got := summarize(node).Problem; got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestWhatWaitsIsNotUsed(t *testing.T) {
+	refused := podFor("east", "east", corev1.PodPending)
+	refused.Status.Reason = "RemoteRefused"
+	work := Work{Shadows: []*corev1.Pod{shadowIn(corev1.PodRunning), shadowIn(corev1.PodPending)}}
+	for _, pod := range []*corev1.Pod{podFor("east", "east", corev1.PodRunning), podFor("east", "east", corev1.PodPending), refused} {
+		work.Workloads = append(work.Workloads, describePod(pod))
+	}
+	if u := work.usage(&corev1.Node{}); u.Used.Cpu().String() != "3" || u.Reserved.Cpu().String() != "3" {
+		t.Errorf("%s are used and %s reserved, want 3 of each", u.Used.Cpu(), u.Reserved.Cpu())
+	}
+}
+
+func TestAnyConditionThatIsFalseIsANodesProblem(t *testing.T) {
+	node := &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+		{Type: corev1.NodeReady, Status: corev1.ConditionTrue}, {Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse},
+		{Type: "NewInALaterRelease", Status: corev1.ConditionFalse, Message: "broken"},
+	}}}
+	if got := summarize(node).Problem; got != "broken" {
+		t.Errorf("got %q", got)
 	}
 }

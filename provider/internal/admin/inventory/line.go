@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -18,6 +18,8 @@ import (
 // Waiter is a workload that has yet to start, with what its place depends on.
 type Waiter struct {
 	Workload
+	// Place counts from 1. It is 0 for what is not in line, and if the user may not list all that is.
+	Place int `json:"place,omitempty"`
 	// Priority is nil for a job if the user may not list the host's PriorityClasses.
 	Priority *int32              `json:"priority,omitempty"`
 	Demand   corev1.ResourceList `json:"demand"`
@@ -64,7 +66,7 @@ func (w Work) noteTakenInLine() {
 			taken.isInLine = taken.Record.Node == "" && lacksRoom
 		case taken.awaitsResume():
 			taken.isInLine, taken.State = true, translate.StateWaiting
-			taken.Reason, taken.Message = "Resuming", "it has been resumed on the host, and not yet on the remote"
+			taken.Cause = Cause{Reason: "Resuming", Message: "it has been resumed on the host, and not yet on the remote"}
 		}
 	}
 }
@@ -80,9 +82,16 @@ func (w Workload) awaitsResume() bool {
 	return w.Record.NeedsRoom() || isCopySuspended
 }
 
-// Line returns those of a node's workloads that wait for their turn, in the order in which they get it.
-func (i *Inventory) Line(ctx context.Context, workloads []Workload) ([]Waiter, error) {
-	return i.inOrder(ctx, slices.DeleteFunc(slices.Clone(workloads), func(w Workload) bool { return !w.waitsForTurn() }))
+// Line returns those of the workloads that wait for their turn, in the order in which they get it. definitions are the kinds that can be in it.
+func (i *Inventory) Line(ctx context.Context, workloads []Workload, definitions []*kinds.Definition) ([]Waiter, error) {
+	line, err := i.inOrder(ctx, slices.DeleteFunc(slices.Clone(workloads), func(w Workload) bool { return !w.waitsForTurn() }))
+	if !i.access.seesAll(definitions) {
+		return line, err
+	}
+	for at := range line {
+		line[at].Place = at + 1
+	}
+	return line, err
 }
 
 // inOrder also says why each waits.
@@ -90,14 +99,12 @@ func (i *Inventory) inOrder(ctx context.Context, workloads []Workload) ([]Waiter
 	if len(workloads) == 0 {
 		return []Waiter{}, nil
 	}
-	warnings, err := i.warningsIfAllowed(ctx)
-	if err != nil {
+	if err := i.Explain(ctx, workloads); err != nil {
 		return nil, err
 	}
-	explain(workloads, warnings)
 	if i.priorities == nil {
 		classes, err := List[*schedulingv1.PriorityClass](ctx, i.host.Core.SchedulingV1().PriorityClasses().List, "")
-		if err != nil && !apierrors.IsForbidden(err) {
+		if err != nil && !i.GoesWithout(prioritiesResource, err) {
 			return nil, fmt.Errorf("listing priorityclasses on the host: %w", err)
 		}
 		i.priorities = &priorities{classes, err == nil}
@@ -109,7 +116,7 @@ func (p priorities) order(workloads []Workload) []Waiter {
 	waiters := make([]Waiter, 0, len(workloads))
 	for _, w := range workloads {
 		place := w.placed(p.classes)
-		waiter := Waiter{Workload: w, Demand: requestsOf(place.Demand), Member: w.node, place: place}
+		waiter := Waiter{Workload: w, Demand: requestsOf(place.Demand), Member: w.Node, place: place}
 		if p.known || !place.IsJob() {
 			waiter.Priority = &place.Priority
 		}

@@ -2,7 +2,6 @@ package inventory
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -18,7 +17,8 @@ type Member struct {
 	State string `json:"state"`
 	// Preference is nil if it does not publish any.
 	Preference *int `json:"preference,omitempty"`
-	Running    int  `json:"running"`
+	// Running is nil, as Used is, if the user may not list all its work.
+	Running *int `json:"running,omitempty"`
 	Room
 	// Namespaces has the room of each host namespace that has a quota of its own on the remote.
 	Namespaces map[string]Room `json:"namespaces,omitempty"`
@@ -27,29 +27,24 @@ type Member struct {
 // Room is under the remote's names. A resource with no known limit is only in Used.
 type Room struct {
 	Total corev1.ResourceList `json:"total"`
-	Used  corev1.ResourceList `json:"used"`
-	Free  corev1.ResourceList `json:"free"`
+	Usage
 }
 
-// describeMember prefers the room that a member publishes, since the pool plans with that.
+// describeMember prefers the free room that a member publishes, since the pool plans with that.
 func describeMember(node *corev1.Node, summary Cluster) Member {
 	published, publishes := pool.MemberOf(node)
-	m := Member{Name: node.Name, State: stateOf(published), Running: summary.Running, Room: roomOf(nil)}
-	maps.Copy(m.Used, summary.Used)
+	m := Member{Name: node.Name, State: stateOf(published), Running: summary.Running, Room: Room{Total: corev1.ResourceList{}, Usage: summary.Usage}}
 	if publishes {
 		m.Preference = &published.Preference
 	}
 	if isCurrent := publishes && !published.Silent && !published.Starting; !isCurrent {
-		maps.Copy(m.Free, summary.Free)
 		return m
 	}
-	shared := roomOf(published.Room.In(""))
-	m.Total, m.Free = shared.Total, shared.Free
-	maps.Copy(m.Used, shared.Used)
+	m.Room = roomOf(published.Room.In(""), summary.Usage)
 	m.Namespaces = map[string]Room{}
 	for namespace, limits := range published.Room {
 		if namespace != "" {
-			m.Namespaces[namespace] = roomOf(pool.Room{namespace: limits}.In(namespace))
+			m.Namespaces[namespace] = roomOf(pool.Room{namespace: limits}.In(namespace), summary.usageIn(namespace))
 		}
 	}
 	return m
@@ -63,13 +58,14 @@ func stateOf(m pool.Member) string {
 }
 
 // roomOf goes by the limit on each resource that has least free.
-func roomOf(limits []*pool.Limit) Room {
+func roomOf(limits []*pool.Limit, usage Usage) Room {
 	slices.SortStableFunc(limits, func(a, b *pool.Limit) int { return cmp.Compare(b.Free, a.Free) })
-	total, used, free := pool.Amounts{}, pool.Amounts{}, pool.Amounts{}
+	total, free := pool.Amounts{}, pool.Amounts{}
 	for _, l := range limits {
-		total[l.Resource], used[l.Resource], free[l.Resource] = l.Total, l.Usable-l.Free, max(0, l.Free)
+		total[l.Resource], free[l.Resource] = l.Total, max(0, l.Free)
 	}
-	return Room{Total: requestsOf(total), Used: requestsOf(used), Free: requestsOf(free)}
+	usage.Free = requestsOf(free)
+	return Room{Total: requestsOf(total), Usage: usage}
 }
 
 // firstCome is Pool.FirstCome.

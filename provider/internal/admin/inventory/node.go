@@ -12,6 +12,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 )
 
 // Node returns nil if the host has no node of that name, and an error if it has one that is not farnode's.
@@ -33,13 +34,22 @@ func Node(ctx context.Context, host *cluster.Host, name string) (*corev1.Node, e
 type Heartbeat struct {
 	RoundTrip         time.Duration
 	CertificateExpiry time.Time
+	FullQuotas        placement.FullQuotas
 }
 
 // HeartbeatOf returns nothing to a user who may not read the Lease.
-func HeartbeatOf(ctx context.Context, host *cluster.Host, name string) (h Heartbeat) {
-	if lease, err := host.Core.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{}); err == nil {
-		h.RoundTrip, _ = time.ParseDuration(lease.Annotations[marks.RoundTripAnnotation])
-		h.CertificateExpiry, _ = time.Parse(time.RFC3339, lease.Annotations[marks.CertificateExpiryAnnotation])
-	}
+func HeartbeatOf(ctx context.Context, host *cluster.Host, name string) Heartbeat {
+	h, _ := readHeartbeat(ctx, host, name)
 	return h
+}
+
+func readHeartbeat(ctx context.Context, host *cluster.Host, name string) (h Heartbeat, err error) {
+	lease, err := host.Core.CoordinationV1().Leases(corev1.NamespaceNodeLease).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return h, err
+	}
+	h.RoundTrip, _ = time.ParseDuration(lease.Annotations[marks.RoundTripAnnotation])
+	h.CertificateExpiry, _ = time.Parse(time.RFC3339, lease.Annotations[marks.CertificateExpiryAnnotation])
+	h.FullQuotas = placement.PublishedFullQuotas(lease)
+	return h, nil
 }

@@ -39,9 +39,10 @@ type Surveyed struct {
 // Pool returns the summary of the pool that has these members.
 func (i *Inventory) Pool(ctx context.Context, name string, members []Surveyed) (summary Pool, err error) {
 	var nodes []*corev1.Node
+	var definitions []*kinds.Definition
 	summary.Name = name
 	for _, m := range members {
-		nodes = append(nodes, m.Node)
+		nodes, definitions = append(nodes, m.Node), append(definitions, m.Definitions...)
 		summary.Members = append(summary.Members, describeMember(m.Node, m.Summary))
 	}
 	selecting, err := i.selecting(ctx, name, members)
@@ -49,7 +50,7 @@ func (i *Inventory) Pool(ctx context.Context, name string, members []Surveyed) (
 		return summary, err
 	}
 	waiting, claimed := unstarted(members, selecting)
-	if summary.Waiting, err = i.inOrder(ctx, waiting); err != nil {
+	if summary.Waiting, err = i.Line(ctx, waiting, definitions); err != nil {
 		return summary, err
 	}
 	p := pool.Of(name, nodes)
@@ -93,14 +94,11 @@ func (i *Inventory) selecting(ctx context.Context, name string, members []Survey
 // unstarted lists each workload once, although one that no member has taken is the work of all that could.
 func unstarted(members []Surveyed, selecting []Workload) (waiting, claimed []Workload) {
 	listed := sets.New[marks.Source]()
-	add := func(w Workload, node string) {
+	add := func(w Workload) {
 		if w.State != translate.StateWaiting || listed.Has(w.Source()) {
 			return
 		}
 		listed.Insert(w.Source())
-		if w.Taken {
-			w.node = node
-		}
 		if w.waitsForTurn() {
 			waiting = append(waiting, w)
 		} else if w.Taken {
@@ -109,11 +107,11 @@ func unstarted(members []Surveyed, selecting []Workload) (waiting, claimed []Wor
 	}
 	for _, m := range members {
 		for _, w := range m.Workloads {
-			add(w, m.Node.Name)
+			add(w)
 		}
 	}
 	for _, w := range selecting {
-		add(w, "")
+		add(w)
 	}
 	return waiting, claimed
 }
@@ -132,5 +130,5 @@ func (w *Waiter) explainByPool(p pool.Pool) {
 		return
 	}
 	why := p.Explain(w.place)
-	w.Reason, w.Message = string(why.Reason), why.Message
+	w.Cause = Cause{Reason: string(why.Reason), Message: why.Message}
 }

@@ -78,8 +78,8 @@ func TestAJobUsesItsWholeDemandFromItsTurnOn(t *testing.T) {
 		}
 		node := &corev1.Node{Status: corev1.NodeStatus{Capacity: cpus("8")}}
 		node.Annotations = map[string]string{marks.AllocatableAnnotation: `{"cpu": "8"}`}
-		if used, free := work.usage(node); fmt.Sprint(used.Cpu(), free.Cpu()) != c.want {
-			t.Errorf("%s: %s are used and %s free, want %s", name, used.Cpu(), free.Cpu(), c.want)
+		if u := work.usage(node); fmt.Sprint(u.Used.Cpu(), u.Free.Cpu()) != c.want {
+			t.Errorf("%s: %s are used and %s free, want %s", name, u.Used.Cpu(), u.Free.Cpu(), c.want)
 		}
 	}
 }
@@ -96,11 +96,11 @@ func TestAResumedJobIsInLineUntilItsCopyResumes(t *testing.T) {
 		"held back":             {copied, false, "True", marks.Manager, "true waiting HostQuotaFull 0"},
 		"its event has expired": {copied, false, "True", "", "true waiting Resuming 0"},
 		"another's warning":     {copied, false, "True", "kueue", "true waiting Resuming 0"},
-		"resumed on the remote": {copied, false, "False", marks.Manager, "false running  3"},
-		"still suspended":       {copied, true, "True", "", "false running  0"},
+		"resumed on the remote": {copied, false, "False", "", "false running  3"},
+		"still suspended":       {copied, true, "True", "", "false waiting Suspended 0"},
 		"a former node's word":  {moved, false, "True", "", "false running  3"},
 		"with no copy":          {uncopied, false, "", marks.Manager, "true waiting HostQuotaFull 0"},
-		"suspended, no copy":    {uncopied, true, "", "", "false waiting Forwarding 0"},
+		"suspended, no copy":    {uncopied, true, "", "", "false waiting Suspended 0"},
 	} {
 		d, object := jobOf(t, c.record, c.suspend, c.record.HasCopy())
 		object.Object["status"] = map[string]any{"conditions": []any{map[string]any{"type": "Suspended", "status": c.condition}}}
@@ -113,8 +113,8 @@ func TestAResumedJobIsInLineUntilItsCopyResumes(t *testing.T) {
 				InvolvedObject: corev1.ObjectReference{UID: job.UID}, Source: corev1.EventSource{Component: c.warnedBy}, Reason: "HostQuotaFull",
 			})
 		}
-		explain(work.Workloads, warnings)
-		used, _ := work.usage(&corev1.Node{})
+		newEventLog(warnings, noon).explainAll(work.Workloads)
+		used := work.usage(&corev1.Node{}).Used
 		job = work.Workloads[0]
 		if got := fmt.Sprintf("%v %s %s %s", job.waitsForTurn(), job.State, job.Reason, used.Cpu()); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
@@ -144,15 +144,15 @@ func TestAMemberShowsItsStateAndItsTightestRoom(t *testing.T) {
 		"team": {cpuLimit(placement.FromQuota, 2, 2)},
 	}
 	for want, edit := range map[string]func(*corev1.Node){
-		"takes work 5/0 2":                   func(*corev1.Node) {},
-		"is cordoned 5/0 2":                  func(n *corev1.Node) { n.Spec.Unschedulable = true },
-		"has the taint a:NoSchedule 5/0 2":   func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedule"}} },
+		"takes work 1/0 2":                   func(*corev1.Node) {},
+		"is cordoned 1/0 2":                  func(n *corev1.Node) { n.Spec.Unschedulable = true },
+		"has the taint a:NoSchedule 1/0 2":   func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: "a", Effect: "NoSchedule"}} },
 		"takes work 1/7 0":                   func(n *corev1.Node) { n.Annotations = nil },
 		"is not served by any farnode 1/7 0": func(n *corev1.Node) { n.Status.Conditions = nil },
 	} {
 		node := memberNode("east", &pool.Member{Room: room})
 		edit(node)
-		m := describeMember(node, Cluster{Used: cpus("1"), Free: cpus("7")})
+		m := describeMember(node, Cluster{Usage: Usage{Used: cpus("1"), Free: cpus("7")}})
 		ofTeam := m.Namespaces["team"].Free
 		if got := fmt.Sprintf("%s %s/%s %s", m.State, m.Used.Cpu(), m.Free.Cpu(), ofTeam.Cpu()); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -197,7 +197,7 @@ func TestAPoolListsEachWaiterOnceAndInOrder(t *testing.T) {
 	}, shared)
 	var got []string
 	for _, workloads := range [][]Workload{waiting, claimed} {
-		explain(workloads, nil)
+		newEventLog(nil, noon).explainAll(workloads)
 		for _, w := range (priorities{}).order(workloads) {
 			w.explainByPool(pool.Of("p", []*corev1.Node{east, west}))
 			got = append(got, w.Name+":"+w.Member+":"+w.Reason)

@@ -31,7 +31,7 @@ type Volume struct {
 func (i *Inventory) Volumes(ctx context.Context, node string) ([]Volume, error) {
 	core := i.host.Core.CoreV1()
 	volumes, err := List[*corev1.PersistentVolume](ctx, core.PersistentVolumes().List, "")
-	if err != nil {
+	if err != nil && !i.GoesWithout(volumesResource, err) {
 		return nil, fmt.Errorf("listing persistentvolumes on the host: %w", err)
 	}
 	volumes = slices.DeleteFunc(volumes, func(volume *corev1.PersistentVolume) bool {
@@ -42,6 +42,9 @@ func (i *Inventory) Volumes(ctx context.Context, node string) ([]Volume, error) 
 		return nil, nil
 	}
 	claims, err := List[*corev1.PersistentVolumeClaim](ctx, core.PersistentVolumeClaims(metav1.NamespaceAll).List, "")
+	if i.GoesWithout(claimsResource, err) {
+		return nil, nil
+	}
 	if err != nil {
 		return nil, fmt.Errorf("listing persistentvolumeclaims on the host: %w", err)
 	}
