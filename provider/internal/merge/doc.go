@@ -8,5 +8,7 @@
 // They differ on a list for which the Schema has no key. Patch replaces it, since that is what its author wrote.
 // Graft may not, so it pairs the items by what they hold; see match.go.
 //
+// Changes and Apply take a change apart, so that some of it can go ahead of the rest.
+//
 // Abridge and Restore keep the earlier value that Graft needs within a bounded size.
 package merge
