@@ -138,7 +138,7 @@ func (d *Definition) paths() []Path {
 	for _, h := range d.Harmless {
 		paths = append(paths, h.Path)
 	}
-	paths = slices.Concat(paths, d.Runtime.paths(), d.ChildMetadata, d.timerPaths())
+	paths = slices.Concat(paths, d.Runtime.paths(), d.ChildMetadata, d.timerPaths(), d.AfterEnd.paths())
 	for _, account := range d.DefaultAccounts {
 		paths = append(paths, account.Path)
 		paths = append(paths, account.Unless...)

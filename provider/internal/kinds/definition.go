@@ -76,6 +76,9 @@ type Definition struct {
 	// Unstarted is CEL over spec and status: the object is not suspended, but its operator has started nothing since it was.
 	Unstarted string `json:"unstarted"`
 
+	// AfterEnd says which edits reach a job that has ended, and what may outlive its end.
+	AfterEnd AfterEnd `json:"afterEnd"`
+
 	// Suspended is CEL over spec and status: the operator has acted on a suspend, and makes no more pods.
 	Suspended string `json:"suspended"`
 	// Succeeded and Failed are CEL expressions over spec and status. A long-lived kind may leave both out.

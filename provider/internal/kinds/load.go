@@ -71,7 +71,7 @@ func checked(name string, d *Definition) (*Definition, error) {
 		d.resolveEmbeds,
 		d.checkNames, d.checkPaths, d.compileMergeKeys, d.checkReferences, d.compileRefusals, d.compileOutcomes,
 		d.checkHarmless, d.checkServices, d.compileImplied, d.compileSharing, d.checkChildren, d.compileUnstarted, d.compileSuspended, d.compileDemands,
-		d.checkOverrides, d.compileRuntime, d.checkQueueLabels, d.compileDrivers, d.compileTimers,
+		d.checkOverrides, d.compileRuntime, d.checkQueueLabels, d.compileDrivers, d.compileTimers, d.checkAfterEnd,
 	}
 	for _, check := range checks {
 		if err := check(); err != nil {

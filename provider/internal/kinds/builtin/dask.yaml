@@ -44,6 +44,11 @@ statuses:
   waiting: {jobStatus: ""}
   failed: {jobStatus: Failed, endTime: "${now}"}
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations]
+  because: its operator ignores that once a job has ended
+  remains: [{kind: DaskCluster, name: status.clusterName}]
+
 sharing:
   jobLabels: [dask.org/cluster-name, dask.org/workergroup-name]
   serviceSuffixes: [-scheduler]

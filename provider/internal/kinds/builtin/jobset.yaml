@@ -81,6 +81,10 @@ deadlines:
 deleteAfter:
 - seconds: spec.ttlSecondsAfterFinished
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations, spec.ttlSecondsAfterFinished]
+  because: its operator ignores that once a job has ended
+
 sharing:
   jobLabels: [jobset.sigs.k8s.io/jobset-name]
   serviceSuffixes: ['']

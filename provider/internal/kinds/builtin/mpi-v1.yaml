@@ -55,6 +55,10 @@ deleteAfter:
 - when: '!spec.runPolicy.?suspend.orValue(false)'
   seconds: spec.runPolicy.ttlSecondsAfterFinished
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations, spec.runPolicy.cleanPodPolicy, spec.runPolicy.ttlSecondsAfterFinished, spec.cleanPodPolicy]
+  because: its operator ignores that once a job has ended
+
 sharing:
   jobLabels: [training.kubeflow.org/job-name]
   refuseBecause: its operator lets the launcher read every pod of the namespace, and run commands in any that has a worker's name

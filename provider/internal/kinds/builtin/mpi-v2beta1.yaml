@@ -49,6 +49,10 @@ deadlines:
 - when: spec.?launcherCreationPolicy.orValue("AtStartup") == "AtStartup"
   seconds: spec.runPolicy.activeDeadlineSeconds
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations, spec.runPolicy.cleanPodPolicy, spec.runPolicy.ttlSecondsAfterFinished]
+  because: its operator ignores that once a job has ended
+
 sharing:
   jobLabels: [training.kubeflow.org/job-name]
   serviceSuffixes: ['']

@@ -64,6 +64,10 @@ deleteAfter:
 - when: '!spec.runPolicy.?suspend.orValue(false)'
   seconds: spec.runPolicy.ttlSecondsAfterFinished
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations, spec.runPolicy.cleanPodPolicy, spec.runPolicy.ttlSecondsAfterFinished]
+  because: its operator ignores that once a job has ended
+
 sharing:
   jobLabels: [training.kubeflow.org/job-name]
   serviceSuffixes: ['-(master|worker)-\d+']

@@ -89,6 +89,11 @@ deleteAfter:
   seconds: spec.?ttlSecondsAfterFinished.orValue(0)
 optionalFields: [spec.preRunningDeadlineSeconds, spec.deletionStrategy]
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations, spec.shutdownAfterJobFinishes, spec.ttlSecondsAfterFinished, spec.deletionStrategy]
+  because: KubeRay ignores that once a job has ended, and leaves its cluster as it is
+  remains: [{kind: RayCluster, name: status.rayClusterName}]
+
 sharing:
   serviceSuffixes: [-head-svc]
   # KubeRay names the RayCluster after the job, with five random characters.

@@ -268,6 +268,12 @@ statuses:
 deleteAfter:
 - seconds: spec.timeToLiveSeconds
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations]
+  # Before 2.5.1, the operator runs an application again even for a new time to live.
+  onHost: [spec.timeToLiveSeconds]
+  because: its operator answers an edit of the spec with a second run, and one object never starts twice
+
 sharing:
   jobLabels: [sparkoperator.k8s.io/app-name, spark-app-selector]
   serviceSuffixes: [-ui-svc]

@@ -123,6 +123,10 @@ statuses:
 deadlines:
 - seconds: spec.activeDeadlineSeconds
 
+afterEnd:
+  edits: [metadata.labels, metadata.annotations]
+  because: Trainer may take a failed job up again after an edit
+
 sharing:
   jobLabels: [jobset.sigs.k8s.io/jobset-name]
   serviceSuffixes: ['']
