@@ -88,7 +88,7 @@ func TestTheNodeFollowsTheRemotesQuotaAndCountsNothingTwice(t *testing.T) {
 	r.equal("with a full quota",
 		r.awaitPod("second", func(p *corev1.Pod) bool { return p.Status.Reason == "QuotaFull" }).Status.Phase, corev1.PodPending)
 	r.create("huge", "true", unschedulable, needingDevices(gpu, 8))
-	r.equal("beyond the whole quota", r.awaitPhase("huge", corev1.PodFailed).Status.Reason, "RemoteRefused")
+	r.awaitWaiting("huge", "QuotaFull", "it needs 8")
 
 	r.setRemoteQuota("requests.nvidia.com/gpu: 4")
 	r.awaitCopy("second")

@@ -118,13 +118,9 @@ func TestJobsAndPodsWaitInOrderForOneNodesRoom(t *testing.T) {
 		jobs.checkUnsent(name)
 	}
 
-	// A Deployment's pod that can never fit is never failed, and must hold no room.
-	r.create("huge", "true", unschedulable, needingDevices(gpuResource, 8), func(p *corev1.Pod) {
-		owner := r.host.Apply(t, r.namespace, "{apiVersion: v1, kind: ConfigMap, metadata: {name: owner}}")[0]
-		p.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
-		p.Spec.RestartPolicy = corev1.RestartPolicyAlways
-	})
-	r.awaitWaiting("huge", "RemoteRefused")
+	// A pod that is larger than the whole quota waits, and must hold no room.
+	r.create("huge", "true", unschedulable, needingDevices(gpuResource, 8))
+	r.awaitWaiting("huge", "QuotaFull")
 
 	// The first job holds its room before its operator has made a pod.
 	submit("running", 3, "")

@@ -83,6 +83,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		Host: b.host, Remote: b.remote, Node: t.node, Health: health, Anchors: t.anchors, References: copiedReferences,
 		Events: t.events, Metrics: b.metrics, Services: copiedServices, Network: network, FoundWorkIn: t.inUse.FoundWorkIn,
 		NetworkPolicies: b.wireNetworkPolicies(ctx, t, c, l), Waitlist: t.waitlist, HostQuota: quotas, Volumes: t.volumes,
+		NodePods: t.hostPods,
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
 	unbound := binder.NewUnboundCache(b.host, policy.Labels())

@@ -74,6 +74,10 @@ const (
 	OutageGraceAnnotation = Prefix + "outage-grace"
 	// StartedOnHostAnnotation holds the UID of a job for which the host's operator has made pods that its status did not show.
 	StartedOnHostAnnotation = Prefix + "started-on-host"
+	// AnsweredAnnotation says which edits of a job that has ended have been dealt with.
+	AnsweredAnnotation = Prefix + "answered"
+	// ChangesCondition is false on a host pod while a change of it has not reached the remote.
+	ChangesCondition = Prefix + "ChangesArrived"
 	// NeverLeave, as a label or an annotation, keeps a Secret or ConfigMap on the host.
 	NeverLeave = Prefix + "never-leave"
 	// AnyUserAnnotation, if "true", has a pod that names no user run as one that the remote accepts, and never as root.

@@ -35,8 +35,10 @@ type Record struct {
 	Unanswered bool `json:"unanswered,omitempty"`
 	// Copy is the only copy that may ever run.
 	Copy Copy `json:"copy,omitzero"`
-	// References are the Secrets and ConfigMaps to keep on the remote until the workload ends.
+	// References are the Secrets and ConfigMaps to keep on the remote until the workload ends, and while it Lingers.
 	References []Reference `json:"references,omitempty"`
+	// Lingers says that a job's pods, or what would make them again, may have outlived its end.
+	Lingers bool `json:"lingers,omitempty"`
 	// Scaled says where Copy asks for fewer pods than the object does.
 	Scaled Scaled `json:"scaled,omitzero"`
 	// Lost says that Copy has gone, for a kind whose status cannot say so.

@@ -23,8 +23,10 @@ func (p *Policy) Admits(ctx context.Context, namespace string) error {
 		return err
 	}
 	if !allowed {
-		return fault.Refuse("namespace %q may not use node %q; see host.namespaces and host.namespaceSelector in farnode's config",
+		refusal := fault.Refuse("namespace %q may not use node %q; see host.namespaces and host.namespaceSelector in farnode's config",
 			namespace, p.config.NodeName)
+		refusal.MayBeLifted = p.config.Host.NamespaceSelector != nil
+		return refusal
 	}
 	if listed := p.config.Remote.Namespaces; len(listed) > 0 && !slices.Contains(listed, namespace) {
 		return fault.Refuse("namespace %q may not use node %q, as it is not in remote.namespaces in farnode's config",

@@ -12,10 +12,11 @@ import (
 
 // NameAccount gives a new shadow the listed account as which its pod talks to the host's API, since a token binds only to a pod
 // of its account. The remote only tells which of the job's templates the pod is from: it cannot name an account that the host's job does not.
-// A job that has ended gains no more such pods.
+// A job that has ended gains no more such pods, unless it lingers.
 func (r Rules) NameAccount(shadow, remote *corev1.Pod, d *kinds.Definition, job *unstructured.Unstructured) {
 	account := remote.Annotations[marks.HostAccountAnnotation]
-	if account == "" || d.Outcome(job) != kinds.Unfinished || !slices.Contains(r.hostAPIAccounts(d, job), account) {
+	isOver := d.Outcome(job) != kinds.Unfinished && !marks.RecordOf(job).Lingers
+	if account == "" || isOver || !slices.Contains(r.hostAPIAccounts(d, job), account) {
 		return
 	}
 	shadow.Spec.ServiceAccountName = account

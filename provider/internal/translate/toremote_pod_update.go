@@ -13,6 +13,8 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
+const annotationDigestSize = 12
+
 // podState is all of a host pod that can change, apart from ephemeral containers. It is stored in marks.SentAnnotation.
 type podState struct {
 	// Labels have the host's values, so that a key that becomes a job label is no change to a running copy's.
@@ -34,7 +36,7 @@ func (r Rules) podState(host *corev1.Pod) podState {
 	}
 	maps.Copy(s.Labels, r.selectorLabels(s.Labels))
 	for key, value := range s.Annotations {
-		s.Annotations[key] = marks.Digest(12, value)
+		s.Annotations[key] = marks.Digest(annotationDigestSize, value)
 	}
 	eachContainer(&host.Spec, func(c *corev1.Container) {
 		s.Images[c.Name] = c.Image

@@ -19,15 +19,17 @@ const suspendField = "suspend"
 // OnlySwitchesDiffer reports whether two Payloads differ in nothing but booleans and numbers outside their
 // pod specs, as after a suspend or a scaling. Such a change needs no admission, and names no Secret.
 func OnlySwitchesDiffer(d *kinds.Definition, a, b *unstructured.Unstructured) bool {
-	isSwitch := func(_ string, value any) bool {
-		switch value.(type) {
-		case bool, int64, float64:
-			return true
-		}
-		return false
-	}
+	isSwitch := func(_ string, value any) bool { return isSwitchValue(value) }
 	return reflect.DeepEqual(pruned(a.Object, isSwitch), pruned(b.Object, isSwitch)) &&
 		equality.Semantic.DeepEqual(PodSpecs(d, a.Object), PodSpecs(d, b.Object))
+}
+
+func isSwitchValue(value any) bool {
+	switch value.(type) {
+	case bool, int64, float64:
+		return true
+	}
+	return false
 }
 
 // onlySuspendDiffers picks a change that arrives even if a plugin or today's config fails on the job.

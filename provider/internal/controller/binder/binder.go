@@ -222,7 +222,7 @@ func (b *Binder) awaitClaims(pod *corev1.Pod, why error) error {
 func (b *Binder) ask(pod *corev1.Pod, room room) waitlist.Answer {
 	key := cluster.Key(pod)
 	answer := b.waitlist.Ask(waitlist.Request{
-		Request: pool.Request{Workload: pool.OfPod(pod), Overflows: room.overflows(), Named: room.exclusive},
+		Request: pool.Request{Workload: pool.OfPod(pod), Overflows: room.overflows()},
 		Wake:    func() { b.queue.Add(key) },
 	})
 	// If the pod has gone since it was read, nothing else would take it out of the line.

@@ -185,8 +185,8 @@ func (r room) waitsOnNode(short pool.Shortage) bool {
 	return r.exclusive && short.Resource != "" && short.Origin != placement.FromConfig
 }
 
-// isEnforced reports whether a lack of a resource keeps the pod unbound. A pod that can go nowhere else is sent on,
-// to wait or fail in the remote's own words, and so that the remote's autoscaler sees it.
+// isEnforced reports whether a lack of a resource keeps the pod unbound. A pod that can go nowhere else is bound,
+// to wait on the node for its quota, or so that the remote's autoscaler sees it.
 func (r room) isEnforced(name corev1.ResourceName) bool {
 	if !r.overflows() {
 		return true

@@ -12,6 +12,7 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/events"
+	"github.com/farnode/farnode/provider/internal/controller/shadow"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
@@ -145,7 +146,7 @@ func (c *Controller) podsIn(p place) []*corev1.Pod {
 	return c.options.HostPods.Indexed(forwardedKey(p))
 }
 
-// jobsIn yields the unfinished jobs that this node has sent to a place, of those that pick takes. An empty host namespace means any.
+// jobsIn yields the jobs that this node has sent to a place and that may have pods there, of those that pick takes. An empty host namespace means any.
 func (c *Controller) jobsIn(p place, pick func(Workload) bool) iter.Seq[Workload] {
 	return func(yield func(Workload) bool) {
 		for _, jobs := range c.options.Jobs {
@@ -155,13 +156,18 @@ func (c *Controller) jobsIn(p place, pick func(Workload) bool) iter.Seq[Workload
 			}
 			for _, job := range candidates {
 				w := Workload{job, jobs.Definition}
-				runsThere := pick(w) && c.isSentTo(job, p.remote) && jobs.Definition.Outcome(job) == kinds.Unfinished
+				runsThere := pick(w) && c.isSentTo(job, p.remote) && c.mayHavePods(jobs.Definition, job)
 				if runsThere && !yield(w) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// mayHavePods holds past a job's end for as long as its pods live on.
+func (c *Controller) mayHavePods(d *kinds.Definition, job *unstructured.Unstructured) bool {
+	return d.Outcome(job) == kinds.Unfinished || marks.RecordOf(job).Lingers || shadow.HasUnfinished(c.options.HostPods, job.GetUID())
 }
 
 func (c *Controller) isSentTo(job metav1.Object, remoteNamespace string) bool {

@@ -90,7 +90,7 @@ func (c *Controller) show(ctx context.Context, original *corev1.Pod, job *unstru
 				return c.dropFalseEvidence(ctx, shadow)
 			}
 			c.warnIfHeld(shadow, original, job)
-			return cmp.Or(c.mirror(ctx, shadow, original), c.debug(ctx, shadow, original))
+			return c.follow(ctx, shadow, original)
 		}
 	}
 	if c.mayBeDrained(original, job) {
@@ -208,14 +208,16 @@ func isShadowOfJob(pod *corev1.Pod, job metav1.Object) bool {
 }
 
 // mirror writes the status and, in the same request, the labels and annotations.
-func (c *Controller) mirror(ctx context.Context, shadow, original *corev1.Pod) error {
+func (c *Controller) mirror(ctx context.Context, shadow, original *corev1.Pod, held ...translate.HeldChange) error {
 	rules, next := c.options.Rules(), shadow.DeepCopy()
 	labels, annotations := rules.ShadowMetadata(original)
 	next.Labels = labels
 	maps.Copy(next.Annotations, annotations)
 	// A pod that the cache had taken for gone is followed again.
 	delete(next.Annotations, marks.KeptAnnotation)
-	return c.writeStatus(ctx, shadow, rules.Mirrored(next, original))
+	next = rules.Mirrored(next, original)
+	translate.ShowHeldChanges(next, shadow, held, time.Now())
+	return c.writeStatus(ctx, shadow, next)
 }
 
 func (c *Controller) writeStatus(ctx context.Context, shadow, next *corev1.Pod) error {
@@ -230,31 +232,6 @@ func (c *Controller) writeStatus(ctx context.Context, shadow, next *corev1.Pod) 
 		c.options.Events.Warn(shadow, "StatusIncomplete", "the host rejects the status of the remote's pod: "+err.Error())
 	case !apierrors.IsNotFound(err):
 		return err
-	}
-	return nil
-}
-
-// debug adds the containers of kubectl debug to the remote's pod. It is the only edit that a shadow passes on.
-func (c *Controller) debug(ctx context.Context, shadow, original *corev1.Pod) error {
-	for _, added := range translate.NewEphemeralContainers(shadow, original) {
-		change, err := c.options.Rules().EphemeralContainer(shadow, original, added)
-		if len(change.Needs) > 0 {
-			err = fault.Refuse("a container that is added to a shadow cannot name a Secret or ConfigMap")
-		}
-		var patched *corev1.Pod
-		if err == nil {
-			patch := change.Object
-			patched, err = c.options.Remote.Pods().Patch(ctx, original, types.StrategicMergePatchType, patch.Data, patch.Subresources...)
-		}
-		if err == nil {
-			original = c.originals.Observe(patched)
-			continue
-		}
-		err = c.options.Remote.Fault(err, "patching", "pods/ephemeralcontainers", original.Namespace)
-		c.options.Events.Warn(shadow, "ChangeRefused", "a change did not reach the remote's pod: "+err.Error())
-		if !fault.IsTerminal(err) {
-			return err
-		}
 	}
 	return nil
 }

@@ -62,6 +62,8 @@ type Options struct {
 	Services   *services.Controller
 	Waitlist   *waitlist.Waitlist
 	HostQuota  HostQuota
+	// NodePods are the host's pods on the node, of which a job's shadows are read.
+	NodePods *cluster.Cache[*corev1.Pod]
 	// FoundWorkIn is told of a remote namespace that holds a copy, though the term began with no word of it.
 	FoundWorkIn func(marks.NamespaceInUse)
 	// Network is nil with the network off.
@@ -149,6 +151,9 @@ func (c *controller[T]) subscribe() {
 	})
 	c.Services.OnChange(c.kind.name, c.queue.Add)
 	c.Services.OnState(c.requeueAll)
+	if c.kind.definition != nil {
+		c.NodePods.OnChange(c.shadowChanged)
+	}
 	if c.Volumes != nil {
 		c.Volumes.OnChange(c.claimChanged)
 	}
@@ -254,7 +259,7 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 		c.References.DropHolds(uid)
 	}
 	switch {
-	case c.kind.reader.ReadHost(host).isOver():
+	case needsNothing(c.kind.reader.ReadHost(host), record):
 		c.References.DropHolds(uid)
 	case record.Node == c.Config.NodeName && record.MayRun():
 		namespace := record.RemoteNamespace()

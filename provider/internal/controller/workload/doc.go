@@ -13,7 +13,9 @@
 //	handback.go     when and how a claim is given up; latebinding.go has what keeps a pool's pod free for that
 //	follow.go       the steps while it runs, with mirror.go
 //	                and resources_scale.go and resources_release.go for a copy that scales itself or drops a Secret
+//	changes.go      what becomes of a change that is refused or waits; resources_parts.go takes a job's edits apart
 //	end.go          the steps after its end, its loss or a deletion; sweep.go has those for stray copies
+//	                resources_ended.go and resources_remains.go follow the edits and the pods of a job that has ended
 //	deadline.go     how a deadline ends a workload; deadline_clock.go says since when it runs
 //	                and resources_ttl.go and resources_foreground.go when a job goes from the host
 //	placeholder.go  the one step for a DaemonSet's pod that runs nowhere

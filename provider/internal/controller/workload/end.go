@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -64,7 +65,10 @@ func (r *reconcile[T]) writeLoss(lost T) result {
 	}
 	record := r.record
 	record.Lost = true
-	return r.writeRecord(r.ctx, record)
+	if written = r.writeRecord(r.ctx, record); written.isDone() {
+		r.noteEditsBeforeEnd(kinds.Failed)
+	}
+	return written
 }
 
 func (r *reconcile[T]) showStopping() result {

@@ -137,7 +137,7 @@ func (h hostFacts) ended() bool { return h.outcome != kinds.Unfinished }
 // outlastsRefusal reports whether a refusal only has it wait, for an edit or for another config.
 func (h hostFacts) outlastsRefusal() bool { return h.replacedOnFailure || h.longLived }
 
-// isOver reports whether the copy has surely ended, and so needs its Secrets no more. An operator on the host cannot know that.
+// isOver reports whether the copy has surely ended. An operator on the host cannot know that.
 func (h hostFacts) isOver() bool { return h.ended() && h.operator == "" }
 
 // staysWithOperator reports whether the host's operator may have started the job. The admission policies then let it go on.

@@ -8,30 +8,45 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
-	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // sync sends the host's changes even if the status cannot be mirrored, and the other way round.
 func (r *reconcile[T]) sync() result {
-	for _, reason := range r.References.Stale(r.host.GetUID()) {
-		r.Events.Warn(r.host, "StaleReference", reason)
-	}
+	r.warnOfStaleReferences()
 	_ = r.readAliases() // A copy that runs does not wait for the network.
 	r.warnOfLateAliases()
 	r.warnOfLateAccount()
 	r.followOwnServices()
 	// This comes last, as it judges the labels that send has just changed.
 	defer r.warnOfPolicies()
-	return worst(r.warnIfHeld(), r.restoreSent(), r.mirror(), r.send(), r.followCopy())
+	return worst(r.warnIfHeld(), r.restoreSent(), r.expectRemains(), r.sendAndMirror(), r.followCopy())
 }
 
-// send stops at the end, since any write to the spec can make an operator run the job again.
+func (r *reconcile[T]) warnOfStaleReferences() {
+	for _, reason := range r.References.Stale(r.host.GetUID()) {
+		r.Events.Warn(r.host, "StaleReference", reason)
+	}
+}
+
+// sendAndMirror sends first, so that a pod's status can say which changes are held. It mirrors the copy that the facts
+// were read from: the answer to a patch may show an end that has yet to be told from a deletion.
+func (r *reconcile[T]) sendAndMirror() result {
+	judged := r.copy
+	sent := r.send()
+	written := r.copy
+	r.copy = judged
+	mirrored := r.mirror()
+	r.copy = written
+	return worst(mirrored, sent)
+}
+
+// send stops at the end. From then on, followEnded decides what a job's copy may still get.
 func (r *reconcile[T]) send() result {
 	if r.facts.copy.ended() {
 		return done
 	}
-	return r.kind.sender.Send(r.ctx, r.adaptingRules(), r)
+	return r.settleChanges(r.kind.sender.Send(r.ctx, r.adaptingRules(), r))
 }
 
 func (r *reconcile[T]) Current() (host, copied T) { return r.host, r.copy }
@@ -46,21 +61,6 @@ func (r *reconcile[T]) AddReferences(needs []translate.Need) result {
 		return written
 	}
 	return resultOf(r.References.Send(r.ctx, batch))
-}
-
-// Once sends a change unless it has been refused before. A refusal ends only the change, not the workload.
-func (r *reconcile[T]) Once(change string, send func() result) result {
-	uid, digest := r.host.GetUID(), marks.Digest(16, change)
-	if r.memory.get(uid).refusedChanges.Has(digest) {
-		return done
-	}
-	sent := send()
-	if !sent.isRefusal() {
-		return sent
-	}
-	r.memory.update(uid, func(s *objectState) { s.refusedChanges = s.refusedChanges.Clone().Insert(digest) })
-	r.Events.Warn(r.host, "ChangeRefused", "a change did not reach the copy: "+sent.err.Error())
-	return done
 }
 
 func (r *reconcile[T]) Patch(patches ...translate.PodPatch) result {
@@ -89,6 +89,10 @@ func (r *reconcile[T]) Update(edited T) result {
 	if provided := r.addVolumes(edited); !provided.isDone() {
 		return provided
 	}
+	return r.replaceCopy(edited)
+}
+
+func (r *reconcile[T]) replaceCopy(edited T) result {
 	updated, err := r.remoteAPI.Update(r.ctx, edited)
 	if apierrors.IsConflict(err) {
 		return resultOf(err)

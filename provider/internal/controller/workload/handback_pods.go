@@ -21,26 +21,34 @@ func (r *reconcile[T]) operatorPods() metav1.ListOptions {
 	return metav1.ListOptions{LabelSelector: notCopies, FieldSelector: unfinishedPods}
 }
 
-// awaitNoPods reads the remote live, until no pod that could be the suspended copy's has anything left to run.
+// awaitNoPods waits until no pod that could be the suspended copy's has anything left to run.
 func (r *reconcile[T]) awaitNoPods() result {
+	if found, read := r.hasUnfinishedPods(); !found {
+		return read
+	}
+	r.recheckAfter(time.Second)
+	return resultOf(fault.Wait(fault.CopyStopping, "it moves once its pods on remote %q have gone: %s", r.Remote.Name, r.record.HandBack.Why))
+}
+
+// hasUnfinishedPods reads the remote live.
+func (r *reconcile[T]) hasUnfinishedPods() (bool, result) {
 	namespace := r.copy.GetNamespace()
 	pods, err := r.Remote.Metadata.Resource(kinds.PlainPod.Resource.GVR()).Namespace(namespace).List(r.ctx, r.operatorPods())
 	if err != nil {
-		return resultOf(r.Remote.Fault(err, "listing", "pods", namespace)).neverRefusal()
+		return false, resultOf(r.Remote.Fault(err, "listing", "pods", namespace)).neverRefusal()
 	}
 	// A new tracer remembers no owner that has gone since.
 	tracer := lineage.NewTracer(r.Remote.Metadata)
 	for i := range pods.Items {
 		found, err := r.mayBePodOfCopy(tracer, &pods.Items[i])
 		if err != nil {
-			return resultOf(r.Remote.Fault(err, "reading", "the owners of pods", namespace)).neverRefusal()
+			return false, resultOf(r.Remote.Fault(err, "reading", "the owners of pods", namespace)).neverRefusal()
 		}
 		if found {
-			r.recheckAfter(time.Second)
-			return resultOf(fault.Wait(fault.CopyStopping, "it moves once its pods on remote %q have gone: %s", r.Remote.Name, r.record.HandBack.Why))
+			return true, done
 		}
 	}
-	return done
+	return false, done
 }
 
 func (r *reconcile[T]) mayBePodOfCopy(tracer *lineage.Tracer, pod metav1.Object) (bool, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -118,8 +119,11 @@ type sender[T cluster.Object] interface {
 type copyWriter[T cluster.Object] interface {
 	// Current returns the host object and the copy, with the writes so far.
 	Current() (host, copied T)
-	// Once sends a change unless it has been refused before.
-	Once(change string, send func() result) result
+	// Try sends a change unless its answer is known, and Report tells the user of one that is held.
+	Try(change string, send func() result) result
+	Report(part translate.Part, answer result) result
+	// ByEdit groups a job's unsent changes by the edit that made them, oldest first.
+	ByEdit([]merge.Change) [][]merge.Change
 	AddReferences([]translate.Need) result
 	// TryFields refuses a change of which the remote would drop a field.
 	TryFields([]translate.FieldTrial) result

@@ -41,9 +41,12 @@ type objectState struct {
 	startedVersion string
 	startedAt      time.Time
 	sent           sentMemory
-	// refusedChanges holds the digests of changes that were turned down.
-	refusedChanges sets.Set[string]
+	held           heldMemory
 	drops          dropWatch
+	// unshadowedSince is since when a job has lingered with no shadow that runs.
+	unshadowedSince time.Time
+	// isOversized says that the remote has called a pod larger than a whole quota.
+	isOversized bool
 	// isUnguarded says that the host's operator may have started it, and that nobody has looked since.
 	isUnguarded bool
 	// checkedCopy is the gated copy that has been seen to lack no field, and lostFields says that the last one lacked some.
@@ -117,7 +120,7 @@ func (m *memory) forgetRefusals() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, state := range m.objects {
-		state.refusedChanges = nil
+		state.held.refusals = nil
 	}
 }
 

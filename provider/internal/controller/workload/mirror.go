@@ -39,6 +39,7 @@ func (r *reconcile[T]) mirror() result {
 	if omitted != "" {
 		r.Events.Warn(r.host, "StatusIncomplete", omitted)
 	}
+	r.showHeldChanges(next)
 	return r.writeMirrored(next)
 }
 

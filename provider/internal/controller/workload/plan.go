@@ -54,6 +54,7 @@ const (
 	stepSync            step = "mirror the status and send changes"
 	stepMirror          step = "mirror the status"
 	stepMirrorStopping  step = "mirror the status while it stops"
+	stepFollowEnded     step = "follow the edits and the pods of an ended job"
 	stepWarnStillRuns   step = "warn that the copy runs on"
 	stepRestoreMarks    step = "restore the copy's marks"
 	stepShowStopping    step = "show that the copy is stopping"
@@ -150,6 +151,8 @@ func stepsOf(f facts, chosen stage) []step {
 		return handBackSteps(f)
 	case stageKeep:
 		return []step{stepKeepClaim}
+	case stageRest:
+		return endedJobSteps(f)
 	case stageSettle:
 		return settleSteps(f)
 	case stageAwait:
@@ -187,7 +190,15 @@ func settleSteps(f facts) []step {
 	if f.copy.outcome == f.host.outcome && !f.copy.deleting {
 		steps = append(steps, stepMirror)
 	}
-	return steps
+	return append(steps, endedJobSteps(f)...)
+}
+
+// endedJobSteps are for a job that this node may have ended. One that the host's operator has ended is left to that.
+func endedJobSteps(f facts) []step {
+	if f.hasOperator && f.host.isOver() && !f.elsewhere {
+		return []step{stepFollowEnded}
+	}
+	return nil
 }
 
 // discardSteps delete first, so that the name stays taken until the copy can no longer run on.

@@ -91,6 +91,12 @@ func TestTheStepsAfterAnEnd(t *testing.T) {
 		"a pod's copy does not run on":      {facts{traits: pod, host: ended, copy: running}, []step{stepDeleteCopy, stepRemoveFinalizer}},
 		"nor is it deleted twice":           {facts{traits: pod, host: ended, copy: &copyFacts{deletionFacts: deletedWith(30)}}, []step{stepRemoveFinalizer}},
 		"a job's copy does, with a warning": {facts{traits: job, host: endedByOperator, copy: running}, []step{stepWarnStillRuns, stepRemoveFinalizer}},
+		"an ended job is still followed":    {facts{traits: job, host: ended, copy: succeeded}, []step{stepRemoveFinalizer, stepMirror, stepFollowEnded}},
+	})
+	checkPlans(t, plan, map[string]planCase{
+		"even with no copy":             {facts{traits: job, host: ended}, []step{stepFollowEnded}},
+		"but not if it is another's":    {facts{traits: job, host: ended, elsewhere: true}, nil},
+		"nor if it has run on the host": {facts{traits: job, host: endedByOperator}, nil},
 	})
 }
 

@@ -106,8 +106,11 @@ func (p *Pods) Run(ctx context.Context, log logrus.FieldLogger) {
 // Depth returns how many pods wait for a worker.
 func (p *Pods) Depth() int { return p.controller.queue.Len() }
 
-// RequeueAll looks at every pod again.
-func (p *Pods) RequeueAll() { p.controller.requeueAll() }
+// RequeueAll looks at every pod again, and at the changes that were refused, which a new config may let through.
+func (p *Pods) RequeueAll() {
+	p.controller.memory.forgetRefusals()
+	p.controller.requeueAll()
+}
 
 // Outstanding returns the remote namespaces in which an unfinished pod may have a copy, if that is known.
 func (p *Pods) Outstanding() (namespaces sets.Set[string], known bool) {

@@ -48,6 +48,7 @@ type reconcile[T cluster.Object] struct {
 	references references.Batch
 	attempt    attempt
 	turn       turn
+	sending    sending
 	// madeCopy says that copy is the remote's whole answer to a create of translated.
 	madeCopy bool
 	// recalled says that the copy has gone, and that copy is the last that was seen of it.
@@ -211,6 +212,8 @@ func (r *reconcile[T]) take(s step) result {
 		return r.sync()
 	case stepMirror:
 		return r.mirror()
+	case stepFollowEnded:
+		return r.followEnded()
 	case stepMirrorStopping:
 		return r.mirrorStopping()
 	case stepWarnStillRuns:
@@ -257,7 +260,7 @@ func (r *reconcile[T]) dropUnneededState() {
 	if gone {
 		r.memory.forget(uid)
 	}
-	if gone || r.kind.reader.ReadHost(now).isOver() {
+	if gone || needsNothing(r.kind.reader.ReadHost(now), r.recordOf(now)) {
 		r.References.DropHolds(uid)
 		r.Waitlist.Drop(uid)
 	} else if !r.record.MayRun() && !r.recordOf(now).MayRun() {

@@ -3,6 +3,8 @@ package workload
 import (
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -34,6 +36,8 @@ type reportFacts struct {
 	wroteStatus bool
 	// speaks says that no other node would write it now.
 	speaks bool
+	// hasWaited says that its status has given a reason to wait, so that it had been let in.
+	hasWaited bool
 }
 
 // chooseReport puts a fault where the workload's owner will look: in an event and, until there is a copy, in the status.
@@ -47,7 +51,8 @@ func chooseReport(problem *fault.Fault, f reportFacts) report {
 	// Every workload is looked at when an outage ends, and a pod that did not ask for the node never will.
 	shown := report{event: true, retry: !outage && problem.Reason != fault.NotForwarded}
 	statusIsTheCopys := mirrored || f.host.ranOn != ""
-	mayFail := !f.notOurs && !f.host.outlastsRefusal()
+	awaitsLabel := problem.MayBeLifted && f.hasWaited
+	mayFail := !f.notOurs && !f.host.outlastsRefusal() && !awaitsLabel
 	switch {
 	case statusIsTheCopys || f.host.ended() || f.host.deleting:
 	case problem.Terminal && mayFail:
@@ -87,7 +92,7 @@ func (r *reconcile[T]) report(waited result) result {
 	r.readFacts()
 	wroteStatus := r.memory.get(r.host.GetUID()).lastStatus.digest != ""
 	speaks := r.turn.speaks || r.facts.hasOperator && !r.facts.claimed && r.placed().NamesNode()
-	shown := chooseReport(problem, reportFacts{facts: r.facts, notOurs: r.notOurs, wroteStatus: wroteStatus, speaks: speaks})
+	shown := chooseReport(problem, reportFacts{facts: r.facts, notOurs: r.notOurs, wroteStatus: wroteStatus, speaks: speaks, hasWaited: r.hasWaited()})
 	if shown.event {
 		r.Events.Warn(r.host, problem.Reason, problem.Message)
 	}
@@ -105,6 +110,13 @@ func (r *reconcile[T]) report(waited result) result {
 		return waitFor(problem.Reason)
 	}
 	return waited
+}
+
+func (r *reconcile[T]) hasWaited() bool {
+	if pod, isPod := any(r.host).(*corev1.Pod); isPod {
+		return pod.Status.Reason != ""
+	}
+	return r.facts.host.hasStatus
 }
 
 // withBackoff keeps the backoff of a workload that fails to get a copy and is written to at each attempt, as when

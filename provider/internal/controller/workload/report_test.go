@@ -15,7 +15,7 @@ import (
 
 func TestHowAFaultIsShown(t *testing.T) {
 	quota, outage := fault.Wait(fault.QuotaFull, "full"), fault.Wait(fault.RemoteUnreachable, "down")
-	refusal := fault.Refuse("no")
+	refusal, unlabelled := fault.Refuse("no"), &fault.Fault{Reason: fault.Refused, Terminal: true, MayBeLifted: true}
 	waiting, failed := report{true, statusWaiting, true}, report{true, statusFailed, false}
 	onlyEvent := report{event: true, retry: true}
 	of := func(f facts) reportFacts { return reportFacts{facts: f} }
@@ -29,6 +29,8 @@ func TestHowAFaultIsShown(t *testing.T) {
 		"a refusal fails it once":             {refusal, of(facts{}), failed},
 		"unless another node may take it":     {refusal, reportFacts{notOurs: true}, waiting},
 		"or it would be replaced without end": {refusal, of(facts{host: hostFacts{replacedOnFailure: true}}), waiting},
+		"a missing label fails what is new":   {unlabelled, of(facts{}), failed},
+		"but not what had been let in":        {unlabelled, reportFacts{hasWaited: true}, waiting},
 		"a copy's status is not replaced":     {quota, of(facts{recorded: true}), onlyEvent},
 		"nor one whose record was erased":     {refusal, of(facts{host: hostFacts{ranOn: "east"}}), onlyEvent},
 		"nor an end":                          {refusal, of(facts{host: ended}), onlyEvent},

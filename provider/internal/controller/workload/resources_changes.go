@@ -2,9 +2,9 @@ package workload
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
+	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -13,44 +13,63 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 	if rules.ResourceIsCurrent(host, copied) {
 		return done
 	}
-	payload := translate.Payload(host)
-	change, err := json.Marshal(payload)
+	admitter := k.admitter(ctx, host, time.Time{})
+	sender := partSender{definition: k.definition, rules: rules, to: to, send: func(wanted object) result {
+		return k.sendVersion(rules, to, wanted, admitter)
+	}}
+	all := sender.tryVersion(host)
+	if !all.isHeld() {
+		return all
+	}
+	_, last := sender.current()
+	changes := merge.Changes(last.Object, translate.Payload(host).Object)
+	if len(changes) == 0 || last.Object["spec"] == nil {
+		return to.Report(translate.Part{Field: "spec"}, all)
+	}
+	return sender.sendInParts(changes)
+}
+
+// sendVersion brings the copy in line with one version of the host object.
+func (k resourceKind) sendVersion(rules translate.Rules, to copyWriter[object], wanted object, host *admitter) result {
+	_, copied := to.Current()
+	payload := translate.Payload(wanted)
+	last, complete := rules.LastPayload(wanted, copied)
+	// A suspend must not wait for the host's webhooks, for its quota, or for a Secret that has gone.
+	onlySwitches := translate.OnlySwitchesDiffer(k.definition, last, payload) || translate.IsEviction(k.definition, last, payload)
+	if !onlySwitches {
+		var err error
+		if last, payload, err = k.admitBoth(rules, last, payload, host); err != nil {
+			return resultOf(err)
+		}
+	}
+	edit, err := rules.ResourceEdit(k.definition, wanted, last, payload, copied)
 	if err != nil {
 		return resultOf(err)
 	}
-	return to.Once(string(change), func() result {
-		last, complete := rules.LastPayload(host, copied)
-		// A suspend must not wait for the host's webhooks, for its quota, or for a Secret that has gone.
-		onlySwitches := translate.OnlySwitchesDiffer(k.definition, last, payload) || translate.IsEviction(k.definition, last, payload)
-		if !onlySwitches {
-			if last, payload, err = k.admitBoth(rules, last, payload, k.admitter(ctx, host, time.Time{})); err != nil {
-				return resultOf(err)
-			}
+	if !onlySwitches {
+		if prepared := k.prepareEdit(to, edit, copied); !prepared.isDone() {
+			return prepared
 		}
-		edit, err := rules.ResourceEdit(k.definition, host, last, payload, copied)
-		if err != nil {
-			return resultOf(err)
-		}
-		if !onlySwitches {
-			trials, err := translate.JobTrials(k.definition, edit.Object.Object, copied.Object)
-			if err != nil {
-				return resultOf(err)
-			}
-			if tried := to.TryFields(trials); !tried.isDone() {
-				return tried
-			}
-			if prepared := to.AddReferences(edit.Needs); !prepared.isDone() {
-				return prepared
-			}
-		}
-		to.Note(edit.Notes)
-		updated := to.Update(edit.Object)
-		if updated.isDone() && !complete {
-			to.WarnOfUncertainChange("the spec is too large for its copy to say all that was sent, " +
-				"so what this edit removed from a long list or map may still be on the copy")
-		}
-		return updated
-	})
+	}
+	to.Note(edit.Notes)
+	updated := to.Update(edit.Object)
+	if updated.isDone() && !complete {
+		to.WarnOfUncertainChange("the spec is too large for its copy to say all that was sent, " +
+			"so what this edit removed from a long list or map may still be on the copy")
+	}
+	return updated
+}
+
+// prepareEdit makes sure that the remote keeps an edit's fields, and has its Secrets and ConfigMaps.
+func (k resourceKind) prepareEdit(to copyWriter[object], edit translate.Copy[object], copied object) result {
+	trials, err := translate.JobTrials(k.definition, edit.Object.Object, copied.Object)
+	if err != nil {
+		return resultOf(err)
+	}
+	if tried := to.TryFields(trials); !tried.isDone() {
+		return tried
+	}
+	return to.AddReferences(edit.Needs)
 }
 
 func (resourceKind) AssumedSent(rules translate.Rules, host, copied object) (string, error) {

@@ -16,7 +16,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// A job's Secrets and ConfigMaps leave the remote at its end. A long-lived kind has none, so this file lets go of those
+// A job's Secrets and ConfigMaps leave the remote after its end. A long-lived kind has none, so this file lets go of those
 // that an edit has dropped, once the pods from before that edit have gone too.
 
 const (

@@ -13,13 +13,9 @@ func (r *reconcile[T]) followCopy() result {
 	if !isJob || r.facts.copy.ended() {
 		return done
 	}
-	hasRefusals := r.memory.get(host.GetUID()).refusedChanges.Len() > 0
-	mayDiffer := hasRefusals || copied.GetGeneration() > 1
-	if !mayDiffer || !r.Rules().ResourceIsCurrent(host, copied) {
+	if mayDiffer := copied.GetGeneration() > 1; !mayDiffer || !r.Rules().ResourceIsCurrent(host, copied) {
 		return done
 	}
-	// An edit that was refused is another change when it is made again from here.
-	r.memory.update(host.GetUID(), func(s *objectState) { s.refusedChanges = nil })
 	return worst(r.noteScale(host, copied), r.releaseReferences(copied))
 }
 

@@ -18,8 +18,11 @@ func (r *reconcile[T]) admitEdit(edited T) result {
 	if !resumes && !r.grows(copied, job) {
 		return done
 	}
-	if noted := r.noteScale(any(r.host).(object), job); !noted.isDone() {
-		return noted
+	// A part of the changes says nothing of how far the remote has scaled the job down.
+	if host := any(r.host).(object); r.Rules().ResourceIsCurrent(host, job) {
+		if noted := r.noteScale(host, job); !noted.isDone() {
+			return noted
+		}
 	}
 	if !resumes {
 		return r.charge()

@@ -59,6 +59,7 @@ func (r *reconcile[T]) writeStatus(next T, manager string) result {
 	}
 	r.host = r.hosts.Observe(host)
 	r.memory.update(uid, func(s *objectState) { s.lastStatus = statusWrite{digest, host.GetResourceVersion(), time.Now()} })
+	r.noteEditsBeforeEnd(outcome)
 
 	if manager != marks.Manager && !r.copyChanged.IsZero() {
 		r.Metrics.Mirror.WithLabelValues(r.kind.name).Observe(time.Since(r.copyChanged).Seconds())

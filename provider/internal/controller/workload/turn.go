@@ -73,6 +73,11 @@ func (r *reconcile[T]) charge() result {
 // awaitTurn waits until this node has room for a new workload, and is the best of its pool that has.
 func (r *reconcile[T]) awaitTurn() result {
 	claimTookRoom := r.facts.claimed && !r.facts.host.bound && !r.record.NeedsRoom()
+	if !r.hasCopy() && r.obstacle.isDone() {
+		if larger := r.awaitLargerQuota(); !larger.isDone() {
+			return larger
+		}
+	}
 	if r.hasCopy() || claimTookRoom {
 		r.turn.answer = r.Waitlist.GrantOf(r.host.GetUID())
 		return done
@@ -124,7 +129,7 @@ func (r *reconcile[T]) ask(pooled bool) result {
 	key, queue, memory := r.key, r.queue, r.memory
 	r.turn.asked = true
 	r.turn.answer = r.Waitlist.Ask(waitlist.Request{
-		Request: pool.Request{Workload: r.placed(), Pooled: pooled, Overflows: r.facts.host.bound, Named: r.facts.host.bound},
+		Request: pool.Request{Workload: r.placed(), Pooled: pooled, Overflows: r.facts.host.bound},
 		Wake: func() {
 			memory.endPause(key)
 			queue.Add(key)
@@ -161,6 +166,9 @@ func (r *reconcile[T]) leaveLine(taken result) {
 	case isTheBinders, taken.reason == fault.CacheBehind:
 	case taken.isRefusal() && !f.recorded:
 		// A Deployment's pod is tried for as long as it exists, and must hold no room meanwhile.
+		r.Waitlist.Drop(uid)
+	case taken.isOversized() && f.hasGate && f.copy == nil:
+		r.memory.update(uid, func(s *objectState) { s.isOversized = true })
 		r.Waitlist.Drop(uid)
 	case r.turn.asked && (mayKeepRoom || !r.turn.answer.Go):
 	case mayKeepRoom:

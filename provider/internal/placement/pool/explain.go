@@ -130,6 +130,6 @@ func (p Pool) Refusal(self string, w Workload, own *fault.Fault) *fault.Fault {
 		return own
 	}
 	refusal := fault.Refuse("no member of pool %q can run it: %s", p.Name, strings.Join(said, "; "))
-	refusal.Reason = own.Reason
+	refusal.Reason, refusal.MayBeLifted = own.Reason, own.MayBeLifted
 	return refusal
 }

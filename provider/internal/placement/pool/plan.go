@@ -19,8 +19,6 @@ type Request struct {
 	Pooled bool
 	// Overflows says that it is a pod which the remote's nodes need have no room for: their scheduler keeps it waiting.
 	Overflows bool
-	// Named says that it is a pod which no other node could take.
-	Named bool
 	// Waited is how long it has been in line, and Kept for how long of that room has been kept for it.
 	Waited, Kept time.Duration
 	// PassedOver are members whose turn it was, and that did not take it.
@@ -167,12 +165,8 @@ func (p Planner) give(r Request, options []option) (turn Turn) {
 // shortOf returns the needs that keep a workload off the member.
 func (o option) shortOf(r Request) (short []need) {
 	for _, n := range o.needs {
-		switch {
-		case r.Named && n.Origin == placement.FromQuota && n.amount > n.Total:
-			// No wait would help, so it is sent on to fail in the remote's own words.
-			return nil
-		case r.Overflows && n.Origin == placement.FromNodes && !o.kept.Has(n.Limit):
-		case n.isShort():
+		leftToScheduler := r.Overflows && n.Origin == placement.FromNodes && !o.kept.Has(n.Limit)
+		if n.isShort() && !leftToScheduler {
 			short = append(short, n)
 		}
 	}

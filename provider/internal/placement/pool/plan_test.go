@@ -101,7 +101,7 @@ func TestWhoGoesFirst(t *testing.T) {
 }
 
 func TestWhatGoesBeyondTheRoomThatIsKnown(t *testing.T) {
-	named := func(r *Request) { r.Pooled, r.Overflows, r.Named = false, true, true }
+	named := func(r *Request) { r.Pooled, r.Overflows = false, true }
 	nodes := func(free, total int64, edits ...func(*Member)) []Member {
 		return []Member{member("own", free, total, append(edits, from(placement.FromNodes))...)}
 	}
@@ -111,8 +111,10 @@ func TestWhatGoesBeyondTheRoomThatIsKnown(t *testing.T) {
 		"a pod for this node waits on the remote's nodes": {nodes(0, 4), []Request{pod("a", 1, named)}, "own"},
 		"unless it would starve a job":                    {nodes(1, 4), []Request{pod("a", 4, asJob, alone, overdue), pod("b", 1, named)}, "- -"},
 		"it waits here for a quota":                       {quota, []Request{pod("a", 1, named)}, "-"},
-		"and is sent to fail if that is too small":        {quota, []Request{pod("a", 5, named)}, "own"},
-		"a job never goes beyond fixed nodes":             {nodes(2, 4), []Request{pod("a", 3, asJob, alone, overdue)}, "-"},
+		"and for one that is too small, in nobody's way": {
+			[]Member{member("own", 4, 4, from(placement.FromQuota))}, []Request{pod("a", 5, named, overdue), pod("b", 4, named)}, "- own",
+		},
+		"a job never goes beyond fixed nodes": {nodes(2, 4), []Request{pod("a", 3, asJob, alone, overdue)}, "-"},
 		"one at a time wakes an autoscaler": {
 			nodes(2, 4, inCloud), []Request{pod("a", 3, asJob, alone, overdue), pod("b", 3, asJob, alone, overdue)}, "own -",
 		},
