@@ -17,6 +17,10 @@ type Flags struct {
 	Compiled []plugin.Plugin
 	// Offline says that no cluster will be contacted, so that no kubeconfig is required.
 	Offline bool
+	// Adjust, if set, may change each Config before it is checked. inFiles reports whether the files set a key.
+	Adjust func(c *Config, inFiles func(key string) bool)
+	// Elsewhere, if set, picks the plugin directories that only the machine which will run the config has.
+	Elsewhere func(dir string) bool
 
 	set   *pflag.FlagSet
 	files []string
@@ -50,7 +54,10 @@ func (f *Flags) Resolve() (Resolved, error) {
 	if err := f.override(&c); err != nil {
 		return Resolved{}, err
 	}
-	resolved, err := c.Resolve()
+	if f.Adjust != nil {
+		f.Adjust(&c, layers.Has)
+	}
+	resolved, err := c.resolveWithout(f.Elsewhere)
 	if err != nil {
 		return Resolved{}, err
 	}

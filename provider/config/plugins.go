@@ -14,15 +14,27 @@ import (
 type Resolved struct {
 	Config
 	Catalog *catalog.Catalog
+	// Unread are those of PluginDirs that are on another machine, so that Catalog lacks their plugins.
+	Unread []string
 }
 
 // Resolve reads the plugin catalog. It does not validate c.
-func (c *Config) Resolve() (Resolved, error) {
-	present, err := catalog.Load(c.PluginDirs, c.Compiled)
+func (c *Config) Resolve() (Resolved, error) { return c.resolveWithout(nil) }
+
+func (c *Config) resolveWithout(isElsewhere func(dir string) bool) (Resolved, error) {
+	var here, unread []string
+	for _, dir := range c.PluginDirs {
+		if isElsewhere != nil && isElsewhere(dir) {
+			unread = append(unread, dir)
+		} else {
+			here = append(here, dir)
+		}
+	}
+	present, err := catalog.Load(here, c.Compiled)
 	if err != nil {
 		return Resolved{}, err
 	}
-	r := Resolved{Config: *c, Catalog: present}
+	r := Resolved{Config: *c, Catalog: present, Unread: unread}
 	r.nameSuccessors()
 	return r, nil
 }
@@ -41,6 +53,10 @@ func (r *Resolved) Plugins() (enabled, ignored []string, err error) {
 	known := r.Catalog.Names()
 	if r.EnabledPlugins != nil {
 		enabled = normalizeNames(r.EnabledPlugins)
+		if len(r.Unread) > 0 {
+			// Any name may be that of a plugin there.
+			return enabled, nil, nil
+		}
 		return enabled, nil, checkPlugins("--enabled-plugins (enabledPlugins)", enabled, known, known)
 	}
 	if r.Tasks.TaskPlugins.EnabledPlugins == nil {

@@ -60,7 +60,14 @@ func TestTheChartMakesTheSameObjectsAsJoin(t *testing.T) {
 	chart := inCheckout("manifests/helm/farnode")
 	released, err := os.ReadFile(inCheckout(releasedRayCluster))
 	r.must(err)
+	podValues := r.writeFile(`{resources: {limits: {memory: 1Gi}}, nodeSelector: {a: b}, tolerations: [{key: c, operator: Exists}],
+  priorityClassName: high, podAnnotations: {d: e}, extraEnv: [{name: F, value: g}], extraContainers: [{name: side, image: h, resources: {}}],
+  extraVolumes: [{name: own, emptyDir: {}}], extraVolumeMounts: [{name: own, mountPath: /own}, {name: own, mountPath: /tmp}]}`)
 	for name, c := range map[string]struct{ node, config, join, helm, plugin string }{
+		"values for the pods and files on their mounts": {
+			node: "east", config: "{pluginDirs: [/own/plugins], kubeletAPI: {certFile: /own/tls.crt, keyFile: /own/tls.key}}",
+			join: "--pod-values=" + podValues, helm: "--values=" + podValues,
+		},
 		"defaults": {node: "east", config: "{}"},
 		"no plugins and no policies": {
 			node: "123", config: "{enabledPlugins: [], kubeletAPI: {selfSigned: true}, host: {namespaces: [a, 'b-*']}}",
@@ -132,11 +139,11 @@ func TestTheKustomizeExampleMakesTheSameObjectsAsJoin(t *testing.T) {
 	for _, node := range []string{"east", "west"} {
 		printed := r.shell().do("join", node, "--dry-run=host", "--image=registry.example.com/farnode:v0.1.0",
 			"--config", inCheckout("manifests/kustomize/example/"+node+"/config.yaml"))
-		// Where join has a checksum, kustomize puts a hash in the ConfigMap's name.
+		// Where join has a checksum, kustomize has farnode tell for itself when it needs a restart.
 		maps.Copy(want, r.objectsIn(regexp.MustCompile(`(?m)^ +farnode.dev/config-checksum: .*\n`).ReplaceAllString(printed, "")))
 	}
 	built := r.host.Kubectl(t, "kustomize", inCheckout("manifests/kustomize/example"))
-	got := r.objectsIn(regexp.MustCompile(`(farnode-(?:east|west))-\w{10}`).ReplaceAllString(built, "$1"))
+	got := r.objectsIn(regexp.MustCompile(`(?m)^ +- --exit-for-restart\n`).ReplaceAllString(built, ""))
 	// A component adds its rules at the end.
 	for _, objects := range []map[string]map[string]any{got, want} {
 		rules, _ := objects["ClusterRole /farnode-west"]["rules"].([]any)

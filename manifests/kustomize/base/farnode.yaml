@@ -1771,11 +1771,14 @@ spec:
         - /etc/farnode/remote/kubeconfig
         - --log-format
         - text
+        - --exit-for-restart
         env:
         - name: POD_IP
           valueFrom:
             fieldRef:
               fieldPath: status.podIP
+        - name: FARNODE_TERMINATION_LOG
+          value: /dev/termination-log
         image: farnode:dev
         livenessProbe:
           failureThreshold: 6

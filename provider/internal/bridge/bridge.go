@@ -6,6 +6,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -86,12 +87,15 @@ type bridge struct {
 	term     atomic.Pointer[term]
 	// webhook is nil unless the config enables it.
 	webhook atomic.Pointer[webhook.Server]
+
+	progress progress
 }
 
 // Run serves the node until ctx ends. It logs nothing before the config has been found usable.
 // reload may be nil.
 func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.FieldLogger) error {
 	b := &bridge{config: &c.Config, resolved: &c, index: podindex.New(), log: log.WithField("cluster", c.NodeName)}
+	asRead := c.Config // connect fills in the address.
 	if err := b.connect(ctx); err != nil {
 		return err
 	}
@@ -133,11 +137,11 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 		group.Go(func() error { b.followKubeconfig(running); return nil })
 		group.Go(func() error { b.followHostKubeconfig(running); return nil })
 		if reload != nil {
-			group.Go(func() error { b.followConfig(running, *reload); return nil })
+			group.Go(func() error { return b.followConfig(running, *reload, &asRead) })
 		}
 		return elector.run(running)
 	})
-	if err := group.Wait(); ctx.Err() == nil {
+	if err := group.Wait(); ctx.Err() == nil && !errors.Is(err, errRestart) {
 		return err
 	}
 	return nil

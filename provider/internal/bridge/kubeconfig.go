@@ -25,6 +25,7 @@ func (b *bridge) reloadKubeconfig(ctx context.Context) error {
 		// It may be another cluster, where the cached anchors and the watches' versions mean nothing.
 		b.endTerm(errRemoteChanged)
 	}
+	b.progress.kubeconfigErr.Store(&err)
 	if changed {
 		b.log.Info("the remote's changed kubeconfig is in use")
 	}

@@ -40,6 +40,7 @@ func (b *bridge) monitoringRoutes() http.Handler {
 		_, _ = fmt.Fprintln(w, "ok")
 	})
 	mux.HandleFunc("GET "+cluster.TokenDigestPath, func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, b.remote.TokenDigest()) })
+	mux.HandleFunc("GET "+cluster.ReplicaStatePath, b.serveReplicaState)
 	if b.config.Profiling {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
 		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/filewatch"
 )
@@ -21,75 +23,85 @@ type Reload struct {
 	Files []string
 	// Read returns the checked config that the files and flags give now.
 	Read func() (config.Resolved, error)
+	// ExitForRestart has Run return when a setting has changed that needs a restart. Whatever runs the process must start it again.
+	ExitForRestart bool
 }
 
-// followConfig puts each change of the config files in force, until ctx ends.
-func (b *bridge) followConfig(ctx context.Context, r Reload) {
+var errRestart = errors.New("the changed config needs a restart")
+
+// followConfig puts each change of the config files in force, until ctx ends. first is what they held at the start.
+func (b *bridge) followConfig(ctx context.Context, r Reload, first *config.Config) (err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	watcher := filewatch.Watcher{
 		Files: func() []string { return r.Files },
 		OnChange: func(context.Context) error {
-			b.takeConfig(r)
+			digest := cluster.FileDigest(filewatch.Read(r.Files...)...)
+			outcome := b.takeConfig(r, first)
+			if r.ExitForRestart && len(outcome.restartNeeded) > 0 {
+				b.log.Info("stopping, to start again with the changed " + strings.Join(outcome.restartNeeded, ", "))
+				err = errRestart
+				stop()
+				return nil
+			}
+			outcome.digest = digest
+			b.reportConfig(outcome)
 			return nil // A rejected config is not read again until it changes.
 		},
 	}
 	watcher.Run(ctx)
+	return err
 }
 
-func (b *bridge) takeConfig(r Reload) {
+func (b *bridge) takeConfig(r Reload, first *config.Config) (outcome configOutcome) {
 	c, err := r.Read()
 	if err != nil {
-		b.warnOnNode("ConfigRejected", "the changed config is rejected, and the last good one stays in force: "+err.Error())
-		return
+		outcome.rejected = "the changed config is rejected, and the last good one stays in force: " + err.Error()
+		return outcome
 	}
-	if c.KubeletAPI.Address == "" {
-		c.KubeletAPI.Address = b.config.KubeletAPI.Address
-	}
-	if !slices.Equal(c.PluginDirs, b.config.PluginDirs) {
+	if !slices.Equal(c.PluginDirs, first.PluginDirs) {
 		// The first directories stay in force, and so does their catalog.
 		c.Catalog = b.resolved.Catalog
 	}
-	kept := keepFixed(&c.Config, b.config)
+	outcome.restartNeeded = keepFixed(&c.Config, first)
+	c.KubeletAPI.Address = b.config.KubeletAPI.Address
 	if !slices.Equal(c.Enabled(), b.resolved.Enabled()) {
-		kept = append(kept, "the plugins in pluginDirs")
-	}
-	if len(kept) > 0 {
-		b.warnOnNode("RestartNeeded", "these settings change only when farnode restarts: "+strings.Join(kept, ", "))
+		outcome.restartNeeded = append(outcome.restartNeeded, "the plugins in pluginDirs")
 	}
 	// What changes may not fit what stays, as with a route for a plugin that is not on yet.
 	if err := c.Validate(); err != nil {
-		b.warnOnNode("ConfigRejected", "the changed config needs a restart, and the last good one stays in force: "+err.Error())
-		return
+		outcome.rejected = "the changed config needs a restart, and the last good one stays in force: " + err.Error()
+		return outcome
 	}
 	if !same(c.Config, *b.latest.Load()) {
 		b.latest.Store(&c.Config)
 		b.resyncWebhook()
+		outcome.changed = true
+	}
+	return outcome
+}
+
+func (b *bridge) reportConfig(outcome configOutcome) {
+	if len(outcome.restartNeeded) > 0 {
+		b.warnOnNode("RestartNeeded", "these settings change only when farnode restarts: "+strings.Join(outcome.restartNeeded, ", "))
+	}
+	if outcome.rejected != "" {
+		b.warnOnNode("ConfigRejected", outcome.rejected)
+	}
+	if outcome.changed {
 		b.log.Info("the changed config is in force")
 	}
+	b.progress.config.Store(&outcome)
 }
 
 // keepFixed puts back the settings that the process was built around, and names those that differed.
 func keepFixed(c, first *config.Config) (differed []string) {
-	keep(&differed, "nodeName", &c.NodeName, first.NodeName)
-	keep(&differed, "host.kubeconfig", &c.Host.Kubeconfig, first.Host.Kubeconfig)
-	keep(&differed, "host.leaseNamespace", &c.Host.LeaseNamespace, first.Host.LeaseNamespace)
-	keep(&differed, "host.qps", &c.Host.QPS, first.Host.QPS)
-	keep(&differed, "remote", &c.Remote, first.Remote)
-	keep(&differed, "kubeletAPI", &c.KubeletAPI, first.KubeletAPI)
-	keep(&differed, "webhook", &c.Webhook, first.Webhook)
-	keep(&differed, "metricsAddress", &c.MetricsAddress, first.MetricsAddress)
-	keep(&differed, "profiling", &c.Profiling, first.Profiling)
-	keep(&differed, "enabledPlugins", &c.EnabledPlugins, first.EnabledPlugins)
-	keep(&differed, "tasks", &c.Tasks, first.Tasks)
-	keep(&differed, "logs.keep", &c.Logs.Keep, first.Logs.Keep)
-	keep(&differed, "logs.export", &c.Logs.Export, first.Logs.Export)
-	keep(&differed, "pluginDirs", &c.PluginDirs, first.PluginDirs)
-	return differed
-}
-
-func keep[T any](differed *[]string, name string, setting *T, first T) {
-	if !reflect.DeepEqual(*setting, first) {
-		*setting, *differed = first, append(*differed, name)
+	for _, key := range config.RestartKeys() {
+		if c.Take(key, first) {
+			differed = append(differed, key)
+		}
 	}
+	return differed
 }
 
 // same leaves compiled plugins out, as they may hold anything.
@@ -107,6 +119,7 @@ func onlyTranslationDiffers(old, next config.Config) bool {
 
 // awaitReconfiguration returns errReconfigured when the config has changed in a way that needs a new term.
 func (b *bridge) awaitReconfiguration(ctx context.Context, t *term, c *config.Config) error {
+	b.progress.inTerm.Store(c)
 	err := wait.PollUntilContextCancel(ctx, reconfigurationInterval, false, func(context.Context) (bool, error) {
 		next := b.latest.Load()
 		if next == c {
@@ -116,6 +129,7 @@ func (b *bridge) awaitReconfiguration(ctx context.Context, t *term, c *config.Co
 			return true, nil
 		}
 		c = next
+		b.progress.inTerm.Store(c)
 		t.pods.RequeueAll()
 		for _, r := range t.resources {
 			r.RequeueAll()

@@ -55,7 +55,7 @@ func TestBadInputIsOneLineThatNamesTheCause(t *testing.T) {
 		run + "--node-name East":     `--node-name (nodeName): "East"`,
 		run + "--hand-back-after 0s": "--hand-back-after (handBackAfter) must be above zero",
 		run + "--preference high":    `invalid argument "high" for "--preference"`,
-		"join east --dry-run --hand-back-after=-1m":                      "--hand-back-after (handBackAfter) must be above zero",
+		"join east --dry-run=all --hand-back-after=-1m":                  "--hand-back-after (handBackAfter) must be above zero",
 		run + "--outage-grace soon":                                      `invalid argument "soon" for "--outage-grace"`,
 		run + "--port 70000":                                             "70000 is not a port",
 		run + "--address here":                                           `"here" is not an IP address`,

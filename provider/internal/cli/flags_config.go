@@ -28,7 +28,7 @@ func isBroken(installed *install.Installation) bool {
 	return installed != nil && installed.ConfigErr != nil
 }
 
-// settings lays the flags over the installed config. --config replaces that config, except for its remote namespaces.
+// settings lays the flags over the installed config. --config replaces that config, except for its remote namespaces and what flags have set.
 func (f *nodeFlags) settings(node string, installed *install.Installation, use purpose) (install.Settings, error) {
 	usable := installed != nil && !isBroken(installed)
 	unchanged := usable && len(f.configArgs()) == 0
@@ -47,14 +47,20 @@ func (f *nodeFlags) settings(node string, installed *install.Installation, use p
 	}
 	defer os.RemoveAll(dir)
 	args := append(f.configArgs(), "--node-name="+node)
-	if usable && !f.set.Changed("config") {
-		file, err := install.Unpack(installed.Files, dir)
+	if usable {
+		file, err := f.unpack(installed, dir)
 		if err != nil {
 			return install.Settings{}, err
 		}
-		args = append(args, "--config="+file)
+		if !f.set.Changed("config") {
+			args = append(args, "--config="+file)
+		}
 	}
-	resolved, err := f.resolveAsRun(args)
+	pod := f.podValues
+	if installed != nil {
+		pod = installed.Pod.With(pod)
+	}
+	resolved, err := f.resolveAsRun(args, func(pluginDir string) bool { return pod.Mounts(pluginDir) && filepath.Dir(pluginDir) != dir })
 	if err != nil {
 		return install.Settings{}, errors.New(strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), "the installed "))
 	}
@@ -74,12 +80,25 @@ func (f *nodeFlags) settings(node string, installed *install.Installation, use p
 	return install.SettingsWithoutFiles(resolved), nil
 }
 
-// resolveAsRun returns the config that run would make of args.
-func (f *nodeFlags) resolveAsRun(args []string) (config.Resolved, error) {
+// unpack writes the installed files into dir, and notes what a new config may inherit from them.
+func (f *nodeFlags) unpack(installed *install.Installation, dir string) (file string, err error) {
+	f.inheritance = inheritance{fileKeys: installed.FileKeys}
+	if file, err = install.Unpack(installed.Files, dir); err != nil || !f.set.Changed("config") {
+		return file, err
+	}
+	stored, err := config.Load(file)
+	f.inheritance.stored = &stored
+	return file, err
+}
+
+// resolveAsRun returns the config that run would make of args. isMounted picks the plugin directories that only the pods have.
+func (f *nodeFlags) resolveAsRun(args []string, isMounted func(dir string) bool) (config.Resolved, error) {
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags := config.AddFlags(set)
 	flags.Compiled = f.compiled
 	flags.Offline = true
+	flags.Elsewhere = isMounted
+	flags.Adjust = func(c *config.Config, inFiles func(string) bool) { f.inheritance.apply(c, f.set.Changed, inFiles) }
 	if err := set.Parse(args); err != nil {
 		return config.Resolved{}, err
 	}

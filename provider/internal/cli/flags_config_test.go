@@ -39,7 +39,7 @@ func TestFlagsAreLaidOverTheInstalledConfig(t *testing.T) {
 	}{
 		{"an upgrade keeps everything", installed, toApply, "", "pool=old namespace=ml"},
 		{"a flag changes one setting", installed, toApply, "--pool=new", "pool=new namespace=ml"},
-		{"a new config keeps only the namespace", installed, toApply, "--config=new.yaml", "pool= namespace=ml"},
+		{"a new config keeps what flags have set", installed, toApply, "--config=new.yaml", "pool=old namespace=ml"},
 		{"an empty flag clears the namespace", installed, toApply, "--remote-namespace=", "pool=old namespace="},
 		{"a broken config can be inspected", broken, toInspect, "--remote-namespace=a", "pool= namespace=a"},
 		{"a broken config must be replaced", broken, toApply, "", "broken; give --config, and --remote-namespace if the node has one"},
@@ -93,6 +93,38 @@ func TestAnUpgradeKeepsAMembersSettingsUnlessAFlagChangesThem(t *testing.T) {
 		settings, err := parseNodeFlags(t, args).settings("east", installed, toApply)
 		if got := fmt.Sprint(settings.Config.Preference, settings.Config.HandBackAfter.Duration); err != nil || got != want {
 			t.Errorf("%q: got %s and %v, want %s", args, got, err, want)
+		}
+	}
+}
+
+func TestANewConfigDropsOnlyWhatTheLastFileSaid(t *testing.T) {
+	inNewDir(t, map[string]string{
+		"empty": configHeader, "pool": configHeader + "pool: filed", "none": configHeader + `pool: ""`,
+		"flyte": configHeader + "tasks: {task-plugins: {enabled-plugins: [spark]}}",
+	})
+	for joins, want := range map[string]string{
+		"--pool=gpu; --config=empty":                     "gpu []",
+		"--pool=gpu; --config=empty; --config=empty":     "gpu []",
+		"--pool=gpu; --config=pool":                      "filed []",
+		"--pool=gpu; --config=none":                      " []",
+		"--config=pool; --config=empty":                  " []",
+		"--config=pool; --inbound; --config=empty":       " []",
+		"--config=pool; --pool=gpu; --config=empty":      "gpu []",
+		"--enabled-plugins=ray; --config=empty":          " [ray]",
+		"--enabled-plugins=ray --pool=a; --config=flyte": "a []",
+	} {
+		var installed *install.Installation
+		for args := range strings.SplitSeq(joins, ";") {
+			flags := parseNodeFlags(t, args)
+			settings, err := flags.settings("east", installed, toApply)
+			if err != nil {
+				t.Fatal(joins, err)
+			}
+			installed = &install.Installation{}
+			installed.Settings, installed.FileKeys = settings, flags.inheritance.fileKeys
+		}
+		if got := fmt.Sprint(installed.Config.Pool, " ", installed.Config.EnabledPlugins); got != want {
+			t.Errorf("%s: got %q, want %q", joins, got, want)
 		}
 	}
 }

@@ -28,6 +28,9 @@ type nodeFlags struct {
 	remoteServer     string
 	// configFlags name the flags that the command shares with run.
 	configFlags []string
+	// podValues are those that join was given.
+	podValues   install.PodValues
+	inheritance inheritance
 }
 
 func addNodeFlags(set *pflag.FlagSet, compiled []plugin.Plugin, moreConfigFlags ...string) *nodeFlags {
@@ -94,7 +97,7 @@ func (f *nodeFlags) onlineTarget(ctx context.Context, node string, use purpose, 
 	if err != nil {
 		return nil, err
 	}
-	target.Settings = settings
+	target.Settings, target.FileKeys = settings, f.inheritance.fileKeys
 	target.ConfigUnknown = isBroken(target.Installed) && len(f.configArgs()) == 0
 
 	if target.UserCredentials != nil {

@@ -25,11 +25,16 @@ const joinExample = `  farnode join east --remote-context east --remote-namespac
   farnode join east --remote-kubeconfig from-the-owner.yaml --remote-namespace borrowed
   farnode join east --host-service 'flyte/minio*' --inbound       # turn the network on
   farnode join east --image registry.example.com/farnode:v0.2.0   # upgrade, and keep the rest
+  farnode join east --config east.yaml --dry-run                  # what would change
   farnode join east --remote-namespace borrowed --dry-run=remote  # for the owner to review`
+
+// autoDryRun is what --dry-run means with no value.
+const autoDryRun = "auto"
 
 type joinOptions struct {
 	node        *nodeFlags
 	choices     install.Choices
+	pod         podFlags
 	logVolume   string
 	crdFiles    []string
 	installCRDs bool
@@ -57,6 +62,7 @@ func newJoinCommand(compiled []plugin.Plugin) *cobra.Command {
 	set.StringSliceVar(&c.PullSecrets, "image-pull-secret", nil, "`Secret` in farnode's namespace with which to pull it")
 	set.Int32Var(&c.Replicas, "replicas", c.Replicas, "how many pods, of which one leads")
 	set.StringVar(&c.LogFormat, "log-format", c.LogFormat, "`format` of their log: text or json")
+	o.pod.add(set)
 	set.StringVar(&o.logVolume, "log-volume", "",
 		"keep workloads' logs on a `volume`: the size of a claim to make, as in 10Gi, or pvc/NAME in farnode's namespace")
 	set.BoolVar(&c.AdmissionPolicies, "admission-policies", c.AdmissionPolicies,
@@ -64,8 +70,9 @@ func newJoinCommand(compiled []plugin.Plugin) *cobra.Command {
 	set.BoolVar(&o.installCRDs, "install-crds", false,
 		"install or refresh the enabled plugins' CRDs on the host from the remote (default: ask)")
 	set.StringArrayVar(&o.crdFiles, "crd-file", nil, "install or refresh them from this `file` or directory; may be repeated")
-	set.StringVar(&o.dryRun, "dry-run", "", "contact no cluster, and print the YAML for this `part`: all, host or remote")
-	set.Lookup("dry-run").NoOptDefVal = "all"
+	set.StringVar(&o.dryRun, "dry-run", "",
+		"change nothing, and show what would change on an installed node; with a `part` (all, host or remote), print its YAML and contact no cluster")
+	set.Lookup("dry-run").NoOptDefVal = autoDryRun
 	set.StringVar(&o.remoteOnly, "remote-only", "", "make only the account on the remote, and write its kubeconfig to this `file`")
 	set.DurationVar(&o.timeout, "timeout", 3*time.Minute, "how long to wait for the node to be Ready; 0 does not wait")
 	return cmd
@@ -77,6 +84,8 @@ func (o *joinOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	name := firstArg(args)
 	switch {
+	case o.dryRun == autoDryRun:
+		return o.diffOrPrint(cmd, name)
 	case o.dryRun != "":
 		return o.printDryRun(cmd.OutOrStdout(), name)
 	case o.remoteOnly != "":
@@ -90,9 +99,12 @@ func (o *joinOptions) validate() (err error) {
 	if o.choices.LogVolume, err = install.ParseLogVolume(o.logVolume); err != nil {
 		return fmt.Errorf("--log-volume: %w", err)
 	}
+	if o.node.podValues, err = o.pod.read(); err != nil {
+		return err
+	}
 	hasOwnCredentials := o.node.remoteContext != "" && o.node.remoteKubeconfig == ""
 	switch {
-	case !slices.Contains([]string{"", "all", "client", "host", "remote"}, o.dryRun):
+	case !slices.Contains([]string{"", autoDryRun, "all", "client", "host", "remote"}, o.dryRun):
 		return fmt.Errorf("--dry-run: %q is not all, host or remote", o.dryRun)
 	case o.choices.Replicas < 1:
 		return errors.New("--replicas must be at least 1")
@@ -106,20 +118,49 @@ func (o *joinOptions) validate() (err error) {
 	return nil
 }
 
-func (o *joinOptions) join(cmd *cobra.Command, name string) error {
+// newJoin lays the flags over what the host has.
+func (o *joinOptions) newJoin(cmd *cobra.Command, name string) (*join.Join, error) {
 	target, err := o.node.onlineTarget(cmd.Context(), name, toApply, cmd.ErrOrStderr())
 	if err != nil {
-		return err
+		return nil, err
 	}
-	o.overrideChoices(&target.Choices)
+	if err := o.overrideChoices(&target.Choices); err != nil {
+		return nil, err
+	}
 	fromFiles, err := crds.ReadFiles(o.crdFiles, crds.Kinds(target.Definitions))
+	return &join.Join{
+		Target: target, CRDs: fromFiles, Confirm: o.confirm(cmd), NeedsStandby: o.asksForStandby(), Kept: o.node.inheritance.kept,
+		Wait: o.timeout, Out: cmd.OutOrStdout(),
+	}, err
+}
+
+func (o *joinOptions) join(cmd *cobra.Command, name string) error {
+	j, err := o.newJoin(cmd, name)
 	if err != nil {
 		return err
 	}
-	j := &join.Join{
-		Target: target, CRDs: fromFiles, Confirm: o.confirm(cmd), NeedsStandby: o.asksForStandby(), Wait: o.timeout, Out: cmd.OutOrStdout(),
-	}
 	return j.Run(cmd.Context())
+}
+
+// diffOrPrint shows what would change for a node that is installed, and otherwise prints the manifests.
+func (o *joinOptions) diffOrPrint(cmd *cobra.Command, name string) error {
+	if err := o.node.validateNames(name); err != nil {
+		return err
+	}
+	var found install.Target
+	lookErr := o.node.findInstallation(cmd.Context(), &found, name)
+	if found.Installed != nil {
+		j, err := o.newJoin(cmd, name)
+		if err != nil {
+			return err
+		}
+		return j.Diff(cmd.Context())
+	}
+	err := o.printDryRun(cmd.OutOrStdout(), name)
+	if err == nil && lookErr != nil {
+		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "warning: these are the manifests of a new node, as none could be looked up:", oneLine(lookErr.Error()))
+	}
+	return err
 }
 
 func (o *joinOptions) asksForStandby() bool {
@@ -127,7 +168,7 @@ func (o *joinOptions) asksForStandby() bool {
 }
 
 // overrideChoices lays the flags that were given over what is installed.
-func (o *joinOptions) overrideChoices(c *install.Choices) {
+func (o *joinOptions) overrideChoices(c *install.Choices) error {
 	c.Image = cmp.Or(o.choices.Image, upgradedImage(c.Image, c.Version, version.String()))
 	c.Version = version.String()
 	given := o.node.set.Changed
@@ -146,6 +187,8 @@ func (o *joinOptions) overrideChoices(c *install.Choices) {
 	if given("admission-policies") {
 		c.AdmissionPolicies = o.choices.AdmissionPolicies
 	}
+	c.Pod = c.Pod.With(o.node.podValues)
+	return o.pod.overrideResources(&c.Pod.Resources)
 }
 
 // upgradedImage lets an image whose tag followed farnode's version go on doing so. Any other was chosen for a reason.
@@ -162,14 +205,16 @@ func (o *joinOptions) printDryRun(out io.Writer, name string) error {
 	if err != nil {
 		return err
 	}
-	o.overrideChoices(&target.Choices)
+	if err := o.overrideChoices(&target.Choices); err != nil {
+		return err
+	}
 	fromFiles, err := crds.ReadFiles(o.crdFiles, crds.Kinds(target.Definitions))
 	if err != nil {
 		return err
 	}
 	// The claim cannot be read here, so the user's word counts.
 	target.LogVolume.ReadWriteMany = target.LogVolume.Claim != "" && o.asksForStandby()
-	if err := join.CheckLogVolume(target.Plan, o.asksForStandby()); err != nil && o.dryRun != "remote" {
+	if err := cmp.Or(target.CheckPod(), join.CheckLogVolume(target.Plan, o.asksForStandby())); err != nil && o.dryRun != "remote" {
 		return err
 	}
 	if o.dryRun != "host" {

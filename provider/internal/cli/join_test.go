@@ -37,15 +37,18 @@ func TestBadInputToTheNodesCommandsIsOneLineThatNamesTheCause(t *testing.T) {
 		"files.cfg": header + "kubeletAPI: {clientCAFile: ca.crt}\n", "mute.cfg": header + "metricsAddress: ''\n", "pod.cfg": "{apiVersion: v1, kind: Pod}",
 	})
 	for args, want := range map[string]string{
-		"join":                                                        "give the node's name",
-		"leave East":                                                  `"East" cannot name a node`,
-		"doctor a,b=c":                                                "cannot name a node",
-		"join east -n a'b --dry-run":                                  "cannot name a namespace",
-		"join east --dry-run=server":                                  "not all, host or remote",
-		"join east --dry-run remote":                                  `unexpected argument "remote"`,
+		"join":                       "give the node's name",
+		"leave East":                 `"East" cannot name a node`,
+		"doctor a,b=c":               "cannot name a node",
+		"join east -n a'b --dry-run": "cannot name a namespace",
+		"join east --dry-run=server": "not all, host or remote",
+		"join east --dry-run remote": `unexpected argument "remote"`,
+		"join east --dry-run=host --requests memory":                  "not a resource with an amount",
+		"join east --dry-run=host --limits memory=1Mi":                "above their limit",
+		"join east --pod-values pod.cfg":                              `unknown field "apiVersion"`,
 		"join east --replicas 0":                                      "at least 1",
 		"join east --dry-run --enabled-plugins rya":                   `did you mean "ray"`,
-		"join east --dry-run --config files.cfg":                      "join cannot mount",
+		"join east --dry-run --config files.cfg":                      "have no volume there",
 		"join east --dry-run --config mute.cfg":                       "probes",
 		"join east --dry-run --plugin-dir .":                          "x.wasm is a runtime plugin",
 		"join east --dry-run --crd-file pod.cfg":                      "holds no CRD of an enabled plugin",
@@ -101,8 +104,8 @@ func TestTheInstalledConfigSaysAllThatTheUsersFileDid(t *testing.T) {
 }
 
 func TestRightsFollowTheEnabledPluginsAndFeatures(t *testing.T) {
-	_, all, _ := call(t, "join", "east", "--dry-run")
-	_, few, _ := call(t, "join", "east", "--dry-run", "--enabled-plugins=ray", "--tls-self-signed", "--remote-namespace=ml")
+	_, all, _ := call(t, "join", "east", "--dry-run=all")
+	_, few, _ := call(t, "join", "east", "--dry-run=all", "--enabled-plugins=ray", "--tls-self-signed", "--remote-namespace=ml")
 	for _, resource := range []string{"- sparkapplications\n", "- signers\n", "- deployments\n"} {
 		if !strings.Contains(all, resource) || strings.Contains(few, resource) {
 			t.Errorf("%q should be granted by default, and not for Ray alone with its own certificate", resource)

@@ -16,6 +16,7 @@ const leaveExample = `  farnode leave east
 type leaveOptions struct {
 	node    *nodeFlags
 	force   bool
+	saveIn  string
 	timeout time.Duration
 }
 
@@ -31,6 +32,7 @@ func newLeaveCommand(compiled []plugin.Plugin) *cobra.Command {
 	}
 	set := cmd.Flags()
 	set.BoolVar(&o.force, "force", false, "go on although work has not ended, which is then lost, or the remote cannot be reached")
+	set.StringVar(&o.saveIn, "save-in", ".", "`directory` in which to save the node's config, as farnode-NAME/config.yaml")
 	o.node = addNodeFlags(set, compiled)
 	set.DurationVar(&o.timeout, "timeout", 3*time.Minute, "how long to wait for farnode, and for the copies, to stop")
 	return cmd
@@ -44,6 +46,11 @@ func (o *leaveOptions) run(cmd *cobra.Command, args []string) error {
 	if target.ConfigUnknown {
 		return fmt.Errorf("%w; give the node's --remote-namespace or --config", target.Installed.ConfigErr)
 	}
-	l := &leave.Leave{Target: target, Force: o.force, Wait: o.timeout, Out: cmd.OutOrStdout()}
+	l := &leave.Leave{Target: target, Force: o.force, Wait: o.timeout, SaveIn: o.saveIn, Out: cmd.OutOrStdout()}
+	for _, name := range []string{"kubeconfig", "context"} {
+		if flag := cmd.Flags().Lookup(name); flag.Changed {
+			l.HostFlags = append(l.HostFlags, "--"+name+"="+flag.Value.String())
+		}
+	}
 	return l.Run(cmd.Context())
 }

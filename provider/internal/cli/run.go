@@ -22,9 +22,10 @@ import (
 const gcPercent = 50
 
 type runOptions struct {
-	config    *config.Flags
-	logLevel  string
-	logFormat string
+	config         *config.Flags
+	logLevel       string
+	logFormat      string
+	exitForRestart bool
 }
 
 func newRunCommand(compiled []plugin.Plugin) *cobra.Command {
@@ -34,13 +35,15 @@ func newRunCommand(compiled []plugin.Plugin) *cobra.Command {
 		Short:   "Serve a remote cluster as a node of the host.",
 		Example: "  farnode run --node-name east --remote-kubeconfig east.kubeconfig",
 		Args:    maxArgs(0),
-		RunE:    o.run,
+		RunE:    withTerminationLog(o.run),
 	}
 	set := cmd.Flags()
 	o.config = config.AddFlags(set)
 	o.config.Compiled = compiled
 	set.StringVar(&o.logLevel, "log-level", "info", "`level` of the log: debug, info, warning or error")
 	set.StringVar(&o.logFormat, "log-format", "text", "`format` of the log: text or json")
+	set.BoolVar(&o.exitForRestart, "exit-for-restart", false,
+		"exit when the config files change in a setting that needs a restart, for the kubelet or systemd to start farnode again")
 	return cmd
 }
 
@@ -59,7 +62,8 @@ func (o *runOptions) run(cmd *cobra.Command, _ []string) error {
 	libraryLog := log.WithField("cluster", resolved.NodeName)
 	klog.SetLogger(klog.New(klogSink{libraryLog}))
 	ctx := vklog.WithLogger(cmd.Context(), vklogrus.FromLogrus(libraryLog))
-	return bridge.Run(ctx, resolved, &bridge.Reload{Files: o.config.Files(), Read: o.config.Resolve}, log)
+	reload := &bridge.Reload{Files: o.config.Files(), Read: o.config.Resolve, ExitForRestart: o.exitForRestart}
+	return bridge.Run(ctx, resolved, reload, log)
 }
 
 func (o *runOptions) newLogger(out io.Writer) (*logrus.Logger, error) {

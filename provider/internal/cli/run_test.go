@@ -30,7 +30,7 @@ func (*catalogCounter) Copy(context.Context, *plugin.CopyRequest) error { return
 
 func TestACommandReadsTheCatalogOnce(t *testing.T) {
 	inNewDir(t, map[string]string{"pod.yaml": plainPod, "p/toy.yaml": toyDefinition})
-	for _, args := range []string{"render -f pod.yaml --node-name east", "plugin list", "join east --dry-run"} {
+	for _, args := range []string{"render -f pod.yaml --node-name east", "plugin list", "join east --dry-run=all"} {
 		counter := &catalogCounter{}
 		if got := farnode(t, args+" --plugin-dir p", counter); got.code != 0 || counter.reads.Load() != 1 {
 			t.Errorf("farnode %s read the catalog %d times; exit code %d, %s", args, counter.reads.Load(), got.code, got.errs)

@@ -60,7 +60,7 @@ const (
 	CreatedAnnotation = Prefix + "created-by-join"
 	// JoinAnnotation holds, as JSON on the Deployment, what join's next run should keep.
 	JoinAnnotation = Prefix + "join"
-	// ChecksumAnnotation replaces farnode's pods when their config changes.
+	// ChecksumAnnotation replaces farnode's pods when a setting changes that needs a restart.
 	ChecksumAnnotation = Prefix + "config-checksum"
 )
 

@@ -51,6 +51,16 @@ func (l *Layers[T]) Decode(into *T) error {
 	return store(l.merged, into)
 }
 
+// Has reports whether a document gives a value to a path of fields, such as host.qps.
+func (l *Layers[T]) Has(path string) bool {
+	var value any = l.merged
+	for name := range strings.SplitSeq(path, ".") {
+		fields, _ := value.(map[string]any)
+		value = fields[name]
+	}
+	return value != nil
+}
+
 // Position returns the file and line that last set a path such as routes[1].selector, or the nearest
 // field around it. It is empty if no file set any part.
 func (l *Layers[T]) Position(path string) (position string) {

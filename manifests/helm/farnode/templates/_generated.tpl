@@ -213,6 +213,10 @@ farnode.dev/node: {{ include "farnode.node" $ | quote }}
 dask jobset mpi pytorch ray spark tensorflow
 {{- end }}
 
+{{- define "farnode.restartKeys" -}}
+nodeName host.kubeconfig host.leaseNamespace host.qps remote kubeletAPI webhook metricsAddress profiling enabledPlugins tasks logs.keep logs.export pluginDirs
+{{- end }}
+
 {{- define "farnode.rules" -}}
 - {namespace: "", rule: {apiGroups: [""], resources: ["nodes"], verbs: ["create"]}}
 - {namespace: "", rule: {apiGroups: [""], resourceNames: [{{ include "farnode.node" $ | quote }}], resources: ["nodes"], verbs: ["get", "watch", "update"]}}
@@ -332,7 +336,7 @@ spec:
     metadata:
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes: "log-scratch"
-        farnode.dev/config-checksum: {{ include "farnode.files" $ | sha256sum | quote }}
+        farnode.dev/config-checksum: {{ include "farnode.restartChecksum" $ | quote }}
         prometheus.io/port: {{ dig "metricsAddress" ":8080" $.Values.config | splitList ":" | last | required "config.metricsAddress must be like :8080, since the probes use it" | quote }}
         prometheus.io/scrape: "true"
       labels:
@@ -365,6 +369,8 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: "status.podIP"
+            - name: "FARNODE_TERMINATION_LOG"
+              value: "/dev/termination-log"
           image: {{ print $.Values.image.repository ":" ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
           livenessProbe:
             failureThreshold: 6

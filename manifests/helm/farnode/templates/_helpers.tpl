@@ -28,6 +28,20 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
 {{- set $files "config.yaml" (print (toYaml $config) "\n") | toJson }}
 {{- end }}
 
+{{/* Changes with what a running farnode cannot take up: some keys of the config, and the plugins' files. join has the same. */}}
+{{- define "farnode.restartChecksum" -}}
+{{- $files := include "farnode.files" . | fromJson }}
+{{- $config := get $files "config.yaml" | fromYaml }}
+{{- $fixed := omit $files "config.yaml" }}
+{{- range $key := include "farnode.restartKeys" . | splitList " " }}
+  {{- $path := splitList "." $key }}
+  {{- $section := $config }}
+  {{- range initial $path }}{{ $section = get $section . | default dict }}{{ end }}
+  {{- if hasKey $section (last $path) }}{{ $_ := set $fixed $key (get $section (last $path)) }}{{ end }}
+{{- end }}
+{{- toJson $fixed | sha256sum }}
+{{- end }}
+
 {{/* The documents in the files of the value plugins, as a JSON list. */}}
 {{- define "farnode.ownPlugins" -}}
 {{- $documents := list }}

@@ -11,4 +11,6 @@ configMapGenerator:
   namespace: farnode
   files: [config.yaml]
   options:
+    # With a hash in its name, every change of the config would replace the pods.
+    disableNameSuffixHash: true
     labels: {app.kubernetes.io/name: farnode, farnode.dev/node: west}

@@ -1,13 +1,11 @@
 package install
 
 import (
-	"crypto/sha256"
-	"encoding/json"
-	"fmt"
 	"maps"
 	"net"
 	"path"
 	"slices"
+	"strconv"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +24,12 @@ const (
 	mountRoot    = "/etc/farnode"
 )
 
+// The variables of farnode's container. TerminationLogVariable names the file in which it says why it has exited.
+const (
+	addressVariable        = "POD_IP"
+	TerminationLogVariable = "FARNODE_TERMINATION_LOG"
+)
+
 func (p Plan) selector() *metav1.LabelSelector {
 	return &metav1.LabelSelector{MatchLabels: Labels(p.Config.NodeName)}
 }
@@ -40,15 +44,10 @@ func (p Plan) disruptionBudget() *policyv1.PodDisruptionBudget {
 
 // deployment is also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) deployment() *appsv1.Deployment {
-	files, _ := json.Marshal(p.Files)                        // strings always encode
-	_, port, _ := net.SplitHostPort(p.Config.MetricsAddress) // validated
-	annotations := map[string]string{
-		marks.ChecksumAnnotation: fmt.Sprintf("%x", sha256.Sum256(files)),
-		"prometheus.io/scrape":   "true",
-		"prometheus.io/port":     port,
-		// Without this, scratch space would keep the host's autoscaler from ever removing the pod's machine.
-		"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": scratchVolume,
-	}
+	_, portText, _ := net.SplitHostPort(p.Config.MetricsAddress) // validated
+	port := intstr.Parse(portText).IntVal
+	annotations := usualAnnotations(port)
+	annotations[marks.ChecksumAnnotation] = p.restartChecksum()
 	if address := p.Config.KubeletAPI.Address; address != "" {
 		annotations[marks.AddressAnnotation] = address
 	}
@@ -58,14 +57,29 @@ func (p Plan) deployment() *appsv1.Deployment {
 		// The old pod must let go of the volume first. Recreate would wait for ever for one whose machine has died.
 		replicas, unavailable, surge = 1, intstr.FromInt32(1), intstr.FromInt32(0)
 	}
+	pod := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: Labels(p.Config.NodeName), Annotations: annotations}, Spec: p.podSpec(port)}
+	p.Pod.addTo(&pod)
 	return &appsv1.Deployment{ObjectMeta: p.ownMeta(), Spec: appsv1.DeploymentSpec{
 		Replicas: &replicas,
 		Selector: p.selector(),
 		Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxUnavailable: &unavailable, MaxSurge: &surge}},
-		Template: corev1.PodTemplateSpec{
-			ObjectMeta: metav1.ObjectMeta{Labels: Labels(p.Config.NodeName), Annotations: annotations},
-			Spec:       p.podSpec(intstr.Parse(port).IntVal),
-		},
+		Template: pod,
+	}}
+}
+
+func usualAnnotations(metricsPort int32) map[string]string {
+	return map[string]string{
+		"prometheus.io/scrape": "true",
+		"prometheus.io/port":   strconv.Itoa(int(metricsPort)),
+		// Without this, scratch space would keep the host's autoscaler from ever removing the pod's machine.
+		"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes": scratchVolume,
+	}
+}
+
+func defaultResources() corev1.ResourceRequirements {
+	return corev1.ResourceRequirements{Requests: corev1.ResourceList{
+		corev1.ResourceCPU:    resource.MustParse("100m"),
+		corev1.ResourceMemory: resource.MustParse("128Mi"),
 	}}
 }
 
@@ -132,7 +146,8 @@ func (p Plan) container(metricsPort int32) corev1.Container {
 			"--log-format", p.LogFormat,
 		},
 		Env: []corev1.EnvVar{
-			{Name: "POD_IP", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
+			{Name: addressVariable, ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}},
+			{Name: TerminationLogVariable, Value: corev1.TerminationMessagePathDefault},
 		},
 		Ports: []corev1.ContainerPort{
 			{Name: "kubelet", ContainerPort: int32(p.Config.KubeletAPI.Port)},
@@ -140,12 +155,8 @@ func (p Plan) container(metricsPort int32) corev1.Container {
 		},
 		LivenessProbe:  probe("/healthz", 10, 6),
 		ReadinessProbe: probe("/readyz", 2, 3),
-		// So that join and doctor can say why it exited.
+		// For an exit that comes before farnode can write its own message.
 		TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
-		Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-			corev1.ResourceCPU:    resource.MustParse("100m"),
-			corev1.ResourceMemory: resource.MustParse("128Mi"),
-		}},
 		SecurityContext: &corev1.SecurityContext{
 			AllowPrivilegeEscalation: new(false),
 			ReadOnlyRootFilesystem:   new(true),

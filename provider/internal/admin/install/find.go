@@ -68,6 +68,11 @@ func read(ctx context.Context, host *cluster.Host, d *appsv1.Deployment, compile
 		}
 	}
 	i.Image = containerOf(&d.Spec.Template.Spec).Image
+	i.Pod = podValuesOf(&d.Spec.Template)
+	// Nobody has chosen none, which is for a while, or the one that a volume forces.
+	if scaledTo := *d.Spec.Replicas; scaledTo > 0 && !i.LogVolume.TakesOnePod() {
+		i.Replicas = scaledTo
+	}
 	name := d.Name
 	if source := i.volume(configVolume).ConfigMap; source != nil {
 		name = source.Name

@@ -55,6 +55,17 @@ func ParseLogVolume(text string) (LogVolume, error) {
 	return LogVolume{Size: &size}, nil
 }
 
+// String returns what ParseLogVolume takes.
+func (v LogVolume) String() string {
+	switch {
+	case v.Size != nil:
+		return v.Size.String()
+	case v.Claim != "":
+		return "pvc/" + v.Claim
+	}
+	return ""
+}
+
 // IsSet reports whether there is a volume.
 func (v LogVolume) IsSet() bool { return v.Size != nil || v.Claim != "" }
 

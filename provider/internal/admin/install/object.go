@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -21,8 +22,8 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// fieldManager owns what join applies, so that its next run takes back what it no longer sets and nothing else.
-const fieldManager = "farnode-join"
+// FieldManager owns what join applies, so that its next run takes back what it no longer sets and nothing else.
+const FieldManager = "farnode-join"
 
 // Object is an object to apply or print.
 type Object struct{ *unstructured.Unstructured }
@@ -65,14 +66,43 @@ func (o Object) In(client dynamic.Interface) dynamic.ResourceInterface {
 
 // Apply creates or updates the object.
 func (o Object) Apply(ctx context.Context, client dynamic.Interface) error {
-	manager := fieldManager
+	_, err := o.apply(ctx, client, metav1.ApplyOptions{Force: true})
+	return err
+}
+
+// Preview returns what Apply would make of the object, with the server's defaults. It changes nothing.
+func (o Object) Preview(ctx context.Context, client dynamic.Interface) (Object, error) {
+	return o.apply(ctx, client, metav1.ApplyOptions{Force: true, DryRun: []string{metav1.DryRunAll}})
+}
+
+// Overwrites names the fields that somebody else has set, and that Apply would change. Any other trouble is Apply's to report.
+func (o Object) Overwrites(ctx context.Context, client dynamic.Interface) (fields []string) {
+	_, err := o.apply(ctx, client, metav1.ApplyOptions{DryRun: []string{metav1.DryRunAll}})
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) || refusal.ErrStatus.Details == nil {
+		return nil
+	}
+	for _, cause := range refusal.ErrStatus.Details.Causes {
+		// The message is like: conflict with "kubectl-edit" using apps/v1
+		_, rest, _ := strings.Cut(cause.Message, `"`)
+		manager, _, _ := strings.Cut(rest, `"`)
+		if cause.Type == metav1.CauseTypeFieldManagerConflict && !strings.HasPrefix(manager, FieldManager) {
+			fields = append(fields, fmt.Sprintf("%s (set by %s)", cause.Field, manager))
+		}
+	}
+	return fields
+}
+
+func (o Object) apply(ctx context.Context, client dynamic.Interface, options metav1.ApplyOptions) (Object, error) {
+	options.FieldManager = FieldManager
 	if sharers := o.Sharers(); len(sharers) > 0 {
-		manager = sharerManager(sharers[0])
+		options.FieldManager = sharerManager(sharers[0])
 	}
-	if _, err := o.In(client).Apply(ctx, o.GetName(), o.Unstructured, metav1.ApplyOptions{FieldManager: manager, Force: true}); err != nil {
-		return fmt.Errorf("applying %s: %w", o, err)
+	result, err := o.In(client).Apply(ctx, o.GetName(), o.Unstructured, options)
+	if err != nil {
+		return Object{}, fmt.Errorf("applying %s: %w", o, err)
 	}
-	return nil
+	return Object{result}, nil
 }
 
 // Delete deletes an object that was read. It is no error if it has gone.

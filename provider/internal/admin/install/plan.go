@@ -40,13 +40,17 @@ type Choices struct {
 	RemoteServer  string `json:"remoteServer,omitempty"`
 	// FormerNamespaces are those of the remote that an earlier join used, and may have left something in.
 	FormerNamespaces []string `json:"formerNamespaces,omitempty"`
+	// FileKeys are those of the settings with a flag that the last --config gave. The next file may drop them, and no others.
+	FileKeys []string `json:"fileKeys,omitempty"`
+	// Pod is read from the Deployment itself, as Image is.
+	Pod PodValues `json:"-"`
 	// Version is that of the join that last ran.
 	Version string `json:"version,omitempty"`
 }
 
 // DefaultChoices lack only an image.
 func DefaultChoices() Choices {
-	return Choices{Replicas: 2, LogFormat: "text", AdmissionPolicies: true}
+	return Choices{Replicas: 2, LogFormat: "text", AdmissionPolicies: true, Pod: PodValues{Resources: defaultResources()}}
 }
 
 // Plan is all that the objects of one installation depend on.

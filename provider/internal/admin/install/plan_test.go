@@ -76,7 +76,7 @@ func TestTheStoredConfigHoldsOnlyWhatDiffersFromTheDefaults(t *testing.T) {
 
 func TestAConfigThatThePodsCouldNotRunIsRefused(t *testing.T) {
 	for want, c := range map[string]config.Config{
-		"kubeletAPI names files": {MetricsAddress: ":8080", KubeletAPI: config.KubeletAPI{ClientCAFile: "ca.crt"}},
+		"must be like :8080":     {},
 		"metricsAddress must be": {MetricsAddress: "127.0.0.1:8080"},
 	} {
 		if _, err := NewSettings(resolve(t, c)); err == nil || !strings.Contains(err.Error(), want) {

@@ -46,15 +46,14 @@ type Settings struct {
 	Replacements []catalog.Replacement
 	// Files are the data of the ConfigMap.
 	Files map[string]string
+	// MountedDirs are the plugin directories that only the pods have.
+	MountedDirs []string
 }
 
 // NewSettings takes a checked config, and the kind definitions in its plugin directories.
 func NewSettings(r config.Resolved) (Settings, error) {
 	c := r.Config
-	switch api := c.KubeletAPI; {
-	case api.CertFile != "" || api.ClientCAFile != "":
-		return Settings{}, errors.New("kubeletAPI names files, which join cannot mount; use the Helm chart's extraVolumes, or kustomize")
-	case !kubeletCanProbe(c.MetricsAddress):
+	if !kubeletCanProbe(c.MetricsAddress) {
 		return Settings{}, errors.New("metricsAddress must be like :8080, since the pods' probes use it")
 	}
 	s := SettingsWithoutFiles(r)
@@ -64,15 +63,40 @@ func NewSettings(r config.Resolved) (Settings, error) {
 			return s, err
 		}
 	}
-	// The pod's arguments say these.
-	c.NodeName, c.Host.Kubeconfig, c.Remote.Kubeconfig = "", "", ""
-	c.PluginDirs = nil
+	c = s.storedConfig()
 	if len(s.Files) > 0 {
-		c.PluginDirs = []string{pluginDir}
+		c.PluginDirs = append(c.PluginDirs, pluginDir)
 	}
 	text, err := withoutDefaults(c)
 	s.Files[ConfigKey] = text
 	return s, err
+}
+
+// storedConfig leaves out what the pod's arguments say, and the plugin directories of this machine.
+func (s Settings) storedConfig() config.Config {
+	c := s.Config
+	c.NodeName, c.Host.Kubeconfig, c.Remote.Kubeconfig = "", "", ""
+	c.PluginDirs = slices.Clone(s.MountedDirs)
+	return c
+}
+
+// Values returns, as JSON by key, each setting that differs from its default.
+func (s Settings) Values() (map[string]string, error) {
+	fields, err := fieldsWithoutDefaults(s.storedConfig())
+	values := map[string]string{}
+	flatten(fields, "", values)
+	return values, err
+}
+
+func flatten(fields map[string]any, prefix string, into map[string]string) {
+	for key, value := range fields {
+		if section, _ := value.(map[string]any); len(section) > 0 {
+			flatten(section, prefix+key+".", into)
+			continue
+		}
+		text, _ := json.Marshal(value) // What was decoded always encodes.
+		into[prefix+key] = string(text)
+	}
 }
 
 func kubeletCanProbe(address string) bool {
@@ -80,11 +104,15 @@ func kubeletCanProbe(address string) bool {
 }
 
 func (s Settings) addPlugin(entry catalog.Entry) error {
-	if entry.Runtime != nil {
-		return fmt.Errorf("%s is a runtime plugin, and join installs only kind definitions; "+
-			"use the Helm chart's extraVolumes or extraContainers", entry.Source)
+	files := entry.Files
+	switch entry.Form {
+	case catalog.Wasm:
+		return fmt.Errorf("%s is a runtime plugin with a module, which is too large for a ConfigMap; "+
+			"mount its directory with --pod-values, and give --plugin-dir the path of the mount", entry.Source)
+	case catalog.Sidecar:
+		files = []string{entry.Source}
 	}
-	for _, file := range entry.Files {
+	for _, file := range files {
 		data, err := os.ReadFile(file)
 		if err != nil {
 			return err
@@ -106,18 +134,23 @@ func (s Settings) addPlugin(entry catalog.Entry) error {
 
 // withoutDefaults leaves the defaults to the release that runs, so that an upgrade gets its own.
 func withoutDefaults(c config.Config) (string, error) {
-	have, err := fieldsOf(c)
+	have, err := fieldsWithoutDefaults(c)
 	if err != nil {
 		return "", err
 	}
-	usual, err := fieldsOf(config.Default())
-	if err != nil {
-		return "", err
-	}
-	dropEqual(have, usual)
 	have["apiVersion"], have["kind"] = config.APIVersion, config.Kind
 	data, err := yaml.Marshal(have)
 	return string(data), err
+}
+
+func fieldsWithoutDefaults(c config.Config) (map[string]any, error) {
+	have, err := fieldsOf(c)
+	if err != nil {
+		return nil, err
+	}
+	usual, err := fieldsOf(config.Default())
+	dropEqual(have, usual)
+	return have, err
 }
 
 func fieldsOf(c config.Config) (fields map[string]any, err error) {
@@ -160,18 +193,20 @@ func readSettings(node string, files map[string]string, compiled []plugin.Plugin
 	}
 	c, err := config.Load(file)
 	if err != nil {
-		return Settings{}, errors.New(strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), ""))
+		return Settings{Files: files}, errors.New(strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), ""))
 	}
 	c.NodeName = node
 	c.Compiled = compiled
-	c.PluginDirs = slices.DeleteFunc(c.PluginDirs, func(d string) bool { return d != filepath.Join(dir, pluginDir) })
+	isStored := func(d string) bool { return d == filepath.Join(dir, pluginDir) }
+	mounted := slices.DeleteFunc(slices.Clone(c.PluginDirs), isStored)
+	c.PluginDirs = slices.DeleteFunc(c.PluginDirs, func(d string) bool { return !isStored(d) })
 	resolved, err := c.Resolve()
 	if err != nil {
 		return Settings{Files: files}, err
 	}
 	s := SettingsWithoutFiles(resolved)
 	s.Config.PluginDirs = nil
-	s.Files = files
+	s.Files, s.MountedDirs = files, mounted
 	return s, nil
 }
 
@@ -180,6 +215,6 @@ func SettingsWithoutFiles(r config.Resolved) Settings {
 	// An installed config may name plugins that only its own image has, so it is not validated.
 	return Settings{
 		Config: r.Config, Definitions: r.Catalog.Definitions(r.Enabled()), Known: r.Catalog.Definitions(r.Catalog.Names()),
-		Replacements: r.Catalog.Replacements(),
+		Replacements: r.Catalog.Replacements(), MountedDirs: r.Unread,
 	}
 }

@@ -48,7 +48,7 @@ func sharersOf(object metav1.Object) (nodes []string) {
 }
 
 // sharerManager gives each node a field manager of its own for a shared object, so that it removes no other's label.
-func sharerManager(node string) string { return fieldManager + "/" + node }
+func sharerManager(node string) string { return FieldManager + "/" + node }
 
 // Remove deletes an object that was read, or only the node's label on it while other nodes share it.
 func (o Object) Remove(ctx context.Context, client dynamic.Interface, node string) error {
@@ -67,7 +67,7 @@ func (o Object) Remove(ctx context.Context, client dynamic.Interface, node strin
 		}
 		// Applying nothing would take more than the label: the last to apply owns the parts of a spec that the server gives defaults.
 		patch := fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q,"labels":{%q:null}}}`, version, marks.SharerPrefix+node)
-		_, err = o.In(client).Patch(ctx, o.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = o.In(client).Patch(ctx, o.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: FieldManager})
 		return err
 	})
 	if err != nil {

@@ -14,21 +14,35 @@ import (
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/admin/install"
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
-// await returns when the node is ready. It says each thing that it waits for once.
+// stuckTimeout is how long pods may be refused, or find no room, before that ends the wait. Old pods free theirs well within it.
+const stuckTimeout = 15 * time.Second
+
+// await returns when the node is ready with what was applied, or cannot become so. It says each thing that it waits for once.
 func (j *Join) await(ctx context.Context) error {
-	began := time.Now()
+	want, err := j.wantedState(ctx)
+	if err != nil {
+		return err
+	}
+	began, lastUnstuck := time.Now(), time.Now()
 	last := install.Problem{Cause: "the host does not answer"}
-	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, j.Wait, true, func(ctx context.Context) (bool, error) {
-		problem, err := j.currentProblem(ctx)
-		if err != nil {
+	err = wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, j.Wait, true, func(ctx context.Context) (bool, error) {
+		problem, err := j.currentProblem(ctx, want)
+		switch {
+		case err != nil:
 			problem = &install.Problem{Cause: err.Error()}
-		}
-		if problem == nil {
+		case problem == nil:
 			return true, nil
+		}
+		if problem.Outlook == install.Passing {
+			lastUnstuck = time.Now()
+		}
+		if problem.Outlook == install.Failed || time.Since(lastUnstuck) > stuckTimeout {
+			return false, fmt.Errorf("node %q is installed but not ready: %s; %s", j.Owner.Node, problem.Cause, problem.Fix)
 		}
 		if *problem != last && ctx.Err() == nil {
 			last = *problem
@@ -40,36 +54,83 @@ func (j *Join) await(ctx context.Context) error {
 		return false, nil
 	})
 	took := time.Since(began).Round(time.Second)
-	if err != nil {
+	if wait.Interrupted(err) {
 		return fmt.Errorf("node %q is installed but not ready after %s: %s; see farnode doctor %[1]s", j.Owner.Node, took, last.Cause)
 	}
-	j.say("node %s is Ready after %s", j.Owner.Node, took)
-	return nil
+	if err == nil {
+		j.say("node %s is Ready after %s", j.Owner.Node, took)
+	}
+	return err
 }
 
-func (j *Join) currentProblem(ctx context.Context) (*install.Problem, error) {
-	d, err := j.Host.Core.AppsV1().Deployments(j.Namespace).Get(ctx, install.Name(j.Owner.Node), metav1.GetOptions{})
+func (j *Join) currentProblem(ctx context.Context, want cluster.ReplicaState) (*install.Problem, error) {
+	d, err := j.deployment(ctx)
 	if err != nil {
 		return nil, err
 	}
-	pods, err := install.Pods(ctx, j.Host, d)
+	// What is wrong with an old pod may be what this run mends.
+	pods, err := install.CurrentPods(ctx, j.Host, d)
 	if err != nil {
 		return nil, err
 	}
 	if problem := install.RolloutProblem(d, pods); problem != nil {
-		return problem, nil
+		return j.withEvents(ctx, problem, pods), nil
+	}
+	problem, served, err := j.askReplicas(ctx, d, pods, want)
+	if problem != nil || err != nil {
+		return problem, err
 	}
 	n, err := inventory.Node(ctx, j.Host, j.Owner.Node)
 	if err != nil {
 		return nil, err
 	}
-	return nodeProblem(&j.Config, n, pods), nil
+	if problem = nodeProblem(&j.Config, n, pods); problem == nil && !served {
+		problem = &install.Problem{Cause: "no pod serves the node under the new config yet"}
+	}
+	return problem, nil
+}
+
+// withEvents adds what only events tell of pods that have yet to start. It is no loss if they cannot be read.
+func (j *Join) withEvents(ctx context.Context, problem *install.Problem, pods []corev1.Pod) *install.Problem {
+	for _, pod := range pods {
+		if pod.Status.Phase != corev1.PodPending || problem.Outlook == install.Failed {
+			continue
+		}
+		ofPod := metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(pod.UID)}
+		if events, err := j.Host.Core.CoreV1().Events(pod.Namespace).List(ctx, ofPod); err == nil {
+			problem = judgeEvents(problem, &pod, events.Items)
+		}
+	}
+	return problem
+}
+
+func judgeEvents(problem *install.Problem, pod *corev1.Pod, events []corev1.Event) *install.Problem {
+	hasVolumes := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReadyToStartContainers && c.Status == corev1.ConditionTrue
+	})
+	for _, event := range events {
+		// These are the words of the cluster autoscaler and of Karpenter.
+		getsMachine := event.Reason == "TriggeredScaleUp" || event.Reason == "Nominated"
+		lacksSource := strings.Contains(event.Message, "not found") || strings.Contains(event.Message, "non-existent")
+		switch {
+		case getsMachine && pod.Spec.NodeName == "":
+			return &install.Problem{Cause: "the host adds a machine for farnode's pods"}
+		case event.Reason == "FailedMount" && lacksSource && !hasVolumes:
+			return &install.Problem{
+				Cause: "farnode's pods cannot start: " + event.Message, Fix: "create that in namespace " + pod.Namespace, Outlook: install.Stuck,
+			}
+		}
+	}
+	return problem
 }
 
 // nodeProblem returns nil if one of the pods serves the node, and all is well with it. The node may be nil.
 func nodeProblem(c *config.Config, n *corev1.Node, pods []corev1.Pod) *install.Problem {
 	if !servedByOneOf(c, n, pods) {
 		return &install.Problem{Cause: "none of the new pods serves the node yet"}
+	}
+	if c.Pool != "" && n.Labels[marks.PoolLabel] != c.Pool {
+		return &install.Problem{Cause: "the node does not show its pool yet"}
 	}
 	for _, kind := range []corev1.NodeConditionType{marks.RemoteReachable, corev1.NodeReady, marks.KubeletAPIReady} {
 		if condition := placement.NodeCondition(n, kind); condition.Status != corev1.ConditionTrue {
@@ -87,7 +148,7 @@ func nodeProblem(c *config.Config, n *corev1.Node, pods []corev1.Pod) *install.P
 }
 
 // servedByOneOf goes by the node's address: until it is a new pod's, the node's conditions are an old leader's.
-// An address from the config tells nothing.
+// An address from the config tells nothing, and only askReplicas does.
 func servedByOneOf(c *config.Config, n *corev1.Node, pods []corev1.Pod) bool {
 	if n == nil {
 		return false

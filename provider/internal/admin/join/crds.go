@@ -18,17 +18,28 @@ import (
 )
 
 // offerCRDs installs those from files, and asks about the remote's. remote may be nil.
-func (j *Join) offerCRDs(ctx context.Context, remote *cluster.Remote) (err error) {
+func (j *Join) offerCRDs(ctx context.Context, remote *cluster.Remote) error {
+	agreed, offered, err := j.findCRDs(ctx, remote)
+	if err != nil {
+		return err
+	}
+	if len(offered) > 0 && j.userTakes(offered) {
+		agreed = append(agreed, offered...)
+	}
+	return j.applyCRDs(ctx, agreed)
+}
+
+// findCRDs returns those that the host should get: from the user's files, and from the remote.
+func (j *Join) findCRDs(ctx context.Context, remote *cluster.Remote) (agreed, offered []install.Object, err error) {
 	if j.UserCredentials != nil {
 		if remote, err = j.AsUser(); err != nil {
-			return err
+			return nil, nil, err
 		}
 	}
-	var agreed, offered []install.Object
 	for _, kind := range crds.Kinds(j.Definitions) {
 		switch object, err := j.crdFor(ctx, kind, remote); {
 		case err != nil:
-			return fmt.Errorf("the CRD %s: %w", kind.Name(), err)
+			return nil, nil, fmt.Errorf("the CRD %s: %w", kind.Name(), err)
 		case !object.Exists():
 		case j.CRDs[kind.Name()] != nil:
 			agreed = append(agreed, object)
@@ -36,10 +47,7 @@ func (j *Join) offerCRDs(ctx context.Context, remote *cluster.Remote) (err error
 			offered = append(offered, object)
 		}
 	}
-	if len(offered) > 0 && j.userTakes(offered) {
-		agreed = append(agreed, offered...)
-	}
-	return j.applyCRDs(ctx, agreed)
+	return agreed, offered, nil
 }
 
 func (j *Join) userTakes(offered []install.Object) bool {

@@ -29,6 +29,8 @@ type Join struct {
 	Confirm func(question string) bool
 	// NeedsStandby says that the user has asked for more than one replica.
 	NeedsStandby bool
+	// Kept are the keys of the stored config that stay although --config does not name them.
+	Kept []string
 	// Wait is how long the node may take to be ready. Zero means not to wait.
 	Wait time.Duration
 	Out  io.Writer
@@ -36,17 +38,21 @@ type Join struct {
 	// former is what the config has dropped and work may still need, and unfinished is all the node's work that has not ended.
 	former     install.Former
 	unfinished []inventory.Workload
+	pods       podState
 }
 
 func (j *Join) say(format string, args ...any) { _, _ = fmt.Fprintf(j.Out, format+"\n", args...) }
 
-// Run changes nothing until it has found that no running job would suffer. It grants first, and takes away last.
-func (j *Join) Run(ctx context.Context) error {
+// makesAccount says that the account on the remote is join's to keep.
+func (j *Join) makesAccount() bool { return j.GivenKubeconfig == nil && j.UserCredentials != nil }
+
+// prepare only reads, and refuses what would not work or would make a running job suffer.
+func (j *Join) prepare(ctx context.Context) error {
 	j.SharesPolicies = true
 	if _, err := inventory.Node(ctx, j.Host, j.Owner.Node); err != nil {
 		return fmt.Errorf("%w; choose another name", err)
 	}
-	if err := checkSettings(j.Target); err != nil {
+	if err := cmp.Or(checkSettings(j.Target), j.CheckPod()); err != nil {
 		return err
 	}
 	if err := cmp.Or(j.prepareLogVolume(ctx), j.checkListedNamespaces(ctx)); err != nil {
@@ -57,11 +63,21 @@ func (j *Join) Run(ctx context.Context) error {
 		return err
 	}
 	j.rememberNamespaces()
-	makesAccount := j.GivenKubeconfig == nil && j.UserCredentials != nil
-	if makesAccount {
+	if j.makesAccount() {
 		if err := j.checkSameCluster(ctx, j.UserCredentials); err != nil {
 			return err
 		}
+	}
+	return j.sayWhatGoes()
+}
+
+// Run changes nothing until it has found that no running job would suffer. It grants first, and takes away last.
+func (j *Join) Run(ctx context.Context) error {
+	if err := j.prepare(ctx); err != nil {
+		return err
+	}
+	makesAccount := j.makesAccount()
+	if makesAccount {
 		if _, err := j.PrepareRemote(ctx); err != nil {
 			return err
 		}
@@ -126,14 +142,12 @@ func (j *Join) finish(ctx context.Context, ownsAccount bool) error {
 	return nil
 }
 
-func (j *Join) applyHost(ctx context.Context) error {
-	if err := ensureNamespace(ctx, &j.Host.Clients, j.HostNamespace()); err != nil {
-		return err
-	}
+// hostObjects returns all that join applies on the host, in order. The Deployment is last.
+func (j *Join) hostObjects(ctx context.Context) ([]install.Object, error) {
 	objects := j.hostPlan().Host()
 	choices, err := json.Marshal(j.Choices)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	deployment := objects[len(objects)-1]
 	deployment.Annotate(marks.JoinAnnotation, string(choices))
@@ -147,15 +161,33 @@ func (j *Join) applyHost(ctx context.Context) error {
 	}
 	for _, object := range objects {
 		if err := j.checkFree(ctx, j.Host.Clients, object); err != nil {
-			return err
+			return nil, err
 		}
+	}
+	// Only the host can judge the user's pod values, and it must do so before the config has changed.
+	if _, err := deployment.Preview(ctx, j.Host.Dynamic); apierrors.IsInvalid(err) {
+		return nil, err
+	}
+	return objects, nil
+}
+
+func (j *Join) applyHost(ctx context.Context) error {
+	if err := ensureNamespace(ctx, &j.Host.Clients, j.HostNamespace()); err != nil {
+		return err
+	}
+	objects, err := j.hostObjects(ctx)
+	if err != nil {
+		return err
+	}
+	if err := j.notePods(ctx); err != nil {
+		return err
 	}
 	for _, object := range objects {
-		if err := object.Apply(ctx, j.Host.Dynamic); err != nil {
+		if err := j.apply(ctx, "host", &j.Host.Clients, object); err != nil {
 			return err
 		}
 	}
-	return nil
+	return j.updatePods(ctx)
 }
 
 // checkFree keeps join from taking over somebody else's object that happens to have the name.
@@ -179,25 +211,37 @@ func mayReplace(t *install.Target, live install.Object) bool {
 
 // prune deletes what only an earlier config called for.
 func (j *Join) prune(ctx context.Context) error {
-	have, err := install.OnHost(ctx, j.Host, j.Namespace, j.Owner.Node)
+	objects, err := j.unwantedOnHost(ctx)
 	if err != nil {
 		return err
 	}
-	// The core group holds the kubeconfig's Secret, which is not in the plan and must stay.
-	key := j.HostAPISecret().String()
-	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" && o.String() != key })
-	if err := j.deleteOthers(ctx, &j.Host.Clients, have, j.hostPlan().Host()); err != nil {
+	if err := j.remove(ctx, "host", &j.Host.Clients, objects); err != nil {
 		return err
 	}
 	return j.pruneLogClaim(ctx)
 }
 
-func (j *Join) deleteOthers(ctx context.Context, c *cluster.Clients, have, wanted []install.Object) error {
-	for _, object := range have {
-		if !slices.ContainsFunc(wanted, func(o install.Object) bool { return o.String() == object.String() }) {
-			if err := object.Remove(ctx, c.Dynamic, j.Owner.Node); err != nil {
-				return err
-			}
+func (j *Join) unwantedOnHost(ctx context.Context) ([]install.Object, error) {
+	have, err := install.OnHost(ctx, j.Host, j.Namespace, j.Owner.Node)
+	// The core group holds the kubeconfig's Secret, which is not in the plan and must stay.
+	key := j.HostAPISecret().String()
+	have = slices.DeleteFunc(have, func(o install.Object) bool { return o.Resource().Group == "" && o.String() != key })
+	return without(have, j.hostPlan().Host()), err
+}
+
+func without(have, wanted []install.Object) []install.Object {
+	return slices.DeleteFunc(have, func(object install.Object) bool {
+		return slices.ContainsFunc(wanted, func(o install.Object) bool { return o.String() == object.String() })
+	})
+}
+
+func (j *Join) remove(ctx context.Context, clusterName string, c *cluster.Clients, objects []install.Object) error {
+	for _, object := range objects {
+		if err := object.Remove(ctx, c.Dynamic, j.Owner.Node); err != nil {
+			return err
+		}
+		if len(object.Sharers()) == 0 {
+			j.say("%s: removed %s, which these settings do not call for", clusterName, object)
 		}
 	}
 	return nil
@@ -220,24 +264,4 @@ func ensureNamespace(ctx context.Context, c *cluster.Clients, namespace install.
 		return fmt.Errorf("creating namespace %q: %w", namespace.GetName(), err)
 	}
 	return nil
-}
-
-const sample = `
-Try it:
-
-kubectl create -f - <<'EOF'
-apiVersion: v1
-kind: Pod
-metadata: {name: %[1]s}
-spec:
-  nodeSelector: {%[2]s: %[3]q}
-  restartPolicy: Never
-  containers:
-  - {name: main, image: "busybox:1.37", command: [echo, %[4]q]}
-EOF
-kubectl wait pod/%[1]s --for=jsonpath={.status.phase}=Succeeded --timeout=2m
-kubectl logs %[1]s`
-
-func (j *Join) printSample() {
-	j.say(sample, "hello-"+j.Owner.Node, marks.ClusterLabel, j.Owner.Node, "hello from "+j.Owner.Node)
 }

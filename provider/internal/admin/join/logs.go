@@ -20,7 +20,7 @@ import (
 func CheckLogVolume(p install.Plan, needsStandby bool) error {
 	keep, size := p.Config.Logs.Keep, p.LogVolume.Size
 	switch {
-	case keep.Dir != "" && !p.LogVolume.IsSet():
+	case keep.Dir != "" && !p.LogVolume.IsSet() && !p.Pod.MayWrite(keep.Dir):
 		return errors.New("logs.keep.dir is set, and farnode's pods would have no volume there; give --log-volume, or take the key out")
 	case size != nil && size.Cmp(keep.Total) <= 0:
 		return fmt.Errorf("--log-volume: %s must be above logs.keep.total, which is %s", size, &keep.Total)
@@ -83,14 +83,20 @@ func (j *Join) checkDefaultStorageClass(ctx context.Context) error {
 	return nil
 }
 
-// pruneLogClaim deletes the claim that an earlier join made, if the pods no longer mount it. Kubernetes waits for the old ones to go.
-func (j *Join) pruneLogClaim(ctx context.Context) error {
+// unusedLogClaim returns the claim that an earlier join made, if the pods no longer mount it.
+func (j *Join) unusedLogClaim(ctx context.Context) (install.Object, error) {
 	claim, err := install.JoinsLogClaim(ctx, j.Host, j.Namespace, j.Owner.Node)
+	if claim.Exists() && j.LogVolume.IsSet() && j.LogClaimName() == claim.GetName() {
+		return install.Object{}, nil
+	}
+	return claim, err
+}
+
+// pruneLogClaim need not wait: Kubernetes keeps the claim until the old pods have gone.
+func (j *Join) pruneLogClaim(ctx context.Context) error {
+	claim, err := j.unusedLogClaim(ctx)
 	if err != nil || !claim.Exists() {
 		return err
-	}
-	if j.LogVolume.IsSet() && j.LogClaimName() == claim.GetName() {
-		return nil
 	}
 	j.say("logs: deleting the claim %s that join made, with the logs on it", claim.GetName())
 	return claim.Delete(ctx, j.Host.Dynamic)

@@ -50,24 +50,35 @@ func (j *Join) applyRemote(ctx context.Context, remote *cluster.Remote) error {
 			return err
 		}
 	}
-	wanted, err := j.remoteRules(ctx, remote)
+	wanted, err := j.checkRemote(ctx, remote)
 	if err != nil {
-		return err
-	}
-	for _, object := range j.RemoteWithoutToken(wanted) {
-		if err := j.checkFree(ctx, remote.Clients, object); err != nil {
-			return fmt.Errorf("%w; if another host has a node of this name there, give --remote-account", err)
-		}
-	}
-	if err := j.checkAccountIsFree(ctx, remote); err != nil {
 		return err
 	}
 	return j.grantWhatUserHolds(ctx, remote, wanted, true)
 }
 
+// checkRemote returns the rules to grant, if the account and its roles are this node's to write.
+func (j *Join) checkRemote(ctx context.Context, remote *cluster.Remote) ([]rbac.Rule, error) {
+	wanted, err := j.remoteRules(ctx, remote)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range j.RemoteWithoutToken(wanted) {
+		if err := j.checkFree(ctx, remote.Clients, object); err != nil {
+			return nil, fmt.Errorf("%w; if another host has a node of this name there, give --remote-account", err)
+		}
+	}
+	return wanted, j.checkAccountIsFree(ctx, remote)
+}
+
 // grantWhatUserHolds tells of missing rules only before the rollout, so that it does so once.
 func (j *Join) grantWhatUserHolds(ctx context.Context, remote *cluster.Remote, wanted []rbac.Rule, oldPodsServe bool) error {
-	err := j.grant(ctx, remote, wanted, oldPodsServe)
+	return j.withRulesUserHolds(ctx, remote, wanted, oldPodsServe, func(rules []rbac.Rule) error { return j.grant(ctx, remote, rules, oldPodsServe) })
+}
+
+// withRulesUserHolds calls grant again with fewer rules if it is forbidden. tell says whether to name those that are left out.
+func (j *Join) withRulesUserHolds(ctx context.Context, remote *cluster.Remote, wanted []rbac.Rule, tell bool, grant func([]rbac.Rule) error) error {
+	err := grant(wanted)
 	if apierrors.IsForbidden(err) {
 		// Nobody may grant more than they hold, and the admin of one namespace does not hold everything.
 		held, missing, askErr := rbac.Self(remote.Core).Split(ctx, wanted)
@@ -75,31 +86,38 @@ func (j *Join) grantWhatUserHolds(ctx context.Context, remote *cluster.Remote, w
 			return err
 		}
 		const remedy = "give --remote-namespace with one that is yours, or show its owner what --dry-run=remote prints"
-		if oldPodsServe {
+		if tell {
 			if err := j.doWithout(missing, "your user", remedy); err != nil {
 				return err
 			}
 		}
-		err = j.grant(ctx, remote, held, oldPodsServe)
+		err = grant(held)
 	}
 	return err
 }
 
 func (j *Join) grant(ctx context.Context, remote *cluster.Remote, granted []rbac.Rule, oldPodsServe bool) error {
-	for _, object := range j.RemoteWithoutToken(granted) {
+	for _, object := range j.remoteObjects(granted) {
 		if oldPodsServe && isBinding(object) {
 			if err := j.keepFormerAccount(ctx, remote, object); err != nil {
 				return err
 			}
 		}
-		if j.Owner.Host != "" {
-			object.Annotate(marks.HostClusterAnnotation, string(j.Owner.Host))
-		}
-		if err := object.Apply(ctx, remote.Dynamic); err != nil {
+		if err := j.apply(ctx, "remote", &remote.Clients, object); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (j *Join) remoteObjects(granted []rbac.Rule) []install.Object {
+	objects := j.RemoteWithoutToken(granted)
+	for _, object := range objects {
+		if j.Owner.Host != "" {
+			object.Annotate(marks.HostClusterAnnotation, string(j.Owner.Host))
+		}
+	}
+	return objects
 }
 
 // checkAccountIsFree is for an account that names no host, as --remote-only makes it. It may be in use by any.
@@ -120,6 +138,13 @@ func (j *Join) checkAccountIsFree(ctx context.Context, remote *cluster.Remote) e
 
 // token returns the newest that was made for the node, or else a new one. One that was revoked never comes back.
 func (j *Join) token(ctx context.Context, remote *cluster.Remote) (string, error) {
+	if token, err := j.existingToken(ctx, remote); err != nil || token != "" {
+		return token, err
+	}
+	return install.Tokens{Remote: remote, Account: j.Account()}.Issue(ctx, j.Owner)
+}
+
+func (j *Join) existingToken(ctx context.Context, remote *cluster.Remote) (string, error) {
 	account, err := remote.Core.CoreV1().ServiceAccounts(j.Account().Namespace).Get(ctx, j.Account().Name, metav1.GetOptions{})
 	if err != nil {
 		return "", fmt.Errorf("reading the account %s on the remote: %w", j.Account(), err)
@@ -137,5 +162,5 @@ func (j *Join) token(ctx context.Context, remote *cluster.Remote) (string, error
 			return install.TokenIn(secret), nil
 		}
 	}
-	return tokens.Issue(ctx, j.Owner)
+	return "", nil
 }

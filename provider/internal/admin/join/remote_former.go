@@ -143,7 +143,7 @@ func (j *Join) revoke(ctx context.Context) error {
 	if err := j.grantWhatUserHolds(ctx, remote, wanted, false); err != nil {
 		return err
 	}
-	return j.deleteOthers(ctx, &remote.Clients, have, j.Remote(wanted))
+	return j.remove(ctx, "remote", &remote.Clients, without(have, j.Remote(wanted)))
 }
 
 // outlastsJoin picks the node's objects on the remote that only leave removes.
@@ -161,7 +161,7 @@ func (j *Join) awaitNewAccount(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d, err := j.Host.Core.AppsV1().Deployments(j.Namespace).Get(ctx, install.Name(j.Owner.Node), metav1.GetOptions{})
+	d, err := j.deployment(ctx)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,10 @@ type Leave struct {
 	Force bool
 	// Wait bounds each wait for something to stop.
 	Wait time.Duration
-	Out  io.Writer
+	// SaveIn is the directory in which the node's config is saved. HostFlags are those that led to the host, for the way back.
+	SaveIn    string
+	HostFlags []string
+	Out       io.Writer
 
 	// node is nil if the host has none.
 	node  *corev1.Node
@@ -53,6 +56,9 @@ func (l *Leave) Run(ctx context.Context) error {
 	}
 	if remoteErr != nil && !l.Force {
 		return uncordon(fmt.Errorf("the remote cannot be cleaned: %w; --force leaves without that, as for a remote that is gone for good", remoteErr))
+	}
+	if err := l.save(); err != nil {
+		return uncordon(err)
 	}
 	work, err := l.retire(ctx, remote)
 	if err != nil {

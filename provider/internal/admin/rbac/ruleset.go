@@ -1,7 +1,6 @@
 package rbac
 
 import (
-	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -35,18 +34,7 @@ const PatternCharacters = `*?[\`
 type Key string
 
 // Field returns the key's field in a config. It panics if there is none, as that is a slip in this package.
-func (k Key) Field(c *config.Config) reflect.Value {
-	value := reflect.ValueOf(c).Elem()
-	for name := range strings.SplitSeq(string(k), ".") {
-		fields := reflect.VisibleFields(value.Type())
-		at := slices.IndexFunc(fields, func(f reflect.StructField) bool { return strings.Split(f.Tag.Get("json"), ",")[0] == name })
-		if at < 0 {
-			panic(fmt.Sprintf("the config has no key %q", k))
-		}
-		value = value.FieldByIndex(fields[at].Index)
-	}
-	return value
-}
+func (k Key) Field(c *config.Config) reflect.Value { return c.Field(string(k)) }
 
 // IsSet reports whether a config sets the key.
 func (k Key) IsSet(c *config.Config) bool {

@@ -153,25 +153,10 @@ func (r *Rotate) switchTo(ctx context.Context, token string) error {
 		return fmt.Errorf("storing the new token on the host: %w", err)
 	}
 	r.say("host: stored a new token in Secret %s; waiting for every replica to use it", cluster.Key(next))
-	if err := r.refreshVolumes(ctx, next.ResourceVersion); err != nil {
+	if err := install.RefreshVolumes(ctx, r.Host, r.Installed.Deployment, marks.KubeconfigVersionAnnotation, next.ResourceVersion); err != nil {
 		return err
 	}
 	return install.AwaitToken(ctx, r.Host, r.Installed.Deployment, token, r.Wait)
-}
-
-// refreshVolumes saves the minute or so after which the kubelets would do it by themselves.
-func (r *Rotate) refreshVolumes(ctx context.Context, version string) error {
-	replicas, err := install.Replicas(ctx, r.Host, r.Installed.Deployment)
-	if err != nil {
-		return err
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, marks.KubeconfigVersionAnnotation, version)
-	for i := range replicas {
-		if _, err := r.Host.Pods().Patch(ctx, &replicas[i], types.MergePatchType, patch); err != nil && !apierrors.IsNotFound(err) {
-			return fmt.Errorf("annotating pod %s on the host: %w", cluster.Key(&replicas[i]), err)
-		}
-	}
-	return nil
 }
 
 func (r *Rotate) revoke(ctx context.Context, tokens install.Tokens, retired []corev1.Secret) error {
@@ -187,6 +172,10 @@ func (r *Rotate) revoke(ctx context.Context, tokens install.Tokens, retired []co
 	})
 	if err != nil {
 		return fmt.Errorf("every replica uses the new token, but the remote was not seen to refuse the old one: %w", err)
+	}
+	if replicas, err := install.Replicas(ctx, r.Host, r.Installed.Deployment); err == nil && len(replicas) == 0 {
+		r.say("no farnode runs for node %s; the next will use the new token, and the remote refuses the old one", r.Owner.Node)
+		return nil
 	}
 	r.say("node %s uses a new token, and the remote refuses the old one", r.Owner.Node)
 	return nil

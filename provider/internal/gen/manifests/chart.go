@@ -33,6 +33,7 @@ func chart(plan install.Plan) (files, error) {
 	helpers.define("farnode.labels", func() { helpers.yaml(install.Labels(nodePlaceholder)) })
 	helpers.define("farnode.builtinKinds", func() { helpers.yaml(chartKinds(builtin)) })
 	helpers.define("farnode.flytePlugins", func() { helpers.line(strings.Join(config.FlytePlugins(), " ")) })
+	helpers.define("farnode.restartKeys", func() { helpers.line(strings.Join(config.RestartKeys(), " ")) })
 	helpers.define("farnode.rules", func() { writeRules(helpers, &plan.Config) })
 	helpers.define("farnode.deployment", func() { helpers.yaml(deployment) })
 

@@ -64,7 +64,7 @@ var expressions = map[string]string{
 	signerPlaceholder:    configValue("kubeletAPI.signerName") + " | default " + strconv.Quote(rbac.DefaultSigner),
 	headersPlaceholder:   configValue("logs.export.headersSecret"),
 	tlsPlaceholder:       configValue("logs.export.tlsSecret"),
-	checksumPlaceholder:  `include "farnode.files" $ | sha256sum`,
+	checksumPlaceholder:  `include "farnode.restartChecksum" $`,
 
 	strconv.Itoa(replicasPlaceholder):    `$.Values.replicas`,
 	strconv.Itoa(kubeletPortPlaceholder): configValue("kubeletAPI.port"),

@@ -69,10 +69,10 @@ func renames(objects []install.Object) []replacement {
 
 // kustomize writes a base for the node NODE, and a component that puts the real name in every place that has it.
 func kustomize(plan install.Plan) (files, error) {
-	// An overlay generates the ConfigMap, and the hash in its name does the checksum's job.
+	// An overlay generates the ConfigMap.
 	objects := slices.DeleteFunc(plan.Host(), func(o install.Object) bool { return o.GetKind() == "ConfigMap" })
-	for _, object := range objects {
-		unstructured.RemoveNestedField(object.Object, "spec", "template", "metadata", "annotations", marks.ChecksumAnnotation)
+	if err := restartByItself(ofKind(objects, "Deployment")); err != nil {
+		return nil, err
 	}
 	base, err := yamlFile("# The RBAC rules are those of the default config, with every built-in plugin.\n", objects...)
 	if err != nil {
@@ -89,6 +89,19 @@ func kustomize(plan install.Plan) (files, error) {
 		"manifests/kustomize/example/namespace.yaml":  namespace,
 		"manifests/kustomize/node/kustomization.yaml": node,
 	}, err
+}
+
+// restartByItself replaces the checksum: kustomize can hash only a whole file, so farnode has to tell when it needs a restart.
+func restartByItself(deployment install.Object) error {
+	unstructured.RemoveNestedField(deployment.Object, "spec", "template", "metadata", "annotations", marks.ChecksumAnnotation)
+	path := []string{"spec", "template", "spec", "containers"}
+	containers, _, err := unstructured.NestedSlice(deployment.Object, path...)
+	if err != nil {
+		return err
+	}
+	container := containers[0].(map[string]any)
+	container["args"] = append(container["args"].([]any), "--exit-for-restart")
+	return unstructured.SetNestedSlice(deployment.Object, containers, path...)
 }
 
 // targetsIn returns the places in an object that hold the node's name.
@@ -130,7 +143,7 @@ func findPlaceholders(value any, path string, found map[part][]string) {
 			findPlaceholders(item, path+"."+strconv.Itoa(i), found)
 		}
 	case string:
-		if strings.Contains(value, placeholder) {
+		if slices.Contains(strings.Split(value, "-"), placeholder) {
 			found[partOf(value)] = append(found[partOf(value)], path[1:])
 		}
 	}
