@@ -45,6 +45,14 @@ groups:
     annotations:
       summary: '{{ $value | humanizePercentage }} of the requests of {{ $labels.cluster }} to the {{ $labels.side }} fail.'
       description: farnode keeps trying. Look at that API server, and run farnode doctor {{ $labels.cluster }}.
+  - alert: FarnodeWatchesGoSilent
+    # An outage silences every open watch once, which the wait leaves out.
+    expr: sum by (cluster, side) (increase(farnode_silent_watches_total[10m])) > 0
+    for: 20m
+    labels: {severity: warning}
+    annotations:
+      summary: The watches of {{ $labels.cluster }} on the {{ $labels.side }} keep going silent.
+      description: Changes arrive up to a minute late. Look for a proxy before that API server that buffers responses.
   - alert: FarnodeFallsBehind
     expr: max by (cluster, kind) (farnode_queue_depth{kind!="Event"}) > 100
     for: 15m

@@ -113,6 +113,12 @@ func TestASilentWatchOnTheHostIsReplaced(t *testing.T) {
 	}})
 	r.awaitSignal(silenced, "the watch")
 	r.createJob("job")
+	r.runNow("the node shows it, and stays Ready", func(r *rig) {
+		r.equal("reason", r.awaitCondition("HostWatchesCurrent", corev1.ConditionFalse).Reason, "SilentWatch")
+		r.awaitSeries(`farnode_silent_watches_total{side="host"} [1-9]\d*`)
+		r.awaitCondition(corev1.NodeReady, corev1.ConditionTrue)
+		r.awaitTaints("virtual-kubelet.io/provider=farnode:NoSchedule")
+	})
 	r.playJob("job", "Running")
 	r.awaitJob("job", "Running")
 }

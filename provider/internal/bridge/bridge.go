@@ -105,7 +105,7 @@ func Run(ctx context.Context, c config.Resolved, reload *Reload, log logrus.Fiel
 	server, err := kubelet.New(kubelet.Options{
 		NodeName: c.NodeName, Address: api.Address, Port: api.Port, Host: b.host.Unthrottled, Remote: b.remote, Pods: locator{b},
 		CertFile: api.CertFile, KeyFile: api.KeyFile, SelfSigned: api.SelfSigned, SignerName: api.SignerName,
-		CertificateLifetime: api.CertificateLifetime.Duration, ClientCAFile: api.ClientCAFile,
+		CertificateLifetime: api.CertificateLifetime.Duration, ClientCAFile: api.ClientCAFile, ConfigMaps: b.host.CoreSource("configmaps"),
 		HostClock: b.host.Clock(), RemoteClock: b.remote.Clock(),
 		Capacity: b.capacity, Notice: b.notice, Streams: b.metrics.Streams, KeptLogs: b.logStore, Log: b.log,
 	})
@@ -166,6 +166,7 @@ func (b *bridge) connect(ctx context.Context) (err error) {
 		return err
 	}
 	b.metrics = metrics.New(c.NodeName, b.snapshot)
+	b.reportSilentWatches(ctx)
 	b.meter = usage.NewMeter(b.metrics.Usage.Add)
 	b.host.Instrument(b.metrics.Requests("host"))
 	b.defaults = defaults.NewReader(ctx, b.host.Core.CoreV1())

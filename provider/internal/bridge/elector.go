@@ -32,6 +32,8 @@ type elector struct {
 	*resourcelock.LeaseLock
 	bridge  *bridge
 	renewed atomic.Pointer[time.Time]
+	// written is the record of the last renewal.
+	written atomic.Pointer[resourcelock.LeaderElectionRecord]
 }
 
 func newElector(b *bridge) *elector {
@@ -65,6 +67,7 @@ func (e *elector) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, 
 	}
 	if err == nil {
 		e.bridge.standingBy.Store(e.heldByAnother(record))
+		e.noticeRestore(record)
 		if record.HolderIdentity != e.Identity() {
 			// client-go would let a leader that was frozen act for another renewDeadline.
 			e.bridge.endTerm(errSuperseded)
@@ -84,6 +87,7 @@ func (e *elector) write(ctx context.Context, record resourcelock.LeaderElectionR
 	err := do(ctx, record)
 	if err == nil && record.HolderIdentity == e.Identity() {
 		e.renewed.Store(&began)
+		e.written.Store(&record)
 	}
 	return err
 }

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -39,7 +38,7 @@ type CacheOptions[T Object] struct {
 	Transform func(T) bool
 	// Index returns the keys under which Indexed finds an object.
 	Index func(T) []string
-	// LongWatch renews the watch every few minutes, where noticing a silent one is not worth more requests.
+	// LongWatch renews the watch less often, where it is enough to notice a silent one within a minute.
 	LongWatch bool
 	// IsGuest picks the objects that the watch does not cover. Only Invite and Dismiss add and remove those.
 	IsGuest func(T) bool
@@ -99,6 +98,13 @@ func (c *Cache[T]) Start(ctx context.Context, namespace string) {
 	if c.watchers[namespace] == nil {
 		c.watchers[namespace] = startWatcher(ctx, c, namespace)
 	}
+}
+
+// Run follows a namespace, and returns once ctx has ended and no handler is running.
+func (c *Cache[T]) Run(ctx context.Context, namespace string) {
+	c.Start(ctx, namespace)
+	<-ctx.Done()
+	c.Stop(namespace)
 }
 
 // Stop ends the watch of a namespace and forgets its objects.
@@ -197,11 +203,7 @@ func (c *Cache[T]) Forget(object T) {
 
 // isOlder reports whether a is an earlier version of the same object as b.
 func isOlder(a, b metav1.Object) bool {
-	if a.GetUID() != b.GetUID() {
-		return false
-	}
-	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
-	return err == nil && order < 0
+	return a.GetUID() == b.GetUID() && isBefore(a.GetResourceVersion(), b.GetResourceVersion())
 }
 
 // reuse returns the cache's own object if it is the same, so that a second list does not double the memory.

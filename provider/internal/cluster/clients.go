@@ -24,10 +24,9 @@ type Clients struct {
 	// Unthrottled has no rate limit, so that leases and probes never queue behind work.
 	Unthrottled kubernetes.Interface
 
-	// silent is told of a watch that neither delivered nor ended in time.
-	silent func()
-	http   *http.Client
-	clock  *Clock
+	watches *watchHealth
+	http    *http.Client
+	clock   *Clock
 	// prefix is the path under which the API is served, as behind a proxy.
 	prefix string
 }
@@ -45,6 +44,7 @@ func newClients(server *url.URL, transport http.RoundTripper, qps int) (c Client
 	limiter := newRetryAfterLimiter(deliveryTracker{dateReader{c.clock, transport}}, qps)
 	client := &http.Client{Transport: limiter}
 	c.http = client
+	c.watches = &watchHealth{}
 	c.prefix = server.Path
 	plain := &rest.Config{Host: server.String(), UserAgent: userAgent(), WarningHandler: rest.NoWarnings{}, RateLimiter: limiter}
 	typed := rest.CopyConfig(plain)

@@ -62,6 +62,16 @@ func (a RemoteAPI[T]) ChangesSince(ctx context.Context, namespace, name, version
 	return changes, nil
 }
 
+// HasUndone reports whether the remote is now before a version that it once had, so that its history is another.
+func (a RemoteAPI[T]) HasUndone(ctx context.Context, namespace, name, version string) (bool, error) {
+	list, err := a.Source.in(namespace).ListWithContext(ctx, metav1.ListOptions{FieldSelector: named(name)})
+	if err != nil {
+		return false, err
+	}
+	listed, err := meta.ListAccessor(list)
+	return err == nil && isBefore(listed.GetResourceVersion(), version), err
+}
+
 // before returns an object as it was before its last write, or nil if that write made it.
 func (a RemoteAPI[T]) before(ctx context.Context, object T) (earlier T, err error) {
 	version, err := strconv.ParseUint(object.GetResourceVersion(), 10, 64)

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -23,6 +24,7 @@ type Installation struct {
 	Node   string
 	// account returns farnode's service account on the host, which a new kubeconfig may change. That is empty for any other kind of user.
 	account func() types.NamespacedName
+	watches *watchHealth
 }
 
 // Installation asks the host who farnode is.
@@ -30,7 +32,7 @@ func (h *Host) Installation(ctx context.Context, node string) (Installation, err
 	if err := h.current.Load().identify(ctx, h.Unthrottled); err != nil {
 		return Installation{}, fmt.Errorf("asking the host for farnode's own user: %w", err)
 	}
-	return Installation{Client: h.Unthrottled, Node: node, account: h.Account}, nil
+	return Installation{Client: h.Unthrottled, Node: node, account: h.Account, watches: h.watches}, nil
 }
 
 // authorizerCEL is empty unless farnode has a service account.
@@ -43,6 +45,14 @@ func (i Installation) authorizerCEL() string {
 		return ""
 	}
 	return fmt.Sprintf(`authorizer.serviceAccount(%q, %q)`, account.Namespace, account.Name)
+}
+
+// Webhooks returns the host's MutatingWebhookConfigurations.
+func (i Installation) Webhooks() Source {
+	in := func(string) cache.ListerWatcherWithContext {
+		return listWatch(i.Client.AdmissionregistrationV1().MutatingWebhookConfigurations())
+	}
+	return Source{GVR: admissionv1.SchemeGroupVersion.WithResource("mutatingwebhookconfigurations"), in: in, watches: i.watches}
 }
 
 func isUnavailable(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsNotFound(err) }

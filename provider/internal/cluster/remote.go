@@ -57,7 +57,7 @@ func RemoteAt(name string, c config.Remote, restConfig *rest.Config) (*Remote, e
 func remoteWith(name string, c config.Remote, read *credentials, dialer *connrotation.Dialer) (r *Remote, err error) {
 	r = &Remote{Name: name, config: c, connection: newConnection(read, dialer)}
 	r.Clients, err = r.clients(mainTransport, c.QPS)
-	r.silent = func() { r.stalled.Store(true) }
+	r.OnSilentWatch(context.Background(), func(string) { r.stalled.Store(true) })
 	return r, err
 }
 

@@ -13,9 +13,9 @@ import (
 
 // Source is what a Cache reads: one resource of one cluster.
 type Source struct {
-	GVR    schema.GroupVersionResource
-	in     func(namespace string) cache.ListerWatcherWithContext
-	silent func()
+	GVR     schema.GroupVersionResource
+	in      func(namespace string) cache.ListerWatcherWithContext
+	watches *watchHealth
 	// crds is set where the CRD of a missing kind may be watched.
 	crds *Source
 	// isOptional is set where a role may lack the rule for good, and work goes on.
@@ -58,7 +58,7 @@ func (c *Clients) MetadataSource(resource string) Source {
 }
 
 func (c *Clients) source(gvr schema.GroupVersionResource, in func(string) cache.ListerWatcherWithContext) Source {
-	return Source{GVR: gvr, in: in, silent: c.silent}
+	return Source{GVR: gvr, in: in, watches: c.watches}
 }
 
 type lister[L runtime.Object] interface {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"math/rand/v2"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -21,8 +22,11 @@ const (
 	// A server ends each watch after watchSeconds. One that is still open watchSlack later is silent.
 	watchSeconds = 15
 	watchSlack   = 5 * time.Second
-	listTimeout  = time.Minute
-	pageSize     = 500
+	// A long watch lasts between these two, so that many which began together drift apart.
+	minLongWatchSeconds, maxLongWatchSeconds = 35, 45
+
+	listTimeout = time.Minute
+	pageSize    = 500
 )
 
 // relistBackoff is short enough for a mended link or a new CRD to be noticed within seconds.
@@ -38,6 +42,12 @@ type watcher[T Object] struct {
 	// state and version are guarded by cache.mu.
 	state   State
 	version string
+
+	// Only the goroutine of run uses the rest. mustList says that no watch may go on from the last one, which ended
+	// as lastEnding says. rollbacks is the cluster's count from before the last list.
+	mustList   bool
+	lastEnding ending
+	rollbacks  int64
 }
 
 func startWatcher[T Object](ctx context.Context, c *Cache[T], namespace string) *watcher[T] {
@@ -68,6 +78,7 @@ func (w *watcher[T]) run(ctx context.Context) {
 	backoff, started := relistBackoff, time.Now()
 	_ = wait.DelayFunc(backoff.Step).Until(ctx, true, true, func(ctx context.Context) (bool, error) {
 		began := time.Now()
+		w.mustList, w.rollbacks = false, source.watches.countRollbacks()
 		_ = reflector.ListAndWatchWithContext(ctx) // list and watch have put the error in State.
 		state := w.cache.State(w.namespace)
 		if crd != nil && apierrors.IsNotFound(state.Err) {
@@ -140,27 +151,39 @@ func (w *watcher[T]) addPage(ctx context.Context, options metav1.ListOptions, al
 
 // watch opens a watch with a deadline, so that one which the server never ends is found out.
 func (w *watcher[T]) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	if w.mustList || w.rollbacks != w.cache.options.Source.watches.countRollbacks() {
+		return nil, errListAgain
+	}
 	options.LabelSelector, options.FieldSelector = w.cache.options.Labels, w.cache.options.Fields
-	if !w.cache.options.LongWatch {
-		options.TimeoutSeconds = new(int64(watchSeconds))
+	options.TimeoutSeconds = new(int64(watchSeconds))
+	if w.cache.options.LongWatch {
+		options.TimeoutSeconds = new(minLongWatchSeconds + rand.Int64N(maxLongWatchSeconds-minLongWatchSeconds+1))
 	}
-	ctx, cancel := context.WithTimeout(ctx, time.Duration(*options.TimeoutSeconds)*time.Second+watchSlack)
-	end := func() {
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) && w.cache.options.Source.silent != nil {
-			w.cache.options.Source.silent()
-		}
-		cancel()
-	}
+	length, began := time.Duration(*options.TimeoutSeconds)*time.Second, time.Now()
+	ctx, cancel := context.WithTimeout(ctx, length+watchSlack)
 	stream, err := w.source.WatchWithContext(ctx, options)
+	opened := time.Now()
+	end := func() {
+		cancel()
+		w.noteEnding(endingOf(length, time.Since(began), time.Since(opened)))
+	}
 	// A watch from a version that has expired only calls for a new list.
 	if !apierrors.IsResourceExpired(err) {
 		w.report(false, err)
 	}
 	if err != nil {
 		end()
+		w.mustList = true
 		return nil, err
 	}
 	return boundedWatch{stream, end}, nil
+}
+
+func (w *watcher[T]) noteEnding(last ending) {
+	w.mustList, w.lastEnding = breaksContinuity(w.lastEnding, last), last
+	if source := w.cache.options.Source; last == endedInSilence {
+		source.watches.noteSilence(source.Resource())
+	}
 }
 
 // boundedWatch calls end when the reflector stops it.

@@ -30,6 +30,8 @@ const (
 	KubeletAPIReady corev1.NodeConditionType = "KubeletAPIReady"
 	// LogsKept is there only while it is false.
 	LogsKept corev1.NodeConditionType = "LogsKept"
+	// HostWatchesCurrent is there only while it is false.
+	HostWatchesCurrent corev1.NodeConditionType = "HostWatchesCurrent"
 
 	// RemoteAnnotation says which cluster holds the node's work.
 	RemoteAnnotation = Prefix + "remote"

@@ -20,6 +20,8 @@ type Metrics struct {
 	Placements, HandBacks *prometheus.CounterVec
 	// FinishedCopiesDeleted counts the copies that have given way in the remote's quota.
 	FinishedCopiesDeleted prometheus.Counter
+	// SilentWatches counts the watches that farnode had to end itself, by side.
+	SilentWatches *prometheus.CounterVec
 	// Streams counts the open streams by subresource.
 	Streams *prometheus.GaugeVec
 	Network Network
@@ -53,6 +55,9 @@ func New(cluster string, read func() Snapshot) *Metrics {
 		FinishedCopiesDeleted: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "farnode_finished_copies_deleted_total", Help: "Finished copies that were deleted to free the remote's quota on count/pods.",
 		}),
+		SilentWatches: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "farnode_silent_watches_total", Help: "Watches that neither delivered nor ended in time, and were opened again.",
+		}, []string{"side"}),
 		Streams: prometheus.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "farnode_open_streams", Help: "Open logs, exec, attach and port-forward streams.",
 		}, []string{"stream"}),
@@ -70,6 +75,7 @@ func New(cluster string, read func() Snapshot) *Metrics {
 	m.LogExport = newLogExport(labelled)
 	m.Logs = newLogs(labelled)
 	m.HostAPI = newHostAPI(labelled)
+	labelled.MustRegister(m.SilentWatches)
 	labelled.MustRegister(
 		m.Forward, m.Mirror, m.Placements, m.HandBacks, m.FinishedCopiesDeleted, m.Streams, m.Usage, m.requests, m.errors, snapshotCollector(read),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "farnode"}),

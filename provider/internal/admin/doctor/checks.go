@@ -9,6 +9,7 @@ var checks = []check{
 	{name: "deployment", run: checkDeployment},
 	{name: "policies", run: checkPolicies},
 	{name: "node", run: checkNode},
+	{name: "watches", run: checkWatches, needsNode: true},
 	{name: "reach", run: checkReach},
 	{name: "credentials", run: checkCredentials},
 	{name: "versions", run: checkVersions},

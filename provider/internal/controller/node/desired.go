@@ -46,9 +46,11 @@ type observed struct {
 	exportProblem string
 	// keepProblem is why they are not being kept.
 	keepProblem string
-	network     NetworkState
-	member      string
-	now         time.Time
+	// watchProblem says that a watch on the host has just been silent.
+	watchProblem string
+	network      NetworkState
+	member       string
+	now          time.Time
 }
 
 // desired returns the Node as it should be. Conditions keep their times from last, which may be nil,
@@ -140,6 +142,9 @@ func (o observed) conditions(last *corev1.Node) []corev1.NodeCondition {
 		condition(corev1.NodePIDPressure, corev1.ConditionFalse, "NotApplicable", ""),
 		// NetworkUnavailable is left to the route controllers and network plugins, which would each write it back.
 	}
+	if o.watchProblem != "" {
+		conditions = append(conditions, condition(marks.HostWatchesCurrent, corev1.ConditionFalse, reasonOf(errSilentWatch), o.watchProblem))
+	}
 	if o.keepProblem != "" {
 		conditions = append(conditions, condition(marks.LogsKept, corev1.ConditionFalse, "NeedsAttention", o.keepProblem))
 	}
@@ -187,7 +192,7 @@ func isUpToDate(actual, desired *corev1.Node) bool {
 		}
 	}
 	// Only these conditions can go.
-	for _, kind := range []corev1.NodeConditionType{marks.NetworkReady, marks.LogExportReady, marks.LogsKept} {
+	for _, kind := range []corev1.NodeConditionType{marks.NetworkReady, marks.LogExportReady, marks.LogsKept, marks.HostWatchesCurrent} {
 		if !sameState(placement.NodeCondition(actual, kind), placement.NodeCondition(desired, kind)) {
 			return false
 		}

@@ -63,7 +63,8 @@ type Node struct {
 	resync                 chan struct{}
 	onChange, onSpecChange []func()
 	// cordon is that of the last Node seen. It is nil until Run has looked.
-	cordon atomic.Pointer[Cordon]
+	cordon  atomic.Pointer[Cordon]
+	silence hostSilence
 	// last is the Node as it was last desired. Only Run uses it, and the fields below.
 	last *corev1.Node
 	host hostTraits

@@ -34,6 +34,7 @@ func (n *Node) Run(ctx context.Context) error {
 	defer background.Wait()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	n.options.Host.OnSilentWatch(ctx, func(resource string) { n.silence.note(resource, time.Now()) })
 	background.Go(func() { n.reader.start(ctx) })
 	if n.options.Health.Problem() == nil {
 		n.reader.awaitFirstRead(ctx)
@@ -121,6 +122,7 @@ func (n *Node) nextDesired() *corev1.Node {
 		apiProblem:    n.options.APIProblem(),
 		exportProblem: n.options.ExportProblem(),
 		keepProblem:   n.options.KeepProblem(),
+		watchProblem:  n.silence.problem(time.Now()),
 		network:       n.options.Network(),
 		member:        n.options.Member(),
 		now:           n.options.Host.Now(),

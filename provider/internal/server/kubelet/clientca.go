@@ -21,7 +21,7 @@ const (
 type clientCA struct {
 	bundle interface {
 		dynamiccertificates.CAContentProvider
-		dynamiccertificates.ControllerRunner
+		Run(ctx context.Context, workers int)
 	}
 	changed signal
 	// timeout is how long the first read may take before it is a problem.
@@ -35,8 +35,7 @@ func newClientCA(o Options) (*clientCA, error) {
 	if o.ClientCAFile != "" {
 		ca.bundle, err = dynamiccertificates.NewDynamicCAContentFromFile("client-ca", o.ClientCAFile)
 	} else {
-		ca.bundle, err = dynamiccertificates.NewDynamicCAFromConfigMapController(
-			"client-ca", metav1.NamespaceSystem, clientCAConfigMap, clientCAKey, o.Host)
+		ca.bundle = newPublishedCA(o.ConfigMaps, o.Log)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the client CA %q: %w", o.ClientCAFile, err)

@@ -36,6 +36,8 @@ import (
 	"k8s.io/client-go/transport"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
 )
 
 // permissions is what the host lets each user do to the node. A user's token is
@@ -83,6 +85,7 @@ func newFixture(t *testing.T, remote http.HandlerFunc) *fixture {
 	f.options = Options{
 		NodeName: "east", Address: "127.0.0.1", Log: log,
 		Host:         kubernetes.NewForConfigOrDie(client),
+		ConfigMaps:   (&cluster.Clients{Core: kubernetes.NewForConfigOrDie(client)}).CoreSource("configmaps"),
 		Remote:       newRemote(t, remote),
 		Pods:         &testPods{},
 		Notice:       func(problem string) { f.notice.Store(&problem) },

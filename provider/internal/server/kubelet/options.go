@@ -60,6 +60,8 @@ type Options struct {
 	Host   kubernetes.Interface
 	Remote Remote
 	Pods   Pods
+	// ConfigMaps are the host's. One holds the client CA, unless ClientCAFile is set.
+	ConfigMaps cluster.Source
 	// HostClock judges the serving certificate, as the host does. RemoteClock is that of the lines of a log.
 	HostClock, RemoteClock *cluster.Clock
 	// KeptLogs answers for a log that the remote does not. It may be nil.

@@ -13,8 +13,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
-	registrationinformers "k8s.io/client-go/informers/admissionregistration/v1"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/flowcontrol"
 	"k8s.io/client-go/util/retry"
 
@@ -87,18 +85,11 @@ func (r *registrar) run(ctx context.Context) {
 // watch signals each change of the configuration. It selects by name, which is
 // what lets a rule with resourceNames allow the list and the watch.
 func (r *registrar) watch(ctx context.Context) {
-	signal := func(any) { r.resync() }
-	informer := registrationinformers.NewFilteredMutatingWebhookConfigurationInformer(r.installation.Client, 0, nil,
-		func(o *metav1.ListOptions) {
-			o.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, r.name()).String()
-		})
-	// This fails only for an informer that has stopped.
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    signal,
-		UpdateFunc: func(_, object any) { signal(object) },
-		DeleteFunc: signal,
+	stored := cluster.NewCache(cluster.CacheOptions[*registrationv1.MutatingWebhookConfiguration]{
+		Source: r.installation.Webhooks(), LongWatch: true, Fields: fields.OneTermEqualSelector(metav1.ObjectNameField, r.name()).String(),
 	})
-	informer.RunWithContext(ctx)
+	stored.OnChange(func(*registrationv1.MutatingWebhookConfiguration, bool) { r.resync() })
+	stored.Run(ctx, metav1.NamespaceAll)
 }
 
 func (r *registrar) reconcile(ctx context.Context) error {
