@@ -10,6 +10,7 @@ import (
 	"maps"
 	"sync"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -31,6 +32,7 @@ type Anchors struct {
 	createNamespaces bool
 	// writing keeps a burst of new workloads from racing to write the same anchor.
 	writing sync.Mutex
+	repairs *rate.Limiter
 }
 
 // New returns the anchors. They are known once Start has been called for each scope.
@@ -39,6 +41,7 @@ func New(remote *cluster.Remote, owner marks.Owner, createNamespaces bool) *Anch
 		remote:           remote,
 		owner:            owner,
 		createNamespaces: createNamespaces,
+		repairs:          rate.NewLimiter(rate.Every(repairInterval), repairBurst),
 		Cache: cluster.NewCache(cluster.CacheOptions[*corev1.ConfigMap]{
 			Source: remote.CoreSource("configmaps"),
 			// The name is a digest of the owner, and nobody can take that off.

@@ -112,14 +112,17 @@ func (c *Controller) subscribe(ctx context.Context) {
 	o.Index.OnChange(ctx, func(host types.NamespacedName) { c.requeueBudgetsIn(host.Namespace) })
 	c.budgets.OnChange(func(budget *policyv1.PodDisruptionBudget, _ bool) { c.requeueBudget(budget) })
 	c.nodes.OnChange(func(*corev1.Node, bool) { c.requeueFollowed() })
-	c.remoteBudgets.OnChange(func(remote *policyv1.PodDisruptionBudget, _ bool) {
+	c.remoteBudgets.OnChange(func(remote *policyv1.PodDisruptionBudget, gone bool) {
+		if _, followed := c.states.Load(cluster.Key(remote)); !followed && !gone && o.Rules().Owner.IsBudgetTwin(remote) {
+			c.searchAgain(remote.Namespace)
+		}
 		if marks.IsGenerated(remote.Name) {
 			c.queue.AddAfter(cluster.Key(remote), batchDelay)
 		} else {
 			c.requeueFollowed()
 		}
 	})
-	o.Anchors.OnChange(func(*corev1.ConfigMap, bool) { c.requeueAll() })
+	o.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) { c.searchAgain(a.Namespace) })
 	for _, onState := range []func(func()){
 		o.HostPods.OnState, c.replicas.OnState, c.budgets.OnState, c.nodes.OnState, c.remoteBudgets.OnState, o.Health.OnChange,
 	} {
@@ -136,6 +139,12 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 
 // Depth returns how many twins wait for a worker.
 func (c *Controller) Depth() int { return c.queue.Len() }
+
+// searchAgain finds the twins that a restore of the remote has brought back. The anchors are listed again after any.
+func (c *Controller) searchAgain(namespace string) {
+	c.searched.Delete(namespace)
+	c.requeueAll()
+}
 
 func (c *Controller) requeueAll() {
 	for _, a := range c.options.Anchors.List() {

@@ -119,10 +119,17 @@ func newStandIn(owner marks.Owner, anchor metav1.OwnerReference, service *corev1
 
 func isUpToDate(standIn, wanted *corev1.Service) bool {
 	sameRelays := maps.Equal(standIn.Spec.Selector, wanted.Spec.Selector)
-	return sameRelays && metav1.GetControllerOfNoCopy(standIn) == nil && slices.EqualFunc(standIn.Spec.Ports, wanted.Spec.Ports,
+	return sameRelays && isPlain(standIn.Spec) && metav1.GetControllerOfNoCopy(standIn) == nil && slices.EqualFunc(standIn.Spec.Ports, wanted.Spec.Ports,
 		func(a, b corev1.ServicePort) bool {
 			return a.Port == b.Port && a.TargetPort == b.TargetPort && a.Protocol == b.Protocol
 		})
+}
+
+// isPlain reports whether a Service is open to the remote's pods alone, and leads each of them to a relay that is Ready.
+func isPlain(spec corev1.ServiceSpec) bool {
+	isExposed := spec.Type != corev1.ServiceTypeClusterIP || len(spec.ExternalIPs) > 0
+	isNodeLocal := ptr.Deref(spec.InternalTrafficPolicy, "") == corev1.ServiceInternalTrafficPolicyLocal
+	return !isExposed && !isNodeLocal && !spec.PublishNotReadyAddresses
 }
 
 // routesFor returns what each port of the relays stands for. One whose Service or port has gone stands for nothing.

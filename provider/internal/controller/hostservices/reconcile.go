@@ -142,6 +142,10 @@ func (c *Controller) createOrUpdate(ctx context.Context, key types.NamespacedNam
 	}
 	updated := standIn.DeepCopy()
 	updated.Spec.Selector, updated.Spec.Ports, updated.OwnerReferences = wanted.Spec.Selector, wanted.Spec.Ports, nil
+	if !isPlain(standIn.Spec) {
+		// The remote keeps the address of a Service that is given none.
+		updated.Spec = wanted.Spec
+	}
 	updated, err = remote.Services().Update(ctx, updated)
 	if apierrors.IsConflict(err) {
 		return err

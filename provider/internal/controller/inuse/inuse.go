@@ -114,7 +114,7 @@ func (c *Controller) Run(ctx context.Context, log logrus.FieldLogger) {
 		if key == formerKey {
 			return c.checkFormer(ctx)
 		}
-		return cmp.Or(c.restoreAnchor(ctx, key), c.findKinds(ctx, key))
+		return cmp.Or(c.restoreAnchor(ctx, key), c.options.Anchors.RestoreMarks(ctx, key), c.findKinds(ctx, key))
 	})
 }
 

@@ -120,9 +120,12 @@ func New(ctx context.Context, o Options) *Controller {
 
 func (c *Controller) subscribeToRemote() {
 	o := c.options
-	c.remotePolicies.OnChange(func(p *networkingv1.NetworkPolicy, _ bool) {
+	c.remotePolicies.OnChange(func(p *networkingv1.NetworkPolicy, gone bool) {
 		c.queue.Add(p.Namespace)
 		if key, isTwin := c.keyOf(p); isTwin {
+			if gone {
+				c.forgetRetired(key, p.UID)
+			}
 			c.changes.Notify(key.policy.Namespace)
 			return
 		}
@@ -133,7 +136,10 @@ func (c *Controller) subscribeToRemote() {
 			}
 		}
 	})
-	o.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) { c.queue.Add(a.Namespace) })
+	o.Anchors.OnChange(func(a *corev1.ConfigMap, _ bool) {
+		c.forgetEmpty(a.Namespace)
+		c.queue.Add(a.Namespace)
+	})
 	c.remotePolicies.OnState(c.requeueAll)
 	o.Health.OnChange(c.requeueAll)
 	if o.Relays != nil {

@@ -59,6 +59,24 @@ func (c *Controller) updateState(key twinKey, change func(*twinState)) twinState
 	return state
 }
 
+// forgetRetired is for a twin that has gone. A restore of the remote may bring it back under the same UID.
+func (c *Controller) forgetRetired(key twinKey, gone types.UID) {
+	c.updateState(key, func(s *twinState) {
+		if s.retired == gone {
+			s.retired = ""
+		}
+	})
+}
+
+// forgetEmpty has a namespace that had no twin left looked at once more. Its anchor is listed again after any restore.
+func (c *Controller) forgetEmpty(namespace string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.watched[namespace] {
+		delete(c.watched, namespace)
+	}
+}
+
 func (c *Controller) setProblem(key twinKey, now problem) {
 	var was problem
 	c.updateState(key, func(s *twinState) { was, s.problem = s.problem, now })

@@ -46,6 +46,8 @@ type Controller struct {
 	stores map[marks.ReferenceKind]*store
 	queue  queue.Queue[copyKey]
 
+	repairs queue.Repairs[copyKey]
+
 	// searched holds the keys of the searches that have been made.
 	searched sync.Map
 
@@ -61,10 +63,11 @@ type copyKey struct {
 	types.NamespacedName
 }
 
-// entry is one copy. Its fields are guarded by Controller.mu.
+// entry is one copy. Most of its fields are guarded by Controller.mu.
 type entry struct {
-	// writing orders the requests for this copy.
+	// writing orders the requests for this copy, and guards good.
 	writing sync.Mutex
+	good    goodCopy
 
 	// namespace is the source's, on the host. It is empty for a copy that nobody has held in this term.
 	namespace string
@@ -93,6 +96,7 @@ func New(ctx context.Context, options Options) *Controller {
 		ctx:     ctx,
 		stores:  newStores(options.Host, options.Remote, options.Rules().Owner),
 		queue:   queue.New(func(key copyKey) queue.Flow { return queue.ByNamespace(key.NamespacedName) }),
+		repairs: queue.NewRepairs[copyKey](repairInterval),
 		entries: map[copyKey]*entry{},
 		held:    map[types.UID][]copyKey{},
 	}

@@ -73,7 +73,7 @@ const (
 	leaveForeign action = iota
 	leaveCurrent
 	update
-	// recreate is for a Secret whose source was made anew. That may have another type, which no update can set.
+	// recreate is for what no update can change: an immutable copy, or the type of a Secret, whose source may have been made anew.
 	recreate
 )
 

@@ -162,7 +162,8 @@ func (c *Controller) Send(ctx context.Context, batch Batch) error {
 		}
 		changed := c.changedSince(e, batch.contents[key])
 		e.writing.Unlock()
-		if err != nil {
+		// Waiting would not end a contest with the remote.
+		if err != nil && !isContested(err) {
 			return err
 		}
 		if changed {

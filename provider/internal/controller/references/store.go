@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -23,7 +24,8 @@ type store struct {
 	// read reads a source on the host.
 	read func(ctx context.Context, namespace, name string) (*content, error)
 	// write creates a copy, or updates it if the metadata has a version.
-	write func(context.Context, metav1.ObjectMeta, *content) error
+	write    func(context.Context, metav1.ObjectMeta, *content) (storedCopy, error)
+	readCopy func(context.Context, types.NamespacedName) (storedCopy, error)
 }
 
 func newStores(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) map[marks.ReferenceKind]*store {
@@ -70,9 +72,12 @@ func secrets(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) *sto
 			c.secretType, c.binary = source.Type, source.Data
 			return c, nil
 		},
-		write: func(ctx context.Context, m metav1.ObjectMeta, c *content) error {
+		write: func(ctx context.Context, m metav1.ObjectMeta, c *content) (storedCopy, error) {
 			copied := &corev1.Secret{ObjectMeta: m, Type: c.secretType, Data: c.binary}
-			return put(ctx, remote.Core.CoreV1().Secrets(m.Namespace), copied, owner.Creator(m.Name, c.source))
+			return storedSecret(put(ctx, remote.Core.CoreV1().Secrets(m.Namespace), copied, owner.Creator(m.Name, c.source)))
+		},
+		readCopy: func(ctx context.Context, key types.NamespacedName) (storedCopy, error) {
+			return storedSecret(remote.Core.CoreV1().Secrets(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{}))
 		},
 	}
 }
@@ -89,9 +94,12 @@ func configMaps(host *cluster.Host, remote *cluster.Remote, owner marks.Owner) *
 			c.text, c.binary = source.Data, source.BinaryData
 			return c, nil
 		},
-		write: func(ctx context.Context, m metav1.ObjectMeta, c *content) error {
+		write: func(ctx context.Context, m metav1.ObjectMeta, c *content) (storedCopy, error) {
 			copied := &corev1.ConfigMap{ObjectMeta: m, Data: c.text, BinaryData: c.binary}
-			return put(ctx, remote.Core.CoreV1().ConfigMaps(m.Namespace), copied, owner.Creator(m.Name, c.source))
+			return storedConfigMap(put(ctx, remote.Core.CoreV1().ConfigMaps(m.Namespace), copied, owner.Creator(m.Name, c.source)))
+		},
+		readCopy: func(ctx context.Context, key types.NamespacedName) (storedCopy, error) {
+			return storedConfigMap(remote.Core.CoreV1().ConfigMaps(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{}))
 		},
 	}
 }
@@ -101,11 +109,9 @@ type writer[T any] interface {
 	Update(context.Context, T, metav1.UpdateOptions) (T, error)
 }
 
-func put[T metav1.Object](ctx context.Context, client writer[T], object T, manager string) (err error) {
+func put[T metav1.Object](ctx context.Context, client writer[T], object T, manager string) (T, error) {
 	if object.GetResourceVersion() == "" {
-		_, err = client.Create(ctx, object, metav1.CreateOptions{FieldManager: manager})
-	} else {
-		_, err = client.Update(ctx, object, metav1.UpdateOptions{FieldManager: manager})
+		return client.Create(ctx, object, metav1.CreateOptions{FieldManager: manager})
 	}
-	return err
+	return client.Update(ctx, object, metav1.UpdateOptions{FieldManager: manager})
 }

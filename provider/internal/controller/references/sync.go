@@ -155,7 +155,9 @@ func (c *Controller) write(ctx context.Context, key copyKey, e *entry, source *c
 	cached := s.copies.Get(key.NamespacedName)
 	if isCurrent(cached, source) && s.copies.State(key.Namespace).Synced() {
 		c.setOnRemote(e, true)
-		return nil
+		if intact, err := c.isIntact(ctx, key, e, cached, source); intact || err != nil {
+			return err
+		}
 	}
 	if err := c.options.Admits(ctx, source.source.Namespace); err != nil {
 		// This is not terminal, so that the copy catches up if the namespace gets its label back.
@@ -173,33 +175,46 @@ func (c *Controller) write(ctx context.Context, key copyKey, e *entry, source *c
 	}
 	c.options.Rules().Owner.Stamp(&metadata, string(key.kind), source.source)
 	if cached == nil {
-		if err := s.write(ctx, metadata, source); !apierrors.IsAlreadyExists(err) {
+		if err := c.put(ctx, key, e, metadata, source); !apierrors.IsAlreadyExists(err) {
 			return c.options.Remote.Fault(source.hideValues(err), "creating", s.resource, key.Namespace)
 		}
 	}
-	return c.overwrite(ctx, key, metadata, source)
+	return c.overwrite(ctx, key, e, metadata, source)
+}
+
+// put writes a copy, and remembers what the remote made of it.
+func (c *Controller) put(ctx context.Context, key copyKey, e *entry, metadata metav1.ObjectMeta, source *content) error {
+	stored, err := c.stores[key.kind].write(ctx, metadata, source)
+	if err == nil {
+		e.good = goodCopyOf(stored, source)
+	}
+	return err
 }
 
 // overwrite reads what has the copy's name on the remote, and changes it only if it is this node's.
-func (c *Controller) overwrite(ctx context.Context, key copyKey, metadata metav1.ObjectMeta, source *content) error {
+func (c *Controller) overwrite(ctx context.Context, key copyKey, e *entry, metadata metav1.ObjectMeta, source *content) error {
 	s, remote := c.stores[key.kind], c.options.Remote
-	existing, err := s.metadata.Namespace(key.Namespace).Get(ctx, key.Name, metav1.GetOptions{})
+	existing, err := s.readCopy(ctx, key.NamespacedName)
 	if err != nil {
 		return remote.Fault(err, "reading", s.resource, key.Namespace)
 	}
-	switch actionFor(existing, key.kind, c.options.Rules().Owner, source) {
-	case leaveForeign:
+	chosen := e.good.actionFor(existing, key.kind, c.options.Rules().Owner, source)
+	if chosen == leaveForeign {
 		return fault.Wait(fault.NameTaken, "%s %s on remote %q is not farnode's", key.kind, key.NamespacedName, remote.Name)
-	case leaveCurrent:
-		return nil
-	case update:
-		metadata.UID, metadata.ResourceVersion = existing.UID, existing.ResourceVersion
-	case recreate:
-		if err := c.remove(ctx, key, existing); err != nil {
-			return err
-		}
 	}
-	err = s.write(ctx, metadata, source)
+	if chosen == leaveCurrent {
+		e.good = goodCopyOf(existing, source)
+		return nil
+	}
+	if err := c.paceRepair(key, e, existing, source); err != nil {
+		return err
+	}
+	if chosen == update {
+		metadata.UID, metadata.ResourceVersion = existing.UID, existing.ResourceVersion
+	} else if err := c.remove(ctx, key, existing.PartialObjectMetadata); err != nil {
+		return err
+	}
+	err = c.put(ctx, key, e, metadata, source)
 	return remote.Fault(source.hideValues(err), "updating", s.resource, key.Namespace)
 }
 

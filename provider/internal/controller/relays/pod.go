@@ -65,6 +65,11 @@ func newPod(owner marks.Owner, anchor metav1.OwnerReference, relay config.Relay,
 	}
 }
 
+// hasForeignImage reports whether somebody has changed a relay's image since it was made. A webhook that leads it to a mirror has not.
+func hasForeignImage(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(slices.Collect(marks.WritersOf(pod, "", "image")), func(writer string) bool { return writer != marks.Manager })
+}
+
 // isReady reports whether the remote sends connections to a relay.
 func isReady(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && kinds.IsPodReady(pod)

@@ -69,6 +69,10 @@ func New(ctx context.Context, o Options) *Controller {
 	c.pods = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: o.Remote.Pods().Source, Labels: o.Owner.Labels(marks.RelayKind).String(),
 		Transform: func(pod *corev1.Pod) bool {
+			if hasForeignImage(pod) {
+				// It then counts as out of date, and is replaced.
+				delete(pod.Annotations, marks.RelaySpecAnnotation)
+			}
 			pod.ManagedFields = nil
 			return o.Owner.IsRelay(pod)
 		},

@@ -52,7 +52,7 @@ func (h holding) copies() (copies []*corev1.Service) {
 // sourceOf returns the key of the host Service that a Service of the remote is a copy of.
 func (c *Controller) sourceOf(remote *corev1.Service) (key types.NamespacedName, ours bool) {
 	rules := c.options.Rules()
-	key = types.NamespacedName{Namespace: rules.ServiceTenant(remote), Name: remote.Name}
+	key = types.NamespacedName{Namespace: c.tenantOf(remote), Name: remote.Name}
 	if key.Namespace == "" || !marks.IsGenerated(remote.Name) {
 		return key, key.Namespace != ""
 	}
@@ -70,7 +70,7 @@ func (c *Controller) look(n placedName) holding {
 	rules := c.options.Rules()
 	found := c.judge(n, c.remotes.Get(n.remoteKey()))
 	spare := c.remotes.Get(types.NamespacedName{Namespace: n.remote, Name: rules.Owner.SpareServiceName(n.hostKey())})
-	if spare != nil && rules.ServiceTenant(spare) == n.host {
+	if spare != nil && c.tenantOf(spare) == n.host {
 		found.spare = spare
 	}
 	return found
@@ -218,7 +218,7 @@ func (c *Controller) anchorTo(ctx context.Context, wanted *corev1.Service) error
 	return err
 }
 
-// update brings a copy up to its source, and puts back the marks that somebody has removed.
+// update brings a copy up to its source, and puts back what somebody on the remote has changed.
 func (c *Controller) update(ctx context.Context, wanted, copied *corev1.Service) error {
 	remote := c.options.Remote
 	if hasAddress(wanted) != hasAddress(copied) || isExternal(wanted) != isExternal(copied) {
@@ -227,8 +227,11 @@ func (c *Controller) update(ctx context.Context, wanted, copied *corev1.Service)
 	}
 	digest := func(version string) string { return fmt.Sprint(version, wanted.Annotations) }
 	// A webhook that takes the marks off again must not start an endless contest.
-	isCurrent := hasMarksOf(wanted, copied) && translate.HasBothOwners(copied)
-	if last, _ := c.written.Load(copied.UID); last == digest(copied.ResourceVersion) || isCurrent {
+	isMarked := hasMarksOf(wanted, copied) && translate.HasBothOwners(copied)
+	if last, _ := c.written.Load(copied.UID); last == digest(copied.ResourceVersion) {
+		return nil
+	}
+	if isMarked && (hasSpecOf(wanted, copied) || c.holdsBackRepair(copied)) {
 		return nil
 	}
 	if err := c.anchorTo(ctx, wanted); err != nil {
@@ -242,12 +245,13 @@ func (c *Controller) update(ctx context.Context, wanted, copied *corev1.Service)
 		return err
 	}
 	if err == nil {
+		c.tenants.Store(copied.UID, wanted.Labels[marks.HostNamespaceLabel])
 		c.written.Store(copied.UID, digest(c.remotes.Observe(updated).ResourceVersion))
 	}
 	return remote.Fault(err, "updating", resource, wanted.Namespace)
 }
 
-// hasMarksOf also covers the spec, whose digest is among the annotations.
+// hasMarksOf also covers a change of the source's spec, whose digest is among the annotations.
 func hasMarksOf(wanted, copied *corev1.Service) bool {
 	holds := func(part, whole labels.Set) bool { return labels.ValidatedSetSelector(part).Matches(whole) }
 	return holds(wanted.Labels, copied.Labels) && holds(wanted.Annotations, copied.Annotations)

@@ -75,6 +75,9 @@ type Controller struct {
 	idleSince sync.Map
 	// written holds, by a copy's UID, a digest of the last update and its result.
 	written sync.Map
+	// tenants holds the host namespace of each copy, by its UID.
+	tenants sync.Map
+	repairs queue.Repairs[types.UID]
 	// addresses holds, by placedName, the oldAddress of each copy that has gone.
 	addresses *lru.Cache
 	// wakers are by kind of workload.
@@ -92,6 +95,7 @@ func New(ctx context.Context, options Options) *Controller {
 	c := &Controller{
 		options: options, lifetime: ctx, queue: queue.New(queue.ByNamespace), news: queue.New(queue.ByNamespace),
 		locks: keymutex.NewHashed(lockCount), addresses: lru.New(addressCount), wakers: map[string][]func(types.NamespacedName){},
+		repairs: queue.NewRepairs[types.UID](repairInterval),
 	}
 	rules := options.Rules()
 	c.sources = cluster.NewCache(cluster.CacheOptions[*corev1.Service]{
@@ -165,8 +169,10 @@ func (c *Controller) remoteChanged(remote *corev1.Service, gone bool) {
 	c.justMade.Delete(cluster.Key(remote))
 	if gone {
 		c.written.Delete(remote.UID)
+		defer c.tenants.Delete(remote.UID)
 	}
 	if key, ours := c.sourceOf(remote); ours {
+		c.tenants.Store(remote.UID, key.Namespace)
 		if gone && hasAddress(remote) {
 			c.addresses.Add(placedName{place{key.Namespace, remote.Namespace}, remote.Name}, oldAddress{remote.Spec.ClusterIP, time.Now()})
 		}
