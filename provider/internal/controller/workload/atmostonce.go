@@ -37,6 +37,8 @@ import (
 //     resourceVersion that showed it idle: a pod with no node, or a suspended job (handBackSteps). A pod that is being
 //     deleted cannot be bound, and the finalizer keeps it in sight across a crash. The release is a compare-and-swap
 //     that starts a new epoch, and lists the copy as one that never counts again.
+//  7. A restore of the remote takes nothing off the record, so an erased copy is lost as any other. One that comes back
+//     from before its start or its end is deleted (rollback.go).
 
 // factsOf says whose a host object is, and whether anything may have run for it. record is the most that its
 // record has said, and stored is what the object holds now. Field managers count too, as they outlive an erased record.
@@ -71,6 +73,7 @@ const (
 	stageAwait    stage = "await"     // Somebody else has deleted the copy, and it has yet to stop.
 	stageLose     stage = "lose"      // The copy will never end.
 	stageDiscard  stage = "discard"   // The copy must not run.
+	stageRollBack stage = "roll back" // The copy has gone back in time, and would run again.
 	stageStop     stage = "stop"      // The host object is being deleted, and its copy goes first.
 	stageFinish   stage = "finish"    // The copy has gone, so the host object may go too.
 )
@@ -84,6 +87,8 @@ func chooseStage(f facts) stage {
 		return stageWithoutCopy(f)
 	case f.host.deleting:
 		return stageStop
+	case f.rolledBack && !f.handingBack:
+		return stageRollBack
 	case f.host.ended():
 		if !f.recorded || f.copy.gated {
 			return stageDiscard
@@ -136,7 +141,7 @@ func stageWithoutCopy(f facts) stage {
 func canHandBack(f facts) bool {
 	isOpen := f.claimed && !f.elsewhere && !f.host.bound && !f.host.ended() && !f.host.deleting
 	switch {
-	case !isOpen || f.handingBack || f.unanswered:
+	case !isOpen || f.handingBack || f.unanswered || f.rolledBack:
 		return false
 	case !f.recorded:
 		return !f.mayHaveRun && !f.isFreeToRun()

@@ -225,6 +225,10 @@ func (c *controller[T]) copyChanged(copied T, gone bool) {
 	key := c.hostKeyOf(copied)
 	defer c.queue.Add(key)
 	c.memory.copyChanged(key, time.Now())
+	if !gone && copied.GetDeletionTimestamp() == nil {
+		// A restore of the remote may have undone that request.
+		c.memory.inForeground.Remove(copied.GetUID())
+	}
 	if !gone {
 		return
 	}

@@ -39,6 +39,8 @@ type facts struct {
 	handingBack bool
 	// keepsCopies says that a finalizer keeps a copy that has been deleted.
 	keepsCopies bool
+	// rolledBack says that the recorded copy has gone back to before its start, its deletion or its end.
+	rolledBack bool
 }
 
 // traits are the facts that hold for a whole kind.
@@ -103,6 +105,8 @@ type copyFacts struct {
 	stopped bool
 	// unmarked says that somebody has changed its marks, and lacksOwner that it is a pod with one of its two owners missing.
 	unmarked, lacksOwner bool
+	// ranAgain says that its end is not that of the run which the host has.
+	ranAgain bool
 }
 
 // deletionFacts say how far an object's deletion has come.
@@ -195,6 +199,7 @@ func (r *reconcile[T]) readFacts() {
 		r.memory.update(r.host.GetUID(), func(s *objectState) { s.end = settledEnd{r.copy.GetUID(), true} })
 	}
 	r.facts.copy = &copied
+	r.readRollback()
 	r.recheckAfter(copied.recheck)
 }
 

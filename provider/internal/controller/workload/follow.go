@@ -20,7 +20,7 @@ func (r *reconcile[T]) sync() result {
 	r.followOwnServices()
 	// This comes last, as it judges the labels that send has just changed.
 	defer r.warnOfPolicies()
-	return worst(r.warnIfHeld(), r.restoreSent(), r.expectRemains(), r.sendAndMirror(), r.followCopy())
+	return worst(r.warnIfHeld(), r.restoreSent(), r.expectRemains(), r.sendAndMirror(), r.keepSuspended(), r.followCopy())
 }
 
 func (r *reconcile[T]) warnOfStaleReferences() {

@@ -19,6 +19,9 @@ const eventLifetime = 55 * time.Minute
 
 // inquiries follow the prerequisites, which may have found the copy.
 func inquiries(f facts) []step {
+	if f.rolledBack {
+		return []step{stepConfirmRollback, stepCheckEnd}
+	}
 	if f.elsewhere || f.host.ended() || f.host.deleting {
 		return nil
 	}
@@ -45,6 +48,10 @@ func (r *reconcile[T]) checkAttempt() result {
 	}
 	changes = slices.DeleteFunc(changes, func(c cluster.Change[T]) bool { return !r.isOwn(c.Object) })
 	if len(changes) == 0 {
+		// A restore may have erased the copy together with its history.
+		if undone, err := r.remoteAPI.HasUndone(r.ctx, namespace, r.key.Name, r.record.Attempt.Version); undone || err != nil {
+			return r.remoteResult(err, "listing", namespace).neverRefusal()
+		}
 		return r.clearAttempt()
 	}
 	last := changes[len(changes)-1]

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 
+	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -29,6 +30,8 @@ type memory struct {
 	wentByForce, inForeground *lru.Cache
 	// gateHolds holds the remote namespaces in which a copy may be created ahead of its claim.
 	gateHolds sync.Map
+	// resuspensions are by the UID of a copy.
+	resuspensions queue.Repairs[types.UID]
 }
 
 type objectState struct {
@@ -60,6 +63,7 @@ type objectState struct {
 	deadlinePassedAt time.Time
 	// endSeenAt stands in for the time of a job's end, if its managed fields have none.
 	endSeenAt time.Time
+	progress  progress
 	// vanished is the last that was seen of a copy that has gone.
 	vanished metav1.Object
 }
@@ -89,6 +93,7 @@ func newMemory() *memory {
 		changed:     map[types.NamespacedName]time.Time{},
 		unmarked:    map[types.NamespacedName]sets.Set[types.NamespacedName]{},
 		wentByForce: lru.New(recentObjects), inForeground: lru.New(recentObjects),
+		resuspensions: queue.NewRepairs[types.UID](resuspendInterval),
 	}
 }
 

@@ -39,6 +39,12 @@ const (
 	stepNoteStart      step = "note the start"
 )
 
+// The steps for a copy that a restore of the remote has set back.
+const (
+	stepConfirmRollback step = "confirm the rollback live"
+	stepWarnRolledBack  step = "warn of the rollback"
+)
+
 // The steps of a workload that is not tied to the node yet.
 const (
 	stepCreateAhead    step = "create the gated copy ahead of the claim"
@@ -165,6 +171,8 @@ func stepsOf(f facts, chosen stage) []step {
 		return []step{stepReportLoss}
 	case stageDiscard:
 		return discardSteps(*f.copy)
+	case stageRollBack:
+		return []step{stepDeleteCopy, stepWarnRolledBack}
 	case stageStop:
 		return stopSteps(f)
 	case stageFinish:
@@ -187,7 +195,7 @@ func settleSteps(f facts) []step {
 		steps = append(steps, stepWarnStillRuns)
 	}
 	steps = append(steps, stepRemoveFinalizer)
-	if f.copy.outcome == f.host.outcome && !f.copy.deleting {
+	if f.copy.outcome == f.host.outcome && !f.copy.deleting && !f.copy.ranAgain {
 		steps = append(steps, stepMirror)
 	}
 	return append(steps, endedJobSteps(f)...)

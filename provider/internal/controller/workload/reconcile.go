@@ -53,6 +53,8 @@ type reconcile[T cluster.Object] struct {
 	madeCopy bool
 	// recalled says that the copy has gone, and that copy is the last that was seen of it.
 	recalled bool
+	// startIsForged says that the host pod's start time did not come from its copy.
+	startIsForged bool
 	// notOurs says that the host object is not this node's, or not yet, so that this node must not fail it.
 	notOurs bool
 	// accepted says that this node answers for a workload with no claim, and inSetUp that one with room waits for what it needs.
@@ -160,6 +162,10 @@ func (r *reconcile[T]) take(s step) result {
 		return r.checkAttempt()
 	case stepCheckEnd:
 		return r.checkEnd()
+	case stepConfirmRollback:
+		return r.confirmRollback()
+	case stepWarnRolledBack:
+		return r.warnRolledBack()
 	case stepAwaitPlugin:
 		return r.awaitPlugin()
 	case stepTranslate:
