@@ -44,6 +44,12 @@ func TestWhatEndsOnOneSideOnly(t *testing.T) {
 		r.awaitEvent("flytes", "Lost", "deleted before it ended")
 	})
 
+	r.run("a status that a person changes is mirrored again", func(r *rig) {
+		r.startPlayedJob("retold")
+		r.kubectl("patch", "tfjob/retold", "--subresource=status", "--type=merge", "-p", `{"status": {"conditions": []}}`)
+		r.awaitJob("retold", "Running")
+	})
+
 	r.run("a job that the host's operator ends says that its copy runs on", func(r *rig) {
 		r.createJob("overruled")
 		r.playJob("overruled", "Running")

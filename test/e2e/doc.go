@@ -10,7 +10,7 @@
 //	customresources  what holds for every kind: forwarding, edits, status, waiting, CRDs, an operator on the host
 //	doctor           farnode doctor
 //	events           the remote's events on the host
-//	faults           crashes, failover, outages, backoff, creates and ends in doubt, a kubeconfig that leads to another cluster
+//	faults           crashes, failover, outages, restores, drift, backoff, creates and ends in doubt, a kubeconfig that leads to another cluster
 //	flyte            Flyte's real propeller, whose tasks use a store on the host
 //	install          join, rotate, leave, the image, the chart, kustomize, release archives
 //	kinds            each built-in kind, with its real CRD and where possible its real operator

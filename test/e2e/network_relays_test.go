@@ -90,6 +90,14 @@ func TestRelaysAreKeptUnderPodSecurityAndAFullQuota(t *testing.T) {
 			r.awaitRelays(2, old)
 			r.awaitAnswer(client, "server", "get", "web")
 		}},
+		step{"so are a relay with another image and a stand-in that is exposed", func(r *rig) {
+			old := r.awaitRelays(2)[0]
+			r.remoteKubectl("set", "image", "pod/"+old.Name, "relay="+absentImage)
+			r.remoteKubectl("patch", "service/"+r.awaitStandIn("web").Name, "-p", `{"spec": {"type": "NodePort"}}`)
+			r.awaitRelays(2, old)
+			parityAwait(r, "the stand-in's type", "ClusterIP", func() (any, error) { return r.awaitStandIn("web").Spec.Type, nil })
+			r.awaitAnswer(client, "server", "get", "web")
+		}},
 		step{"all goes when the config drops the network, and the tasks stay", (*rig).checkTheNetworkIsDropped},
 	)
 }

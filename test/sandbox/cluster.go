@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"k8s.io/client-go/dynamic"
@@ -168,14 +169,20 @@ func (c *Cluster) daemon(name, program string, args ...string) error {
 	cmd := command(program, args...)
 	// Memory is plentiful and cores are not.
 	cmd.Env = append(os.Environ(), "GOGC=200")
-	p, err := startProcess(cmd, c.path(name+".log"))
+	return c.supervise(cmd, c.path(name+".log"))
+}
+
+func (c *Cluster) supervise(cmd *exec.Cmd, logPath string) error {
+	p, err := startProcess(cmd, logPath)
 	if err != nil {
 		return err
 	}
 	c.daemons = append(c.daemons, p)
 	go func() {
 		<-p.exited
-		c.died(fmt.Errorf("%s exited; %s", name, tail(p.logPath, 15)))
+		if !p.replaced.Load() {
+			c.died(fmt.Errorf("%s exited; %s", strings.TrimSuffix(filepath.Base(logPath), ".log"), tail(logPath, 15)))
+		}
 	}()
 	return nil
 }

@@ -99,6 +99,10 @@ func (c *Cluster) startAPIServer(etcd string) error {
 	if err := c.daemon("kube-apiserver", c.program("kube-apiserver"), append(args, c.apiServerFlags...)...); err != nil {
 		return err
 	}
+	return c.awaitAPIServer()
+}
+
+func (c *Cluster) awaitAPIServer() error {
 	return c.await("the API server", func(ctx context.Context) error {
 		return c.Client.CoreV1().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
 	})

@@ -54,13 +54,23 @@ func (f *Farnode) procFile(name string) string {
 // The cluster can start no operator after that.
 func (c *Cluster) StopScheduler(t T) {
 	t.Helper()
-	p := c.daemons[slices.IndexFunc(c.daemons, func(p *process) bool { return p.logPath == c.path("kube-scheduler.log") })]
+	p := c.daemonNamed("kube-scheduler")
+	check(t, syscall.Kill(c.pidOf(t, p), syscall.SIGKILL))
+	<-p.exited
+}
+
+func (c *Cluster) daemonNamed(name string) *process {
+	return c.daemons[slices.IndexFunc(c.daemons, func(p *process) bool { return p.logPath == c.path(name+".log") })]
+}
+
+// pidOf returns the process that runs a daemon's own program.
+func (c *Cluster) pidOf(t T, p *process) int {
+	t.Helper()
 	pid := p.cmd.Process.Pid
 	if c.machine != nil {
 		// That is nsenter, which would leave its child running.
 		_, err := fmt.Sscan(readLog(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid)), &pid)
 		check(t, err)
 	}
-	check(t, syscall.Kill(pid, syscall.SIGKILL))
-	<-p.exited
+	return pid
 }

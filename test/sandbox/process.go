@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -14,6 +15,8 @@ type process struct {
 	cmd     *exec.Cmd
 	logPath string
 	exited  chan struct{}
+	// replaced says that it was ended on purpose, for another to take its place.
+	replaced atomic.Bool
 }
 
 func startProcess(cmd *exec.Cmd, logPath string) (*process, error) {
