@@ -77,6 +77,13 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - namespaces
+  verbs:
+  - get
+  - watch
+- apiGroups:
+  - ""
+  resources:
   - pods/log
   verbs:
   - get

@@ -15,12 +15,12 @@
 //	install          join, rotate, leave, the image, the chart, kustomize, release archives
 //	kinds            each built-in kind, with its real CRD and where possible its real operator
 //	kubelet          logs, exec, attach, port-forward, stats, the serving certificate
-//	lifecycle        deadlines, TTLs, deletion, loss, copies that stop or lose their marks, and objects that are not farnode's
+//	lifecycle        deadlines, TTLs, deletion, loss, a deleted remote namespace, copies that stop or lose their marks, and objects that are not farnode's
 //	logs             logs that outlive their copies, and their export
 //	monitoring       metrics, logs, the dashboard and the alerts
 //	network          the host's Services from the remote and back, the relays, faults of the tunnels
 //	node             registration, conditions, cordon and drain, and the host's own workloads
-//	placement        routes and the node's taint
+//	placement        routes, the node's taint, and work that no node takes
 //	plugins          enabled plugins, new kinds, faulty plugins, the guide
 //	pods             forwarding, later changes, each cluster's admission, differences from a local pod
 //	pool             where a pool puts work, the order of what waits, and hand-backs

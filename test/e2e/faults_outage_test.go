@@ -48,6 +48,9 @@ func TestAnOutageOfTheRemoteIsShownAndLosesNothing(t *testing.T) {
 			r.kubectl("delete", "tfjob/deleted")
 			r.createJob("new")
 			r.awaitJob("new", "Created/RemoteUnreachable")
+			if reason == "Unauthorized" {
+				r.awaitEvent("running", "RemoteUnreachable", "no status is current")
+			}
 			if reason == "ServerError" {
 				sandbox.Consistently(t, 20*time.Second-time.Since(broken), func() error {
 					pod, err := r.hostPod("running")

@@ -292,6 +292,18 @@ func (r *rig) awaitCondition(kind corev1.NodeConditionType, status corev1.Condit
 	return found
 }
 
+// awaitNoCondition waits until the node lacks a condition that it has only while something is wrong.
+func (r *rig) awaitNoCondition(kind corev1.NodeConditionType) {
+	r.Helper()
+	sandbox.Eventually(r, func() error {
+		node, err := r.hostNode()
+		if err != nil {
+			return err
+		}
+		return wantThat(!slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == kind }), "the node still has %s", kind)
+	})
+}
+
 // linkToHost puts a link between farnode and the host too.
 func linkToHost(link **sandbox.Link) func(*rig, *sandbox.FarnodeOptions) {
 	return func(r *rig, options *sandbox.FarnodeOptions) {

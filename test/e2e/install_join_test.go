@@ -64,7 +64,7 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 		r.kubectl("annotate", "ovens."+group, "bread", fmt.Sprintf(`farnode.dev/record={"uid":%q,"node":%q}`, oven.GetUID(), r.node))
 		sh, granted := r.shell(), func() []bool {
 			onRemote := r.remote.Kubectl(r, "get", "roles", "--namespace", r.remoteNamespace, "-o", "yaml")
-			return []bool{strings.Contains(get("clusterrole", "{.rules}"), "ovens"), strings.Contains(onRemote, "ovens")}
+			return []bool{strings.Contains(get("clusterrole", "{.rules}"), "ovens/status"), strings.Contains(onRemote, "ovens")}
 		}
 		sh.checkRefuses(`keep the file of the plugin "oven"`, join("--plugin-dir", r.TempDir(), "--enabled-plugins=ray")...)
 		sh.do(join("--enabled-plugins=ray")...)
@@ -74,6 +74,7 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 		off, on := r.applyKindPolicy("ovens."+group), r.applyKindPolicy("rayjobs.ray.io")
 		sh.do(join()...)
 		r.equal("the rules on each cluster afterwards", granted(), "[false false]")
+		r.checkHas("the rule by which a job is told that its plugin is off", get("clusterrole", "{.rules}"), `"resources":["ovens"],"verbs":["list","watch"]`)
 		r.equal("the policies that are left", r.kubectl("get", "validatingadmissionpolicies", off, on, "--ignore-not-found",
 			"-o", "jsonpath={.items[*].metadata.name}"), on)
 		r.kubectl("delete", "validatingadmissionpolicy", on)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 
 	"github.com/farnode/farnode/test/sandbox"
@@ -49,6 +50,8 @@ func TestOnlyEnabledKindsAreAskedForAndEachWaitsForItsOwnRights(t *testing.T) {
 	routingAwaitLog(r, "not farnode's: container, k8s-array, sidecar")
 	routingAwaitLog(r, "may not watch the kind on the host")
 
+	r.checkHas("the condition", r.awaitCondition("KindsWatched", corev1.ConditionFalse).Message, "sparkapplications")
+
 	r.apply(routingRayJob("disabled", routingSelected, "", ""))
 	r.apply(routingSparkJob("waits", routingSelected, ""))
 	r.apply(pytorch.trainingJob("goes", ""))
@@ -69,14 +72,18 @@ func TestOnlyEnabledKindsAreAskedForAndEachWaitsForItsOwnRights(t *testing.T) {
 	awaitReason("RemoteForbidden", "forbids creating sparkapplications")
 	r.remote.Grant(t, r.remoteUser, r.remoteNamespace, sandbox.Rule(sparkGroup, "sparkapplications", write))
 	spark.awaitForwarded("waits")
+	r.awaitNoCondition("KindsWatched")
 
 	ray.checkUntouched("disabled")
-	for c, user := range map[*sandbox.Cluster]*sandbox.User{r.host: r.hostUser, r.remote: r.remoteUser} {
-		r.equal("requests for kinds that are off on "+c.Name, c.Audit(t, func(e sandbox.AuditEvent) bool {
-			return e.User == user.Name && slices.ContainsFunc([]string{"/ray.io", "/kubernetes.dask.org", "/tfjobs", "/mpijobs"},
-				func(off string) bool { return strings.Contains(e.URI, off) })
-		}), "[]")
+	requestsFor := func(c *sandbox.Cluster, user *sandbox.User, paths ...string) []sandbox.AuditEvent {
+		return c.Audit(t, func(e sandbox.AuditEvent) bool {
+			return e.User == user.Name && slices.ContainsFunc(paths, func(path string) bool { return strings.Contains(e.URI, path) })
+		})
 	}
+	r.equal("requests on the host for kinds that are off, and that it may not watch",
+		requestsFor(r.host, r.hostUser, "/ray.io", "/kubernetes.dask.org"), "[]")
+	r.equal("requests on the remote for kinds that are off",
+		requestsFor(r.remote, r.remoteUser, "/ray.io", "/kubernetes.dask.org", "/tfjobs", "/mpijobs"), "[]")
 }
 
 func TestAMisspeltPluginStopsFarnodeWithTheRightName(t *testing.T) {

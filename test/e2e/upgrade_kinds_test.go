@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -65,7 +66,13 @@ func TestNewBuiltInKindsHarmNoInstallationWithOldRoles(t *testing.T) {
 func grantOnlyTheOldKinds(r *rig, options *sandbox.FarnodeOptions) {
 	const plugins = "[dask, jobset, mpi, pytorch, ray, spark, tensorflow, raycluster]"
 	r.hostUser = r.host.ServiceAccount(r, r.namespace, sandbox.UniqueName(r))
-	r.host.GrantClusterWide(r, r.hostUser, box.HostRules(r, r.node, fmt.Sprintf("enabledPlugins: %s\nwebhook: {enabled: true}", plugins))...)
+	// That release had no rule for a kind that was off.
+	isForAKindThatIsOff := func(rule rbacv1.PolicyRule) bool {
+		isNew := regexp.MustCompile(`jobs$|^rayservices|^leaderworkersets|^scheduledspark`).MatchString(rule.Resources[0])
+		return isNew && slices.Equal(rule.Verbs, []string{"list", "watch"})
+	}
+	hostRules := box.HostRules(r, r.node, fmt.Sprintf("enabledPlugins: %s\nwebhook: {enabled: true}", plugins))
+	r.host.GrantClusterWide(r, r.hostUser, slices.DeleteFunc(hostRules, isForAKindThatIsOff)...)
 	var rules []rbacv1.PolicyRule
 	for _, rule := range box.RemoteRules(r) {
 		if isOld := rule.APIGroups[0] != "kubeflow.org" || rule.Resources[0] == "tfjobs"; isOld {

@@ -47,6 +47,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() }, CertificateExpiry: b.server.CertificateExpiry,
+		Offer: b.wireUntaken(t, c).Offer, Namespaces: b.wireNamespaces(t, c),
 		ExportProblem: b.exportProblem, KeepProblem: b.logStoreProblem,
 		Network: t.networkState, Member: func() string { return t.waitlist.Published() },
 	})

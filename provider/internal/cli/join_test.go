@@ -106,7 +106,7 @@ func TestTheInstalledConfigSaysAllThatTheUsersFileDid(t *testing.T) {
 func TestRightsFollowTheEnabledPluginsAndFeatures(t *testing.T) {
 	_, all, _ := call(t, "join", "east", "--dry-run=all")
 	_, few, _ := call(t, "join", "east", "--dry-run=all", "--enabled-plugins=ray", "--tls-self-signed", "--remote-namespace=ml")
-	for _, resource := range []string{"- sparkapplications\n", "- signers\n", "- deployments\n"} {
+	for _, resource := range []string{"- sparkapplications/status\n", "- signers\n", "- deployments\n"} {
 		if !strings.Contains(all, resource) || strings.Contains(few, resource) {
 			t.Errorf("%q should be granted by default, and not for Ray alone with its own certificate", resource)
 		}

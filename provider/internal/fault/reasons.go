@@ -47,6 +47,10 @@ const (
 	NotForwarded      Reason = "NotForwarded"
 	VolumeElsewhere   Reason = "VolumeElsewhere"
 	VolumeLost        Reason = "VolumeLost"
+	NoSuchNode        Reason = "NoSuchNode"
+	PluginOff         Reason = "PluginOff"
+	NodeDown          Reason = "NodeDown"
+	NamespaceDeleted  Reason = "NamespaceDeleted"
 )
 
 // The reasons that only the debug log shows. These waits pass by themselves, or are not this node's to explain.

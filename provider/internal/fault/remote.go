@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 )
@@ -47,6 +48,8 @@ func FromRemote(remote, doing string, err error) error {
 		return Wait(RemoteError, "remote %q refuses %s for now: %s", remote, doing, message)
 	case isVerdict(err):
 		return remoteRefusal("remote %q refuses %s: %s", remote, doing, message)
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return Wait(MissingNamespace, "remote %q refuses %s, as that namespace is being deleted", remote, doing)
 	case forbidden:
 		return Wait(RemoteForbidden, "remote %q forbids %s: %s", remote, doing, message)
 	default:

@@ -308,6 +308,10 @@ nodeName host.kubeconfig host.leaseNamespace host.qps remote kubeletAPI webhook 
 - {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["get"]}}
 {{- end }}
 {{- end }}
+{{- range $resource := include "farnode.resourcesOff" $ | fromJsonArray }}
+- {namespace: "", rule: {apiGroups: [{{ $resource.group | default "" | quote }}], resources: [{{ $resource.plural | required "a resource in a kind definition lacks its plural" | quote }}], verbs: ["list", "watch"]}}
+- {namespace: "", rule: {apiGroups: ["apiextensions.k8s.io"], resourceNames: ["{{ $resource.plural | required "a resource in a kind definition lacks its plural" }}.{{ $resource.group | default "" }}"], resources: ["customresourcedefinitions"], verbs: ["list", "watch"]}}
+{{- end }}
 {{- range $policy := include "farnode.leftoverPolicies" $ | fromJsonArray }}
 - {namespace: "", rule: {apiGroups: ["admissionregistration.k8s.io"], resourceNames: [{{ $policy | quote }}], resources: ["validatingadmissionpolicies", "validatingadmissionpolicybindings"], verbs: ["delete"]}}
 {{- end }}

@@ -71,8 +71,8 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
 {{- toJson $successors }}
 {{- end }}
 
-{{/* The kind definitions of the enabled plugins, and of those that still have work, as a JSON list. */}}
-{{- define "farnode.kinds" -}}
+{{/* The kind definitions that are present, on or off, and the built-in ones among them, as JSON. */}}
+{{- define "farnode.knownKinds" -}}
 {{- $successors := include "farnode.successors" . | fromJson }}
 {{- $builtin := list }}
 {{- range include "farnode.builtinKinds" . | fromYamlArray }}
@@ -82,6 +82,31 @@ labels: {{- include "farnode.labels" . | nindent 2 }}
 {{- range include "farnode.ownPlugins" . | fromJsonArray }}
   {{- if eq (.kind | default "") "KindDefinition" }}{{ $present = append $present . }}{{ end }}
 {{- end }}
+{{- dict "builtin" $builtin "present" $present | toJson }}
+{{- end }}
+
+{{/* The group and plural of each kind whose plugin is off and has no work, as a JSON list. */}}
+{{- define "farnode.resourcesOff" -}}
+{{- $followed := include "farnode.resources" . | fromJsonArray }}
+{{- $present := (include "farnode.knownKinds" . | fromJson).present }}
+{{- $names := list }}
+{{- range $present }}{{ $names = append $names .plugin }}{{ end }}
+{{- $off := list }}
+{{- range $name := $names | uniq | sortAlpha }}
+  {{- range $present }}
+    {{- $resource := pick .resource "group" "plural" }}
+    {{- if and (eq .plugin $name) (not (has $resource $followed)) }}{{ $off = append $off $resource }}{{ end }}
+  {{- end }}
+{{- end }}
+{{- uniq $off | toJson }}
+{{- end }}
+
+{{/* The kind definitions of the enabled plugins, and of those that still have work, as a JSON list. */}}
+{{- define "farnode.kinds" -}}
+{{- $successors := include "farnode.successors" . | fromJson }}
+{{- $known := include "farnode.knownKinds" . | fromJson }}
+{{- $builtin := $known.builtin }}
+{{- $present := $known.present }}
 {{- $own := .Values.config.enabledPlugins }}
 {{- $flyte := dig "tasks" "task-plugins" "enabled-plugins" nil .Values.config }}
 {{- $listed := list }}

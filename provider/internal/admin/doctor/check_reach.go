@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -59,7 +60,7 @@ func judgeReach(node *corev1.Node, attempt remoteAttempt, by installer) []Findin
 	}
 	farnodeReaches := reported.Status == corev1.ConditionTrue
 	farnodeFails := reported.Status == corev1.ConditionFalse
-	farnodeRefused := reported.Reason == "Unauthorized" || reported.Reason == "Forbidden"
+	farnodeRefused := slices.Contains([]string{"Unauthorized", "Forbidden", "NamespaceDeleted"}, reported.Reason)
 	onlyCredentialsFail := farnodeRefused && attempt.answered()
 	switch {
 	case farnodeFails && !onlyCredentialsFail:

@@ -21,7 +21,7 @@ import (
 )
 
 func checkHostRights(ctx context.Context, d *Doctor) []Finding {
-	wanted := rbac.Host(&d.Config, d.OwnNamespace(), d.Definitions)
+	wanted := append(rbac.Host(&d.Config, d.OwnNamespace(), d.Definitions), rbac.HostKindsOff(d.Known, d.Definitions)...)
 	if d.Config.Logs.Export.Endpoint == "" {
 		positions := rbac.LogPositions(d.Config.NodeName).ResourceNames
 		wanted = slices.DeleteFunc(wanted, func(r rbac.Rule) bool { return slices.Equal(r.ResourceNames, positions) })

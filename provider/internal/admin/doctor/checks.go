@@ -10,6 +10,7 @@ var checks = []check{
 	{name: "policies", run: checkPolicies},
 	{name: "node", run: checkNode},
 	{name: "watches", run: checkWatches, needsNode: true},
+	{name: "conditions", run: checkConditions, needsNode: true},
 	{name: "reach", run: checkReach},
 	{name: "credentials", run: checkCredentials},
 	{name: "versions", run: checkVersions},

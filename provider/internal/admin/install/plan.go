@@ -101,7 +101,8 @@ func (p Plan) Host() []Object {
 	}
 	objects = append(objects, objectOf(account))
 	subject := Subject(types.NamespacedName{Namespace: p.Namespace, Name: account.Name})
-	objects = append(objects, Grant(p.meta("", account.Name), subject, rbac.Host(&p.Config, p.Namespace, p.Definitions))...)
+	rules := append(rbac.Host(&p.Config, p.Namespace, p.Definitions), rbac.HostKindsOff(p.Known, p.Definitions)...)
+	objects = append(objects, Grant(p.meta("", account.Name), subject, rules)...)
 	if len(p.Config.Network.HostAPI) > 0 {
 		objects = append(objects, p.HostAPISecret())
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
-func TestNoRuleOnEitherClusterIsForAKindThatIsOff(t *testing.T) {
+func TestNoRuleThatWorkNeedsIsForAKindThatIsOff(t *testing.T) {
 	builtin, err := kinds.Builtin()
 	if err != nil {
 		t.Fatal(err)
@@ -29,5 +29,15 @@ func TestNoRuleOnEitherClusterIsForAKindThatIsOff(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAKindThatIsOffMayOnlyBeWatched(t *testing.T) {
+	ray := &kinds.Definition{Resource: kinds.Resource{Group: "ray.io", Plural: "rayjobs"}}
+	spark := &kinds.Definition{Resource: kinds.Resource{Group: "spark.io", Plural: "apps"}}
+	rules := HostKindsOff([]*kinds.Definition{ray, spark}, []*kinds.Definition{ray})
+	const want = "[list, watch apps.spark.io list, watch customresourcedefinitions.apiextensions.k8s.io]"
+	if got := fmt.Sprint(rules); got != want || slices.ContainsFunc(rules, func(r Rule) bool { return !r.Optional || r.Plugin != "" }) {
+		t.Errorf("got %#v, want %s, and none that a job waits for", rules, want)
 	}
 }

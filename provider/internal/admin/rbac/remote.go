@@ -34,6 +34,7 @@ func namespacedRules(c *config.Config, definitions []*kinds.Definition) []Rule {
 		// It stays with networkPolicies.ignore, so that farnode can remove the twins that it has made.
 		rule(networkingv1.GroupName, "networkpolicies", "list watch create update delete", "Work that a host NetworkPolicy selects").optional(),
 		rule(policyv1.GroupName, "poddisruptionbudgets", "get list watch create update delete", "Have the host's budgets hold in a drain").optional(),
+		rule("", "namespaces", "get watch", "Notice that the namespace is being deleted, in time to lift farnode's finalizers").optional(),
 		rule("", "pods/log", "get", "`kubectl logs`"),
 		rule("", "pods/exec pods/attach", "get create", "`kubectl exec`, `cp` and `attach`").optional(),
 		portForward,

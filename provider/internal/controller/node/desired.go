@@ -13,9 +13,11 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
+	"github.com/farnode/farnode/provider/internal/controller/namespaces"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/untaken"
 	"github.com/farnode/farnode/provider/internal/translate"
 	"github.com/farnode/farnode/provider/internal/version"
 )
@@ -50,6 +52,8 @@ type observed struct {
 	watchProblem string
 	network      NetworkState
 	member       string
+	offer        untaken.Offer
+	namespaces   namespaces.Report
 	now          time.Time
 }
 
@@ -67,6 +71,8 @@ func (o observed) desired(last *corev1.Node) *corev1.Node {
 			Annotations: map[string]string{
 				marks.LabelsAnnotation:                                 withheld.String(),
 				marks.AllocatableAnnotation:                            offer.Annotation,
+				marks.ServesAnnotation:                                 o.offer.Annotation(),
+				marks.DeletedNamespacesAnnotation:                      o.namespaces.Annotation,
 				"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true",
 				"k8s.io/cluster-autoscaler-enabled":                    "false",
 			},
@@ -145,6 +151,7 @@ func (o observed) conditions(last *corev1.Node) []corev1.NodeCondition {
 	if o.watchProblem != "" {
 		conditions = append(conditions, condition(marks.HostWatchesCurrent, corev1.ConditionFalse, reasonOf(errSilentWatch), o.watchProblem))
 	}
+	conditions = append(conditions, o.troubles(condition)...)
 	if o.keepProblem != "" {
 		conditions = append(conditions, condition(marks.LogsKept, corev1.ConditionFalse, "NeedsAttention", o.keepProblem))
 	}
@@ -184,6 +191,11 @@ func withOwnSpec(actual, desired *corev1.Node) *corev1.Node {
 	return next
 }
 
+// removableConditions are the only ones that can go.
+var removableConditions = []corev1.NodeConditionType{
+	marks.KindsWatched, marks.RemoteNamespaceReady, marks.NetworkReady, marks.LogExportReady, marks.LogsKept, marks.HostWatchesCurrent,
+}
+
 // isUpToDate reports whether the host's Node has the desired status, labels and annotations. It may have others too.
 func isUpToDate(actual, desired *corev1.Node) bool {
 	for _, condition := range desired.Status.Conditions {
@@ -191,8 +203,7 @@ func isUpToDate(actual, desired *corev1.Node) bool {
 			return false
 		}
 	}
-	// Only these conditions can go.
-	for _, kind := range []corev1.NodeConditionType{marks.NetworkReady, marks.LogExportReady, marks.LogsKept, marks.HostWatchesCurrent} {
+	for _, kind := range removableConditions {
 		if !sameState(placement.NodeCondition(actual, kind), placement.NodeCondition(desired, kind)) {
 			return false
 		}

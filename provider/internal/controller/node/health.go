@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/guard"
+	"github.com/farnode/farnode/provider/internal/controller/namespaces"
 	"github.com/farnode/farnode/provider/internal/fault"
 )
 
@@ -28,6 +30,8 @@ type Health struct {
 	log    logrus.FieldLogger
 
 	onChange []func()
+	// explain says what a cause means, by what else is known of the remote.
+	explain func(cause error) error
 
 	// mu guards cause, which is why the remote cannot be used.
 	mu    sync.Mutex
@@ -45,7 +49,7 @@ type Health struct {
 
 // NewHealth returns a Health that has not probed yet.
 func NewHealth(remote *cluster.Remote, g *guard.Guard, log logrus.FieldLogger) *Health {
-	return &Health{remote: remote, guard: g, log: log}
+	return &Health{remote: remote, guard: g, log: log, explain: func(cause error) error { return cause }}
 }
 
 // OnChange adds a function that is called when Problem changes. Call it before Probe.
@@ -53,11 +57,28 @@ func (h *Health) OnChange(f func()) { h.onChange = append(h.onChange, f) }
 
 // Problem returns a fault that says why the remote cannot be used, or nil.
 func (h *Health) Problem() error {
-	if cause := h.currentCause(); cause != nil {
-		return fault.Wait(fault.RemoteUnreachable, "remote %q cannot be reached (%s); kubectl describe node %s has the cause",
-			h.remote.Name, reasonOf(cause), h.remote.Name)
+	cause := h.currentCause()
+	if cause == nil {
+		return nil
 	}
-	return nil
+	switch name := h.remote.Name; {
+	case errors.Is(cause, namespaces.ErrDeleted):
+		return fault.Wait(fault.NamespaceDeleted, "on remote %q, %v; kubectl describe node %s says what to do", name, namespaces.ErrDeleted, name)
+	case cluster.IsTurnedAway(cause):
+		return fault.Wait(fault.RemoteUnreachable, "remote %q cannot be reached (%s), as when its namespace was deleted or farnode's access was revoked, "+
+			"so no status is current; kubectl describe node %s has the cause", name, reasonOf(cause), name)
+	default:
+		return fault.Wait(fault.RemoteUnreachable, "remote %q cannot be reached (%s); kubectl describe node %s has the cause", name, reasonOf(cause), name)
+	}
+}
+
+// IsTurnedAway reports whether the remote answers, and refuses farnode's credentials or rights. That does not pass by itself.
+func (h *Health) IsTurnedAway() bool { return cluster.IsTurnedAway(h.currentCause()) }
+
+// heed has the deletion of a namespace explain a cause, and count as a change. Call it before Run.
+func (h *Health) heed(tracker *namespaces.Tracker) {
+	h.explain = tracker.Explain
+	tracker.OnChange(h.notify)
 }
 
 // RoundTrip returns how long the last probe took, or zero if it failed.
@@ -68,8 +89,12 @@ func (h *Health) MinRoundTrip() time.Duration { return time.Duration(h.minRoundT
 
 func (h *Health) currentCause() error {
 	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.cause
+	cause := h.cause
+	h.mu.Unlock()
+	if cause == nil {
+		return nil
+	}
+	return h.explain(cause)
 }
 
 // Run probes until ctx ends, or the remote turns out to be the wrong cluster.
@@ -152,6 +177,10 @@ func (h *Health) set(cause error) {
 	} else {
 		h.log.Info("the remote can be reached again")
 	}
+	h.notify()
+}
+
+func (h *Health) notify() {
 	for _, f := range h.onChange {
 		f()
 	}

@@ -15,7 +15,9 @@ import (
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/namespaces"
 	"github.com/farnode/farnode/provider/internal/placement"
+	"github.com/farnode/farnode/provider/internal/placement/untaken"
 )
 
 // Options configure a Node.
@@ -36,6 +38,10 @@ type Options struct {
 	Network func() NetworkState
 	// Member returns the value of marks.MemberAnnotation, for a node in a pool.
 	Member func() string
+	// Offer says what the node takes, and from whom.
+	Offer func() untaken.Offer
+	// Namespaces says which of the remote's have been deleted.
+	Namespaces *namespaces.Tracker
 	// CertificateExpiry returns when the serving certificate ends, or the zero time.
 	CertificateExpiry func() time.Time
 	Log               logrus.FieldLogger
@@ -109,6 +115,7 @@ func New(options Options) *Node {
 		}
 	})
 	options.Health.OnChange(changed)
+	options.Health.heed(options.Namespaces)
 	return n
 }
 

@@ -9,6 +9,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/namespaces"
+	"github.com/farnode/farnode/provider/internal/fault"
 )
 
 // failureThreshold is how many probes in a row must fail before a verified remote counts as unreachable.
@@ -65,6 +67,8 @@ func reasonOf(cause error) string {
 		return "SilentWatch"
 	case cluster.IsPluginError(cause):
 		return "CredentialPlugin"
+	case errors.Is(cause, namespaces.ErrDeleted):
+		return string(fault.NamespaceDeleted)
 	case apierrors.IsUnauthorized(cause):
 		return "Unauthorized"
 	case apierrors.IsForbidden(cause):

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -86,6 +87,7 @@ func (n *Node) adoptExisting(ctx context.Context) error {
 		return err
 	}
 	n.last = existing
+	n.options.Namespaces.Recall(existing)
 	n.cordon.Store(new(cordonOf(existing)))
 	return guard.CheckVirtual(existing)
 }
@@ -125,6 +127,8 @@ func (n *Node) nextDesired() *corev1.Node {
 		watchProblem:  n.silence.problem(time.Now()),
 		network:       n.options.Network(),
 		member:        n.options.Member(),
+		offer:         n.options.Offer(),
+		namespaces:    n.options.Namespaces.Report(),
 		now:           n.options.Host.Now(),
 	}.desired(n.last)
 	return n.last.DeepCopy()
@@ -186,6 +190,7 @@ func (n *Node) sync(ctx context.Context, publish publishFunc) (err error) {
 	}
 	if !isUpToDate(actual, desired) {
 		publishUnlessDone(ctx, publish, desired)
+		err = cmp.Or(err, n.removeConditions(ctx, actual, desired))
 	}
 	return err
 }

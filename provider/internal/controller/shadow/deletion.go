@@ -54,6 +54,9 @@ func (c *Controller) passOn(ctx context.Context, key types.NamespacedName, d del
 	if hasGone := original == nil || !shows(shadow, original); hasGone && seesRemote {
 		return false, nil
 	}
+	if c.wentWithNamespace(key) {
+		return false, nil
+	}
 	owner, known := c.ownerOf(shadow)
 	hasNoJob, jobIsGoing := known && owner == nil, owner != nil && owner.GetDeletionTimestamp() != nil
 	if hasNoJob || jobIsGoing {

@@ -42,6 +42,10 @@ func (c *Controller) reconcile(ctx context.Context, key types.NamespacedName) er
 }
 
 func (c *Controller) followOriginal(ctx context.Context, key types.NamespacedName) error {
+	if c.wentWithNamespace(key) {
+		_, err := c.prune(ctx, key, nil)
+		return err
+	}
 	if !c.seesAllPods(key.Namespace) {
 		return nil
 	}

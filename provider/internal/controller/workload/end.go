@@ -38,6 +38,7 @@ func (r *reconcile[T]) reportLoss() result {
 	default:
 		message = fmt.Sprintf("its copy on remote %q is gone, and how it ended is not known", r.Remote.Name)
 	}
+	message = r.withDeletion(message)
 	var reported result
 	if lost := r.kind.reporter.Lost(r.Config, r.host, r.copy, message); isNil(lost) {
 		reported = hostResult("delete it from", r.hostAPI.DeleteUnchanged(r.ctx, r.host))
@@ -73,7 +74,7 @@ func (r *reconcile[T]) writeLoss(lost T) result {
 
 func (r *reconcile[T]) showStopping() result {
 	message := fmt.Sprintf("its copy on remote %q is being deleted", r.Remote.Name)
-	return r.writeStatus(r.kind.reporter.Stopping(r.host, r.copy, message), marks.Manager)
+	return r.writeStatus(r.kind.reporter.Stopping(r.host, r.copy, r.withDeletion(message)), marks.Manager)
 }
 
 // awaitStop waits for as long as it takes, and says so once that is longer than it should.
@@ -149,7 +150,7 @@ func (r *reconcile[T]) removeFinalizer() result {
 		return done
 	}
 	hostStays := !isNil(r.host) && r.host.GetDeletionTimestamp() == nil
-	if held := nameHeldFor(r.copy, hostStays, r.Remote.Now()); held > 0 {
+	if held := nameHeldFor(r.copy, hostStays, r.Remote.Now()); held > 0 && !r.namespaceIsDeleted() {
 		return r.holdName(held)
 	}
 	patched, err := r.remoteAPI.Patch(r.ctx, r.copy, types.JSONPatchType, patch)

@@ -106,6 +106,9 @@ func (r *reconcile[T]) translate() result {
 		// An object with a record has skipped accept.
 		err = r.Policy.Admits(r.ctx, r.key.Namespace)
 	}
+	if err == nil && !r.hasCopy() {
+		err = r.Node.Namespaces().Check(r.remoteNamespace())
+	}
 	if err == nil {
 		var known bool
 		if known, err = r.checkVolumes(); !known {

@@ -78,6 +78,8 @@ type settledEnd struct {
 type waitState struct {
 	reason  fault.Reason
 	created time.Time
+	// turnedAway says that the remote refused farnode itself.
+	turnedAway bool
 	// notBefore puts off the next attempt for as long as the object stays at version.
 	version   string
 	notBefore time.Time

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/namespaces"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -92,6 +93,9 @@ func unlessCRDWent(f facts, watched result) result {
 func (c *controller[T]) watchState(namespace string) result {
 	if err := c.Health.Problem(); err != nil {
 		return resultOf(err)
+	}
+	if tracker := c.Node.Namespaces(); tracker.Of(namespace).Stage == namespaces.ShutOut {
+		return resultOf(tracker.Missing(namespace))
 	}
 	watched := c.watchRemote(namespace)
 	return judgeWatch(c.Remote, c.remoteAPI.GVR, c.Remote.Scope(namespace), watched, c.copies.State(namespace))

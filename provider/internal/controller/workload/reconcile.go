@@ -79,7 +79,7 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 		c.memory.clearWait(key)
 		return swept
 	}
-	advanced := r.withBackoff(func() result { return r.report(r.outlastOutage(r.keepClock(r.place(r.advance())))) })
+	advanced := r.withBackoff(func() result { return r.report(r.outlastOutage(r.keepClock(r.place(r.advanceInNamespace())))) })
 	r.dropUnneededState()
 	if advanced.err != nil && !r.copyChanged.IsZero() {
 		c.memory.copyChanged(key, r.copyChanged)

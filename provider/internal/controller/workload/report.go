@@ -38,6 +38,8 @@ type reportFacts struct {
 	speaks bool
 	// hasWaited says that its status has given a reason to wait, so that it had been let in.
 	hasWaited bool
+	// turnedAway says that the remote refuses farnode itself, which unlike an outage does not pass.
+	turnedAway bool
 }
 
 // chooseReport puts a fault where the workload's owner will look: in an event and, until there is a copy, in the status.
@@ -45,8 +47,8 @@ func chooseReport(problem *fault.Fault, f reportFacts) report {
 	outage := problem.Reason == fault.RemoteUnreachable
 	mirrored := f.recorded && !needsFirstStatus(problem, f.facts)
 	if outage && mirrored && !f.host.deleting && !f.host.unbound {
-		// The node speaks for all that runs there.
-		return report{}
+		// The node speaks for all that runs there, unless that may be so for good.
+		return report{event: f.turnedAway}
 	}
 	// Every workload is looked at when an outage ends, and a pod that did not ask for the node never will.
 	shown := report{event: true, retry: !outage && problem.Reason != fault.NotForwarded}
@@ -85,14 +87,24 @@ func statusIsAnothers(f reportFacts) bool {
 func (r *reconcile[T]) report(waited result) result {
 	problem := fault.As(waited.err)
 	if problem == nil {
+		if r.memory.waitOf(r.key).turnedAway && r.Health.Problem() == nil {
+			r.Events.Note(r.host, fault.RemoteUnreachable, "the remote accepts farnode again")
+		}
 		r.memory.clearWait(r.key)
 		return waited
 	}
-	r.memory.setWait(r.key, waitState{reason: problem.Reason, created: r.host.GetCreationTimestamp().Time})
 	r.readFacts()
+	turnedAway := problem.Reason == fault.RemoteUnreachable && !r.facts.host.ended() && r.Health.IsTurnedAway()
+	if turnedAway {
+		// That renews the event.
+		r.recheckAfter(lineRecheck)
+	}
+	r.memory.setWait(r.key, waitState{reason: problem.Reason, created: r.host.GetCreationTimestamp().Time, turnedAway: turnedAway})
 	wroteStatus := r.memory.get(r.host.GetUID()).lastStatus.digest != ""
 	speaks := r.turn.speaks || r.facts.hasOperator && !r.facts.claimed && r.placed().NamesNode()
-	shown := chooseReport(problem, reportFacts{facts: r.facts, notOurs: r.notOurs, wroteStatus: wroteStatus, speaks: speaks, hasWaited: r.hasWaited()})
+	shown := chooseReport(problem, reportFacts{
+		facts: r.facts, notOurs: r.notOurs, wroteStatus: wroteStatus, speaks: speaks, hasWaited: r.hasWaited(), turnedAway: turnedAway,
+	})
 	if shown.event {
 		r.Events.Warn(r.host, problem.Reason, problem.Message)
 	}

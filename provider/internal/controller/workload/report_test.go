@@ -39,6 +39,7 @@ func TestHowAFaultIsShown(t *testing.T) {
 		"so does another node of the pool":    {quota, of(withStatus), onlyEvent},
 		"this node updates its own":           {quota, reportFacts{facts: withStatus, wroteStatus: true}, waiting},
 		"an outage is silent for what runs":   {outage, of(facts{recorded: true}), report{}},
+		"unless it may never end":             {outage, reportFacts{facts: facts{recorded: true}, turnedAway: true}, report{event: true}},
 		"but not for a deletion":              {outage, of(facts{recorded: true, host: deleting}), report{event: true}},
 		"nor for what is new":                 {outage, of(facts{}), report{true, statusWaiting, false}},
 		"a stray pod is told once":            {fault.Wait(fault.NotForwarded, "no"), reportFacts{notOurs: true}, report{true, statusWaiting, false}},

@@ -32,6 +32,7 @@ func writeRules(t *template, c *config.Config) {
 		writeEach(t, rbac.HostKind(c.NodeName, &kinds.Definition{Resource: resourcePlaceholder})...)
 		t.block(`range $resource := $kind.podOwners`, func() { writeEach(t, rbac.HostPodOwner(resourcePlaceholder)) })
 	})
+	t.block(`range $resource := include "farnode.resourcesOff" $ | fromJsonArray`, func() { writeEach(t, rbac.HostKindOff(resourcePlaceholder)...) })
 	// Helm cannot delete what it has not made, as join does, so farnode gets the right for as long as the policy is there.
 	t.block(`range $policy := include "farnode.leftoverPolicies" $ | fromJsonArray`, func() { writeEach(t, rbac.HostRemoval(policyPlaceholder)) })
 }

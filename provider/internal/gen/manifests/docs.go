@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/farnode/farnode/provider/config"
@@ -34,7 +35,7 @@ func rbacPage(plan install.Plan) (files, error) {
 	}
 	host = append(host, rbac.HostAccount(config.HostAccount{Namespace: "NAMESPACE", ServiceAccount: "ACCOUNT"}))
 	tables := map[string]string{
-		"host":   rulesTable(append(host, rbac.HostKind(placeholder, some)...), true),
+		"host":   rulesTable(slices.Concat(host, rbac.HostKind(placeholder, some), rbac.HostKindOff(kinds.Resource{Plural: "OFF"})), true),
 		"remote": rulesTable(rbac.Remote(&everything, []*kinds.Definition{some}), false),
 		"kinds":  kindsTable(plan.Definitions),
 	}
