@@ -87,6 +87,8 @@ func (r *reconcile[T]) readDeadline() (d deadlineFacts) {
 	}
 	if d.passed {
 		d.passedFor = time.Since(passedAt)
+		// The look at the deadline itself may have fallen in the pause after a write.
+		r.recheckAfter(rewritePause - d.passedFor)
 		r.recheckAfter(operatorSlack - d.passedFor)
 	}
 	return d

@@ -136,6 +136,8 @@ func (r *reconcile[T]) hasWaited() bool {
 func (r *reconcile[T]) withBackoff(attempt func() result) result {
 	last, version := r.memory.waitOf(r.key), r.host.GetResourceVersion()
 	if last.pauses(version, time.Now()) {
+		// The queue holds one timer for a key, so that of a deadline must be set again.
+		r.readFacts()
 		return resultOf(fault.Wait(last.reason, "the last attempt has only just failed"))
 	}
 	attempted := attempt()
