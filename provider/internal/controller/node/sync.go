@@ -189,7 +189,8 @@ func (n *Node) sync(ctx context.Context, publish publishFunc) (err error) {
 		_, err = nodes.Update(ctx, next, metav1.UpdateOptions{})
 	}
 	if !isUpToDate(actual, desired) {
-		publishUnlessDone(ctx, publish, desired)
+		// The controller writes its heartbeat into what it is given.
+		publishUnlessDone(ctx, publish, desired.DeepCopy())
 		err = cmp.Or(err, n.removeConditions(ctx, actual, desired))
 	}
 	return err
