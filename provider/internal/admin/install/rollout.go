@@ -58,8 +58,9 @@ func RolloutProblem(d *appsv1.Deployment, pods []corev1.Pod) *Problem {
 	}
 	var worst *Problem
 	for i := range pods {
-		problem := podProblem(&pods[i])
-		if problem != nil && pods[i].DeletionTimestamp == nil && (worst == nil || problem.Outlook > worst.Outlook) {
+		// An evicted pod has been replaced, and may stay in the list for weeks.
+		isPast := pods[i].DeletionTimestamp != nil || pods[i].Status.Phase == corev1.PodFailed
+		if problem := podProblem(&pods[i]); problem != nil && !isPast && (worst == nil || problem.Outlook > worst.Outlook) {
 			worst = problem
 		}
 	}

@@ -18,8 +18,8 @@ func TestARolloutSaysWhatHoldsItUp(t *testing.T) {
 	surging := appsv1.DeploymentStatus{Replicas: 2, UpdatedReplicas: 1, ReadyReplicas: 1}
 	noImage := corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}
 	exited := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1, Message: "first\nlast\n"}}
-	stopping := podIn(exited)
-	stopping[0].DeletionTimestamp = &metav1.Time{}
+	stopping, evicted := podIn(exited), podIn(exited)
+	stopping[0].DeletionTimestamp, evicted[0].Status.Phase = &metav1.Time{}, corev1.PodFailed
 	for _, c := range []struct {
 		replicas int32
 		status   appsv1.DeploymentStatus
@@ -28,6 +28,7 @@ func TestARolloutSaysWhatHoldsItUp(t *testing.T) {
 		hasFix   bool
 	}{
 		{2, done, stopping, "", false},
+		{2, done, evicted, "", false},
 		{0, done, nil, "the Deployment is scaled to 0", true},
 		{3, done, nil, "farnode's pods are starting", false},
 		{1, surging, nil, "the old pods serve until the new ones are ready", false},
