@@ -19,8 +19,9 @@ import (
 	"github.com/farnode/farnode/provider/internal/placement"
 )
 
-// stuckTimeout is how long pods may be refused, or find no room, before that ends the wait. Old pods free theirs well within it.
-const stuckTimeout = 15 * time.Second
+// stuckTimeout is how long pods may be refused, or find no room, before that ends the wait.
+// It outlasts an old pod's 30 s of grace, a kubelet's next try, and the time that an autoscaler takes to speak.
+const stuckTimeout = 45 * time.Second
 
 // await returns when the node is ready with what was applied, or cannot become so. It says each thing that it waits for once.
 func (j *Join) await(ctx context.Context) error {

@@ -37,7 +37,8 @@ func (j *Join) askReplicas(
 		case errors.Is(err, install.ErrOldReplica) && !j.pods.restarted:
 			return restarting, false, j.restartPods(ctx, "their release does not say which config it has")
 		case err != nil:
-			return nil, false, err
+			const fix = "join needs a port-forward to see the change in force; without one, give the pods two minutes and join again"
+			return &install.Problem{Cause: err.Error(), Fix: fix}, false, nil
 		case state.Config == want.Config && len(state.RestartNeeded) > 0 && !j.pods.restarted:
 			return restarting, false, j.restartPods(ctx, "they started with another "+strings.Join(state.RestartNeeded, ", "))
 		case state.Config == want.Config && state.Rejected != "" && j.pods.outdated == nil && !j.pods.restarted:
