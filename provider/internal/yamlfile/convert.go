@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/farnode/farnode/provider/internal/fault/spelling"
 	"github.com/farnode/farnode/provider/internal/merge"
@@ -42,6 +43,9 @@ func (c converter) convert(node *yaml.Node, t reflect.Type, path string) (any, e
 	if t == reflect.TypeFor[Raw]() {
 		return c.convertRaw(node, path)
 	}
+	if t == reflect.TypeFor[intstr.IntOrString]() && node.Tag == intTag {
+		t = reflect.TypeFor[int32]()
+	}
 	if custom, ok := reflect.New(t).Interface().(json.Unmarshaler); ok {
 		return convertCustom(node, custom, path)
 	}
@@ -66,6 +70,10 @@ func convertScalar(node *yaml.Node, t reflect.Type, path string) (any, error) {
 			return nil, errorAt(node, path, "want "+describe(t)+", without quotes")
 		}
 		return nil, errorAt(node, path, "want "+describe(t))
+	}
+	// Kubernetes' users write a file's mode in octal, as in 0400.
+	if isMode := strings.HasSuffix(path, ".mode") || strings.HasSuffix(path, ".defaultMode"); isMode && node.Tag == intTag {
+		return value.Interface(), nil
 	}
 	// The library cuts 2.5 down to 2, and takes 010 for 8.
 	typed, err := strconv.ParseFloat(node.Value, 64)

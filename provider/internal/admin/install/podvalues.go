@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/yaml"
 
 	"github.com/farnode/farnode/provider/internal/yamlfile"
 )
@@ -37,17 +36,14 @@ func ReadPodValues(file string) (values PodValues, err error) {
 		return values, err
 	}
 	documents, err := yamlfile.Documents(file, data)
-	if err != nil {
+	if err != nil || len(documents) == 0 {
 		return values, err
 	}
 	if len(documents) > 1 {
 		return values, fmt.Errorf("%s: line %d: a second document; the file must hold one", file, documents[1].Line)
 	}
-	// yamlfile would turn a probe's port, which may be a number or a name, into text.
-	if err := yaml.UnmarshalStrict(data, &values); err != nil {
-		return values, fmt.Errorf("%s: %w", file, err)
-	}
-	return values, nil
+	err = yamlfile.DecodeDocument(file, documents[0], &values)
+	return values, err
 }
 
 // With returns the values with each that over sets, if only to an empty list, in place of its own.

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,13 +46,29 @@ func TestAFileOfPodValuesIsReadAsEditorsSaveItOrRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"\ufeffnodeSelector:\r\n  a: b\r\n":   "",
 		"# mine\n---\nnodeSelector: {a: b}\n": "",
-		"nodeSelektor: {a: b}":                "nodeSelektor",
+		"nodeSelektor: {a: b}":                `line 1: unknown field "nodeSelektor"`,
+		"nodeSelector:\n  a:\n":               "nodeSelector.a has no value",
 		"nodeSelector: {a: b}\n---\nb: c":     "a second document",
 		"":                                    "is empty",
 	} {
 		values, err := readValues(t, text)
 		if (err == nil) != (want == "") || (err != nil && !strings.Contains(err.Error(), want)) || (err == nil && values.NodeSelector["a"] != "b") {
 			t.Errorf("%q: got %+v and %v", text, values, err)
+		}
+	}
+}
+
+func TestPodValuesMeanWhatWasTyped(t *testing.T) {
+	values, err := readValues(t, `{nodeSelector: {gpu: yes}, extraEnv: [{name: A, value: 1.10}, {name: B, value: 010}],
+  extraContainers: [{name: a, livenessProbe: {tcpSocket: {port: 80}}, readinessProbe: {tcpSocket: {port: web}}}],
+  extraVolumes: [{name: a, secret: {defaultMode: 0400, items: [{key: a, path: a, mode: 0440}]}}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := json.Marshal(values)
+	for _, want := range []string{`"gpu":"yes"`, `"1.10"`, `"010"`, `"port":80`, `"port":"web"`, `"defaultMode":256`, `"mode":288`} {
+		if !strings.Contains(string(text), want) {
+			t.Errorf("%s lacks %s (%v)", text, want, err)
 		}
 	}
 }
