@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/yamlfile"
 )
 
@@ -127,6 +128,21 @@ func (p Plan) CheckPod() error {
 	for name, limit := range p.Pod.Resources.Limits {
 		if request := p.Pod.Resources.Requests[name]; request.Cmp(limit) > 0 {
 			return fmt.Errorf("the pods' request for %s, %s, is above their limit, %s; see --requests and --limits", name, &request, &limit)
+		}
+	}
+	return p.Pod.checkNames()
+}
+
+// checkNames refuses what the host would, but only after the config had changed.
+func (v PodValues) checkNames() error {
+	taken := PodValues{
+		ExtraEnv:        []corev1.EnvVar{{Name: addressVariable}, {Name: TerminationLogVariable}},
+		ExtraContainers: []corev1.Container{{Name: marks.Manager}},
+		ExtraVolumes:    []corev1.Volume{{Name: configVolume}, {Name: remoteVolume}, {Name: scratchVolume}, {Name: logVolume}},
+	}.items()
+	for _, item := range v.items() {
+		if slices.Contains(taken, item) {
+			return fmt.Errorf("%s: farnode's pods use that name already; choose another in --pod-values", item)
 		}
 	}
 	return nil

@@ -2,6 +2,7 @@ package install
 
 import (
 	"maps"
+	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,12 @@ const RestartAnnotation = "kubectl.kubernetes.io/restartedAt"
 
 func isOwnVolume(name string) bool {
 	return slices.Contains([]string{configVolume, remoteVolume, scratchVolume, logVolume}, name)
+}
+
+// isOwnMount goes by the path too, since a user may mount one of farnode's volumes a second time.
+func isOwnMount(m corev1.VolumeMount) bool {
+	return isOwnVolume(m.Name) &&
+		slices.Contains([]string{path.Join(mountRoot, configVolume), path.Join(mountRoot, remoteVolume), scratchDir, logDir}, m.MountPath)
 }
 
 func isOwnVariable(v corev1.EnvVar) bool {
@@ -35,7 +42,7 @@ func podValuesOf(template *corev1.PodTemplateSpec) PodValues {
 		ExtraEnv:          slices.DeleteFunc(container.Env, isOwnVariable),
 		ExtraContainers:   slices.DeleteFunc(spec.Containers, func(c corev1.Container) bool { return c.Name == container.Name }),
 		ExtraVolumes:      slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return isOwnVolume(v.Name) }),
-		ExtraVolumeMounts: slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool { return isOwnVolume(m.Name) }),
+		ExtraVolumeMounts: slices.DeleteFunc(container.VolumeMounts, isOwnMount),
 	}
 	if spec.PriorityClassName != "" {
 		values.PriorityClassName = &spec.PriorityClassName
@@ -99,7 +106,7 @@ func (v PodValues) TakeFrom(pod *corev1.PodTemplateSpec, old PodValues) bool {
 	maps.DeleteFunc(pod.Annotations, func(key, value string) bool { return goes("podAnnotations", key) && value == old.PodAnnotations[key] })
 	container.Env = slices.DeleteFunc(container.Env, func(e corev1.EnvVar) bool { return goes("extraEnv", e.Name) })
 	container.VolumeMounts = slices.DeleteFunc(container.VolumeMounts, func(m corev1.VolumeMount) bool {
-		return goes("extraVolumeMounts", m.MountPath) && !isOwnVolume(m.Name)
+		return goes("extraVolumeMounts", m.MountPath) && !isOwnMount(m)
 	})
 	spec.Containers = slices.DeleteFunc(spec.Containers, func(c corev1.Container) bool { return goes("extraContainers", c.Name) })
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(volume corev1.Volume) bool { return goes("extraVolumes", volume.Name) })

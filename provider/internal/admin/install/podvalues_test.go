@@ -23,7 +23,7 @@ func readValues(t *testing.T, text string) (PodValues, error) {
 func TestPodValuesAreFoundAgainInTheDeploymentAndCanBeTakenOut(t *testing.T) {
 	given, err := readValues(t, `{resources: {limits: {memory: 1Gi}}, nodeSelector: {a: b}, tolerations: [{key: c}], priorityClassName: high,
   podAnnotations: {d: e}, extraEnv: [{name: F}], extraContainers: [{name: side, readinessProbe: {tcpSocket: {port: 80}}}],
-  extraVolumes: [{name: certs}], extraVolumeMounts: [{name: certs, mountPath: /certs}]}`)
+  extraVolumes: [{name: certs}], extraVolumeMounts: [{name: certs, mountPath: /certs}, {name: log-scratch, mountPath: /cache}]}`)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -34,7 +34,7 @@ func TestPodValuesAreFoundAgainInTheDeploymentAndCanBeTakenOut(t *testing.T) {
 	if found := podValuesOf(&pod); !equality.Semantic.DeepEqual(found, plan.Pod) {
 		t.Errorf("found %+v, want %+v", found, plan.Pod)
 	}
-	if lacks := usual.Lacks(plan.Pod); len(lacks) != 9 || !slices.Contains(lacks, "extraVolumeMounts /certs") {
+	if lacks := usual.Lacks(plan.Pod); len(lacks) != 10 || !slices.Contains(lacks, "extraVolumeMounts /certs") {
 		t.Errorf("what goes is %q", lacks)
 	}
 	if !usual.TakeFrom(&pod, plan.Pod) || !equality.Semantic.DeepEqual(pod, plain) || usual.TakeFrom(&pod, plan.Pod) {
@@ -69,6 +69,20 @@ func TestPodValuesMeanWhatWasTyped(t *testing.T) {
 	for _, want := range []string{`"gpu":"yes"`, `"1.10"`, `"010"`, `"port":80`, `"port":"web"`, `"defaultMode":256`, `"mode":288`} {
 		if !strings.Contains(string(text), want) {
 			t.Errorf("%s lacks %s (%v)", text, want, err)
+		}
+	}
+}
+
+func TestPodValuesMayNotTakeFarnodesOwnNames(t *testing.T) {
+	for _, text := range []string{"extraVolumes: [{name: config}]", "extraEnv: [{name: POD_IP}]", "extraContainers: [{name: farnode}]"} {
+		values, err := readValues(t, text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		plan := planFor(t, "east")
+		plan.Pod = values
+		if err := plan.CheckPod(); err == nil || !strings.Contains(err.Error(), "use that name already") {
+			t.Errorf("%s: got %v", text, err)
 		}
 	}
 }
