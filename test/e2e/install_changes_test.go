@@ -121,6 +121,7 @@ func (r joinedRig) checkDryRunShowsTheDifference() {
 	r.checkHas("the dry run of a move", r.rejoin("--dry-run", "--remote-namespace", r.remoteNamespace+"-2"),
 		"Namespace "+r.remoteNamespace+"-2 is new", "Role "+r.remoteNamespace+"/remote-farnode-"+r.node+" goes", "gets a new token")
 	r.equal("the clusters are as they were", state() == before, true)
+	r.checkHas("what a redirected dry run says", r.shell().try("join", r.node, "--dry-run").Stderr, "--dry-run=all")
 	r.checkHas("the manifests", r.rejoin("--dry-run=all"), "kind: Deployment")
 }
 

@@ -150,16 +150,26 @@ func (o *joinOptions) diffOrPrint(cmd *cobra.Command, name string) error {
 	var found install.Target
 	lookErr := o.node.findInstallation(cmd.Context(), &found, name)
 	if found.Installed != nil {
-		j, err := o.newJoin(cmd, name)
-		if err != nil {
-			return err
-		}
-		return j.Diff(cmd.Context())
+		return o.diff(cmd, name)
 	}
 	err := o.printDryRun(cmd.OutOrStdout(), name)
 	if err == nil && lookErr != nil {
 		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "warning: these are the manifests of a new node, as none could be looked up:", oneLine(lookErr.Error()))
 	}
+	return err
+}
+
+// diff names the flag for manifests on stderr, where somebody who has sent the output to a file or to kubectl sees it.
+func (o *joinOptions) diff(cmd *cobra.Command, name string) error {
+	const otherWay = "--dry-run=all prints the manifests instead"
+	j, err := o.newJoin(cmd, name)
+	if err == nil {
+		err = j.Diff(cmd.Context())
+	}
+	if err != nil {
+		return fmt.Errorf("%w (%s)", err, otherWay)
+	}
+	_, err = fmt.Fprintf(cmd.ErrOrStderr(), "This was a dry run, and nothing has changed. %s.\n", otherWay)
 	return err
 }
 

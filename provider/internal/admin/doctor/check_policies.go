@@ -59,7 +59,7 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 		return []Finding{warn(
 			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(onPods)),
 			"keep those of one node, and set admissionPolicies=false for the others that Helm installs, "+
-				"or --admission-policies=false with --dry-run")}
+				"or --admission-policies=false with --dry-run=host")}
 	case !slices.ContainsFunc(policies, plan.IsCertificatePolicy):
 		return []Finding{warn("the admission policy that keeps farnode from getting a certificate for another node is missing",
 			"apply it: "+by.again(""))}

@@ -31,7 +31,7 @@ func (j *Join) Diff(ctx context.Context) error {
 	j.printChanges("Rights on the host", onHost, change.isOfRights)
 	j.printChanges("Other objects on the remote", onRemote, isOther)
 	j.printChanges("Other objects on the host", onHost, isOther)
-	j.say("\n%sThis was a dry run, and nothing has changed. --dry-run=all prints the manifests instead.", notes)
+	j.say("\n%s", strings.TrimSpace(notes.String()))
 	return nil
 }
 
