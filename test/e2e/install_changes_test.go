@@ -41,13 +41,7 @@ func TestAChangeOfAnInstallationRestartsAndDropsNoMoreThanItMust(t *testing.T) {
 	parallel(t)
 	base := &rig{T: t, host: box.ControlPlane(t, "host"), remote: box.Cluster(t, "east"), namespace: "default"}
 	joined := func(name string, test func(joinedRig), args ...string) {
-		base.runNow(name, func(sub *rig) {
-			sub.node, sub.remoteNamespace = sandbox.UniqueName(t), sandbox.Namespace(sub.T, sub.remote)
-			r := joinedRig{sub, "farnode"}
-			r.rejoin(append([]string{"--remote-context=east", "--remote-namespace", r.remoteNamespace,
-				"--remote-server=https://east.example.com", "--enabled-plugins=ray", "--pool=gpu"}, args...)...)
-			test(r)
-		})
+		base.runNow(name, func(sub *rig) { test(sub.joinWith(box.FarnodeBinary(sub), sandbox.UniqueName(t), args...)) })
 	}
 	joined("join replaces the pods only for a setting that needs it", joinedRig.checkOnlyRestartSettingsRoll)
 	base.runNow("so does the chart", (*rig).checkTheChartRollsOnlyForRestartSettings)
@@ -57,6 +51,27 @@ func TestAChangeOfAnInstallationRestartsAndDropsNoMoreThanItMust(t *testing.T) {
 	joined("a new config keeps what flags set and names what goes", joinedRig.checkANewConfig)
 	joined("plugins and certificates are mounted and stay", joinedRig.checkMounts)
 	joined("leave saves the config", joinedRig.checkLeaveSaves, "--replicas=3")
+	base.runNow("an old release's installation keeps its settings", func(r *rig) {
+		r.joinWith(box.OldRelease(r).Binary, sandbox.UniqueName(t)).checkUpgradeKeepsSettings()
+	})
+}
+
+// joinWith installs a node, and does not wait for its pods.
+func (r *rig) joinWith(binary, node string, args ...string) joinedRig {
+	r.node, r.remoteNamespace = node, sandbox.Namespace(r.T, r.remote)
+	r.shell(binary).do(append([]string{"join", node, "--timeout=0", "--remote-context=east", "--remote-namespace", r.remoteNamespace,
+		"--remote-server=https://east.example.com", "--enabled-plugins=ray", "--pool=gpu"}, args...)...)
+	return joinedRig{r, "farnode"}
+}
+
+func (r joinedRig) checkUpgradeKeepsSettings() {
+	r.atHome("set", "resources", "deployment", "farnode-"+r.node, "--requests=memory=1Gi")
+	config := r.storedConfig()
+	r.checkHas("the dry run", r.rejoin("--dry-run"), "Rights on the host:\n", "pods: they are replaced")
+	r.equal("join takes the old release's fields for a person's", strings.Contains(r.rejoin(), "overwrites"), false)
+	r.equal("the config", r.storedConfig(), config)
+	r.equal("the memory", r.get("deployment", "{..containers[0].resources.requests.memory}"), "1Gi")
+	r.checkHas("the dry run afterwards", r.rejoin("--dry-run"), "Other objects on the host: no change", "pods: they keep running")
 }
 
 func (r joinedRig) checkOnlyRestartSettingsRoll() {
