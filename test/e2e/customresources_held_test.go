@@ -31,7 +31,8 @@ func TestEachEditOfAJobArrivesOrIsAnswered(t *testing.T) {
 		r.run("an ended RayJob takes the edit that shuts its cluster down", checkAnEndedRayJobTakesItsShutdown)
 		r.run("a refused edit holds up no other", checkARefusedEditHoldsUpNoOther)
 		r.run("nor what comes with it and can go alone", checkSwitchesLeaveARefusedEditBehind)
-		r.run("an edit that waits holds up only a resume", checkAWaitingEditHoldsUpOnlyAResume)
+		r.run("an edit that waits holds up a resume, and no suspend", checkAWaitingEditHoldsUpAResume)
+		r.run("no part is sent on top of a state that has no seal", checkNoPartRestsOnAnUnsealedState)
 	})
 	r.runNow("each edit of an ended job is answered once, across restarts", checkLateEditsAreAnsweredOnce)
 }
@@ -139,7 +140,7 @@ func checkSwitchesLeaveARefusedEditBehind(r *rig) {
 	r.equal("half of the edit arrived", strings.Contains(jobs.field(jobs.awaitForwarded("mixed"), "spec"), "volumeMounts"), false)
 }
 
-func checkAWaitingEditHoldsUpOnlyAResume(r *rig) {
+func checkAWaitingEditHoldsUpAResume(r *rig) {
 	jobs := routingKind{r, sandbox.TFJob}
 	r.apply(jobs.trainingJob("waits", ""))
 	jobs.awaitForwarded("waits")
@@ -155,6 +156,18 @@ func checkAWaitingEditHoldsUpOnlyAResume(r *rig) {
 	r.equal("suspended without its Secret", jobs.field(jobs.awaitForwarded("waits"), "spec.runPolicy.suspend"), "true")
 	r.apply(secretManifest("late", "", "word: here"))
 	jobs.await(jobs.copyOf, "waits", "spec", `"suspend":false.*late-fn`)
+}
+
+func checkNoPartRestsOnAnUnsealedState(r *rig) {
+	jobs := routingKind{r, sandbox.TFJob}
+	r.apply(jobs.trainingJob("bare", ""))
+	jobs.awaitForwarded("bare")
+	jobs.change("bare", tfPodPath+"/hostPID", "true")
+	r.awaitEvent("bare", "ChangeRefused", "hostPID")
+	const state = `{"spec": {"tfReplicaSpecs": {}}}`
+	r.remoteKubectl("annotate", "--overwrite", "tfjob/bare", "farnode.dev/sent="+state)
+	r.awaitEvent("bare", "ChangeRefused", "(spec)")
+	r.equal("what the copy says was sent", jobs.awaitForwarded("bare").GetAnnotations()["farnode.dev/sent"], state)
 }
 
 func checkLateEditsAreAnsweredOnce(r *rig) {

@@ -23,7 +23,8 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 	}
 	_, last := sender.current()
 	changes := merge.Changes(last.Object, translate.Payload(host).Object)
-	if len(changes) == 0 || last.Object["spec"] == nil {
+	// A part is sent on top of last. Without a seal the remote may have written that, and named any Secret in it.
+	if len(changes) == 0 || last.Object["spec"] == nil || !translate.IsSealed(copied) {
 		return to.Report(translate.Part{Field: "spec"}, all)
 	}
 	return sender.sendInParts(changes)
