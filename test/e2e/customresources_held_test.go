@@ -32,6 +32,7 @@ func TestEachEditOfAJobArrivesOrIsAnswered(t *testing.T) {
 		r.run("a refused edit holds up no other", checkARefusedEditHoldsUpNoOther)
 		r.run("nor what comes with it and can go alone", checkSwitchesLeaveARefusedEditBehind)
 		r.run("an edit that waits holds up a resume, and no suspend", checkAWaitingEditHoldsUpAResume)
+		r.run("no resume runs more than the host's spec asks for", checkNoResumeOutgrowsTheHostsSpec)
 		r.run("no part is sent on top of a state that has no seal", checkNoPartRestsOnAnUnsealedState)
 	})
 	r.runNow("each edit of an ended job is answered once, across restarts", checkLateEditsAreAnsweredOnce)
@@ -156,6 +157,24 @@ func checkAWaitingEditHoldsUpAResume(r *rig) {
 	r.equal("suspended without its Secret", jobs.field(jobs.awaitForwarded("waits"), "spec.runPolicy.suspend"), "true")
 	r.apply(secretManifest("late", "", "word: here"))
 	jobs.await(jobs.copyOf, "waits", "spec", `"suspend":false.*late-fn`)
+}
+
+// The host's quotas count the host's spec, so a smaller size that is held must not let the larger one run.
+func checkNoResumeOutgrowsTheHostsSpec(r *rig) {
+	jobs := routingKind{r, sandbox.TFJob}
+	r.apply(jobs.trainingJob("shrunk", ""))
+	jobs.awaitForwarded("shrunk")
+	jobs.change("shrunk", "/spec/runPolicy", `{"suspend": true}`)
+	jobs.change("shrunk", tfPodPath+"/containers/0/resources", `{"requests": {"cpu": "8m"}}`)
+	jobs.await(jobs.copyOf, "shrunk", "spec", `"cpu":"8m"`)
+	r.kubectl("patch", "tfjob/shrunk", "--type=json", "-p", `[{"op": "add", "path": "`+tfPodPath+`/hostPID", "value": true},
+  {"op": "add", "path": "`+tfPodPath+`/containers/0/resources/requests/cpu", "value": "1m"}]`)
+	r.awaitEvent("shrunk", "ChangeRefused", "allow.hostNamespaces")
+	jobs.change("shrunk", "/spec/runPolicy/suspend", "false")
+	r.awaitEvent("shrunk", "ChangeRefused", "more than this spec asks for")
+	r.equal("suspended", jobs.field(jobs.awaitForwarded("shrunk"), "spec.runPolicy.suspend"), "true")
+	jobs.change("shrunk", tfPodPath+"/hostPID", "false")
+	jobs.await(jobs.copyOf, "shrunk", "spec", `"suspend":false.*"cpu":"1m"`)
 }
 
 func checkNoPartRestsOnAnUnsealedState(r *rig) {

@@ -39,7 +39,8 @@ type ChangeParts struct {
 	Metadata []merge.Change
 	// Spec are all others. They belong together, as a volume and its mount do.
 	Spec []merge.Change
-	// Switches are those of Spec that set a boolean or a number outside the pods, and Suspend those of them that suspend or resume.
+	// Switches are those of Spec that can go without the rest: booleans and numbers outside the pods, where they start no run.
+	// Suspend are those of them that suspend.
 	Switches, Suspend []merge.Change
 }
 
@@ -55,6 +56,9 @@ func PartsOf(d *kinds.Definition, host, last *unstructured.Unstructured, changes
 			continue
 		}
 		next := Payload(WithChanges(host, last, []merge.Change{c}))
+		if Resumes(last, next) {
+			continue
+		}
 		if OnlySwitchesDiffer(d, last, next) {
 			parts.Switches = append(parts.Switches, c)
 		}
@@ -62,7 +66,21 @@ func PartsOf(d *kinds.Definition, host, last *unstructured.Unstructured, changes
 			parts.Suspend = append(parts.Suspend, c)
 		}
 	}
+	// An operator may answer a new count by running the job again, as Spark's does, and that run would lack the rest of the edit.
+	if !d.IsLongLived() && !IsSuspended(WithChanges(host, last, parts.Switches)) {
+		parts.Switches = parts.Suspend
+	}
 	return parts
+}
+
+// AltersRun reports whether the change between two Payloads resumes a job, or changes more than a switch in the spec of one that runs to an end.
+func AltersRun(d *kinds.Definition, last, next *unstructured.Unstructured) bool {
+	if IsSuspended(last) || IsSuspended(next) {
+		return Resumes(last, next)
+	}
+	relabelled := &unstructured.Unstructured{Object: maps.Clone(last.Object)}
+	relabelled.Object["metadata"] = next.Object["metadata"]
+	return !d.IsLongLived() && !OnlySwitchesDiffer(d, relabelled, next)
 }
 
 // ChangesAfterEnd sorts the changes from the Payload last to an ended job into those that its copy still gets, and those that it cannot.

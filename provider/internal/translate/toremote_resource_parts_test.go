@@ -29,6 +29,41 @@ func TestAnEditFallsIntoPartsThatCanGoAlone(t *testing.T) {
 	checkSame(t, "the host's own labels", WithChanges(host, last, nil).GetLabels(), map[string]string{"farnode.dev/cluster": "east"})
 }
 
+func TestNoSwitchStartsARunWithoutTheRestOfItsEdit(t *testing.T) {
+	for name, c := range map[string]struct {
+		plugin, last, host string
+		want               []string
+	}{
+		"a count of a job that runs": {"spark", `{image: old}`, `{image: new, executor: {instances: 3}}`, nil},
+		"a resume":                   {"spark", `{image: old, suspend: true}`, `{image: new, suspend: false}`, nil},
+		"a count of a suspended job": {"spark", `{suspend: true}`, `{image: new, suspend: true, executor: {instances: 3}}`, []string{"spec.executor.instances"}},
+		"a kind that never ends":     {"raycluster", `{}`, `{rayVersion: new, enableInTreeAutoscaling: true}`, []string{"spec.enableInTreeAutoscaling"}},
+	} {
+		last, host := Payload(payloadWith(t, c.last)), payloadWith(t, c.host)
+		parts := PartsOf(builtinKind(c.plugin), host, last, merge.Changes(last.Object, Payload(host).Object))
+		checkSame(t, name, placesIn(parts.Switches), c.want)
+		checkSame(t, name+": the suspend", len(parts.Suspend), 0)
+	}
+}
+
+func TestWhatMustNotPassAnEditThatWaits(t *testing.T) {
+	for name, c := range map[string]struct {
+		plugin, last, next string
+		want               bool
+	}{
+		"a resume":                    {"spark", `{suspend: true}`, `{}`, true},
+		"an image of a job that runs": {"spark", `{image: old}`, `{image: new}`, true},
+		"a label":                     {"spark", `{image: old}`, `{image: old}`, false},
+		"a count":                     {"spark", `{}`, `{executor: {instances: 3}}`, false},
+		"an image with a suspend":     {"spark", `{image: old}`, `{image: new, suspend: true}`, false},
+		"a kind that never ends":      {"raycluster", `{rayVersion: old}`, `{rayVersion: new}`, false},
+	} {
+		next := payloadWith(t, c.next)
+		next.SetLabels(map[string]string{"round": "b"})
+		checkSame(t, name, AltersRun(builtinKind(c.plugin), payloadWith(t, c.last), next), c.want)
+	}
+}
+
 func TestNoEditThatCouldRerunAnEndedJobReachesItsCopy(t *testing.T) {
 	for _, c := range []struct {
 		plugin, spec  string

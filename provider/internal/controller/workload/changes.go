@@ -20,7 +20,7 @@ import (
 type heldMemory struct {
 	// refusals are by the digest of what was tried, so that it is not tried again.
 	refusals map[string]result
-	// edits has the digests of a job's changes, grouped by the edit that made them, oldest first.
+	// edits has the digests of a job's changes and of their places, grouped by the edit that made them, oldest first.
 	edits []sets.Set[string]
 	// isTold says that the last word of it was a refusal.
 	isTold bool
@@ -77,18 +77,26 @@ func (r *reconcile[T]) ByEdit(changes []merge.Change) (edits [][]merge.Change) {
 	return edits
 }
 
+// groupByEdit has a new value for a place of an older edit count in both. Otherwise the rest of that edit would go without it,
+// such as a mount whose volume is refused a second time.
 func groupByEdit(changes []merge.Change, known []sets.Set[string]) (edits [][]merge.Change, digests []sets.Set[string]) {
-	edits, digests = make([][]merge.Change, len(known)+1), make([]sets.Set[string], len(known)+1)
-	for _, change := range changes {
-		digest := changeDigest(change.ID())
-		at := slices.IndexFunc(known, func(edit sets.Set[string]) bool { return edit.Has(digest) })
-		if at < 0 {
-			at = len(known)
+	add := func(belongs func(merge.Change) bool) {
+		edit := slices.DeleteFunc(slices.Clone(changes), func(c merge.Change) bool { return !belongs(c) })
+		digest := sets.New[string]()
+		for _, c := range edit {
+			digest.Insert(changeDigest(c.Where()), changeDigest(c.ID()))
 		}
-		edits[at], digests[at] = append(edits[at], change), digests[at].Clone().Insert(digest)
+		if len(edit) > 0 && !slices.ContainsFunc(digests, digest.Equal) {
+			edits, digests = append(edits, edit), append(digests, digest)
+		}
 	}
-	return slices.DeleteFunc(edits, func(edit []merge.Change) bool { return edit == nil }),
-		slices.DeleteFunc(digests, func(edit sets.Set[string]) bool { return edit == nil })
+	seen := sets.New[string]()
+	for _, edit := range known {
+		add(func(c merge.Change) bool { return edit.Has(changeDigest(c.Where())) })
+		seen = seen.Union(edit)
+	}
+	add(func(c merge.Change) bool { return !seen.Has(changeDigest(c.ID())) })
+	return edits, digests
 }
 
 // settleChanges ends a reconcile's tries. It keeps only the refusals that those met, so that an edit which was

@@ -19,7 +19,8 @@ func TestUnsentChangesStayWithTheEditThatMadeThem(t *testing.T) {
 	}{
 		{map[string]any{"b": 1, "c": 1}, "[b, c]"},
 		{map[string]any{"a": 1, "b": 1, "c": 1}, "[b, c a]"},
-		{map[string]any{"a": 1, "b": 2, "c": 1}, "[c a b]"},
+		{map[string]any{"a": 1, "b": 2, "c": 1}, "[b, c a b]"},
+		{map[string]any{"a": 1, "b": 3, "c": 1}, "[b, c a b]"},
 		{map[string]any{"b": 2}, "[b]"},
 	} {
 		var edits [][]merge.Change

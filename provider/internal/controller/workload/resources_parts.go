@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -12,14 +13,14 @@ import (
 // partSender gets as many of a job's changes to its copy as can go.
 //
 // It splits them no further than it must, since half an edit may be a spec that nobody wanted. So each edit goes or is held
-// by itself, as it would locally. Of one that is held, only the labels, the annotations and the switches go ahead.
+// by itself, as it would locally. Of one that is held, only the labels, the annotations and some switches go ahead.
 type partSender struct {
 	definition *kinds.Definition
 	rules      translate.Rules
 	to         copyWriter[object]
 	// send brings the copy in line with one version of the host object.
 	send func(wanted object) result
-	// waiting is the first change of the spec that waits. No resume passes that, or the job would run without it.
+	// waiting is the first change of the spec that waits. Nothing that alters the run passes that, or the job would run without it.
 	waiting result
 }
 
@@ -100,10 +101,19 @@ func (s *partSender) try(changes []merge.Change) result {
 	}
 	host, last := s.current()
 	wanted := translate.WithChanges(host, last, changes)
-	if !s.waiting.isDone() && translate.Resumes(last, wanted) {
+	if !s.waiting.isDone() && translate.AltersRun(s.definition, last, translate.Payload(wanted)) {
 		return s.waiting
 	}
+	if outgrowsHost(s.definition, host, last, wanted) {
+		return resultOf(fault.Refuse("without an earlier edit that is held, the copy would take more than this spec asks for; mend that edit first"))
+	}
 	return s.tryVersion(wanted)
+}
+
+// outgrowsHost reports whether a part would give a copy more than its host object asks for, which is all that quotas and room count.
+func outgrowsHost(d *kinds.Definition, host, last, wanted object) bool {
+	getsPods := !translate.IsSuspended(wanted) && (translate.IsSuspended(last) || grows(d, last, wanted))
+	return getsPods && grows(d, host, wanted)
 }
 
 // tryVersion goes by both versions, since the remote may take a change once another has arrived, such as a suspend.

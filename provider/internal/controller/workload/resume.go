@@ -15,7 +15,7 @@ func (r *reconcile[T]) admitEdit(edited T) result {
 		return done
 	}
 	resumes := translate.Resumes(copied, job)
-	if !resumes && !r.grows(copied, job) {
+	if !resumes && !grows(r.kind.definition, copied, job) {
 		return done
 	}
 	// A part of the changes says nothing of how far the remote has scaled the job down.
@@ -35,8 +35,8 @@ func (r *reconcile[T]) admitEdit(edited T) result {
 }
 
 // grows reports whether an edit has a job take more of anything. No other waits, even if the job is over its quota.
-func (r *reconcile[T]) grows(copied, edited object) bool {
-	demand := func(job object) pool.Amounts { return pool.JobDemand(translate.PodSets(r.kind.definition, job.Object)) }
+func grows(d *kinds.Definition, copied, edited object) bool {
+	demand := func(job object) pool.Amounts { return pool.JobDemand(translate.PodSets(d, job.Object)) }
 	return !demand(edited).Within(demand(copied))
 }
 
