@@ -29,6 +29,7 @@ func TestEachEditOfAJobArrivesOrIsAnswered(t *testing.T) {
 		r.run("so is one of a job that farnode has failed", checkAnEditOfARefusedJobIsAnswered)
 		r.run("an ended RayJob keeps its Secret and its Service while it has its cluster", checkALingeringClusterKeepsItsSecret)
 		r.run("an ended RayJob takes the edit that shuts its cluster down", checkAnEndedRayJobTakesItsShutdown)
+		r.run("one that has nothing to keep costs no write for it", checkAPlainRayJobDoesNotLinger)
 		r.run("a refused edit holds up no other", checkARefusedEditHoldsUpNoOther)
 		r.run("nor what comes with it and can go alone", checkSwitchesLeaveARefusedEditBehind)
 		r.run("an edit that waits holds up a resume, and no suspend", checkAWaitingEditHoldsUpAResume)
@@ -107,6 +108,19 @@ func checkAnEndedRayJobTakesItsShutdown(r *rig) {
 	awaitUnfinishedShadows(r, "shut", 0)
 	r.awaitEvent("shut", "ChangeRefused", "spec.entrypoint")
 	r.equal("the copy's entrypoint", ray.field(ray.awaitForwarded("shut"), "spec.entrypoint"), `"ls"`)
+}
+
+func checkAPlainRayJobDoesNotLinger(r *rig) {
+	ray := routingKind{r, sandbox.RayJob}
+	r.apply(fmt.Sprintf(`{apiVersion: ray.io/v1, kind: RayJob, metadata: {name: plain, labels: {%s}}, spec: {entrypoint: ls,
+  rayClusterSpec: {headGroupSpec: {template: {metadata: {labels: {app: plain}}, spec: {schedulerName: nobody, containers: [{name: ray, image: none}]}}}}}}`,
+		routingSelected))
+	awaitUnfinishedShadows(r, "plain", 1)
+	ray.changeCopy("plain", "add", "/spec/activeDeadlineSeconds", "1")
+	ray.awaitStatus("plain", `"jobDeploymentStatus":"Failed"`)
+	record := r.kubectl("get", "rayjob/plain", "-o", `jsonpath={.metadata.annotations.farnode\.dev/record}`)
+	r.checkHas("the record", record, `"copy"`)
+	r.equal("the record says that it lingers", strings.Contains(record, "lingers"), false)
 }
 
 func checkARefusedEditHoldsUpNoOther(r *rig) {

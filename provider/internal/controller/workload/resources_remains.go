@@ -24,11 +24,19 @@ import (
 const minRemainsPause = 2 * time.Second
 
 // needsNothing reports whether a workload has ended, and has left no pod that could use its Secrets.
-func needsNothing(host hostFacts, record marks.Record) bool { return host.isOver() && !record.Lingers }
+// A deletion stops those pods, and somebody's finalizer may keep the object for long after.
+func needsNothing(host hostFacts, record marks.Record) bool {
+	return host.isOver() && (!record.Lingers || host.deleting)
+}
 
-// mayLinger spares the writes to a job that has no Secret to keep, and whose shadows tell all the rest.
+// mayLinger spares the writes to a job that has no Secret to keep, and no way to the host's API that a new pod could ask for.
+// Its shadows tell all the rest.
 func (r *reconcile[T]) mayLinger() bool {
-	return r.facts.hasOperator && len(r.record.References)+len(r.kind.definition.AfterEnd.Remains) > 0
+	if !r.facts.hasOperator {
+		return false
+	}
+	mayNeedHostAPI := len(r.kind.definition.AfterEnd.Remains) > 0 && r.Config.Network.ListsAccountIn(r.key.Namespace)
+	return len(r.record.References) > 0 || mayNeedHostAPI
 }
 
 // expectRemains comes before a job's end is mirrored.
