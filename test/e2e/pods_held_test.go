@@ -60,6 +60,7 @@ func TestAPodSaysWhatIsHeldAndFailsOnNothingThatMayPass(t *testing.T) {
 		parityAwaitCopy(r, "granted", "1", func(p *corev1.Pod) any { return len(p.Spec.EphemeralContainers) })
 		awaitDebugContainer(r, "granted", "forbidden", "")
 	})
+	r.runNow("a quota that asks for limits for a moment fails no pod that waits", checkAPassingRuleFailsNoWaitingPod)
 }
 
 // awaitDebugContainer waits until the reason and the message for which an ephemeral container waits match a pattern.
@@ -167,4 +168,15 @@ func checkAMissingLabelFailsNoWaitingPod(r *rig) {
 	r.kubectl("label", "namespace", r.namespace, "welcome="+r.node)
 	r.apply(secretManifest("late", "", "word: here"))
 	r.awaitCopy("patient")
+}
+
+func checkAPassingRuleFailsNoWaitingPod(r *rig) {
+	r.create("unlimited", "true", unschedulable, usingSecret("awaited"))
+	r.awaitWaiting("unlimited", "MissingReference")
+	r.remote.Apply(r, r.remoteNamespace, `{apiVersion: v1, kind: ResourceQuota, metadata: {name: freeze}, spec: {hard: {limits.cpu: 0}}}`)
+	routingAwaitAdmission(r, r.remote, r.remoteNamespace, routingPods, routingPod("probe", ""), "must specify")
+	r.apply(secretManifest("awaited", "", "word: here"))
+	r.equal("the phase", r.awaitPod("unlimited", func(p *corev1.Pod) bool { return p.Status.Reason == "RemoteRefused" }).Status.Phase, corev1.PodPending)
+	r.remoteKubectl("delete", "resourcequota/freeze")
+	r.awaitCopy("unlimited")
 }

@@ -17,7 +17,7 @@ type Fault struct {
 	Message string
 	// Terminal says that trying again cannot help.
 	Terminal bool
-	// MayBeLifted says that a refusal rests on a label, which may be off only for a moment. It fails no workload that had been let in.
+	// MayBeLifted says that a refusal rests on a namespace's settings, which may be so only for a moment. It fails no workload that had been let in.
 	MayBeLifted bool
 	// Oversized says that the workload is larger than a whole quota, so that no end of other work would make room for it.
 	Oversized bool

@@ -11,10 +11,12 @@ import (
 )
 
 // policyPhrases tell a 403 of admission policy from one of RBAC or a proxy. The API gives no other sign.
-var policyPhrases = []string{
-	"violates PodSecurity", "denied the request", "denied request", "security context constraint",
-	"must specify", "usage per ", "limit to request ratio", "insufficient quota to match these scopes",
-}
+var policyPhrases = slices.Concat(settingPhrases, []string{
+	"denied the request", "denied request", "security context constraint", "insufficient quota to match these scopes",
+})
+
+// settingPhrases are those of what is set for a namespace: its Pod Security label, a quota that wants requests or limits, and a LimitRange.
+var settingPhrases = []string{"violates PodSecurity", "must specify", "usage per ", "limit to request ratio"}
 
 // passingDenial matches a denial by a webhook or a policy that speaks of the remote's state, and not of the workload:
 // an object that it needs is missing, a quota of its own is full, or the policy's parameters have yet to be made.
@@ -47,7 +49,9 @@ func FromRemote(remote, doing string, err error) error {
 	case passingDenial.MatchString(message):
 		return Wait(RemoteError, "remote %q refuses %s for now: %s", remote, doing, message)
 	case isVerdict(err):
-		return remoteRefusal("remote %q refuses %s: %s", remote, doing, message)
+		f := remoteRefusal("remote %q refuses %s: %s", remote, doing, message)
+		f.MayBeLifted = forbidden && slices.ContainsFunc(settingPhrases, hasPhrase)
+		return f
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return Wait(MissingNamespace, "remote %q refuses %s, as that namespace is being deleted", remote, doing)
 	case forbidden:
@@ -82,7 +86,7 @@ func LacksAccount(err error) bool {
 	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "error looking up service account")
 }
 
-func remoteRefusal(format string, args ...any) error {
+func remoteRefusal(format string, args ...any) *Fault {
 	f := Refuse(format, args...)
 	f.Reason = RemoteRefused
 	return f

@@ -59,3 +59,17 @@ func TestAQuotaThatIsTooSmallSaysTheSameAtEachTry(t *testing.T) {
 		t.Errorf("a quota that is only full gave %+v", full)
 	}
 }
+
+func TestARefusalForANamespacesSettingsMayBeLifted(t *testing.T) {
+	for words, want := range map[string]bool{
+		"failed quota: q: must specify requests.cpu for: main":        true,
+		`violates PodSecurity "restricted:latest"`:                    true,
+		"maximum memory usage per Container is 1Mi, but limit is 2Mi": true,
+		`admission webhook "w" denied the request: no`:                false,
+	} {
+		err := apierrors.NewForbidden(schema.GroupResource{Resource: "pods"}, "p", errors.New(words))
+		if f := As(FromRemote("east", "creating pods", err)); !f.Terminal || f.MayBeLifted != want {
+			t.Errorf("%s: got %+v, want a refusal with MayBeLifted %v", words, f, want)
+		}
+	}
+}

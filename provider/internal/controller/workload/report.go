@@ -53,8 +53,8 @@ func chooseReport(problem *fault.Fault, f reportFacts) report {
 	// Every workload is looked at when an outage ends, and a pod that did not ask for the node never will.
 	shown := report{event: true, retry: !outage && problem.Reason != fault.NotForwarded}
 	statusIsTheCopys := mirrored || f.host.ranOn != ""
-	awaitsLabel := problem.MayBeLifted && f.hasWaited
-	mayFail := !f.notOurs && !f.host.outlastsRefusal() && !awaitsLabel
+	awaitsSetting := problem.MayBeLifted && f.hasWaited
+	mayFail := !f.notOurs && !f.host.outlastsRefusal() && !awaitsSetting
 	switch {
 	case statusIsTheCopys || f.host.ended() || f.host.deleting:
 	case problem.Terminal && mayFail:
