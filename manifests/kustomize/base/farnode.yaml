@@ -501,6 +501,7 @@ spec:
       - pods
   validations:
   - expression: has(namespaceObject.metadata.deletionTimestamp) || authorizer.group('').resource('pods').subresource('exec').namespace(request.namespace).name(oldObject.metadata.name).check('create').allowed()
+      || authorizer.group('').resource('nodes').subresource('status').name(oldObject.spec.?nodeName.orValue('')).check('patch').allowed()
     message: this would stop a pod of a job on a remote, which a service account may
       do only if it may also create pods/exec. A deletion with --cascade=foreground
       removes the shadow alone

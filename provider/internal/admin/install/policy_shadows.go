@@ -11,7 +11,6 @@ import (
 
 // shadowsPolicy covers what a shadow cannot show: who sent a request that looks like kubectl's. It refuses a service account
 // the deletion that would stop a running pod on the remote, unless that account could stop the pod by an exec anyway.
-// That also holds an earlier release of farnode, which removes its shadows so.
 func shadowsPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 	const (
 		namesPolicy = "request.options.?propagationPolicy.orValue('Foreground') != 'Foreground' || has(request.options.orphanDependents)"
@@ -19,6 +18,9 @@ func shadowsPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 			"oldObject.spec.schedulerName == '" + marks.ShadowScheduler + "' && !(oldObject.?status.?phase.orValue('') in ['Succeeded', 'Failed'])"
 		mayExec = "authorizer.group('').resource('pods').subresource('exec')" +
 			".namespace(request.namespace).name(oldObject.metadata.name).check('create').allowed()"
+		// After a downgrade, farnode removes its own shadows with such a request.
+		isItsNode = "authorizer.group('').resource('nodes').subresource('status')" +
+			".name(oldObject.spec.?nodeName.orValue('')).check('patch').allowed()"
 	)
 	return admissionv1.ValidatingAdmissionPolicySpec{
 		MatchConstraints: &admissionv1.MatchResources{
@@ -36,7 +38,7 @@ func shadowsPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 		FailurePolicy: new(admissionv1.Ignore),
 		Validations: []admissionv1.Validation{{
 			// farnode passes on nothing from a namespace that is being deleted.
-			Expression: "has(namespaceObject.metadata.deletionTimestamp) || " + mayExec,
+			Expression: "has(namespaceObject.metadata.deletionTimestamp) || " + mayExec + " || " + isItsNode,
 			Reason:     new(metav1.StatusReasonForbidden),
 			Message: "this would stop a pod of a job on a remote, which a service account may do only if it may also create pods/exec. " +
 				"A deletion with --cascade=foreground removes the shadow alone",
