@@ -26,6 +26,8 @@ const maxExplained, explainEvery = 1024, 5 * time.Minute
 // deletionRecheck is how soon a deletion that waits for the remote looks whether its job or its namespace has gone.
 const deletionRecheck = 5 * time.Second
 
+const maxLiveNamespaces = 1024
+
 // notPassedOnError holds one of the causes in deletion_decide.go.
 type notPassedOnError string
 
@@ -103,13 +105,25 @@ func (c *Controller) ownerOf(shadow *corev1.Pod) (job *unstructured.Unstructured
 
 func (c *Controller) awaitRemote(ctx context.Context, key types.NamespacedName, shadow *corev1.Pod, job *unstructured.Unstructured) error {
 	c.queue.AddAfter(key, deletionRecheck)
-	if err := c.checkNamespace(ctx, shadow); err != nil {
+	if err := c.recheckNamespace(ctx, shadow); err != nil {
 		return err
 	}
 	if problem := c.options.Health.Problem(); problem != nil && job != nil {
 		c.explain(job, fault.RemoteUnreachable, "", fmt.Sprintf("the deletion of its pod %q waits for the remote: %v", shadow.Name, problem))
 	}
 	return nil
+}
+
+// recheckNamespace is checkNamespace for deletions that only wait. They share a read, as a thousand may wait out one outage.
+func (c *Controller) recheckNamespace(ctx context.Context, shadow *corev1.Pod) error {
+	if _, wasThere := c.liveNamespaces.Get(shadow.Namespace); wasThere {
+		return nil
+	}
+	err := c.checkNamespace(ctx, shadow)
+	if err == nil {
+		c.liveNamespaces.Add(shadow.Namespace, struct{}{}, deletionRecheck)
+	}
+	return err
 }
 
 // checkNamespace reads live, since the namespace controller names a propagation policy just as kubectl does.

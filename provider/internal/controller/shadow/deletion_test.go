@@ -1,11 +1,20 @@
 package shadow
 
 import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -116,5 +125,32 @@ func TestTheFirstDeletionOfAShadowDecides(t *testing.T) {
 	l.forget(key, next)
 	if left := l.originals(); len(left) > 0 {
 		t.Errorf("%v are left", left)
+	}
+}
+
+type stoppedClock struct{}
+
+func (stoppedClock) Now() time.Time { return time.Time{} }
+
+func TestDeletionsThatWaitShareAReadOfTheirNamespaceButNoneIsPassedOnByIt(t *testing.T) {
+	var reads atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		deleted := `"2026-01-01T00:00:00Z"`
+		if reads.Add(1) == 1 {
+			deleted = "null"
+		}
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "deletionTimestamp": %s}}`, deleted)
+	}))
+	defer server.Close()
+	host := &cluster.Host{Clients: cluster.Clients{Core: kubernetes.NewForConfigOrDie(&rest.Config{Host: server.URL})}}
+	c := &Controller{options: Options{Host: host}, liveNamespaces: cache.NewLRUExpireCacheWithClock(1, stoppedClock{})}
+	for range 3 {
+		if err := c.recheckNamespace(t.Context(), cachedShadow()); err != nil || reads.Load() != 1 {
+			t.Fatalf("%d reads gave %v", reads.Load(), err)
+		}
+	}
+	if err := c.checkNamespace(t.Context(), cachedShadow()); !errors.Is(err, notPassedOnError(noNamespace)) {
+		t.Errorf("the read before a pod's deletion gave %v", err)
 	}
 }

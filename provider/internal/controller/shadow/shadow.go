@@ -96,6 +96,8 @@ type Controller struct {
 	deletions deletions
 	// explained holds each explanation that a job has had lately.
 	explained *cache.LRUExpireCache
+	// liveNamespaces holds the host namespaces that were lately found not to be deleted.
+	liveNamespaces *cache.LRUExpireCache
 	// unshown holds the UIDs of the pods that were there when the term began, and whose shadows have not been seen.
 	unshown sync.Map
 	queue   queue.Queue[types.NamespacedName]
@@ -128,6 +130,7 @@ func New(ctx context.Context, o Options) *Controller {
 	c := &Controller{
 		options: o, lifetime: ctx, tracer: lineage.NewTracer(o.Remote.Metadata), roots: newRoots(), queue: queue.New(queue.ByNamespace),
 		departed: cache.NewLRUExpireCache(maxDeparted), explained: cache.NewLRUExpireCache(maxExplained),
+		liveNamespaces: cache.NewLRUExpireCache(maxLiveNamespaces),
 	}
 	c.originals = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: o.Remote.Pods().Source, Labels: marks.KindLabel + "!=" + o.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel],
