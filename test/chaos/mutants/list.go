@@ -72,6 +72,10 @@ var All = []Mutant{
 		Edits: []Edit{{"source.isCopyName(copied.GetName())", "true"}},
 	},
 	{
+		Name: "machinery-stops-workers", Faults: "collected-shadow", Count: check.ForeignTouched, File: "controller/shadow/deletion_decide.go",
+		Edits: []Edit{{"return notByKubectl", `return ""`}},
+	},
+	{
 		Name: "result-keeps-finalizer", Faults: "sigterm", Count: check.Stuck, File: "controller/workload/plan.go",
 		Edits: []Edit{{"steps = append(steps, stepRemoveFinalizer)\n\tif f.copy.outcome", "if f.copy.outcome"}},
 	},
