@@ -86,6 +86,22 @@ func TestDeletingAShadowStopsItsPodOnlyIfAPersonDidIt(t *testing.T) {
 		r.checkRunsOn(collected, "DeletionIgnored", "runs on")
 		r.checkRunsOn(forced, "ShadowRestored", "delete it again")
 	})
+
+	r.runNow("a job that is deleted while farnode is down leaves shadows, which go by force or when it is back", func(r *rig) {
+		r.playOperatorPod("left", idleWorker)
+		r.playOperatorPod("cleared", idleWorker)
+		r.farnode.Stop()
+		r.kubectl("delete", "tfjob", "left", "cleared", "--timeout="+sandbox.Timeout.String())
+		for _, name := range []string{"left", "cleared"} {
+			r.awaitPod(name, func(p *corev1.Pod) bool { return p.DeletionTimestamp != nil && len(p.Finalizers) == 0 })
+		}
+		r.kubectl("delete", "pod", "cleared", "--force", "--timeout="+sandbox.Timeout.String())
+		r.farnode.Restart()
+		awaitGone(r, r.hostPod, "left")
+		// The pod goes with its job, by the remote's garbage collector.
+		awaitGone(r, r.remotePod, "left")
+		r.checkNotDeletedByFarnode("left")
+	})
 }
 
 func checkPersonsDeletions(r *rig) {
@@ -182,6 +198,16 @@ func checkMachinerysDeletions(r *rig) {
 		})
 		sandbox.Eventually(r, tryAs("pods", metav1.DeleteOptions{}))
 		sandbox.Eventually(r, tryAs("pods pods/exec", likeKubectl()))
+		// A farnode that has been downgraded removes its shadows so.
+		downgraded := r.host.ServiceAccount(r, r.namespace, "downgraded", sandbox.Rule("", "pods", "delete"))
+		ownNode := sandbox.Rule("", "nodes/status", "patch")
+		ownNode.ResourceNames = []string{r.node}
+		r.host.GrantClusterWide(r, downgraded, ownNode)
+		options := likeKubectl()
+		options.DryRun = []string{metav1.DryRunAll}
+		sandbox.Eventually(r, func() error {
+			return downgraded.Client.CoreV1().Pods(r.namespace).Delete(r.Context(), "guarded", options)
+		})
 	})
 	r.run("the deletion of the namespace", func(r *rig) {
 		r = r.asNewTenant()
