@@ -52,13 +52,20 @@ func (c *Clock) atLocked(local time.Time) time.Time {
 	return c.shown.Add(local.Sub(c.setAt))
 }
 
+// slowAnswer is the most that an answer's delay may set a clock back by.
+const slowAnswer = time.Second
+
 // observe takes in an answer's date, which was written between sent and received, and cut to whole seconds.
 // A clock that is wrong is set to the earliest time that fits, so that it ends nothing early. Later answers move it on.
 func (c *Clock) observe(date, sent, received time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	isBehind, isAhead := c.atLocked(received).Before(date), !c.atLocked(sent).Before(date.Add(time.Second))
-	if isBehind || isAhead {
+	switch {
+	case isAhead && received.Sub(sent) > slowAnswer:
+		// It may have been on its way for all that time, which is no fault of the clock.
+		c.shown, c.setAt = date, sent.Add(slowAnswer)
+	case isBehind, isAhead:
 		c.shown, c.setAt = date, received
 	}
 	c.known.Store(true)

@@ -36,6 +36,20 @@ func TestAServersClockIsLearntFromItsAnswers(t *testing.T) {
 	}
 }
 
+func TestASlowAnswerDoesNotReadAsSkew(t *testing.T) {
+	const delay = 40 * time.Second
+	sent := time.Unix(1_800_000_000, 50_000_000)
+	for _, skew := range []time.Duration{0, -100 * time.Millisecond, 100 * time.Millisecond, -3 * time.Second} {
+		for _, answeredAfter := range []time.Duration{0, delay / 2, delay} {
+			clock, received := &Clock{}, sent.Add(delay)
+			clock.observe(sent.Add(answeredAfter+skew).Truncate(time.Second), sent, received)
+			if off := clock.at(received).Sub(received.Add(skew)); off.Abs() > max(skew.Abs(), 2*time.Second) {
+				t.Errorf("with a skew of %s and a date from after %s, the clock is off by %s", skew, answeredAfter, off)
+			}
+		}
+	}
+}
+
 func TestAClustersTimeIsThatOfItsAPIServerAndNotOfAFailingProxy(t *testing.T) {
 	for status, want := range map[int]time.Duration{http.StatusOK: time.Hour, http.StatusUnauthorized: time.Hour, http.StatusBadGateway: 0} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

@@ -220,7 +220,7 @@ func (c *Controller) mirror(ctx context.Context, shadow, original *corev1.Pod, h
 	// A pod that the cache had taken for gone is followed again.
 	delete(next.Annotations, marks.KeptAnnotation)
 	next = rules.Mirrored(next, original)
-	translate.ShowHeldChanges(next, shadow, held, time.Now())
+	translate.ShowHeldChanges(next, shadow, held, c.options.Host.Now())
 	return c.writeStatus(ctx, shadow, next)
 }
 

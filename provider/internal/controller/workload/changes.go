@@ -2,7 +2,6 @@ package workload
 
 import (
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -140,7 +139,7 @@ func (r *reconcile[T]) showHeldChanges(next T) {
 	if r.facts.copy.ended() {
 		held = r.refuseLateContainers(host, any(r.copy).(*corev1.Pod))
 	}
-	translate.ShowHeldChanges(pod, host, held, time.Now())
+	translate.ShowHeldChanges(pod, host, held, r.Host.Now())
 }
 
 // refuseLateContainers answers kubectl debug on a pod that has ended, which would otherwise wait in silence.
