@@ -37,6 +37,8 @@ type credentials struct {
 	proxied http.RoundTripper
 	// plugin is nil unless an exec plugin gives the credentials.
 	plugin *execPlugin
+	// asksForUser takes farnode's name only from the cluster, which may know another cluster's token by any name.
+	asksForUser bool
 
 	// mu guards what requests have shown about who farnode is.
 	mu            sync.Mutex
@@ -135,7 +137,7 @@ const serviceAccountPrefix = "system:serviceaccount:"
 func (c *credentials) learnUser(authorization string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if authorization == c.authorization {
+	if c.asksForUser || authorization == c.authorization {
 		return
 	}
 	c.authorization = authorization

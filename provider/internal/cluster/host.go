@@ -61,6 +61,8 @@ func (h *Host) connect(read *credentials, err error) (*Host, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the host's kubeconfig: %w", err)
 	}
+	// The admission policies hold only while the account that they name has its rights, so that name must be no guess.
+	read.asksForUser = true
 	connected := &Host{connection: newConnection(read, h.dialer), kubeconfig: h.kubeconfig, qps: h.qps, dials: h.dials}
 	connected.Clients, err = connected.clients(mainTransport, h.qps)
 	return connected, err

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/farnode/farnode/provider/config"
 )
@@ -69,4 +71,22 @@ func TestEveryClientOfTheHostFollowsAKubeconfigThatIsAccepted(t *testing.T) {
 		t.Fatalf("the new kubeconfig is not taken up: %v, %v", changed, err)
 	}
 	checkAllUse("new")
+}
+
+func TestThePoliciesNameNoAccountThatOnlyATokenClaims(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = fmt.Fprint(w, `{"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview", "status": {"userInfo": {"username": "guest:farnode"}}}`)
+	}))
+	t.Cleanup(server.Close)
+	token := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"sub": "system:serviceaccount:elsewhere:farnode"}`)) + ".e30"
+	host, err := HostAt(&rest.Config{Host: server.URL, BearerToken: token}, 10)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, _ = host.Version(t.Context()) // It only sends the token.
+	installation, err := host.Installation(t.Context(), "east")
+	if got := installation.MayCEL("update", "policies", "p"); err != nil || got != "true" {
+		t.Errorf("the policies hold if %s: %v", got, err)
+	}
 }
