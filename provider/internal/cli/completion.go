@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -100,6 +101,9 @@ func nodesToComplete(cmd *cobra.Command, args []string) []corev1.Node {
 	if err != nil || len(args) > 0 {
 		return nil
 	}
-	nodes, _ := listVirtualNodes(cmd.Context(), host) // A shell has no use for an error.
+	// A shell must not wait for a login.
+	ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+	defer cancel()
+	nodes, _ := listVirtualNodes(ctx, host) // A shell has no use for an error.
 	return nodes
 }

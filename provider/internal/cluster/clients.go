@@ -27,6 +27,8 @@ type Clients struct {
 	watches *watchHealth
 	http    *http.Client
 	clock   *Clock
+	// plugin is the exec plugin of the first credentials, or nil.
+	plugin *execPlugin
 	// prefix is the path under which the API is served, as behind a proxy.
 	prefix string
 }
@@ -37,7 +39,13 @@ func (c *Clients) Instrument(wrap func(next http.RoundTripper, pathPrefix string
 }
 
 // SetTimeout bounds each request, for a command that watches nothing. Call it before the first.
-func (c *Clients) SetTimeout(timeout time.Duration) { c.http.Timeout = timeout }
+func (c *Clients) SetTimeout(timeout time.Duration) {
+	if c.plugin != nil && c.plugin.command.onTerminal {
+		c.http.Transport = afterLogin{c.plugin, &http.Client{Transport: c.http.Transport, Timeout: timeout}}
+		return
+	}
+	c.http.Timeout = timeout
+}
 
 func newClients(server *url.URL, transport http.RoundTripper, qps int) (c Clients, err error) {
 	c.clock = &Clock{}

@@ -28,7 +28,9 @@ func newConnection(read *credentials, dialer *connrotation.Dialer) *connection {
 
 // clients follow the connection, through the one of its transports that pick chooses.
 func (c *connection) clients(pick func(*credentials) http.RoundTripper, qps int) (Clients, error) {
-	return newClients(c.first, currentTransport{c, pick}, qps)
+	clients, err := newClients(c.first, currentTransport{c, pick}, qps)
+	clients.plugin = c.current.Load().plugin
+	return clients, err
 }
 
 func mainTransport(c *credentials) http.RoundTripper     { return c.transport }

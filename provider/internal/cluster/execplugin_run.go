@@ -42,9 +42,11 @@ func pluginCommandOf(c *rest.Config) (pluginCommand, error) {
 	}
 	p.onTerminal = term.IsTerminal(int(os.Stdin.Fd())) || term.IsTerminal(int(os.Stderr.Fd()))
 	p.interactive = term.IsTerminal(int(os.Stdin.Fd())) && given.InteractiveMode != clientcmdapi.NeverExecInteractiveMode
-	if p.interactive {
+	if p.onTerminal {
+		// A login in a browser needs no standard input.
 		p.timeout = loginTimeout
-	} else if given.InteractiveMode == clientcmdapi.AlwaysExecInteractiveMode {
+	}
+	if !p.interactive && given.InteractiveMode == clientcmdapi.AlwaysExecInteractiveMode {
 		return p, errors.New("its exec plugin has interactiveMode: Always, and standard input is not a terminal")
 	}
 	request, err := credentialRequest(c, p.interactive)

@@ -111,6 +111,16 @@ func TestAnExecPluginThatHangsIsEndedWithItsChildAndRunAgain(t *testing.T) {
 	}
 }
 
+func TestALoginOnATerminalMayOutlastTheTimeoutOfARequest(t *testing.T) {
+	remote := remoteWithPlugin(t, `sleep 3; `+printing("token: good"))
+	remote.plugin.command.onTerminal, remote.plugin.command.timeout = true, loginTimeout
+	remote.SetTimeout(2 * time.Second)
+	// On a busy machine the request itself may time out, which is not the plugin's error.
+	if err := remote.Probe(t.Context()); IsPluginError(err) || !remote.plugin.currentRun().isDone() {
+		t.Errorf("the probe has not waited for the login: %v", err)
+	}
+}
+
 func TestWhatAnExecPluginIssuesIsUsedUntilItExpiresOrIsRefused(t *testing.T) {
 	cert, key, err := certutil.GenerateSelfSignedCertKey("farnode", nil, nil)
 	if err != nil {
