@@ -106,7 +106,7 @@ func KeepStatusWriters(o *unstructured.Unstructured) bool {
 }
 
 // StatusWrittenAt returns when an object's status last changed, by its API server's clock. It is zero if that is not known.
-func StatusWrittenAt(o *unstructured.Unstructured) time.Time { return lastStatusWrite(o, "") }
+func StatusWrittenAt(o metav1.Object) time.Time { return lastStatusWrite(o, "") }
 
 // EditedByKueue reports whether Kueue has suspended or resumed a job.
 func EditedByKueue(host *unstructured.Unstructured) bool {

@@ -10,10 +10,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 const (
@@ -156,14 +156,28 @@ func causeOfContainer(name string, c corev1.ContainerStatus) Cause {
 		return Cause{cmp.Or(end.Reason, "Error"), name + " " + describeEnd(end, c.RestartCount), broken}
 	case end != nil:
 		return Cause{}
-	case last != nil && time.Since(last.FinishedAt.Time) < restartMemory:
-		since := duration.HumanDuration(max(0, time.Since(last.FinishedAt.Time)))
-		return Cause{"Restarted", fmt.Sprintf("%s runs again, but %s ago it %s", name, since, describeEnd(last, c.RestartCount)), past}
 	case c.State.Running != nil && !c.Ready:
 		return Cause{"NotReady", name + " runs, but is not ready", unready}
 	default:
 		return Cause{}
 	}
+}
+
+// causeOfRestart is for the container that runs again and ended last. The times in a status are the remote's,
+// so it goes by when the host got that status.
+func causeOfRestart(pod *corev1.Pod, hostNow time.Time) (latest Cause) {
+	if hasEnded(stateOfPod(pod)) || hostNow.Sub(translate.StatusWrittenAt(pod)) >= restartMemory {
+		return Cause{}
+	}
+	var ended time.Time
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
+		if last := c.LastTerminationState.Terminated; last != nil && c.State.Running != nil && !last.FinishedAt.Time.Before(ended) {
+			ended = last.FinishedAt.Time
+			message := fmt.Sprintf("container %s runs again, but at %s it %s", c.Name, ended.UTC().Format(time.RFC3339), describeEnd(last, c.RestartCount))
+			latest = Cause{"Restarted", message, past}
+		}
+	}
+	return latest
 }
 
 func describeEnd(end *corev1.ContainerStateTerminated, restarts int32) string {

@@ -36,17 +36,11 @@ const (
 )
 
 func TestAPodsStatusNamesItsTrouble(t *testing.T) {
-	restarted := func(ago time.Duration) string {
-		return fmt.Sprintf("status: {phase: Running, containerStatuses: [{name: c, ready: true, restartCount: 1, state: {running: {}}, "+
-			"lastState: {terminated: {exitCode: 1, finishedAt: %q}}}]}", time.Now().Add(-ago).Format(time.RFC3339))
-	}
 	for pod, want := range map[string]string{
-		"status: {phase: Running, " + readyContainer + "}":                                  "",
-		"status: {phase: Running, containerStatuses: [" + crashLoop + "]}":                  `CrashLoopBackOff: container c exited with code 137 \(OOMKilled, restarts: 3\)`,
-		"status: {phase: Running, containerStatuses: [{name: c, state: {running: {}}}]}":    "NotReady: container c runs, but is not ready",
-		"status: {phase: Running, containerStatuses: [{name: c, state: {terminated: {}}}]}": "",
-		restarted(time.Minute):   "Restarted: container c runs again, but .* exited with code 1 .*",
-		restarted(2 * time.Hour): "",
+		"status: {phase: Running, " + readyContainer + "}":                                                                                  "",
+		"status: {phase: Running, containerStatuses: [" + crashLoop + "]}":                                                                  `CrashLoopBackOff: container c exited with code 137 \(OOMKilled, restarts: 3\)`,
+		"status: {phase: Running, containerStatuses: [{name: c, state: {running: {}}}]}":                                                    "NotReady: container c runs, but is not ready",
+		"status: {phase: Running, containerStatuses: [{name: c, state: {terminated: {}}}]}":                                                 "",
 		"status: {containerStatuses: [{name: c, state: {waiting: {reason: ErrImagePull, message: denied}}}]}":                               "ErrImagePull: container c: denied",
 		"status: {initContainerStatuses: [" + crashLoop + "], containerStatuses: [{name: d, state: {waiting: {reason: PodInitializing}}}]}": "CrashLoopBackOff: init container c .*",
 		"status: {initContainerStatuses: [{name: c, state: {running: {}}}]}":                                                                "PodInitializing: init container c has not finished",
@@ -58,6 +52,30 @@ func TestAPodsStatusNamesItsTrouble(t *testing.T) {
 			markedUnready: "Stale: the host has marked it .*",
 	} {
 		checkCause(t, pod, causeOfPod(podFrom(t, pod)), want)
+	}
+}
+
+// writtenPod has a status that the host got at noon, from a remote whose clock is off by skew.
+func writtenPod(t *testing.T, skew time.Duration) *corev1.Pod {
+	t.Helper()
+	return podFrom(t, fmt.Sprintf("metadata: {creationTimestamp: %q, managedFields: [{subresource: status, time: %q}]}, "+
+		"status: {phase: Running, startTime: %[3]q, containerStatuses: [{name: c, ready: true, restartCount: 1, state: {running: {}}, "+
+		"lastState: {terminated: {exitCode: 1, finishedAt: %[3]q}}}]}",
+		noon.Add(-time.Minute).Format(time.RFC3339), noon.Format(time.RFC3339), noon.Add(skew).Format(time.RFC3339)))
+}
+
+func TestARestartAndAStartAreDatedByTheHostsClock(t *testing.T) {
+	for _, skew := range []time.Duration{0, -3 * time.Hour, 3 * time.Hour} {
+		pod := writtenPod(t, skew)
+		for after, want := range map[time.Duration]string{
+			time.Minute:   "Restarted: container c runs again, but .* exited with code 1 .*",
+			2 * time.Hour: "",
+		} {
+			checkCause(t, fmt.Sprint(after, " later, with a skew of ", skew), newEventLog(nil, noon.Add(after)).withRecentPast(pod, causeOfPod(pod)), want)
+		}
+		if off := (&Workload{Pod: pod}).lastProgress().Sub(noon); off > 0 || off < -time.Minute {
+			t.Errorf("with a skew of %s, its start is off by %s", skew, off)
+		}
 	}
 }
 

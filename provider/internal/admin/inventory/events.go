@@ -135,5 +135,5 @@ func (i *Inventory) WhyNotRunning(ctx context.Context, pod *corev1.Pod) (Cause, 
 	if err != nil {
 		return Cause{}, err
 	}
-	return log.withKubeletsWord(pod, causeOfPod(pod)), nil
+	return log.withRecentPast(pod, causeOfPod(pod)), nil
 }

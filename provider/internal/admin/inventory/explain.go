@@ -40,7 +40,7 @@ func (l *eventLog) explainAll(workloads []Workload) {
 func (l *eventLog) explain(w *Workload) {
 	for at := range w.Pods {
 		p := &w.Pods[at]
-		p.Cause = terminating(p.shadow, hasEnded(p.State)).and(l.withKubeletsWord(p.shadow, p.Cause))
+		p.Cause = terminating(p.shadow, hasEnded(p.State)).and(l.withRecentPast(p.shadow, p.Cause))
 		p.Cause = l.withWarnings(p.Cause, Workload{Pod: p.shadow, UID: p.shadow.UID, State: p.State})
 	}
 	switch {
@@ -92,7 +92,7 @@ func (l *eventLog) explainTaken(w *Workload) {
 		w.Cause = Cause{}
 	}
 	if w.Pod != nil {
-		w.Cause = l.withKubeletsWord(w.Pod, w.Cause)
+		w.Cause = l.withRecentPast(w.Pod, w.Cause)
 	}
 	w.Cause = w.causeOfPods().and(w.Cause)
 	if w.Resource != nil && translate.IsSuspended(w.Resource) {
@@ -115,6 +115,14 @@ func (l *eventLog) explainTaken(w *Workload) {
 	default:
 		w.Cause = Cause{Reason: "Forwarded", Message: "the remote has yet to start its copy"}
 	}
+}
+
+// withRecentPast adds what has lately happened to a pod, unless it is in worse trouble now.
+func (l *eventLog) withRecentPast(pod *corev1.Pod, cause Cause) Cause {
+	if cause.weight > past {
+		return cause
+	}
+	return causeOfRestart(pod, l.now).and(l.withKubeletsWord(pod, cause))
 }
 
 // withKubeletsWord adds why a pod does not start or get ready, such as a volume that cannot be mounted, or what a probe has answered.
@@ -187,12 +195,26 @@ func (w *Workload) lastProgress() (last time.Time) {
 		}
 	}
 	if w.Pod != nil {
-		note(w.Pod.Status.StartTime)
+		note(startOnHost(w.Pod))
 	}
 	for _, p := range w.Pods {
-		note(p.shadow.Status.StartTime)
+		note(startOnHost(p.shadow))
 	}
 	return last
+}
+
+// startOnHost is a pod's start time, which is the remote's, held to what the host's clock allows. It may be nil.
+func startOnHost(pod *corev1.Pod) *metav1.Time {
+	switch start, written := pod.Status.StartTime, translate.StatusWrittenAt(pod); {
+	case start == nil || written.IsZero():
+		return start
+	case start.After(written):
+		return &metav1.Time{Time: written}
+	case start.Before(&pod.CreationTimestamp):
+		return &pod.CreationTimestamp
+	default:
+		return start
+	}
 }
 
 // selection is what a workload's selectors ask of virtual nodes.
