@@ -29,7 +29,7 @@ func checkMappings(ctx context.Context, d *Doctor) (findings []Finding) {
 	if d.remote == nil {
 		return []Finding{skip("could not tell whether what the config names exists, as the remote cannot be asked")}
 	}
-	l := d.newLookup()
+	l := d.newLookup(ctx)
 	var present []string
 	for _, t := range targets {
 		switch finding := l.check(ctx, t); {

@@ -44,6 +44,8 @@ type target struct {
 	setting string
 	// usedBy are the host namespaces whose work gets it. None means all.
 	usedBy config.Patterns
+	// hostName is the pattern of a mapping. It is empty for any other setting.
+	hostName string
 }
 
 func (t target) String() string { return fmt.Sprintf("%s %q (%s)", t.kind.Kind, t.name, t.setting) }
@@ -56,7 +58,7 @@ func targetsOf(c *config.Config) (targets []target) {
 	}
 	add := func(kind schema.GroupKind, field string, entries ...config.Mapping) {
 		for _, entry := range entries {
-			t := target{kind: kind, name: ptr.Deref(entry.Remote, entry.Name), setting: "mappings." + field}
+			t := target{kind: kind, name: ptr.Deref(entry.Remote, entry.Name), setting: "mappings." + field, hostName: entry.Name}
 			if entry.Namespace != "" {
 				t.usedBy = config.Patterns{entry.Namespace}
 			}
@@ -114,7 +116,7 @@ func overlayTargets(o config.Overlay) (targets []target) {
 	}
 	patch, _ := o.Patch.PatchFor(shape) // The config has been checked.
 	found := func(kind schema.GroupKind, name string) {
-		targets = append(targets, target{kind, name, fmt.Sprintf("overlay %q", o.Name), o.Target.Namespaces})
+		targets = append(targets, target{kind: kind, name: name, setting: fmt.Sprintf("overlay %q", o.Name), usedBy: o.Target.Namespaces})
 	}
 	operations, isList := patch.([]any)
 	if !isList {

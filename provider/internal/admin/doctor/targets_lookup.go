@@ -8,10 +8,12 @@ import (
 	"strings"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 )
@@ -25,10 +27,16 @@ type lookup struct {
 	// readers are the remote as farnode sees it, and as the user does if that is known.
 	readers   []*cluster.Remote
 	resources func() ([]*metav1.APIResourceList, error)
+	// hostClaims are none if they may not be read.
+	hostClaims func() []*corev1.PersistentVolumeClaim
 }
 
-func (d *Doctor) newLookup() lookup {
-	l := lookup{d, []*cluster.Remote{d.remote}, sync.OnceValues(d.remote.Core.Discovery().ServerPreferredResources)}
+func (d *Doctor) newLookup(ctx context.Context) lookup {
+	l := lookup{Doctor: d, readers: []*cluster.Remote{d.remote}, resources: sync.OnceValues(d.remote.Core.Discovery().ServerPreferredResources)}
+	l.hostClaims = sync.OnceValue(func() []*corev1.PersistentVolumeClaim {
+		claims, _ := inventory.List[*corev1.PersistentVolumeClaim](ctx, d.Host.Core.CoreV1().PersistentVolumeClaims(metav1.NamespaceAll).List, "")
+		return claims
+	})
 	if user, err := d.AsUser(); err == nil && user != nil {
 		l.readers = append(l.readers, user)
 	}
@@ -47,9 +55,8 @@ func (l lookup) find(ctx context.Context, t target, namespace string) error {
 		return nil
 	case !errors.Is(err, errAbsent):
 		return l.tryInPod(ctx, t, namespace, err)
-	// mappings.claims also has the snapshots that volumes are filled from.
-	case t.kind == claimKind && l.read(ctx, snapshotKind, namespace, name) == nil:
-		return nil
+	case t.kind == claimKind && t.hostName != "":
+		return l.findDataSource(ctx, t, namespace)
 	default:
 		return err
 	}
