@@ -110,7 +110,7 @@ func judgeHostAdmission(pod string, run trialRun) Finding {
 		return couldNotTell("whether "+pod+" can run", err.Error(), "run doctor again, with a --probe-namespace in which you may create pods")
 	case fault.ExceedsQuota(err) && !fault.ExceedsWholeQuota(err):
 		return couldNotTell("whether "+pod+" can run", "a quota on the host is full: "+err.Error(), "wait for work to end, or raise that quota")
-	case run.unrelated && isPolicyDenial(err):
+	case run.unrelated && (isPolicyDenial(err) || deniesImage(err)):
 		return couldNotTell("whether "+pod+" can run", "a policy of the host refuses doctor's, on any node: "+err.Error(), otherTrial)
 	default:
 		return fail("the host refuses "+pod+": "+err.Error(), "mend what that names on the host; "+otherTrial)
@@ -149,6 +149,11 @@ func judgeRemoteAdmission(c *config.Config, pod string, run trialRun) Finding {
 		return warn("a quota on the remote is full, so "+pod+" would wait: "+err.Error(), "wait for work to end, or have that quota raised")
 	case fault.LacksAccount(err):
 		return fail(refused, "have that account made on the remote, or mend mappings.defaultServiceAccount or mappings.serviceAccounts")
+	case deniesImage(err):
+		return couldNotTell("whether the remote takes "+pod, "with doctor's image, "+refused, "give --probe-image one that the remote allows")
+	case run.othersPass && isPolicyDenial(err):
+		return couldNotTell("whether the remote takes "+pod, "it has taken others of that namespace, but "+refused,
+			"if your pods do not meet that policy either, fit the copies to it with an overlay")
 	case hasPlugins && isPolicyDenial(err):
 		return couldNotTell("whether the remote takes "+pod, "doctor runs no plugin, and without them "+refused, "try a real one with --probe")
 	default:
@@ -171,4 +176,11 @@ func lacksRight(err error) bool {
 // isPolicyDenial is for an admission webhook or policy.
 func isPolicyDenial(err error) bool {
 	return strings.Contains(err.Error(), "denied the request") || strings.Contains(err.Error(), "denied request")
+}
+
+// deniesImage is for a policy on registries or signatures, which says nothing of the images that users run.
+func deniesImage(err error) bool {
+	words := strings.ToLower(err.Error())
+	isAboutImage := strings.Contains(words, "image") || strings.Contains(words, "registr")
+	return isAboutImage && (isPolicyDenial(err) || strings.Contains(words, "image policy webhook"))
 }

@@ -19,6 +19,7 @@ var (
 	errQuotaFull = refusedAs("exceeded quota: q, requested: pods=1, used: pods=2, limited: pods=2")
 	errNoQuota   = refusedAs("exceeded quota: q, requested: pods=1, used: pods=0, limited: pods=0")
 	errPolicy    = refusedAs(`admission webhook "w" denied the request: no team label`)
+	errImage     = refusedAs(`admission webhook "w" denied the request: unknown image registry`)
 	errNoRight   = refusedAs(`User "u" cannot create resource "pods"`)
 	errNoAccount = refusedAs(`error looking up service account n/a: serviceaccount "a" not found`)
 )
@@ -52,6 +53,9 @@ func TestATrialFailsOnlyIfOrdinaryWorkCannotRun(t *testing.T) {
 		{plain, trialRun{reached: remoteAdmission, err: noNamespace}, "FAIL: *have that namespace made"},
 		{config.Config{Remote: config.Remote{CreateNamespaces: true}}, trialRun{reached: remoteAdmission, err: noNamespace}, "skip: could not tell"},
 		{plain, trialRun{reached: remoteAdmission, err: errPolicy}, "FAIL: *an overlay"},
+		{plain, trialRun{reached: remoteAdmission, err: errPolicy, othersPass: true}, "warn: could not tell*has taken others"},
+		{plain, trialRun{reached: remoteAdmission, err: errImage}, "warn: could not tell*--probe-image"},
+		{plain, trialRun{reached: remoteAdmission, err: errNoQuota, othersPass: true}, "FAIL: *raise that quota"},
 		{config.Config{PluginDirs: []string{"dir"}}, trialRun{reached: remoteAdmission, err: errPolicy}, "warn: could not tell*--probe"},
 	} {
 		expect(t, c.want, judgeTrial(&c.config, c.run))

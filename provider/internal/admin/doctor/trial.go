@@ -65,12 +65,15 @@ type trialRun struct {
 	unrelated bool
 	// defaultClass is the PriorityClass that the host gave it.
 	defaultClass string
+	// othersPass says that the remote has taken real pods of the namespace.
+	othersPass bool
 }
 
 // tryPod takes a pod the way of a real one, and stores nothing.
 func (d *Doctor) tryPod(ctx context.Context, pod *corev1.Pod) trialRun {
 	rules := d.trialRules(ctx)
 	run := trialRun{namespace: pod.Namespace, remoteNamespace: rules.Namespace(pod.Namespace)}
+	run.othersPass = slices.Contains(d.namespacesWithWork(), pod.Namespace)
 	admitted, err := d.dryRunOnHost(ctx, pod)
 	if run.err = err; err != nil {
 		pod.Spec.NodeSelector = nil
@@ -163,18 +166,23 @@ func (d *Doctor) namedNamespaces() []string {
 	return slices.DeleteFunc(slices.Concat(d.Config.Host.Namespaces, d.Config.Remote.Namespaces), isPattern)
 }
 
+// namespacesWithWork are the host's that have a pod on the remote, as far as the user may see.
+func (d *Doctor) namespacesWithWork() (namespaces []string) {
+	bound, _ := d.view.bound()
+	for _, pod := range bound {
+		if !slices.Contains(namespaces, pod.Namespace) && (marks.IsShadow(pod) || marks.RecordOf(pod).HasCopy()) {
+			namespaces = append(namespaces, pod.Namespace)
+		}
+	}
+	return namespaces
+}
+
 func isPattern(name string) bool { return strings.ContainsAny(name, `*?[\`) }
 
 // readServed returns the host's namespaces that may use the node, with the likeliest to do so first:
 // those that the config names, those that have pods on it, and the user's own.
 func (d *Doctor) readServed(ctx context.Context) (served []string, err error) {
-	candidates := d.namedNamespaces()
-	bound, _ := d.view.bound() // It only orders them.
-	for _, pod := range bound {
-		if marks.RecordOf(pod).HasCopy() {
-			candidates = append(candidates, pod.Namespace)
-		}
-	}
+	candidates := slices.Concat(d.namedNamespaces(), d.namespacesWithWork())
 	candidates = append(candidates, cmp.Or(d.Trial.WorkingNamespace, metav1.NamespaceDefault))
 	all, listErr := inventory.List[*corev1.Namespace](ctx, d.Host.Core.CoreV1().Namespaces().List, "")
 	if listErr != nil && !apierrors.IsForbidden(listErr) {
