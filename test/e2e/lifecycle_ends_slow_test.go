@@ -3,7 +3,9 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -59,6 +61,36 @@ func TestDeadlinesTTLsAndCascadesHoldThroughFaults(t *testing.T) {
 		r.kubectl("delete", "jobset/stuck")
 		r.farnode.Restart()
 		awaitGone(r.rig, r.copyOf, "stuck")
+	})
+}
+
+func TestADeadlineLeavesToItsOperatorAJobWhoseTimeIsNotKnown(t *testing.T) {
+	parallel(t)
+	r := newEndsRig(t)
+	const key = "farnode.dev/record"
+	spared := []string{"resumed-there", "queued-there", "sent-by-an-earlier-release"}
+	for _, name := range append(spared, "plain") {
+		r.createSet(name, timedSet{job: "activeDeadlineSeconds: 10,"})
+		r.awaitForwarded(name)
+	}
+	r.changeCopy(spared[0], "add", "/spec/suspend", "true")
+	r.await(r.source, spared[0], "metadata.annotations", `clock\W+generation`)
+	r.farnode.Stop()
+	r.changeCopy(spared[0], "add", "/spec/suspend", "false")
+	r.remoteKubectl("label", "jobset/"+spared[1], "kueue.x-k8s.io/queue-name=theirs")
+	adopted, err := r.source(spared[2])
+	r.must(err)
+	r.kubectl("annotate", "--overwrite", "jobset/"+spared[2], key+"="+regexp.MustCompile(`,"clock":{.*?}`).ReplaceAllString(adopted.GetAnnotations()[key], ""))
+	r.farnode.Restart()
+
+	r.await(r.source, "plain", "metadata.annotations", "overdue")
+	r.staysAsItIs(func() error {
+		for _, name := range spared {
+			if copied, err := r.copyOf(name); err != nil || copied.GetDeletionTimestamp() != nil {
+				return cmp.Or(err, fmt.Errorf("the copy of %s has been deleted", name))
+			}
+		}
+		return nil
 	})
 }
 

@@ -45,7 +45,7 @@ type Record struct {
 	Lost bool `json:"lost,omitempty"`
 	// Grace is what the pod's unreachable toleration was raised to, in seconds.
 	Grace int64 `json:"grace,omitempty"`
-	// Clock says since when the deadline runs, where the object does not show that. Spent is for how many seconds a pod's ran before Copy.
+	// Clock says since when the deadline runs. Spent is for how many seconds a pod's ran before Copy.
 	Clock   Clock   `json:"clock,omitzero"`
 	Spent   int64   `json:"spent,omitempty"`
 	Overdue Overdue `json:"overdue,omitzero"`

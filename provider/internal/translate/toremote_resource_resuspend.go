@@ -22,3 +22,15 @@ func (r Rules) SuspendedAgain(d *kinds.Definition, host, copied *unstructured.Un
 	}
 	return edit.Object
 }
+
+// RemoteMayHaveSuspended reports whether a copy is suspended though farnode did not send it so, or is in a queue that may do that at any time.
+func (r Rules) RemoteMayHaveSuspended(host, copied *unstructured.Unstructured) bool {
+	if copied.GetLabels()[marks.KueueQueueLabel] != "" {
+		return true
+	}
+	if IsSuspended(host) || !IsSuspended(copied) {
+		return false
+	}
+	sent, _ := r.LastPayload(host, copied)
+	return !IsSuspended(sent)
+}

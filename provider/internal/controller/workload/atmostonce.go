@@ -316,7 +316,7 @@ func (r *reconcile[T]) recordCopy(record marks.Record) result {
 }
 
 func (r *reconcile[T]) withCopy(record marks.Record) marks.Record {
-	record = r.withTimeSpent(record)
+	record = r.withClockAtStart(record)
 	record.Namespace, record.Intent, record.Attempt, record.Unanswered = "", false, marks.Attempt{}, false
 	record.Suspended, record.Refused = false, false
 	record.Copy = marks.Copy{Namespace: r.copy.GetNamespace(), Name: r.copy.GetName(), UID: r.copy.GetUID()}

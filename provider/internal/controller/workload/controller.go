@@ -258,7 +258,8 @@ func (c *controller[T]) hostChanged(host T, gone bool) {
 	}
 	record, handedBack := c.rememberRecord(host)
 	c.account(host, record, handedBack)
-	c.tickJobClock(host, record)
+	var noCopy T
+	c.tickJobClock(host, noCopy, record)
 	if runsHere := record.Node == c.Config.NodeName && record.MayRun(); handedBack && !runsHere {
 		c.References.DropHolds(uid)
 	}

@@ -9,19 +9,24 @@ import (
 )
 
 // This file says since when a deadline runs. Where that cannot be known, it errs late: a job that is ended early is lost.
-// Every clock is in memory, for a deadline that is set later. It goes on record only where there is a deadline.
+// Every clock is in memory, for a deadline that is set later. It goes on record where there is a deadline, and with a job's copy.
 
 // jobVersion is what a job's clock depends on.
 type jobVersion struct {
 	generation, created int64
 	suspended           bool
+	// suspendedThere says that the remote may have suspended the copy, which no generation of the job shows.
+	suspendedThere bool
 }
 
 // jobClock runs as an operator's does: from the creation or the last resume, whatever the job's pods wait for.
 // Two edits that were not seen may have been a suspend and a resume, so they start it again.
+// What the remote has suspended is left to its operator, which counts from the resume.
 func jobClock(last marks.Clock, job jobVersion, now int64) marks.Clock {
 	next := marks.Clock{Generation: job.generation}
 	switch {
+	case job.suspendedThere:
+		next.Generation = max(job.generation, last.Generation)
 	case job.generation <= last.Generation:
 		return last
 	case job.suspended:
@@ -53,17 +58,28 @@ func podClock(last marks.Clock, reason fault.Reason, inSetUp bool, now int64) ma
 	}
 }
 
-// tickJobClock is called from the watch too, which sees every generation.
-func (c *controller[T]) tickJobClock(host T, record marks.Record) (clock marks.Clock) {
-	if d := c.kind.definition; d == nil || len(d.Deadlines) == 0 {
+// newerClock prefers the stored one, but one that has stopped stays so for the rest of its generation.
+func newerClock(remembered, stored marks.Clock) marks.Clock {
+	hasStopped := stored.Generation == remembered.Generation && remembered.Since == 0
+	if hasStopped || stored.Generation < remembered.Generation {
+		return remembered
+	}
+	return stored
+}
+
+// tickJobClock is called from the watch too, which sees every generation and has no copy to give.
+// A copy that is on record without a clock is left to its operator, since nothing says what it waited for.
+func (c *controller[T]) tickJobClock(host, copied T, record marks.Record) (clock marks.Clock) {
+	wasNeverTimed := record.HasCopy() && record.Clock == marks.Clock{}
+	if d := c.kind.definition; d == nil || len(d.Deadlines) == 0 || wasNeverTimed {
 		return clock
 	}
-	job := jobVersion{host.GetGeneration(), host.GetCreationTimestamp().Unix(), c.kind.reader.ReadHost(host).suspended}
+	job := jobVersion{
+		generation: host.GetGeneration(), created: host.GetCreationTimestamp().Unix(), suspended: c.kind.reader.ReadHost(host).suspended,
+		suspendedThere: !isNil(copied) && c.Rules().RemoteMayHaveSuspended(any(host).(object), any(copied).(object)),
+	}
 	c.memory.update(host.GetUID(), func(s *objectState) {
-		if record.Clock.Generation >= s.clock.Generation {
-			s.clock = record.Clock
-		}
-		s.clock = jobClock(s.clock, job, c.Host.Now().Unix())
+		s.clock = jobClock(newerClock(s.clock, record.Clock), job, c.Host.Now().Unix())
 		clock = s.clock
 	})
 	return clock
@@ -71,7 +87,7 @@ func (c *controller[T]) tickJobClock(host T, record marks.Record) (clock marks.C
 
 func (r *reconcile[T]) clock() marks.Clock {
 	if r.facts.hasOperator {
-		return r.tickJobClock(r.host, r.record)
+		return r.tickJobClock(r.host, r.copy, r.record)
 	}
 	return cmp.Or(r.record.Clock, r.memory.get(r.host.GetUID()).clock)
 }
@@ -84,7 +100,8 @@ func (r *reconcile[T]) noteSetUp(prepared result) result {
 
 // keepClock follows an attempt with what that means for the deadline.
 func (r *reconcile[T]) keepClock(taken result) result {
-	isSettled := taken.isDone() || fault.As(taken.err) != nil
+	followsCopy := r.facts.hasOperator && r.record.HasCopy() && taken.isPostponed()
+	isSettled := taken.isDone() || fault.As(taken.err) != nil || followsCopy
 	if !isSettled || taken.isRefusal() || !r.facts.hasDeadline() {
 		return taken
 	}
@@ -110,8 +127,8 @@ func (r *reconcile[T]) keepClock(taken result) result {
 // keepJobClock also takes back the intent to delete a copy that is no longer overdue.
 func (r *reconcile[T]) keepJobClock() result {
 	record := r.record
-	if _, has := r.limit(); has && r.host.GetGeneration() > 1 {
-		// The clock of the first generation needs no record.
+	if _, has := r.limit(); has && (r.host.GetGeneration() > 1 || record.HasCopy()) {
+		// Until there is a copy, the clock of the first generation needs no record.
 		record.Clock = r.clock()
 	}
 	if f := r.facts; f.copy != nil && !f.copy.deleting && !f.deadline.passed {
@@ -132,9 +149,13 @@ func (r *reconcile[T]) writeKeepingClaim(record marks.Record) result {
 	return r.writeRecord(r.ctx, record)
 }
 
-// withTimeSpent stops the clock of a pod whose copy is about to be let run, and to have one of its own.
-func (r *reconcile[T]) withTimeSpent(record marks.Record) marks.Record {
-	if r.facts.hasOperator || record.HasCopy() {
+// withClockAtStart is for the record of a new copy. A job's clock runs on. A pod's stops, as its copy will have one of its own.
+func (r *reconcile[T]) withClockAtStart(record marks.Record) marks.Record {
+	if record.HasCopy() {
+		return record
+	}
+	if r.facts.hasOperator {
+		record.Clock = r.clock()
 		return record
 	}
 	if since := r.clock().Since; since != 0 && r.isGated(r.copy) {

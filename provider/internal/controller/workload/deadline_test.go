@@ -26,8 +26,23 @@ func TestAJobsClockRunsFromItsCreationOrItsLastResume(t *testing.T) {
 		"an edited job that is seen late": {marks.Clock{}, 2, false, now},
 		"a version that is out of date":   {marks.Clock{Since: earlier, Generation: 4}, 1, false, earlier},
 	} {
-		if got := jobClock(c.last, jobVersion{c.generation, created, c.suspended}, now); got.Since != c.want {
+		if got := jobClock(c.last, jobVersion{generation: c.generation, created: created, suspended: c.suspended}, now); got.Since != c.want {
 			t.Errorf("%s: it runs since %d, want %d", name, got.Since, c.want)
+		}
+	}
+}
+
+func TestAJobsClockStaysStoppedOnceTheRemoteHasSuspendedItsCopy(t *testing.T) {
+	const created, now = 10, 30
+	stored := marks.Clock{Since: created, Generation: 1}
+	stopped := jobClock(stored, jobVersion{generation: 1, created: created, suspendedThere: true}, now)
+	for name, last := range map[string]marks.Clock{
+		"before that is on record": newerClock(stopped, stored),
+		"after a restart":          newerClock(marks.Clock{}, stopped),
+		"on another member":        newerClock(stored, stopped),
+	} {
+		if resumed := jobClock(last, jobVersion{generation: 1, created: created}, now); resumed.Since != 0 {
+			t.Errorf("%s: it runs since %d", name, resumed.Since)
 		}
 	}
 }
