@@ -68,15 +68,17 @@ statuses:
     terminalState: Failed
     conditions:
     - {type: Failed, status: "True", reason: "${reason}", message: "${message}", lastTransitionTime: "${now}"}
-# Only its Jobs have deadlines. These are the Jobs that start with it and have yet to succeed. Each restart gives them their time again.
+# Only its Jobs have deadlines. Here they all wait for what one of them lacks, while locally the others could run and succeed.
+# So only the longest is sure to fail it, and only if each Job has one and starts at once. Each restart gives them their time again.
 deadlines:
 - reason: FailedJobs
   when: >-
-    size(spec.?failurePolicy.?rules.orValue([])) == 0 && (spec.?failurePolicy.?maxRestarts.orValue(0) == 0 || size(status) == 0)
+    size(spec.?failurePolicy.?rules.orValue([])) == 0 && (spec.?failurePolicy.?maxRestarts.orValue(0) == 0 || size(status) == 0) &&
+    (size(spec.replicatedJobs) == 1 || spec.?startupPolicy.?startupPolicyOrder.orValue("") != "InOrder") &&
+    spec.replicatedJobs.all(job, has(job.template.spec.activeDeadlineSeconds) && size(job.?dependsOn.orValue([])) == 0)
   seconds: >-
-    (spec.?startupPolicy.?startupPolicyOrder.orValue("") == "InOrder" ? [spec.replicatedJobs[0]] : spec.replicatedJobs)
-    .filter(job, has(job.template.spec.activeDeadlineSeconds) && size(job.?dependsOn.orValue([])) == 0 && job.?replicas.orValue(1) > 0 &&
-    !status.?replicatedJobsStatus.orValue([]).exists(s, s.name == job.name && s.?succeeded.orValue(0) >= job.?replicas.orValue(1)))
+    spec.replicatedJobs
+    .filter(job, spec.replicatedJobs.all(other, other.template.spec.activeDeadlineSeconds <= job.template.spec.activeDeadlineSeconds))
     .map(job, job.template.spec.activeDeadlineSeconds * (spec.?failurePolicy.?maxRestarts.orValue(0) + 1))
 deleteAfter:
 - seconds: spec.ttlSecondsAfterFinished
