@@ -85,6 +85,9 @@ func TestOnlyATTLThatDeletesTheJobItselfCounts(t *testing.T) {
 		kubeflow  = "spec: {runPolicy: {ttlSecondsAfterFinished: 5}}"
 		succeeded = ", status: {jobDeploymentStatus: Complete, jobStatus: SUCCEEDED}"
 		failed    = ", status: {jobDeploymentStatus: Failed, jobStatus: FAILED}"
+		overdue   = ", status: {jobDeploymentStatus: Failed, jobStatus: FAILED, reason: DeadlineExceeded}"
+		onFailure = "spec: {deletionStrategy: {onSuccess: {policy: DeleteNone}, onFailure: {policy: DeleteSelf}}}"
+		ifFailed  = "spec: {deletionStrategy: {deletionRules: [{policy: DeleteSelf, condition: {jobStatus: FAILED}}]}}"
 		policies  = "spec: {ttlSecondsAfterFinished: 5, deletionStrategy: {onSuccess: {policy: DeleteSelf}, onFailure: {policy: DeleteCluster}}}"
 		rules     = `spec: {deletionStrategy: {deletionRules: [{policy: DeleteCluster, condition: {jobStatus: SUCCEEDED}},
 			{policy: DeleteSelf, condition: {jobStatus: SUCCEEDED, ttlSeconds: 7}}, {policy: DeleteSelf, condition: {jobDeploymentStatus: Failed}}]}}`
@@ -101,6 +104,11 @@ func TestOnlyATTLThatDeletesTheJobItselfCounts(t *testing.T) {
 		{"RayJob.v1", "spec: {shutdownAfterJobFinishes: true, ttlSecondsAfterFinished: 5}" + succeeded, ""},
 		{"RayJob.v1", policies + succeeded, "5s"},
 		{"RayJob.v1", policies + failed, ""},
+		{"RayJob.v1", onFailure + failed, "0s"},
+		{"RayJob.v1", onFailure + overdue, ""},
+		{"RayJob.v1", ifFailed + failed, "0s"},
+		{"RayJob.v1", ifFailed + overdue, ""},
+		{"RayJob.v1", rules + overdue, "0s"},
 		{"RayJob.v1", rules + succeeded, "7s"},
 		{"RayJob.v1", rules + ", status: {jobDeploymentStatus: Failed}", "0s"},
 		{"RayJob.v1", rules + ", status: {jobDeploymentStatus: ValidationFailed}", ""},

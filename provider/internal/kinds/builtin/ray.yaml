@@ -76,14 +76,16 @@ deadlines:
     spec.?backoffLimit.orValue(0) == 0 && status.?jobDeploymentStatus.orValue("") in ["", "Initializing", "Waiting", "Suspended"]
   seconds: spec.preRunningDeadlineSeconds * (spec.?backoffLimit.orValue(0) + 1)
 # Without DeleteSelf, ttlSecondsAfterFinished deletes only the cluster.
+# At a deadline KubeRay leaves jobStatus as it was, so the FAILED that farnode writes then must match no rule.
 deleteAfter:
 - when: status.jobDeploymentStatus != "ValidationFailed"
   seconds: >-
     spec.deletionStrategy.deletionRules.filter(rule, rule.policy == "DeleteSelf" && (has(rule.condition.jobStatus) ?
-    rule.condition.jobStatus == status.?jobStatus.orValue("") : rule.condition.jobDeploymentStatus == status.jobDeploymentStatus))
+    rule.condition.jobStatus == status.?jobStatus.orValue("") && !status.?reason.orValue("").endsWith("DeadlineExceeded") :
+    rule.condition.jobDeploymentStatus == status.jobDeploymentStatus))
     .map(rule, rule.condition.?ttlSeconds.orValue(0))
 - when: >-
-    status.jobDeploymentStatus != "ValidationFailed" &&
+    status.jobDeploymentStatus != "ValidationFailed" && !status.?reason.orValue("").endsWith("DeadlineExceeded") &&
     (status.jobStatus == "SUCCEEDED" && spec.deletionStrategy.onSuccess.policy == "DeleteSelf" ||
     status.jobStatus == "FAILED" && spec.deletionStrategy.onFailure.policy == "DeleteSelf")
   seconds: spec.?ttlSecondsAfterFinished.orValue(0)
