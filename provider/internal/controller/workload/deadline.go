@@ -97,7 +97,9 @@ func (r *reconcile[T]) readDeadline() (d deadlineFacts) {
 // unlessOverdue ends a wait for the node or the remote. Without the remote, only a record that has not been erased is proof.
 func (r *reconcile[T]) unlessOverdue(waited result) result {
 	isOurs := r.facts.claimed || r.accepted && r.facts.host.claimedBy == ""
-	if !isOurs || !r.facts.failsUnstarted() || waited.reason == fault.HandedBack {
+	// A cache that is filling may yet show a copy which the record has lost.
+	isBrief := waited.reason == fault.HandedBack || waited.reason == fault.CacheBehind
+	if !isOurs || !r.facts.failsUnstarted() || isBrief {
 		return waited
 	}
 	return r.failUnstarted()

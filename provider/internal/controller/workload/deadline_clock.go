@@ -49,6 +49,8 @@ var schedulingReasons = []fault.Reason{
 // Any other wait, such as an outage, neither starts nor stops it.
 func podClock(last marks.Clock, reason fault.Reason, inSetUp bool, now int64) marks.Clock {
 	switch {
+	case reason == fault.RemoteUnreachable:
+		return last
 	case inSetUp && reason != fault.QuotaFull:
 		return marks.Clock{Since: cmp.Or(last.Since, now)}
 	case slices.Contains(schedulingReasons, reason):

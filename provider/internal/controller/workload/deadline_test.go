@@ -62,6 +62,7 @@ func TestAPodsClockRunsOnlyWhereALocalOneWouldHaveANode(t *testing.T) {
 		"a quota after a Secret": {earlier, fault.QuotaFull, false, 0},
 		"a quota on anchors":     {0, fault.QuotaFull, true, 0},
 		"an outage":              {0, fault.RemoteUnreachable, false, 0},
+		"an outage in set-up":    {0, fault.RemoteUnreachable, true, 0},
 		"an outage and a Secret": {earlier, fault.RemoteUnreachable, false, earlier},
 	} {
 		if got := podClock(marks.Clock{Since: c.last}, c.reason, c.inSetUp, now); got.Since != c.want {
