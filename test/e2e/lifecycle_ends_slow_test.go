@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
@@ -49,6 +50,28 @@ func TestDeadlinesTTLsAndCascadesHoldThroughFaults(t *testing.T) {
 		r.link.Mend()
 		r.awaitStatus("sent", "Completed")
 		r.checkUnsent("unsent")
+	})
+	r.runNow("a job that the host keeps past its TTL says so, and holds nothing on the remote", func(sub *rig) {
+		r := endsOn(sub)
+		r.createSet("protected", timedSet{spec: "ttlSecondsAfterFinished: 0,"})
+		r.awaitForwarded("protected")
+		r.host.Apply(r, "", fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %[1]s},
+  spec: {matchConstraints: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}, resourceRules: [
+  {apiGroups: [jobset.x-k8s.io], apiVersions: ["*"], operations: [DELETE], resources: [jobsets]}]}, validations: [{expression: "false", message: protected}]}}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s},
+  spec: {policyName: %[1]s, validationActions: [Deny]}}`, r.namespace))
+		sandbox.Eventually(r, func() error {
+			err := r.host.Dynamic.Resource(r.kind.Resource).Namespace(r.namespace).
+				Delete(r.Context(), "protected", metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}})
+			return wantThat(err != nil, "the policy is not in force")
+		})
+		r.report("protected", setsEnd)
+		r.awaitEvent("protected", "HostError", "protected")
+		r.remoteKubectl("delete", "jobset/protected", "--wait=false")
+		awaitGone(r.rig, r.copyOf, "protected")
+		r.kubectl("delete", "validatingadmissionpolicybinding/"+r.namespace, "validatingadmissionpolicy/"+r.namespace)
+		awaitGone(r.rig, r.source, "protected")
 	})
 	r.runNow("with farnode down a deletion in the foreground waits, and a plain one ends it", func(sub *rig) {
 		r := endsOn(sub)

@@ -90,9 +90,15 @@ func (c *controller[T]) reconcile(ctx context.Context, key types.NamespacedName)
 // advance takes the workload as far as it can go now.
 func (r *reconcile[T]) advance() result {
 	r.readFacts()
-	if kept := r.expire(); !kept.isDone() {
-		return kept
+	expired := r.expire()
+	if expired.reason == fault.CacheBehind {
+		return expired
 	}
+	// A job that the host will not let go of must still let go of its copy and its Secrets.
+	return worst(r.takeSteps(), expired)
+}
+
+func (r *reconcile[T]) takeSteps() result {
 	if ready := r.takeAll(prerequisites(r.facts)); !ready.isDone() {
 		return r.unlessOverdue(ready)
 	}
