@@ -26,7 +26,7 @@ const revisionInterval = 10 * time.Second
 type ending int
 
 const (
-	// endedOnTime is by the timeout that farnode asked for.
+	// endedOnTime is by the timeout that farnode asked for, or a little after it.
 	endedOnTime ending = iota
 	// endedEarly is for a watch that had been working.
 	endedEarly
@@ -36,14 +36,24 @@ const (
 	endedInSilence
 )
 
-// endingOf judges a watch that was to last for length. It took that long in all, and was open for a part of that.
-func endingOf(length, took, open time.Duration) ending {
+// watchTimes are those of a watch that is over. It was to last for length, and took that long in all.
+// It was open for the last part of that, and nothing had come for quiet.
+type watchTimes struct{ length, took, open, quiet time.Duration }
+
+// wasOnlySlow reports whether a watch that farnode ended was still delivering, or had opened too late for the server
+// to have ended it. That comes of a busy machine, which neither an alarm nor a list would help.
+func (t watchTimes) wasOnlySlow() bool {
+	openedLate := t.open >= time.Second && t.open < t.length+watchSlack/2
+	return openedLate || t.quiet < watchSlack
+}
+
+func (t watchTimes) ending() ending {
 	switch {
-	case took >= length+watchSlack:
+	case t.took >= t.length+watchSlack && !t.wasOnlySlow():
 		return endedInSilence
-	case took >= length-time.Second:
+	case t.took >= t.length-time.Second:
 		return endedOnTime
-	case open < time.Second:
+	case t.open < time.Second:
 		// client-go turns a connection that fails in some ways into an empty watch.
 		return endedInFailure
 	default:

@@ -42,6 +42,7 @@ func (s *quietServer) watch(ctx context.Context, options metav1.ListOptions) (wa
 	if len(s.script) > 0 {
 		next, s.script = s.script[0], s.script[1:]
 	}
+	stream := watch.NewRaceFreeFake()
 	switch next {
 	case "refused":
 		return nil, syscall.ECONNREFUSED
@@ -50,10 +51,17 @@ func (s *quietServer) watch(ctx context.Context, options metav1.ListOptions) (wa
 		return watch.NewEmptyWatch(), nil
 	case "cut":
 		length = 3 * time.Second
+	case "slow to open":
+		time.Sleep(2 * watchSlack)
+	case "never opens":
+		<-ctx.Done()
+		return watch.NewEmptyWatch(), nil
+	case "behind":
+		time.AfterFunc(length+watchSlack-time.Second, func() { stream.Add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "8"}}) })
+		length = time.Hour
 	case "silent":
 		length = time.Hour
 	}
-	stream := watch.NewRaceFreeFake()
 	ctx, cancel := context.WithTimeout(ctx, length)
 	context.AfterFunc(ctx, func() {
 		cancel()
@@ -116,6 +124,24 @@ func TestEvenALongWatchIsFoundSilentWithinAMinute(t *testing.T) {
 			t.Errorf("%d silences were reported", got)
 		}
 	})
+}
+
+func TestAWatchThatIsOnlySlowCostsNoAlarmAndNoList(t *testing.T) {
+	for how, want := range map[string]int32{"slow to open": 0, "behind": 0, "never opens": 1} {
+		t.Run(how, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				server, health := &quietServer{script: []string{how}}, &watchHealth{}
+				var silences atomic.Int32
+				health.silences.Subscribe(t.Context(), func(string) { silences.Add(1) })
+				server.start(t.Context(), health)
+				time.Sleep(time.Hour)
+				server.checkLists(t, 1+int(want))
+				if got := silences.Load(); got != want {
+					t.Errorf("%d silences were reported", got)
+				}
+			})
+		})
+	}
 }
 
 // inProcess answers requests with no socket, which would keep a test's clock from advancing.

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// A server ends each watch after watchSeconds. One that is still open watchSlack later is silent.
+	// A server ends each watch after watchSeconds. One that is still open watchSlack later is given up.
 	watchSeconds = 15
 	watchSlack   = 5 * time.Second
 	// A long watch lasts between these two, so that many which began together drift apart.
@@ -44,10 +44,11 @@ type watcher[T Object] struct {
 	version string
 
 	// Only the goroutine of run uses the rest. mustList says that no watch may go on from the last one, which ended
-	// as lastEnding says. rollbacks is the cluster's count from before the last list.
+	// as lastEnding says. rollbacks is the cluster's count from before the last list. heard is when something last came.
 	mustList   bool
 	lastEnding ending
 	rollbacks  int64
+	heard      time.Time
 }
 
 func startWatcher[T Object](ctx context.Context, c *Cache[T], namespace string) *watcher[T] {
@@ -165,7 +166,7 @@ func (w *watcher[T]) watch(ctx context.Context, options metav1.ListOptions) (wat
 	opened := time.Now()
 	end := func() {
 		cancel()
-		w.noteEnding(endingOf(length, time.Since(began), time.Since(opened)))
+		w.noteEnding(watchTimes{length, time.Since(began), time.Since(opened), time.Since(w.heard)}.ending())
 	}
 	// A watch from a version that has expired only calls for a new list.
 	if !apierrors.IsResourceExpired(err) {
@@ -259,7 +260,7 @@ func (w *watcher[T]) Replace(list []any, version string) error {
 func (w *watcher[T]) UpdateResourceVersion(version string) {
 	w.cache.mu.Lock()
 	defer w.cache.mu.Unlock()
-	w.version = version
+	w.version, w.heard = version, time.Now()
 }
 
 func (*watcher[T]) Resync() error { return nil }
