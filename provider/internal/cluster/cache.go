@@ -139,6 +139,12 @@ func (c *Cache[T]) Version(namespace string) string {
 	return ""
 }
 
+// HasPassed reports whether the watch has come as far as an object's version, so that a list only repeats it.
+func (c *Cache[T]) HasPassed(object T) bool {
+	version, known := object.GetResourceVersion(), c.Version(object.GetNamespace())
+	return isBefore(version, known) || (known != "" && version == known)
+}
+
 func (c *Cache[T]) coveringLocked(namespace string) *watcher[T] {
 	return cmp.Or(c.watchers[namespace], c.watchers[metav1.NamespaceAll])
 }

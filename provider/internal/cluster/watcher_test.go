@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -100,6 +101,33 @@ func TestASecondListIsPagedAndReusesWhatIsTheSame(t *testing.T) {
 		}
 		if got := pods.Get(types.NamespacedName{Name: "1"}).Status.Message; got != server.note {
 			t.Errorf("a pod that differs at the same version says %q", got)
+		}
+	})
+}
+
+func TestOnlyASecondListRepeatsWhatTheWatchHasPassed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := &pagedPods{count: 2}
+		pods := server.newCache()
+		var repeats atomic.Int32
+		pods.options.Transform = func(pod *corev1.Pod) bool {
+			if pods.HasPassed(pod) {
+				repeats.Add(1)
+			}
+			return false
+		}
+		pods.Start(t.Context(), metav1.NamespaceAll)
+		synctest.Wait()
+		server.stream.Add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "8"}})
+		synctest.Wait()
+		if got := repeats.Load(); got != 0 {
+			t.Errorf("%d pods of the first list and the watch are repeats", got)
+		}
+		server.stream.Stop()
+		time.Sleep(time.Second)
+		synctest.Wait()
+		if got := repeats.Load(); got != 2 {
+			t.Errorf("%d pods of the second list are repeats", got)
 		}
 	})
 }

@@ -87,7 +87,10 @@ func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, 
 			for _, f := range m.onEvent {
 				f(event)
 			}
-			m.enqueue(event)
+			// The list after a broken watch brings an hour of events again, far more than written remembers.
+			if !m.remoteEvents.HasPassed(event) {
+				m.enqueue(event)
+			}
 			return false
 		},
 	})
