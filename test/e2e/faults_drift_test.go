@@ -131,6 +131,28 @@ func TestWhatDiffersFromTheHostIsPutRight(t *testing.T) {
 	})
 }
 
+// The definition is like that of RayCluster which people installed, whose failed matches a state that the operator leaves again.
+func TestAKindThatNeverEndsKeepsACopyThatRecovers(t *testing.T) {
+	parallel(t)
+	r := playedRig(t, setup{flags: []string{"--plugin-dir", mountedDir(t, "tensorflow.yaml", `
+apiVersion: farnode.dev/v1alpha1
+kind: KindDefinition
+plugin: tensorflow
+resource: {group: kubeflow.org, version: v1, kind: TFJob, plural: tfjobs}
+pods: [{template: spec.tfReplicaSpecs.*.template}]
+succeeded: "false"
+failed: status.conditions.exists(c, c.type == "Failed")
+statuses: {failed: {replicaStatuses: {}, conditions: [{type: Failed, status: "True", reason: "${reason}"}]}}`)}})
+	r.createJob("cluster")
+	r.playJob("cluster", "Failed")
+	r.awaitJob("cluster", "Failed")
+	r.playJob("cluster", "Running")
+	r.awaitEvent("cluster", "CopyRecovered", "runs on")
+	copied, err := r.remoteJob("cluster")
+	r.must(err)
+	r.equal("the copy stays", copied.GetDeletionTimestamp() == nil, true)
+}
+
 // checkTwinIsMended edits the selector of the remote namespace's one object of a resource, and then deletes that.
 func (r *rig) checkTwinIsMended(resource schema.GroupVersionResource, selector string) {
 	twins := r.remote.Dynamic.Resource(resource).Namespace(r.remoteNamespace)

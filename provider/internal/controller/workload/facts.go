@@ -41,6 +41,8 @@ type facts struct {
 	keepsCopies bool
 	// rolledBack says that the recorded copy has gone back to before its start, its deletion or its end.
 	rolledBack bool
+	// recovered says that the copy of a kind that never ends runs on, after a failure that the host has taken for its end.
+	recovered bool
 }
 
 // traits are the facts that hold for a whole kind.

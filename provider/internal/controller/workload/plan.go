@@ -43,6 +43,7 @@ const (
 const (
 	stepConfirmRollback step = "confirm the rollback live"
 	stepWarnRolledBack  step = "warn of the rollback"
+	stepWarnRecovered   step = "warn that the copy has recovered"
 )
 
 // The steps of a workload that is not tied to the node yet.
@@ -193,6 +194,9 @@ func settleSteps(f facts) []step {
 	var steps []step
 	if !f.copy.ended() && !f.host.isOver() {
 		steps = append(steps, stepWarnStillRuns)
+	}
+	if f.recovered {
+		steps = append(steps, stepWarnRecovered)
 	}
 	steps = append(steps, stepRemoveFinalizer)
 	if f.copy.outcome == f.host.outcome && !f.copy.deleting && !f.copy.ranAgain {

@@ -172,6 +172,8 @@ func (r *reconcile[T]) take(s step) result {
 		return r.confirmRollback()
 	case stepWarnRolledBack:
 		return r.warnRolledBack()
+	case stepWarnRecovered:
+		return r.warnRecovered()
 	case stepAwaitPlugin:
 		return r.awaitPlugin()
 	case stepTranslate:

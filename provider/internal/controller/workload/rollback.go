@@ -71,7 +71,10 @@ func (r *reconcile[T]) readRollback() {
 		f.copy.ranAgain = isPod && f.host.ended() && showsAnotherRun(hostPod, copiedPod)
 	case f.host.ended():
 		// A pod's copy never runs on after its host pod's end, whatever the cause.
-		f.rolledBack = f.hasOperator && f.host.isOver() && r.lacksHostsEnd()
+		if f.hasOperator && f.host.isOver() && r.lacksHostsEnd() {
+			f.recovered = mayRecover(r.kind.definition, any(r.host).(object), r.record)
+			f.rolledBack = !f.recovered
+		}
 	default:
 		f.rolledBack = undone || isPod && !r.startIsForged && lacksHostsStart(hostPod, copiedPod)
 	}
@@ -87,6 +90,13 @@ func lacksHostsStart(host, copied *corev1.Pod) bool {
 func (r *reconcile[T]) lacksHostsEnd() bool {
 	host, copied := any(r.host).(object), any(r.copy).(object)
 	return r.record.Lost || r.kind.definition.Outcome(translate.WithStatus(host, translate.StatusOf(copied))) == kinds.Unfinished
+}
+
+// mayRecover reports whether an ended object is a cluster or a service that its own operator called failed. A user's definition
+// may take that for an end though the operator tries again. Such a copy repeats no work, and people may be using it.
+func mayRecover(d *kinds.Definition, host object, record marks.Record) bool {
+	wasLost := record.Lost || kinds.ReadCause(d.Statuses.Failed, translate.StatusOf(host)).Reason == string(fault.Lost)
+	return d.IsLongLived() && !wasLost
 }
 
 // showsAnotherRun reports whether a copy ended with other containers than those whose end the host has.
@@ -125,7 +135,18 @@ func (r *reconcile[T]) confirmRollback() result {
 }
 
 func (r *reconcile[T]) warnRolledBack() result {
-	r.Events.Warn(r.host, "RolledBack", fmt.Sprintf("its copy on remote %q has gone back to an earlier state, as after a restore "+
-		"of etcd there; farnode has deleted the copy, so that it does not run twice", r.Remote.Name))
+	what := "has gone back to an earlier state, as after a restore of etcd there"
+	if r.facts.host.ended() {
+		what = "was unfinished again after the job's end, as after a restore of etcd there or a retry by its operator"
+	}
+	r.Events.Warn(r.host, "RolledBack", fmt.Sprintf("its copy on remote %q %s; farnode has deleted the copy, so that it does not run twice",
+		r.Remote.Name, what))
+	return done
+}
+
+func (r *reconcile[T]) warnRecovered() result {
+	r.Events.Warn(r.host, "CopyRecovered", fmt.Sprintf("it has failed here for good, but its copy on remote %q runs on, and gets no edit; "+
+		"delete it to stop that, and see that failed in the definition of the plugin %s matches only a final state",
+		r.Remote.Name, r.kind.definition.Plugin))
 	return done
 }

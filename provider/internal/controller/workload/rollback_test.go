@@ -4,8 +4,10 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 func TestOnlyWhatNoWriteCanUndoShowsARollback(t *testing.T) {
@@ -49,6 +51,31 @@ func TestACopyThatWasRolledBackIsDeletedAndNeverStartedOrMoved(t *testing.T) {
 	checkPlans(t, inquiries, map[string]planCase{"a cache cannot show it": {back, []step{stepConfirmRollback, stepCheckEnd}}})
 	if canHandBack(back) {
 		t.Error("it could go to another member")
+	}
+}
+
+func TestOnlyAKindThatNeverEndsRecoversAndNotFromALoss(t *testing.T) {
+	cluster, err := kinds.Parse("cluster.yaml", []byte(`{apiVersion: farnode.dev/v1alpha1, kind: KindDefinition, plugin: cluster,
+  resource: {group: example.com, version: v1, kind: Cluster, plural: clusters}, pods: [{template: spec.template}],
+  succeeded: "false", failed: status.state == "failed", statuses: {failed: {state: failed, reason: "${reason}"}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, c := range map[string]struct {
+		definition *kinds.Definition
+		reason     string
+		record     marks.Record
+		want       bool
+	}{
+		"a cluster that its operator called failed": {cluster, "NoQuota", marks.Record{}, true},
+		"one that was lost":                         {cluster, "Lost", marks.Record{}, false},
+		"one whose record says so":                  {cluster, "", marks.Record{Lost: true}, false},
+		"a job":                                     {builtinRay(t), "AppFailed", marks.Record{}, false},
+	} {
+		host := &unstructured.Unstructured{Object: map[string]any{"status": map[string]any{"state": "failed", "reason": c.reason}}}
+		if got := mayRecover(c.definition, host, c.record); got != c.want {
+			t.Errorf("%s: got %t", name, got)
+		}
 	}
 }
 
