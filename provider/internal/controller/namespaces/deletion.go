@@ -18,7 +18,7 @@ const (
 	Seen
 	Terminating
 	Gone
-	// ShutOut says that it was seen being deleted, and that the remote has turned farnode away since.
+	// ShutOut says that it was seen being deleted, that farnode's rights go with it, and that the remote has turned farnode away since.
 	ShutOut
 )
 
@@ -34,16 +34,26 @@ type Deletion struct {
 // IsDeleted reports whether every copy that was sent there has gone, or surely will.
 func (d Deletion) IsDeleted() bool { return d.Stage >= Terminating }
 
-// after returns what is known once the remote has answered. isOnDemand says that farnode uses the namespace only
-// while work needs it. Once such a one has gone, it is like any other that does not exist.
-func (d Deletion) after(state cluster.NamespaceState, isOnDemand bool, now time.Time) Deletion {
+// use is what a namespace is to farnode.
+type use struct {
+	// isOnDemand says that it is used only while work needs it. Once such a one has gone, it is like any other that does not exist.
+	isOnDemand bool
+	// keepsRights says that farnode's rights outlive it. A refusal then has another cause, and is an outage.
+	keepsRights bool
+}
+
+// after returns what is known once the remote has answered.
+func (d Deletion) after(state cluster.NamespaceState, u use, now time.Time) Deletion {
+	isClosedSinceDeletion := state == cluster.NamespaceClosed && d.Stage >= Seen
 	var stage Stage
 	switch {
 	case state == cluster.NamespaceTerminating:
 		stage = Terminating
-	case state == cluster.NamespaceGone && !isOnDemand:
+	case state == cluster.NamespaceGone && !u.isOnDemand:
 		stage = Gone
-	case state == cluster.NamespaceClosed && d.Stage >= Seen:
+	case isClosedSinceDeletion && u.keepsRights:
+		return d
+	case isClosedSinceDeletion:
 		stage = ShutOut
 	default:
 		return Deletion{}

@@ -195,12 +195,12 @@ func (t *Tracker) ask(ctx context.Context, namespace string) {
 		return
 	}
 	isOnDemand := t.options.Remote.Scope(namespace) == metav1.NamespaceAll || t.options.Config.Remote.CreateNamespaces
-	last, next := t.update(namespace, state, isOnDemand)
-	if next.IsDeleted() {
+	last, next := t.update(namespace, state, use{isOnDemand: isOnDemand, keepsRights: !t.TakesRights(namespace)})
+	if next.Stage != InUse {
 		t.queue.AddAfter(namespace, pollInterval)
-		if node := t.options.Node(); node != nil {
-			t.options.Events.Warn(node, fault.NamespaceDeleted, deletedMessage(namespace))
-		}
+	}
+	if node := t.options.Node(); node != nil && next.IsDeleted() {
+		t.options.Events.Warn(node, fault.NamespaceDeleted, deletedMessage(namespace))
 	}
 	if onlySuspected := last.Stage == Suspected && next.Stage == InUse; last.Stage != next.Stage && !onlySuspected {
 		for _, f := range t.onChange {
@@ -209,11 +209,11 @@ func (t *Tracker) ask(ctx context.Context, namespace string) {
 	}
 }
 
-func (t *Tracker) update(namespace string, state cluster.NamespaceState, isOnDemand bool) (last, next Deletion) {
+func (t *Tracker) update(namespace string, state cluster.NamespaceState, u use) (last, next Deletion) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	last = t.deletions[namespace]
-	next = last.after(state, isOnDemand, time.Now())
+	next = last.after(state, u, time.Now())
 	if t.deletions[namespace] = next; next.Stage == InUse {
 		delete(t.deletions, namespace)
 	}
