@@ -76,6 +76,23 @@ func TestTheNodeHasTheCommandThatFreesANamespaceDeletedUnseen(t *testing.T) {
 	r.awaitRemoteNamespaceGone()
 }
 
+// A later term that is turned away would take such a copy for one that went with the old namespace, and report it lost.
+func TestNoCopyIsMadeWhileTheNodeListsItsNamespaceAsDeleted(t *testing.T) {
+	parallel(t)
+	const mark = "farnode.dev/deleted-namespaces"
+	r := playedRig(t, setup{})
+	r.awaitCondition("RemoteReachable", corev1.ConditionTrue)
+	r.farnode.Kill()
+	r.host.Kubectl(t, "annotate", "--overwrite", "node", r.node, fmt.Sprintf(`%s={"namespaces":[{"name":%q}]}`, mark, r.remoteNamespace))
+	r.create("bound", "true", unschedulable, func(p *corev1.Pod) { p.Spec.NodeName = r.node })
+	r.farnode.Restart()
+
+	r.awaitCopy("bound")
+	node, err := r.hostNode()
+	r.must(err)
+	r.equal("the mark", node.Annotations[mark], "")
+}
+
 func TestOneOfSeveralRemoteNamespacesIsDeleted(t *testing.T) {
 	parallel(t)
 	isNew := func(rule rbacv1.PolicyRule) bool { return slices.Contains(rule.Resources, "namespaces") }

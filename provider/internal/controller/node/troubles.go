@@ -17,6 +17,9 @@ import (
 // Namespaces says which of the remote's have been deleted.
 func (n *Node) Namespaces() *namespaces.Tracker { return n.options.Namespaces }
 
+// IsRead reports whether this term has learnt what the last one left on the Node, or that there is none.
+func (n *Node) IsRead() bool { return n.cache.State(metav1.NamespaceAll).Listed }
+
 // conditionFunc returns a condition with the time since which it has had that status.
 type conditionFunc = func(kind corev1.NodeConditionType, status corev1.ConditionStatus, reason, message string) corev1.NodeCondition
 

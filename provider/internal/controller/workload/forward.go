@@ -97,6 +97,10 @@ func (r *reconcile[T]) translate() result {
 	if !r.Services.IsReady(r.workload()) {
 		return waitFor(fault.CacheBehind)
 	}
+	if !r.hasCopy() && !r.Node.IsRead() {
+		// It may list the namespace as deleted.
+		return r.waitUpTo(soon, fault.NodeStarting)
+	}
 	networkErr := r.readAliases()
 	err := r.translateHost()
 	if r.translated.UsesHostAPI {
