@@ -8,6 +8,8 @@ package placement
 
 import (
 	"context"
+	"maps"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -55,7 +57,7 @@ type Choice struct {
 	Wanted bool
 	// Exclusive says that no other node could take it, so that this one must answer for it.
 	Exclusive bool
-	// Split says that its parts select different clusters or pools, for which it is refused.
+	// Split says that its parts select different clusters or pools, or this node and a label that it lacks, for which it is refused.
 	Split bool
 	// Refusal is a terminal fault that says why it cannot run here.
 	Refusal error
@@ -90,8 +92,7 @@ func (p *Policy) choose(ctx context.Context, d *kinds.Definition, object *unstru
 	concernsNode := namesNode || namesSeveralPools
 	switch {
 	case !s.matches && concernsNode:
-		named := sets.List(s.clusters.Union(s.pools))
-		choice := refused("its parts select different clusters or pools (%v), but it can run on one cluster only", named)
+		choice := p.refuseMismatch(s)
 		choice.Split = true
 		return choice, nil
 	case !s.matches:
@@ -101,6 +102,17 @@ func (p *Policy) choose(ctx context.Context, d *kinds.Definition, object *unstru
 	default:
 		return p.routed(ctx, d.Plugin, object)
 	}
+}
+
+// refuseMismatch is for an object that names the node or its pool, and also rules it out.
+func (p *Policy) refuseMismatch(s jointSelection) Choice {
+	if s.unmet.Len() == 0 || s.unmet.Has(marks.ClusterLabel) || s.pools.Len() > 1 {
+		return refused("its parts select different clusters or pools (%v), but it can run on one cluster only", sets.List(s.clusters.Union(s.pools)))
+	}
+	has := labels.Set(maps.Clone(p.node))
+	maps.DeleteFunc(has, func(key, _ string) bool { return !marks.Ours(key) })
+	return refused("it selects node %q, and its selector on %s rules that node out, which has only %s",
+		p.config.NodeName, strings.Join(sets.List(s.unmet), " and "), has)
 }
 
 // SelectorsOf returns all the pod specs by which a custom resource selects nodes.
@@ -145,16 +157,19 @@ type jointSelection struct {
 	optedIn, matches bool
 	// clusters and pools are those that the specs name.
 	clusters, pools sets.Set[string]
+	// unmet are the labels by which they rule the node out.
+	unmet sets.Set[string]
 }
 
 func (p *Policy) selectAll(specs []*corev1.PodSpec) jointSelection {
-	joint := jointSelection{matches: true, clusters: sets.New[string](), pools: sets.New[string]()}
+	joint := jointSelection{matches: true, clusters: sets.New[string](), pools: sets.New[string](), unmet: sets.New[string]()}
 	for _, spec := range specs {
 		s := p.node.Select(spec)
 		joint.optedIn = joint.optedIn || s.OptedIn
 		joint.matches = joint.matches && s.Matches
 		joint.clusters.Insert(s.Cluster)
 		joint.pools.Insert(s.Pool)
+		joint.unmet.Insert(p.node.UnmetKeys(spec)...)
 	}
 	joint.clusters.Delete("")
 	joint.pools.Delete("")

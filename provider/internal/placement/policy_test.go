@@ -119,6 +119,35 @@ func TestWhichCustomResourcesTheNodeWants(t *testing.T) {
 	}
 }
 
+func TestARefusalTellsALabelThatTheNodeLacksFromASplit(t *testing.T) {
+	const zone, split = marks.Prefix + "zone", "its parts select different clusters or pools"
+	selects := func(set labels.Set) *corev1.PodSpec { return &corev1.PodSpec{NodeSelector: set} }
+	requires := func(key string, operator corev1.NodeSelectorOperator) *corev1.PodSpec {
+		term := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{{Key: key, Operator: operator}}}
+		required := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
+		return &corev1.PodSpec{Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}}
+	}
+	policy, named := testPolicy(onlyTeams), selects(labels.Set{marks.ClusterLabel: "east", "gpu": "a100"})
+	for name, c := range map[string]struct {
+		others []*corev1.PodSpec
+		want   string
+	}{
+		"a label": {
+			[]*corev1.PodSpec{selects(labels.Set{zone: "north"})},
+			`it selects node "east", and its selector on farnode.dev/zone rules that node out, which has only farnode.dev/cluster=east,farnode.dev/pool=gpu`,
+		},
+		"one in an affinity": {[]*corev1.PodSpec{requires(zone, corev1.NodeSelectorOpExists)}, "its selector on farnode.dev/zone"},
+		"another pool":       {[]*corev1.PodSpec{selects(labels.Set{marks.PoolLabel: "cpu"})}, "its selector on farnode.dev/pool"},
+		"two pools":          {[]*corev1.PodSpec{selects(labels.Set{marks.PoolLabel: "cpu"}), selects(labels.Set{marks.PoolLabel: "gpu"})}, split},
+		"another node":       {[]*corev1.PodSpec{selects(labels.Set{marks.ClusterLabel: "west"})}, split},
+		"the host":           {[]*corev1.PodSpec{requires(marks.ClusterLabel, corev1.NodeSelectorOpDoesNotExist)}, split},
+	} {
+		if got := policy.refuseMismatch(policy.selectAll(append(c.others, named))).Refusal.Error(); !strings.Contains(got, c.want) {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
 func TestWhichNamespacesMayUseTheNode(t *testing.T) {
 	bySelector := func(c *config.Config) { c.Host.NamespaceSelector = teamML }
 	byEither := func(c *config.Config) {

@@ -52,6 +52,26 @@ func (n NodeLabels) Select(spec *corev1.PodSpec) Selection {
 	return s
 }
 
+// UnmetKeys returns those of farnode's labels by which a spec rules the node out. A key may come more than once.
+func (n NodeLabels) UnmetKeys(spec *corev1.PodSpec) (keys []string) {
+	for key, value := range spec.NodeSelector {
+		if marks.Ours(key) && n[key] != value {
+			keys = append(keys, key)
+		}
+	}
+	if len(n.remoteTerms(RequiredTerms(spec))) > 0 {
+		return keys
+	}
+	for _, term := range TermsForRemotes(spec) {
+		for _, r := range term.MatchExpressions {
+			if marks.Ours(r.Key) && !n.meets(r) {
+				keys = append(keys, r.Key)
+			}
+		}
+	}
+	return keys
+}
+
 // ToleratesNode reports whether the spec tolerates the virtual node's taint by its key, with any effect.
 // A toleration of every taint does not count: it is no request to leave the host.
 func ToleratesNode(spec *corev1.PodSpec) bool {

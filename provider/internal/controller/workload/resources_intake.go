@@ -36,8 +36,8 @@ func judgeResource(d *kinds.Definition, choice placement.Choice, host hostFacts,
 		return false, waitFor(fault.NotSelected)
 	case host.staysSplit(choice):
 		return false, resultOf(fault.Wait(fault.HostOperator,
-			"the parts of this %s select different clusters or pools, so it stays with the host's own operator (%s), and its pods are "+
-				"forwarded one by one; if Kueue chose them, give each cluster a ClusterQueue of its own", d.Resource.Kind, host.operator))
+			"the parts of this %s select different clusters or pools, or a label that their node lacks, so it stays with the host's own operator (%s), "+
+				"and its pods are forwarded one by one; if Kueue chose them, give each cluster a ClusterQueue of its own", d.Resource.Kind, host.operator))
 	case host.foundPods:
 		return false, startedOnHost(d, host)
 	case host.staysWithOperator() && queue.edited:
