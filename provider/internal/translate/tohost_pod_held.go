@@ -15,6 +15,9 @@ import (
 // ChangeRefused is the reason that the host shows for a change which will not reach the remote as it is.
 const ChangeRefused = "ChangeRefused"
 
+// ChangeSettled is the reason of the event that takes ChangeRefused back.
+const ChangeSettled = "ChangeSettled"
+
 // HeldChange is a change that has not reached the remote, and Why says whether it is refused or waits.
 type HeldChange struct {
 	Part

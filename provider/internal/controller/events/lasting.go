@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/farnode/farnode/provider/internal/fault"
-	"github.com/farnode/farnode/provider/internal/marks"
 )
 
 // A Warning is a fault on one host object.
@@ -55,5 +54,5 @@ func (r *Recorder) EndLasting(object Object) {
 }
 
 func (r *Recorder) allowAgain(object Object, reason fault.Reason, message string) {
-	r.lastSent.Remove(eventKey{object.GetUID(), marks.Digest(16, string(reason), message)})
+	r.lastSent.Remove(r.keyOf(object, reason, message))
 }

@@ -38,7 +38,7 @@ type Object interface {
 type Recorder struct {
 	recorder record.EventRecorder
 	log      logrus.FieldLogger
-	// lastSent holds a time.Time for each eventKey.
+	// lastSent holds a time.Time for each eventKey, and an int for each roundKey.
 	lastSent *lru.Cache
 	// lasting holds a lastingWait by its object's UID.
 	lasting *lru.Cache
@@ -47,6 +47,23 @@ type Recorder struct {
 type eventKey struct {
 	object types.UID
 	digest string
+	round  int
+}
+
+// roundKey counts how often an object's warnings of one reason have been taken back.
+type roundKey struct {
+	object types.UID
+	reason fault.Reason
+}
+
+func (r *Recorder) round(object Object, reason fault.Reason) int {
+	held, _ := r.lastSent.Get(roundKey{object.GetUID(), reason})
+	round, _ := held.(int)
+	return round
+}
+
+func (r *Recorder) keyOf(object Object, reason fault.Reason, message string) eventKey {
+	return eventKey{object.GetUID(), marks.Digest(16, string(reason), message), r.round(object, reason)}
 }
 
 // NewRecorder returns a Recorder that writes until ctx ends.
@@ -70,6 +87,13 @@ func (r *Recorder) Warn(object Object, reason fault.Reason, message string) {
 	}
 }
 
+// TakeBack follows the warnings of one reason with a Normal event, each time that it is called. Any of them is then news again,
+// so that an object's last event is true also when the trouble comes back.
+func (r *Recorder) TakeBack(object Object, warned, reason fault.Reason, message string) {
+	r.lastSent.Add(roundKey{object.GetUID(), warned}, r.round(object, warned)+1)
+	r.recorder.Event(object, corev1.EventTypeNormal, string(reason), message)
+}
+
 // Fields name a host object and its recorded copy in the log.
 func Fields(object Object) logrus.Fields {
 	fields := logrus.Fields{"object": strings.TrimPrefix(cluster.Key(object).String(), "/"), "uid": object.GetUID()}
@@ -84,7 +108,7 @@ func Fields(object Object) logrus.Fields {
 
 // recordOnce reports whether the event was new enough to be recorded.
 func (r *Recorder) recordOnce(object Object, eventType string, reason fault.Reason, message string) bool {
-	key := eventKey{object.GetUID(), marks.Digest(16, string(reason), message)}
+	key := r.keyOf(object, reason, message)
 	if at, sent := r.lastSent.Get(key); sent && time.Since(at.(time.Time)) < repeatAfter {
 		return false
 	}

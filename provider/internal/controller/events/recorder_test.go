@@ -5,6 +5,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	logtest "github.com/sirupsen/logrus/hooks/test"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,4 +38,18 @@ func TestTheSameEventIsRepeatedOnlyAfterAWhile(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAWarningThatWasTakenBackIsNewsAgain(t *testing.T) {
+	sink, pod := record.NewFakeRecorder(10), &corev1.Pod{}
+	log, _ := logtest.NewNullLogger()
+	r := &Recorder{recorder: sink, log: log, lastSent: lru.New(lruSize)}
+	for round := 1; round <= 2; round++ {
+		r.Warn(pod, "ChangeRefused", "no")
+		r.Warn(pod, "ChangeRefused", "no")
+		r.TakeBack(pod, "ChangeRefused", "ChangeSettled", "over")
+		if got := len(sink.Events); got != 2*round {
+			t.Errorf("after round %d, %d events are recorded, want %d", round, got, 2*round)
+		}
+	}
 }

@@ -117,7 +117,7 @@ func (r *reconcile[T]) settleChanges(sent result) result {
 		now.isTold = true
 	case sent.isDone():
 		if now = (heldMemory{}); was.isTold {
-			r.Events.Note(r.host, "ChangeSettled", "no change is refused any more")
+			r.Events.TakeBack(r.host, translate.ChangeRefused, translate.ChangeSettled, "no change is refused any more")
 		}
 	}
 	if !was.isEmpty() || !now.isEmpty() {

@@ -88,7 +88,7 @@ func (r *reconcile[T]) report(waited result) result {
 	problem := fault.As(waited.err)
 	if problem == nil {
 		if r.memory.waitOf(r.key).turnedAway && r.Health.Problem() == nil {
-			r.Events.Note(r.host, fault.RemoteUnreachable, "the remote accepts farnode again")
+			r.Events.TakeBack(r.host, fault.RemoteUnreachable, fault.RemoteUnreachable, "the remote accepts farnode again")
 		}
 		r.memory.clearWait(r.key)
 		return waited
