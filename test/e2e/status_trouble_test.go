@@ -119,7 +119,7 @@ func TestStatusHidesNoTrouble(t *testing.T) {
 	})
 	part("work that no node takes", func(r *rig) {
 		r.create("typo", "true", func(p *corev1.Pod) { p.Spec.NodeSelector["farnode.dev/cluster"] += "x" })
-		r.awaitOwnRows(`no node takes:\n.*\n.*Pod +typo +waiting .*` + r.node + `x`)
+		r.awaitOwnRows(`no node takes:\n.*\n.*Pod +typo +waiting .*NoSuchNode: .*` + r.node + `x`)
 	})
 	part("a refused change", func(r *rig) {
 		jobs := routingKind{r, sandbox.TFJob}

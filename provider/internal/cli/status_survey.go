@@ -14,6 +14,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/admin/inventory"
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/controller/inuse"
+	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -96,7 +97,7 @@ func (s *statusSurvey) withNodes(ctx context.Context, registered []corev1.Node, 
 	if err != nil {
 		return report, err
 	}
-	err = s.addLeftovers(ctx, &report, surveyed, func(w inventory.Workload) bool { return view == viewOfAll || mayConcern(w, nodes, all) })
+	err = s.addLeftovers(ctx, &report, surveyed, all, func(w inventory.Workload) bool { return view == viewOfAll || mayConcern(w, nodes, all) })
 	return report, err
 }
 
@@ -106,7 +107,7 @@ func mayConcern(w inventory.Workload, some, all []corev1.Node) bool {
 	others := slices.DeleteFunc(slices.Clone(all), func(n corev1.Node) bool { return slices.Contains(names, n.Name) })
 	switch selected := w.Selects(); {
 	case selected == "" && !w.Taken:
-		return len(others) == 0 || w.Reason == "NoSuchNode"
+		return len(others) == 0 || w.Reason == string(fault.NoSuchNode)
 	case slices.Contains(nodeNames(others), cmp.Or(w.Node, selected)):
 		return false
 	case w.Taken:
@@ -183,7 +184,9 @@ func (s *statusSurvey) addPools(ctx context.Context, report *statusReport, nodes
 }
 
 // addLeftovers adds the work that no node takes, and the warnings.
-func (s *statusSurvey) addLeftovers(ctx context.Context, report *statusReport, surveyed []inventory.Surveyed, concerns func(inventory.Workload) bool) error {
+func (s *statusSurvey) addLeftovers(
+	ctx context.Context, report *statusReport, surveyed []inventory.Surveyed, all []corev1.Node, concerns func(inventory.Workload) bool,
+) error {
 	var definitions []*kinds.Definition
 	for _, node := range surveyed {
 		definitions = append(definitions, s.installations[node.Node.Name].settings.Known...)
@@ -192,10 +195,12 @@ func (s *statusSurvey) addLeftovers(ctx context.Context, report *statusReport, s
 	if err != nil {
 		return err
 	}
-	unattended, err := s.inventory.Unattended(ctx, append(definitions, builtin...), report.Workloads)
+	definitions = append(definitions, builtin...)
+	unattended, err := s.inventory.Unattended(ctx, definitions, report.Workloads)
 	if err != nil {
 		return err
 	}
+	s.inventory.ExplainByNodes(ctx, unattended, all, definitions)
 	report.Unattended = slices.DeleteFunc(unattended, func(w inventory.Workload) bool { return !concerns(w) })
 	warnings, err := s.inventory.Warnings(ctx)
 	report.Warnings = slices.DeleteFunc(warnings, func(w inventory.Warning) bool {

@@ -102,12 +102,14 @@ func TestARunningPodShowsTheWarningsThatMayStillHold(t *testing.T) {
 		events []*corev1.Event
 		want   string
 	}{
-		"a wait that is over":    {[]*corev1.Event{event(warning, "MissingReference", -time.Minute)}, ""},
-		"an outage that is over": {[]*corev1.Event{event(warning, "RemoteError", time.Minute)}, ""},
-		"an unknown reason":      {[]*corev1.Event{event(warning, "Novel", time.Minute)}, `Novel: why \(9m ago\)`},
-		"one that lasts":         {[]*corev1.Event{event(warning, "HostAddress", 0)}, "HostAddress: .*"},
-		"taken back":             {[]*corev1.Event{event(normal, "ChangeSettled", 2*time.Minute), event(warning, "ChangeRefused", time.Minute)}, ""},
-		"not taken back":         {[]*corev1.Event{event(normal, "Translated", 2*time.Minute), event(warning, "ChangeRefused", time.Minute)}, "ChangeRefused: .*"},
+		"a wait that is over":       {[]*corev1.Event{event(warning, "MissingReference", -time.Minute)}, ""},
+		"an outage that is over":    {[]*corev1.Event{event(warning, "RemoteError", time.Minute)}, ""},
+		"an unknown reason":         {[]*corev1.Event{event(warning, "Novel", time.Minute)}, `Novel: why \(9m ago\)`},
+		"one that lasts":            {[]*corev1.Event{event(warning, "HostAddress", 0)}, "HostAddress: .*"},
+		"taken back":                {[]*corev1.Event{event(normal, "ChangeSettled", 2*time.Minute), event(warning, "ChangeRefused", time.Minute)}, ""},
+		"nor by another wait's end": {[]*corev1.Event{event(normal, "NoScheduler", 2*time.Minute), event(warning, "NoShadow", time.Minute)}, "NoShadow: .*"},
+		"a lost account, mended":    {[]*corev1.Event{event(warning, "NamespaceDeleted", time.Minute)}, ""},
+		"not taken back":            {[]*corev1.Event{event(normal, "Translated", 2*time.Minute), event(warning, "ChangeRefused", time.Minute)}, "ChangeRefused: .*"},
 	} {
 		pod := podFor("east", "east", corev1.PodRunning)
 		pod.Status.StartTime = &metav1.Time{Time: noon}

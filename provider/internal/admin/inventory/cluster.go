@@ -205,11 +205,12 @@ var goodWhenFalse = []corev1.NodeConditionType{
 	corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure, corev1.NodeNetworkUnavailable,
 }
 
-// failedConditions leaves out a network that is down because the remote is.
+// failedConditions leaves out a network that is down because the remote is, and what the cause of that has said already.
 func failedConditions(n *corev1.Node) []corev1.NodeCondition {
-	isUnreachable := placement.NodeCondition(n, marks.RemoteReachable).Status == corev1.ConditionFalse
+	reachable := placement.NodeCondition(n, marks.RemoteReachable)
 	return slices.DeleteFunc(slices.Clone(n.Status.Conditions), func(c corev1.NodeCondition) bool {
-		follows := isUnreachable && c.Type == marks.NetworkReady
+		repeats := c.Type == marks.RemoteNamespaceReady && strings.Contains(reachable.Message, c.Message)
+		follows := reachable.Status == corev1.ConditionFalse && (c.Type == marks.NetworkReady || repeats)
 		return follows || c.Status != corev1.ConditionFalse || slices.Contains(goodWhenFalse, c.Type)
 	})
 }

@@ -50,3 +50,23 @@ func TestASummaryShowsTroubleWithLogs(t *testing.T) {
 		}
 	}
 }
+
+func TestASummaryNamesEachTroubleOnce(t *testing.T) {
+	for want, reachable := range map[string]corev1.NodeCondition{
+		"ml is deleted; no rayjobs; silent":          {Status: corev1.ConditionTrue},
+		"timeout; ml is deleted; no rayjobs; silent": {Status: corev1.ConditionFalse, Message: "timeout"},
+		"no Role: ml is deleted; no rayjobs; silent": {Status: corev1.ConditionFalse, Message: "no Role: ml is deleted"},
+	} {
+		reachable.Type = marks.RemoteReachable
+		s := summarize(&corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: corev1.ConditionTrue},
+			reachable,
+			{Type: marks.RemoteNamespaceReady, Status: corev1.ConditionFalse, Message: "ml is deleted"},
+			{Type: marks.KindsWatched, Status: corev1.ConditionFalse, Message: "no rayjobs"},
+			{Type: marks.HostWatchesCurrent, Status: corev1.ConditionFalse, Message: "silent"},
+		}}})
+		if s.Problem != want {
+			t.Errorf("got %q, want %q", s.Problem, want)
+		}
+	}
+}

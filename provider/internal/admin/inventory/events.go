@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // eventLog holds the host's warnings that nothing has taken back, by object and oldest first.
@@ -40,9 +40,14 @@ func (i *Inventory) readEvents(ctx context.Context) (*eventLog, error) {
 	return i.events, nil
 }
 
-var firstWord = regexp.MustCompile(`^.[a-z]*`)
+// takenBackBy returns the reason of the warnings that a normal event of farnode's ends.
+func takenBackBy(normal *corev1.Event) string {
+	if normal.Reason == translate.ChangeSettled {
+		return translate.ChangeRefused
+	}
+	return normal.Reason
+}
 
-// newEventLog lets a normal event of farnode's take back its warnings that begin with the same word, as ChangeSettled does ChangeRefused.
 func newEventLog(events []*corev1.Event, now time.Time) *eventLog {
 	// Within a second the name decides, which ends in the time.
 	slices.SortStableFunc(events, func(a, b *corev1.Event) int {
@@ -53,7 +58,7 @@ func newEventLog(events []*corev1.Event, now time.Time) *eventLog {
 		uid, isNormal := event.InvolvedObject.UID, event.Type == corev1.EventTypeNormal
 		log.warnings[uid] = slices.DeleteFunc(log.warnings[uid], func(earlier *corev1.Event) bool {
 			if isNormal {
-				return isFarnodes(earlier) && firstWord.FindString(earlier.Reason) == firstWord.FindString(event.Reason)
+				return isFarnodes(earlier) && earlier.Reason == takenBackBy(event)
 			}
 			return earlier.Reason == event.Reason && earlier.Source == event.Source
 		})

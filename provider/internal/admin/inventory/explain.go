@@ -140,7 +140,7 @@ func (l *eventLog) withKubeletsWord(pod *corev1.Pod, cause Cause) Cause {
 // withWarnings adds what farnode has warned of that may still hold, whatever the reason is called.
 func (l *eventLog) withWarnings(cause Cause, w Workload) Cause {
 	for _, event := range slices.Backward(l.warnings[w.UID]) {
-		isMoot := w.State == translate.StateSucceeded && event.Reason != changeRefused
+		isMoot := w.State == translate.StateSucceeded && event.Reason != translate.ChangeRefused
 		if isFarnodes(event) && !isMoot && !w.hasOutgrown(event) && !strings.Contains(cause.Message, event.Message) {
 			cause = cause.and(l.dated(event))
 		}
@@ -148,10 +148,8 @@ func (l *eventLog) withWarnings(cause Cause, w Workload) Cause {
 	return cause
 }
 
-const changeRefused = "ChangeRefused"
-
 // lastingWarnings still hold after a start. Any other from before that was a reason to wait.
-var lastingWarnings = []string{changeRefused, "ChangeUncertain", "HostAddress", "NotReachable", "StaleReference", string(fault.NoShadow)}
+var lastingWarnings = []string{translate.ChangeRefused, "ChangeUncertain", "HostAddress", "NotReachable", "StaleReference", string(fault.NoShadow)}
 
 // hasOutgrown reports whether a warning of farnode's is from a wait that is over.
 func (w *Workload) hasOutgrown(event *corev1.Event) bool {
@@ -177,7 +175,7 @@ func isWaitForTurn(reason string) bool {
 }
 
 func isOfOutage(reason string) bool {
-	return reason == string(fault.RemoteUnreachable) || reason == string(fault.RemoteError)
+	return slices.Contains([]fault.Reason{fault.RemoteUnreachable, fault.RemoteError, fault.NamespaceDeleted}, fault.Reason(reason))
 }
 
 // lastProgress is when its copy was put on record, or its youngest pod started. It is zero before the first of those.
