@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -132,13 +133,21 @@ func (r joinedRig) checkRotation(manifest string) {
 	r.equal("the stored token", r.answerTo(r.storedAccount(), r.remoteNamespace), "OK")
 }
 
+// hostVerbsOn returns all that the node's ClusterRole allows on a resource or its subresources.
+func (r joinedRig) hostVerbsOn(resource string) (verbs []string) {
+	role, err := r.host.Client.RbacV1().ClusterRoles().Get(r.Context(), "farnode-"+r.node, metav1.GetOptions{})
+	r.must(err)
+	for _, rule := range role.Rules {
+		if slices.ContainsFunc(rule.Resources, func(name string) bool { return strings.HasPrefix(name, resource) }) {
+			verbs = append(verbs, rule.Verbs...)
+		}
+	}
+	return verbs
+}
+
 func (r joinedRig) checkMove() {
 	sh, old, moved := r.shell(), r.storedAccount(), *r.rig
 	moved.remoteNamespace = sandbox.Namespace(r, r.remote)
-	roles := func() string {
-		return r.kubectl("get", "clusterrole", "farnode-"+r.node, "-o", "yaml") +
-			r.remote.Kubectl(r, "get", "roles", "--all-namespaces", "--selector=farnode.dev/node="+r.node, "-o", "yaml")
-	}
 	sh.do("join", r.node, "--remote-namespace", moved.remoteNamespace, "--enabled-plugins=")
 	r.awaitAnswerTo(old, r.remoteNamespace, metav1.StatusReasonUnauthorized)
 	r.checkHas("status", sh.do("status", r.node), "namespace/"+r.remoteNamespace+",plugin/tensorflow", "TFJob")
@@ -161,8 +170,9 @@ func (r joinedRig) checkMove() {
 		return wantThat(!strings.Contains(sh.do("status", r.node), "FORMER"), "status still shows former work")
 	})
 	sh.do("join", r.node)
-	// The names of the kind's admission policies stay, so that farnode can always delete those.
-	r.equal("rules for the former work are left", strings.Contains(roles(), "- tfjobs") || strings.Contains(roles(), r.remoteNamespace), false)
+	roles := r.remote.Kubectl(r, "get", "roles", "--all-namespaces", "--selector=farnode.dev/node="+r.node, "-o", "yaml")
+	r.equal("rules for the former work are left", strings.Contains(roles, "- tfjobs") || strings.Contains(roles, r.remoteNamespace), false)
+	r.equal("what the host allows on a kind that is off", r.hostVerbsOn("tfjobs"), "[list watch]")
 
 	sh.do("leave", r.node, "--force")
 	r.awaitNothingOfFarnode(r.remote, r.remoteNamespace)
