@@ -135,11 +135,11 @@ func (s *Sandbox) ControlPlane(t T, name string, flags ...string) *Cluster {
 	return s.private(t, name, false, flags...)
 }
 
-// PrivateCluster starts a cluster with a real node, for this test alone. It needs root.
-func (s *Sandbox) PrivateCluster(t T, name string) *Cluster {
+// PrivateCluster is a ControlPlane with a real node. It needs root.
+func (s *Sandbox) PrivateCluster(t T, name string, flags ...string) *Cluster {
 	t.Helper()
 	s.NeedNodes(t)
-	return s.private(t, name, true)
+	return s.private(t, name, true, flags...)
 }
 
 func (s *Sandbox) shared(name string) (*Cluster, error) {
