@@ -26,7 +26,7 @@ type HeldChange struct {
 
 // Message is for the change's owner.
 func (h HeldChange) Message() string {
-	return fault.Clip("a change did not reach the remote ("+h.Part.String()+"): "+h.Why.Message, fault.MaxMessage)
+	return fault.Clip("a change did not reach the remote ("+h.String()+"): "+h.Why.Message, fault.MaxMessage)
 }
 
 func (h HeldChange) reason() string {

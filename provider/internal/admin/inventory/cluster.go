@@ -171,11 +171,11 @@ func summarize(n *corev1.Node) Cluster {
 		LogExport: placement.NodeCondition(n, marks.LogExportReady).Status,
 		Version:   strings.TrimPrefix(n.Status.NodeInfo.ContainerRuntimeVersion, "farnode://"),
 	}
-	switch {
-	case ready.Status == "":
+	switch ready.Status {
+	case "":
 		s.Reachable = corev1.ConditionUnknown
 		s.AddProblem("it is installed, but has no Node")
-	case ready.Status == corev1.ConditionUnknown:
+	case corev1.ConditionUnknown:
 		s.Reachable = corev1.ConditionUnknown
 		s.AddProblem("no farnode serves the node")
 		if s.Network != "" {
