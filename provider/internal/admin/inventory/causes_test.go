@@ -91,6 +91,23 @@ func TestAJobHasTheTroubleOfItsWorstPod(t *testing.T) {
 	checkCause(t, "the job", work.Workloads[0].Cause, `CrashLoopBackOff: pod b \(one of 2 with a reason\): container c .*`)
 }
 
+func TestAJobWhoseOperatorCanMakeNoPodWaits(t *testing.T) {
+	for want, reasons := range map[string][]string{"waiting": {"FailedCreate"}, "running": {"FailedCreate", "NoShadow"}} {
+		job, _ := describeResource(jobOf(t, marks.Record{Node: "east", Copy: marks.Copy{UID: "copy"}}, false, true))
+		var events []*corev1.Event
+		for _, reason := range reasons {
+			events = append(events, &corev1.Event{
+				InvolvedObject: corev1.ObjectReference{UID: job.UID}, Type: corev1.EventTypeWarning, Reason: reason, Message: "why",
+			})
+		}
+		workloads := []Workload{job}
+		newEventLog(events, noon).explainAll(workloads)
+		if got := fmt.Sprint(workloads[0].State); got != want {
+			t.Errorf("after %v it is %s, want %s", reasons, got, want)
+		}
+	}
+}
+
 func TestARunningPodShowsTheWarningsThatMayStillHold(t *testing.T) {
 	event := func(kind, reason string, after time.Duration) *corev1.Event {
 		return &corev1.Event{

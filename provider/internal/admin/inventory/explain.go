@@ -102,8 +102,7 @@ func (l *eventLog) explainTaken(w *Workload) {
 		w.explainBy(l.newest(w.UID, func(e *corev1.Event) bool { return !isSchedulers(e) && !w.hasOutgrown(e) }))
 	}
 	if w.lacksPods() {
-		// Only the operator's events tell of a pod that the remote has refused it.
-		w.Cause = w.and(l.dated(l.newest(w.UID, func(e *corev1.Event) bool { return !isFarnodes(e) && !strings.Contains(w.Message, e.Message) })))
+		l.explainMissingPods(w)
 	}
 	if w.Record.HasCopy() {
 		w.Cause = l.withWarnings(w.Cause, *w)
@@ -114,6 +113,16 @@ func (l *eventLog) explainTaken(w *Workload) {
 		w.Cause = Cause{Reason: "Forwarding", Message: "it is on its way to the remote"}
 	default:
 		w.Cause = Cause{Reason: "Forwarded", Message: "the remote has yet to start its copy"}
+	}
+}
+
+// explainMissingPods goes by the operator's events, since only those tell of a pod that the remote has refused it.
+func (l *eventLog) explainMissingPods(w *Workload) {
+	warning := l.newest(w.UID, func(e *corev1.Event) bool { return !isFarnodes(e) && !strings.Contains(w.Message, e.Message) })
+	w.Cause = w.and(l.dated(warning))
+	hidesItsPods := l.newest(w.UID, func(e *corev1.Event) bool { return e.Reason == string(fault.NoShadow) }) != nil
+	if warning != nil && len(w.Pods) == 0 && !hidesItsPods {
+		w.State = translate.StateWaiting
 	}
 }
 

@@ -59,7 +59,7 @@ func explainSelected(a Ask, selected []Node) *fault.Fault {
 			a.Selector(), firstFew(unwatched), a.Definition.Resource, unwatched[0])
 	default:
 		return fault.Wait(fault.PluginOff, "it selects %s, and the plugin %q, which forwards the kind %s, is off on %s; "+
-			"add it to enabledPlugins in the node's config, as with farnode join %s --enabled-plugins LIST",
+			"add it to enabledPlugins in the node's config, as with farnode join %s --enabled-plugins LIST, where LIST has all that are to be on",
 			a.Selector(), a.Definition.Plugin, a.Object.Kind, firstFew(off), off[0])
 	}
 }
