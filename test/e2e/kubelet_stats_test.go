@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/farnode/farnode/test/sandbox"
 )
 
@@ -31,12 +33,39 @@ func (r *rig) footprint() footprint {
 	return footprint{gauge("farnode_goroutines"), gauge("farnode_process_open_fds")}
 }
 
+// withRightsOnTFJobsOnly is a setup's before that keeps the footprint still. farnode would begin to watch the kinds that
+// are off some seconds after its start, and whenever another test installs a CRD.
+func withRightsOnTFJobsOnly(r *rig, options *sandbox.FarnodeOptions) {
+	r.hostUser = r.host.ServiceAccount(r, r.namespace, sandbox.UniqueName(r))
+	var rules []rbacv1.PolicyRule
+	for _, rule := range box.HostRules(r, r.node, "") {
+		isCustom := slices.ContainsFunc(rule.APIGroups, func(group string) bool {
+			return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
+		})
+		if isCustom {
+			rule.Resources = slices.DeleteFunc(slices.Clone(rule.Resources), func(name string) bool { return !strings.HasPrefix(name, "tfjobs") })
+		}
+		if !isCustom || len(rule.Resources) > 0 {
+			rules = append(rules, rule)
+		}
+	}
+	r.host.GrantClusterWide(r, r.hostUser, rules...)
+	options.HostKubeconfig = r.hostUser.Kubeconfig
+}
+
 func checkStreamsLeaveNothing(r *rig) {
+	// farnode's last watch starts some seconds after the others, and it then reviews its rights.
+	sandbox.Eventually(r, func() error {
+		reviews := r.host.Audit(r, func(e sandbox.AuditEvent) bool {
+			return e.User == r.hostUser.Name && e.Object.Resource == "selfsubjectrulesreviews"
+		})
+		return wantThat(len(reviews) > 0, "farnode has yet to start all its watches")
+	})
 	// The host keeps the connection of its first request for logs.
 	r.kubectl("logs", "pod", "-c", "main")
 	// A single reading could fall in the moment when a watch is being renewed.
 	var before footprint
-	sandbox.Consistently(r, 500*time.Millisecond, func() error {
+	sandbox.Consistently(r, 3*time.Second, func() error {
 		now := r.footprint()
 		before = footprint{max(before.goroutines, now.goroutines), max(before.files, now.files)}
 		return nil

@@ -24,7 +24,10 @@ func TestStreamsAndStatsOfAPodAndOfAShadow(t *testing.T) {
 	parallel(t)
 	box.NeedNodes(t)
 	var options sandbox.FarnodeOptions
-	r := playedRig(t, setup{before: func(_ *rig, o *sandbox.FarnodeOptions) { options = *o }})
+	r := playedRig(t, setup{before: func(r *rig, o *sandbox.FarnodeOptions) {
+		withRightsOnTFJobsOnly(r, o)
+		options = *o
+	}})
 	// The name is taken, so whatever went by name would reach the wrong pod.
 	r.remote.Apply(t, r.remoteNamespace, routingPod("pod", ""))
 	r.apply("{apiVersion: v1, kind: Pod, metadata: {name: pod}, spec: {nodeSelector: {farnode.dev/cluster: $NODE}, " +
