@@ -5,6 +5,7 @@ package bench
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -70,7 +71,8 @@ func (r *rig) play(k kind) {
 	p := player.New(player.Options{Client: r.remote.core, Dynamic: r.remote.dynamic, Node: playedNode, Workers: inFlight, OnError: r.abort})
 	go p.Run(r.ctx)
 	r.follow(r.ctx, r.remote, k, metav1.NamespaceAll, func(o object) {
-		if !k.free(o) {
+		// A clone runs from the start.
+		if !k.free(o) || isRunning(o) {
 			return
 		}
 		script := player.Script{Direct: true}
@@ -79,6 +81,11 @@ func (r *rig) play(k kind) {
 		}
 		p.See(player.Copy{Object: o, Resource: k.resource(), Container: "task", Script: script})
 	})
+}
+
+func isRunning(o object) bool {
+	pod, isPod := o.(*corev1.Pod)
+	return isPod && pod.Status.Phase == corev1.PodRunning
 }
 
 func (r *rig) addPlayedNode(s *side) {
