@@ -13,7 +13,9 @@ const (
 )
 
 // QuotaPods is the field selector for quota pods. Unlike a label, nobody can take that off one.
-const QuotaPods = "spec.schedulerName=" + QuotaScheduler
+// They never have a node, and saying so lets the API server use its only index of pods. Without that, it would look at
+// every pod of the host for each list, and at every change of one for each node's watch.
+const QuotaPods = "spec.nodeName=,spec.schedulerName=" + QuotaScheduler
 
 // IsQuotaPod reports whether a host pod only stands for a job in the host's quotas.
 func IsQuotaPod(pod *corev1.Pod) bool { return pod.Spec.SchedulerName == QuotaScheduler }
