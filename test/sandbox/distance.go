@@ -14,6 +14,15 @@ import (
 // this long, in each direction. Unlike Link.Delay it holds replies and watch events too.
 func (c *Cluster) FromAfar(t T, user *User, delay time.Duration) (kubeconfig string) {
 	t.Helper()
+	return c.relayed(t, user, func(client, server net.Conn) {
+		go carry(server, client, delay)
+		go carry(client, server, delay)
+	})
+}
+
+// relayed returns a kubeconfig whose connections go to join, which passes their bytes on in the background.
+func (c *Cluster) relayed(t T, user *User, join func(client, server net.Conn)) (kubeconfig string) {
+	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -28,8 +37,7 @@ func (c *Cluster) FromAfar(t T, user *User, delay time.Duration) (kubeconfig str
 				_ = client.Close()
 				continue
 			}
-			go carry(server, client, delay)
-			go carry(client, server, delay)
+			join(client, server)
 		}
 	}()
 

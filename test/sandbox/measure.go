@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,20 +18,32 @@ type Usage struct {
 }
 
 // Usage asks the kernel about the running process.
-func (f *Farnode) Usage() (u Usage) {
+func (f *Farnode) Usage() Usage {
 	f.t.Helper()
+	return readUsage(f.t, f.procFile("stat"), f.procFile("status"))
+}
+
+// Usage asks the kernel about one of the cluster's programs, such as "etcd" or "kube-apiserver".
+func (c *Cluster) Usage(t T, program string) Usage {
+	t.Helper()
+	dir := fmt.Sprint("/proc/", c.pidOf(t, c.daemonNamed(program)))
+	return readUsage(t, dir+"/stat", dir+"/status")
+}
+
+func readUsage(t T, statFile, statusFile string) (u Usage) {
+	t.Helper()
 	// The program's name, in brackets, may hold spaces. The times are in ticks of 10 ms.
-	_, stat, _ := strings.Cut(readLog(f.procFile("stat")), ") ")
+	_, stat, _ := strings.Cut(readLog(statFile), ") ")
 	var user, system int64
 	_, err := fmt.Sscan(strings.Join(strings.Fields(stat)[11:13], " "), &user, &system)
-	check(f.t, err)
+	check(t, err)
 	u.CPU = time.Duration(user+system) * 10 * time.Millisecond
 
-	status := readLog(f.procFile("status"))
+	status := readLog(statusFile)
 	for label, size := range map[string]*float64{"VmRSS:": &u.Resident, "VmHWM:": &u.Peak, "RssAnon:": &u.Private} {
 		_, rest, _ := strings.Cut(status, label)
 		_, err := fmt.Sscan(rest, size)
-		check(f.t, err)
+		check(t, err)
 		*size /= 1024
 	}
 	return u
@@ -57,6 +70,22 @@ func (c *Cluster) StopScheduler(t T) {
 	p := c.daemonNamed("kube-scheduler")
 	check(t, syscall.Kill(c.pidOf(t, p), syscall.SIGKILL))
 	<-p.exited
+}
+
+// KeepOnlySigner ends all controllers of a ControlPlane but the one that signs certificates, since they would hold every pod
+// once more. A namespace that is made after that takes no pod.
+func (c *Cluster) KeepOnlySigner(t T) {
+	t.Helper()
+	p := c.daemonNamed("kube-controller-manager")
+	p.replaced.Store(true)
+	check(t, syscall.Kill(c.pidOf(t, p), syscall.SIGKILL))
+	<-p.exited
+	c.daemons = slices.DeleteFunc(c.daemons, func(other *process) bool { return other == p })
+
+	args := slices.DeleteFunc(slices.Clone(p.cmd.Args[1:]), func(arg string) bool { return strings.HasPrefix(arg, "--controllers=") })
+	cmd := exec.Command(p.cmd.Path, append(args, "--controllers=certificatesigningrequest-signing-controller")...)
+	cmd.Env = p.cmd.Env
+	check(t, c.supervise(cmd, p.logPath))
 }
 
 func (c *Cluster) daemonNamed(name string) *process {
