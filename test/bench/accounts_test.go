@@ -22,6 +22,10 @@ func (r *rig) equip() {
 	r.host.InstallPolicies(r, playedNode)
 	r.remoteAccount = r.equipRemote(r.remote)
 	r.limitOnHost = connect(r.host.Cluster, r.hostAccount(playedNode, ""))
+	r.awaitFence()
+}
+
+func (r *rig) awaitFence() {
 	sandbox.Eventually(r, func() error {
 		other := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "other"}}
 		_, err := r.limitOnHost.core.CoreV1().Nodes().Create(r.ctx, other, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})

@@ -3,35 +3,108 @@
 package bench
 
 import (
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/farnode/farnode/test/sandbox"
 )
 
+const nodeRounds = 6
+
+// The single node has clusters of its own, so that both sides can take turns.
 func TestTwentyNodes(t *testing.T) {
-	r := playedRig(t, bothKinds...)
-	f, alone := r.startFarnode(r.remoteAccount.Kubeconfig), map[kind]float64{}
-	for _, k := range bothKinds {
-		alone[k] = r.through(f, k).trips(tripsEach)
+	single, many := playedRig(t, bothKinds...), playedRig(t, bothKinds...)
+	alone := single.startFarnode(single.remoteAccount.Kubeconfig)
+	many.removePolicies()
+	var nodes []*sandbox.Farnode
+	for range 20 {
+		nodes = append(nodes, many.startRelease())
 	}
-	var others []*sandbox.Farnode
-	for range 19 {
-		others = append(others, r.startFarnode(r.remoteAccount.Kubeconfig))
+	for _, f := range nodes {
+		many.awaitServing(f)
 	}
-	other := others[0]
-	time.Sleep(2 * time.Second)
-	for _, k := range bothKinds {
-		r.profile(other, "bystander-"+k.String(), "profile?seconds=2")
-		own, bystander := f.Usage().CPU, other.Usage().CPU
-		r.ratio("nodes/"+k.String(), r.through(f, k).trips(tripsEach), alone[k])
-		t.Logf("CPU of the node in use: %s; of another: %s", f.Usage().CPU-own, other.Usage().CPU-bystander)
+	many.awaitFence()
+
+	inUse, bystander := nodes[0], nodes[1]
+	measure := func(suffix string) map[kind]float64 {
+		// An API server reads its policies once a second.
+		time.Sleep(2 * time.Second)
+		ratios := map[kind]float64{}
+		for _, k := range bothKinds {
+			many.profile(bystander, "bystander-"+k.String(), "profile?seconds=2")
+			own, other := inUse.Usage().CPU, bystander.Usage().CPU
+			ratios[k] = compareHosts("nodes/"+k.String()+suffix, many.through(inUse, k), single.through(alone, k))
+			t.Logf("CPU of the node in use: %s; of another: %s", inUse.Usage().CPU-own, bystander.Usage().CPU-other)
+		}
+		return ratios
 	}
-	for _, other := range others {
-		r.host.InstallPolicies(t, other.NodeName)
+	byHelm := measure("/helm")
+	many.removePolicies()
+	many.host.InstallPolicies(t, playedNode)
+	many.awaitFence()
+	for k, byJoin := range measure("") {
+		t.Logf("%s: Helm's twenty / join's twenty = %.3g", k, byHelm[k]/byJoin)
 	}
-	time.Sleep(5 * time.Second)
-	for _, k := range bothKinds {
-		r.ratio("nodes/"+k.String()+"/policies", r.through(f, k).trips(tripsEach), alone[k])
+}
+
+// compareHosts has two routes take turns, and records and returns the median of the rounds' ratios.
+func compareHosts(measure string, many, single *route) float64 {
+	many.timeTrips(tripsInARound)
+	single.timeTrips(tripsInARound)
+	ofMany, ofSingle := many.admissionMillis(), single.admissionMillis()
+	var ratios, baselines []float64
+	for range nodeRounds {
+		baseline := median(single.timeTrips(tripsInARound))
+		ratios, baselines = append(ratios, median(many.timeTrips(tripsInARound))/baseline), append(baselines, baseline)
 	}
+	many.ratio(measure, median(ratios)*median(baselines), median(baselines))
+	const trips = nodeRounds * tripsInARound
+	many.Logf("the rounds gave %.3g; for each trip, the host spent %.2f ms on admission policies, against %.2f ms",
+		ratios, (many.admissionMillis()-ofMany)/trips, (single.admissionMillis()-ofSingle)/trips)
+	return median(ratios)
+}
+
+// startRelease installs a node with Helm and the chart's defaults. The host can run no pod, so a process takes their place and account.
+func (r *rig) startRelease() *sandbox.Farnode {
+	node := sandbox.UniqueName(r)
+	helm := exec.CommandContext(r.ctx, box.Helm(r), "install", node, box.Chart(), "--kubeconfig", r.host.Kubeconfig, "--namespace", home,
+		"--set=existingSecret=none,nodeSelector.nowhere=nowhere")
+	helm.Env = append(helm.Environ(), "HOME="+r.TempDir())
+	if out, err := helm.CombinedOutput(); err != nil {
+		r.Fatalf("%s: %v\n%s", helm, err, out)
+	}
+	options := sandbox.FarnodeOptions{
+		NodeName: node, HostKubeconfig: r.host.AsPod(r, home, "farnode-"+node, box.Address()).Kubeconfig, RemoteKubeconfig: r.remoteAccount.Kubeconfig,
+	}
+	if *profilesFlag != "" {
+		options.Flags = []string{"--profiling"}
+	}
+	return box.StartFarnode(r, options)
+}
+
+// removePolicies deletes those that were installed, and leaves those that each farnode keeps.
+func (r *rig) removePolicies() {
+	installed := strings.Fields(r.host.Kubectl(r, "get", "validatingadmissionpolicybindings,validatingadmissionpolicies",
+		"--selector=app.kubernetes.io/name=farnode", "-o", "name"))
+	r.host.Kubectl(r, append([]string{"patch", "-p", `{"metadata":{"finalizers":null}}`}, installed...)...)
+	r.host.Kubectl(r, append([]string{"delete"}, installed...)...)
+}
+
+var admissionSeconds = regexp.MustCompile(
+	`(?m)^apiserver_admission_controller_admission_duration_seconds_sum\{name="ValidatingAdmissionPolicy".*\} (\S+)$`)
+
+// admissionMillis returns how long the host has evaluated admission policies since it started.
+func (r *rig) admissionMillis() (total float64) {
+	metrics, err := r.host.Client.CoreV1().RESTClient().Get().AbsPath("/metrics").DoRaw(r.ctx)
+	r.must(err)
+	for _, match := range admissionSeconds.FindAllSubmatch(metrics, -1) {
+		seconds, err := strconv.ParseFloat(string(match[1]), 64)
+		r.must(err)
+		total += 1000 * seconds
+	}
+	return total
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -27,13 +26,8 @@ func withVolumes(t *testing.T, s setup) setup {
 		r.host.GrantClusterWide(t, r.hostUser, box.HostRules(t, r.node, provisionVolumes)...)
 		o.HostKubeconfig = r.hostUser.Kubeconfig
 		r.remote.Grant(t, r.remoteUser, r.remoteNamespace, sandbox.Rule("", "persistentvolumeclaims", "get list watch create patch delete"))
-		manifest := r.shell().do("join", r.node, "--namespace", r.namespace, "--dry-run=host", "--provision-volumes")
-		for document := range strings.SplitSeq(manifest, "\n---\n") {
-			if strings.Contains(document, "name: farnode-volumes-") {
-				// Without its labels, no other test's doctor counts it.
-				r.applyClusterWide(r.host, regexp.MustCompile(`(?m)^  labels:\n(    .*\n)+`).ReplaceAllString(document, ""))
-			}
-		}
+		// Without labels, no other test's doctor counts it.
+		r.applyOwnPolicy("volumes", nil, "", "--namespace", r.namespace, "--provision-volumes")
 	}
 	return s
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -11,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -19,22 +17,6 @@ import (
 
 	"github.com/farnode/farnode/test/sandbox"
 )
-
-// applyAccountPolicies applies the fence and the certificate policy, which bind only the farnodes of one namespace.
-func (r *rig) applyAccountPolicies(namespace string) {
-	r.Helper()
-	for document := range strings.SplitSeq(r.shell().do("join", r.node, "--dry-run=host", "--namespace", namespace), "\n---\n") {
-		if strings.Contains(document, "name: farnode-fence-") || strings.Contains(document, "name: farnode-certificate-") {
-			r.host.Apply(r, "", document)
-		}
-	}
-	r.Cleanup(func() {
-		for _, resource := range []string{"validatingadmissionpolicybindings", "validatingadmissionpolicies"} {
-			_ = r.host.Dynamic.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).
-				DeleteCollection(context.Background(), metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: "farnode.dev/node=" + r.node})
-		}
-	})
-}
 
 // awaitApproval has a user ask for a serving certificate, until a dry run of its own approval gets an answer with these words.
 func (r *rig) awaitApproval(words string, user *sandbox.User, node string, names []string, addresses ...string) {

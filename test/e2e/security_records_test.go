@@ -1,12 +1,10 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
 
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,27 +13,6 @@ import (
 
 	"github.com/farnode/farnode/test/sandbox"
 )
-
-// applyShippedPolicy applies one of the policies that join would, for this host namespace alone.
-func (r *rig) applyShippedPolicy(role string) {
-	r.Helper()
-	name := "farnode-" + role + "-" + r.node
-	for document := range strings.SplitSeq(r.shell().do("join", r.node, "--dry-run=host"), "---\n") {
-		if strings.Contains(document, "kind: ValidatingAdmissionPolicyBinding") {
-			document += fmt.Sprintf("  matchResources: {namespaceSelector: {matchLabels: {%s: %s}}}\n",
-				corev1.LabelMetadataName, r.namespace)
-		}
-		if strings.Contains(document, "name: "+name) {
-			r.apply(document)
-		}
-	}
-	r.Cleanup(func() {
-		for _, resource := range []string{"validatingadmissionpolicybindings", "validatingadmissionpolicies"} {
-			_ = r.host.Dynamic.Resource(admissionv1.SchemeGroupVersion.WithResource(resource)).
-				Delete(context.Background(), name, metav1.DeleteOptions{})
-		}
-	})
-}
 
 func TestTheShippedPolicyKeepsUsersFromForgingRecords(t *testing.T) {
 	parallel(t)

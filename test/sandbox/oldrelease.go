@@ -31,6 +31,9 @@ func (s *Sandbox) OldRelease(t T) OldRelease {
 	return OldRelease{Binary: filepath.Join(tree, "bin/farnode"), tree: tree}
 }
 
+// Chart returns the directory of its Helm chart.
+func (o OldRelease) Chart() string { return filepath.Join(o.tree, "manifests/helm/farnode") }
+
 // fetchOldRelease leaves a missing history to the test that needs it.
 func fetchOldRelease(store *programs.Store) error {
 	if _, err := store.FarnodeAt(oldCommit); !errors.Is(err, programs.ErrNoHistory) {

@@ -24,6 +24,9 @@ func (s *Sandbox) Helm(t T) string {
 	return path
 }
 
+// Chart returns the directory of the checkout's Helm chart.
+func (s *Sandbox) Chart() string { return filepath.Join(s.store.Repository, "manifests/helm/farnode") }
+
 func helm(store *programs.Store) (string, error) {
 	prefix, err := store.Conda("helm", "kubernetes-helm=4.2.0")
 	return filepath.Join(prefix, "bin/helm"), err

@@ -20,7 +20,7 @@ func (s *Sandbox) HostRules(t T, node, config string) []rbacv1.PolicyRule {
 	return rulesIn(t, s.hostManifest(t, node, config))
 }
 
-// InstallPolicies installs the admission policies that farnode join makes for a node. They take a second to come into force.
+// InstallPolicies installs one set of admission policies, which serves any number of nodes, as farnode join's does. They take a second to come into force.
 func (c *Cluster) InstallPolicies(t T, node string) {
 	t.Helper()
 	for document := range strings.SplitSeq(c.sandbox.hostManifest(t, node, ""), "\n---\n") {

@@ -25,7 +25,7 @@ image:
 replicas: 2
 # text or json.
 logFormat: text
-# Keep farnode to its own node, and users from forging its records.
+# Keep farnode to its own node, and users from forging its records. All releases have one set in common, which stays until the last farnode leave.
 admissionPolicies: true
 
 # Keep workloads' logs on a volume: the size of a claim to make, or a claim in this namespace. It sets config.logs.keep.dir.

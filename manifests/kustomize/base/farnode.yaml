@@ -12,6 +12,11 @@ spec:
   matchConditions:
   - expression: request.userInfo.username.startsWith('system:serviceaccount:farnode:farnode-')
     name: farnode
+  - expression: 'request.userInfo.username != ''system:serviceaccount:farnode:farnode-''
+      + string(request.kind.kind == ''Binding'' ? object.target.name : request.kind.kind
+      == ''Pod'' && request.operation != ''CREATE'' ? oldObject.spec.?nodeName.orValue('''')
+      : '''')'
+    name: beyond-its-own-pods
   matchConstraints:
     resourceRules:
     - apiGroups:
@@ -163,6 +168,13 @@ metadata:
     farnode.dev/node: NODE
   name: farnode-record-NODE
 spec:
+  matchConditions:
+  - expression: '[object.metadata.?annotations[?''farnode.dev/record''].orValue('''')].exists(record,
+      record != oldObject.metadata.?annotations[?''farnode.dev/record''].orValue('''')
+      && (record.contains(string(oldObject.metadata.uid)) || record.contains(''\\''))
+      && !authorizer.group('''').resource(''nodes'').subresource(''status'').name(record.find(''"node":"[^"]*'').replace(''"node":"'',
+      '''')).check(''patch'').allowed())'
+    name: forges-a-record
   matchConstraints:
     resourceRules:
     - apiGroups:
@@ -303,16 +315,9 @@ spec:
       resources:
       - xgboostjobs
   validations:
-  - expression: '!variables.record.contains(string(oldObject.metadata.uid)) && !variables.record.contains(''\\'')
-      || variables.record == oldObject.metadata.?annotations[?''farnode.dev/record''].orValue('''')
-      || authorizer.group('''').resource(''nodes'').subresource(''status'').name(variables.node).check(''patch'').allowed()'
+  - expression: "false"
     message: only farnode may write the annotation farnode.dev/record; leave it as
       it is, or leave it out
-  variables:
-  - expression: object.metadata.?annotations[?'farnode.dev/record'].orValue('')
-    name: record
-  - expression: variables.record.find('"node":"[^"]*').replace('"node":"', '')
-    name: node
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -3,5 +3,9 @@ resources:
 - namespace.yaml
 - east
 - west
+# One set of admission policies for all nodes, in place of a set for each.
+components:
+- ../common-policies
+- ../common-policies/inbound
 images:
 - {name: farnode, newName: registry.example.com/farnode, newTag: v0.1.0}

@@ -58,6 +58,10 @@ const (
 	InstallLabel = Prefix + "node"
 	// SharerPrefix and a node's name make a label on each admission policy that the node shares with others.
 	SharerPrefix = "used-by." + Prefix
+	// CommonLabel is on the admission policies that belong to no one node. It holds the namespace whose farnodes they bind, if any.
+	CommonLabel = Prefix + "common"
+	// CommonFinalizer keeps those in force until leave removes them with the last node.
+	CommonFinalizer = Prefix + "until-last-leave"
 	// CreatedAnnotation says that join made a namespace or CRD, which several nodes may then share.
 	CreatedAnnotation = Prefix + "created-by-join"
 	// JoinAnnotation holds, as JSON on the Deployment, what join's next run should keep.

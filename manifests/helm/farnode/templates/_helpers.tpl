@@ -173,3 +173,10 @@ farnode writes that list, so a kind counts only while the ClusterRole has its ru
 {{- range include "farnode.kinds" . | fromJsonArray }}{{ $resources = append $resources (pick .resource "group" "plural") }}{{ end }}
 {{- uniq $resources | toJson }}
 {{- end }}
+
+{{/* Those among them that are not built in. */}}
+{{- define "farnode.ownResources" -}}
+{{- $own := include "farnode.resources" . | fromJsonArray }}
+{{- range include "farnode.builtinKinds" . | fromYamlArray }}{{ $own = without $own (pick .resource "group" "plural") }}{{ end }}
+{{- toJson $own }}
+{{- end }}

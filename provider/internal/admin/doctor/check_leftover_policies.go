@@ -22,5 +22,5 @@ func judgeLeftoverPolicies(names []string) []Finding {
 	}
 	return []Finding{warn(
 		"admission policies are left of a plugin that is off; without its CRD, they would refuse all that has the labels of its operator",
-		"kubectl delete validatingadmissionpolicybindings,validatingadmissionpolicies "+strings.Join(names, " "))}
+		"kubectl delete "+policyResources+" "+strings.Join(names, " "))}
 }

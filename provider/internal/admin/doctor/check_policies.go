@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +16,9 @@ import (
 
 // manyPolicies is where they begin to cost more than the write itself.
 const manyPolicies = 10
+
+// policyResources are for kubectl.
+const policyResources = "validatingadmissionpolicybindings,validatingadmissionpolicies"
 
 func checkPolicies(ctx context.Context, d *Doctor) []Finding {
 	if !d.sawPods || !d.AdmissionPolicies {
@@ -41,11 +45,7 @@ func (d *Doctor) policies(ctx context.Context) ([]admissionv1.ValidatingAdmissio
 }
 
 func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmissionPolicy, by installer) []Finding {
-	onPods := slices.DeleteFunc(slices.Clone(policies), plan.IsEndpointsPolicy)
-	onPods = slices.DeleteFunc(onPods, plan.IsCertificatePolicy)
-	onPods = slices.DeleteFunc(onPods, plan.IsVolumesPolicy)
-	onPods = slices.DeleteFunc(onPods, install.IsDrainPolicy)
-	onPods = slices.DeleteFunc(onPods, install.IsShadowsPolicy)
+	onPods := slices.DeleteFunc(slices.Clone(policies), func(p admissionv1.ValidatingAdmissionPolicy) bool { return !isOnPodWrites(p) })
 	switch {
 	case !slices.ContainsFunc(policies, plan.IsFence):
 		return []Finding{warn(
@@ -58,8 +58,8 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 	case len(onPods) > manyPolicies:
 		return []Finding{warn(
 			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(onPods)),
-			"keep those of one node, and set admissionPolicies=false for the others that Helm installs, "+
-				"or --admission-policies=false with --dry-run=host")}
+			"give the nodes one set: upgrade each with join, the chart or --dry-run=host, or add the kustomize component common-policies; "+
+				"if your tool prunes nothing, then run kubectl delete "+policyResources+" --selector "+marks.InstallLabel+"=NAME for each")}
 	case !slices.ContainsFunc(policies, plan.IsCertificatePolicy):
 		return []Finding{warn("the admission policy that keeps farnode from getting a certificate for another node is missing",
 			"apply it: "+by.again(""))}
@@ -74,5 +74,21 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 		return []Finding{warn("the admission policy that keeps users from forging farnode's records does not know "+install.FirstFew(unguarded),
 			"apply it again: "+by.again(""))}
 	}
-	return nil
+	return judgeReplacedPolicies(plan.ReplacedPolicies(policies))
+}
+
+// isOnPodWrites is true of a fence, and of a record policy that covers pods.
+func isOnPodWrites(policy admissionv1.ValidatingAdmissionPolicy) bool {
+	return slices.ContainsFunc(policy.Spec.MatchConstraints.ResourceRules, func(rule admissionv1.NamedRuleWithOperations) bool {
+		return slices.Contains(rule.Resources, "pods/status")
+	})
+}
+
+func judgeReplacedPolicies(names []string) []Finding {
+	if len(names) == 0 {
+		return nil
+	}
+	objects := policyResources + " " + strings.Join(names, " ")
+	return []Finding{warn("admission policies of an earlier release are still in force beside this one's: "+install.FirstFew(names),
+		"once every node is upgraded, run: kubectl patch "+objects+` -p '{"metadata":{"finalizers":null}}' && kubectl delete --ignore-not-found `+objects)}
 }

@@ -2,9 +2,12 @@ package doctor
 
 import (
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/farnode/farnode/provider/internal/admin/install"
@@ -14,7 +17,7 @@ import (
 func shippedPolicy(t *testing.T, role string) (policy admissionv1.ValidatingAdmissionPolicy) {
 	t.Helper()
 	objects := install.Plan{Namespace: "farnode"}.Policies()
-	at := slices.IndexFunc(objects, func(o install.Object) bool { return o.GetName() == "farnode-"+role+"-" })
+	at := slices.IndexFunc(objects, func(o install.Object) bool { return strings.HasPrefix(o.GetName(), "farnode-common-"+role+"-") })
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(objects[at].Object, &policy); err != nil {
 		t.Fatal(err)
 	}
@@ -49,10 +52,34 @@ func TestThePolicyOfAnEarlierReleaseDoesNotGuardANewKind(t *testing.T) {
 	expect(t, "warn: *does not know toys.example.com", judgePolicies(plan, old, byJoin)...)
 
 	var current admissionv1.ValidatingAdmissionPolicy
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(plan.Policies()[2].Object, &current); err != nil {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(plan.KindPolicies()[0].Object, &current); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, "", judgePolicies(plan, append(old, current), byJoin)...)
+}
+
+func TestOnlyAnEarlierPolicyWhoseSuccessorIsThereIsToBeDeleted(t *testing.T) {
+	now := time.Now()
+	var current []admissionv1.ValidatingAdmissionPolicy
+	for _, role := range []string{"fence", "record", "certificate", "drain", "shadows"} {
+		policy := shippedPolicy(t, role)
+		policy.CreationTimestamp = metav1.NewTime(now)
+		current = append(current, policy)
+	}
+	for _, c := range []struct {
+		name string
+		age  time.Duration
+		want string
+	}{
+		{"farnode-common-fence-farnode-0123456789", time.Hour, "warn: *beside this one's: farnode-common-fence-farnode-0123456789"},
+		{"farnode-common-fence-farnode-0123456789", -time.Hour, ""},
+		{"farnode-common-fence-farnode-2-0123456789", time.Hour, ""},
+		{"farnode-common-endpoints-farnode-0123456789", time.Hour, ""},
+	} {
+		other := shippedPolicy(t, "fence")
+		other.Name, other.CreationTimestamp = c.name, metav1.NewTime(now.Add(-c.age))
+		expect(t, c.want, judgePolicies(install.Plan{Namespace: "farnode"}, append(slices.Clone(current), other), byJoin)...)
+	}
 }
 
 func TestInboundNeedsItsOwnPolicy(t *testing.T) {

@@ -59,9 +59,7 @@ type Plan struct {
 	Namespace string
 	Settings
 	Choices
-	// SharesPolicies lets nodes with equal admission policies have one pair, since the host evaluates each on every write to a pod.
-	// Helm and GitOps tools cannot do that, as they need one owner for each object.
-	SharesPolicies bool
+	Sharing Sharing
 }
 
 // AppLabel is on all that is installed, shared or not.

@@ -1,12 +1,14 @@
 package install
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/farnode/farnode/provider/config"
+	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -34,21 +36,32 @@ func TestThePoliciesAreAppliedFirstAndTheDeploymentLast(t *testing.T) {
 }
 
 func TestNodesShareOnlyEqualPolicies(t *testing.T) {
+	toys := []*kinds.Definition{{Resource: kinds.Resource{Group: "example.com", Plural: "toys"}}}
 	for name, c := range map[string]struct {
-		change        func(*Plan)
-		fence, record bool
+		change func(*Plan)
+		// added are the roles of the policies that the second node adds to the first's.
+		added string
 	}{
-		"equal":             {func(*Plan) {}, true, true},
-		"other plugins":     {func(p *Plan) { p.Definitions = nil }, true, false},
-		"inbound":           {func(p *Plan) { p.Config.Network.Inbound = true }, true, true},
-		"another namespace": {func(p *Plan) { p.Namespace = "ops" }, false, true},
+		"equal":               {func(*Plan) {}, ""},
+		"other plugins":       {func(p *Plan) { p.Definitions = nil }, ""},
+		"a kind of one's own": {func(p *Plan) { p.Definitions = toys }, "record"},
+		"inbound":             {func(p *Plan) { p.Config.Network.Inbound = true }, "endpoints"},
+		"another namespace":   {func(p *Plan) { p.Namespace = "ops" }, "fence certificate"},
 	} {
-		east, west := planFor(t, "east"), planFor(t, "west")
-		east.SharesPolicies, west.SharesPolicies = true, true
-		c.change(&west)
-		shared := func(i int) bool { return east.Policies()[i].GetName() == west.Policies()[i].GetName() }
-		if shared(0) != c.fence || shared(2) != c.record {
-			t.Errorf("%s: the fence is shared: %t, and the record policy: %t", name, shared(0), shared(2))
+		for _, sharing := range []Sharing{CommonPolicies, SharedPolicies} {
+			east, west := planFor(t, "east"), planFor(t, "west")
+			east.Sharing, west.Sharing = sharing, sharing
+			c.change(&west)
+			var added []string
+			first := east.Policies()
+			for _, policy := range west.Policies() {
+				if !slices.ContainsFunc(first, func(o Object) bool { return o.String() == policy.String() }) {
+					added = append(added, strings.Split(policy.GetName(), "-")[2])
+				}
+			}
+			if got := strings.Join(slices.Compact(added), " "); got != c.added {
+				t.Errorf("%s, sharing %d: the second node adds %q, want %q", name, sharing, got, c.added)
+			}
 		}
 	}
 }

@@ -6,15 +6,28 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// Policies returns the fence, the record, certificate, drain and shadows policies, and those that network.inbound and volumes.provision add,
-// each followed by its binding. They are also the chart's and the kustomize base's: run make generate after a change.
+// Sharing says how nodes come by their admission policies. Each policy binds all the farnodes of a namespace or more,
+// and the host evaluates every copy of it, so one set serves best.
+type Sharing int
+
+const (
+	// CommonPolicies belong to no node. They are for Helm and rendered manifests.
+	CommonPolicies Sharing = iota
+	// SharedPolicies have a label for each node that uses them, and go with the last. They are join's.
+	SharedPolicies
+	// OwnPolicies are named after the node. They are the kustomize base's.
+	OwnPolicies
+)
+
+// Policies returns the admission policies that the plan calls for, each followed by its binding.
+// They are also the chart's and the kustomize base's: run make generate after a change.
 func (p Plan) Policies() []Object {
-	objects := slices.Concat(p.bound("fence", p.fence()), p.bound("record", p.recordPolicy()),
-		p.certificatePolicies(), p.drainPolicies(), p.bound("shadows", shadowsPolicy()))
+	objects := append(p.BasePolicies(), p.KindPolicies()...)
 	if p.Config.Network.Inbound {
 		objects = append(objects, p.InboundPolicies()...)
 	}
@@ -24,15 +37,32 @@ func (p Plan) Policies() []Object {
 	return objects
 }
 
+// BasePolicies returns those of Policies that every config needs.
+func (p Plan) BasePolicies() []Object {
+	return slices.Concat(p.bound("fence", p.fence()), p.bound("record", builtinRecordPolicy()),
+		p.certificatePolicies(), p.drainPolicies(), p.bound("shadows", shadowsPolicy()))
+}
+
 // InboundPolicies returns what network.inbound adds to Policies.
 func (p Plan) InboundPolicies() []Object { return p.bound("endpoints", p.endpointsPolicy()) }
 
 // bound returns a policy and its binding.
 func (p Plan) bound(role string, spec admissionv1.ValidatingAdmissionPolicySpec) []Object {
-	meta := p.meta("", Name(role+"-"+p.Config.NodeName))
-	if p.SharesPolicies {
-		meta = p.sharedMeta(role, spec)
+	return withBinding(p.policyMeta(role, spec), spec)
+}
+
+func (p Plan) policyMeta(role string, spec admissionv1.ValidatingAdmissionPolicySpec) metav1.ObjectMeta {
+	switch p.Sharing {
+	case SharedPolicies:
+		return p.sharedMeta(role, spec)
+	case OwnPolicies:
+		return p.meta("", Name(role+"-"+p.Config.NodeName))
+	default:
+		return p.commonMeta(role, spec)
 	}
+}
+
+func withBinding(meta metav1.ObjectMeta, spec admissionv1.ValidatingAdmissionPolicySpec) []Object {
 	policy := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: spec}
 	binding := &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: meta, Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
 		PolicyName: meta.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
@@ -85,53 +115,4 @@ func (p Plan) endpointsPolicy() admissionv1.ValidatingAdmissionPolicySpec {
 // IsEndpointsPolicy reports whether a policy is the endpoints policy of this namespace's farnodes.
 func (p Plan) IsEndpointsPolicy(policy admissionv1.ValidatingAdmissionPolicy) bool {
 	return slices.Equal(policy.Spec.MatchConditions, p.endpointsPolicy().MatchConditions)
-}
-
-// recordPolicy keeps users from forging a record. They may still erase it, as kubectl replace does, and
-// farnode then restores it. A record on a new object is void, since it names another UID.
-func (p Plan) recordPolicy() admissionv1.ValidatingAdmissionPolicySpec {
-	update := []admissionv1.OperationType{admissionv1.Update}
-	rules := []admissionv1.NamedRuleWithOperations{writes("", update, "pods", "pods/status")}
-	var seen []string
-	for _, d := range p.Definitions {
-		if !slices.Contains(seen, d.Resource.String()) {
-			seen = append(seen, d.Resource.String())
-			rules = append(rules, writes(d.Resource.Group, update, d.Resource.Plural))
-		}
-	}
-	const record = ".metadata.?annotations[?'" + marks.RecordAnnotation + "'].orValue('')"
-	return admissionv1.ValidatingAdmissionPolicySpec{
-		MatchConstraints: &admissionv1.MatchResources{ResourceRules: rules},
-		Variables: []admissionv1.Variable{
-			{Name: "record", Expression: "object" + record},
-			{Name: "node", Expression: `variables.record.find('"node":"[^"]*').replace('"node":"', '')`},
-		},
-		Validations: []admissionv1.Validation{{
-			Expression: `!variables.record.contains(string(oldObject.metadata.uid)) && !variables.record.contains('\\')` +
-				" || variables.record == oldObject" + record +
-				" || authorizer.group('').resource('nodes').subresource('status').name(variables.node).check('patch').allowed()",
-			Message: recordMessage,
-		}},
-	}
-}
-
-const recordMessage = "only farnode may write the annotation " + marks.RecordAnnotation + "; leave it as it is, or leave it out"
-
-// UnguardedKinds returns the enabled ones, as in rayjobs.ray.io, whose records none of the policies protects.
-func (p Plan) UnguardedKinds(policies []admissionv1.ValidatingAdmissionPolicy) (resources []string) {
-	var rules []admissionv1.NamedRuleWithOperations
-	for _, policy := range policies {
-		if slices.ContainsFunc(policy.Spec.Validations, func(v admissionv1.Validation) bool { return v.Message == recordMessage }) {
-			rules = append(rules, policy.Spec.MatchConstraints.ResourceRules...)
-		}
-	}
-	for _, d := range p.Definitions {
-		covers := func(r admissionv1.NamedRuleWithOperations) bool {
-			return slices.Contains(r.APIGroups, d.Resource.Group) && slices.Contains(r.Resources, d.Resource.Plural)
-		}
-		if !slices.ContainsFunc(rules, covers) {
-			resources = append(resources, d.Resource.String())
-		}
-	}
-	return slices.Compact(resources)
 }

@@ -27,8 +27,8 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 			writes("certificates.k8s.io", update, "certificatesigningrequests/approval"),
 			writes(admissionv1.GroupName, create, "mutatingwebhookconfigurations"),
 		}},
-		MatchConditions: p.onlyFarnodes("farnode"),
-		// The host evaluates a variable only when it is needed, so a write to a pod on the node pays for none after isOwn.
+		MatchConditions: append(p.onlyFarnodes("farnode"), p.beyondOwnPods()),
+		// The host evaluates a variable only when it is needed, so a new shadow pays for few after isOwn.
 		Variables: slices.Concat([]admissionv1.Variable{p.nodeVariable(), {Name: "kind", Expression: "request.kind.kind"}}, podVariables(), changeVariables()),
 		Validations: []admissionv1.Validation{
 			only("variables.kind == 'Pod' && request.operation != 'CREATE'",
@@ -53,6 +53,16 @@ func (p Plan) fence() admissionv1.ValidatingAdmissionPolicySpec {
 				"approve only its own requests"),
 			only("variables.kind == 'CertificateSigningRequest'", "size("+callersPods+") > 0", "approve only with the token of one of its pods"),
 		},
+	}
+}
+
+// beyondOwnPods spares the usual writes the validations, which they would all pass: binding a pod to the node, and changing
+// or deleting one that is on it. The host converts both pods once for the match conditions, and three more times if they hold.
+func (p Plan) beyondOwnPods() admissionv1.MatchCondition {
+	const node = "request.kind.kind == 'Binding' ? object.target.name : " +
+		"request.kind.kind == 'Pod' && request.operation != 'CREATE' ? oldObject.spec.?nodeName.orValue('') : ''"
+	return admissionv1.MatchCondition{
+		Name: "beyond-its-own-pods", Expression: "request.userInfo.username != " + p.accountPrefix() + " + string(" + node + ")",
 	}
 }
 
@@ -123,7 +133,7 @@ func sameExcept(path, isFree string) string {
 
 // IsFence reports whether a policy is the fence of this namespace's farnodes, of this release or another.
 func (p Plan) IsFence(policy admissionv1.ValidatingAdmissionPolicy) bool {
-	return slices.Equal(policy.Spec.MatchConditions, p.onlyFarnodes("farnode"))
+	return slices.Contains(policy.Spec.MatchConditions, p.onlyFarnodes("farnode")[0])
 }
 
 // IsOldFence reports whether a policy is a fence that keeps this namespace's farnodes from claiming a pod that has no node,

@@ -50,6 +50,9 @@ func newFenceJudge(t *testing.T) fenceJudge {
 	for _, v := range j.spec.Validations {
 		compile(v.Expression)
 	}
+	for _, c := range j.spec.MatchConditions {
+		compile(c.Expression)
+	}
 	return j
 }
 
@@ -88,6 +91,13 @@ func (j fenceJudge) check(name, want, subresource string, before, after *corev1.
 		}
 		if value.Value() != true && got == allowed {
 			got = v.Message
+		}
+	}
+	for _, c := range j.spec.MatchConditions {
+		matches, _, err := j.programs[c.Expression].Eval(input)
+		j.must(err)
+		if matches.Value() != true && got != allowed {
+			j.Errorf("%s: the condition %s lets through what the fence refuses with %q", name, c.Name, got)
 		}
 	}
 	if !strings.Contains(got, want) || (got == allowed) != (want == allowed) || strings.Contains(got, marks.OldFenceMessage) {

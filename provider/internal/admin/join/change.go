@@ -42,8 +42,7 @@ func planChange(ctx context.Context, c *cluster.Clients, wanted install.Object, 
 
 // succeeds reports whether a shared policy takes the place of another. Their names end with a digest of what they say.
 func succeeds(next, old install.Object) bool {
-	stem := func(o install.Object) string { return o.String()[:strings.LastIndex(o.String(), "-")+1] }
-	return len(next.Sharers()) > 0 && len(old.Sharers()) > 0 && stem(next) == stem(old)
+	return len(next.Sharers()) > 0 && len(old.Sharers()) > 0 && install.Stem(next.String()) == install.Stem(old.String())
 }
 
 func (c change) object() install.Object {

@@ -37,7 +37,7 @@ func PrintRemote(out io.Writer, p install.Plan) error {
 	return install.Print(out, objects...)
 }
 
-// PrintHost prints what join would apply on the host, with policies that are the node's own.
+// PrintHost prints what join would apply on the host, with common policies in place of its shared ones.
 func PrintHost(out io.Writer, p install.Plan, fromFiles map[string]*kinds.CRD) error {
 	// Any other namespace may be in use, and must keep its Pod Security level.
 	var objects []install.Object

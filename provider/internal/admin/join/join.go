@@ -48,7 +48,7 @@ func (j *Join) makesAccount() bool { return j.GivenKubeconfig == nil && j.UserCr
 
 // prepare only reads, and refuses what would not work or would make a running job suffer.
 func (j *Join) prepare(ctx context.Context) error {
-	j.SharesPolicies = true
+	j.Sharing = install.SharedPolicies
 	if _, err := inventory.Node(ctx, j.Host, j.Owner.Node); err != nil {
 		return fmt.Errorf("%w; choose another name", err)
 	}

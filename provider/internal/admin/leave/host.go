@@ -65,6 +65,9 @@ func (l *Leave) cleanHost(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := install.RemoveUnusedCommon(ctx, l.Host); err != nil {
+		return err
+	}
 	l.say("host: removed the node and its installation. Kubernetes deletes the pods that ran on it within a minute")
 	return l.removeNamespace(ctx, &l.Host.Clients, "host", l.Namespace)
 }

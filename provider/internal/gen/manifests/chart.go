@@ -44,9 +44,9 @@ func chart(plan install.Plan) (files, error) {
 	key.block("if and "+strings.Join(testsOf(rbac.HostAPI), " "), func() { key.documents(plan.HostAPISecret()) })
 
 	policies := newTemplate()
-	policies.block("if .Values.admissionPolicies", func() {
-		plan.Config.Network.Inbound, plan.Config.Volumes.Provision = false, false
-		policies.documents(plan.Policies()...)
+	policies.define("farnode.policies", func() {
+		policies.documents(plan.BasePolicies()...)
+		policies.block(`range $resource := include "farnode.ownResources" $ | fromJsonArray`, func() { policies.documents(plan.KindPolicies()...) })
 		policies.block("if and "+strings.Join(testsOf(rbac.Inbound), " "), func() { policies.documents(plan.InboundPolicies()...) })
 		policies.block("if and "+strings.Join(testsOf(rbac.Provision), " "), func() { policies.documents(plan.VolumePolicies()...) })
 	})
@@ -55,7 +55,7 @@ func chart(plan install.Plan) (files, error) {
 		chartDir + "templates/_generated.tpl":        helpers.text.Bytes(),
 		chartDir + "templates/disruptionbudget.yaml": budget.text.Bytes(),
 		chartDir + "templates/hostapi.yaml":          key.text.Bytes(),
-		chartDir + "templates/policies.yaml":         policies.text.Bytes(),
+		chartDir + "templates/_policies.tpl":         policies.text.Bytes(),
 	}, nil
 }
 

@@ -84,8 +84,7 @@ var expressions = map[string]string{
 
 // loops repeat an item of a list that holds their placeholder.
 var loops = map[string]string{
-	filePlaceholder:   `range $file, $_ := $.Values.plugins`,
-	pluralPlaceholder: `range $resource := include "farnode.resources" $ | fromJsonArray`,
+	filePlaceholder: `range $file, $_ := $.Values.plugins`,
 }
 
 // configValue returns a pipeline for a string or a number in the config, which falls back to farnode's default.

@@ -16,10 +16,11 @@ import (
 )
 
 type selector struct {
-	Kind      string `json:"kind"`
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name,omitempty"`
-	FieldPath string `json:"fieldPath,omitempty"`
+	Kind          string `json:"kind"`
+	Namespace     string `json:"namespace,omitempty"`
+	Name          string `json:"name,omitempty"`
+	FieldPath     string `json:"fieldPath,omitempty"`
+	LabelSelector string `json:"labelSelector,omitempty"`
 }
 
 // part is which piece of a string to replace. The zero part is all of it.
@@ -69,6 +70,7 @@ func renames(objects []install.Object) []replacement {
 
 // kustomize writes a base for the node NODE, and a component that puts the real name in every place that has it.
 func kustomize(plan install.Plan) (files, error) {
+	plan.Sharing = install.OwnPolicies
 	// An overlay generates the ConfigMap.
 	objects := slices.DeleteFunc(plan.Host(), func(o install.Object) bool { return o.GetKind() == "ConfigMap" })
 	if err := restartByItself(ofKind(objects, "Deployment")); err != nil {

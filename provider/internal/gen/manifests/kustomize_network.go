@@ -24,6 +24,7 @@ func kustomizeNetwork(plan install.Plan) (files, error) {
 	if err != nil {
 		return nil, err
 	}
+	plan.Sharing = install.OwnPolicies
 	policies := plan.InboundPolicies()
 	outbound, outboundErr := component{Patches: outboundRules}.file("What a config with network.hostServices needs.")
 	inbound, inboundErr := component{Patches: inboundRules, Resources: []string{policyFile}, Replacements: renames(policies)}.

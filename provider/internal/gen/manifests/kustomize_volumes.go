@@ -11,6 +11,7 @@ import (
 func kustomizeVolumes(plan install.Plan) (files, error) {
 	const dir, policyFile = "manifests/kustomize/volumes/", "policy.yaml"
 	rules, rulesErr := addedRules(plan, "", func(c *config.Config) { c.Volumes.Provision = true })
+	plan.Sharing = install.OwnPolicies
 	policies := plan.VolumePolicies()
 	kustomization, componentErr := component{Patches: rules, Resources: []string{policyFile}, Replacements: renames(policies)}.
 		file("What a config with volumes.provision needs.")

@@ -39,7 +39,7 @@ type files map[string][]byte
 func generate() (files, error) {
 	all := files{}
 	for _, part := range []func(install.Plan) (files, error){
-		kustomize, kustomizeNetwork, kustomizeHostAPI, kustomizeVolumes, remoteRole, chart, chartValues, rbacPage,
+		kustomize, kustomizeNetwork, kustomizeHostAPI, kustomizeVolumes, kustomizeCommonPolicies, remoteRole, chart, chartValues, rbacPage,
 	} {
 		plan, err := defaultPlan()
 		if err != nil {
