@@ -94,9 +94,9 @@ func TestJoinAgainChangesOnlyWhatIsAskedAndSafe(t *testing.T) {
 			"--plugin-dir", ovenPlugin(t, group), "--enabled-plugins=oven")
 		both := policies()
 		r.equal("objects, and each node's labels on them", []int{strings.Count(both, "farnode-shared-"),
-			strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{10, 10, 10})
+			strings.Count(both, r.node+`":`), strings.Count(both, second+`":`)}, []int{12, 12, 12})
 		sh.do(join("--admission-policies=false")...)
-		r.equal("what the second keeps", policies(), strings.ReplaceAll(alone, r.node, second))
+		r.equal("what the second keeps", policies(), strings.ReplaceAll(alone, "/"+r.node, "/"+second))
 		sh.do(join("--admission-policies")...)
 		// This time the one that goes is the last to have applied them.
 		sh.do("join", second, "--timeout=0")

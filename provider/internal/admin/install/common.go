@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
@@ -68,32 +69,37 @@ func (p Plan) ReplacedPolicies(policies []admissionv1.ValidatingAdmissionPolicy)
 	return names
 }
 
-// RemoveUnusedCommon deletes the common policies that no farnode is left for. Call it after a node's roles have gone.
-func RemoveUnusedCommon(ctx context.Context, host *cluster.Host) error {
+// UnusedCommon returns the common policies, after their bindings, that no farnode with any rights is left for.
+func UnusedCommon(ctx context.Context, host *cluster.Host) (unused []Object, err error) {
 	grants, err := host.Core.RbacV1().ClusterRoleBindings().List(ctx, metav1.ListOptions{})
 	if err != nil {
-		return fmt.Errorf("looking for other nodes: %w", err)
+		return nil, fmt.Errorf("looking for other nodes on the host: %w", err)
 	}
-	for _, resource := range []string{"validatingadmissionpolicybindings", "validatingadmissionpolicies"} {
-		client := host.Metadata.Resource(admissionv1.SchemeGroupVersion.WithResource(resource))
-		common, err := client.List(ctx, metav1.ListOptions{LabelSelector: marks.CommonLabel})
-		if apierrors.IsNotFound(err) {
-			continue
-		}
+	for _, kind := range []runtime.Object{&admissionv1.ValidatingAdmissionPolicyBinding{}, &admissionv1.ValidatingAdmissionPolicy{}} {
+		common, err := listOnHost(ctx, host, kind, "", marks.CommonLabel)
 		if err != nil {
-			return fmt.Errorf("listing %s: %w", resource, err)
+			return nil, err
 		}
-		for _, o := range common.Items {
-			if grantsToFarnode(grants.Items, o.Labels[marks.CommonLabel]) {
-				continue
-			}
-			const release = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["` + marks.CommonFinalizer + `"]}}`
-			if err = client.Delete(ctx, o.Name, metav1.DeleteOptions{}); err == nil {
-				_, err = client.Patch(ctx, o.Name, types.StrategicMergePatchType, []byte(release), metav1.PatchOptions{})
-			}
-			if err != nil && !apierrors.IsNotFound(err) {
-				return fmt.Errorf("deleting %s %s: %w", resource, o.Name, err)
-			}
+		isUsed := func(o Object) bool { return grantsToFarnode(grants.Items, o.GetLabels()[marks.CommonLabel]) }
+		unused = append(unused, slices.DeleteFunc(common, isUsed)...)
+	}
+	return unused, nil
+}
+
+// RemoveUnusedCommon deletes what UnusedCommon returns. Call it once a node's roles have gone, so that of two leaves at once the later does it.
+func RemoveUnusedCommon(ctx context.Context, host *cluster.Host) error {
+	const release = `{"metadata":{"$deleteFromPrimitiveList/finalizers":["` + marks.CommonFinalizer + `"]}}`
+	unused, err := UnusedCommon(ctx, host)
+	if err != nil {
+		return err
+	}
+	for _, o := range unused {
+		if err := o.Delete(ctx, host.Dynamic); err != nil {
+			return err
+		}
+		_, err := o.In(host.Dynamic).Patch(ctx, o.GetName(), types.StrategicMergePatchType, []byte(release), metav1.PatchOptions{})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("lifting the finalizer of %s: %w", o, err)
 		}
 	}
 	return nil

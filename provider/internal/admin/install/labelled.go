@@ -44,17 +44,12 @@ func OnHost(ctx context.Context, host *cluster.Host, namespace, node string) (fo
 		{&corev1.Secret{}, namespace, own},
 		{&rbacv1.ClusterRoleBinding{}, "", own},
 	} {
-		resource := objectOf(kind.Object).Resource()
-		list, err := host.Dynamic.Resource(resource).Namespace(kind.namespace).List(ctx, metav1.ListOptions{LabelSelector: kind.selector})
-		if apierrors.IsNotFound(err) {
-			continue
-		}
+		objects, err := listOnHost(ctx, host, kind.Object, kind.namespace, kind.selector)
 		if err != nil {
-			return nil, fmt.Errorf("listing %s on the host: %w", resource.Resource, err)
+			return nil, err
 		}
-		for i := range list.Items {
+		for _, o := range objects {
 			// The host may also be a remote, of this node or of another host's that has the same name.
-			o := Object{&list.Items[i]}
 			forRemoteAccount := o.HostCluster() != "" || o.GetName() == remoteName(node)
 			if !forRemoteAccount {
 				found = append(found, o)
@@ -62,6 +57,22 @@ func OnHost(ctx context.Context, host *cluster.Host, namespace, node string) (fo
 		}
 	}
 	return found, nil
+}
+
+// listOnHost returns nothing for a kind that the host does not serve.
+func listOnHost(ctx context.Context, host *cluster.Host, kind runtime.Object, namespace, selector string) (objects []Object, err error) {
+	resource := objectOf(kind).Resource()
+	list, err := host.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("listing %s on the host: %w", resource.Resource, err)
+	}
+	for i := range list.Items {
+		objects = append(objects, Object{&list.Items[i]})
+	}
+	return objects, nil
 }
 
 // OnRemote returns the node's account on the remote, and its roles wherever this user may look, in the order in which to delete them.

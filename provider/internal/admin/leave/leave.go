@@ -97,7 +97,12 @@ func (l *Leave) prepare(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	onHost := l.node != nil || len(installed) > 0
+	// These are all that helm uninstall leaves of a node that never ran.
+	unused, err := install.UnusedCommon(ctx, l.Host)
+	if err != nil {
+		return err
+	}
+	onHost := l.node != nil || len(installed) > 0 || len(unused) > 0
 	// With credentials, it may be a remote that has come back after the node left without it.
 	gaveCredentials := l.UserCredentials != nil || l.GivenKubeconfig != nil
 	if !onHost && !gaveCredentials {
