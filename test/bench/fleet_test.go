@@ -74,6 +74,7 @@ func TestHundredThousandPods(t *testing.T) {
 func (l *fleet) observe(change func(context.Context) (awaitShown func())) figures {
 	found := figures{}
 	l.weighServers(found)
+	l.Logf("MiB: %v", found)
 	l.own.farnode.Stop()
 	scanned, start := l.podsScanned(), l.readMeter()
 	sleepUntil := func(since time.Duration) { time.Sleep(time.Until(start.at.Add(since))) }
