@@ -126,10 +126,16 @@ func Reference(anchor *corev1.ConfigMap) metav1.OwnerReference {
 func (a *Anchors) write(ctx context.Context, namespace, resource string, mayCreateNamespace bool) (*corev1.ConfigMap, error) {
 	a.writing.Lock()
 	defer a.writing.Unlock()
-	if anchor := a.ForNamespace(namespace); Lists(anchor, resource) {
-		return anchor, nil
+	cached, client := a.ForNamespace(namespace), a.remote.Core.CoreV1().ConfigMaps(namespace)
+	if Lists(cached, resource) {
+		return cached, nil
 	}
-	client := a.remote.Core.CoreV1().ConfigMaps(namespace)
+	// That saves a round trip, unless the cache is behind.
+	if cached != nil {
+		if anchor, err := client.Update(ctx, withResource(cached, resource), metav1.UpdateOptions{}); err == nil {
+			return a.Observe(anchor), nil
+		}
+	}
 	anchor, err := client.Get(ctx, a.owner.AnchorName(), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):

@@ -77,8 +77,8 @@ type entry struct {
 	onRemote  bool
 	idleSince time.Time
 	stopWatch func()
-	// sourceVersion is the last that the watch has seen, or "".
-	sourceVersion string
+	// sourceRevision is the last that the watch has seen, or "".
+	sourceRevision string
 	// stale is why the last update failed.
 	stale string
 }
@@ -145,9 +145,9 @@ func (c *Controller) watchSource(key copyKey, e *entry) (stop func()) {
 		defer c.queue.Add(key)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		e.sourceVersion = changed.ResourceVersion
+		e.sourceRevision = contentOf(changed).revision()
 		if gone {
-			e.sourceVersion = ""
+			e.sourceRevision = ""
 		}
 		e.wakeHolders()
 	})

@@ -1,7 +1,6 @@
 package references
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -9,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/farnode/farnode/provider/internal/marks"
-	"github.com/farnode/farnode/provider/internal/translate"
 )
 
 // Holder is a workload that names Secrets or ConfigMaps.
@@ -43,6 +41,9 @@ func (c *Controller) Hold(workload Holder, refs []marks.Reference) {
 	for _, key := range c.hold(workload, refs, true) {
 		c.queue.Add(key)
 	}
+	if len(refs) > 0 {
+		c.watchSources(workload.UID)
+	}
 }
 
 // hold returns the copies that nothing used until now.
@@ -63,13 +64,22 @@ func (c *Controller) hold(workload Holder, refs []marks.Reference, uses bool) (w
 			c.held[workload.UID] = append(c.held[workload.UID], key)
 		}
 		e.holders[workload.UID] = hold{wake: workload.Wake, uses: uses || old.uses}
-		if e.stopWatch == nil {
-			e.namespace = workload.Namespace
-			e.ref = ref
-			e.stopWatch = c.watchSource(key, e)
+		if e.namespace == "" {
+			e.namespace, e.ref = workload.Namespace, ref
 		}
 	}
 	return wereUnused
+}
+
+// watchSources starts the watches that a workload's holds lack.
+func (c *Controller) watchSources(workload types.UID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, key := range c.held[workload] {
+		if e := c.entries[key]; e.stopWatch == nil {
+			e.stopWatch = c.watchSource(key, e)
+		}
+	}
 }
 
 // Pause lets the copies of a workload go that has to wait after all. It still hears of their sources.
@@ -121,67 +131,6 @@ func (c *Controller) KeepOnly(workload Holder, refs []marks.Reference) {
 		c.queue.AddAfter(key, idleTimeout)
 		return true
 	})
-}
-
-// Batch is all that one workload needs, read from the host and not yet sent.
-type Batch struct {
-	workload Holder
-	refs     []marks.Reference
-	contents map[copyKey]*content
-}
-
-// Read says why a workload cannot start, or returns what to Send once nothing else stands in its way.
-func (c *Controller) Read(ctx context.Context, workload Holder, needs []translate.Need) (Batch, error) {
-	batch := Batch{workload, translate.References(needs), map[copyKey]*content{}}
-	c.hold(workload, batch.refs, false)
-	for _, need := range needs {
-		selected, err := c.read(ctx, workload.Namespace, need)
-		if err != nil {
-			return Batch{}, err
-		}
-		if selected == nil {
-			continue
-		}
-		if err := c.checkForHostTokens(ctx, need.Reference, selected); err != nil {
-			return Batch{}, err
-		}
-		batch.contents[c.keyOf(workload, need.Reference)] = selected
-	}
-	return batch, nil
-}
-
-// Send holds a batch's copies, and puts them on the remote.
-func (c *Controller) Send(ctx context.Context, batch Batch) error {
-	c.hold(batch.workload, batch.refs, true)
-	for _, ref := range batch.refs {
-		key := c.keyOf(batch.workload, ref)
-		var err error
-		e := c.lock(key)
-		if source := batch.contents[key]; source != nil {
-			err = c.write(ctx, key, e, source)
-		}
-		changed := c.changedSince(e, batch.contents[key])
-		e.writing.Unlock()
-		// Waiting would not end a contest with the remote.
-		if err != nil && !isContested(err) {
-			return err
-		}
-		if changed {
-			c.queue.Add(key)
-		}
-	}
-	return nil
-}
-
-// changedSince reports whether the source may no longer be what was read, which is nil if it had no content to send.
-// Nothing was sent for a change that came while no holder used the copy.
-func (c *Controller) changedSince(e *entry, read *content) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if read == nil {
-		return e.sourceVersion != ""
-	}
-	return e.sourceVersion != read.version
 }
 
 func (c *Controller) keyOf(workload Holder, ref marks.Reference) copyKey {

@@ -37,12 +37,25 @@ func (c *Controller) reconcile(ctx context.Context, key copyKey) error {
 			holdsSynced: c.options.HoldsSynced,
 		})
 	}
+	if c.isUnchanged(key, e) {
+		return nil
+	}
 	err := c.sync(ctx, key, e, namespace, ref)
 	c.noteResult(e, err)
 	if fault.IsTerminal(err) {
 		return nil
 	}
 	return err
+}
+
+// isUnchanged reports whether both watches show the very versions that were last found to match, as they do after each write.
+// The caller holds the entry's lock.
+func (c *Controller) isUnchanged(key copyKey, e *entry) bool {
+	copied := c.stores[key.kind].copies.Get(key.NamespacedName)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	sameCopy := copied != nil && copied.UID == e.good.uid && copied.ResourceVersion == e.good.version
+	return sameCopy && e.stale == "" && e.sourceRevision == e.good.revision
 }
 
 // findUnmarked looks once in a term for the copies that no watch shows, as they have lost their labels.
