@@ -10,11 +10,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/metadata"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/recent"
 )
 
 const (
@@ -27,12 +28,12 @@ const (
 type Tracer struct {
 	client metadata.Interface
 	// owners holds the owner references of an object, by its UID.
-	owners *cache.LRUExpireCache
+	owners *recent.Map[types.UID, []metav1.OwnerReference]
 }
 
 // NewTracer returns a Tracer that reads through client.
 func NewTracer(client metadata.Interface) *Tracer {
-	return &Tracer{client: client, owners: cache.NewLRUExpireCache(cacheSize)}
+	return &Tracer{client: client, owners: recent.New[types.UID, []metav1.OwnerReference](cacheTTL, cacheSize)}
 }
 
 // Is reports whether a reference is to a resource, in any version.
@@ -104,7 +105,7 @@ func (t *Tracer) ownersOf(
 	ctx context.Context, r kinds.Resource, namespace string, ref metav1.OwnerReference,
 ) ([]metav1.OwnerReference, error) {
 	if owners, ok := t.owners.Get(ref.UID); ok {
-		return owners.([]metav1.OwnerReference), nil
+		return owners, nil
 	}
 	object, err := t.client.Resource(r.GVR()).Namespace(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
 	replaced := err == nil && object.UID != ref.UID
@@ -114,7 +115,7 @@ func (t *Tracer) ownersOf(
 	if err != nil {
 		return nil, fmt.Errorf("reading %s %s/%s: %w", r, namespace, ref.Name, err)
 	}
-	t.owners.Add(ref.UID, object.OwnerReferences, cacheTTL)
+	t.owners.Set(ref.UID, object.OwnerReferences)
 	return object.OwnerReferences, nil
 }
 

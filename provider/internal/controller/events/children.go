@@ -10,12 +10,12 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
 	"github.com/farnode/farnode/provider/internal/cluster/lineage"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
+	"github.com/farnode/farnode/provider/internal/recent"
 )
 
 // What an operator makes for a job, such as a RayCluster or a Job, has no object on the host, so the job shows its events.
@@ -38,8 +38,8 @@ type family struct {
 	Children
 	anchors *anchor.Anchors
 	tracer  *lineage.Tracer
-	// roots holds a *metav1.OwnerReference, which may be nil, for each rootKey.
-	roots *cache.LRUExpireCache
+	// roots holds nil for owners that lead nowhere.
+	roots *recent.Map[rootKey, *metav1.OwnerReference]
 }
 
 type rootKey struct {
@@ -70,11 +70,11 @@ func (f *family) rootOf(
 ) *metav1.OwnerReference {
 	key := rootKey{child.UID, d}
 	if root, known := f.roots.Get(key); known {
-		return root.(*metav1.OwnerReference)
+		return root
 	}
 	root, err := f.tracer.RootOfChild(ctx, d, r, namespace, child)
 	if err == nil || apierrors.IsForbidden(err) {
-		f.roots.Add(key, root, rootTTL)
+		f.roots.Set(key, root)
 	}
 	return root
 }

@@ -25,8 +25,7 @@ const waitIsOver = "that wait is over"
 // WarnIfLasting records a warning, and the others with it, once it has been given the same for some time by this process's clock.
 // The caller is to ask again after recheck, or to call EndLasting.
 func (r *Recorder) WarnIfLasting(usualFor time.Duration, warning Warning, others ...Warning) (recheck time.Duration) {
-	held, _ := r.lasting.Get(warning.On.GetUID())
-	wait, _ := held.(lastingWait)
+	wait, _ := r.lasting.Get(warning.On.GetUID())
 	if wait.fault != *warning.Fault {
 		r.EndLasting(warning.On)
 		wait = lastingWait{fault: *warning.Fault, since: time.Now()}
@@ -34,7 +33,7 @@ func (r *Recorder) WarnIfLasting(usualFor time.Duration, warning Warning, others
 	if recheck = usualFor - time.Since(wait.since); recheck <= 0 {
 		wait.warned, recheck = append([]Warning{warning}, others...), repeatAfter/2
 	}
-	r.lasting.Add(warning.On.GetUID(), wait)
+	r.lasting.Set(warning.On.GetUID(), wait)
 	for _, w := range wait.warned {
 		r.Warn(w.On, w.Fault.Reason, w.Fault.Message)
 		r.allowAgain(w.On, w.Fault.Reason, waitIsOver)
@@ -44,9 +43,8 @@ func (r *Recorder) WarnIfLasting(usualFor time.Duration, warning Warning, others
 
 // EndLasting follows the warnings of an object's wait, if it had any, with a Normal event of the same reason.
 func (r *Recorder) EndLasting(object Object) {
-	held, _ := r.lasting.Get(object.GetUID())
-	wait, _ := held.(lastingWait)
-	r.lasting.Remove(object.GetUID())
+	wait, _ := r.lasting.Get(object.GetUID())
+	r.lasting.Delete(object.GetUID())
 	for _, w := range wait.warned {
 		r.Note(w.On, w.Fault.Reason, waitIsOver)
 		r.allowAgain(w.On, w.Fault.Reason, w.Fault.Message)
@@ -54,5 +52,5 @@ func (r *Recorder) EndLasting(object Object) {
 }
 
 func (r *Recorder) allowAgain(object Object, reason fault.Reason, message string) {
-	r.lastSent.Remove(r.keyOf(object, reason, message))
+	r.sent.Delete(r.keyOf(object, reason, message))
 }

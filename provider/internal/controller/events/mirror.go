@@ -10,14 +10,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/util/flowcontrol"
-	"k8s.io/utils/lru"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/anchor"
 	"github.com/farnode/farnode/provider/internal/cluster/lineage"
 	"github.com/farnode/farnode/provider/internal/controller/queue"
+	"github.com/farnode/farnode/provider/internal/recent"
 )
 
 // These limit what a remote's events can cost the host.
@@ -30,6 +29,9 @@ const (
 	minorBurst = perObjectBurst / 2
 	minorQPS   = perObjectQPS / 2
 )
+
+// refillTime is how long an object takes to get its whole share back, after which its limiter is as good as a new one.
+const refillTime = perObjectBurst / perObjectQPS * time.Second
 
 // lookupInterval is the time between two searches for an event's host object.
 const lookupInterval = time.Second
@@ -51,11 +53,10 @@ type Mirror struct {
 	started      time.Time
 	onEvent      []func(*corev1.Event)
 
-	totalLimiter flowcontrol.RateLimiter
-	// objectLimiters holds a rate limiter for each share.
-	objectLimiters *lru.Cache
+	totalLimiter   flowcontrol.RateLimiter
+	objectLimiters *recent.Map[share, flowcontrol.PassiveRateLimiter]
 	// written holds the count that the host has, by the UID of the remote's event.
-	written *lru.Cache
+	written *recent.Map[types.UID, int32]
 }
 
 // share names what a host object may have of all events, or of the minor ones.
@@ -73,12 +74,12 @@ func NewMirror(ctx context.Context, host *cluster.Host, remote *cluster.Remote, 
 		clock:          remote.Clock(),
 		node:           remote.Name,
 		subject:        subject,
-		family:         family{children, anchors, lineage.NewTracer(remote.Metadata), cache.NewLRUExpireCache(lruSize)},
+		family:         family{children, anchors, lineage.NewTracer(remote.Metadata), recent.New[rootKey, *metav1.OwnerReference](rootTTL, mostRemembered)},
 		queue:          queue.New(func(object corev1.ObjectReference) queue.Flow { return queue.Flow{Namespace: object.Namespace} }),
 		started:        host.Now(),
 		totalLimiter:   flowcontrol.NewTokenBucketRateLimiter(totalQPS, 2*totalQPS),
-		objectLimiters: lru.New(lruSize),
-		written:        lru.New(lruSize),
+		objectLimiters: recent.New[share, flowcontrol.PassiveRateLimiter](refillTime, mostRemembered),
+		written:        recent.New[types.UID, int32](refillTime, mostRemembered),
 	}
 	m.remoteEvents = cluster.NewCache(cluster.CacheOptions[*corev1.Event]{
 		Source:    remote.CoreSource("events"),
@@ -175,7 +176,7 @@ func (m *Mirror) write(ctx context.Context, next entry, subject Object) error {
 			return err
 		}
 	}
-	m.written.Add(next.uid, event.Count)
+	m.written.Set(next.uid, event.Count)
 	return nil
 }
 
@@ -209,9 +210,9 @@ func (m *Mirror) tryAccept(of share, qps float32, burst int) bool {
 	limiter, ok := m.objectLimiters.Get(of)
 	if !ok {
 		limiter = flowcontrol.NewTokenBucketPassiveRateLimiter(qps, burst)
-		m.objectLimiters.Add(of, limiter)
 	}
-	return limiter.(flowcontrol.PassiveRateLimiter).TryAccept()
+	m.objectLimiters.Set(of, limiter)
+	return limiter.TryAccept()
 }
 
 func (m *Mirror) createOrUpdate(ctx context.Context, event, existing *corev1.Event) error {

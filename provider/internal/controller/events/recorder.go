@@ -14,16 +14,18 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/utils/lru"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/recent"
 )
 
 const (
-	// lruSize bounds what is remembered about events that were written.
-	lruSize = 16384
+	// mostRemembered bounds what is remembered about events that were written.
+	mostRemembered = 16384
+	// mostCorrelated is how many events client-go remembers, to count up one that comes again. It lets go of none until it has that many.
+	mostCorrelated = 512
 	// repeatAfter keeps the reason for a long wait in sight: the host deletes an event after an hour.
 	repeatAfter = 30 * time.Minute
 )
@@ -38,10 +40,10 @@ type Object interface {
 type Recorder struct {
 	recorder record.EventRecorder
 	log      logrus.FieldLogger
-	// lastSent holds a time.Time for each eventKey, and an int for each roundKey.
-	lastSent *lru.Cache
-	// lasting holds a lastingWait by its object's UID.
-	lasting *lru.Cache
+	sent     *recent.Map[eventKey, struct{}]
+	rounds   *recent.Map[roundKey, int]
+	// lasting is by the object's UID.
+	lasting *recent.Map[types.UID, lastingWait]
 }
 
 type eventKey struct {
@@ -56,9 +58,13 @@ type roundKey struct {
 	reason fault.Reason
 }
 
+// round lasts for as long as any event of that round is remembered.
 func (r *Recorder) round(object Object, reason fault.Reason) int {
-	held, _ := r.lastSent.Get(roundKey{object.GetUID(), reason})
-	round, _ := held.(int)
+	key := roundKey{object.GetUID(), reason}
+	round, found := r.rounds.Get(key)
+	if found {
+		r.rounds.Set(key, round)
+	}
 	return round
 }
 
@@ -68,11 +74,18 @@ func (r *Recorder) keyOf(object Object, reason fault.Reason, message string) eve
 
 // NewRecorder returns a Recorder that writes until ctx ends.
 func NewRecorder(ctx context.Context, host *cluster.Host, node string, log logrus.FieldLogger) *Recorder {
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{LRUCacheSize: mostCorrelated}))
 	sink := &typedcorev1.EventSinkImpl{Interface: host.Core.CoreV1().Events(metav1.NamespaceAll)}
 	broadcaster.StartRecordingToSink(hostTimeSink{sink, host.Clock()})
 	source := corev1.EventSource{Component: marks.Manager, Host: node}
-	return &Recorder{recorder: broadcaster.NewRecorder(scheme.Scheme, source), log: log, lastSent: lru.New(lruSize), lasting: lru.New(lruSize)}
+	return newRecorder(broadcaster.NewRecorder(scheme.Scheme, source), log)
+}
+
+func newRecorder(recorder record.EventRecorder, log logrus.FieldLogger) *Recorder {
+	return &Recorder{
+		recorder: recorder, log: log, sent: recent.New[eventKey, struct{}](repeatAfter, mostRemembered),
+		rounds: recent.New[roundKey, int](repeatAfter, mostRemembered), lasting: recent.New[types.UID, lastingWait](2*repeatAfter, mostRemembered),
+	}
 }
 
 // Note records a Normal event.
@@ -90,7 +103,7 @@ func (r *Recorder) Warn(object Object, reason fault.Reason, message string) {
 // TakeBack follows the warnings of one reason with a Normal event, each time that it is called. Any of them is then news again,
 // so that an object's last event is true also when the trouble comes back.
 func (r *Recorder) TakeBack(object Object, warned, reason fault.Reason, message string) {
-	r.lastSent.Add(roundKey{object.GetUID(), warned}, r.round(object, warned)+1)
+	r.rounds.Set(roundKey{object.GetUID(), warned}, r.round(object, warned)+1)
 	r.recorder.Event(object, corev1.EventTypeNormal, string(reason), message)
 }
 
@@ -109,10 +122,10 @@ func Fields(object Object) logrus.Fields {
 // recordOnce reports whether the event was new enough to be recorded.
 func (r *Recorder) recordOnce(object Object, eventType string, reason fault.Reason, message string) bool {
 	key := r.keyOf(object, reason, message)
-	if at, sent := r.lastSent.Get(key); sent && time.Since(at.(time.Time)) < repeatAfter {
+	if _, sent := r.sent.Get(key); sent {
 		return false
 	}
-	r.lastSent.Add(key, time.Now())
+	r.sent.Set(key, struct{}{})
 	r.recorder.Event(object, eventType, string(reason), fault.Clip(message, fault.MaxMessage))
 	return true
 }

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/utils/lru"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 )
@@ -18,7 +17,7 @@ import (
 func TestTheSameEventIsRepeatedOnlyAfterAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		sink := record.NewFakeRecorder(10)
-		r := &Recorder{recorder: sink, lastSent: lru.New(lruSize)}
+		r := newRecorder(sink, nil)
 		for i, step := range []struct {
 			after    time.Duration
 			object   types.UID
@@ -43,7 +42,7 @@ func TestTheSameEventIsRepeatedOnlyAfterAWhile(t *testing.T) {
 func TestAWarningThatWasTakenBackIsNewsAgain(t *testing.T) {
 	sink, pod := record.NewFakeRecorder(10), &corev1.Pod{}
 	log, _ := logtest.NewNullLogger()
-	r := &Recorder{recorder: sink, log: log, lastSent: lru.New(lruSize)}
+	r := newRecorder(sink, log)
 	for round := 1; round <= 2; round++ {
 		r.Warn(pod, "ChangeRefused", "no")
 		r.Warn(pod, "ChangeRefused", "no")
