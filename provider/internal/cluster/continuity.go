@@ -22,13 +22,18 @@ var errListAgain = errors.New("the watch may have missed something")
 // revisionInterval paces the reads of a remote's revision. With the longest watch, it stays within a minute.
 const revisionInterval = 10 * time.Second
 
+// burstGap is the longest pause between the events of a burst.
+const burstGap = 500 * time.Millisecond
+
 // ending is how one watch ended.
 type ending int
 
 const (
 	// endedOnTime is by the timeout that farnode asked for, or a little after it.
 	endedOnTime ending = iota
-	// endedEarly is for a watch that had been working.
+	// endedInBurst is for one that was delivering. A server drops a watch that it cannot feed as fast as the objects change.
+	endedInBurst
+	// endedEarly is for any other that had been working.
 	endedEarly
 	// endedInFailure is for one that could not be opened, or was over at once.
 	endedInFailure
@@ -53,6 +58,8 @@ func (t watchTimes) ending() ending {
 		return endedInSilence
 	case t.took >= t.length-time.Second:
 		return endedOnTime
+	case t.quiet < min(t.open, burstGap):
+		return endedInBurst
 	case t.open < time.Second:
 		// client-go turns a connection that fails in some ways into an empty watch.
 		return endedInFailure
@@ -61,11 +68,11 @@ func (t watchTimes) ending() ending {
 	}
 }
 
-// breaksContinuity reports whether a list must follow. Watches that keep ending early are a proxy's limit, or an
-// API server's answer to a burst, and a list after each would cost more the more there is.
+// breaksContinuity reports whether a list must follow. Watches that keep ending early are a proxy's limit. A list after each
+// of those, or in a burst, would cost more the more there is. No restore is so quick that the next watch would not fail.
 func breaksContinuity(previous, last ending) bool {
 	isRoutine := last == endedEarly && previous == endedEarly
-	return last != endedOnTime && !isRoutine
+	return last != endedOnTime && last != endedInBurst && !isRoutine
 }
 
 // watchHealth is what the watches of one cluster share. It may be nil.

@@ -51,6 +51,9 @@ func (s *quietServer) watch(ctx context.Context, options metav1.ListOptions) (wa
 		return watch.NewEmptyWatch(), nil
 	case "cut":
 		length = 3 * time.Second
+	case "dropped":
+		length = 300 * time.Millisecond
+		time.AfterFunc(length-time.Millisecond, func() { stream.Add(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "8"}}) })
 	case "slow to open":
 		time.Sleep(2 * watchSlack)
 	case "never opens":
@@ -98,6 +101,8 @@ func TestAWatchGoesOnOnlyFromOneThatWasWhole(t *testing.T) {
 		"a proxy that cuts every one":     {[]string{"cut", "cut", "cut", "cut"}, 2},
 		"an outage behind such a proxy":   {[]string{"cut", "cut", "timed out"}, 3},
 		"a cut after a time without any":  {[]string{"cut", "", "cut"}, 3},
+		"a burst outruns the server":      {[]string{"dropped", "dropped", "", "dropped"}, 1},
+		"a server stops in a burst":       {[]string{"dropped", "refused"}, 2},
 		"a watch that had to be given up": {[]string{"silent"}, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
