@@ -66,9 +66,9 @@ func namesRemotePod(host *corev1.Pod) bool {
 
 func (l locator) Running() []kubelet.Pair {
 	var pairs []kubelet.Pair
-	for _, pair := range l.index.List() {
-		if kinds.PodOutcome(pair.Host) == kinds.Unfinished {
-			pairs = append(pairs, kubelet.Pair{Host: pair.Host, Remote: kubelet.Target{Namespace: pair.Remote.Namespace, Name: pair.Remote.Name}})
+	for _, link := range l.index.List() {
+		if !link.HostHasEnded {
+			pairs = append(pairs, kubelet.Pair{Host: link.Host, Remote: kubelet.Target(link.Remote.Key)})
 		}
 	}
 	return pairs

@@ -44,10 +44,11 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 	policy.ParentKinds = workload.ParentKinds(b.host, t.hostResources)
 	t.hostPolicies = networkpolicies.NewHostCache(b.host)
 	network := b.wireNetwork(ctx, t, c, l)
+	explainer := b.wireUntaken(t, c)
 	t.node = node.New(node.Options{
 		Config: c, Host: b.host, Remote: b.remote, Health: health, Pods: t.hostPods, Log: b.log,
 		APIProblem: func() string { return *b.apiProblem.Load() }, CertificateExpiry: b.server.CertificateExpiry,
-		Offer: b.wireUntaken(t, c).Offer, Namespaces: b.wireNamespaces(t, c),
+		Offer: explainer.Offer, Namespaces: b.wireNamespaces(t, c),
 		ExportProblem: b.exportProblem, KeepProblem: b.logStoreProblem,
 		Network: t.networkState, Member: func() string { return t.waitlist.Published() },
 	})
@@ -87,7 +88,7 @@ func (b *bridge) newTerm(ctx context.Context, c *config.Config, stored marks.InU
 		NodePods: t.hostPods,
 	}
 	t.resources = workload.NewResources(ctx, lifecycle, t.hostResources)
-	unbound := binder.NewUnboundCache(b.host, policy.Labels())
+	unbound := binder.NewUnboundCache(b.host, policy.Labels(), explainer.UnboundPods())
 	t.binder = binder.New(binder.Options{
 		NodeName: c.NodeName, Host: b.host, Policy: policy, Node: t.node, Waitlist: t.waitlist, Pods: t.hostPods, Unbound: unbound, Events: t.events,
 		Volumes: t.volumes,
@@ -127,10 +128,9 @@ func jobsOf(all []workload.HostResources) (jobs []services.Jobs) {
 
 // newHostPods returns the one cache of the host's pods on the node, with the indexes that its readers need.
 func (b *bridge) newHostPods() *cluster.Cache[*corev1.Pod] {
-	compactor := cluster.NewCompactor()
 	return cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
-		Source: b.host.Pods().Source, Fields: cluster.PodsOn(b.config.NodeName),
-		Transform: func(pod *corev1.Pod) bool { compactor.Compact(pod); return true },
+		Source: b.host.Pods().Source, Fields: cluster.PodsOn(b.config.NodeName), Pack: cluster.PackPods(),
+		Transform: func(pod *corev1.Pod) bool { cluster.TrimManagedFields(pod); return true },
 		IsGuest:   func(pod *corev1.Pod) bool { return pod.Spec.NodeName != b.config.NodeName },
 		Index: func(pod *corev1.Pod) []string {
 			return slices.Concat(shadow.IndexKeys(b.rules(), pod), services.IndexKeys(pod), budgets.IndexKeys(pod))

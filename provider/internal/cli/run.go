@@ -3,8 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -17,9 +15,6 @@ import (
 	"github.com/farnode/farnode/provider/internal/bridge"
 	"github.com/farnode/farnode/provider/plugin"
 )
-
-// gcPercent is half of Go's. The heap is nearly all caches, and farnode needs far less CPU than the API servers that it waits for.
-const gcPercent = 50
 
 type runOptions struct {
 	config         *config.Flags
@@ -56,9 +51,7 @@ func (o *runOptions) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	tuneMemory(resolved.Profiling)
 	libraryLog := log.WithField("cluster", resolved.NodeName)
 	klog.SetLogger(klog.New(klogSink{libraryLog}))
 	ctx := vklog.WithLogger(cmd.Context(), vklogrus.FromLogrus(libraryLog))

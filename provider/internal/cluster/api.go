@@ -147,9 +147,12 @@ func (a api[T]) validation() string {
 	return metav1.FieldValidationStrict
 }
 
+// noWarnings spares the server the search for unknown fields, whose result farnode would not read.
+const noWarnings = metav1.FieldValidationIgnore
+
 // Patch patches an object. The patch must carry its own precondition.
 func (a api[T]) Patch(ctx context.Context, object T, kind types.PatchType, patch []byte, subresources ...string) (T, error) {
-	options := metav1.PatchOptions{FieldManager: a.fieldManager()}
+	options := metav1.PatchOptions{FieldManager: a.fieldManager(), FieldValidation: noWarnings}
 	return a.in(object.GetNamespace()).Patch(ctx, object.GetName(), kind, patch, options, subresources...)
 }
 
@@ -199,5 +202,5 @@ func (a RemoteAPI[T]) DeleteUnchangedInForeground(ctx context.Context, object T)
 
 // UpdateStatus writes a status, if nobody has written the object since it was read.
 func (a HostAPI[T]) UpdateStatus(ctx context.Context, object T, manager string) (T, error) {
-	return a.in(object.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: manager})
+	return a.in(object.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: manager, FieldValidation: noWarnings})
 }

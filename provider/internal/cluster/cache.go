@@ -21,8 +21,8 @@ type Cache[T Object] struct {
 
 	// mu guards the three maps and the state of each watcher. No handler is called while it is held.
 	mu       sync.RWMutex
-	objects  map[types.NamespacedName]T
-	index    map[string]sets.Set[types.NamespacedName]
+	entries  map[types.NamespacedName]*Entry[T]
+	index    index[T]
 	watchers map[string]*watcher[T]
 
 	onChange []func(object T, gone bool)
@@ -36,6 +36,10 @@ type CacheOptions[T Object] struct {
 	Labels, Fields string
 	// Transform may trim an object, and says whether to hold it. Nil holds all, without their managed fields.
 	Transform func(T) bool
+	// Pack chooses the form in which an object is held. Nil is Whole.
+	Pack func(T) Content[T]
+	// Tap may be nil.
+	Tap *Tap[T]
 	// Index returns the keys under which Indexed finds an object.
 	Index func(T) []string
 	// LongWatch renews the watch less often, where it is enough to notice a silent one within a minute.
@@ -66,6 +70,9 @@ func NewCache[T Object](options CacheOptions[T]) *Cache[T] {
 			return true
 		}
 	}
+	if options.Pack == nil {
+		options.Pack = Whole[T]
+	}
 	if options.Index == nil {
 		options.Index = func(T) []string { return nil }
 	}
@@ -74,8 +81,8 @@ func NewCache[T Object](options CacheOptions[T]) *Cache[T] {
 	}
 	return &Cache[T]{
 		options:  options,
-		objects:  map[types.NamespacedName]T{},
-		index:    map[string]sets.Set[types.NamespacedName]{},
+		entries:  map[types.NamespacedName]*Entry[T]{},
+		index:    index[T]{},
 		watchers: map[string]*watcher[T]{},
 	}
 }
@@ -115,7 +122,7 @@ func (c *Cache[T]) Stop(namespace string) {
 	c.mu.Unlock()
 	if stopped != nil {
 		stopped.stop()
-		c.replace(namespace, nil)
+		c.replace(namespace, nil, false)
 	}
 }
 
@@ -127,6 +134,14 @@ func (c *Cache[T]) State(namespace string) State {
 		return covering.state
 	}
 	return State{}
+}
+
+// IsFilling reports whether a watch covers a namespace, and is Pending. The OnState functions are called at the end of that.
+func (c *Cache[T]) IsFilling(namespace string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	covering := c.coveringLocked(namespace)
+	return covering != nil && covering.state.Pending()
 }
 
 // Version returns the resourceVersion up to which a namespace is known, or "".
@@ -149,50 +164,15 @@ func (c *Cache[T]) coveringLocked(namespace string) *watcher[T] {
 	return cmp.Or(c.watchers[namespace], c.watchers[metav1.NamespaceAll])
 }
 
-// Get returns an object, or nil.
-func (c *Cache[T]) Get(key types.NamespacedName) T {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return c.objects[key]
-}
-
-// List returns all objects.
-func (c *Cache[T]) List() []T {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	list := make([]T, 0, len(c.objects))
-	for _, object := range c.objects {
-		list = append(list, object)
-	}
-	return list
-}
-
-// Indexed returns the objects that Index put under a key.
-func (c *Cache[T]) Indexed(indexKey string) []T {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	list := make([]T, 0, len(c.index[indexKey]))
-	for key := range c.index[indexKey] {
-		list = append(list, c.objects[key])
-	}
-	return list
-}
-
-// Count returns how many objects Indexed would.
-func (c *Cache[T]) Count(indexKey string) int {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return len(c.index[indexKey])
-}
-
 // Observe takes in the reply to a request, so that the next read does not predate it. It adds
 // nothing new, because the watch may already have reported that object's end.
 func (c *Cache[T]) Observe(object T) T {
 	if c.options.Transform(object) {
+		reply := c.entryOf(object)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if held, ok := c.objects[Key(object)]; ok && isOlder(held, object) {
-			c.storeLocked(object)
+		if held := c.entries[reply.Key]; held != nil && held.isOlder(reply) {
+			c.storeLocked(reply)
 		}
 	}
 	return object
@@ -202,98 +182,96 @@ func (c *Cache[T]) Observe(object T) T {
 func (c *Cache[T]) Forget(object T) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if held, ok := c.objects[Key(object)]; ok && held.GetUID() == object.GetUID() {
-		c.dropLocked(Key(object))
+	if held := c.entries[Key(object)]; held != nil && held.UID == object.GetUID() {
+		c.dropLocked(held)
 	}
 }
 
-// isOlder reports whether a is an earlier version of the same object as b.
-func isOlder(a, b metav1.Object) bool {
-	return a.GetUID() == b.GetUID() && isBefore(a.GetResourceVersion(), b.GetResourceVersion())
+// entryOf takes an object that Transform has seen.
+func (c *Cache[T]) entryOf(object T) *Entry[T] {
+	e := newEntry(object, c.options.Pack(object))
+	e.isGuest, e.slots = c.options.IsGuest(object), slotsFor(c.options.Index(object))
+	return e
 }
 
-// reuse returns the cache's own object if it is the same, so that a second list does not double the memory.
-func (c *Cache[T]) reuse(listed T) T {
-	var none T
-	held := c.Get(Key(listed))
-	sameVersion := held != none && held.GetResourceVersion() == listed.GetResourceVersion()
-	if sameVersion && equality.Semantic.DeepEqual(held, listed) {
-		return held
+// entryOfListed shares the content of an object that has not changed, so that a second list does not double the memory.
+func (c *Cache[T]) entryOfListed(listed T) *Entry[T] {
+	e := c.entryOf(listed)
+	if held := c.Entry(e.Key); held != nil && held.version == e.version && equality.Semantic.DeepEqual(held.Object(), listed) {
+		e.content = held.content
 	}
-	return listed
+	return e
 }
 
-// put takes an object that Transform has seen. A list overrules the cache, as versions go back when etcd is restored.
-func (c *Cache[T]) put(object T, listed bool) {
+// put takes in what the watch has brought. A list overrules the cache, as versions go back when etcd is restored.
+func (c *Cache[T]) put(e *Entry[T], listed bool) {
+	c.putIf(e, listed, func(*Entry[T]) bool { return true })
+}
+
+func (c *Cache[T]) putIf(e *Entry[T], listed bool, yields func(held *Entry[T]) bool) {
 	c.mu.Lock()
-	old, had := c.objects[Key(object)]
-	outdated := had && isOlder(object, old)
-	if outdated && !listed {
-		object = old
+	old := c.entries[e.Key]
+	if old != nil && !yields(old) {
+		c.mu.Unlock()
+		return
 	}
-	c.storeLocked(object)
+	if isOutdated := old != nil && e.isOlder(old); isOutdated && !listed {
+		e = old
+	}
+	c.storeLocked(e)
 	c.mu.Unlock()
-	if had && old.GetUID() != object.GetUID() {
-		c.notify(old, true)
+
+	if old != nil && old.UID != e.UID {
+		c.notify(old.Object(), true)
 	}
-	c.notify(object, false)
+	c.notify(e.Object(), false)
 }
 
 func (c *Cache[T]) remove(key types.NamespacedName) {
-	c.removeIf(key, func(held T) bool { return !c.options.IsGuest(held) })
+	c.removeIf(key, func(held *Entry[T]) bool { return !held.isGuest })
 }
 
-func (c *Cache[T]) removeIf(key types.NamespacedName, goes func(held T) bool) {
+func (c *Cache[T]) removeIf(key types.NamespacedName, goes func(held *Entry[T]) bool) {
 	c.mu.Lock()
-	old, had := c.objects[key]
-	if had = had && goes(old); had {
-		c.dropLocked(key)
+	old := c.entries[key]
+	went := old != nil && goes(old)
+	if went {
+		c.dropLocked(old)
 	}
 	c.mu.Unlock()
-	if had {
-		c.notify(old, true)
+	if went {
+		c.notify(old.Object(), true)
 	}
 }
 
-// replace makes the cache of a namespace hold exactly what a list returned.
-func (c *Cache[T]) replace(namespace string, objects []T) {
-	listed := sets.New[types.NamespacedName]()
-	for _, object := range objects {
-		listed.Insert(Key(object))
-		c.put(object, true)
+// replace makes the cache of a namespace hold exactly what a list returned. areIn says that those have been put already.
+func (c *Cache[T]) replace(namespace string, entries []*Entry[T], areIn bool) {
+	listed := make(sets.Set[types.NamespacedName], len(entries))
+	for _, e := range entries {
+		listed.Insert(e.Key)
+		if !areIn {
+			c.put(e, true)
+		}
 	}
-	for _, object := range c.List() {
-		key := Key(object)
-		inScope := namespace == metav1.NamespaceAll || namespace == key.Namespace
-		if inScope && !listed.Has(key) {
-			c.remove(key)
+	for _, e := range c.Entries() {
+		inScope := namespace == metav1.NamespaceAll || namespace == e.Key.Namespace
+		if inScope && !listed.Has(e.Key) {
+			c.remove(e.Key)
 		}
 	}
 }
 
-func (c *Cache[T]) storeLocked(object T) {
-	key := Key(object)
-	c.dropLocked(key)
-	c.objects[key] = object
-	for _, indexKey := range c.options.Index(object) {
-		if c.index[indexKey] == nil {
-			c.index[indexKey] = sets.New[types.NamespacedName]()
-		}
-		c.index[indexKey].Insert(key)
+func (c *Cache[T]) storeLocked(e *Entry[T]) {
+	if old := c.entries[e.Key]; old != nil {
+		c.dropLocked(old)
 	}
+	c.entries[e.Key] = e
+	c.index.add(e)
 }
 
-func (c *Cache[T]) dropLocked(key types.NamespacedName) {
-	old, had := c.objects[key]
-	if !had {
-		return
-	}
-	delete(c.objects, key)
-	for _, indexKey := range c.options.Index(old) {
-		if c.index[indexKey].Delete(key).Len() == 0 {
-			delete(c.index, indexKey)
-		}
-	}
+func (c *Cache[T]) dropLocked(held *Entry[T]) {
+	delete(c.entries, held.Key)
+	c.index.remove(held)
 }
 
 func (c *Cache[T]) notify(object T, gone bool) {

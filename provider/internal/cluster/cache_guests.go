@@ -7,24 +7,10 @@ import "k8s.io/apimachinery/pkg/types"
 
 // Invite adds or updates a guest that Transform has seen. It never replaces what the watch has brought.
 func (c *Cache[T]) Invite(guest T) {
-	c.mu.Lock()
-	old, had := c.objects[Key(guest)]
-	if had && !c.options.IsGuest(old) {
-		c.mu.Unlock()
-		return
-	}
-	if had && isOlder(guest, old) {
-		guest = old
-	}
-	c.storeLocked(guest)
-	c.mu.Unlock()
-	if had && old.GetUID() != guest.GetUID() {
-		c.notify(old, true)
-	}
-	c.notify(guest, false)
+	c.putIf(c.entryOf(guest), false, func(held *Entry[T]) bool { return held.isGuest })
 }
 
 // Dismiss removes the guest of this name and UID, if the cache holds that.
 func (c *Cache[T]) Dismiss(key types.NamespacedName, uid types.UID) {
-	c.removeIf(key, func(held T) bool { return held.GetUID() == uid && c.options.IsGuest(held) })
+	c.removeIf(key, func(held *Entry[T]) bool { return held.UID == uid && held.isGuest })
 }

@@ -27,9 +27,11 @@ func textOf(pod *corev1.Pod) string {
 
 func TestWhatTheCacheHoldsAndReportsAfterEachKindOfUpdate(t *testing.T) {
 	type podCache = *Cache[*corev1.Pod]
-	watched := func(c podCache, pod *corev1.Pod) { c.put(pod, false) }
+	watched := func(c podCache, pod *corev1.Pod) { c.put(c.entryOf(pod), false) }
 	replied := func(c podCache, pod *corev1.Pod) { c.Observe(pod) }
-	listed := func(c podCache, pod *corev1.Pod) { c.replace(pod.Namespace, []*corev1.Pod{pod}) }
+	listed := func(c podCache, pod *corev1.Pod) {
+		c.replace(pod.Namespace, []*Entry[*corev1.Pod]{c.entryOfListed(pod)}, false)
+	}
 	deleted := podCache.Forget
 	const first = "a/job:x:5"
 	for name, c := range map[string]struct {
@@ -51,7 +53,7 @@ func TestWhatTheCacheHoldsAndReportsAfterEachKindOfUpdate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			pods := NewCache(CacheOptions[*corev1.Pod]{Index: func(pod *corev1.Pod) []string { return []string{textOf(pod)} }})
-			pods.put(podAt(first), true)
+			pods.put(pods.entryOf(podAt(first)), true)
 			var held, reported []string
 			pods.OnChange(func(pod *corev1.Pod, gone bool) {
 				reported = append(reported, map[bool]string{false: "+", true: "-"}[gone]+textOf(pod))

@@ -42,7 +42,9 @@ func (r *Remote) Custom(gvr schema.GroupVersionResource) RemoteAPI[*unstructured
 
 func (c *Clients) pods() api[*corev1.Pod] {
 	in := func(namespace string) resource[*corev1.Pod] { return c.Core.CoreV1().Pods(namespace) }
-	return api[*corev1.Pod]{Source: c.CoreSource("pods"), clients: c, in: in}
+	source := c.CoreSource("pods")
+	source.each = c.eachPod
+	return api[*corev1.Pod]{Source: source, clients: c, in: in}
 }
 
 func (c *Clients) services() api[*corev1.Service] {

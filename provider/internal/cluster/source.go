@@ -16,6 +16,8 @@ type Source struct {
 	GVR     schema.GroupVersionResource
 	in      func(namespace string) cache.ListerWatcherWithContext
 	watches *watchHealth
+	// each, if set, reads a page of a list with only one object decoded at a time.
+	each func(ctx context.Context, namespace string, options metav1.ListOptions, visit func(runtime.Object)) (metav1.ListInterface, error)
 	// crds is set where the CRD of a missing kind may be watched.
 	crds *Source
 	// isOptional is set where a role may lack the rule for good, and work goes on.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -12,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
@@ -27,6 +30,8 @@ const (
 
 	listTimeout = time.Minute
 	pageSize    = 500
+	// podsOfANode fit in one page. A server finds those of the first page by an index, and for each further page goes through the pods of all nodes.
+	podsOfANode = 50_000
 )
 
 // relistBackoff is short enough for a mended link or a new CRD to be noticed within seconds.
@@ -49,6 +54,10 @@ type watcher[T Object] struct {
 	lastEnding ending
 	rollbacks  int64
 	heard      time.Time
+	// listed is what the cache is to hold of the last list, until the reflector calls Replace.
+	listed      []*Entry[T]
+	listedAreIn bool
+	tap         tapped[T]
 }
 
 func startWatcher[T Object](ctx context.Context, c *Cache[T], namespace string) *watcher[T] {
@@ -56,6 +65,7 @@ func startWatcher[T Object](ctx context.Context, c *Cache[T], namespace string) 
 	ctx, cancel := context.WithCancel(klog.NewContext(ctx, klog.Logger{}))
 	done := make(chan struct{})
 	w := &watcher[T]{cache: c, namespace: namespace, source: c.options.Source.in(namespace)}
+	w.tap = tapped[T]{Tap: c.options.Tap, awaited: sets.New[types.UID]()}
 	w.stop = func() {
 		cancel()
 		<-done
@@ -111,40 +121,56 @@ func pauseForRule(state State, sinceStart time.Duration) time.Duration {
 // IsWatchListSemanticsUnSupported makes the reflector list, which every server and proxy can answer.
 func (*watcher[T]) IsWatchListSemanticsUnSupported() bool { return true }
 
-// list reads every page itself, and returns only what the Cache keeps. It heeds none of the reflector's options, which
+// list reads every page itself, and sets aside what the Cache keeps. It heeds none of the reflector's options, which
 // allow an answer of any age at first, even one from before what the last leader acted on, and later ask for no pages.
 func (w *watcher[T]) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	options := metav1.ListOptions{LabelSelector: w.cache.options.Labels, FieldSelector: w.cache.options.Fields, Limit: pageSize}
-	all := &internalversion.List{}
+	if strings.Contains(options.FieldSelector, PodsOn("")) {
+		options.Limit = podsOfANode
+	}
+	var listed []*Entry[T]
+	keep := func(object runtime.Object) {
+		typed, ok := object.(T)
+		if !ok {
+			return
+		}
+		if w.tap.see(typed); !w.cache.options.Transform(typed) {
+			return
+		}
+		listed = append(listed, w.cache.entryOfListed(typed))
+		if w.listedAreIn {
+			w.cache.put(listed[len(listed)-1], true)
+		}
+	}
+	// Nobody trusts the cache yet, so each pod can go in while it is still decoded.
+	w.listedAreIn = w.cache.options.Source.each != nil && w.cache.IsFilling(w.namespace)
+	w.tap.beginList()
 	for {
-		page, err := w.addPage(ctx, options, all)
+		page, err := w.readPage(ctx, options, keep)
 		if err != nil {
 			w.report(false, err)
 			return nil, err
 		}
-		options.Continue = page.GetContinue()
-		if options.Continue == "" {
-			all.ResourceVersion = page.GetResourceVersion()
-			return all, nil
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			w.tap.endList()
+			w.listed = listed
+			return &internalversion.List{ListMeta: metav1.ListMeta{ResourceVersion: page.GetResourceVersion()}}, nil
 		}
 	}
 }
 
-func (w *watcher[T]) addPage(ctx context.Context, options metav1.ListOptions, all *internalversion.List) (metav1.ListInterface, error) {
+func (w *watcher[T]) readPage(ctx context.Context, options metav1.ListOptions, visit func(runtime.Object)) (metav1.ListInterface, error) {
 	ctx, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
+	if each := w.cache.options.Source.each; each != nil {
+		return each(ctx, w.namespace, options, visit)
+	}
 	page, err := w.source.ListWithContext(ctx, options)
 	if err != nil {
 		return nil, err
 	}
 	// Without the allocation, one object that is kept would hold its whole page in memory.
-	err = meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-		if typed, ok := object.(T); ok && w.cache.options.Transform(typed) {
-			all.Items = append(all.Items, w.cache.reuse(typed))
-		}
-		return nil
-	})
-	if err != nil {
+	if err := meta.EachListItemWithAlloc(page, func(object runtime.Object) error { visit(object); return nil }); err != nil {
 		return nil, err
 	}
 	return meta.ListAccessor(page)
@@ -228,8 +254,9 @@ func (w *watcher[T]) Update(object any) error {
 	if !ok {
 		return nil
 	}
+	w.tap.see(typed)
 	if w.cache.options.Transform(typed) {
-		w.cache.put(typed, false)
+		w.cache.put(w.cache.entryOf(typed), false)
 	} else {
 		w.cache.remove(Key(typed))
 	}
@@ -238,19 +265,15 @@ func (w *watcher[T]) Update(object any) error {
 
 func (w *watcher[T]) Delete(object any) error {
 	if typed, ok := object.(T); ok {
+		w.tap.gone(typed.GetUID())
 		w.cache.remove(Key(typed))
 	}
 	return nil
 }
 
-func (w *watcher[T]) Replace(list []any, version string) error {
-	objects := make([]T, 0, len(list))
-	for _, object := range list {
-		if typed, ok := object.(T); ok {
-			objects = append(objects, typed)
-		}
-	}
-	w.cache.replace(w.namespace, objects)
+func (w *watcher[T]) Replace(_ []any, version string) error {
+	w.cache.replace(w.namespace, w.listed, w.listedAreIn)
+	w.listed = nil
 	w.UpdateResourceVersion(version)
 	w.report(true, nil)
 	return nil

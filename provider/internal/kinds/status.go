@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/cel-go/cel"
@@ -26,12 +27,16 @@ const (
 // celCostLimit bounds the work that a status from the remote can cause.
 const celCostLimit = 1_000_000
 
+var statusEnv = sync.OnceValues(func() (*cel.Env, error) {
+	object := cel.MapType(cel.StringType, cel.DynType)
+	return cel.NewEnv(cel.Variable("spec", object), cel.Variable("status", object), cel.OptionalTypes())
+})
+
 func compile(expression string) (cel.Program, error) {
 	if expression == "" {
 		return nil, errors.New(`it is missing; give a CEL condition, or "false" for never`)
 	}
-	object := cel.MapType(cel.StringType, cel.DynType)
-	env, err := cel.NewEnv(cel.Variable("spec", object), cel.Variable("status", object), cel.OptionalTypes())
+	env, err := statusEnv()
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/google/cel-go/cel"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -63,7 +64,7 @@ func (d *Definition) compileUnstarted() error {
 	if _, _, err := alone.Eval(map[string]any{"spec": map[string]any{}, "status": map[string]any{}}); err != nil {
 		return fmt.Errorf("unstarted must allow for missing fields, as with has() or .?: %w", err)
 	}
-	env, err := cel.NewEnv(cel.Variable("job", cel.DynType), cel.OptionalTypes())
+	env, err := jobEnv()
 	if err != nil {
 		return err
 	}
@@ -74,3 +75,5 @@ func (d *Definition) compileUnstarted() error {
 	d.neverStarted, err = env.Program(ast, cel.CostLimit(celCostLimit))
 	return err
 }
+
+var jobEnv = sync.OnceValues(func() (*cel.Env, error) { return cel.NewEnv(cel.Variable("job", cel.DynType), cel.OptionalTypes()) })

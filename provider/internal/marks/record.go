@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
 )
 
 // Record is what a host object remembers of its forwarding, as JSON in RecordAnnotation.
@@ -99,14 +100,28 @@ func (r Reference) equal(other Reference) bool {
 
 // RecordOf returns the record of a host object. It is the zero Record if the object has none of its own.
 func RecordOf(host metav1.Object) Record {
-	text := host.GetAnnotations()[RecordAnnotation]
+	if record := ParseRecord(host.GetAnnotations()[RecordAnnotation]); record.UID == host.GetUID() {
+		return record
+	}
+	return Record{}
+}
+
+// parsedRecords holds the last few by their text, since a dozen controllers read the record at each change of an object.
+var parsedRecords = lru.New(256)
+
+// ParseRecord undoes String. It returns the zero Record for anything else. The lists and maps in it are shared, and must not be changed.
+func ParseRecord(text string) Record {
 	if text == "" {
 		return Record{}
 	}
+	if parsed, found := parsedRecords.Get(text); found {
+		return *parsed.(*Record)
+	}
 	var record Record
-	if err := json.Unmarshal([]byte(text), &record); err != nil || record.UID != host.GetUID() {
+	if err := json.Unmarshal([]byte(text), &record); err != nil {
 		return Record{}
 	}
+	parsedRecords.Add(text, &record)
 	return record
 }
 

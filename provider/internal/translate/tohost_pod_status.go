@@ -71,6 +71,20 @@ func (r Rules) mirrorNode(pod, remote *corev1.Pod) {
 	}
 }
 
+// LooksMirrored is a quick guess at whether a host pod shows all that matters of its copy, and has no change for it.
+func LooksMirrored(host, copied *corev1.Pod) bool {
+	to, from := &host.Status, &copied.Status
+	sameContainer := func(a, b corev1.ContainerStatus) bool {
+		sameState := (a.State.Running == nil) == (b.State.Running == nil) && (a.State.Terminated == nil) == (b.State.Terminated == nil)
+		return sameState && a.Ready == b.Ready && a.RestartCount == b.RestartCount
+	}
+	sameStatus := to.Phase == from.Phase && to.Reason == from.Reason && to.Message == from.Message &&
+		slices.EqualFunc(to.ContainerStatuses, from.ContainerStatuses, sameContainer)
+	hasEdit := to.ObservedGeneration != 0 && to.ObservedGeneration != host.Generation
+	isStopping := host.DeletionTimestamp != nil || copied.DeletionTimestamp != nil
+	return sameStatus && to.Phase != corev1.PodPending && !hasEdit && !isStopping
+}
+
 // HasNoNews reports whether a copy's status says no more than that it was gated, or has a node.
 func HasNoNews(copied *corev1.Pod) bool {
 	s := &copied.Status

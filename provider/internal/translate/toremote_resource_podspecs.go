@@ -2,6 +2,7 @@ package translate
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,11 +35,14 @@ func (p podPart) edit(change func(*corev1.PodSpec)) error {
 	if err != nil {
 		return err
 	}
-	before, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
+	was := spec.DeepCopy()
+	if change(spec); reflect.DeepEqual(was, spec) {
+		return nil
+	}
+	before, err := runtime.DefaultUnstructuredConverter.ToUnstructured(was)
 	if err != nil {
 		return err
 	}
-	change(spec)
 	after, err := runtime.DefaultUnstructuredConverter.ToUnstructured(spec)
 	if err != nil {
 		return err

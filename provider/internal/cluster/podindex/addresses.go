@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -19,24 +18,24 @@ import (
 func (x *Index) ByAddress(address netip.Addr, at time.Time) (Pair, bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	var found []*Pair
+	var found []*member
 	for _, pair := range x.byAddress[address.Unmap()] {
-		if kinds.PodOutcome(pair.Remote) == kinds.Unfinished || pair.ended.After(at) {
+		if !pair.RemoteHasEnded || pair.ended.After(at) {
 			found = append(found, pair)
 		}
 	}
 	if len(found) != 1 {
 		return Pair{}, false
 	}
-	return *found[0], true
+	return found[0].Pair(), true
 }
 
 // endOf returns when a remote pod was seen to end. That is never, for one that had ended when it was first seen.
-func endOf(old *Pair, remote *corev1.Pod) time.Time {
+func endOf(old *member, now Link) time.Time {
 	switch {
-	case old == nil || old.Remote.UID != remote.UID:
+	case old == nil || old.Remote.UID != now.Remote.UID:
 		return time.Time{}
-	case kinds.PodOutcome(old.Remote) == kinds.Unfinished && kinds.PodOutcome(remote) != kinds.Unfinished:
+	case !old.RemoteHasEnded && now.RemoteHasEnded:
 		return time.Now()
 	default:
 		return old.ended
@@ -45,8 +44,8 @@ func endOf(old *Pair, remote *corev1.Pod) time.Time {
 
 // detach keeps the addresses of a pod that runs on without its host pod, as it does through its grace period.
 // That is when it saves its checkpoint.
-func (x *Index) detach(pair *Pair) {
-	if pair != nil && kinds.PodOutcome(pair.Remote) == kinds.Unfinished {
+func (x *Index) detach(pair *member) {
+	if pair != nil && !pair.RemoteHasEnded {
 		x.dropDetached(pair.Remote.UID)
 		x.detached[pair.Remote.UID] = pair
 		x.addAddresses(pair)
@@ -67,10 +66,10 @@ func (x *Index) Sweep(remotes PodCache, ofShadows bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for uid, pair := range x.detached {
-		if marks.IsShadow(pair.Host) != ofShadows || !remotes.State(pair.Remote.Namespace).Listed {
+		if marks.IsShadow(pair.Host.Object()) != ofShadows || !remotes.State(pair.Remote.Key.Namespace).Listed {
 			continue
 		}
-		if now := remotes.Get(cluster.Key(pair.Remote)); now == nil || now.UID != uid || kinds.PodOutcome(now) != kinds.Unfinished {
+		if now := remotes.Entry(pair.Remote.Key).Object(); now == nil || now.UID != uid || kinds.PodOutcome(now) != kinds.Unfinished {
 			x.dropDetached(uid)
 		}
 	}
@@ -83,15 +82,15 @@ func (x *Index) dropDetached(remote types.UID) {
 	}
 }
 
-func (x *Index) addAddresses(pair *Pair) {
-	for _, address := range Addresses(pair.Remote) {
+func (x *Index) addAddresses(pair *member) {
+	for _, address := range pair.addresses {
 		x.byAddress[address] = append(x.byAddress[address], pair)
 	}
 }
 
-func (x *Index) removeAddresses(pair *Pair) {
-	for _, address := range Addresses(pair.Remote) {
-		x.byAddress[address] = slices.DeleteFunc(x.byAddress[address], func(other *Pair) bool { return other == pair })
+func (x *Index) removeAddresses(pair *member) {
+	for _, address := range pair.addresses {
+		x.byAddress[address] = slices.DeleteFunc(x.byAddress[address], func(other *member) bool { return other == pair })
 		if len(x.byAddress[address]) == 0 {
 			delete(x.byAddress, address)
 		}

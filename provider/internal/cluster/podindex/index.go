@@ -14,35 +14,52 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
 // Pair is a host pod and the remote pod behind it. Both belong to caches and must not be changed.
 type Pair struct {
 	Host, Remote *corev1.Pod
+}
+
+// Link is a Pair as the caches hold it. That is the form to keep for long.
+type Link struct {
+	Host, Remote *cluster.PodEntry
+	// HostHasEnded and RemoteHasEnded say that the pod has an outcome.
+	HostHasEnded, RemoteHasEnded bool
+}
+
+// Pair returns both pods.
+func (l Link) Pair() Pair { return Pair{l.Host.Object(), l.Remote.Object()} }
+
+// member is a Link in the Index.
+type member struct {
+	Link
+	addresses []netip.Addr
 	// ended is when this process saw the remote pod end, if it did.
 	ended time.Time
 }
 
 // PodCache is a cache of pods on either cluster.
 type PodCache interface {
-	Get(types.NamespacedName) *corev1.Pod
+	Entry(types.NamespacedName) *cluster.PodEntry
 	State(namespace string) cluster.State
 }
 
 // Finder returns the remote pod behind a host pod, or nil. known is false if its caches cannot tell yet.
 // It may then return the pod that it cannot vouch for, which counts only if that was the answer before.
-type Finder func(host *corev1.Pod) (remote *corev1.Pod, known bool)
+type Finder func(host *corev1.Pod) (remote *cluster.PodEntry, known bool)
 
 // Index holds the pairs of one node.
 type Index struct {
 	// mu guards the maps. Update holds it while it reads the caches, so that an older reading never replaces a newer one.
 	mu       sync.RWMutex
-	byHost   map[types.NamespacedName]*Pair
-	byRemote map[types.UID]*Pair
+	byHost   map[types.NamespacedName]*member
+	byRemote map[types.UID]*member
 	// byAddress can hold several pairs for an address, since a pod that has ended still shows the one that it had.
-	byAddress map[netip.Addr][]*Pair
+	byAddress map[netip.Addr][]*member
 	// detached holds, by the remote pod's UID, the pairs that are only in byAddress any more.
-	detached map[types.UID]*Pair
+	detached map[types.UID]*member
 
 	changes cluster.Notifier[types.NamespacedName]
 }
@@ -58,10 +75,10 @@ func New() *Index {
 func (x *Index) Clear() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	x.byHost = map[types.NamespacedName]*Pair{}
-	x.byRemote = map[types.UID]*Pair{}
-	x.byAddress = map[netip.Addr][]*Pair{}
-	x.detached = map[types.UID]*Pair{}
+	x.byHost = map[types.NamespacedName]*member{}
+	x.byRemote = map[types.UID]*member{}
+	x.byAddress = map[netip.Addr][]*member{}
+	x.detached = map[types.UID]*member{}
 }
 
 // OnChange adds a function that hears, until ctx ends, of each host pod whose pair may have changed.
@@ -78,7 +95,7 @@ func (x *Index) Update(term context.Context, hosts PodCache, key types.Namespace
 	if term.Err() != nil {
 		return
 	}
-	old, host := x.byHost[key], hosts.Get(key)
+	old, host := x.byHost[key], hosts.Entry(key)
 	if host == nil {
 		if hosts.State(key.Namespace).Listed {
 			x.remove(old)
@@ -86,20 +103,24 @@ func (x *Index) Update(term context.Context, hosts PodCache, key types.Namespace
 		}
 		return
 	}
-	remote, known := find(host)
+	remote, known := find(host.Object())
 	if !known {
 		remote = lastAnswer(old, host, remote)
 	}
-	x.remove(old)
-	if remote == nil {
+	switch {
+	case remote == nil:
+		x.remove(old)
 		x.detach(old)
-		return
+	case old != nil && old.Remote == remote:
+		old.Host, old.HostHasEnded = host, hasEnded(host.Object())
+	default:
+		x.remove(old)
+		x.add(newMember(old, host, remote))
 	}
-	x.add(&Pair{Host: host, Remote: remote, ended: endOf(old, remote)})
 }
 
 // lastAnswer returns the remote pod of an old pair, as it is now if current is that.
-func lastAnswer(old *Pair, host, current *corev1.Pod) *corev1.Pod {
+func lastAnswer(old *member, host, current *cluster.PodEntry) *cluster.PodEntry {
 	switch {
 	case old == nil || old.Host.UID != host.UID:
 		return nil
@@ -112,51 +133,65 @@ func lastAnswer(old *Pair, host, current *corev1.Pod) *corev1.Pod {
 	}
 }
 
-func (x *Index) add(pair *Pair) {
-	x.byHost[cluster.Key(pair.Host)] = pair
-	x.byRemote[pair.Remote.UID] = pair
-	x.dropDetached(pair.Remote.UID)
-	x.addAddresses(pair)
+func newMember(old *member, host, remote *cluster.PodEntry) *member {
+	pod := remote.Object()
+	link := Link{host, remote, hasEnded(host.Object()), hasEnded(pod)}
+	return &member{link, Addresses(pod), endOf(old, link)}
 }
 
-func (x *Index) remove(pair *Pair) {
-	if pair == nil {
+func hasEnded(pod *corev1.Pod) bool { return kinds.PodOutcome(pod) != kinds.Unfinished }
+
+func (x *Index) add(m *member) {
+	x.byHost[m.Host.Key] = m
+	x.byRemote[m.Remote.UID] = m
+	x.dropDetached(m.Remote.UID)
+	x.addAddresses(m)
+}
+
+func (x *Index) remove(m *member) {
+	if m == nil {
 		return
 	}
-	delete(x.byHost, cluster.Key(pair.Host))
-	if x.byRemote[pair.Remote.UID] == pair {
-		delete(x.byRemote, pair.Remote.UID)
+	delete(x.byHost, m.Host.Key)
+	if x.byRemote[m.Remote.UID] == m {
+		delete(x.byRemote, m.Remote.UID)
 	}
-	x.removeAddresses(pair)
+	x.removeAddresses(m)
 }
 
 // ByHost returns the pair of the host pod with this name and UID.
 func (x *Index) ByHost(key types.NamespacedName, uid types.UID) (Pair, bool) {
+	link, found := x.LinkOf(key, uid)
+	return link.Pair(), found
+}
+
+// LinkOf is ByHost with nothing decoded.
+func (x *Index) LinkOf(key types.NamespacedName, uid types.UID) (Link, bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if pair := x.byHost[key]; pair != nil && pair.Host.UID == uid {
-		return *pair, true
+	if m := x.byHost[key]; m != nil && m.Host.UID == uid {
+		return m.Link, true
 	}
-	return Pair{}, false
+	return Link{}, false
 }
 
 // ByRemote returns the pair of the remote pod with this name and UID.
 func (x *Index) ByRemote(key types.NamespacedName, uid types.UID) (Pair, bool) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	if pair := x.byRemote[uid]; pair != nil && cluster.Key(pair.Remote) == key {
-		return *pair, true
+	if m := x.byRemote[uid]; m != nil && m.Remote.Key == key {
+		return m.Pair(), true
 	}
 	return Pair{}, false
 }
 
-// List returns every pair.
-func (x *Index) List() []Pair {
+// List returns every link.
+func (x *Index) List() []Link {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	pairs := make([]Pair, 0, len(x.byHost))
-	for _, pair := range x.byHost {
-		pairs = append(pairs, *pair)
+	links := make([]Link, 0, len(x.byHost))
+	for _, m := range x.byHost {
+		links = append(links, m.Link)
 	}
-	return pairs
+	return links
 }

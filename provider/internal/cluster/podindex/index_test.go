@@ -22,8 +22,8 @@ type hostPods struct {
 	listed bool
 }
 
-func (h hostPods) Get(types.NamespacedName) *corev1.Pod { return h.pod }
-func (h hostPods) State(string) cluster.State           { return cluster.State{Listed: h.listed} }
+func (h hostPods) Entry(types.NamespacedName) *cluster.PodEntry { return cluster.NewEntry(h.pod) }
+func (h hostPods) State(string) cluster.State                   { return cluster.State{Listed: h.listed} }
 
 func pod(name string, uid types.UID, ip string) *corev1.Pod {
 	return &corev1.Pod{
@@ -33,7 +33,7 @@ func pod(name string, uid types.UID, ip string) *corev1.Pod {
 }
 
 func link(x *Index, host, remote *corev1.Pod) {
-	x.Update(context.Background(), hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return remote, true })
+	x.Update(context.Background(), hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*cluster.PodEntry, bool) { return cluster.NewEntry(remote), true })
 }
 
 func TestAPairStandsUntilACacheKnowsBetter(t *testing.T) {
@@ -50,7 +50,7 @@ func TestAPairStandsUntilACacheKnowsBetter(t *testing.T) {
 	} {
 		x := New()
 		link(x, host, remote)
-		x.Update(t.Context(), c.hosts, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return nil, c.known })
+		x.Update(t.Context(), c.hosts, cluster.Key(host), func(*corev1.Pod) (*cluster.PodEntry, bool) { return nil, c.known })
 		_, byHost := x.ByHost(cluster.Key(host), "host")
 		_, byRemote := x.ByRemote(cluster.Key(remote), "remote")
 		if found := []bool{byHost, byRemote, len(x.List()) == 1}; slices.Contains(found, !c.stays) {
@@ -163,7 +163,7 @@ func TestAPairThatIsNotVouchedForStillFollowsItsPod(t *testing.T) {
 	for name, current := range map[string]*corev1.Pod{"it has ended": ended, "another has the name": pod("a", "later", "10.0.0.1")} {
 		x := New()
 		link(x, host, pod("a", "remote", "10.0.0.1"))
-		x.Update(t.Context(), hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return current, false })
+		x.Update(t.Context(), hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*cluster.PodEntry, bool) { return cluster.NewEntry(current), false })
 		// The watch of the remote reports the first pod's end, or that it has gone.
 		x.RemoteChanged(ended, current != ended)
 		if _, found := x.ByAddress(netip.MustParseAddr("10.0.0.1"), time.Now()); found {
@@ -176,7 +176,7 @@ func TestATermThatHasEndedAddsNothing(t *testing.T) {
 	term, end := context.WithCancel(t.Context())
 	end()
 	x, host := New(), pod("a", "host", "")
-	x.Update(term, hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*corev1.Pod, bool) { return pod("a", "remote", ""), true })
+	x.Update(term, hostPods{host, true}, cluster.Key(host), func(*corev1.Pod) (*cluster.PodEntry, bool) { return cluster.NewEntry(pod("a", "remote", "")), true })
 	if pairs := x.List(); len(pairs) > 0 {
 		t.Errorf("a standby has %v", pairs)
 	}

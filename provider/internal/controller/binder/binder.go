@@ -116,7 +116,7 @@ func (b *Binder) Depth() int { return b.queue.Len() }
 
 // Unbound returns how many pods ask for the node, and that no node has bound or claimed yet.
 func (b *Binder) Unbound() int {
-	return len(slices.DeleteFunc(b.unbound.List(), func(pod *corev1.Pod) bool { return marks.Holder(pod) != "" }))
+	return len(slices.DeleteFunc(b.unbound.Entries(), func(pod *cluster.PodEntry) bool { return marks.Holder(pod.Meta()) != "" }))
 }
 
 // requeueAll queues the waiting pods again, oldest first.
@@ -126,10 +126,8 @@ func (b *Binder) requeueAll() {
 	}
 	time.AfterFunc(requeueDelay, func() {
 		b.requeueDue.Store(false)
-		pods := b.unbound.List()
-		slices.SortFunc(pods, func(x, y *corev1.Pod) int { return x.CreationTimestamp.Compare(y.CreationTimestamp.Time) })
-		for _, pod := range pods {
-			b.queue.Add(cluster.Key(pod))
+		for _, pod := range b.unbound.OldestFirst() {
+			b.queue.Add(pod.Key)
 		}
 	})
 }

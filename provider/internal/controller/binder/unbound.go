@@ -19,16 +19,15 @@ import (
 // strayInterval paces the reads of a claimed pod that no watch shows. That is one which somebody has bound to another node.
 const strayInterval = 3 * time.Second
 
-// NewUnboundCache returns the cache of the pods that have no node, and that ask for this one or have its claim.
-func NewUnboundCache(host *cluster.Host, own translate.NodeLabels) *cluster.Cache[*corev1.Pod] {
-	compactor := cluster.NewCompactor()
+// NewUnboundCache returns the cache of the pods that have no node, and that ask for this one or have its claim. The tap hears of the others too.
+func NewUnboundCache(host *cluster.Host, own translate.NodeLabels, tap *cluster.Tap[*corev1.Pod]) *cluster.Cache[*corev1.Pod] {
 	return cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
-		Source: host.Pods().Source, Fields: cluster.PodsOn(""),
+		Source: host.Pods().Source, Fields: cluster.PodsOn(""), Pack: cluster.PackPods(), Tap: tap,
 		Transform: func(pod *corev1.Pod) bool {
 			if !isCandidate(own, pod) && marks.Holder(pod) != own[marks.ClusterLabel] {
 				return false
 			}
-			compactor.Compact(pod)
+			cluster.TrimManagedFields(pod)
 			return true
 		},
 	})

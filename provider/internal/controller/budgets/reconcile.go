@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
@@ -81,8 +82,22 @@ func (c *Controller) newTask(key types.NamespacedName) task {
 	isElsewhere := func(pod *corev1.Pod) bool {
 		return siteOf(pod).node != rules.Owner.Node || rules.NamespaceOf(pod) != key.Namespace
 	}
-	t.here = slices.DeleteFunc(selectedBy(t.budget, c.options.HostPods.Indexed(unfinishedIndex(t.budget.Namespace))), isElsewhere)
+	t.here = slices.DeleteFunc(selectedBy(t.budget, c.withLabelsOf(t.budget)), isElsewhere)
 	return t
+}
+
+// withLabelsOf decodes only the node's pods that a budget's selector matches, which are mostly few of many.
+func (c *Controller) withLabelsOf(budget *policyv1.PodDisruptionBudget) (pods []*corev1.Pod) {
+	selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+	if err != nil {
+		return nil
+	}
+	for _, pod := range c.options.HostPods.IndexedEntries(unfinishedIndex(budget.Namespace)) {
+		if selector.Matches(labels.Set(pod.Meta().GetLabels())) {
+			pods = append(pods, pod.Object())
+		}
+	}
+	return pods
 }
 
 // search follows the twins that an earlier term left in a namespace, whose budgets may have gone.

@@ -130,8 +130,12 @@ func (c *Controller) candidatesIn(namespaces map[string]namespace, now time.Time
 		return nil
 	}
 	candidates, storeWorks := map[string][]candidate{}, c.options.LogStoreWorks()
-	for _, pair := range c.options.Index.List() {
-		if _, lacks := namespaces[pair.Remote.Namespace]; !lacks || !isSettled(pair) {
+	for _, link := range c.options.Index.List() {
+		if _, lacks := namespaces[link.Remote.Key.Namespace]; !lacks || !link.RemoteHasEnded {
+			continue
+		}
+		pair := link.Pair()
+		if !isSettled(pair) {
 			continue
 		}
 		isRead, since := c.options.LogIsRead(pair.Host, pair.Remote), cmp.Or(before[pair.Remote.UID], now)

@@ -122,8 +122,8 @@ func (c *Controller) requeueLater(namespace string) {
 
 func (c *Controller) requeue(namespace string) {
 	keys := c.options.Gateway.ExposedPods()
-	for _, pair := range c.options.Index.List() {
-		keys = append(keys, cluster.Key(pair.Host))
+	for _, link := range c.options.Index.List() {
+		keys = append(keys, link.Host.Key)
 	}
 	for _, slice := range c.slices.List() {
 		keys = append(keys, podOf(slice))

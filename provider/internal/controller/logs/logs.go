@@ -58,11 +58,9 @@ type key struct {
 	uid types.UID
 }
 
-func keyOf(host *corev1.Pod) key { return key{cluster.Key(host), host.UID} }
-
 // seen is the last pair that a host pod had.
 type seen struct {
-	podindex.Pair
+	podindex.Link
 	// requested says that the readers have been told of it.
 	requested bool
 }
@@ -82,9 +80,9 @@ func New(ctx context.Context, o Options) *Controller {
 	c := &Controller{options: o, seen: map[types.UID]seen{}, queue: queue.New(func(key) queue.Flow { return queue.Flow{} })}
 	o.Readers.SetFollowersPerNode(o.Config.FollowersPerNode)
 	var inherited []key
-	for _, pair := range o.Index.List() {
-		c.seen[pair.Host.UID] = seen{Pair: pair}
-		inherited = append(inherited, keyOf(pair.Host))
+	for _, link := range o.Index.List() {
+		c.seen[link.Host.UID] = seen{Link: link}
+		inherited = append(inherited, key{link.Host.Key, link.Host.UID})
 	}
 	// No watch reports a pod that went between two terms.
 	o.HostPods.OnState(func() {
@@ -93,8 +91,8 @@ func New(ctx context.Context, o Options) *Controller {
 		}
 	})
 	o.Index.OnChange(ctx, func(name types.NamespacedName) {
-		if host := o.HostPods.Get(name); host != nil {
-			c.enqueue(host)
+		if host := o.HostPods.Entry(name); host != nil {
+			c.queue.Add(key{name, host.UID})
 		}
 	})
 	o.HostPods.OnChange(func(host *corev1.Pod, gone bool) {
@@ -124,7 +122,7 @@ func (j Jobs) hasEnded(job *unstructured.Unstructured) bool {
 	return j.Definition.Outcome(job) != kinds.Unfinished
 }
 
-func (c *Controller) enqueue(host *corev1.Pod) { c.queue.Add(keyOf(host)) }
+func (c *Controller) enqueue(host *corev1.Pod) { c.queue.Add(key{cluster.Key(host), host.UID}) }
 
 // SeeEvent learns of an eviction by a kubelet. That shows on the pod only when its containers have stopped, and their logs are going.
 func (c *Controller) SeeEvent(event *corev1.Event) {
@@ -161,26 +159,27 @@ func (c *Controller) IsKept(host, remote *corev1.Pod) bool {
 func (c *Controller) reconcile(_ context.Context, k key) error {
 	o := c.options
 	last, wasSeen := c.seen[k.uid]
-	host := o.HostPods.Get(k.NamespacedName)
+	host := o.HostPods.Entry(k.NamespacedName)
 	if host == nil || host.UID != k.uid {
 		c.release(k)
 		return nil
 	}
-	pair, isPaired := o.Index.ByHost(k.NamespacedName, k.uid)
+	link, isPaired := o.Index.LinkOf(k.NamespacedName, k.uid)
 	if !isPaired && !wasSeen {
 		return nil
 	}
 	if !isPaired {
-		pair = podindex.Pair{Host: host, Remote: last.Remote}
+		link = podindex.Link{Host: host, Remote: last.Remote}
 	}
+	pair := link.Pair()
 	_, isEvicted := c.evicted.Load(k.uid)
 	request := decide(o.Config, facts{
-		Pair: pair, unpaired: !isPaired, evicted: isEvicted, jobHasEnded: c.waitsForItsEnd(host) && c.jobHasEnded(host),
+		Pair: pair, unpaired: !isPaired, evicted: isEvicted, jobHasEnded: c.waitsForItsEnd(pair.Host) && c.jobHasEnded(pair.Host),
 	})
 	request.First = !last.requested
 	o.Readers.Update(request)
 	if isPaired {
-		c.seen[k.uid] = seen{pair, true}
+		c.seen[k.uid] = seen{link, true}
 	} else {
 		// The readers find out the rest themselves.
 		delete(c.seen, k.uid)
@@ -195,7 +194,7 @@ func (c *Controller) release(k key) {
 		return
 	}
 	if last, wasSeen := c.seen[k.uid]; wasSeen {
-		request := decide(o.Config, facts{Pair: last.Pair, unpaired: true})
+		request := decide(o.Config, facts{Pair: last.Pair(), unpaired: true})
 		request.Keep = false
 		o.Readers.Update(request)
 		delete(c.seen, k.uid)
@@ -212,13 +211,13 @@ func (c *Controller) sweep() {
 	if !o.HostPods.State(metav1.NamespaceAll).Listed {
 		return
 	}
-	for _, host := range o.HostPods.List() {
+	for _, host := range o.HostPods.Entries() {
 		if !known.Has(host.UID) {
 			continue
 		}
 		known.Delete(host.UID)
-		if _, isPaired := o.Index.ByHost(cluster.Key(host), host.UID); !isPaired {
-			if request, namesPod := endIfGone(host); namesPod {
+		if _, isPaired := o.Index.LinkOf(host.Key, host.UID); !isPaired {
+			if request, namesPod := endIfGone(host.Object()); namesPod {
 				o.Readers.Update(request)
 			}
 		}

@@ -106,7 +106,7 @@ func TestAShadowIsReadWhenItsJobEndsAndWhenItsPairGoes(t *testing.T) {
 		go readers.Run(ctx)
 		go c.Run(ctx, log)
 		pairWith := func(remote *corev1.Pod) {
-			index.Update(ctx, hosts, cluster.Key(shadow), func(*corev1.Pod) (*corev1.Pod, bool) { return remote, true })
+			index.Update(ctx, hosts, cluster.Key(shadow), func(*corev1.Pod) (*cluster.PodEntry, bool) { return cluster.NewEntry(remote), true })
 		}
 		setJob := func(status string) {
 			jobs.Invite(&unstructured.Unstructured{Object: map[string]any{

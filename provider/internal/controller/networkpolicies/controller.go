@@ -169,7 +169,7 @@ func (c *Controller) subscribeToHost() {
 	for _, jobs := range o.Jobs {
 		// A job's pods can outlive its end, as a RayJob's cluster does.
 		jobs.Cache.OnChange(func(job *unstructured.Unstructured, gone bool) {
-			neverRan := !marks.RecordOf(job).HasCopy() && jobs.Definition.Outcome(job) != kinds.Unfinished
+			neverRan := !marks.RecordOf(job).MayRun() && jobs.Definition.Outcome(job) != kinds.Unfinished
 			c.track(job, jobMember(jobs.Definition, job), gone || neverRan)
 		})
 		jobs.Cache.OnState(c.requeueAll)

@@ -10,12 +10,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/farnode/farnode/provider/config"
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/kinds"
-	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/placement"
 	"github.com/farnode/farnode/provider/internal/placement/pool"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -31,6 +28,7 @@ type capacityReader struct {
 	pods   *cluster.Cache[*corev1.Pod]
 	quotas *cluster.Cache[*corev1.ResourceQuota]
 	nodes  *cluster.Cache[*corev1.Node]
+	own    ownUsage
 	// withoutNodes says that the remote's nodes are not being read.
 	withoutNodes atomic.Bool
 	// mayListNodes carries the remote's latest answer to followNodes.
@@ -118,32 +116,9 @@ func (r *capacityReader) read() placement.Capacity {
 		readings.Quotas[namespace] = r.quotas.Indexed(namespace)
 	}
 	if r.hasQuotas() {
-		readings.Ours = ownUsage(translate.Rules{Config: r.config, Former: r.remote.Former()}, r.pods.List(), readings.Quotas)
+		readings.Ours = r.own.sum(translate.Rules{Config: r.config, Former: r.remote.Former()}, r.pods.Entries(), readings.Quotas)
+	} else {
+		r.own = ownUsage{}
 	}
 	return readings.Capacity()
-}
-
-// ownUsage returns what the node's pods take of the quotas in each remote namespace.
-func ownUsage(rules translate.Rules, pods []*corev1.Pod, quotas map[string][]*corev1.ResourceQuota) map[string]corev1.ResourceList {
-	// Each addition copies the sum, so that is kept to the few resources that a quota limits.
-	limited := map[string][]corev1.ResourceName{}
-	for namespace, list := range quotas {
-		limited[namespace] = placement.LimitedBy(list)
-	}
-	usage := map[string]corev1.ResourceList{}
-	for _, pod := range pods {
-		namespace := rules.NamespaceOf(pod)
-		if names := limited[namespace]; len(names) > 0 && isActiveOnRemote(pod) {
-			usage[namespace] = quota.Add(usage[namespace], quota.Mask(placement.Requests(pod), names))
-		}
-	}
-	return usage
-}
-
-// isActiveOnRemote reports whether a host pod stands for an unfinished pod on the remote.
-func isActiveOnRemote(pod *corev1.Pod) bool {
-	if kinds.PodOutcome(pod) != kinds.Unfinished {
-		return false
-	}
-	return marks.IsShadow(pod) || marks.RecordOf(pod).HasCopy()
 }

@@ -1,6 +1,6 @@
 // Package queue runs a controller's workers over a client-go work queue.
 //
-// Its order is fair: namespaces take turns, and a burst of new work does not hold up the work that is under way.
+// Its order is fair: namespaces take turns, and a burst of new work does not hold up the work that is under way. Chores come last.
 package queue
 
 import (
@@ -14,6 +14,7 @@ import (
 	"github.com/sirupsen/logrus"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/farnode/farnode/provider/internal/fault"
@@ -31,6 +32,17 @@ type Queue[K comparable] struct {
 	workqueue.TypedRateLimitingInterface[K]
 	// Describe returns the fields that name a key in the log.
 	Describe func(K) logrus.Fields
+
+	load   *load
+	chores *chores[K]
+}
+
+// load is how many workers are taken, and of how many. Both are zero until Run.
+type load struct{ busy, workers atomic.Int64 }
+
+func (l *load) isFull(workers int) bool {
+	l.workers.Store(int64(workers))
+	return l.busy.Load() >= int64(workers)
 }
 
 // New returns an empty queue. flowOf is called with the queue locked, so it must be quick and add no key.
@@ -42,6 +54,8 @@ func New[K comparable](flowOf func(K) Flow) Queue[K] {
 	return Queue[K]{
 		TypedRateLimitingInterface: limited,
 		Describe:                   func(key K) logrus.Fields { return logrus.Fields{"object": fmt.Sprint(key)} },
+		load:                       &load{},
+		chores:                     &chores[K]{isWaiting: sets.New[K](), due: sets.New[K]()},
 	}
 }
 
@@ -57,7 +71,7 @@ func (q Queue[K]) Run(ctx context.Context, log logrus.FieldLogger, workers int, 
 func (q Queue[K]) RunUpTo(ctx context.Context, log logrus.FieldLogger, workers func() int, work func(context.Context, K) error) {
 	var (
 		running sync.WaitGroup
-		busy    atomic.Int64
+		busy    = &q.load.busy
 		freed   = make(chan struct{}, 1)
 	)
 	defer running.Wait()
@@ -65,7 +79,7 @@ func (q Queue[K]) RunUpTo(ctx context.Context, log logrus.FieldLogger, workers f
 	context.AfterFunc(ctx, q.ShutDown)
 	for {
 		// A key is taken only when it can start, so that a more urgent one can overtake it until then.
-		for busy.Load() >= int64(workers()) {
+		for q.load.isFull(workers()) {
 			<-freed
 		}
 		key, shutDown := q.Get()
@@ -73,9 +87,11 @@ func (q Queue[K]) RunUpTo(ctx context.Context, log logrus.FieldLogger, workers f
 			return
 		}
 		busy.Add(1)
+		q.admitChores()
 		running.Go(func() {
 			q.finish(ctx, log, key, attempt(ctx, key, work))
 			busy.Add(-1)
+			q.admitChores()
 			select {
 			case freed <- struct{}{}:
 			default:
@@ -99,6 +115,7 @@ func attempt[K comparable](ctx context.Context, key K, work func(context.Context
 // finish marks a key as done, and queues it again with backoff if its work failed.
 func (q Queue[K]) finish(ctx context.Context, log logrus.FieldLogger, key K, err error) {
 	defer q.Done(key)
+	q.chores.done(key)
 	if err == nil {
 		q.Forget(key)
 		return

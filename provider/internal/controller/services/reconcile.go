@@ -9,8 +9,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -96,8 +98,10 @@ func (c *Controller) isWanted(source *corev1.Service, p place, hasCopy bool) boo
 }
 
 // selectsAny reports whether a host Service needs a copy for these forwarded pods of its namespace.
-func selectsAny(source *corev1.Service, forwarded []*corev1.Pod) bool {
-	return slices.ContainsFunc(forwarded, func(pod *corev1.Pod) bool { return selects(source, pod) })
+func selectsAny(source *corev1.Service, forwarded []*cluster.PodEntry) bool {
+	return slices.ContainsFunc(forwarded, func(pod *cluster.PodEntry) bool {
+		return selects(source, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: pod.Meta().GetLabels()}})
+	})
 }
 
 // retireDelay returns how long a copy that nothing wants stays all the same.

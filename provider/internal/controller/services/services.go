@@ -201,11 +201,11 @@ func (c *Controller) workChanged(workload metav1.Object, over bool) {
 		}
 	}
 	// It may have been the last work in its remote namespace, or have left a Service through a change of its labels.
-	delay := idleTimeout
-	if over && !c.hasWork(c.placeOf(workload)) {
+	copies, delay := c.remotes.Indexed(tenantKey(workload.GetNamespace())), idleTimeout
+	if len(copies) > 0 && over && !c.hasWork(c.placeOf(workload)) {
 		delay = time.Second
 	}
-	for _, copied := range c.remotes.Indexed(tenantKey(workload.GetNamespace())) {
+	for _, copied := range copies {
 		key, _ := c.sourceOf(copied)
 		c.queue.AddAfter(key, delay)
 	}

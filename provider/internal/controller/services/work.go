@@ -142,8 +142,8 @@ func unrecordedKey(hostNamespace string) string { return "unrecorded:" + hostNam
 func forwardedKey(p place) string { return "forwarded:" + p.host + "/" + p.remote }
 
 // podsIn returns the unfinished pods whose records name a place.
-func (c *Controller) podsIn(p place) []*corev1.Pod {
-	return c.options.HostPods.Indexed(forwardedKey(p))
+func (c *Controller) podsIn(p place) []*cluster.PodEntry {
+	return c.options.HostPods.IndexedEntries(forwardedKey(p))
 }
 
 // jobsIn yields the jobs that this node has sent to a place and that may have pods there, of those that pick takes. An empty host namespace means any.
@@ -186,7 +186,7 @@ func (c *Controller) hasJob(p place, pick func(Workload) bool) bool {
 
 // ownJobMakes reports whether the operator of one of a place's jobs may make a Service of that name.
 func (c *Controller) ownJobMakes(n placedName) bool {
-	return c.hasJob(n.place, func(w Workload) bool { return w.makes(n.name) && marks.RecordOf(w.Object).HasCopy() })
+	return c.hasJob(n.place, func(w Workload) bool { return w.makes(n.name) && marks.RecordOf(w.Object).MayRun() })
 }
 
 func (c *Controller) hasWork(p place) bool {
@@ -197,8 +197,8 @@ func (c *Controller) hasWork(p place) bool {
 // Its gated copy may have its aliases already, and wait for its Secrets for any length of time.
 func (c *Controller) expectsPod(p place) bool {
 	own := c.options.Policy.Labels()
-	isComing := func(pod *corev1.Pod) bool { return placement.OptedIn(own, pod) }
-	return p.remote == c.options.Rules().Namespace(p.host) && slices.ContainsFunc(c.options.HostPods.Indexed(unrecordedKey(p.host)), isComing)
+	isComing := func(pod *cluster.PodEntry) bool { return placement.OptedIn(own, pod.Object()) }
+	return p.remote == c.options.Rules().Namespace(p.host) && slices.ContainsFunc(c.options.HostPods.IndexedEntries(unrecordedKey(p.host)), isComing)
 }
 
 // knowsWork reports whether a false from hasWork can be believed.
@@ -221,16 +221,18 @@ func (c *Controller) wakeUsers(_ context.Context, key types.NamespacedName) erro
 		if found.isEmpty() {
 			continue
 		}
-		workloads := slices.Collect(c.jobsIn(p, everyJob))
-		for _, pod := range c.podsIn(p) {
-			workloads = append(workloads, Workload{Object: pod})
-		}
-		for _, w := range workloads {
+		wakeIfItMatters := func(w Workload) {
 			if matters := found.own == nil || w.mayBeSelectedBy(source) || w.names(source, w.addresses()); matters {
 				for _, wake := range c.wakers[w.kind()] {
 					wake(cluster.Key(w.Object))
 				}
 			}
+		}
+		for job := range c.jobsIn(p, everyJob) {
+			wakeIfItMatters(job)
+		}
+		for _, pod := range c.podsIn(p) {
+			wakeIfItMatters(Workload{Object: pod.Object()})
 		}
 	}
 	return nil

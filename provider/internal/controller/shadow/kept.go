@@ -122,9 +122,9 @@ func (c *Controller) lastSeen(key types.NamespacedName, shadow *corev1.Pod) *cor
 	if original := c.originals.Get(key); original != nil && shows(shadow, original) {
 		return original
 	}
-	if last, found := c.departed.Get(shadow.Annotations[marks.RemoteUIDAnnotation]); found {
+	if last, found := c.departed.Get(types.UID(shadow.Annotations[marks.RemoteUIDAnnotation])); found {
 		// A user may have written that annotation, so the pod must have had this very shadow.
-		if last := last.(departedPod); last.shadow == shadow.UID {
+		if last.shadow == shadow.UID {
 			return last.original
 		}
 	}
@@ -145,7 +145,7 @@ func (c *Controller) noteDeparture(original *corev1.Pod, gone bool) {
 	}
 	isDriver := slices.ContainsFunc(c.options.Jobs, func(jobs Jobs) bool { return jobs.Definition().DriverRole(original.Labels) != "" })
 	if pair, found := c.options.Index.ByRemote(cluster.Key(original), original.UID); found && isDriver {
-		c.departed.Add(string(original.UID), departedPod{original, pair.Host.UID}, departedTTL)
+		c.departed.Set(original.UID, departedPod{original, pair.Host.UID})
 	}
 }
 

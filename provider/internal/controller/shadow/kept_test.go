@@ -6,12 +6,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/cluster/podindex"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/recent"
 )
 
 func TestADriversShadowStaysUnlessItsJobGoesOnWithoutIt(t *testing.T) {
@@ -55,7 +55,7 @@ type onePod struct {
 	pod *corev1.Pod
 }
 
-func (o onePod) Get(types.NamespacedName) *corev1.Pod { return o.pod }
+func (o onePod) Entry(types.NamespacedName) *cluster.PodEntry { return cluster.NewEntry(o.pod) }
 
 func TestADriversEndIsKnownAsSoonAsTheCacheDropsIt(t *testing.T) {
 	definitions, err := kinds.Builtin()
@@ -63,7 +63,7 @@ func TestADriversEndIsKnownAsSoonAsTheCacheDropsIt(t *testing.T) {
 		t.Fatal(err)
 	}
 	c := &Controller{
-		options: Options{Index: podindex.New()}, departed: cache.NewLRUExpireCache(maxDeparted),
+		options: Options{Index: podindex.New()}, departed: recent.New[types.UID, departedPod](departedTTL, maxDeparted),
 		originals: cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{}),
 	}
 	for _, d := range definitions {
@@ -74,7 +74,7 @@ func TestADriversEndIsKnownAsSoonAsTheCacheDropsIt(t *testing.T) {
 		Name: "driver", UID: "host", Annotations: map[string]string{marks.RemoteUIDAnnotation: "remote"},
 	}}
 	key := cluster.Key(driver)
-	c.options.Index.Update(t.Context(), onePod{pod: shadow}, key, func(*corev1.Pod) (*corev1.Pod, bool) { return driver, true })
+	c.options.Index.Update(t.Context(), onePod{pod: shadow}, key, func(*corev1.Pod) (*cluster.PodEntry, bool) { return cluster.NewEntry(driver), true })
 
 	c.noteDeparture(driver, false)
 	if c.lastSeen(key, shadow) != nil {

@@ -31,6 +31,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/queue"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/recent"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
 
@@ -91,8 +92,8 @@ type Controller struct {
 	// unbound are the shadows that are still to be bound.
 	unbound *cluster.Cache[*corev1.Pod]
 	roots   *roots
-	// departed holds a departedPod by its UID.
-	departed  *cache.LRUExpireCache
+	// departed is by the remote pod's UID.
+	departed  *recent.Map[types.UID, departedPod]
 	deletions deletions
 	// explained holds each explanation that a job has had lately.
 	explained *cache.LRUExpireCache
@@ -108,7 +109,7 @@ func IndexKeys(rules translate.Rules, pod *corev1.Pod) []string {
 	if !marks.IsShadow(pod) {
 		return nil
 	}
-	keys := []string{originalKey(rules, pod).String()}
+	keys := []string{allKey, originalKey(rules, pod).String()}
 	if job := metav1.GetControllerOfNoCopy(pod); job != nil {
 		keys = append(keys, JobKey(job.UID))
 		if marks.IsKept(pod) {
@@ -117,6 +118,9 @@ func IndexKeys(rules translate.Rules, pod *corev1.Pod) []string {
 	}
 	return keys
 }
+
+// allKey is the one of IndexKeys that every shadow has.
+const allKey = "shadows"
 
 // JobKey is the one of IndexKeys that all the shadows of a job have.
 func JobKey(uid types.UID) string { return "job:" + string(uid) }
@@ -129,11 +133,12 @@ func originalKey(rules translate.Rules, shadow *corev1.Pod) types.NamespacedName
 func New(ctx context.Context, o Options) *Controller {
 	c := &Controller{
 		options: o, lifetime: ctx, tracer: lineage.NewTracer(o.Remote.Metadata), roots: newRoots(), queue: queue.New(queue.ByNamespace),
-		departed: cache.NewLRUExpireCache(maxDeparted), explained: cache.NewLRUExpireCache(maxExplained),
+		departed: recent.New[types.UID, departedPod](departedTTL, maxDeparted), explained: cache.NewLRUExpireCache(maxExplained),
 		liveNamespaces: cache.NewLRUExpireCache(maxLiveNamespaces),
 	}
 	c.originals = cluster.NewCache(cluster.CacheOptions[*corev1.Pod]{
 		Source: o.Remote.Pods().Source, Labels: marks.KindLabel + "!=" + o.Rules().Owner.Labels(kinds.PodKind)[marks.KindLabel],
+		Pack: cluster.PackPods(),
 		Transform: func(pod *corev1.Pod) bool {
 			// They tell whether a pod ended before it was deleted.
 			if pod.DeletionTimestamp == nil {
@@ -198,14 +203,14 @@ func (c *Controller) changed(key types.NamespacedName) {
 
 func (c *Controller) requeueAll() {
 	defer c.sweepIndex()
-	for _, pod := range c.originals.List() {
-		c.queue.Add(cluster.Key(pod))
+	for _, pod := range c.originals.Entries() {
+		c.queue.Add(pod.Key)
 	}
 	for _, key := range c.deletions.originals() {
 		c.queue.Add(key)
 	}
-	for _, pod := range slices.Concat(c.options.HostPods.List(), c.unbound.List()) {
-		if marks.IsShadow(pod) {
+	for _, entry := range slices.Concat(c.options.HostPods.IndexedEntries(allKey), c.unbound.Entries()) {
+		if pod := entry.Object(); marks.IsShadow(pod) {
 			c.changed(originalKey(c.options.Rules(), pod))
 		}
 	}
@@ -215,18 +220,18 @@ func (c *Controller) sweepIndex() { c.options.Index.Sweep(c.originals, true) }
 
 // link tells the index what lies behind the shadows that name a remote pod.
 func (c *Controller) link(key types.NamespacedName) {
-	find := func(shadow *corev1.Pod) (*corev1.Pod, bool) {
+	find := func(shadow *corev1.Pod) (*cluster.PodEntry, bool) {
 		if !marks.IsShadow(shadow) {
 			return nil, false
 		}
-		original := c.originals.Get(key)
+		original := c.originals.Entry(key)
 		if original == nil {
 			return nil, c.originals.State(key.Namespace).Listed
 		}
-		return originalOf(shadow, original, c.knownJobOf(original))
+		return originalOf(shadow, original, c.knownJobOf(original.Object()))
 	}
-	for _, shadow := range c.options.HostPods.Indexed(key.String()) {
-		c.options.Index.Update(c.lifetime, c.options.HostPods, cluster.Key(shadow), find)
+	for _, shadow := range c.options.HostPods.IndexedEntries(key.String()) {
+		c.options.Index.Update(c.lifetime, c.options.HostPods, shadow.Key, find)
 	}
 }
 
@@ -234,11 +239,11 @@ func (c *Controller) link(key types.NamespacedName) {
 //
 // A pod is found until it has gone, so that its last lines can be read. Its job's copy may go first, as after a time to live.
 // Then, as while the job is not known yet, only what the index has had proof of before stands.
-func originalOf(shadow, candidate *corev1.Pod, job *unstructured.Unstructured) (original *corev1.Pod, known bool) {
+func originalOf(shadow *corev1.Pod, candidate *cluster.PodEntry, job *unstructured.Unstructured) (original *cluster.PodEntry, known bool) {
 	switch {
 	case job == nil:
 		return candidate, false
-	case podindex.IsShadow(shadow, candidate, job):
+	case podindex.IsShadow(shadow, candidate.Object(), job):
 		return candidate, true
 	default:
 		return nil, true

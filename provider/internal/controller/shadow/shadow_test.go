@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
@@ -68,7 +69,7 @@ func TestAShadowLeadsToItsPodOnlyWhileTheJobProvesIt(t *testing.T) {
 		"no job can be found":      {found: true},
 	} {
 		candidate := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{UID: "remote", DeletionTimestamp: c.deleted}}
-		if original, known := originalOf(shadow, candidate, c.job); (original != nil) != c.found || known != c.sure {
+		if original, known := originalOf(shadow, cluster.NewEntry(candidate), c.job); (original != nil) != c.found || known != c.sure {
 			t.Errorf("%s: found is %t, and known is %t", name, original != nil, known)
 		}
 	}

@@ -17,10 +17,7 @@ import (
 	"github.com/farnode/farnode/provider/internal/controller/workload"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/placement/untaken"
-	"github.com/farnode/farnode/provider/internal/translate"
 )
-
-// The caches here hold little more than the names of the workloads that wait, so as to tell when those go.
 
 // rightsInterval is how often a role that lacks the rules for a kind that is off is reviewed again.
 const rightsInterval = time.Minute
@@ -42,14 +39,13 @@ func (c *Controller) subscribe() {
 	}
 }
 
-// watchOthers starts the watches of the pods that have no node, and of the kinds that are off. The node's own work comes first.
+// watchOthers starts the watches of the kinds that are off. The node's own work comes first.
 func (c *Controller) watchOthers(ctx context.Context) {
 	select {
 	case <-ctx.Done():
 		return
 	case <-time.After(settleTime):
 	}
-	c.watchPods(ctx)
 	off := slices.DeleteFunc(slices.Clone(c.options.Known), func(d *kinds.Definition) bool {
 		return slices.ContainsFunc(c.options.Followed, func(f workload.HostResources) bool { return f.Definition.Resource.String() == d.Resource.String() })
 	})
@@ -93,44 +89,22 @@ func mayWatch(held []authorizationv1.ResourceRule, r kinds.Resource) bool {
 	return covered
 }
 
-func (c *Controller) watchPods(ctx context.Context) {
-	watch(ctx, c, cluster.CacheOptions[*corev1.Pod]{
-		Source: c.options.Host.Pods().Source, Fields: cluster.PodsOn(""), LongWatch: true,
-		Transform: func(pod *corev1.Pod) bool {
-			ask, asks := untaken.OfPod(pod)
-			*pod = corev1.Pod{ObjectMeta: identityOf(pod)}
-			return c.see(pod.UID, ask, asks)
-		},
-	})
+// UnboundPods is for the watch of the pods that have no node.
+func (c *Controller) UnboundPods() *cluster.Tap[*corev1.Pod] {
+	return &cluster.Tap[*corev1.Pod]{Gone: c.forget, See: func(pod *corev1.Pod) bool {
+		ask, asks := untaken.OfPod(pod)
+		return c.see(pod.UID, ask, asks)
+	}}
 }
 
+// watchJobs has a cache that holds nothing.
 func (c *Controller) watchJobs(ctx context.Context, d *kinds.Definition) {
-	watch(ctx, c, cluster.CacheOptions[job]{
+	cluster.NewCache(cluster.CacheOptions[job]{
 		Source: c.options.Host.Custom(d.Resource.GVR()).Source, LongWatch: true,
-		Transform: func(object job) bool {
-			translate.KeepStatusWriters(object)
+		Transform: func(job) bool { return false },
+		Tap: &cluster.Tap[job]{Gone: c.forget, See: func(object job) bool {
 			ask, asks := untaken.OfJob(d, object, c.options.Known)
-			identity := identityOf(object)
-			object.Object = nil
-			object.SetNamespace(identity.Namespace)
-			object.SetName(identity.Name)
-			object.SetUID(identity.UID)
-			object.SetResourceVersion(identity.ResourceVersion)
-			return c.see(identity.UID, ask, asks)
-		},
-	})
-}
-
-func watch[T cluster.Object](ctx context.Context, c *Controller, options cluster.CacheOptions[T]) {
-	cache := cluster.NewCache(options)
-	cache.OnChange(func(object T, gone bool) {
-		if gone {
-			c.forget(object.GetUID())
-		}
-	})
-	cache.Start(ctx, metav1.NamespaceAll)
-}
-
-func identityOf(object metav1.Object) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), UID: object.GetUID(), ResourceVersion: object.GetResourceVersion()}
+			return c.see(object.GetUID(), ask, asks)
+		}},
+	}).Start(ctx, metav1.NamespaceAll)
 }

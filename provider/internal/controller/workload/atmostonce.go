@@ -30,7 +30,7 @@ import (
 //     its one fixed name, with a deadline inside the leader's lease (createWithinLease), and the finalizer keeps
 //     that name taken until the copy's end is on the host. An attempt that left no copy is repeated only if the
 //     remote's history shows that it made none (inquire.go). Its create may still be on the way, so the
-//     repeat keeps the name for a while (nameHeldFor).
+//     repeat keeps the name for a while (nameHeldFor). So its first status may go ahead of its record (postpone.go).
 //  5. A cache can be behind, so it is never trusted for what cannot be undone (needsLiveRead).
 //  6. A claim is given up only with proof that nothing runs, or ever will (canHandBack). With no copy on record,
 //     points 3 and 4 are that proof. With one, the intent goes on record, and the copy is deleted with the
@@ -63,7 +63,7 @@ type stage string
 const (
 	stageRest     stage = "rest"      // Nothing is left to do.
 	stageForward  stage = "forward"   // Make a copy, or take the gated one that there is. Record it, and start it.
-	stageAdopt    stage = "adopt"     // A copy runs that a crash kept off the record.
+	stageAdopt    stage = "adopt"     // A crash has kept a copy off the record that runs, or whose end the host has.
 	stageStart    stage = "start"     // The recorded copy is still behind its gate.
 	stageFollow   stage = "follow"    // The copy runs.
 	stageBind     stage = "bind"      // The copy of a pool's pod has a node, so the host pod gets its own.
@@ -90,6 +90,9 @@ func chooseStage(f facts) stage {
 	case f.rolledBack && !f.handingBack:
 		return stageRollBack
 	case f.host.ended():
+		if endCameFirst := !f.recorded && f.attempted && f.host.ranOn != "" && f.copy.ended(); endCameFirst {
+			return stageAdopt
+		}
 		if !f.recorded || f.copy.gated {
 			return stageDiscard
 		}

@@ -98,8 +98,9 @@ type storage[T cluster.Object] struct {
 	hostAPI   cluster.HostAPI[T]
 	remoteAPI cluster.RemoteAPI[T]
 	hosts     *cluster.Cache[T]
-	// trimCopy may be nil.
+	// trimCopy and packCopy may be nil.
 	trimCopy func(T)
+	packCopy func(T) cluster.Content[T]
 }
 
 func newController[T cluster.Object](ctx context.Context, options Options, k kind[T], s storage[T]) *controller[T] {
@@ -111,7 +112,7 @@ func newController[T cluster.Object](ctx context.Context, options Options, k kin
 	c.queue = queue.New(c.flowOf)
 	c.queue.Describe = c.describe
 	c.copies = cluster.NewCache(cluster.CacheOptions[T]{
-		Source: s.remoteAPI.Source, Labels: c.Rules().Owner.Labels(k.name).String(),
+		Source: s.remoteAPI.Source, Labels: c.Rules().Owner.Labels(k.name).String(), Pack: s.packCopy,
 		Transform: func(copied T) bool {
 			if !c.hasAllMarks(copied) || k.reader.IsOperators(copied) {
 				return false
@@ -184,16 +185,6 @@ func (c *controller[T]) run(ctx context.Context, log logrus.FieldLogger, reconci
 	})
 }
 
-// flowOf lets statuses and deletions pass the workloads that are yet to be forwarded.
-func (c *controller[T]) flowOf(key types.NamespacedName) queue.Flow {
-	host := c.hosts.Get(key)
-	if isNil(host) || host.GetDeletionTimestamp() != nil || marks.RecordOf(host).HasCopy() {
-		return queue.Flow{Namespace: key.Namespace}
-	}
-	created := c.copies.Count(key.String()) > 0
-	return queue.Flow{Namespace: key.Namespace, New: !created, Retry: created}
-}
-
 // describe returns the fields that name a workload and its copy in the log.
 func (c *controller[T]) describe(key types.NamespacedName) logrus.Fields {
 	if host := c.hosts.Get(key); !isNil(host) {
@@ -223,14 +214,20 @@ func (c *controller[T]) watchRemote(namespace string) bool {
 
 func (c *controller[T]) copyChanged(copied T, gone bool) {
 	key := c.hostKeyOf(copied)
-	defer c.queue.Add(key)
-	c.memory.copyChanged(key, time.Now())
-	if !gone && copied.GetDeletionTimestamp() == nil {
+	// The end of a first list has every workload looked at.
+	if !c.copies.IsFilling(copied.GetNamespace()) {
+		defer c.queue.Add(key)
+		c.memory.copyChanged(key, time.Now())
+	}
+	if gone || copied.GetDeletionTimestamp() == nil {
 		// A restore of the remote may have undone that request.
 		c.memory.inForeground.Remove(copied.GetUID())
 	}
 	if !gone {
 		return
+	}
+	if source, _ := c.sourceOf(copied); copied.GetDeletionTimestamp() != nil || c.kind.reader.ReadCopy(copied).ended() {
+		c.memory.wentByForce.Remove(source.UID)
 	}
 	host := c.hosts.Get(key)
 	// It may only have lost its marks, and so left the watch.
@@ -247,16 +244,22 @@ func (c *controller[T]) copyChanged(copied T, gone bool) {
 // hostChanged takes hold of references here, and not in a reconcile, so that all are held once the cache is filled.
 func (c *controller[T]) hostChanged(host T, gone bool) {
 	key, uid := cluster.Key(host), host.GetUID()
-	defer c.queue.Add(key)
+	if !c.hosts.IsFilling(key.Namespace) {
+		defer c.queue.Add(key)
+	}
 	if gone {
-		last := c.kind.reader.ReadHost(host)
-		c.memory.wentByForce.Add(uid, last.bound && !last.ended())
+		c.noteHowItWent(host)
 		c.Waitlist.Drop(uid)
 		c.memory.forget(uid)
 		c.References.DropHolds(uid)
 		return
 	}
 	record, handedBack := c.rememberRecord(host)
+	if record.HasCopy() || host.GetDeletionTimestamp() != nil {
+		c.memory.update(uid, func(s *objectState) {
+			s.urgency = urgency{copyIn: record.Copy.Namespace, deleting: host.GetDeletionTimestamp() != nil}
+		})
+	}
 	c.account(host, record, handedBack)
 	var noCopy T
 	c.tickJobClock(host, noCopy, record)
@@ -290,45 +293,13 @@ func (c *controller[T]) holder(host T, remoteNamespace string) references.Holder
 // outstanding returns the remote namespaces in which an unfinished host object may have a copy. known is false while that cannot be told.
 func (c *controller[T]) outstanding() (namespaces sets.Set[string], known bool) {
 	namespaces = sets.New[string]()
-	for _, host := range c.hosts.List() {
+	for host := range c.hosts.All() {
 		if record := c.recordOf(host); record.Node == c.Config.NodeName && record.MayRun() && !c.kind.reader.ReadHost(host).ended() {
 			namespaces.Insert(record.RemoteNamespace())
 		}
 	}
 	state := c.hosts.State(metav1.NamespaceAll)
 	return namespaces, state.Synced() || apierrors.IsNotFound(state.Err)
-}
-
-func (c *controller[T]) wake(reason fault.Reason, most int) {
-	for _, key := range c.memory.waitingFor(reason, most) {
-		c.queue.Add(key)
-	}
-}
-
-// requeueAll looks at every workload again, oldest first.
-func (c *controller[T]) requeueAll() {
-	hosts := c.hosts.List()
-	slices.SortFunc(hosts, func(a, b T) int { return a.GetCreationTimestamp().Compare(b.GetCreationTimestamp().Time) })
-	for _, host := range hosts {
-		c.queue.Add(cluster.Key(host))
-	}
-	for _, copied := range c.copies.List() {
-		c.queue.Add(c.hostKeyOf(copied))
-	}
-}
-
-// requeueInPool looks again at the workloads that a pool has yet to place, or that could be handed back.
-func (c *controller[T]) requeueInPool() {
-	if c.Config.Pool == "" {
-		return
-	}
-	for _, host := range c.hosts.List() {
-		f := c.kind.reader.ReadHost(host)
-		if !f.bound && !f.ended() {
-			c.memory.endPause(cluster.Key(host))
-			c.queue.Add(cluster.Key(host))
-		}
-	}
 }
 
 // countByState counts the host objects for which stateOf is true. It is nil for a kind that the host does not serve.
@@ -340,7 +311,7 @@ func (c *controller[T]) countByState(stateOf func(host T) (translate.State, bool
 	for _, state := range []translate.State{translate.StateWaiting, translate.StateRunning, translate.StateSucceeded, translate.StateFailed} {
 		counts[string(state)] = 0
 	}
-	for _, host := range c.hosts.List() {
+	for host := range c.hosts.All() {
 		if state, ours := stateOf(host); ours {
 			counts[string(state)]++
 		}

@@ -18,11 +18,13 @@
 //	                resources_ended.go and resources_remains.go follow the edits and the pods of a job that has ended
 //	deadline.go     how a deadline ends a workload; deadline_clock.go says since when it runs
 //	                and resources_ttl.go and resources_foreground.go when a job goes from the host
+//	postpone.go     the writes that wait, so that statuses need not
 //	rollback.go     a copy that a restore of the remote has set back; resuspend.go has one that somebody there has resumed
 //	placeholder.go  the one step for a DaemonSet's pod that runs nowhere
 //	network.go      what a copy needs to reach the host's Services
 //	report.go       how a wait or a refusal is shown on the host; status.go writes any status
 //	controller.go   the caches, the queue and what wakes it; memory.go has what is remembered between reconciles
+//	requeue.go      the order in which workloads are looked at
 //	kind.go         what the steps need of a kind, which pods*.go and, for custom resources, resources*.go provide
 //
 // To add a reason to wait, list it in package fault, and return fault.Wait from the step that meets it.

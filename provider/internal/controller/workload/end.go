@@ -149,6 +149,9 @@ func (r *reconcile[T]) removeFinalizer() result {
 	if patch == nil {
 		return done
 	}
+	if recorded := r.recordNow(); !recorded.isDone() {
+		return recorded
+	}
 	hostStays := !isNil(r.host) && r.host.GetDeletionTimestamp() == nil
 	if held := nameHeldFor(r.copy, hostStays, r.Remote.Now()); held > 0 && !r.namespaceIsDeleted() {
 		return r.holdName(held)

@@ -27,6 +27,8 @@ type facts struct {
 	recorded bool
 	// recordErased says that only farnode's memory still has that record, as after kubectl replace.
 	recordErased bool
+	// recordPostponed says that this is because farnode has yet to write it.
+	recordPostponed bool
 	// attempted says that the record holds the intent to create a copy.
 	attempted bool
 	// mayHaveRun says that something may have run for the host object, even if no copy is on record.
@@ -185,6 +187,7 @@ func (r *reconcile[T]) readFacts() {
 	record.Intent = record.Intent && !r.attempt.madeNothing()
 	r.facts = factsOf(r.Config.NodeName, r.kind.reader.ReadHost(r.host), record, marks.RecordOf(r.host))
 	r.facts.traits = r.kind.traits()
+	_, r.facts.recordPostponed = r.recordPostponedSince()
 	r.facts.deadline = r.readDeadline()
 	r.recheckAfter(r.facts.host.recheck)
 	if !r.hasCopy() {

@@ -84,8 +84,12 @@ func (r *reconcile[T]) awaitNode() result {
 }
 
 // translateHost sets r.translated.
-func (r *reconcile[T]) translateHost() error {
-	translated, addresses, err := r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, r.memory.get(r.host.GetUID()).firstSeen)
+func (r *reconcile[T]) translateHost() error { return r.translateWith(nil) }
+
+// translateWith is translateHost, but may guess at the host's service accounts if it is given somewhere to note that.
+func (r *reconcile[T]) translateWith(g guesses) error {
+	accounts := freshness{r.memory.get(r.host.GetUID()).firstSeen, g}
+	translated, addresses, err := r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, accounts)
 	r.translated, r.addresses = r.forExistingCopy(translated), addresses
 	r.warnOfHostServices(addresses)
 	return err
@@ -102,7 +106,11 @@ func (r *reconcile[T]) translate() result {
 		return r.waitUpTo(soon, fault.NodeStarting)
 	}
 	networkErr := r.readAliases()
-	err := r.translateHost()
+	if r.facts.hasOperator && r.facts.isNew() && !r.facts.claimed {
+		// Its accounts are then read while the claim is written.
+		r.guesses = guesses{}
+	}
+	err := r.translateWith(r.guesses)
 	if r.translated.UsesHostAPI {
 		networkErr = cmp.Or(networkErr, r.wayToAPI.Problem)
 	}
@@ -128,6 +136,11 @@ func (r *reconcile[T]) translate() result {
 		err = r.Services.Check(r.workload())
 	}
 	r.obstacle = resultOf(err)
+	if claimRestsOnIt := err != nil || !r.sendsNothingAhead(); claimRestsOnIt {
+		if confirmed := r.confirmGuesses(); !confirmed.isDone() {
+			return confirmed
+		}
+	}
 	if waitsUnclaimed(r.facts, r.obstacle) {
 		return r.obstacle
 	}
@@ -145,6 +158,9 @@ func waitsUnclaimed(f facts, obstacle result) bool {
 func (r *reconcile[T]) prepare() result {
 	if !r.obstacle.isDone() {
 		return r.obstacle
+	}
+	if confirmed := r.confirmGuesses(); !confirmed.isDone() {
+		return confirmed
 	}
 	var err error
 	if r.anchor, err = r.Anchors.Ensure(r.ctx, r.remoteNamespace(), r.remoteAPI.Resource()); err != nil {
@@ -174,7 +190,12 @@ func (r *reconcile[T]) recordToForward() marks.Record {
 
 func (r *reconcile[T]) recordNewCopy() result {
 	r.catchUp()
-	recorded := r.recordCopy(r.recordToForward())
+	var recorded result
+	if r.mayPostponeRecord() {
+		recorded = r.postponeRecord(r.withCopy(r.recordToForward()))
+	} else {
+		recorded = r.recordCopy(r.recordToForward())
+	}
 	if recorded.isDone() {
 		r.Note(r.translated.Notes)
 	}

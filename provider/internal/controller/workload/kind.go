@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -58,7 +57,7 @@ type intake[T cluster.Object] interface {
 	// Judge says whether to take a host object that has no record. ours says that this node answers for it, even if with a refusal.
 	Judge(ctx context.Context, policy *placement.Policy, host T) (ours bool, judged result)
 	// Translate returns the copy, and the names in it that may be those of host Services.
-	Translate(ctx context.Context, rules translate.Rules, host T, firstSeen time.Time) (translate.Copy[T], []translate.Address, error)
+	Translate(ctx context.Context, rules translate.Rules, host T, accounts freshness) (translate.Copy[T], []translate.Address, error)
 }
 
 // placer serves the steps about room and pools.

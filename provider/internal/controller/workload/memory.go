@@ -26,7 +26,7 @@ type memory struct {
 	// unmarked holds the copies that no watch shows, by the key of their host object.
 	unmarked map[types.NamespacedName]sets.Set[types.NamespacedName]
 	// wentByForce says, by the UID of a host pod that has gone, whether it was on the node and had not ended.
-	// inForeground holds the UIDs of the copies that have been deleted in the foreground.
+	// inForeground holds the UIDs of the copies that have been deleted in the foreground. An entry of either goes with its copy.
 	wentByForce, inForeground *lru.Cache
 	// gateHolds holds the remote namespaces in which a copy may be created ahead of its claim.
 	gateHolds sync.Map
@@ -35,9 +35,12 @@ type memory struct {
 }
 
 type objectState struct {
-	// record is the most that the object's record has said, for when it is erased.
-	record     marks.Record
-	lastStatus statusWrite
+	// record is the most that the object's record has said, for when it is erased. As text it takes a third of the memory.
+	record string
+	// postponedAt is since when that has had a copy which is yet to be written on the object.
+	postponedAt time.Time
+	urgency     urgency
+	lastStatus  statusWrite
 	// firstSeen is when the object was first seen, until it is forwarded.
 	firstSeen time.Time
 	// startedVersion is the copy's resourceVersion when it became free to run, until the cache has caught up with that.
@@ -117,6 +120,15 @@ func (m *memory) update(uid types.UID, change func(*objectState)) {
 	change(m.objects[uid])
 }
 
+// noteLook remembers nothing of an object that has gone.
+func (m *memory) noteLook(uid types.UID, looksCurrent bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if state := m.objects[uid]; state != nil {
+		state.urgency.looksCurrent = looksCurrent
+	}
+}
+
 func (m *memory) forget(uid types.UID) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -133,22 +145,23 @@ func (m *memory) forgetRefusals() {
 
 // restoredRecord returns the record that a host object has, or the one that it had before kubectl replace erased it or set it back.
 func restoredRecord(stored, remembered marks.Record) marks.Record {
-	if stored.Epoch > remembered.Epoch {
-		return stored
-	}
-	if stored.Epoch < remembered.Epoch {
-		return remembered
-	}
-	lostNode := remembered.Node != "" && remembered.Node != stored.Node
-	lostCopy := remembered.HasCopy() && remembered.Copy != stored.Copy
-	if lostNode || lostCopy {
+	if outranks(remembered, stored) {
 		return remembered
 	}
 	return stored
 }
 
-func (c *controller[T]) recordOf(host T) marks.Record {
-	return restoredRecord(marks.RecordOf(host), c.memory.get(host.GetUID()).record)
+func outranks(remembered, stored marks.Record) bool {
+	if stored.Epoch != remembered.Epoch {
+		return stored.Epoch < remembered.Epoch
+	}
+	lostNode := remembered.Node != "" && remembered.Node != stored.Node
+	lostCopy := remembered.HasCopy() && remembered.Copy != stored.Copy
+	return lostNode || lostCopy
+}
+
+func (c *controller[T]) recordOf(host metav1.Object) marks.Record {
+	return restoredRecord(marks.RecordOf(host), marks.ParseRecord(c.memory.get(host.GetUID()).record))
 }
 
 // rememberRecord is recordOf for a host object that the watch has just brought. handedBack says that a new epoch has begun,
@@ -159,11 +172,15 @@ func (c *controller[T]) rememberRecord(host T) (record marks.Record, handedBack 
 		return c.recordOf(host), false
 	}
 	c.memory.update(host.GetUID(), func(s *objectState) {
-		record = restoredRecord(record, s.record)
-		if handedBack = record.Epoch > s.record.Epoch; handedBack {
+		remembered := marks.ParseRecord(s.record)
+		if outranks(remembered, record) {
+			record = remembered
+			return
+		}
+		if handedBack = record.Epoch > remembered.Epoch; handedBack {
 			*s = objectState{}
 		}
-		s.record = record
+		s.record, s.postponedAt = host.GetAnnotations()[marks.RecordAnnotation], time.Time{}
 	})
 	return record, handedBack
 }

@@ -69,7 +69,7 @@ func (r *reconcile[T]) workload() services.Workload {
 func (r *reconcile[T]) addOwnServices() (err error) {
 	r.ownServices, err = r.Services.Prepare(r.ctx, r.workload(), r.addresses)
 	if err == nil && len(r.ownServices) > 0 {
-		r.translated, _, err = r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, r.memory.get(r.host.GetUID()).firstSeen)
+		r.translated, _, err = r.kind.intake.Translate(r.ctx, r.adaptingRules(), r.host, freshness{seen: r.memory.get(r.host.GetUID()).firstSeen})
 	}
 	return err
 }

@@ -96,7 +96,7 @@ func prerequisites(f facts) []step {
 	if (f.isNew() || f.isCreatedAhead()) && !f.claimed {
 		steps = append(steps, stepAccept)
 	}
-	if f.recordErased && !f.host.deleting {
+	if f.recordErased && !f.host.deleting && !f.recordMayWait() {
 		steps = append(steps, stepRestoreRecord)
 	}
 	if canHandBack(f) {

@@ -56,7 +56,6 @@ type podKind struct {
 // NewPods returns the lifecycle of pods. Its watches last until ctx ends.
 func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 	k := podKind{options.Config.NodeName, options.Rules, options.Host, pods.Resources, lineage.NewTracer(options.Host.Metadata), options.clocks()}
-	compactor := cluster.NewCompactor()
 	c := newController(ctx, options,
 		kind[*corev1.Pod]{
 			name: kinds.PodKind, reader: k, intake: k, placer: k, gate: k, evictable: k, placeholder: k,
@@ -64,10 +63,7 @@ func NewPods(ctx context.Context, options Options, pods PodOptions) *Pods {
 		},
 		storage[*corev1.Pod]{
 			hostAPI: options.Host.Pods(), remoteAPI: options.Remote.Pods(), hosts: pods.HostPods,
-			trimCopy: func(copied *corev1.Pod) {
-				translate.Slim(copied)
-				compactor.Compact(copied)
-			},
+			trimCopy: translate.Slim, packCopy: cluster.PackPods(),
 		})
 	c.findClaimed = pods.FindClaimed
 	p := &Pods{c, pods.Index, pods.Unbound}
@@ -135,13 +131,15 @@ func (p *Pods) CountByState() map[string]int {
 // link tells the index which copy lies behind a host pod.
 func (p *Pods) link(key types.NamespacedName) {
 	c := p.controller
-	p.index.Update(c.lifetime, c.hosts, key, func(host *corev1.Pod) (copied *corev1.Pod, known bool) {
+	p.index.Update(c.lifetime, c.hosts, key, func(host *corev1.Pod) (copied *cluster.PodEntry, known bool) {
 		if marks.IsShadow(host) {
 			return nil, false
 		}
 		recorded := c.recordOf(host).Copy
-		copied = c.copies.Get(types.NamespacedName{Namespace: recorded.Namespace, Name: recorded.Name})
-		if copied != nil && podindex.IsCopy(c.Rules().Owner, host, recorded, copied) {
+		copied = c.copies.Entry(types.NamespacedName{Namespace: recorded.Namespace, Name: recorded.Name})
+		isCopy := copied != nil && podindex.IsCopy(c.Rules().Owner, host, recorded, copied.Object())
+		c.memory.noteLook(host.UID, isCopy && translate.LooksMirrored(host, copied.Object()))
+		if isCopy {
 			return copied, true
 		}
 		return nil, !c.copies.State(recorded.Namespace).Pending()
@@ -150,10 +148,13 @@ func (p *Pods) link(key types.NamespacedName) {
 
 // relinkAll drops the pairs whose pods went between two terms, which no watch reports.
 func (p *Pods) relinkAll() {
-	for _, pair := range p.index.List() {
-		p.link(cluster.Key(pair.Host))
+	c := p.controller
+	for _, link := range p.index.List() {
+		if isCurrent := c.hosts.Entry(link.Host.Key) == link.Host && c.copies.Entry(link.Remote.Key) == link.Remote; !isCurrent {
+			p.link(link.Host.Key)
+		}
 	}
-	p.index.Sweep(p.controller.copies, false)
+	p.index.Sweep(c.copies, false)
 }
 
 func (k podKind) ReadHost(host *corev1.Pod) hostFacts {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -62,7 +61,7 @@ func isUnscheduled(pod *corev1.Pod) bool {
 }
 
 func (podKind) Translate(
-	_ context.Context, rules translate.Rules, host *corev1.Pod, _ time.Time,
+	_ context.Context, rules translate.Rules, host *corev1.Pod, _ freshness,
 ) (translate.Copy[*corev1.Pod], []translate.Address, error) {
 	copied, err := rules.Pod(host)
 	if err != nil {

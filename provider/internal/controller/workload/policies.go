@@ -5,7 +5,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
@@ -49,9 +48,9 @@ func (c *controller[T]) requeueNamespace(namespace string) {
 		c.requeueAll()
 		return
 	}
-	for _, host := range c.hosts.List() {
-		if host.GetNamespace() == namespace {
-			c.queue.Add(cluster.Key(host))
+	for _, host := range c.hosts.Entries() {
+		if host.Key.Namespace == namespace {
+			c.queue.Add(host.Key)
 		}
 	}
 }

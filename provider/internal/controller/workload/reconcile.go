@@ -46,9 +46,11 @@ type reconcile[T cluster.Object] struct {
 	// anchor is to control the copy, and references are to be sent for it. stepPrepare sets both.
 	anchor     metav1.OwnerReference
 	references references.Batch
-	attempt    attempt
-	turn       turn
-	sending    sending
+	// guesses are the service accounts that translated has from earlier reads.
+	guesses guesses
+	attempt attempt
+	turn    turn
+	sending sending
 	// madeCopy says that copy is the remote's whole answer to a create of translated.
 	madeCopy bool
 	// recalled says that the copy has gone, and that copy is the last that was seen of it.
@@ -94,8 +96,11 @@ func (r *reconcile[T]) advance() result {
 	if expired.reason == fault.CacheBehind {
 		return expired
 	}
+	if putOff := r.putOffChores(); !putOff.isDone() {
+		return worst(putOff, expired)
+	}
 	// A job that the host will not let go of must still let go of its copy and its Secrets.
-	return worst(r.takeSteps(), expired)
+	return worst(r.takeSteps(), expired, r.recordIfDue())
 }
 
 func (r *reconcile[T]) takeSteps() result {

@@ -178,7 +178,7 @@ func (r *Resources) OnJob(f func(types.UID)) {
 // OnCopy adds a function that hears the UID of a copy when HostOf may have a new answer for it. Call it before Run.
 func (r *Resources) OnCopy(f func(types.UID)) {
 	r.controller.copies.OnChange(func(copied object, _ bool) { f(copied.GetUID()) })
-	r.controller.hosts.OnChange(func(host object, _ bool) { f(marks.RecordOf(host).Copy.UID) })
+	r.controller.hosts.OnChange(func(host object, _ bool) { f(r.controller.recordOf(host).Copy.UID) })
 }
 
 func (k resourceKind) ReadHost(host object) hostFacts {

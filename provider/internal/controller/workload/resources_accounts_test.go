@@ -30,7 +30,7 @@ func TestOnlyJobsThatWereSeenBeforeAReadShareIt(t *testing.T) {
 		accounts, early := newAccountReads(host), time.Now()
 		ask := func(what, namespace string, seen time.Time, wantReads int) {
 			time.Sleep(time.Millisecond)
-			account, err := accounts.get(t.Context(), types.NamespacedName{Namespace: namespace, Name: "default"}, seen)
+			account, err := accounts.get(t.Context(), types.NamespacedName{Namespace: namespace, Name: "default"}, freshness{seen: seen})
 			if err != nil || len(account.ImagePullSecrets) != 1 || host.reads != wantReads {
 				t.Errorf("%s: got %v and %v after %d reads, want %d", what, account.ImagePullSecrets, err, host.reads, wantReads)
 			}

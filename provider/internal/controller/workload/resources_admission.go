@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -22,15 +21,15 @@ type admitter struct {
 	dryRuns  []dryRun
 	accounts map[string]corev1.ServiceAccount
 	reads    accountReads
-	seen     time.Time
+	wanted   freshness
 	quota    HostQuota
 }
 
 type dryRun struct{ asked, answer *corev1.Pod }
 
-func (k resourceKind) admitter(ctx context.Context, host object, firstSeen time.Time) *admitter {
+func (k resourceKind) admitter(ctx context.Context, host object, wanted freshness) *admitter {
 	return &admitter{
-		pods: k.hostPods, ctx: ctx, host: host, accounts: map[string]corev1.ServiceAccount{}, reads: k.accounts, seen: firstSeen, quota: k.quota,
+		pods: k.hostPods, ctx: ctx, host: host, accounts: map[string]corev1.ServiceAccount{}, reads: k.accounts, wanted: wanted, quota: k.quota,
 	}
 }
 
@@ -59,7 +58,7 @@ func (a *admitter) Account(name string) (corev1.ServiceAccount, error) {
 		return account, nil
 	}
 	key := types.NamespacedName{Namespace: a.host.GetNamespace(), Name: name}
-	account, err := a.reads.get(a.ctx, key, a.seen)
+	account, err := a.reads.get(a.ctx, key, a.wanted)
 	if err != nil {
 		return account, fault.Wait(fault.HostError, "farnode cannot read service account %q on the host, for its image pull secrets: %v", name, err)
 	}

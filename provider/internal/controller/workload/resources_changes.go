@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"time"
 
 	"github.com/farnode/farnode/provider/internal/merge"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -13,7 +12,7 @@ func (k resourceKind) Send(ctx context.Context, rules translate.Rules, to copyWr
 	if rules.ResourceIsCurrent(host, copied) {
 		return done
 	}
-	admitter := k.admitter(ctx, host, time.Time{})
+	admitter := k.admitter(ctx, host, freshness{})
 	sender := partSender{definition: k.definition, rules: rules, to: to, send: func(wanted object) result {
 		return k.sendVersion(rules, to, wanted, admitter)
 	}}

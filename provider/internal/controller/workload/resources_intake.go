@@ -2,7 +2,6 @@ package workload
 
 import (
 	"context"
-	"time"
 
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -55,9 +54,9 @@ func judgeResource(d *kinds.Definition, choice placement.Choice, host hostFacts,
 }
 
 func (k resourceKind) Translate(
-	ctx context.Context, rules translate.Rules, host object, firstSeen time.Time,
+	ctx context.Context, rules translate.Rules, host object, accounts freshness,
 ) (translate.Copy[object], []translate.Address, error) {
-	admitted, err := rules.Admit(k.definition, translate.Payload(host), k.admitter(ctx, host, firstSeen))
+	admitted, err := rules.Admit(k.definition, translate.Payload(host), k.admitter(ctx, host, accounts))
 	if err != nil {
 		return translate.Copy[object]{}, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 )
@@ -48,6 +49,15 @@ func (r *reconcile[T]) awaitUnseenHost(live T) {
 	r.recheckAfter(unwatchedInterval)
 	if marks.Holder(live) == r.Config.NodeName {
 		r.findClaimed(r.key)
+	}
+}
+
+// noteHowItWent is for a host object that has just gone. It notes nothing if the cache shows no copy. One that it has yet to show
+// is then judged by its marks, as after a restart.
+func (c *controller[T]) noteHowItWent(host T) {
+	if c.kind.gate != nil && c.copies.Count(cluster.Key(host).String()) > 0 {
+		last := c.kind.reader.ReadHost(host)
+		c.memory.wentByForce.Add(host.GetUID(), last.bound && !last.ended())
 	}
 }
 

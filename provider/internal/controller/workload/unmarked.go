@@ -191,9 +191,9 @@ func (c *controller[T]) trackIfUnmarked(found *metav1.PartialObjectMetadata) {
 	}
 	key := source.NamespacedName
 	// A spare name may hold only the start of the host object's.
-	for _, host := range c.hosts.List() {
-		if host.GetUID() == source.UID {
-			key = cluster.Key(host)
+	for _, host := range c.hosts.Entries() {
+		if host.UID == source.UID {
+			key = host.Key
 		}
 	}
 	c.memory.track(key, cluster.Key(found))

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/farnode/farnode/provider/internal/cluster"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -143,10 +142,10 @@ func (r *reconcile[T]) isTiedByVolume() bool {
 
 // claimChanged looks at a namespace's workloads at once, even at those that have only just failed.
 func (c *controller[T]) claimChanged(namespace string) {
-	for _, host := range c.hosts.List() {
-		if host.GetNamespace() == namespace {
-			c.memory.endPause(cluster.Key(host))
-			c.queue.Add(cluster.Key(host))
+	for _, host := range c.hosts.Entries() {
+		if host.Key.Namespace == namespace {
+			c.memory.endPause(host.Key)
+			c.queue.Add(host.Key)
 		}
 	}
 }

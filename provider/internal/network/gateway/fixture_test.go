@@ -114,8 +114,8 @@ func (n *network) cutTunnel(relay string) {
 
 type onePod struct{ pod *corev1.Pod }
 
-func (o onePod) Get(types.NamespacedName) *corev1.Pod { return o.pod }
-func (onePod) State(string) cluster.State             { return cluster.State{Listed: true} }
+func (o onePod) Entry(types.NamespacedName) *cluster.PodEntry { return cluster.NewEntry(o.pod) }
+func (onePod) State(string) cluster.State                     { return cluster.State{Listed: true} }
 
 func (n *network) setCopy(remoteNamespace string, phase corev1.PodPhase) {
 	host := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: task.Namespace, Name: task.Name, UID: "host"}}
@@ -123,7 +123,7 @@ func (n *network) setCopy(remoteNamespace string, phase corev1.PodPhase) {
 		ObjectMeta: metav1.ObjectMeta{Namespace: remoteNamespace, Name: task.Name, UID: "remote"},
 		Status:     corev1.PodStatus{Phase: phase, PodIP: loopback.String(), PodIPs: []corev1.PodIP{{IP: loopback.String()}}},
 	}
-	n.index.Update(n.t.Context(), onePod{host}, task, func(*corev1.Pod) (*corev1.Pod, bool) { return remote, true })
+	n.index.Update(n.t.Context(), onePod{host}, task, func(*corev1.Pod) (*cluster.PodEntry, bool) { return cluster.NewEntry(remote), true })
 }
 
 func (n *network) awaitSeries(name, labels string, value int) {

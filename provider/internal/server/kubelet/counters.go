@@ -3,8 +3,9 @@ package kubelet
 import (
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
 )
 
 // metrics-server takes a zero for a missing value, and drops the whole pod or
@@ -32,7 +33,7 @@ type containerUsage struct {
 
 type podUsage struct {
 	usage
-	pod        *corev1.Pod
+	pod        *cluster.PodEntry
 	containers []containerUsage
 }
 
@@ -100,9 +101,9 @@ func (c *cpuCounters) record(now time.Time, pairs []Pair, loads map[string]names
 	return result
 }
 
-func (c *cpuCounters) recordPod(now time.Time, pod *corev1.Pod, loads map[string]load, previous map[containerRun]counter) podUsage {
+func (c *cpuCounters) recordPod(now time.Time, pod *cluster.PodEntry, loads map[string]load, previous map[containerRun]counter) podUsage {
 	result := podUsage{pod: pod}
-	for _, running := range runningContainers(pod) {
+	for _, running := range runningContainers(pod.Object()) {
 		run := containerRun{pod: pod.UID, name: running.name, started: running.started.Unix()}
 		count := previous[run]
 		if current, measured := loads[running.name]; measured {

@@ -30,7 +30,7 @@ func kubeletMetrics(node string, pods Pods) func(context.Context) ([]*dto.Metric
 		)
 		podCount, containerCount := 0, 0
 		for _, pair := range pods.Running() {
-			if running := runningContainers(pair.Host); len(running) > 0 {
+			if running := runningContainers(pair.Host.Object()); len(running) > 0 {
 				podCount++
 				containerCount += len(running)
 			}
@@ -49,15 +49,15 @@ func (s *statsCollector) cadvisorMetrics(ctx context.Context) ([]*dto.MetricFami
 	cpu, memory, start := containerFamilies()
 	for _, p := range latest.pods {
 		for _, c := range p.containers {
-			labels := cadvisorLabels(p.pod.Namespace, p.pod.Name, c.container)
+			labels := cadvisorLabels(p.pod.Key.Namespace, p.pod.Key.Name, c.container)
 			addMetric(cpu, latest.at, c.cpuSeconds, append([]*dto.LabelPair{label("cpu", "total")}, labels...))
 			addMetric(memory, latest.at, c.bytes, labels)
 		}
 	}
 	// The host pod has these, even where the remote gives no usage.
 	for _, pair := range s.pods.Running() {
-		for _, c := range runningContainers(pair.Host) {
-			addMetric(start, untimed, c.startSeconds(), cadvisorLabels(pair.Host.Namespace, pair.Host.Name, c))
+		for _, c := range runningContainers(pair.Host.Object()) {
+			addMetric(start, untimed, c.startSeconds(), cadvisorLabels(pair.Host.Key.Namespace, pair.Host.Key.Name, c))
 		}
 	}
 	failed := newFamily(dto.MetricType_GAUGE, "container_scrape_error", "1 if the usage in some remote namespace could not be read.")
@@ -91,7 +91,7 @@ func (s *statsCollector) resourceMetrics(ctx context.Context) ([]*dto.MetricFami
 		addMetric(nodeMemory, latest.at, latest.node.bytes, nil)
 	}
 	for _, p := range latest.pods {
-		podLabels := []*dto.LabelPair{label("namespace", p.pod.Namespace), label("pod", p.pod.Name)}
+		podLabels := []*dto.LabelPair{label("namespace", p.pod.Key.Namespace), label("pod", p.pod.Key.Name)}
 		addMetric(podCPU, latest.at, p.cpuSeconds, podLabels)
 		addMetric(podMemory, latest.at, p.bytes, podLabels)
 		for _, c := range p.containers {

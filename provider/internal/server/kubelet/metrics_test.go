@@ -11,6 +11,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
 )
 
 const webLabels = `container="c",image="web:1",name="abc",namespace="team",pod="web"`
@@ -19,7 +21,7 @@ const webLabels = `container="c",image="web:1",name="abc",namespace="team",pod="
 func scraped(t *testing.T, remote http.HandlerFunc) *fixture {
 	t.Helper()
 	pairs := runningSince(epoch)
-	web := pairs[0].Host
+	web := pairs[0].Host.Object()
 	web.Spec.Containers = []corev1.Container{{Name: "c", Image: "web:1"}}
 	web.Status.ContainerStatuses[0].Image, web.Status.ContainerStatuses[0].ContainerID = "mirror/web:1", "containerd://abc"
 	web.Status.InitContainerStatuses = []corev1.ContainerStatus{
@@ -27,7 +29,7 @@ func scraped(t *testing.T, remote http.HandlerFunc) *fixture {
 	}
 	waits := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: "waits", UID: "2"}}
 	f := newFixture(t, remote)
-	f.options.Pods = &testPods{append(pairs, Pair{waits, Target{"shared", "waits"}})}
+	f.options.Pods = &testPods{append(pairs, Pair{cluster.NewEntry(waits), Target{"shared", "waits"}})}
 	f.start(nil)
 	f.awaitNotice("")
 	return f
@@ -107,7 +109,7 @@ func TestAScrapeTimeoutThatIsNoneIsIgnored(t *testing.T) {
 
 func TestTheRemotesWordsStayInsideTheirLabel(t *testing.T) {
 	pairs := runningSince(epoch)
-	pairs[0].Host.Status.ContainerStatuses[0].Image = "a\"} 1\nup{\xff"
+	pairs[0].Host.Object().Status.ContainerStatuses[0].Image = "a\"} 1\nup{\xff"
 	f := newFixture(t, http.NotFound)
 	f.options.Pods = &testPods{pairs}
 	f.start(nil)

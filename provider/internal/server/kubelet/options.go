@@ -24,7 +24,7 @@ type Target struct{ Namespace, Name string }
 
 // Pair is a host pod and the remote pod behind it.
 type Pair struct {
-	Host   *corev1.Pod
+	Host   *cluster.PodEntry
 	Remote Target
 }
 

@@ -71,8 +71,8 @@ func listPods(pods Pods, include func(*corev1.Pod) bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		list := corev1.PodList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "PodList"}, Items: []corev1.Pod{}}
 		for _, pair := range pods.Running() {
-			if include(pair.Host) {
-				list.Items = append(list.Items, *pair.Host)
+			if pod := pair.Host.Object(); include(pod) {
+				list.Items = append(list.Items, *pod)
 			}
 		}
 		_ = json.NewEncoder(w).Encode(list) // It fails only if the client has gone.

@@ -23,8 +23,8 @@ func (s *statsCollector) summary(ctx context.Context) (*stats.Summary, error) {
 		}
 	}
 	for _, p := range latest.pods {
-		pod := stats.PodStats{PodRef: stats.PodReference{Namespace: p.pod.Namespace, Name: p.pod.Name, UID: string(p.pod.UID)}}
-		if started := p.pod.Status.StartTime; started != nil {
+		pod := stats.PodStats{PodRef: stats.PodReference{Namespace: p.pod.Key.Namespace, Name: p.pod.Key.Name, UID: string(p.pod.UID)}}
+		if started := p.pod.Object().Status.StartTime; started != nil {
 			pod.StartTime = *started
 		}
 		pod.CPU, pod.Memory = p.stats(latest.at)

@@ -15,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	stats "k8s.io/kubelet/pkg/apis/stats/v1alpha1"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
 )
 
 var epoch = time.Unix(1000, 0)
@@ -24,7 +26,7 @@ func runningSince(started time.Time) []Pair {
 	pod.Status.ContainerStatuses = []corev1.ContainerStatus{
 		{Name: "c", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}},
 	}
-	return []Pair{{pod, Target{"shared", "web-x1"}}}
+	return []Pair{{cluster.NewEntry(pod), Target{"shared", "web-x1"}}}
 }
 
 func TestCPUTimeIsTheIntegralOfTheRate(t *testing.T) {

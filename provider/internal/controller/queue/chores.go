@@ -1,0 +1,91 @@
+package queue
+
+import (
+	"container/list"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+// A chore is work that nobody waits for, such as the removal of a finalizer after a result has been delivered.
+// While the queue is busy it waits outside, so that the API servers spend their time on what somebody does wait for.
+
+// MaxChoreDelay bounds that wait.
+const MaxChoreDelay = 30 * time.Second
+
+type chores[K comparable] struct {
+	mu sync.Mutex
+	// waiting holds a chore for each key of isWaiting, oldest first.
+	waiting   list.List
+	isWaiting sets.Set[K]
+	// due holds the keys that have been let back into the queue.
+	due sets.Set[K]
+}
+
+type chore[K comparable] struct {
+	key   K
+	since time.Time
+}
+
+// IsBusy reports whether a key waits for a worker, or over half of the workers are taken.
+func (q Queue[K]) IsBusy() bool {
+	return q.TypedRateLimitingInterface.Len() > 0 || 2*q.load.busy.Load() > q.load.workers.Load()
+}
+
+// PutOff is for a worker whose key has only a chore left. It reports whether that is to wait, and the key then comes again.
+func (q Queue[K]) PutOff(key K) bool {
+	c := q.chores
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.due.Has(key) || !q.IsBusy() {
+		return false
+	}
+	c.addLocked(key)
+	return true
+}
+
+// AddChore is Add for a key that most likely needs nothing.
+func (q Queue[K]) AddChore(key K) {
+	q.chores.mu.Lock()
+	q.chores.addLocked(key)
+	q.chores.mu.Unlock()
+	q.admitChores()
+}
+
+func (c *chores[K]) addLocked(key K) {
+	if !c.isWaiting.Has(key) {
+		c.isWaiting.Insert(key)
+		c.waiting.PushBack(chore[K]{key, time.Now()})
+	}
+}
+
+// admitChores is called whenever a worker starts or ends.
+func (q Queue[K]) admitChores() {
+	c := q.chores
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.waiting.Len() > 0 {
+		oldest := c.waiting.Front().Value.(chore[K])
+		if q.IsBusy() && time.Since(oldest.since) < MaxChoreDelay {
+			return
+		}
+		c.waiting.Remove(c.waiting.Front())
+		c.isWaiting.Delete(oldest.key)
+		c.due.Insert(oldest.key)
+		q.Add(oldest.key)
+	}
+}
+
+func (c *chores[K]) done(key K) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.due.Delete(key)
+}
+
+// Len counts the chores too.
+func (q Queue[K]) Len() int {
+	q.chores.mu.Lock()
+	defer q.chores.mu.Unlock()
+	return q.chores.waiting.Len() + q.TypedRateLimitingInterface.Len()
+}

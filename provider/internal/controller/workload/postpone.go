@@ -1,0 +1,80 @@
+package workload
+
+import (
+	"slices"
+	"time"
+
+	"github.com/farnode/farnode/provider/internal/fault"
+	"github.com/farnode/farnode/provider/internal/marks"
+)
+
+// This file takes the writes that nobody waits for off the way of a status.
+//
+// One is the record of a job's copy. Unlike a pod's, it lets nothing start, and the first status would have to wait for it. Until it
+// is written, the job is as after a crash just before it: the intent is on record, the finalizer holds the copy, and a new leader adopts that.
+
+// A record waits for the operator's first status for minRecordDelay, and for up to maxRecordDelay while farnode is busy.
+const minRecordDelay, maxRecordDelay = 50 * time.Millisecond, 2 * time.Second
+
+// mayPostponeRecord reports whether the copy that has just been made is the only one that there can be, and cannot go unseen.
+func (r *reconcile[T]) mayPostponeRecord() bool {
+	isHeld := slices.Contains(r.copy.GetFinalizers(), marks.Finalizer)
+	return r.facts.hasOperator && r.attempt.intended && !r.record.Unanswered && isHeld && r.hasAllMarks(r.copy)
+}
+
+// postponeRecord puts a record in memory only. stepRestoreRecord then writes it, as it does one that was erased.
+func (r *reconcile[T]) postponeRecord(record marks.Record) result {
+	r.record = r.signed(record)
+	r.memory.update(r.host.GetUID(), func(s *objectState) { s.record, s.postponedAt = r.record.String(), time.Now() })
+	return done
+}
+
+// recordMayWait reports whether a postponed record still waits for the first status.
+func (f facts) recordMayWait() bool {
+	isQuiet := f.copy == nil || chooseStage(f) == stageFollow
+	return f.recordPostponed && f.host.ranOn == "" && !f.host.ended() && isQuiet
+}
+
+// recordIfDue follows the steps. After a status it does nothing, since the watch brings the next reconcile.
+func (r *reconcile[T]) recordIfDue() result {
+	since, isPostponed := r.recordPostponedSince()
+	if !isPostponed || r.kind.reader.ReadHost(r.host).ranOn != "" {
+		return done
+	}
+	if waited := time.Since(since); waited < minRecordDelay || waited < maxRecordDelay && r.queue.IsBusy() {
+		r.recheckAfter(min(max(waited, minRecordDelay), maxRecordDelay-waited))
+		return done
+	}
+	return r.recordNow()
+}
+
+// recordNow writes a record that has been postponed. r.host may be nil.
+func (r *reconcile[T]) recordNow() result {
+	if _, isPostponed := r.recordPostponedSince(); !isPostponed {
+		return done
+	}
+	return r.writeRecord(r.ctx, r.record)
+}
+
+func (r *reconcile[T]) recordPostponedSince() (since time.Time, isPostponed bool) {
+	if isNil(r.host) || r.host.GetDeletionTimestamp() != nil || !r.record.HasCopy() || marks.RecordOf(r.host).HasCopy() {
+		return since, false
+	}
+	since = r.memory.get(r.host.GetUID()).postponedAt
+	return since, !since.IsZero()
+}
+
+// hasOnlyChores reports whether the host has the result, and all that is left is to record a job's copy and to take off the finalizer.
+func (f facts) hasOnlyChores() bool {
+	if f.copy == nil || chooseStage(f) != stageSettle {
+		return false
+	}
+	return f.keepsCopies && f.host.isOver() && f.copy.ended() && !f.copy.deleting
+}
+
+func (r *reconcile[T]) putOffChores() result {
+	if r.facts.hasOnlyChores() && r.queue.PutOff(r.key) {
+		return waitFor(fault.CacheBehind)
+	}
+	return done
+}
