@@ -29,7 +29,7 @@ PAIRS ?= 1.30:1.34 1.34:1.30 1.31:1.33 1.33:1.32 1.32:1.31
 # The benchmark. docs/reference/performance.md describes these.
 ROWS ?= .
 REPEATS ?= 3
-CHURN ?= 30m
+CHURN ?= 2h
 GOLANGCI_LINT ?= golangci-lint
 STAMP := github.com/farnode/farnode/provider/internal/version
 # make lint runs go vet. The part of it that go test runs would analyse every dependency again.

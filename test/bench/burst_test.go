@@ -8,10 +8,57 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/farnode/farnode/test/sandbox"
 )
 
 const burstSize = 1000
+
+// TestBurstsInTurn has the floor and farnode take turns with short bursts of RayJobs, each on clusters of its own.
+func TestBurstsInTurn(t *testing.T) {
+	const rounds, size = 3, 300
+	bare, r := playedRig(t, rayJobs{}), playedRig(t, rayJobs{})
+	f := r.startFarnode(r.remoteAccount.Kubeconfig)
+	floor, bridged := bare.floor(rayJobs{}), r.through(f, rayJobs{})
+	warmUp(floor, bridged)
+	r.profile(f, "bursts-in-turn", "profile?seconds=20")
+	for range rounds {
+		ofFloor := size / floor.burst(size).Seconds()
+		began, before := time.Now(), r.cpuByProgram(f)
+		r.ratio("burst/RayJob/turns", size/bridged.burst(size).Seconds(), ofFloor)
+		after := r.cpuByProgram(f)
+		for name := range after {
+			after[name] = (after[name] - before[name]) / size
+		}
+		t.Logf("CPU for each job: %v", after)
+		bridged.awaitNoFinalizer()
+		r.ratio("burst/RayJob/turns/tidy", size/time.Since(began).Seconds(), ofFloor)
+	}
+}
+
+func (r *rig) cpuByProgram(f *sandbox.Farnode) map[string]time.Duration {
+	used := map[string]time.Duration{"farnode": f.Usage().CPU}
+	for name, s := range map[string]*side{"host": r.host, "remote": r.remote} {
+		for _, program := range []string{"kube-apiserver", "etcd"} {
+			used[name+" "+program] = s.Usage(r, program).CPU
+		}
+	}
+	return used
+}
+
+// awaitNoFinalizer returns after farnode's last write for the workloads so far. It looks at the newest, which come last.
+func (w *route) awaitNoFinalizer() {
+	for serial := w.serial.Load() - 2*submitters; serial <= w.serial.Load(); serial++ {
+		sandbox.Eventually(w, func() error {
+			copied, err := w.remote.dynamic.Resource(w.kind.resource()).Namespace(w.namespace).Get(w.ctx, w.name(serial), metav1.GetOptions{})
+			if err == nil && len(copied.GetFinalizers()) > 0 {
+				return fmt.Errorf("%s still has %v", copied.GetName(), copied.GetFinalizers())
+			}
+			return err
+		})
+	}
+}
 
 func TestBurstOfPods(t *testing.T) { bursts(t, pods{}) }
 

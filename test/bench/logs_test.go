@@ -37,7 +37,7 @@ func TestLogsOfManyContainers(t *testing.T) {
 		})
 		time.Sleep(settling)
 		r.profile(f, fmt.Sprint("followed-", followers), "heap?gc=1")
-		return trips.trips(2 * tripsEach), f.Usage().Peak
+		return trips.trips(100), f.Usage().Peak
 	}
 	tripWithout, peakWithout := measure("", 0)
 	trip, peak := measure(exporting, followedContainers)

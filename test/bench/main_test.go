@@ -21,7 +21,7 @@ import (
 var (
 	box *sandbox.Sandbox
 
-	churnFlag    = flag.Duration("churn", 30*time.Minute, "how long TestChurn lasts")
+	churnFlag    = flag.Duration("churn", 2*time.Hour, "how long TestChurn lasts")
 	peerFlag     = flag.Bool("peer", true, "build and measure MultiKueue")
 	samplesFlag  = flag.String("samples", "", "a file that gathers the samples of several runs into one table")
 	plotFlag     = flag.String("plot", "", "where to write the SVG of latency against load")

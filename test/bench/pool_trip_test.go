@@ -13,8 +13,7 @@ import (
 	"github.com/farnode/farnode/test/bench/room"
 )
 
-// Short rounds have a change in the machine's speed fall on both sides alike.
-const poolRounds, tripsInARound = 10, 8
+const poolRounds = 10
 
 // roomyRig is a playedRig whose remote has a size, so that members have room to count and to publish.
 func roomyRig(t *testing.T) *rig {

@@ -21,6 +21,9 @@ import (
 // submitters is how many creates a burst has in flight.
 const submitters = 16
 
+// pause follows a round trip, since the writes after the final status belong to none.
+const pause = 30 * time.Millisecond
+
 // A route is one way for a kind to reach the remote, in a namespace of its own. The client is the same on all.
 type route struct {
 	*rig
@@ -44,7 +47,11 @@ type expectation struct {
 }
 
 func (r *rig) route(k kind, entry *side, node string) *route {
-	w := &route{rig: r, kind: k, namespace: r.namespace(), entry: entry, template: k.build(node), script: ends, created: func(object) {}}
+	return r.routeIn(r.namespace(), k, entry, node)
+}
+
+func (r *rig) routeIn(namespace string, k kind, entry *side, node string) *route {
+	w := &route{rig: r, kind: k, namespace: namespace, entry: entry, template: k.build(node), script: ends, created: func(object) {}}
 	w.listen(entry, k)
 	return w
 }
@@ -121,8 +128,10 @@ func (w *route) submit() (name string, wait func() time.Duration) {
 	return name, wait
 }
 
-func (w *route) create(name string) {
-	o, labels := w.template.DeepCopyObject().(object), map[string]string{
+func (w *route) create(name string) { w.createFrom(w.template, name) }
+
+func (w *route) createFrom(template object, name string) {
+	o, labels := template.DeepCopyObject().(object), map[string]string{
 		scriptLabel: w.script, "project": "forecasts", "domain": "production",
 	}
 	maps.Copy(labels, o.GetLabels())
@@ -146,8 +155,7 @@ func (w *route) trips(n int) float64 { return median(w.timeTrips(n + n/5)[n/5:])
 func (w *route) timeTrips(n int) (took []float64) {
 	for range n {
 		took = append(took, w.trip())
-		// The writes that follow the final status belong to no round trip.
-		time.Sleep(20 * time.Millisecond)
+		time.Sleep(pause)
 	}
 	w.must(context.Cause(w.ctx))
 	return took

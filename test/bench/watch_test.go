@@ -9,8 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/tools/cache"
-	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/farnode/farnode/test/player"
 	"github.com/farnode/farnode/test/sandbox"
@@ -37,22 +35,33 @@ func (r *rig) follow(ctx context.Context, s *side, k kind, namespace string, see
 		}
 		return err
 	})
-	stream, err := watchtools.NewRetryWatcherWithContext(ctx, version, &cache.ListWatch{
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			options.LabelSelector = scriptLabel
-			return k.watch(ctx, s, namespace, options)
-		},
-	})
-	r.must(err)
+	// A server drops a watch that falls behind in a burst. client-go's RetryWatcher would then wait a second, and halve the floor's rate.
 	go func() {
-		for event := range stream.ResultChan() {
-			if event.Type == watch.Error {
-				r.abort(apierrors.FromObject(event.Object))
-			} else if event.Type != watch.Deleted {
-				see(event.Object.(object))
+		for ctx.Err() == nil {
+			stream, err := k.watch(ctx, s, namespace, metav1.ListOptions{LabelSelector: scriptLabel, ResourceVersion: version, AllowWatchBookmarks: true})
+			if ctx.Err() != nil || !r.expect(err) {
+				return
 			}
+			version = r.passOn(ctx, stream, version, see)
 		}
 	}()
+}
+
+// passOn returns the version up to which a watch has come when it ends.
+func (r *rig) passOn(ctx context.Context, stream watch.Interface, version string, see func(object)) string {
+	for event := range stream.ResultChan() {
+		if event.Type == watch.Error {
+			if ctx.Err() == nil {
+				r.abort(apierrors.FromObject(event.Object))
+			}
+			continue
+		}
+		o := event.Object.(object)
+		if version = o.GetResourceVersion(); event.Type == watch.Added || event.Type == watch.Modified {
+			see(o)
+		}
+	}
+	return version
 }
 
 // A stage runs steps in the background, a bounded number at a time.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"strings"
 	"time"
 
@@ -96,7 +97,7 @@ func generationPatch(c Copy) ([]byte, error) {
 
 // kubeletStatus has all that a kubelet reports, since its size decides how much memory a pod takes.
 const kubeletStatus = `{"status": {
- "phase": %[1]q, "observedGeneration": %[7]d, "startTime": %[2]q, "hostIP": "192.0.2.1", "podIP": "192.0.2.2",
+ "phase": %[1]q, "observedGeneration": %[7]d, "startTime": %[2]q, "hostIP": "192.0.2.1", "podIP": %[9]q,
  "conditions": [
   {"type": "PodReadyToStartContainers", "status": %[3]q, "lastTransitionTime": %[2]q},
   {"type": "Initialized", "status": "True", "lastTransitionTime": %[2]q},
@@ -111,11 +112,13 @@ const kubeletStatus = `{"status": {
 
 func kubeletPatch(pod Copy, phase corev1.PodPhase) []byte {
 	const size = `{"cpu": "100m", "memory": "64Mi"}`
-	ready, state := "False", `{"terminated": {"exitCode": 0, "reason": "Completed"}}`
-	if phase == corev1.PodRunning {
-		ready, state = "True", `{"running": {}}`
-	}
 	now := time.Now()
 	timestamp, id := now.UTC().Format(time.RFC3339), now.UnixNano()
-	return fmt.Appendf(nil, kubeletStatus, phase, timestamp, ready, state, id, size, pod.GetGeneration(), pod.Container)
+	ready, state := "False", fmt.Sprintf(`{"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": %[1]q, "finishedAt": %[1]q}}`, timestamp)
+	if phase == corev1.PodRunning {
+		ready, state = "True", fmt.Sprintf(`{"running": {"startedAt": %q}}`, timestamp)
+	}
+	// Few pods share an address of a network that is set aside for benchmarks.
+	address := netip.AddrFrom4([4]byte{198, 18, byte(id >> 18), byte(id >> 10)}).String()
+	return fmt.Appendf(nil, kubeletStatus, phase, timestamp, ready, state, id, size, pod.GetGeneration(), pod.Container, address)
 }

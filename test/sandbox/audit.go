@@ -48,8 +48,8 @@ rules:
 
 // An AuditEvent is one request that an API server answered, or began to for a watch or stream.
 type AuditEvent struct {
-	// Time is when the request arrived.
-	Time                       time.Time
+	// Time is when the request arrived, and Answered when the server was done with it.
+	Time, Answered             time.Time
 	User, UserAgent, Verb, URI string
 	// Pod and PodUID are those of the pod that the user's token is bound to, if any.
 	Pod, PodUID string
@@ -142,11 +142,11 @@ func (l *auditLog) add(line []byte) error {
 			Username string
 			Extra    map[string][]string
 		}
-		ObjectRef                     Object
-		ResponseStatus                struct{ Code int }
-		RequestReceivedTimestamp      time.Time
-		Annotations                   map[string]string
-		RequestObject, ResponseObject json.RawMessage
+		ObjectRef                                Object
+		ResponseStatus                           struct{ Code int }
+		RequestReceivedTimestamp, StageTimestamp time.Time
+		Annotations                              map[string]string
+		RequestObject, ResponseObject            json.RawMessage
 	}
 	if err := json.Unmarshal(line, &entry); err != nil {
 		return err
@@ -157,7 +157,7 @@ func (l *auditLog) add(line []byte) error {
 	barrier := entry.User.Username == "admin" && entry.RequestURI == auditBarrier
 	if !barrier && !l.seen[entry.AuditID] {
 		l.events = append(l.events, AuditEvent{
-			Time: entry.RequestReceivedTimestamp, User: entry.User.Username, UserAgent: entry.UserAgent,
+			Time: entry.RequestReceivedTimestamp, Answered: entry.StageTimestamp, User: entry.User.Username, UserAgent: entry.UserAgent,
 			Verb: entry.Verb, URI: entry.RequestURI, Object: entry.ObjectRef, Code: entry.ResponseStatus.Code,
 			Pod:     strings.Join(entry.User.Extra["authentication.kubernetes.io/pod-name"], ","),
 			PodUID:  strings.Join(entry.User.Extra["authentication.kubernetes.io/pod-uid"], ","),
