@@ -30,7 +30,7 @@ import (
 //     its one fixed name, with a deadline inside the leader's lease (createWithinLease), and the finalizer keeps
 //     that name taken until the copy's end is on the host. An attempt that left no copy is repeated only if the
 //     remote's history shows that it made none (inquire.go). Its create may still be on the way, so the
-//     repeat keeps the name for a while (nameHeldFor). So its first status may go ahead of its record (postpone.go).
+//     repeat keeps the name for a while (nameHeldFor). So a quick result may go ahead of its record (postpone.go).
 //  5. A cache can be behind, so it is never trusted for what cannot be undone (needsLiveRead).
 //  6. A claim is given up only with proof that nothing runs, or ever will (canHandBack). With no copy on record,
 //     points 3 and 4 are that proof. With one, the intent goes on record, and the copy is deleted with the

@@ -18,7 +18,7 @@
 //	                resources_ended.go and resources_remains.go follow the edits and the pods of a job that has ended
 //	deadline.go     how a deadline ends a workload; deadline_clock.go says since when it runs
 //	                and resources_ttl.go and resources_foreground.go when a job goes from the host
-//	postpone.go     the writes that wait, so that statuses need not
+//	postpone.go     the writes that wait, so that results need not
 //	rollback.go     a copy that a restore of the remote has set back; resuspend.go has one that somebody there has resumed
 //	placeholder.go  the one step for a DaemonSet's pod that runs nowhere
 //	network.go      what a copy needs to reach the host's Services

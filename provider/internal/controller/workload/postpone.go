@@ -8,9 +8,9 @@ import (
 	"github.com/farnode/farnode/provider/internal/marks"
 )
 
-// This file takes the writes that nobody waits for off the way of a status.
+// This file takes the writes that nobody waits for off the way of a result.
 //
-// One is the record of a job's copy. Unlike a pod's, it lets nothing start, and the first status would have to wait for it. Until it
+// One is the record of a job's copy. Unlike a pod's, it lets nothing start, and a quick result would have to wait for it. Until it
 // is written, the job is as after a crash just before it: the intent is on record, the finalizer holds the copy, and a new leader adopts that.
 
 // A record waits for the operator's first status for minRecordDelay, and for up to maxRecordDelay while farnode is busy.
@@ -29,10 +29,10 @@ func (r *reconcile[T]) postponeRecord(record marks.Record) result {
 	return done
 }
 
-// recordMayWait reports whether a postponed record still waits for the first status.
+// recordMayWait reports whether a postponed record may still let a result pass. Any other status shows that the job takes its time.
 func (f facts) recordMayWait() bool {
-	isQuiet := f.copy == nil || chooseStage(f) == stageFollow
-	return f.recordPostponed && f.host.ranOn == "" && !f.host.ended() && isQuiet
+	mayBeQuick := f.copy == nil || chooseStage(f) == stageFollow && (f.copy.silent || f.copy.ended())
+	return f.recordPostponed && f.host.ranOn == "" && !f.host.ended() && mayBeQuick
 }
 
 // recordIfDue follows the steps. After a status it does nothing, since the watch brings the next reconcile.
