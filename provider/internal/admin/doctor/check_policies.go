@@ -58,7 +58,8 @@ func judgePolicies(plan install.Plan, policies []admissionv1.ValidatingAdmission
 	case len(onPods) > manyPolicies:
 		return []Finding{warn(
 			fmt.Sprintf("the host evaluates %d admission policies of farnode's on every write to a pod, which slows them all", len(onPods)),
-			"give the nodes one set: upgrade each with join, the chart or --dry-run=host, or add the kustomize component common-policies; "+
+			"give the nodes one set: upgrade each with join, the chart or --dry-run=host, or add the kustomize component common-policies, "+
+				"with common-policies/inbound and common-policies/volumes if a node uses those; "+
 				"if your tool prunes nothing, then run kubectl delete "+policyResources+" --selector "+marks.InstallLabel+"=NAME for each")}
 	case !slices.ContainsFunc(policies, plan.IsCertificatePolicy):
 		return []Finding{warn("the admission policy that keeps farnode from getting a certificate for another node is missing",
