@@ -84,9 +84,10 @@ type controller[T cluster.Object] struct {
 	remoteAPI cluster.RemoteAPI[T]
 	hosts     *cluster.Cache[T]
 	// copies are indexed by the key of their host object.
-	copies *cluster.Cache[T]
-	queue  queue.Queue[types.NamespacedName]
-	memory *memory
+	copies   *cluster.Cache[T]
+	queue    queue.Queue[types.NamespacedName]
+	memory   *memory
+	statuses *statusGate
 	// hostTracer follows the owners of the host's pods.
 	hostTracer *lineage.Tracer
 	// findClaimed is told of a host object that wants its copy, and that the cache does not show.
@@ -106,7 +107,7 @@ type storage[T cluster.Object] struct {
 func newController[T cluster.Object](ctx context.Context, options Options, k kind[T], s storage[T]) *controller[T] {
 	c := &controller[T]{
 		Options: options, kind: k, lifetime: ctx,
-		hostAPI: s.hostAPI, remoteAPI: s.remoteAPI, hosts: s.hosts, memory: newMemory(), hostTracer: lineage.NewTracer(options.Host.Metadata),
+		hostAPI: s.hostAPI, remoteAPI: s.remoteAPI, hosts: s.hosts, memory: newMemory(), statuses: newStatusGate(), hostTracer: lineage.NewTracer(options.Host.Metadata),
 	}
 	c.findClaimed = func(types.NamespacedName) {}
 	c.queue = queue.New(c.flowOf)

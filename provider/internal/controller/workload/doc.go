@@ -24,7 +24,7 @@
 //	network.go      what a copy needs to reach the host's Services
 //	report.go       how a wait or a refusal is shown on the host; status.go writes any status
 //	controller.go   the caches, the queue and what wakes it; memory.go has what is remembered between reconciles
-//	requeue.go      the order in which workloads are looked at
+//	requeue.go      the order in which workloads are looked at; giveway.go lets new ones pass a flood of statuses
 //	kind.go         what the steps need of a kind, which pods*.go and, for custom resources, resources*.go provide
 //
 // To add a reason to wait, list it in package fault, and return fault.Wait from the step that meets it.

@@ -53,7 +53,9 @@ func (r *reconcile[T]) writeStatus(next T, manager string) result {
 	if pause > 0 {
 		return r.waitUpTo(pause, fault.StatusContested)
 	}
+	leave := r.statuses.enter(r.ctx)
 	host, err := r.hostAPI.UpdateStatus(r.ctx, next, manager)
+	leave()
 	if err != nil {
 		return hostResult("write its status on", err)
 	}

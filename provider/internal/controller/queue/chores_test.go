@@ -1,0 +1,85 @@
+package queue
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sirupsen/logrus"
+)
+
+// workshop has two workers. Each key takes a second, and "tidy" is a chore.
+type workshop struct {
+	Queue[string]
+	mu   sync.Mutex
+	done []string
+}
+
+func openWorkshop(ctx context.Context) *workshop {
+	w := &workshop{Queue: New(func(string) Flow { return Flow{} })}
+	go w.Run(ctx, logrus.New(), 2, func(_ context.Context, key string) error {
+		if key == "tidy" && w.PutOff(key) {
+			return nil
+		}
+		time.Sleep(time.Second)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.done = append(w.done, key)
+		return nil
+	})
+	synctest.Wait()
+	return w
+}
+
+// placesOf returns where a key stands among those that are done.
+func (w *workshop) placesOf(key string) (places []int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for i, done := range w.done {
+		if done == key {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+func (w *workshop) addWork(count int) {
+	for i := range count {
+		w.Add(string(rune('A' + i)))
+	}
+}
+
+func TestAChoreWaitsOnlyWhileTheQueueIsBusy(t *testing.T) {
+	for name, c := range map[string]struct {
+		work        int
+		first, last int
+	}{
+		"with nothing else to do":  {0, 0, 0},
+		"behind a short burst":     {10, 8, 10},
+		"not for a burst's length": {200, 60, 199},
+	} {
+		for how, add := range map[string]func(Queue[string], string){"put off": Queue[string].Add, "added as one": Queue[string].AddChore} {
+			t.Run(name+"/"+how, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					w := openWorkshop(t.Context())
+					w.addWork(min(c.work, 3))
+					synctest.Wait()
+					add(w.Queue, "tidy")
+					// The rest arrives as fast as it is done, so the queue stays short and busy.
+					for i := 3; i < c.work; i++ {
+						w.Add(string(rune('A' + i)))
+						time.Sleep(time.Second / 2)
+					}
+					time.Sleep(time.Hour)
+					places := w.placesOf("tidy")
+					if len(places) != 1 || !slices.IsSorted([]int{c.first, places[0], c.last}) || w.Len() > 0 {
+						t.Errorf("it was done at %v, want once between %d and %d; %d keys are left", places, c.first, c.last, w.Len())
+					}
+				})
+			})
+		}
+	}
+}
