@@ -6,22 +6,24 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/farnode/farnode/provider/internal/cluster"
 )
 
 func TestAServiceIsCopiedWhileItSelectsAForwardedPod(t *testing.T) {
 	web := &corev1.Service{Spec: corev1.ServiceSpec{Selector: map[string]string{"app": "web"}}}
-	pod := func(app string) *corev1.Pod {
-		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app}}}
+	pod := func(app string) *cluster.PodEntry {
+		return cluster.NewEntry(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": app}}})
 	}
 	for name, c := range map[string]struct {
 		source *corev1.Service
-		pods   []*corev1.Pod
+		pods   []*cluster.PodEntry
 		want   bool
 	}{
-		"one of two pods": {web, []*corev1.Pod{pod("db"), pod("web")}, true},
-		"only other pods": {web, []*corev1.Pod{pod("db")}, false},
+		"one of two pods": {web, []*cluster.PodEntry{pod("db"), pod("web")}, true},
+		"only other pods": {web, []*cluster.PodEntry{pod("db")}, false},
 		"no pods":         {web, nil, false},
-		"an ExternalName": {&corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName}}, []*corev1.Pod{pod("db")}, true},
+		"an ExternalName": {&corev1.Service{Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName}}, []*cluster.PodEntry{pod("db")}, true},
 	} {
 		if got := selectsAny(c.source, c.pods); got != c.want {
 			t.Errorf("%s: wanted is %t", name, got)

@@ -34,7 +34,7 @@ func cachedShadow(edits ...podEdit) *corev1.Pod {
 	for _, edit := range edits {
 		edit(shadow)
 	}
-	cluster.NewCompactor().Compact(shadow)
+	cluster.TrimManagedFields(shadow)
 	return shadow
 }
 
