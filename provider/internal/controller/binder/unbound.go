@@ -43,7 +43,8 @@ func (b *Binder) unboundChanged(pod *corev1.Pod, gone bool) {
 		b.bound.Dismiss(key, pod.UID)
 	default:
 		if holder != "" || b.policy.Config().Pool != "" && pool.MayBindLate(pod) {
-			b.bound.Invite(pod)
+			// Packing a pod writes to its quantities, and others may be reading this one.
+			b.bound.Invite(pod.DeepCopy())
 		}
 		b.queue.Add(key)
 	}
