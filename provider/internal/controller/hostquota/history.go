@@ -23,7 +23,7 @@ type description struct {
 	isScheduled bool
 	// groups are all the sorts of pod that it may have.
 	groups []kinds.PodGroup
-	// hasCopy says that it has been let in before. holder is the node that has claimed it, if any.
+	// hasCopy says that it has been let in before, even if its copy is not on record yet. holder is the node that has claimed it, if any.
 	hasCopy bool
 	holder  string
 	// saysItWaits says that some node has put fault.HostQuotaFull in its status.

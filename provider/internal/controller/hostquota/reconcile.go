@@ -181,7 +181,7 @@ func (p *pass) readJobs() {
 func (p *pass) describe(d *kinds.Definition, object *unstructured.Unstructured) description {
 	j := description{
 		object: object, workload: p.options.Waitlist.OfJob(d, object), sets: translate.PodSets(d, object.Object),
-		groups: translate.PodGroups(d, object.Object), hasCopy: marks.RecordOf(object).HasCopy(), holder: marks.Holder(object),
+		groups: translate.PodGroups(d, object.Object), hasCopy: marks.RecordOf(object).MayRun(), holder: marks.Holder(object),
 		saysItWaits: strings.Contains(fmt.Sprint(translate.StatusOf(object)), string(fault.HostQuotaFull)),
 	}
 	// The pods that the host's own operator makes are counted as they are.

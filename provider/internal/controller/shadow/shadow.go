@@ -294,12 +294,8 @@ func (c *Controller) CopyBehind(key types.NamespacedName, uid types.UID) (copied
 	if !isPresent(original) || original.UID != uid {
 		return copied, false
 	}
-	job := c.knownJobOf(original)
-	if job == nil {
-		return copied, false
-	}
-	recorded := marks.RecordOf(job).Copy
-	return metav1.OwnerReference{Name: recorded.Name, UID: recorded.UID}, true
+	root, job := c.knownRootOf(original)
+	return metav1.OwnerReference{Name: root.name, UID: root.uid}, job != nil
 }
 
 // kindOf returns the followed kind of a shadow's controller, or nil.
@@ -315,14 +311,20 @@ func (c *Controller) kindOf(owner *metav1.OwnerReference) Jobs {
 
 // knownJobOf is jobOf with no request. It is nil until this term has followed the owners, and read their kinds.
 func (c *Controller) knownJobOf(original *corev1.Pod) *unstructured.Unstructured {
+	_, job := c.knownRootOf(original)
+	return job
+}
+
+// knownRootOf also returns the job's copy, which the job's stored record may not name yet.
+func (c *Controller) knownRootOf(original *corev1.Pod) (owner, *unstructured.Unstructured) {
 	found := c.roots.get(cluster.Key(original))
 	if found.original != original.UID {
-		return nil
+		return owner{}, nil
 	}
 	for _, o := range found.owners {
 		if job := o.kind.HostOf(types.NamespacedName{Namespace: original.Namespace, Name: o.name}, o.uid); job != nil {
-			return job
+			return o, job
 		}
 	}
-	return nil
+	return owner{}, nil
 }

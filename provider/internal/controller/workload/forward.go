@@ -254,7 +254,8 @@ func (r *reconcile[T]) noteStart() result {
 	if !seen.IsZero() {
 		r.Metrics.Forward.WithLabelValues(r.kind.name).Observe(time.Since(seen).Seconds())
 	}
-	r.log.WithFields(events.Fields(r.host)).Info("forwarded")
+	// The host object may not name the copy yet.
+	r.log.WithFields(events.Fields(r.host)).WithField("copy", cluster.Key(r.copy).String()).Info("forwarded")
 	return done
 }
 

@@ -17,9 +17,11 @@ import (
 const minRecordDelay, maxRecordDelay = 50 * time.Millisecond, 2 * time.Second
 
 // mayPostponeRecord reports whether the copy that has just been made is the only one that there can be, and cannot go unseen.
+// After a hand-back, a status from another node would pass for this copy's.
 func (r *reconcile[T]) mayPostponeRecord() bool {
 	isHeld := slices.Contains(r.copy.GetFinalizers(), marks.Finalizer)
-	return r.facts.hasOperator && r.attempt.intended && !r.record.Unanswered && isHeld && r.hasAllMarks(r.copy)
+	isFirst := r.attempt.intended && !r.record.Unanswered && r.record.Epoch == 0
+	return r.facts.hasOperator && isFirst && isHeld && r.hasAllMarks(r.copy)
 }
 
 // postponeRecord puts a record in memory only. stepRestoreRecord then writes it, as it does one that was erased.
@@ -66,7 +68,9 @@ func (r *reconcile[T]) recordPostponedSince() (since time.Time, isPostponed bool
 
 // hasOnlyChores reports whether the host has the result, and all that is left is to record a job's copy and to take off the finalizer.
 func (f facts) hasOnlyChores() bool {
-	if f.copy == nil || chooseStage(f) != stageSettle {
+	// Without its record or its marks, a new leader would not know the copy for the one that has ended.
+	wasErased := f.recordErased && !f.recordPostponed
+	if f.copy == nil || f.copy.unmarked || wasErased || chooseStage(f) != stageSettle {
 		return false
 	}
 	return f.keepsCopies && f.host.isOver() && f.copy.ended() && !f.copy.deleting

@@ -160,12 +160,17 @@ func (r *Resources) Job(key types.NamespacedName, uid types.UID) (job shadow.Job
 		return job, known
 	}
 	job.Host = host
-	if record := c.recordOf(host); record.Node == c.Config.NodeName && record.HasCopy() {
+	switch record := c.recordOf(host); {
+	case record.Node != c.Config.NodeName:
+	case record.HasCopy():
 		isPending := c.copies.State(record.Copy.Namespace).Pending()
 		copied := c.copies.Get(types.NamespacedName{Namespace: record.Copy.Namespace, Name: record.Copy.Name})
 		job.CopyUID = record.Copy.UID
 		job.CopyEnded = copied != nil && copied.GetUID() == job.CopyUID && r.definition.Outcome(copied) != kinds.Unfinished
 		known = known && (!isPending || r.definition.Outcome(host) != kinds.Unfinished)
+	case record.Intent:
+		// The last leader may have made shadows for a copy that is yet to be adopted.
+		known = known && r.definition.Outcome(host) != kinds.Unfinished
 	}
 	return job, known
 }
