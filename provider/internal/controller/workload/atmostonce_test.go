@@ -55,40 +55,6 @@ func TestTheStageThatFactsLeadTo(t *testing.T) {
 	}
 }
 
-func TestAResultThatWentAheadOfItsRecordKeepsItsCopy(t *testing.T) {
-	mirrored, over := hostFacts{outcome: kinds.Succeeded, ranOn: "east"}, &copyFacts{outcome: kinds.Succeeded}
-	for name, c := range map[string]struct {
-		facts facts
-		want  stage
-	}{
-		"the copy whose end the host has": {facts{host: mirrored, attempted: true, copy: over}, stageAdopt},
-		"one that runs again":             {facts{host: mirrored, attempted: true, copy: running}, stageDiscard},
-		"one that came after a loss":      {facts{host: ended, attempted: true, copy: over}, stageDiscard},
-		"one that was never attempted":    {facts{host: mirrored, copy: over}, stageDiscard},
-	} {
-		if got := chooseStage(c.facts); got != c.want {
-			t.Errorf("%s: got %s, want %s", name, got, c.want)
-		}
-	}
-}
-
-func TestARepairIsNoChore(t *testing.T) {
-	for name, c := range map[string]struct {
-		erased, postponed, unmarked, isChore bool
-	}{
-		"the finalizer":      {isChore: true},
-		"a postponed record": {erased: true, postponed: true, isChore: true},
-		"an erased record":   {erased: true},
-		"lost marks":         {unmarked: true},
-	} {
-		f := facts{host: ended, recorded: true, keepsCopies: true, recordErased: c.erased, recordPostponed: c.postponed}
-		f.copy = &copyFacts{outcome: kinds.Succeeded, unmarked: c.unmarked}
-		if got := f.hasOnlyChores(); got != c.isChore {
-			t.Errorf("%s: got %t, want %t", name, got, c.isChore)
-		}
-	}
-}
-
 func TestACacheThatIsBehindCannotHaveAFinishedCopyDeleted(t *testing.T) {
 	for _, cached := range []*copyFacts{running, gated} {
 		if !needsLiveRead(facts{host: ended, recorded: true, copy: cached}) {

@@ -66,3 +66,20 @@ func TestNothingThatStopsACopyIsAChore(t *testing.T) {
 		}
 	}
 }
+
+func TestARepairIsNoChore(t *testing.T) {
+	for name, c := range map[string]struct {
+		erased, postponed, unmarked, isChore bool
+	}{
+		"the finalizer":      {isChore: true},
+		"a postponed record": {erased: true, postponed: true, isChore: true},
+		"an erased record":   {erased: true},
+		"lost marks":         {unmarked: true},
+	} {
+		f := facts{host: ended, recorded: true, keepsCopies: true, recordErased: c.erased, recordPostponed: c.postponed}
+		f.copy = &copyFacts{outcome: kinds.Succeeded, unmarked: c.unmarked}
+		if got := f.hasOnlyChores(); got != c.isChore {
+			t.Errorf("%s: got %t, want %t", name, got, c.isChore)
+		}
+	}
+}
