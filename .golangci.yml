@@ -34,7 +34,7 @@ linters:
     #   plugins
     #   kinds
     #   provider/plugin
-    #   the leaves: fault, filewatch, marks, merge, metrics, version, yamlfile
+    #   the leaves: fault, filewatch, marks, merge, metrics, recent, version, yamlfile
     #
     # Each rule denies one layer to all but itself and those above it. So a new folder is a leaf until it is listed.
     depguard:

@@ -18,9 +18,9 @@ import (
 // limit is the route on which a bare client makes the writes that the design needs, and no read:
 //
 //	pod:    bind, create gated, record, lift the gate; then status on the host, remove the finalizer
-//	RayJob: claim, create, record;                     then status on the host, remove the finalizer
+//	RayJob: claim, create;                             then status on the host, record, remove the finalizer
 //
-// It starts from the reply to the create, where a bridge must wait for its watch.
+// It starts from the reply to the create, where a bridge must wait for its watch. As in farnode, what follows a status waits for the end of a burst.
 func (r *rig) limit(k kind) *route {
 	l := &replay{route: r.route(k, r.host, playedNode)}
 	anchor := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "anchor"}}
@@ -29,10 +29,14 @@ func (r *rig) limit(k kind) *route {
 	l.anchor = metav1.OwnerReference{APIVersion: "v1", Kind: "ConfigMap", Name: anchor.Name, UID: anchor.UID, Controller: new(true)}
 
 	out, back := make(stage, inFlight), make(stage, inFlight)
-	l.created = func(host object) { out.run(r, func() error { return l.forward(host) }) }
+	l.quiet = sync.NewCond(&l.mu)
+	l.created = func(host object) {
+		l.countUnderWay(1)
+		out.run(r, func() error { return l.forward(host) })
+	}
 	r.follow(r.ctx, r.remote, k, l.namespace, func(copied object) {
 		if k.succeeded(copied) && len(copied.GetFinalizers()) > 0 {
-			back.run(r, func() error { return l.settle(copied) })
+			back.run(r, func() error { return l.settle(copied, back) })
 		}
 	})
 	return l.route
@@ -41,13 +45,33 @@ func (r *rig) limit(k kind) *route {
 type replay struct {
 	*route
 	anchor metav1.OwnerReference
-	// recorded holds, by name, a channel that yields the host object once the copy is on its record.
-	recorded sync.Map
+	// forwarded holds, by name, a channel that yields the host object once that is ready for its status.
+	forwarded sync.Map
+	// mu guards underWay, which counts the workloads that lack their status. quiet is signalled when none does.
+	mu       sync.Mutex
+	underWay int
+	quiet    *sync.Cond
+}
+
+func (l *replay) countUnderWay(change int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.underWay += change; l.underWay == 0 {
+		l.quiet.Broadcast()
+	}
+}
+
+func (l *replay) awaitQuiet() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.underWay > 0 {
+		l.quiet.Wait()
+	}
 }
 
 func (l *replay) forward(host object) (err error) {
-	recorded := make(chan object, 1)
-	l.recorded.Store(host.GetName(), recorded)
+	forwarded := make(chan object, 1)
+	l.forwarded.Store(host.GetName(), forwarded)
 	copied, raise := l.copyOf(host), ""
 	pod, isPod := copied.(*corev1.Pod)
 	if isPod {
@@ -58,7 +82,7 @@ func (l *replay) forward(host object) (err error) {
 		raise = `, "spec": {"tolerations": ` + asJSON(tolerations) + `}`
 		err = player.Bind(l.ctx, l.limitOnHost.core, host, playedNode)
 	} else {
-		_, err = l.record(host, "", "")
+		host, err = l.record(host, "", "")
 	}
 	if err != nil {
 		return err
@@ -67,14 +91,16 @@ func (l *replay) forward(host object) (err error) {
 	if err != nil {
 		return err
 	}
+	if !isPod {
+		forwarded <- host
+		return nil
+	}
 	host, err = l.record(host, copied.GetUID(), raise)
 	if err != nil {
 		return err
 	}
-	recorded <- host
-	if isPod {
-		_, err = l.kind.patch(l.ctx, l.remote, copied, types.MergePatchType, `{"spec": {"schedulingGates": null}}`)
-	}
+	forwarded <- host
+	_, err = l.kind.patch(l.ctx, l.remote, copied, types.MergePatchType, `{"spec": {"schedulingGates": null}}`)
 	return err
 }
 
@@ -99,13 +125,28 @@ func (l *replay) record(host object, copied types.UID, more string) (object, err
 		fmt.Sprintf(`{"metadata": {"annotations": {"farnode.dev/record": %q}}%s}`, record, more))
 }
 
-func (l *replay) settle(copied object) error {
-	recorded, first := l.recorded.LoadAndDelete(copied.GetName())
+func (l *replay) settle(copied object, back stage) error {
+	forwarded, first := l.forwarded.LoadAndDelete(copied.GetName())
 	if !first {
 		return fmt.Errorf("somebody else writes to the copy of %s", copied.GetName())
 	}
-	if err := l.kind.mirror(l.ctx, l.limitOnHost, <-recorded.(chan object), copied); err != nil {
+	host := <-forwarded.(chan object)
+	if err := l.kind.mirror(l.ctx, l.limitOnHost, host, copied); err != nil {
 		return err
+	}
+	l.countUnderWay(-1)
+	go func() {
+		l.awaitQuiet()
+		back.run(l.rig, func() error { return l.tidy(host, copied) })
+	}()
+	return nil
+}
+
+func (l *replay) tidy(host, copied object) error {
+	if _, isPod := host.(*corev1.Pod); !isPod {
+		if _, err := l.record(host, copied.GetUID(), ""); err != nil {
+			return err
+		}
 	}
 	_, err := l.kind.patch(l.ctx, l.remote, copied, types.MergePatchType, `{"metadata": {"finalizers": null}}`)
 	return err

@@ -13,7 +13,7 @@ import (
 	"github.com/farnode/farnode/test/sandbox"
 )
 
-const nodeRounds = 6
+const nodeRounds = 10
 
 // The single node has clusters of its own, so that both sides can take turns.
 func TestTwentyNodes(t *testing.T) {
@@ -30,42 +30,27 @@ func TestTwentyNodes(t *testing.T) {
 	many.awaitFence()
 
 	inUse, bystander := nodes[0], nodes[1]
-	measure := func(suffix string) map[kind]float64 {
-		// An API server reads its policies once a second.
-		time.Sleep(2 * time.Second)
-		ratios := map[kind]float64{}
-		for _, k := range bothKinds {
-			many.profile(bystander, "bystander-"+k.String(), "profile?seconds=2")
-			own, other := inUse.Usage().CPU, bystander.Usage().CPU
-			ratios[k] = compareHosts("nodes/"+k.String()+suffix, many.through(inUse, k), single.through(alone, k))
-			t.Logf("CPU of the node in use: %s; of another: %s", inUse.Usage().CPU-own, bystander.Usage().CPU-other)
-		}
-		return ratios
-	}
-	byHelm := measure("/helm")
-	many.removePolicies()
-	many.host.InstallPolicies(t, playedNode)
-	many.awaitFence()
-	for k, byJoin := range measure("") {
-		t.Logf("%s: Helm's twenty / join's twenty = %.3g", k, byHelm[k]/byJoin)
+	// An API server reads its policies once a second, and a farnode starts its last watches after five.
+	time.Sleep(7 * time.Second)
+	for _, k := range bothKinds {
+		many.profile(bystander, "bystander-"+k.String(), "profile?seconds=2")
+		own, other := inUse.Usage().CPU, bystander.Usage().CPU
+		compareHosts("nodes/"+k.String(), many.through(inUse, k), single.through(alone, k))
+		t.Logf("CPU of the node in use: %s; of another: %s", inUse.Usage().CPU-own, bystander.Usage().CPU-other)
 	}
 }
 
-// compareHosts has two routes take turns, and records and returns the median of the rounds' ratios.
-func compareHosts(measure string, many, single *route) float64 {
-	many.timeTrips(tripsInARound)
-	single.timeTrips(tripsInARound)
+// compareHosts has two routes take turns. Each round is a sample.
+func compareHosts(measure string, many, single *route) {
+	many.round()
+	single.round()
 	ofMany, ofSingle := many.admissionMillis(), single.admissionMillis()
-	var ratios, baselines []float64
 	for range nodeRounds {
-		baseline := median(single.timeTrips(tripsInARound))
-		ratios, baselines = append(ratios, median(many.timeTrips(tripsInARound))/baseline), append(baselines, baseline)
+		many.ratio(measure, many.round(), single.round())
 	}
-	many.ratio(measure, median(ratios)*median(baselines), median(baselines))
 	const trips = nodeRounds * tripsInARound
-	many.Logf("the rounds gave %.3g; for each trip, the host spent %.2f ms on admission policies, against %.2f ms",
-		ratios, (many.admissionMillis()-ofMany)/trips, (single.admissionMillis()-ofSingle)/trips)
-	return median(ratios)
+	many.Logf("for each trip, the host spent %.2f ms on admission policies, against %.2f ms",
+		(many.admissionMillis()-ofMany)/trips, (single.admissionMillis()-ofSingle)/trips)
 }
 
 // startRelease installs a node with Helm and the chart's defaults. The host can run no pod, so a process takes their place and account.

@@ -126,7 +126,7 @@ func (r *rig) atRest() {
 }
 
 // restarts returns the peak memory of three processes in turn. farnode counts as ready when it says so and the host shows
-// a change that was made while it was down. The pod is the last by name and nearly so by age, so it comes at the end of the queue.
+// a change that was made while it was down. The pod is the last by name, so it comes at the end of both lists.
 func (w *route) restarts(f *sandbox.Farnode, each func(ready, listing time.Duration, writes int)) (peaks []float64) {
 	const changed = thousands*1000 - 1
 	for range 3 {
