@@ -3,6 +3,8 @@ package references
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -111,6 +113,12 @@ func eachAtOnce[T any](items []T, do func(i int, item T) error) error {
 	errs := make([]error, len(items))
 	for i, item := range items {
 		group.Go(func() error {
+			// The queue keeps a panic to its own workload only in the worker's goroutine.
+			defer func() {
+				if cause := recover(); cause != nil {
+					errs[i] = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+				}
+			}()
 			errs[i] = do(i, item)
 			return nil
 		})
