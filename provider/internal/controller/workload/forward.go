@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/farnode/farnode/provider/internal/cluster"
-	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
 	"github.com/farnode/farnode/provider/internal/translate"
@@ -254,8 +253,7 @@ func (r *reconcile[T]) noteStart() result {
 	if !seen.IsZero() {
 		r.Metrics.Forward.WithLabelValues(r.kind.name).Observe(time.Since(seen).Seconds())
 	}
-	// The host object may not name the copy yet.
-	r.log.WithFields(events.Fields(r.host)).WithField("copy", cluster.Key(r.copy).String()).Info("forwarded")
+	r.log.WithFields(r.logFields()).Info("forwarded")
 	return done
 }
 

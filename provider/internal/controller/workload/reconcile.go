@@ -9,7 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/sirupsen/logrus"
+
 	"github.com/farnode/farnode/provider/internal/cluster"
+	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/controller/references"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
@@ -312,6 +315,15 @@ func (c *controller[T]) remoteResult(err error, verb, namespace string) result {
 		return resultOf(lack)
 	}
 	return resultOf(c.Remote.Fault(err, verb, c.remoteAPI.Resource(), namespace))
+}
+
+// logFields name the copy even while its record is postponed.
+func (r *reconcile[T]) logFields() logrus.Fields {
+	fields := events.Fields(r.host)
+	if r.record.HasCopy() {
+		fields["copy"] = r.record.Copy.Namespace + "/" + r.record.Copy.Name
+	}
+	return fields
 }
 
 func (r *reconcile[T]) hasCopy() bool { return !isNil(r.copy) }

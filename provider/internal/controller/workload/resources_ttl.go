@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/translate"
 )
@@ -35,7 +34,7 @@ func (r *reconcile[T]) expire() result {
 	if deleted := hostResult("delete it from", r.hostAPI.DeleteUnchanged(r.ctx, r.host)); !deleted.isDone() {
 		return deleted
 	}
-	r.log.WithFields(events.Fields(r.host)).Info("deleted, as its TTL has run out")
+	r.log.WithFields(r.logFields()).Info("deleted, as its TTL has run out")
 	return waitFor(fault.CacheBehind)
 }
 

@@ -6,7 +6,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/farnode/farnode/provider/internal/controller/events"
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/kinds"
 	"github.com/farnode/farnode/provider/internal/marks"
@@ -68,7 +67,7 @@ func (r *reconcile[T]) writeStatus(next T, manager string) result {
 		r.copyChanged = time.Time{}
 	}
 	if outcome != r.facts.host.outcome {
-		r.log.WithFields(events.Fields(r.host)).WithField("state", translate.StateOf(outcome, true)).Info("ended")
+		r.log.WithFields(r.logFields()).WithField("state", translate.StateOf(outcome, true)).Info("ended")
 	}
 	return done
 }
