@@ -33,7 +33,7 @@ func TestTwentyNodes(t *testing.T) {
 	// An API server reads its policies once a second, and a farnode starts its last watches after five.
 	time.Sleep(7 * time.Second)
 	for _, k := range bothKinds {
-		many.profile(bystander, "bystander-"+k.String(), "profile?seconds=2")
+		many.profile(bystander, "bystander-"+k.String(), "profile?seconds=12")
 		own, other := inUse.Usage().CPU, bystander.Usage().CPU
 		compareHosts("nodes/"+k.String(), many.through(inUse, k), single.through(alone, k))
 		t.Logf("CPU of the node in use: %s; of another: %s", inUse.Usage().CPU-own, bystander.Usage().CPU-other)
