@@ -33,7 +33,7 @@ func TestBurstsInTurn(t *testing.T) {
 		}
 		t.Logf("CPU for each job: %v", after)
 		bridged.awaitNoFinalizer()
-		r.ratio("burst/RayJob/turns/tidy", size/time.Since(began).Seconds(), ofFloor)
+		r.ratio("burst/RayJob/turns/tidy", size/(time.Since(began)-pause).Seconds(), ofFloor)
 	}
 }
 
@@ -49,7 +49,7 @@ func (r *rig) cpuByProgram(f *sandbox.Farnode) map[string]time.Duration {
 
 // awaitNoFinalizer returns after farnode's last write for the workloads so far. It looks at the newest, which come last.
 func (w *route) awaitNoFinalizer() {
-	for serial := w.serial.Load() - 2*submitters; serial <= w.serial.Load(); serial++ {
+	for serial := max(w.serial.Load()-2*submitters, 1); serial <= w.serial.Load(); serial++ {
 		sandbox.Eventually(w, func() error {
 			copied, err := w.remote.dynamic.Resource(w.kind.resource()).Namespace(w.namespace).Get(w.ctx, w.name(serial), metav1.GetOptions{})
 			if err == nil && len(copied.GetFinalizers()) > 0 {
@@ -58,6 +58,7 @@ func (w *route) awaitNoFinalizer() {
 			return err
 		})
 	}
+	time.Sleep(pause)
 }
 
 func TestBurstOfPods(t *testing.T) { bursts(t, pods{}) }

@@ -38,12 +38,15 @@ func TestRoundTrip(t *testing.T) {
 	bare.withPeer(func(w *route) { r.ratio("trip/RayJob/peer", w.trips(5), median(ofJobs)) })
 }
 
-// round returns the median of a few round trips.
-func (w *route) round() float64 { return median(w.timeTrips(tripsInARound)) }
+// round returns the median of a few round trips. It leaves no write to slow the next route.
+func (w *route) round() float64 {
+	defer w.awaitNoFinalizer()
+	return median(w.timeTrips(tripsInARound))
+}
 
-// unpausedRound lets each trip meet the writes that follow the status of the one before.
+// unpausedRound starts each trip at the end of the one before.
 func (w *route) unpausedRound() float64 {
-	defer time.Sleep(pause)
+	defer w.awaitNoFinalizer()
 	var took []float64
 	for range tripsInARound {
 		took = append(took, w.trip())

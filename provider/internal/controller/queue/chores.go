@@ -3,6 +3,7 @@ package queue
 import (
 	"container/list"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,6 +15,9 @@ import (
 // MaxChoreDelay bounds that wait.
 const MaxChoreDelay = 30 * time.Second
 
+// lull is the gap between two starts that ends a rush. The workers are often free in one, since its next workload is still on its way.
+const lull = 100 * time.Millisecond
+
 type chores[K comparable] struct {
 	mu sync.Mutex
 	// waiting holds a chore for each key of isWaiting, oldest first.
@@ -21,6 +25,9 @@ type chores[K comparable] struct {
 	isWaiting sets.Set[K]
 	// due holds the keys that have been let back into the queue.
 	due sets.Set[K]
+	// lastStart is when NoteStart was last called. rushEnd, which is read without mu, is nil until the first rush.
+	lastStart time.Time
+	rushEnd   atomic.Pointer[time.Time]
 }
 
 type chore[K comparable] struct {
@@ -28,8 +35,23 @@ type chore[K comparable] struct {
 	since time.Time
 }
 
-// IsBusy reports whether a key waits for a worker, or over half of the workers are taken.
+// NoteStart tells of a workload that has started. One that closely follows another makes a rush.
+func (q Queue[K]) NoteStart() {
+	c, now := q.chores, time.Now()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if now.Sub(c.lastStart) < lull {
+		c.rushEnd.Store(new(now.Add(lull)))
+		time.AfterFunc(lull, q.admitChores)
+	}
+	c.lastStart = now
+}
+
+// IsBusy reports whether there is a rush, a key waits for a worker, or over half of the workers are taken.
 func (q Queue[K]) IsBusy() bool {
+	if end := q.chores.rushEnd.Load(); end != nil && time.Now().Before(*end) {
+		return true
+	}
 	return q.TypedRateLimitingInterface.Len() > 0 || 2*q.load.busy.Load() > q.load.workers.Load()
 }
 
@@ -60,7 +82,7 @@ func (c *chores[K]) addLocked(key K) {
 	}
 }
 
-// admitChores is called whenever a worker starts or ends.
+// admitChores is called whenever a worker starts or ends, and at the end of a rush.
 func (q Queue[K]) admitChores() {
 	c := q.chores
 	c.mu.Lock()

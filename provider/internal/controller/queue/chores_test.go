@@ -83,3 +83,39 @@ func TestAChoreWaitsOnlyWhileTheQueueIsBusy(t *testing.T) {
 		}
 	}
 }
+
+func TestAChoreWaitsForTheEndOfARush(t *testing.T) {
+	for name, c := range map[string]struct {
+		starts int
+		gap    time.Duration
+		// want is the time from the second start until the chore begins.
+		want time.Duration
+	}{
+		"starts that are far apart": {10, lull, 0},
+		"a short rush":              {10, lull / 2, 8*lull/2 + lull},
+		"a rush that goes on":       {2000, lull / 2, MaxChoreDelay},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				q, began := New(func(string) Flow { return Flow{} }), make(chan time.Time, 1)
+				go q.Run(t.Context(), logrus.New(), 4, func(_ context.Context, key string) error {
+					if !q.PutOff(key) {
+						began <- time.Now()
+					}
+					return nil
+				})
+				var added time.Time
+				for i := range c.starts {
+					if q.NoteStart(); i == 1 {
+						added = time.Now()
+						q.Add("tidy")
+					}
+					time.Sleep(c.gap)
+				}
+				if got := (<-began).Sub(added); got != c.want {
+					t.Errorf("it waited %s, want %s", got, c.want)
+				}
+			})
+		})
+	}
+}

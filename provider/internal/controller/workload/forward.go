@@ -244,6 +244,7 @@ func (r *reconcile[T]) refuseUnlessRunning(refusal result) result {
 func (r *reconcile[T]) noteStart() result {
 	r.noteProgress()
 	r.statuses.noteStart()
+	r.queue.NoteStart()
 	var seen time.Time
 	r.memory.update(r.host.GetUID(), func(s *objectState) {
 		s.startedVersion, s.startedAt = r.copy.GetResourceVersion(), time.Now()
