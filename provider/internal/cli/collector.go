@@ -15,11 +15,11 @@ const (
 	// mostPercent holds until the heap is worth measuring. Go waits for 4 MiB at 100%.
 	mostPercent = 300
 
-	leastRoom, mostRoom = 8 << 20, 32 << 20
+	leastRoom, mostRoom = 8 << 20, 24 << 20
 	// roomLasts is the time between collections that the room aims at. With leastRoom, they would take a third of a busy farnode's CPU.
-	roomLasts = 2 * time.Second
+	roomLasts = time.Second
 	// quietTime is long enough for mostRoom to shrink to leastRoom.
-	quietTime = 10 * time.Second
+	quietTime = 3 * time.Second
 )
 
 // pace is what was set after a collection.

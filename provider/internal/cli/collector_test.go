@@ -21,11 +21,11 @@ func TestTheRoomFollowsHowFastItIsUsedUp(t *testing.T) {
 		wantPercent int
 	}{
 		{8, time.Minute, 50},
-		{8, time.Second, 100},
-		{8, 0, 200},
+		{8, roomLasts / 2, 100},
+		{8, 0, 150},
 		{16, roomLasts, 100},
-		{32, 100 * time.Millisecond, 200},
-		{32, quietTime, 50},
+		{24, roomLasts / 10, 150},
+		{24, quietTime, 50},
 	} {
 		last := pace{at: time.Now(), room: c.roomMiB << 20}
 		if got := last.next(last.at.Add(c.lasted), liveBytes).percent; got != c.wantPercent {
