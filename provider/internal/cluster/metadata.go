@@ -16,6 +16,8 @@ func (c *Clients) EachMetadata(
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		return c.Metadata.Resource(gvr).Namespace(namespace).List(ctx, options)
 	})
+	// The pager would hold ten pages ahead, each object with its managed fields, and so set the peak of farnode's memory.
+	pages.PageBufferSize = 0
 	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: selector}, func(item runtime.Object) error {
 		if object, ok := item.(*metav1.PartialObjectMetadata); ok {
 			visit(object)
