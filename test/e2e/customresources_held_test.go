@@ -118,6 +118,7 @@ func checkAPlainRayJobDoesNotLinger(r *rig) {
 	awaitUnfinishedShadows(r, "plain", 1)
 	ray.changeCopy("plain", "add", "/spec/activeDeadlineSeconds", "1")
 	ray.awaitStatus("plain", `"jobDeploymentStatus":"Failed"`)
+	ray.awaitForwarded("plain")
 	record := r.kubectl("get", "rayjob/plain", "-o", `jsonpath={.metadata.annotations.farnode\.dev/record}`)
 	r.checkHas("the record", record, `"copy"`)
 	r.equal("the record says that it lingers", strings.Contains(record, "lingers"), false)

@@ -23,6 +23,8 @@ type chores[K comparable] struct {
 	// waiting holds a chore for each key of isWaiting, oldest first.
 	waiting   list.List
 	isWaiting sets.Set[K]
+	// unseen counts those that no worker has looked at.
+	unseen int
 	// due holds the keys that have been let back into the queue.
 	due sets.Set[K]
 	// lastStart is when NoteStart was last called. rushEnd, which is read without mu, is nil until the first rush.
@@ -33,6 +35,8 @@ type chores[K comparable] struct {
 type chore[K comparable] struct {
 	key   K
 	since time.Time
+	// isUnseen says that it came by AddChore.
+	isUnseen bool
 }
 
 // NoteStart tells of a workload that has started. One that closely follows another makes a rush.
@@ -63,22 +67,27 @@ func (q Queue[K]) PutOff(key K) bool {
 	if c.due.Has(key) || !q.IsBusy() {
 		return false
 	}
-	c.addLocked(key)
+	c.addLocked(chore[K]{key: key})
 	return true
 }
 
 // AddChore is Add for a key that most likely needs nothing.
 func (q Queue[K]) AddChore(key K) {
 	q.chores.mu.Lock()
-	q.chores.addLocked(key)
+	q.chores.addLocked(chore[K]{key: key, isUnseen: true})
 	q.chores.mu.Unlock()
 	q.admitChores()
 }
 
-func (c *chores[K]) addLocked(key K) {
-	if !c.isWaiting.Has(key) {
-		c.isWaiting.Insert(key)
-		c.waiting.PushBack(chore[K]{key, time.Now()})
+func (c *chores[K]) addLocked(added chore[K]) {
+	if c.isWaiting.Has(added.key) {
+		return
+	}
+	added.since = time.Now()
+	c.isWaiting.Insert(added.key)
+	c.waiting.PushBack(added)
+	if added.isUnseen {
+		c.unseen++
 	}
 }
 
@@ -94,6 +103,9 @@ func (q Queue[K]) admitChores() {
 		}
 		c.waiting.Remove(c.waiting.Front())
 		c.isWaiting.Delete(oldest.key)
+		if oldest.isUnseen {
+			c.unseen--
+		}
 		c.due.Insert(oldest.key)
 		q.Add(oldest.key)
 	}
@@ -105,9 +117,9 @@ func (c *chores[K]) done(key K) {
 	c.due.Delete(key)
 }
 
-// Len counts the chores too.
+// Len counts the keys that wait for a worker, or for a first look. What PutOff holds is no backlog: a healthy queue has some in any rush.
 func (q Queue[K]) Len() int {
 	q.chores.mu.Lock()
 	defer q.chores.mu.Unlock()
-	return q.chores.waiting.Len() + q.TypedRateLimitingInterface.Len()
+	return q.chores.unseen + q.TypedRateLimitingInterface.Len()
 }

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/sirupsen/logrus"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // workshop has two workers. Each key takes a second, and "tidy" is a chore.
@@ -118,4 +121,45 @@ func TestAChoreWaitsForTheEndOfARush(t *testing.T) {
 			})
 		})
 	}
+}
+
+// rushing returns a queue that is in a rush until the test ends.
+func rushing(t *testing.T) Queue[string] {
+	q := New(func(string) Flow { return Flow{} })
+	go wait.Until(q.NoteStart, lull/2, t.Context().Done())
+	time.Sleep(lull)
+	return q
+}
+
+func TestOnlyAChoreThatNobodyHasLookedAtIsABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := rushing(t)
+		defer q.ShutDown()
+		if !q.PutOff("tidy") || q.Len() != 0 {
+			t.Errorf("with one put off: the length is %d, want 0", q.Len())
+		}
+		if q.AddChore("look"); q.Len() != 1 {
+			t.Errorf("with one more added: the length is %d, want 1", q.Len())
+		}
+	})
+}
+
+func TestAChoreThatFailsIsNotPutOffAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, tries, added := rushing(t), make(chan time.Time, 2), time.Now()
+		go q.Run(t.Context(), logrus.New(), 4, func(_ context.Context, key string) error {
+			if q.PutOff(key) {
+				return nil
+			}
+			if tries <- time.Now(); q.NumRequeues(key) == 0 {
+				return apierrors.NewConflict(schema.GroupResource{}, key, nil)
+			}
+			return nil
+		})
+		q.Add("tidy")
+		<-tries
+		if took := (<-tries).Sub(added); took > MaxChoreDelay+time.Second {
+			t.Errorf("the second try came after %s", took)
+		}
+	})
 }

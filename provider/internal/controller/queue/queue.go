@@ -115,8 +115,8 @@ func attempt[K comparable](ctx context.Context, key K, work func(context.Context
 // finish marks a key as done, and queues it again with backoff if its work failed.
 func (q Queue[K]) finish(ctx context.Context, log logrus.FieldLogger, key K, err error) {
 	defer q.Done(key)
-	q.chores.done(key)
 	if err == nil {
+		q.chores.done(key)
 		q.Forget(key)
 		return
 	}

@@ -4,8 +4,12 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/farnode/farnode/provider/internal/fault"
 	"github.com/farnode/farnode/provider/internal/marks"
+	"github.com/farnode/farnode/provider/internal/placement"
 )
 
 // This file takes the writes that nobody waits for off the way of a result.
@@ -76,8 +80,17 @@ func (f facts) hasOnlyChores() bool {
 	return f.keepsCopies && f.host.isOver() && f.copy.ended() && !f.copy.deleting
 }
 
+// choresAreAwaited reports whether an ended job has an edit to answer, or a finished pod may have to give its place in a quota to another.
+func choresAreAwaited(kind traits, host metav1.Object, remoteQuotas []*corev1.ResourceQuota) bool {
+	if kind.hasOperator {
+		return hasUnansweredEdit(host)
+	}
+	return slices.ContainsFunc(remoteQuotas, placement.CountsEndedPods)
+}
+
 func (r *reconcile[T]) putOffChores() result {
-	if r.facts.hasOnlyChores() && r.queue.PutOff(r.key) {
+	mayWait := r.facts.hasOnlyChores() && !choresAreAwaited(r.facts.traits, r.host, r.Node.Quotas(r.remoteNamespace()))
+	if mayWait && r.queue.PutOff(r.key) {
 		return waitFor(fault.CacheBehind)
 	}
 	return done

@@ -4,6 +4,10 @@ import (
 	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/farnode/farnode/provider/internal/kinds"
 )
 
@@ -80,6 +84,29 @@ func TestARepairIsNoChore(t *testing.T) {
 		f.copy = &copyFacts{outcome: kinds.Succeeded, unmarked: c.unmarked}
 		if got := f.hasOnlyChores(); got != c.isChore {
 			t.Errorf("%s: got %t, want %t", name, got, c.isChore)
+		}
+	}
+}
+
+func TestAChoreThatSomebodyWaitsForIsNotPutOff(t *testing.T) {
+	quotaOn := func(name corev1.ResourceName) []*corev1.ResourceQuota {
+		hard := corev1.ResourceList{name: resource.MustParse("10")}
+		return []*corev1.ResourceQuota{{Spec: corev1.ResourceQuotaSpec{Hard: hard}, Status: corev1.ResourceQuotaStatus{Hard: hard}}}
+	}
+	for name, c := range map[string]struct {
+		isJob      bool
+		generation int64
+		quotas     []*corev1.ResourceQuota
+		want       bool
+	}{
+		"a pod":                                 {generation: 2},
+		"a pod that a quota no longer counts":   {quotas: quotaOn("pods")},
+		"a pod that keeps its place in a quota": {quotas: quotaOn("count/pods"), want: true},
+		"a job":                                 {isJob: true, generation: 1, quotas: quotaOn("count/pods")},
+		"a job that has been edited":            {isJob: true, generation: 2, want: true},
+	} {
+		if got := choresAreAwaited(traits{hasOperator: c.isJob}, &metav1.ObjectMeta{Generation: c.generation}, c.quotas); got != c.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

@@ -39,9 +39,13 @@ func answerOf(host metav1.Object) answer {
 	return answer{generation, refused}
 }
 
+func hasUnansweredEdit(host metav1.Object) bool {
+	return host.GetGeneration() > answerOf(host).generation
+}
+
 // followEnded is the step for a job that has ended, whether or not it has a copy.
 func (r *reconcile[T]) followEnded() result {
-	if isEdited := r.host.GetGeneration() > answerOf(r.host).generation; !r.hasCopy() && !isEdited && !r.record.Lingers {
+	if !r.hasCopy() && !hasUnansweredEdit(r.host) && !r.record.Lingers {
 		return done
 	}
 	if r.record.HasCopy() && !r.hasCopy() {
