@@ -27,13 +27,17 @@ func TestBurstsInTurn(t *testing.T) {
 		ofFloor := size / floor.burst(size).Seconds()
 		began, before := time.Now(), r.cpuByProgram(f)
 		r.ratio("burst/RayJob/turns", size/bridged.burst(size).Seconds(), ofFloor)
-		after := r.cpuByProgram(f)
-		for name := range after {
-			after[name] = (after[name] - before[name]) / size
+		logCPU := func(until string) {
+			after := r.cpuByProgram(f)
+			for name := range after {
+				after[name] = (after[name] - before[name]) / size
+			}
+			t.Logf("CPU for each job until %s: %v", until, after)
 		}
-		t.Logf("CPU for each job: %v", after)
+		logCPU("the last status")
 		bridged.awaitNoFinalizer()
-		r.ratio("burst/RayJob/turns/tidy", size/(time.Since(began)-pause).Seconds(), ofFloor)
+		r.ratio("burst/RayJob/turns/tidy", size/time.Since(began).Seconds(), ofFloor)
+		logCPU("the last write")
 	}
 }
 
@@ -58,7 +62,6 @@ func (w *route) awaitNoFinalizer() {
 			return err
 		})
 	}
-	time.Sleep(pause)
 }
 
 func TestBurstOfPods(t *testing.T) { bursts(t, pods{}) }
@@ -104,6 +107,7 @@ func (r *rig) bridgedRate(k kind, name, kubeconfig string) float64 {
 	r.profile(f, name+"-"+k.String(), "profile?seconds=15")
 	began, before := time.Now(), f.Usage().CPU
 	rate := w.rate(burstSize)
+	w.awaitNoFinalizer()
 	requests := map[string]int{}
 	for _, s := range []*side{r.host, r.remote} {
 		for _, e := range s.Audit(r, func(e sandbox.AuditEvent) bool {

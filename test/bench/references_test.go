@@ -19,7 +19,9 @@ const (
 	// farRoundTrip is what the link to a far remote adds, half of it each way.
 	farRoundTrip = 100 * time.Millisecond
 	// farPods are measured after one more, which is the first of its namespace.
-	farPods = 8
+	farPods = 24
+	// flytePods run on a real kubelet, also after one more.
+	flytePods = 8
 )
 
 func TestTwentySecrets(t *testing.T) {
@@ -48,11 +50,11 @@ func TestFlyteTask(t *testing.T) {
 
 	floor, bridged := r.floor(pods{}), r.routeIn(near.namespace, pods{}, r.host, "")
 	var straight, through []float64
-	for i := range farPods + 1 {
+	for i := range flytePods + 1 {
 		floor.template = &corev1.Pod{Spec: floor.flyteTask("")}
 		bridged.template = &corev1.Pod{Spec: bridged.flyteTask(near.farnode.NodeName)}
 		// A kubelet looks at its containers once a second, so the pods start at all points of that second.
-		offset := time.Duration(i) * time.Second / farPods
+		offset := time.Duration(i) * time.Second / flytePods
 		time.Sleep(offset)
 		straight = append(straight, floor.trip())
 		time.Sleep(offset)

@@ -21,8 +21,8 @@ import (
 // submitters is how many creates a burst has in flight.
 const submitters = 16
 
-// pause follows a round trip, since the writes after the final status belong to none.
-const pause = 30 * time.Millisecond
+// pause follows a round trip, since the writes after the final status belong to none. With less, farnode would put those off.
+const pause = 100 * time.Millisecond
 
 // A route is one way for a kind to reach the remote, in a namespace of its own. The client is the same on all.
 type route struct {

@@ -21,8 +21,8 @@ const (
 	thousands = 10
 	// Each cluster gets this many unrelated pods, and as many Secrets.
 	unrelatedEach = 5000
-	// settling outlasts farnode's first look at every workload.
-	settling = 5 * time.Second
+	// settling outlasts farnode's first look at every workload, and its search for copies that have lost their marks.
+	settling = 14 * time.Second
 )
 
 func TestIdle(t *testing.T) {

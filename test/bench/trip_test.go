@@ -38,13 +38,10 @@ func TestRoundTrip(t *testing.T) {
 	bare.withPeer(func(w *route) { r.ratio("trip/RayJob/peer", w.trips(5), median(ofJobs)) })
 }
 
-// round returns the median of a few round trips. It leaves no write to slow the next route.
-func (w *route) round() float64 {
-	defer w.awaitNoFinalizer()
-	return median(w.timeTrips(tripsInARound))
-}
+// round returns the median of a few round trips.
+func (w *route) round() float64 { return median(w.timeTrips(tripsInARound)) }
 
-// unpausedRound starts each trip at the end of the one before.
+// unpausedRound starts each trip at the end of the one before. That is a rush, so farnode's chores follow the round.
 func (w *route) unpausedRound() float64 {
 	defer w.awaitNoFinalizer()
 	var took []float64
@@ -58,6 +55,7 @@ func (w *route) unpausedRound() float64 {
 func warmUp(routes ...*route) {
 	for _, w := range routes {
 		w.burst(40)
+		w.awaitNoFinalizer()
 	}
 	time.Sleep(time.Second)
 }
